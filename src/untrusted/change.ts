@@ -1,0 +1,118 @@
+import {
+  closeSync,
+  constants,
+  fchmodSync,
+  fsyncSync,
+  lstatSync,
+  openSync,
+  renameSync,
+  rmdirSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { errorCode, unless } from '../shared/errors.ts';
+import { UntrustedPathError } from './error.ts';
+import { inParent, NO_FOLLOW, namesOf, openFolder, PINS_FOLDERS } from './folder.ts';
+import { removeBelow, scratchName } from './tree.ts';
+
+/**
+ * Whether the agent may be at work during a change. It makes no difference on Linux. macOS cannot pin a folder, so
+ * there `'running'` allows changes to the root's direct children only.
+ */
+export type SandboxState = 'running' | 'stopped';
+
+const FOLDER_MODE = 0o755;
+const CREATE = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL | NO_FOLLOW;
+
+/** Makes a folder and its missing parents. */
+export function makeFolder(root: string, path: string, sandbox: SandboxState, mode = FOLDER_MODE): void {
+  requireSafe(root, path, sandbox);
+  openFolder(root, namesOf(root, path), mode).close();
+}
+
+/** Publishes a whole file, making missing parents. A link at `path` is replaced, never written through. */
+export function writeFileAtomic(
+  root: string,
+  path: string,
+  content: string | Uint8Array,
+  sandbox: SandboxState,
+  mode = 0o644,
+): void {
+  requireSafe(root, path, sandbox);
+  inParent(
+    root,
+    path,
+    (parent, name) => {
+      const scratch = parent.at(scratchName());
+      const descriptor = openSync(scratch, CREATE, 0o600);
+      try {
+        writeFileSync(descriptor, content);
+        fchmodSync(descriptor, mode);
+        fsyncSync(descriptor);
+        renameSync(scratch, parent.at(name));
+      } catch (error) {
+        unless(['ENOENT'], () => unlinkSync(scratch));
+        throw errorCode(error) === 'EISDIR' ? new UntrustedPathError('not-file', root, path) : error;
+      } finally {
+        closeSync(descriptor);
+      }
+    },
+    FOLDER_MODE,
+  );
+}
+
+/** Removes a file, a link, a special file or an empty folder. Says whether there was one. */
+export function removeEntry(root: string, path: string, sandbox: SandboxState): boolean {
+  requireSafe(root, path, sandbox);
+  return ifPresent(() =>
+    inParent(root, path, (parent, name) => {
+      const remove = lstatSync(parent.at(name)).isDirectory() ? rmdirSync : unlinkSync;
+      remove(parent.at(name));
+    }),
+  );
+}
+
+/** Removes an entry and all below it, read-only folders too. Says whether there was one. */
+export function removeTree(root: string, path: string, sandbox: SandboxState): boolean {
+  if (!PINS_FOLDERS && sandbox === 'running' && isFolder(root, path)) {
+    throw new UntrustedPathError('running', root, path);
+  }
+  if (!PINS_FOLDERS && sandbox === 'running') return removeEntry(root, path, sandbox);
+  return ifPresent(() => inParent(root, path, removeBelow));
+}
+
+/** Renames an entry of any kind to `to`, on the same file system, making its missing parents. A file there is replaced. */
+export function moveAside(
+  root: string,
+  path: string,
+  to: { root: string; path: string },
+  sandbox: SandboxState,
+): boolean {
+  requireSafe(root, path, sandbox);
+  requireSafe(to.root, to.path, sandbox);
+  return ifPresent(() =>
+    inParent(root, path, (parent, name) => {
+      const source = parent.at(name);
+      lstatSync(source);
+      inParent(to.root, to.path, (target, newName) => renameSync(source, target.at(newName)), FOLDER_MODE);
+    }),
+  );
+}
+
+function requireSafe(root: string, path: string, sandbox: SandboxState): void {
+  if (PINS_FOLDERS || sandbox === 'stopped' || namesOf(root, path).length <= 1) return;
+  throw new UntrustedPathError('running', root, path);
+}
+
+function isFolder(root: string, path: string): boolean {
+  const stats = unless(['ENOENT'], () => inParent(root, path, (parent, name) => lstatSync(parent.at(name))));
+  return stats?.isDirectory() ?? false;
+}
+
+function ifPresent(action: () => void): boolean {
+  const done = unless(['ENOENT'], () => {
+    action();
+    return true;
+  });
+  return done ?? false;
+}

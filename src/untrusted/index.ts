@@ -1,0 +1,19 @@
+// All host I/O on paths that the agent can write goes through here.
+//
+// Every function takes a trusted `root` and a relative path. A root is trusted when the agent can replace neither it
+// nor any of its parents: a mount's source, or a folder above one. Below the root no link is followed, at any depth.
+// An entry that is missing gives `undefined` (or `false`); one of the wrong kind throws `UntrustedPathError`.
+
+export { makeFolder, moveAside, removeEntry, removeTree, type SandboxState, writeFileAtomic } from './change.ts';
+export { type PathProblem, UntrustedPathError } from './error.ts';
+export {
+  type Entry,
+  type EntryKind,
+  type EntryStat,
+  listEntries,
+  readFile,
+  readLink,
+  readText,
+  statEntry,
+} from './inspect.ts';
+export { type TreeSize, treeSize } from './tree.ts';

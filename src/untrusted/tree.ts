@@ -1,0 +1,101 @@
+import { chmodSync, lstatSync, readdirSync, renameSync, rmdirSync, unlinkSync } from 'node:fs';
+import { unless } from '../shared/errors.ts';
+import { type HeldFolder, namesOf, openFolder, PINS_FOLDERS } from './folder.ts';
+
+export interface TreeSize {
+  /** The sum of the lengths of regular files. */
+  bytes: number;
+  /** Space on disk, as `du` counts it: a file with several names counts once. */
+  diskBytes: number;
+  entries: number;
+  /** False when a part was unreadable, too deep or beyond `maxEntries`. */
+  complete: boolean;
+}
+
+// Each level holds a descriptor and a stack frame, and the agent chooses how many levels there are.
+const MAX_DEPTH = 64;
+const CHANGED_MEANWHILE = ['ENOENT', 'ENOTDIR', 'ELOOP'];
+
+/** Measures what lies below a folder. */
+export function treeSize(root: string, path = '', maxEntries = 2_000_000): TreeSize | undefined {
+  const size: TreeSize = { bytes: 0, diskBytes: 0, entries: 0, complete: true };
+  const counted = new Set<string>();
+  const measure = (folder: HeldFolder, depth: number): boolean => {
+    for (const name of namesIn(folder)) {
+      if (size.entries >= maxEntries) return false;
+      const stats = lstatSync(folder.at(name), { throwIfNoEntry: false });
+      if (stats === undefined) continue;
+      size.entries += 1;
+      if (stats.isFile() && stats.nlink > 1) {
+        if (counted.has(`${stats.dev}:${stats.ino}`)) continue;
+        counted.add(`${stats.dev}:${stats.ino}`);
+      }
+      size.diskBytes += stats.blocks * 512;
+      if (stats.isFile()) size.bytes += stats.size;
+      if (!stats.isDirectory()) continue;
+      const descend = (): boolean => depth < MAX_DEPTH && folder.enter(name).use((child) => measure(child, depth + 1));
+      if (!unless([...CHANGED_MEANWHILE, 'EACCES', 'ENAMETOOLONG'], descend)) size.complete = false;
+    }
+    return true;
+  };
+  const top = unless(['ENOENT'], () => openFolder(root, namesOf(root, path)));
+  if (top === undefined) return undefined;
+  if (!top.use((folder) => measure(folder, 0))) size.complete = false;
+  return size;
+}
+
+/** Removes `name` from `parent`, with all below it. */
+export function removeBelow(parent: HeldFolder, name: string): void {
+  if (!lstatSync(parent.at(name)).isDirectory()) {
+    unlinkSync(parent.at(name));
+    return;
+  }
+  enterWritable(parent, name).use((top) => {
+    const queue = namesIn(top);
+    // A folder too deep to hold moves up to the top, and takes its turn from there.
+    const hoist = (path: Buffer): void => {
+      const hoisted = scratchName();
+      renameSync(path, top.at(hoisted));
+      queue.push(Buffer.from(hoisted));
+    };
+    for (const child of queue) removeChild(top, child, 1, hoist);
+  });
+  rmdirSync(parent.at(name));
+}
+
+/** Used with exclusive create, so it need not be unguessable. */
+export function scratchName(): string {
+  return `.sandy-${process.pid}-${Math.random().toString(36).slice(2)}.tmp`;
+}
+
+function removeChild(parent: HeldFolder, name: Buffer, depth: number, hoist: (path: Buffer) => void): void {
+  const path = parent.at(name);
+  unless(['ENOENT'], () => {
+    if (!lstatSync(path).isDirectory()) return unlinkSync(path);
+    const folder = enterWritable(parent, name);
+    // macOS paths end at 1024 bytes, and one more name can take 256.
+    if (depth >= MAX_DEPTH || (depth > 1 && folder.path.length > 500)) return folder.use(() => hoist(path));
+    folder.use(() => {
+      for (const child of namesIn(folder)) removeChild(folder, child, depth + 1, hoist);
+    });
+    return rmdirSync(path);
+  });
+}
+
+function enterWritable(parent: HeldFolder, name: string | Buffer): HeldFolder {
+  // macOS must read a folder to hold it. Trees are removed there only while the sandbox is stopped.
+  if (!PINS_FOLDERS) unless(['EPERM'], () => chmodSync(parent.at(name), 0o700));
+  const folder = parent.enter(name);
+  try {
+    // A folder of another owner, such as a mount point that Docker made, may still be empty and removable.
+    unless(['EPERM'], () => chmodSync(folder.path, 0o700));
+  } catch (error) {
+    folder.close();
+    throw error;
+  }
+  return folder;
+}
+
+function namesIn(folder: HeldFolder): Buffer[] {
+  return readdirSync(folder.path, { encoding: 'buffer' });
+}
