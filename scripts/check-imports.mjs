@@ -1,0 +1,59 @@
+// Fails when an import runs against the direction of the layers.
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+
+const BASE = ['shared'];
+const HOST = [...BASE, 'host', 'untrusted'];
+const SESSION = [
+  ...HOST,
+  'link',
+  'config',
+  'workspace',
+  'agents',
+  'facts',
+  'plan',
+  'images',
+  'engines',
+  'gateway',
+  'handoff',
+];
+
+/** For each folder, the others whose code it may run. */
+const MAY_IMPORT = {
+  shared: [],
+  link: BASE,
+  agents: BASE,
+  guest: [...BASE, 'link', 'agents'],
+  host: BASE,
+  untrusted: [...BASE, 'host'],
+  config: HOST,
+  workspace: HOST,
+  images: HOST,
+  gateway: [...HOST, 'link'],
+  handoff: [...HOST, 'workspace'],
+  engines: [...HOST, 'images'],
+  facts: [...HOST, 'config', 'workspace', 'agents', 'gateway', 'handoff'],
+  plan: [...HOST, 'link', 'config', 'workspace', 'agents', 'gateway', 'handoff'],
+  session: SESSION,
+  demo: [...SESSION, 'session'],
+  cli: [...SESSION, 'session', 'demo'],
+};
+/** Types leave no code behind, so the parts may share them. They still never come from a layer above. */
+const UPPER_LAYERS = ['cli', 'demo', 'session', 'guest'];
+
+const source = process.argv[2] ?? join(import.meta.dirname, '../src');
+const faults = readdirSync(source, { recursive: true })
+  .filter((file) => file.endsWith('.ts'))
+  .flatMap((file) => {
+    const from = file.split('/')[0];
+    const text = readFileSync(join(source, file), 'utf8');
+    const imports = text.matchAll(/^(?:import|export)( type)?\s[^;]*?'(\.[^']*)';|import\('(\.[^']*)'\)/gm);
+    return [...imports].flatMap(([, typeOnly, fixed, lazy]) => {
+      const to = join(dirname(file), fixed ?? lazy).split('/')[0];
+      const allowed = to === from || MAY_IMPORT[from]?.includes(to) || (typeOnly && !UPPER_LAYERS.includes(to));
+      return allowed ? [] : [`src/${file}: ${from} may not import ${to}`];
+    });
+  });
+
+for (const fault of faults) console.error(fault);
+process.exitCode = faults.length > 0 ? 1 : 0;

@@ -1,0 +1,101 @@
+import type { Config } from '../config/keys.ts';
+import type { AgentPlan, Skill } from '../link/guest-plan.ts';
+import type { NoticeResult, PaneState } from '../link/protocol.ts';
+import type { Mount } from '../plan/types.ts';
+import type { JsonObject } from '../shared/json.ts';
+
+/** All that is particular to one agent. */
+export interface Agent {
+  name: string;
+  /** As people call it. */
+  title: string;
+  install: AgentInstall;
+  /** Hosts that strict mode allows when this agent runs. */
+  hosts: string[];
+  /** What `plan` wants to read, as paths below the user's home. A folder reads as an empty text. */
+  hostFiles: Record<string, string>;
+  /** Pure. Runs on the host. */
+  plan(input: AgentInput): AgentSetup;
+  /** The half that runs in the guest, loaded only there. */
+  inside(): Promise<AgentInside>;
+}
+
+export interface AgentInstall {
+  /** The name of its image. */
+  image: string;
+  package: string;
+  command: string;
+  /**
+   * The real program, below the package's folder, for a package whose command is only a stub until its install
+   * script has run. sandy runs no install script. `{arch}` stands for Node's name of the processor.
+   */
+  program?: string;
+}
+
+export interface AgentInput {
+  config: Config;
+  /** The texts of those `hostFiles` that exist. */
+  files: Record<string, string | undefined>;
+  userHome: string;
+  sandboxDir: string;
+  /** The user asked not to resume. */
+  newSession: boolean;
+  /** Notices may be sent to this agent. */
+  getsNotices: boolean;
+  now: Date;
+  /** Keeps a key on the host. The agent gets the result in its place. */
+  broker(route: BrokerRoute, value: string): BrokeredKey;
+}
+
+/** Where one key may go. */
+export interface BrokerRoute {
+  /** Unique in a sandbox, and safe in a URL. */
+  name: string;
+  /** The provider's base URL, which may hold a path. */
+  upstream: string;
+  /** The name of the setting that holds the key. */
+  secret: string;
+  header: 'x-api-key' | 'x-goog-api-key' | 'authorization';
+}
+
+export interface BrokeredKey {
+  /** Stands for `upstream`. */
+  baseUrl: string;
+  key: string;
+}
+
+export interface AgentSetup {
+  mounts: Mount[];
+  env: Record<string, string>;
+  /** Variables that must stay out of the plan: keys, and placeholders that may be keys. */
+  secretEnv: Record<string, string>;
+  /** For the half inside. Shown in the plan. */
+  options: JsonObject;
+  /** For the half inside. Never shown. */
+  seeds: Record<string, string>;
+  warnings: string[];
+}
+
+export interface AgentInside {
+  /** Writes the agent's settings and skills, once per run. Returns warnings for the operator. */
+  seed(place: AgentPlace): string[] | Promise<string[]>;
+  command(place: AgentPlace, mode: 'interactive' | 'headless'): string[];
+  state(pane: Pane): Promise<Exclude<PaneState, 'exited'>>;
+  /** Why a notice cannot go in now, beyond what `state` tells. */
+  whyBlocked?(pane: Pane): Promise<string | undefined>;
+  notify(pane: Pane, text: string): Promise<NoticeResult>;
+}
+
+export interface AgentPlace extends AgentPlan {
+  home: string;
+  workspace: string;
+  seeds: Record<string, string>;
+  skills: Skill[];
+}
+
+export interface Pane {
+  place: AgentPlace;
+  /** tmux's id, such as `%0`. */
+  id: string;
+  screen(): Promise<string>;
+}

@@ -1,0 +1,131 @@
+// The one table of settings. Parsing, tiers, the schema and the docs all read it.
+import * as is from './values.ts';
+
+/** A workspace may set a passive key freely and a privileged one with approval. No file may set an env-only one. */
+export type Tier = 'privileged' | 'passive' | 'env-only';
+
+export interface Key<T = unknown> {
+  tier: Tier;
+  type: is.ValueType<T>;
+  since: string;
+  description: string;
+  /** As it would be written in a file. An empty text is the empty list. */
+  default?: string;
+  /** Absent means stable. */
+  stability?: 'experimental' | 'internal';
+}
+
+type Extras = Pick<Key, 'default' | 'stability'>;
+
+function inTier(tier: Tier) {
+  return <T, const E extends Extras = Record<never, never>>(
+    type: is.ValueType<T>,
+    since: string,
+    description: string,
+    extras?: E,
+  ) => ({ tier, type, since, description, ...extras }) as Key<T> & E;
+}
+
+const privileged = inTier('privileged');
+const passive = inTier('passive');
+const envOnly = inTier('env-only');
+const off = { default: '0' } as const;
+const on = { default: '1' } as const;
+const none = { default: '' } as const;
+const auto = { default: 'auto' } as const;
+const list = is.listOf(is.text);
+const signIn = is.oneOf('auto', 'api_key', 'oauth');
+
+// biome-ignore format: one key a line reads as a table
+export const KEYS = {
+  // The sandbox
+  SANDY_ENGINE: privileged(is.oneOf('auto', 'docker', 'podman', 'native'), '1.8.0', 'What runs the sandbox. `auto` keeps the engine that a sandbox last used, else takes the first that answers.', auto),
+  SANDY_LINK: privileged(is.oneOf('auto', 'socket', 'stdio'), '1.8.0', "How a container reaches its supervisor. `auto` takes a socket where the engine shares the host's kernel.", auto),
+  SANDY_CPUS: passive(is.cpus, '0.1.0', 'Cores that the sandbox may use. Default: all.'),
+  SANDY_MEM: passive(is.memory, '0.1.0', 'Memory that the sandbox may use, such as `8g`. Default: all but 1 GB, and at least 2 GB.'),
+  SANDY_VERBOSE: passive(is.int(0, 3), '0.8.0', '1 shows each step with its time, 2 also the commands, 3 also the plan.', off),
+
+  // Images
+  SANDY_BASE_IMAGE: privileged(is.matching(/^\w[\w./:@-]*$/, 'an image name'), '1.8.0', "The Debian image with Node that sandy's images start from.", { default: 'node:24-trixie-slim' }),
+  SANDY_BUILD_NETWORK: privileged(is.matching(/^\w[\w.-]*$/, 'a network name'), '1.8.0', 'The network that image builds use, such as `host`.'),
+  SANDY_CA_CERTS: privileged(is.path, '1.8.0', "A PEM file of further certificate authorities to trust, such as a company proxy's."),
+
+  // Agents
+  SANDY_AGENT: passive({ ...list, name: 'agent_combo' }, '0.9.0', 'The agent to run, up to four separated by commas, or `all`.', { default: 'claude' }),
+  SANDY_AGENT_ARGS: privileged(is.words, '1.3.0', 'Arguments that every launch passes to the agent, split at spaces.', none),
+  SANDY_AGENT_VERSIONS: privileged(is.listOf(is.matching(/^[a-z]+@\w[\w.+-]*$/, 'like claude@2.1.358')), '1.8.0', 'Agent versions to install in place of the latest, such as `claude@2.1.358`.', none),
+  SANDY_SKIP_PERMISSIONS: privileged(is.bool, '0.1.0', "Turn the agent's permission prompts off.", { default: 'true' }),
+
+  // Claude Code
+  ANTHROPIC_API_KEY: privileged(is.secret, '0.1.0', 'An Anthropic API key.'),
+  ANTHROPIC_BASE_URL: privileged(is.url, '1.8.0', "Where the broker sends Anthropic's requests. It may hold a path."),
+  CLAUDE_CODE_OAUTH_TOKEN: privileged(is.secret, '0.7.0', 'A subscription token from `claude setup-token`. It wins over the API key.'),
+  CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS: privileged(is.bool, '0.1.0', "Turn on Claude Code's agent teams.", { stability: 'experimental' }),
+  CLAUDE_CODE_MAX_OUTPUT_TOKENS: passive(is.int(1, 10_000_000), '0.6.0', 'The longest reply that Claude may give, in tokens.', { default: '128000' }),
+  SANDY_MODEL: passive(is.matching(/^[a-zA-Z0-9._-]+$/, 'a model name of letters, digits, dots, dashes and underscores'), '0.1.0', "Claude's model. Default: Claude Code's own."),
+  SANDY_EFFORT: passive(is.oneOf('low', 'medium', 'high', 'xhigh', 'max'), '1.6.0', "Claude's reasoning effort. Default: Claude Code's own."),
+  SANDY_TEAMMATE_MODE: passive(is.matching(/^[a-zA-Z][a-zA-Z-]*$/, 'a mode such as tmux or in-process'), '1.7.0', "Claude's `--teammate-mode`. `off` and `none` leave the flag out."),
+
+  // Other agents
+  OPENAI_API_KEY: privileged(is.secret, '0.10.0', 'An OpenAI API key.'),
+  OPENAI_BASE_URL: privileged(is.url, '1.8.0', "Where the broker sends OpenAI's requests. It may hold a path."),
+  GEMINI_API_KEY: privileged(is.secret, '0.9.0', 'A Gemini API key.'),
+  GOOGLE_GEMINI_BASE_URL: privileged(is.url, '1.8.0', "Where the broker sends Gemini's requests. It may hold a path."),
+  GOOGLE_API_KEY: privileged(is.secret, '0.9.0', 'A Google API key for Vertex AI.'),
+  XAI_API_KEY: privileged(is.secret, '1.5.0', 'An xAI API key.'),
+  XAI_BASE_URL: privileged(is.url, '1.8.0', "Where the broker sends xAI's requests. It may hold a path."),
+  CODEX_MODEL: passive(is.text, '0.10.0', "Codex's model."),
+  GEMINI_MODEL: passive(is.text, '0.9.0', "Gemini CLI's model."),
+  OPENCODE_MODEL: passive(is.text, '0.12.0', "OpenCode's model, as `provider/model`."),
+  GROK_MODEL: passive(is.text, '1.5.0', "Grok's model."),
+  SANDY_CODEX_AUTH: passive(signIn, '0.10.0', 'How Codex signs in.', auto),
+  SANDY_GEMINI_AUTH: passive(is.oneOf('auto', 'api_key', 'oauth', 'adc'), '0.9.0', 'How Gemini CLI signs in.', auto),
+  SANDY_OPENCODE_AUTH: passive(signIn, '0.12.0', 'How OpenCode signs in.', auto),
+  SANDY_GROK_AUTH: passive(signIn, '1.5.0', 'How Grok signs in.', auto),
+  GOOGLE_CLOUD_PROJECT: passive(is.text, '0.9.0', 'The Google Cloud project for Vertex AI.'),
+  GOOGLE_CLOUD_LOCATION: passive(is.text, '0.9.0', 'The Google Cloud region for Vertex AI.'),
+  GOOGLE_GENAI_USE_VERTEXAI: passive(is.bool, '0.9.0', 'Send Gemini CLI to Vertex AI.'),
+  SANDY_SCREENSHOT_DIR: privileged(is.path, '0.12.0', 'A folder of screenshots that the sandbox may read, for the `/ss` skill.'),
+  SANDY_TOOL_AUDIT: passive(is.bool, '1.4.0', "Record each of Claude's tool calls in `~/.claude/tool-audit.jsonl`.", off),
+
+  // Network
+  SANDY_EGRESS_STRICT: passive(is.bool, '1.0.0', 'Allow only listed hosts.', off),
+  SANDY_EGRESS_NO_ISOLATION: passive(is.bool, '1.0.0', 'Give a container a real network in place of the gateway.', off),
+  SANDY_EGRESS_PROXY: passive(is.oneOf('0', '1', '2'), '0.14.0', 'Deprecated. 0 is `SANDY_EGRESS_NO_ISOLATION=1`, and 2 is `SANDY_EGRESS_STRICT=1`.', on),
+  SANDY_EGRESS_LOG: passive(is.oneOf('0', '1', 'summary'), '1.4.0', 'Log the hosts reached as well as those refused, and sum them up at exit.', off),
+  SANDY_ALLOW_HOSTS: privileged(list, '0.14.0', 'Further hosts to allow: `name`, `*.suffix` or `host:port`.', none),
+  SANDY_ALLOW_LAN_HOSTS: privileged(list, '0.7.9', 'Private addresses or ranges to allow.', none),
+  SANDY_ALLOW_NO_ISOLATION: privileged(is.bool, '0.1.0', 'Launch with a real network even where the LAN cannot be blocked.', off),
+  SANDY_LOCAL_LLM_HOST: privileged(is.matching(/^[A-Za-z0-9._-]+:[0-9]+$/, 'host:port'), '0.12.0', 'A local model server that the sandbox may reach, such as `127.0.0.1:11434`.'),
+  SANDY_SSH: privileged(is.oneOf('token', 'agent'), '0.1.0', "How git signs in: with `gh`'s token, or through the host's SSH agent.", { default: 'token' }),
+
+  // Workspace
+  SANDY_ALLOW_WORKFLOW_EDIT: passive(is.bool, '0.11.1', 'Leave `.github/workflows` writable.', off),
+  SANDY_VENV_OVERLAY: passive(is.bool, '0.10.0', "Give the sandbox a `.venv` of its own in place of the host's.", on),
+  SANDY_EXTRA_ENV: privileged(list, '0.12.0', 'Names of further variables to pass into the sandbox.', none),
+
+  // Handoff
+  SANDY_HANDOFF_PEERS: privileged(is.listOf(is.path), '1.8.0', 'Workspaces that this one may exchange handoffs with. Each must list the other.', none),
+  SANDY_HANDOFF_AUTO_TURN: privileged(is.bool, '1.8.0', 'Start a turn for each handoff that arrives, with no approval.', off),
+  SANDY_HANDOFF_QUOTA: privileged(is.int(1, 100_000), '1.8.0', 'Handoffs that one launch may send, and automatic turns that a receiver takes in 24 hours.', { default: '10' }),
+  SANDY_HANDOFF_INTERVAL: privileged(is.int(0, 86_400), '1.8.0', 'Seconds between two handoffs to the same peer.', { default: '30' }),
+  SANDY_HANDOFF_DIRS: passive(is.bool, '1.7.0', 'Mount bare `~/.handoff` folders, for a relay of your own.', { ...off, stability: 'experimental' }),
+  SANDY_CHANNEL_TARGET_PANE: passive(is.int(0, 3), '0.9.0', 'Which agent gets notices, by its place in `SANDY_AGENT`, from 0.', off),
+
+  // The environment only
+  SANDY_AUTO_APPROVE_PRIVILEGED: envOnly(is.bool, '0.11.2', "Take a workspace's settings as approved for this run. For CI.", { stability: 'internal' }),
+  SANDY_DEBUG_CLEANUP: envOnly(is.bool, '0.11.4', 'Say what clean-up removes.', { stability: 'internal' }),
+} as const;
+
+export type KeyName = keyof typeof KEYS;
+
+type ValueOf<K> = K extends Key<infer T> ? (K extends { default: string } ? T : T | undefined) : never;
+
+/** Every setting, parsed. A key with no default is `undefined` when nothing sets it. */
+export type Config = { readonly [Name in KeyName]: ValueOf<(typeof KEYS)[Name]> };
+
+export const KEY_NAMES = Object.keys(KEYS) as KeyName[];
+
+export function isKeyName(name: string): name is KeyName {
+  return Object.hasOwn(KEYS, name);
+}

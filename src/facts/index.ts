@@ -1,0 +1,55 @@
+import { randomBytes } from 'node:crypto';
+import { readFileSync, statSync } from 'node:fs';
+import { availableParallelism, totalmem } from 'node:os';
+import { join } from 'node:path';
+import type { Agent } from '../agents/types.ts';
+import type { Context } from '../host/context.ts';
+import { npmRegistry } from '../host/npm-settings.ts';
+import { ifExists } from '../shared/errors.ts';
+import type { Workspace } from '../workspace/identity.ts';
+
+/** All that a plan needs to know about this machine and this workspace. */
+export interface Facts {
+  workspace: Workspace;
+  home: string;
+  userHome: string;
+  user: { uid: number; gid: number };
+  cpus: number;
+  memoryBytes: number;
+  now: Date;
+  nonce: string;
+  registry: string | undefined;
+  /** By agent, the texts of its `hostFiles`. */
+  agentFiles: Record<string, Record<string, string | undefined>>;
+}
+
+/** Reads and changes nothing. */
+export async function gatherFacts(context: Context, workspace: Workspace, agents: Agent[]): Promise<Facts> {
+  const { home, userHome } = context;
+  return {
+    workspace,
+    home,
+    userHome,
+    user: { uid: process.getuid?.() ?? 0, gid: process.getgid?.() ?? 0 },
+    cpus: availableParallelism(),
+    memoryBytes: totalmem(),
+    now: new Date(),
+    nonce: sessionNonce(context),
+    registry: npmRegistry(context),
+    agentFiles: Object.fromEntries(agents.map((agent) => [agent.name, readHostFiles(agent, userHome)])),
+  };
+}
+
+function sessionNonce({ env, log }: Context): string {
+  const pinned = env.SANDY_SESSION_NONCE;
+  if (pinned && /^[A-Za-z0-9._-]{8,128}$/.test(pinned)) return pinned;
+  if (pinned)
+    log.warn('SANDY_SESSION_NONCE is ignored: it must be 8 to 128 letters, digits, dots, dashes or underscores.');
+  return randomBytes(16).toString('hex');
+}
+
+function readHostFiles(agent: Agent, userHome: string): Record<string, string | undefined> {
+  const read = (path: string): string | undefined =>
+    ifExists(() => (statSync(path).isFile() ? readFileSync(path, 'utf8') : ''));
+  return Object.fromEntries(Object.entries(agent.hostFiles).map(([id, path]) => [id, read(join(userHome, path))]));
+}

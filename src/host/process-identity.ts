@@ -1,0 +1,57 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { uptime } from 'node:os';
+import { errorCode, unless } from '../shared/errors.ts';
+
+/** `pid@birth`. Unlike a pid, it never comes to mean another process. */
+export type ProcessIdentity = string;
+
+const TICKS_PER_SECOND = 100;
+
+export function identify(pid: number): ProcessIdentity | undefined {
+  const birth = birthOf(pid);
+  return birth && `${pid}@${birth.mark}`;
+}
+
+export function pidOf(identity: ProcessIdentity): number {
+  return Number.parseInt(identity, 10);
+}
+
+export function isAlive(identity: ProcessIdentity): boolean {
+  return identify(pidOf(identity)) === identity;
+}
+
+/** For a record that holds only a pid: a process that began after the record was written is not its owner. */
+export function ranAt(pid: number, timeMs: number): boolean {
+  const birth = birthOf(pid);
+  return birth !== undefined && birth.timeMs <= timeMs + 2000;
+}
+
+function birthOf(pid: number): { mark: string; timeMs: number } | undefined {
+  if (!Number.isInteger(pid) || pid < 1) return undefined;
+  return process.platform === 'linux' ? linuxBirth(pid) : psBirth(pid);
+}
+
+function linuxBirth(pid: number): ReturnType<typeof birthOf> {
+  const stat = unless(['ENOENT', 'ESRCH'], () => readFileSync(`/proc/${pid}/stat`, 'latin1'));
+  const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
+  if (!fields || fields[0] === 'Z' || fields[0] === 'X') return undefined;
+  const ticks = Number(fields[19]);
+  const boot = readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim();
+  return { mark: `${boot}+${ticks}`, timeMs: Date.now() - (uptime() - ticks / TICKS_PER_SECOND) * 1000 };
+}
+
+function psBirth(pid: number): ReturnType<typeof birthOf> {
+  try {
+    const options = { encoding: 'utf8', env: { LC_ALL: 'C', TZ: 'UTC' } } as const;
+    const [state, ...started] = execFileSync('/bin/ps', ['-o', 'state=,lstart=', '-p', String(pid)], options)
+      .trim()
+      .split(/\s+/);
+    const timeMs = Date.parse(`${started.join(' ')} UTC`);
+    return state?.startsWith('Z') ? undefined : { mark: String(timeMs), timeMs };
+  } catch (error) {
+    // ps exits 1 for an unknown pid. A system error must not pass for a dead process.
+    if (errorCode(error)) throw error;
+    return undefined;
+  }
+}

@@ -1,0 +1,33 @@
+// A socket's address holds about 100 bytes, and SANDY_HOME may be longer. A long path is reached by a short alias.
+import { closeSync, mkdtempSync, openSync, rmSync, symlinkSync } from 'node:fs';
+import { connect, createServer, type Server, type Socket } from 'node:net';
+import { basename, dirname, join } from 'node:path';
+import { removeTree } from '../shared/files.ts';
+
+const MAX_ADDRESS_BYTES = 100;
+
+/** Replaces a socket that a dead process left. Closing the server removes the socket. */
+export function listenAt(path: string, accept: (socket: Socket) => void): Promise<Server> {
+  rmSync(path, { force: true });
+  const alias = shortAlias(path);
+  const server = createServer(accept).once('close', alias.release);
+  return new Promise((resolve, reject) => server.on('error', reject).listen(alias.path, () => resolve(server)));
+}
+
+export async function connectTo(path: string): Promise<Socket> {
+  const alias = shortAlias(path);
+  return new Promise<Socket>((resolve, reject) => {
+    const socket = connect(alias.path, () => resolve(socket)).on('error', reject);
+  }).finally(alias.release);
+}
+
+function shortAlias(path: string): { path: string; release(): void } {
+  if (Buffer.byteLength(path) <= MAX_ADDRESS_BYTES) return { path, release: () => undefined };
+  if (process.platform === 'linux') {
+    const folder = openSync(dirname(path), 'r');
+    return { path: `/proc/self/fd/${folder}/${basename(path)}`, release: () => closeSync(folder) };
+  }
+  const folder = mkdtempSync('/tmp/sandy-');
+  symlinkSync(dirname(path), join(folder, 'to'));
+  return { path: join(folder, 'to', basename(path)), release: () => removeTree(folder) };
+}

@@ -1,0 +1,47 @@
+// What the supervisor tells the guest about its sandbox.
+import type { JsonObject } from '../shared/json.ts';
+
+/** The guest's share of the plan. It holds no secret. */
+export interface GuestPlan {
+  /** The workspace's path inside. */
+  workspace: string;
+  /** For every command. */
+  env: Record<string, string>;
+  /** Folders that come before the engine's own search path. */
+  path: string[];
+  /** The sandbox's global git configuration, in order. A key may repeat. */
+  gitConfig: [key: string, value: string][];
+  /** In the user's order. */
+  agents: AgentPlan[];
+  skills: Skill[];
+}
+
+export interface AgentPlan {
+  name: string;
+  /** For this agent and for `--exec`, not for other agents. */
+  env: Record<string, string>;
+  /** The user's arguments for it. */
+  args: string[];
+  /** Only the agent's own module reads these. */
+  options: JsonObject;
+}
+
+/** Instructions that each agent gets in its own format. */
+export interface Skill {
+  name: string;
+  description: string;
+  /** Markdown. */
+  body: string;
+}
+
+/** What enters the sandbox and may be private. It travels on the link only, and is never stored or shown. */
+export interface GuestSecrets {
+  env: Record<string, string>;
+  agents: Record<string, AgentSecrets>;
+}
+
+export interface AgentSecrets {
+  env: Record<string, string>;
+  /** Texts for the agent's seeding, such as the host's settings, under names that its module chose. */
+  seeds: Record<string, string>;
+}

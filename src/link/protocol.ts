@@ -1,0 +1,71 @@
+// The link is one HTTP/2 connection, with the guest as its client. The first name of a stream's path is its kind.
+// `/control` carries the host's orders and the guest's replies, one JSON object a line. `/back/ID` is a stream that
+// an order asked for. Other kinds belong to the host's services.
+import type { GuestPlan, GuestSecrets } from './guest-plan.ts';
+
+export const LINK_VERSION = '1';
+export const VERSION_HEADER = 'sandy-link';
+export const MAX_ORDER_BYTES = 32 << 20;
+export const MAX_REPLY_BYTES = 256 << 10;
+export const MAX_STREAMS = 1024;
+export const STREAM_WINDOW_BYTES = 1 << 20;
+export const CONNECTION_WINDOW_BYTES = 16 << 20;
+
+export interface TerminalSize {
+  columns: number;
+  rows: number;
+}
+
+export interface Command {
+  /** A program, the first agent with no terminal interface, or a tmux client. */
+  run: { argv: string[] } | 'agent' | 'attach';
+  /** With this the command gets a pseudo-terminal made inside. */
+  terminal?: TerminalSize & {
+    /** `TERM` and its kin. */
+    env: Record<string, string>;
+    /** The operator has redirected stderr, so it stays apart from the terminal. */
+    separateStderr: boolean;
+  };
+}
+
+/** `dialog`: the agent waits for an answer. `ready` and `busy`: its prompt is up. */
+export type PaneState = 'starting' | 'ready' | 'busy' | 'dialog' | 'exited';
+
+export interface PaneReport {
+  agent: string;
+  state: PaneState;
+  /** Once it has exited. */
+  status?: number;
+  screen: string;
+}
+
+/** `blocked` means that nothing was sent, so a later try is safe. `taken` needs evidence from the agent. */
+export interface NoticeResult {
+  outcome: 'taken' | 'unknown' | 'blocked';
+  reason?: string;
+}
+
+type Nothing = Record<never, never>;
+
+/** Each order, as a function from its request to its reply. */
+export interface Orders {
+  /** The first order on every connection. */
+  setUp(request: { plan: GuestPlan; secrets: GuestSecrets }): { warnings: string[] };
+  /** Dial back with a command's channel. */
+  run(request: Command & { stream: string }): Nothing;
+  openPanes(request: TerminalSize): Nothing;
+  /** Times are seconds since 1970. `open` is false once the tmux session has ended. */
+  describe(request: Nothing): { open: boolean; panes: PaneReport[]; clients: number; activeAt: number };
+  showStatus(request: { text: string }): Nothing;
+  /** With no `blocked`, a notice could go in now. */
+  canNotify(request: { agent: number }): { blocked?: string };
+  notify(request: { agent: number; text: string }): NoticeResult;
+  stop(request: Nothing): Nothing;
+}
+
+export type OrderName = keyof Orders;
+export type Request<Name extends OrderName> = Parameters<Orders[Name]>[0];
+export type Reply<Name extends OrderName> = ReturnType<Orders[Name]>;
+
+/** A reply as the host must treat it: the agent may have written it. */
+export type Claim<Name extends OrderName> = { [Field in keyof Reply<Name>]?: unknown };

@@ -1,0 +1,81 @@
+import type { Agent } from '../agents/types.ts';
+import type { Config } from '../config/keys.ts';
+import type { Facts } from '../facts/index.ts';
+import { runDir, sandboxDir } from '../host/home.ts';
+import { utcSeconds } from '../shared/text.ts';
+import { planAgents } from './agents.ts';
+import { planImage } from './image.ts';
+import { planLimits } from './limits.ts';
+import { planSandbox } from './sandbox.ts';
+import type { LaunchCommand, Mount, Plan, PlanPart, Secrets } from './types.ts';
+
+/** What the command line asks for, beyond settings. */
+export interface LaunchRequest {
+  command: LaunchCommand;
+  agentArgs: string[];
+  newSession: boolean;
+  daemon: boolean;
+}
+
+export interface PlanInput {
+  config: Config;
+  facts: Facts;
+  request: LaunchRequest;
+  agents: Agent[];
+}
+
+export interface Planned {
+  plan: Plan;
+  secrets: Secrets;
+  warnings: string[];
+}
+
+/** Pure. Throws a `SandyError` when the settings do not fit together. */
+export function makePlan(input: PlanInput): Planned {
+  const { config, facts, request } = input;
+  const { workspace, home } = facts;
+  const agents = planAgents(input, { getsNotices: false });
+  const parts: PlanPart[] = [planSandbox(input), agents.part];
+
+  const plan: Plan = {
+    format: 1,
+    workspace,
+    home,
+    sandboxDir: sandboxDir(home, workspace.name),
+    runDir: runDir(home, workspace.name),
+    user: facts.user,
+    launchedAt: utcSeconds(facts.now),
+    nonce: facts.nonce,
+    daemon: request.daemon,
+    command: request.command,
+    image: planImage(input),
+    limits: planLimits(config, facts),
+    link: config.SANDY_LINK,
+    mounts: parentsFirst(parts.flatMap((part) => part.mounts ?? [])),
+    broker: agents.broker,
+    noticeTarget: agents.noticeTarget,
+    guest: {
+      workspace: workspace.sandboxPath,
+      env: merged(parts, 'env'),
+      path: parts.flatMap((part) => part.path ?? []),
+      gitConfig: parts.flatMap((part) => part.gitConfig ?? []),
+      agents: agents.plans,
+      skills: parts.flatMap((part) => part.skills ?? []),
+    },
+  };
+  const secrets = {
+    host: merged(parts, 'hostSecrets'),
+    guest: { env: merged(parts, 'secretEnv'), agents: agents.secrets },
+  };
+  return { plan, secrets, warnings: parts.flatMap((part) => part.warnings ?? []) };
+}
+
+function merged(parts: PlanPart[], field: 'env' | 'secretEnv' | 'hostSecrets'): Record<string, string> {
+  return Object.assign({}, ...parts.map((part) => part[field]));
+}
+
+/** Of two mounts on one target, the later wins. */
+function parentsFirst(mounts: Mount[]): Mount[] {
+  const depth = (mount: Mount): number => mount.target.split('/').filter(Boolean).length;
+  return [...new Map(mounts.map((mount) => [mount.target, mount])).values()].sort((a, b) => depth(a) - depth(b));
+}

@@ -1,0 +1,71 @@
+import { basename, join } from 'node:path';
+import { prettyJson } from '../shared/json.ts';
+import { AGENTS_DIR, GUEST_DIR, SANDBOX_HOME, SANDBOX_USER, SESSION_MARKER } from '../shared/layout.ts';
+import { FULL_VERSION, GUEST_HASH } from '../shared/release.ts';
+import { utcSeconds } from '../shared/text.ts';
+import type { PlanInput } from './index.ts';
+import { GIGABYTE } from './limits.ts';
+import type { PlanPart } from './types.ts';
+
+/** What every sandbox has: a home, the workspace, the guest, a user and the session marker. */
+export function planSandbox(input: PlanInput): PlanPart {
+  const { config, facts, agents, request } = input;
+  const { workspace, user } = facts;
+  return {
+    mounts: [
+      { kind: 'tmpfs', target: '/tmp', sizeBytes: GIGABYTE },
+      { kind: 'tmpfs', target: SANDBOX_HOME, sizeBytes: 2 * GIGABYTE },
+      { kind: 'bind', source: workspace.path, target: workspace.sandboxPath, readOnly: false },
+      { kind: 'bind', source: join(facts.home, 'guest', GUEST_HASH), target: GUEST_DIR, readOnly: true },
+      { kind: 'file', target: '/etc/passwd', content: passwd(user) },
+      { kind: 'file', target: '/etc/group', content: group(user.gid) },
+      { kind: 'file', target: SESSION_MARKER, content: sessionMarker(input) },
+    ],
+    path: [`${SANDBOX_HOME}/.local/bin`, `${GUEST_DIR}/bin`, ...agents.map(({ name }) => `${AGENTS_DIR}/${name}/bin`)],
+    env: {
+      HOME: SANDBOX_HOME,
+      USER: SANDBOX_USER,
+      LOGNAME: SANDBOX_USER,
+      SHELL: '/bin/bash',
+      LANG: 'C.UTF-8',
+      HOST_UID: String(user.uid),
+      HOST_GID: String(user.gid),
+      SANDY_WORKSPACE: workspace.sandboxPath,
+      SANDY_PROJECT_NAME: basename(workspace.path),
+      SANDY_AGENT: agents.map(({ name }) => name).join(','),
+      SANDY_SKIP_PERMISSIONS: String(config.SANDY_SKIP_PERMISSIONS),
+      SANDY_NEW_SESSION: String(request.newSession),
+      SANDY_VERBOSE: String(config.SANDY_VERBOSE),
+      ...(request.daemon && { SANDY_DAEMON: '1' }),
+    },
+    gitConfig: [['safe.directory', '*']],
+  };
+}
+
+// The whole files are ours, so no id of the host's can clash with one of the image's.
+function passwd({ uid, gid }: PlanInput['facts']['user']): string {
+  return [
+    `${SANDBOX_USER}:x:${uid}:${gid}::${SANDBOX_HOME}:/bin/bash\n`,
+    'root:x:0:0::/root:/usr/sbin/nologin\n',
+    'nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n',
+  ].join('');
+}
+
+function group(gid: number): string {
+  return `${SANDBOX_USER}:x:${gid}:\nroot:x:0:\ntty:x:5:\nnogroup:x:65534:\n`;
+}
+
+function sessionMarker({ config, facts }: PlanInput): string {
+  return prettyJson({
+    schema: 1,
+    sandy_version: FULL_VERSION,
+    egress_mode: 'permissive',
+    workspace: facts.workspace.sandboxPath,
+    host_uid: facts.user.uid,
+    host_gid: facts.user.gid,
+    launched_at: utcSeconds(facts.now),
+    session_nonce: facts.nonce,
+    effort: config.SANDY_EFFORT ?? null,
+    permission_mode: config.SANDY_SKIP_PERMISSIONS ? 'bypassPermissions' : null,
+  });
+}

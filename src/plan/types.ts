@@ -1,0 +1,97 @@
+import type { AgentInstall, BrokerRoute } from '../agents/types.ts';
+import type { GuestPlan, GuestSecrets, Skill } from '../link/guest-plan.ts';
+import type { Workspace } from '../workspace/identity.ts';
+
+/** One launch, as plain data with no secret in it. Every engine carries out the same plan. */
+export interface Plan {
+  format: 1;
+  workspace: Workspace;
+  /** `SANDY_HOME`, and this sandbox's folders in it. */
+  home: string;
+  sandboxDir: string;
+  runDir: string;
+  user: { uid: number; gid: number };
+  launchedAt: string;
+  /** Tells this launch from every other. */
+  nonce: string;
+  /** The sandbox outlives the command that started it. */
+  daemon: boolean;
+  /** What the operator asked to run. */
+  command: LaunchCommand;
+  image: ImagePlan;
+  limits: Limits;
+  link: 'auto' | 'socket' | 'stdio';
+  /** Parents come before their children. */
+  mounts: Mount[];
+  /** Keys that stay on the host, and where they may go. */
+  broker: BrokerRoute[];
+  /** The place in `guest.agents` of the agent that gets notices. */
+  noticeTarget: number;
+  guest: GuestPlan;
+}
+
+/** `panes` is the agents in tmux. `headless` is the first agent alone, with no terminal interface. */
+export type LaunchCommand = { kind: 'panes' } | { kind: 'headless' } | { kind: 'exec'; argv: string[] };
+
+export interface Limits {
+  cpus: number;
+  memoryBytes: number;
+  /** The operator did not choose the memory, so an engine in a smaller machine may lower it. */
+  memoryIsDefault: boolean;
+  processes: number;
+}
+
+export interface ImagePlan {
+  base: string;
+  agents: (AgentInstall & { name: string; version: string })[];
+  /** These three say how to fetch, not what, so changing them rebuilds nothing. */
+  caCerts?: string;
+  network?: string;
+  registry?: string;
+}
+
+export type Mount = BindMount | TmpfsMount | FileMount;
+
+export interface BindMount {
+  kind: 'bind';
+  source: string;
+  target: string;
+  readOnly: boolean;
+  /** What to make when the source is missing. Only for a source whose parent the agent cannot write. */
+  create?: 'folder' | 'file';
+}
+
+/** Empty, writable and gone at exit. */
+export interface TmpfsMount {
+  kind: 'tmpfs';
+  target: string;
+  sizeBytes: number;
+}
+
+/** A generated read-only file. */
+export interface FileMount {
+  kind: 'file';
+  target: string;
+  content: string;
+}
+
+/** The values that go with a plan. They live in the supervisor's memory only. */
+export interface Secrets {
+  /** What stays on the host, by the names that the plan uses. */
+  host: Record<string, string>;
+  guest: GuestSecrets;
+}
+
+/** What one feature adds to a launch. */
+export interface PlanPart {
+  mounts?: Mount[];
+  env?: Record<string, string>;
+  path?: string[];
+  gitConfig?: GuestPlan['gitConfig'];
+  skills?: Skill[];
+  /** Joins `Secrets.host`. */
+  hostSecrets?: Record<string, string>;
+  /** Variables for every command that must stay out of the plan. */
+  secretEnv?: Record<string, string>;
+  warnings?: string[];
+}

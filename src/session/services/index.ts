@@ -1,0 +1,4 @@
+import type { Service } from '../session.ts';
+
+/** What every supervisor runs. A service that is off for this plan returns at once, and loads nothing. */
+export const SERVICES: Service[] = [];

@@ -1,0 +1,39 @@
+import type { Duplex } from 'node:stream';
+import type { Context } from '../host/context.ts';
+import type { HostEnd } from '../link/host-end.ts';
+import type { NoticeResult } from '../link/protocol.ts';
+import type { Plan, Secrets } from '../plan/types.ts';
+import type { JsonObject } from '../shared/json.ts';
+
+/** What a supervisor offers to its services. */
+export interface Session {
+  context: Context;
+  plan: Plan;
+  secrets: Secrets;
+  link: HostEnd;
+  /** This supervisor took over a sandbox that was already running. */
+  adopted: boolean;
+  /** Answers an operator's command, as sent by `callSupervisor`. */
+  onRequest(name: string, handler: RequestHandler): void;
+  /** Runs each time a guest has connected and is set up. */
+  onReady(listener: () => void): void;
+  /** Runs once the sandbox has stopped, before the lock is released. The last one added runs first. */
+  afterStop(task: () => void | Promise<void>): void;
+  /** Sets one slot of the status bar. An empty text clears it. */
+  showStatus(slot: string, text: string): void;
+  /** Tells the operator from the host's side, where the agent cannot hide it. */
+  warn(text: string): void;
+  /** Raises a notification in any attached terminal, and leaves the screen alone. */
+  announce(text: string): void;
+  /** With no `blocked`, a notice could go in now. */
+  canNotify(): Promise<{ blocked?: string }>;
+  /** Starts a turn of the target agent with this text. Never rejects. */
+  notify(text: string): Promise<NoticeResult>;
+}
+
+/** Its result is the reply. A result of `{ stream }` keeps the connection, and joins it to that stream. */
+export type RequestHandler = (request: JsonObject) => Response | Promise<Response>;
+export type Response = JsonObject & { stream?: Duplex };
+
+/** A job that lasts as long as the supervisor. It is started before the sandbox is. */
+export type Service = (session: Session) => void | Promise<void>;

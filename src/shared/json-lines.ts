@@ -1,0 +1,45 @@
+import type { Readable, Writable } from 'node:stream';
+import { type JsonObject, parseObject } from './json.ts';
+
+export function writeLine(stream: Writable, value: unknown): void {
+  if (stream.writable) stream.write(`${JSON.stringify(value)}\n`);
+}
+
+/** Calls `handle` for each line. A line that is too long, or is not a JSON object, destroys the stream. */
+export function onLines(stream: Readable, maxBytes: number, handle: (value: JsonObject) => void): void {
+  let pending = '';
+  stream.setEncoding('utf8').on('data', (text: string) => {
+    const lines = text.split('\n');
+    lines[0] = pending + lines[0];
+    pending = lines.pop() ?? '';
+    for (const line of lines) {
+      const value = line.length <= maxBytes ? parseObject(line) : undefined;
+      if (!value) stream.destroy();
+      else if (!stream.destroyed) handle(value);
+    }
+    if (pending.length > maxBytes) stream.destroy();
+  });
+}
+
+/** Reads one line and leaves what follows it in the stream. `undefined` if no valid line comes. */
+export function firstLine(stream: Readable, maxBytes: number): Promise<JsonObject | undefined> {
+  return new Promise((resolve) => {
+    let bytes = Buffer.alloc(0);
+    const finish = (value?: JsonObject): void => {
+      stream.off('readable', read).off('close', closed);
+      resolve(value);
+    };
+    const closed = (): void => finish();
+    const read = (): void => {
+      for (let chunk = stream.read(); chunk !== null; chunk = stream.read()) {
+        bytes = Buffer.concat([bytes, chunk]);
+        const end = bytes.indexOf('\n');
+        if (end < 0 && bytes.length <= maxBytes) continue;
+        finish(end < 0 ? undefined : parseObject(bytes.toString('utf8', 0, end)));
+        if (end >= 0 && end + 1 < bytes.length) stream.unshift(bytes.subarray(end + 1));
+        return;
+      }
+    };
+    stream.on('readable', read).on('close', closed);
+  });
+}

@@ -1,0 +1,13 @@
+/** Paths inside every sandbox, whatever the engine. */
+export const SANDBOX_HOME = '/home/claude';
+export const SANDBOX_USER = 'claude';
+/** The guest's bundle, helpers and tmux settings. Read-only. */
+export const GUEST_DIR = '/opt/sandy';
+/** Holds one folder per agent, each with a `bin`. */
+export const AGENTS_DIR = '/opt/agents';
+export const LINK_DIR = '/run/sandy';
+export const LINK_SOCKET = `${LINK_DIR}/link.sock`;
+/** The guest's notes to itself. They outlive a guest crash and end with the sandbox. */
+export const SCRATCH_DIR = '/tmp/.sandy';
+export const SESSION_MARKER = '/etc/sandy-session.json';
+export const TMUX_SESSION = 'sandy';

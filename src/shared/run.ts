@@ -1,0 +1,71 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { accessSync, constants, statSync } from 'node:fs';
+import { constants as os } from 'node:os';
+import { isAbsolute, join } from 'node:path';
+import { unless } from './errors.ts';
+
+export type Argv = readonly [string, ...string[]];
+
+export interface RunOptions {
+  env?: NodeJS.ProcessEnv;
+  cwd?: string;
+  input?: string;
+  /** The program is killed after this long. Default: 30 s. */
+  timeoutMs?: number;
+}
+
+export interface RunResult {
+  /** 127 when the program could not be started, 128+n after a signal. */
+  status: number;
+  stdout: string;
+  stderr: string;
+}
+
+const MAX_OUTPUT = 32 << 20;
+
+/** Runs a program to its end. Never rejects: the status tells. */
+export function run([program, ...args]: Argv, options: RunOptions = {}): Promise<RunResult> {
+  const { env, cwd, input, timeoutMs = 30_000 } = options;
+  const child = spawn(program, args, { env, cwd });
+  child.stdin.on('error', () => child.stdin.destroy()).end(input);
+  const timer = setTimeout(() => {
+    child.kill('SIGKILL');
+    child.stdout.destroy();
+    child.stderr.destroy();
+  }, timeoutMs);
+  return finished(child).finally(() => clearTimeout(timer));
+}
+
+/** The status of a child and the end of what it wrote to whichever of its outputs are pipes. */
+export function finished(child: ChildProcess, keep = MAX_OUTPUT): Promise<RunResult> {
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr'] as const) {
+    child[name]?.setEncoding('utf8').on('data', (text: string) => {
+      output[name] = (output[name] + text).slice(-keep);
+    });
+  }
+  return new Promise((resolve) => {
+    child.once('error', (error) => resolve({ status: 127, stdout: '', stderr: error.message }));
+    child.once('close', (code, signal) => resolve({ status: exitStatus(code, signal), ...output }));
+  });
+}
+
+/** The number that a shell would report. */
+export function exitStatus(code: number | null, signal: NodeJS.Signals | null): number {
+  return signal ? 128 + os.signals[signal] : (code ?? 1);
+}
+
+/** Relative entries of the search path are passed over, since they would name the workspace. */
+export function findProgram(name: string, searchPath: string | undefined): string | undefined {
+  return (searchPath ?? '')
+    .split(':')
+    .filter((folder) => isAbsolute(folder))
+    .map((folder) => join(folder, name))
+    .find((path) =>
+      unless(['ENOENT', 'ENOTDIR', 'EACCES', 'ELOOP'], () => {
+        if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;
+        accessSync(path, constants.X_OK);
+        return true;
+      }),
+    );
+}

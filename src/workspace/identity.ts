@@ -1,0 +1,50 @@
+import { realpathSync, statSync } from 'node:fs';
+import { basename, join, relative, resolve } from 'node:path';
+import type { Context } from '../host/context.ts';
+import { SandyError, unless } from '../shared/errors.ts';
+import { sha256 } from '../shared/hash.ts';
+import { SANDBOX_HOME } from '../shared/layout.ts';
+import { expandTilde, isWithin } from '../shared/paths.ts';
+
+export interface Workspace {
+  /** The physical path on the host. It is the workspace's identity. */
+  path: string;
+  /** The path as the user gave it, which may hold links. */
+  typedPath: string;
+  /** Where the sandbox sees it. */
+  sandboxPath: string;
+  /** The name of its sandbox. */
+  name: string;
+}
+
+/** The workspace at `given`, or in the current folder. */
+export function locateWorkspace({ env, userHome }: Context, given: string | undefined): Workspace {
+  const typed = given === undefined ? '.' : expandTilde(given, userHome);
+  const path = physicalFolder(typed);
+  if (!path) {
+    throw new SandyError(
+      given === undefined
+        ? 'The current folder no longer exists.'
+        : `The workspace ${given} is not a folder that you can open.`,
+      'Run sandy in your project, or give its folder with --workspace.',
+    );
+  }
+  const viaShell = resolve(env.PWD ?? '/', typed);
+  const typedPath = physicalFolder(viaShell) === path ? viaShell : path;
+  return { path, typedPath, sandboxPath: sandboxPathOf(path, userHome), name: sandboxName(path) };
+}
+
+export function sandboxName(path: string): string {
+  return `${basename(path).replace(/[^A-Za-z0-9._-]/g, '') || 'project'}-${sha256(path).slice(0, 8)}`;
+}
+
+/** A path below the user's home keeps its place below the sandbox's. Any other stays as it is. */
+export function sandboxPathOf(path: string, userHome: string): string {
+  return path !== userHome && isWithin(userHome, path) ? join(SANDBOX_HOME, relative(userHome, path)) : path;
+}
+
+function physicalFolder(path: string): string | undefined {
+  return unless(['ENOENT', 'ENOTDIR', 'EACCES', 'ELOOP', 'ENAMETOOLONG'], () =>
+    statSync(path).isDirectory() ? realpathSync.native(path) : undefined,
+  );
+}
