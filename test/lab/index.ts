@@ -1,0 +1,8 @@
+// The test kit. CONTRIBUTING.md shows how it is used.
+export { dnsQueries, labCertificate, type TestHost } from './hosts.ts';
+export { type Model, runThenReport } from './model.ts';
+export type { Result, Running } from './process.ts';
+export type { Terminal } from './terminal.ts';
+export { until } from './until.ts';
+export { sharedWorld, world } from './vitest.ts';
+export { DUMMY_KEYS, SANDY, type World, type WorldOptions } from './world.ts';
