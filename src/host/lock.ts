@@ -40,11 +40,16 @@ export async function tryLock(folder: string): Promise<Lock | Holder> {
 }
 
 /** Runs `action` under the lock, after waiting for any live holder. */
-export async function withLock<T>(folder: string, onWait: () => void, action: () => Promise<T>): Promise<T> {
+export async function withLock<T>(
+  folder: string,
+  { waiting, signal }: { waiting(): void; signal?: AbortSignal },
+  action: () => Promise<T>,
+): Promise<T> {
   for (let tries = 0; ; tries++) {
+    signal?.throwIfAborted();
     const lock = await tryLock(folder);
     if ('release' in lock) return action().finally(() => lock.release());
-    if (tries === 0) onWait();
+    if (tries === 0) waiting();
     await sleep(200);
   }
 }

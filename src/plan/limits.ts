@@ -1,8 +1,7 @@
 import type { Config } from '../config/keys.ts';
 import type { Facts } from '../facts/index.ts';
+import { defaultMemory } from '../host/memory.ts';
 import type { Limits } from './types.ts';
-
-export const GIGABYTE = 1024 ** 3;
 
 export function planLimits(config: Config, facts: Facts): Limits {
   return {
@@ -11,8 +10,4 @@ export function planLimits(config: Config, facts: Facts): Limits {
     memoryIsDefault: config.SANDY_MEM === undefined,
     processes: 512,
   };
-}
-
-export function defaultMemory(machineBytes: number): number {
-  return Math.max(2, Math.floor(machineBytes / GIGABYTE) - 1) * GIGABYTE;
 }

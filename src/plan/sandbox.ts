@@ -1,10 +1,10 @@
 import { basename, join } from 'node:path';
+import { GIGABYTE } from '../host/memory.ts';
 import { prettyJson } from '../shared/json.ts';
 import { AGENTS_DIR, GUEST_DIR, SANDBOX_HOME, SANDBOX_USER, SESSION_MARKER } from '../shared/layout.ts';
 import { FULL_VERSION, GUEST_HASH } from '../shared/release.ts';
 import { utcSeconds } from '../shared/text.ts';
 import type { PlanInput } from './index.ts';
-import { GIGABYTE } from './limits.ts';
 import type { PlanPart } from './types.ts';
 
 /** What every sandbox has: a home, the workspace, the guest, a user and the session marker. */

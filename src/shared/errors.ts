@@ -32,3 +32,13 @@ export function unless<T>(codes: readonly string[], action: () => T): T | undefi
 export function ifExists<T>(action: () => T): T | undefined {
   return unless(['ENOENT', 'ENOTDIR'], action);
 }
+
+/** A signal asked sandy to stop. There is nothing to say about it. */
+export class Interrupted extends SandyError {
+  readonly signal: NodeJS.Signals;
+
+  constructor(signal: NodeJS.Signals, exitCode: number) {
+    super(`Interrupted by ${signal}.`, '', exitCode);
+    this.signal = signal;
+  }
+}

@@ -1,0 +1,80 @@
+// Builds dist/: the host's bundle with its loader, the guest's folder and the Dockerfiles.
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
+import { Script } from 'node:vm';
+import { build } from 'esbuild';
+
+const root = join(import.meta.dirname, '..');
+const dist = resolve(process.argv[2] ?? join(root, 'dist'));
+const startedAt = new Date();
+const written = new Set();
+
+async function bundle(entry, define = {}) {
+  const { outputFiles } = await build({
+    absWorkingDir: root,
+    entryPoints: [entry],
+    bundle: true,
+    write: false,
+    platform: 'node',
+    target: 'node20.19',
+    // CommonJS starts sooner than the ES module loader does.
+    format: 'cjs',
+    supported: { 'dynamic-import': false },
+    mainFields: ['module', 'main'],
+    legalComments: 'eof',
+    define: { 'import.meta.dirname': '__dirname', ...define },
+  });
+  return outputFiles[0].text;
+}
+
+/** A sandy that is starting meanwhile sees each file whole. */
+function emit(name, content) {
+  const path = join(dist, name);
+  const draft = `${path}.${process.pid}.new`;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(draft, content, { mode: content.slice(0, 2).toString() === '#!' ? 0o755 : 0o644 });
+  renameSync(draft, path);
+  written.add(name);
+}
+
+function filesIn(folder) {
+  return readdirSync(folder, { recursive: true })
+    .filter((name) => statSync(join(folder, name)).isFile())
+    .sort();
+}
+
+function read(folder) {
+  return filesIn(join(root, folder)).map((name) => [name, readFileSync(join(root, folder, name))]);
+}
+
+function digest(...parts) {
+  return parts
+    .reduce((hash, part) => hash.update(part), createHash('sha256'))
+    .digest('hex')
+    .slice(0, 16);
+}
+
+const guest = [['guest.cjs', await bundle('src/guest/main.ts')], ...read('src/guest/runtime')];
+for (const [name, content] of guest) emit(`guest/${name}`, content);
+for (const [name, content] of read('src/images/recipes')) emit(`recipes/${name}`, content);
+
+const git = spawnSync('git', ['--git-dir', join(root, '.git'), 'rev-parse', '--short', 'HEAD'], { encoding: 'utf8' });
+const BUILD = JSON.stringify({ commit: git.stdout?.trim() ?? '', guestHash: digest(...guest.flat()) });
+const host = `(function (require, __dirname) {${await bundle('src/cli/main.ts', { BUILD })}\n})`;
+
+// V8 checks a code cache against the source's length only, so the cache is named for the source.
+const cacheName = `host-${digest(host)}.cache`;
+setFlagsFromString('--no-lazy');
+const compiled = new Script(host);
+setFlagsFromString('--lazy');
+emit(cacheName, compiled.createCachedData());
+emit('host.js', host);
+emit('sandy.cjs', await bundle('src/cli/loader.ts', { CODE_CACHE: JSON.stringify(cacheName) }));
+
+emit('.built', '');
+utimesSync(join(dist, '.built'), startedAt, startedAt);
+for (const name of filesIn(dist))
+  if (!written.has(name) && !name.endsWith('.new')) rmSync(join(dist, name), { force: true });

@@ -1,0 +1,66 @@
+// Brings a clone's dependencies and build up to date. Several copies may start at once.
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import {
+  existsSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+
+const LOCK = '.build';
+const INSTALLED = 'node_modules/.sandy-installed';
+
+function fail(message) {
+  console.error(`[sandy] Error: ${message}`);
+  process.exit(1);
+}
+
+function run(what, program, ...args) {
+  console.error(`[sandy] ${what}…`);
+  const { status, error } = spawnSync(program, args, { stdio: ['ignore', 2, 2] });
+  if (status !== 0) fail(`${what} failed${error ? `: ${error.message}` : ''}. Mend the cause and run sandy again.`);
+}
+
+async function takeLock() {
+  for (;;) {
+    try {
+      symlinkSync(String(process.pid), LOCK);
+      return process.once('exit', () => rmSync(LOCK, { force: true }));
+    } catch (error) {
+      if (error.code !== 'EEXIST') fail(`${process.cwd()} is not writable, so sandy cannot build itself there.`);
+    }
+    try {
+      process.kill(Number(readlinkSync(LOCK)), 0);
+    } catch (error) {
+      if (error.code !== 'ENOENT') rmSync(LOCK, { force: true });
+    }
+    await sleep(100);
+  }
+}
+
+function isBuilt() {
+  const builtAt = statSync('dist/.built', { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const sources = readdirSync('src', { recursive: true }).map((name) => `src/${name}`);
+  const inputs = [...sources, 'src', 'scripts/build.mjs', 'package.json', 'package-lock.json'];
+  return inputs.every((path) => statSync(path).mtimeMs <= builtAt);
+}
+
+const [major, minor] = process.versions.node.split('.').map(Number);
+if (major < 20 || (major === 20 && minor < 19))
+  fail(`This is Node ${process.versions.node}. sandy needs 20.19 or later.`);
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+await takeLock();
+const wanted = createHash('sha256').update(readFileSync('package-lock.json')).digest('hex');
+if (!existsSync(INSTALLED) || readFileSync(INSTALLED, 'utf8') !== wanted) {
+  run('Installing dependencies', 'npm', 'ci', '--ignore-scripts', '--include=dev', '--loglevel=error');
+  writeFileSync(INSTALLED, wanted);
+}
+if (!isBuilt()) run('Building', process.execPath, 'scripts/build.mjs');

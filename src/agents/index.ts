@@ -1,0 +1,27 @@
+import { SandyError } from '../shared/errors.ts';
+import { claude } from './claude/index.ts';
+import type { Agent } from './types.ts';
+
+export const AGENTS: Agent[] = [claude];
+
+const MAX_AGENTS = 4;
+
+export function agentNamed(name: string): Agent {
+  const agent = AGENTS.find((candidate) => candidate.name === name);
+  if (agent) return agent;
+  throw new SandyError(
+    `There is no agent named "${name}".`,
+    `Choose from ${AGENTS.map((known) => known.name).join(', ')}.`,
+  );
+}
+
+/** The agents that `SANDY_AGENT` names, in its order. */
+export function selectAgents(names: string[]): Agent[] {
+  if (names.length === 0 || names.length > MAX_AGENTS || new Set(names).size < names.length) {
+    throw new SandyError(
+      `"${names.join(',')}" is not a usable list of agents.`,
+      `Name one to ${MAX_AGENTS} agents, each once.`,
+    );
+  }
+  return names.map(agentNamed);
+}

@@ -1,0 +1,32 @@
+import { COMMAND_OPTIONS, COMMANDS, type CommandFlag, type Flag, LAUNCH_COMMANDS, LAUNCH_OPTIONS } from '../flags.ts';
+
+const INTRODUCTION = `sandy runs a coding agent with its permission prompts off, in a sandbox for this project.
+
+Usage:
+  sandy [OPTION…] [AGENT ARG…]   Open the agent and resume the last conversation
+  sandy -p "PROMPT"              Run one prompt with no terminal interface
+
+Arguments that sandy does not know go to the agent, and so does everything after --.
+-vv shows each step and command, and -vvv the plan too. Settings go in ~/.sandy/config.
+`;
+const COLUMN = 31;
+
+export function run(): number {
+  const sections = [
+    section('Launching', LAUNCH_COMMANDS),
+    section('Options', LAUNCH_OPTIONS),
+    section('Other commands', COMMANDS),
+    section('Their options', COMMAND_OPTIONS),
+  ];
+  process.stdout.write([INTRODUCTION, ...sections].join('\n'));
+  return 0;
+}
+
+function section(title: string, flags: (Flag & Partial<CommandFlag>)[]): string {
+  const lines = flags.map(({ name, short, arg, operands, options, description }) => {
+    const usage = [short ? `${short}, ${name}` : name, arg, operands].filter(Boolean).join(' ');
+    const takes = options?.length ? `\n  ${' '.repeat(COLUMN)}with ${options.join(', ')}` : '';
+    return `  ${`${usage} `.padEnd(COLUMN)}${description}${takes}\n`;
+  });
+  return `${title}:\n${lines.join('')}`;
+}

@@ -1,0 +1,13 @@
+import type { Context } from '../../host/context.ts';
+import { planLaunch } from '../../session/planning.ts';
+import { prettyJson } from '../../shared/json.ts';
+import type { Invocation } from '../flags.ts';
+import { launchOptions } from '../launch-options.ts';
+
+export async function run(context: Context, invocation: Invocation): Promise<number> {
+  const { plan, secrets } = await planLaunch(context, launchOptions(context, invocation));
+  const { host, guest } = secrets;
+  const names = [host, guest.env, ...Object.values(guest.agents).map(({ env }) => env)].flatMap(Object.keys);
+  process.stdout.write(prettyJson({ ...plan, secrets: Object.fromEntries(names.map((name) => [name, '[redacted]'])) }));
+  return 0;
+}

@@ -1,0 +1,73 @@
+// The one table of flags. Parsing, help, completions and the schema all read it.
+import type { Context } from '../host/context.ts';
+
+export interface Invocation {
+  /** Each of sandy's flags that was given, with its value. A flag that takes none has an empty one. */
+  flags: Map<string, string>;
+  /** For a launch, the agent's arguments. For another command, its operands. */
+  rest: string[];
+  /** All that follows `--exec`. */
+  exec: string[];
+}
+
+export interface CommandModule {
+  /** Gives the exit status. */
+  run(context: Context, invocation: Invocation): number | Promise<number>;
+}
+
+export interface Flag {
+  name: string;
+  short?: string;
+  /** What its value is called, if it takes one. */
+  arg?: string;
+  description: string;
+  /** Given twice, its values are joined with a comma. */
+  repeats?: boolean;
+  agents?: string[];
+}
+
+export interface CommandFlag extends Flag {
+  /** The names of the options that it takes. */
+  options?: string[];
+  /** What may follow it, for the help. Without this nothing may. */
+  operands?: string;
+  load(): Promise<CommandModule>;
+}
+
+const launch = (): Promise<CommandModule> => import('./commands/launch.ts');
+
+/** In any position. The first of these that is given says what to do. */
+// biome-ignore format: one flag a line reads as a table
+export const LAUNCH_COMMANDS: CommandFlag[] = [
+  { name: '--print-plan', description: 'Print the launch plan as JSON, and change nothing', load: () => import('./commands/print-plan.ts') },
+  { name: '--build-only', description: 'Build or install what a launch needs, then exit', load: () => import('./commands/build-only.ts') },
+  { name: '--exec', operands: 'CMD [ARG…]', description: "Run a command in this workspace's sandbox", load: launch },
+  { name: '--shell', description: "Open a shell in this workspace's sandbox", load: launch },
+];
+
+/** In any position. */
+// biome-ignore format: one flag a line reads as a table
+export const LAUNCH_OPTIONS: Flag[] = [
+  { name: '--workspace', arg: 'PATH', description: 'Use this folder in place of the current one' },
+  { name: '--agent', arg: 'LIST', description: 'The agent to run, several separated by commas, or all' },
+  { name: '--new', description: 'Start a new conversation' },
+  { name: '--resume', description: 'Choose a conversation to resume' },
+  { name: '--rebuild', description: 'Build or install everything anew' },
+  { name: '--dry-run', description: 'Show what would be done, and stop' },
+  { name: '--yes', description: 'Do not ask for confirmation' },
+];
+
+/** Only first on the line, or after `--workspace`. Anywhere else they go to the agent. */
+// biome-ignore format: one flag a line reads as a table
+export const COMMANDS: CommandFlag[] = [
+  { name: '--help', short: '-h', description: 'Show this help', load: () => import('./commands/help.ts') },
+  { name: '--version', short: '-v', description: 'Print the version', load: () => import('./commands/version.ts') },
+];
+
+/** Options that only some of `COMMANDS` take. */
+// biome-ignore format: one flag a line reads as a table
+export const COMMAND_OPTIONS: Flag[] = [
+  { name: '--json', description: 'Print JSON' },
+];
+
+export const DEFAULT_COMMAND: Pick<CommandFlag, 'load'> = { load: launch };

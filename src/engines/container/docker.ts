@@ -1,0 +1,61 @@
+import { statSync } from 'node:fs';
+import { release } from 'node:os';
+import { join } from 'node:path';
+import { parseObject } from '../../shared/json.ts';
+import type { Flavour } from './flavour.ts';
+
+const VIRTUAL_MACHINES = /Docker Desktop|OrbStack|Rancher Desktop/i;
+
+export const docker: Flavour = {
+  program: 'docker',
+  title: 'Docker',
+  startHint:
+    process.platform === 'darwin'
+      ? 'Start Docker Desktop, OrbStack or Colima.'
+      : 'Start it with `sudo systemctl start docker`, and check that `docker info` works for your user.',
+
+  endpoint({ env, userHome }) {
+    // `docker context use` rewrites this file.
+    const settings = statSync(join(env.DOCKER_CONFIG || join(userHome, '.docker'), 'config.json'), {
+      throwIfNoEntry: false,
+    });
+    return JSON.stringify([env.DOCKER_HOST, env.DOCKER_CONTEXT, settings?.mtimeMs]);
+  },
+
+  async probe(client) {
+    const [answer, address] = await Promise.all([
+      client.run(['info', '--format', '{{json .}}'], 15_000),
+      client.context.env.DOCKER_HOST ||
+        client
+          .run(['context', 'inspect', '--format', '{{.Endpoints.docker.Host}}'])
+          .then(({ stdout }) => stdout.trim()),
+    ]);
+    const info = parseObject(answer.stdout);
+    if (!info?.ServerVersion) return String(info?.ServerErrors ?? (answer.stderr.trim() || 'it gave no answer'));
+    const security = String(info.SecurityOptions);
+    const isLocal = /^(unix:|npipe:|tcp:\/\/(localhost|127\.[\d.]+|\[::1\])[:/]|$)/.test(address);
+    return {
+      cpus: Number(info.NCPU),
+      memoryBytes: Number(info.MemTotal),
+      rootless: security.includes('name=rootless'),
+      sharesKernel: isLocal && info.KernelVersion === release() && !VIRTUAL_MACHINES.test(String(info.OperatingSystem)),
+      selinux: security.includes('name=selinux'),
+      enforces: {
+        cpus: info.CpuCfsQuota === true,
+        memory: info.MemoryLimit === true,
+        processes: info.PidsLimit === true,
+      },
+      remote: isLocal ? undefined : address,
+    };
+  },
+
+  identity({ user }, { rootless }) {
+    // A rootless engine maps its root, and only its root, to the host user. `--userns host` undoes `userns-remap`.
+    const { uid, gid } = rootless ? { uid: 0, gid: 0 } : user;
+    return { flags: ['--user', `${uid}:${gid}`, '--userns', 'host'], uid, gid };
+  },
+
+  tmpfsOwner: (uid, gid) => `uid=${uid},gid=${gid}`,
+  runFlags: [],
+  forceRemove: ['rm', '--force'],
+};

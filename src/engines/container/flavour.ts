@@ -1,0 +1,34 @@
+import type { Context } from '../../host/context.ts';
+import type { Plan } from '../../plan/types.ts';
+import type { Client } from './client.ts';
+
+/** What an engine says of itself. */
+export interface EngineInfo {
+  cpus: number;
+  memoryBytes: number;
+  rootless: boolean;
+  /** False in a virtual machine, where a host's socket cannot be mounted. */
+  sharesKernel: boolean;
+  selinux: boolean;
+  /** The limits that it can enforce here. */
+  enforces: { cpus: boolean; memory: boolean; processes: boolean };
+  /** Its address, if that is on another machine. */
+  remote?: string;
+}
+
+/** Where Docker and Podman differ. */
+export interface Flavour {
+  program: string;
+  title: string;
+  /** What to do when it does not answer. */
+  startHint: string;
+  /** Changes whenever the client might reach another engine. Cheap. */
+  endpoint(context: Context): string;
+  /** The engine's complaint when it does not answer. */
+  probe(client: Client): Promise<EngineInfo | string>;
+  /** The flags that make the sandbox's files the host user's, and the ids that its processes then have. */
+  identity(plan: Plan, info: EngineInfo): { flags: string[]; uid: number; gid: number };
+  tmpfsOwner(uid: number, gid: number): string;
+  runFlags: string[];
+  forceRemove: string[];
+}

@@ -1,0 +1,144 @@
+import type { ChildProcess } from 'node:child_process';
+import type { Duplex } from 'node:stream';
+import type { Context } from '../../host/context.ts';
+import { imageLayers, type Layer } from '../../images/layers.ts';
+import type { Mount, Plan } from '../../plan/types.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { asObject, parseObject } from '../../shared/json.ts';
+import { LINK_DIR } from '../../shared/layout.ts';
+import { findProgram, finished } from '../../shared/run.ts';
+import { poll, within } from '../../shared/waiting.ts';
+import { linkMount, listenForGuest } from '../link-socket.ts';
+import { realiseMounts } from '../mount-sources.ts';
+import type { Engine, PrepareOptions, RunningSandbox } from '../types.ts';
+import { Client } from './client.ts';
+import type { EngineInfo, Flavour } from './flavour.ts';
+import { type Remembered, recall, remember } from './memory.ts';
+import { containerName, HOME_LABEL, homeLabel, runArguments } from './run-arguments.ts';
+import { keepBridge } from './stdio-link.ts';
+
+/** Docker or Podman. */
+export class ContainerEngine implements Engine {
+  readonly name: string;
+  private readonly flavour: Flavour;
+  private readonly client: Client;
+  private known: Remembered | undefined;
+
+  constructor(flavour: Flavour, context: Context) {
+    this.name = flavour.program;
+    this.flavour = flavour;
+    this.client = new Client(flavour.program, context);
+  }
+
+  async probe(): Promise<SandyError | undefined> {
+    const { program, title, startHint } = this.flavour;
+    if (!findProgram(program, this.client.context.env.PATH)) {
+      return new SandyError(`${title} is not installed or not in PATH.`, `Install ${title}.`);
+    }
+    const info = await this.flavour.probe(this.client);
+    if (typeof info === 'string') {
+      return new SandyError(`${title} is installed but the daemon isn't responding: ${info.split('\n')[0]}`, startHint);
+    }
+    this.known = { info, images: [] };
+    return undefined;
+  }
+
+  async prepare(plan: Plan, options: PrepareOptions): Promise<void> {
+    const { context } = this.client;
+    const layers = imageLayers(plan.image);
+    const { tag } = layers.at(-1) as Layer;
+    const before = recall(this.flavour, context);
+    if (options.effort === 'trust' && !this.known && before?.images.includes(tag)) {
+      this.known = before;
+      return;
+    }
+    const info = await this.info();
+    await (await import('./build.ts')).buildImages(this.client, plan.image, layers, options);
+    const images = [tag, ...(before?.images ?? []).filter((other) => other !== tag)].slice(0, 100);
+    remember(this.flavour, context, { info, images });
+  }
+
+  async start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
+    const info = await this.info();
+    const link: Mount = this.usesStdio(plan, info)
+      ? { kind: 'tmpfs', target: LINK_DIR, sizeBytes: 1 << 16 }
+      : linkMount(plan);
+    const container = {
+      plan,
+      image: (imageLayers(plan.image).at(-1) as Layer).tag,
+      mounts: realiseMounts(plan, [...plan.mounts, link]),
+    };
+    return this.supervise(plan, accept, runArguments(this.flavour, info, container));
+  }
+
+  async adopt(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox | undefined> {
+    await this.info();
+    const found = await this.inspect(plan);
+    if (!found?.running || found.home !== homeLabel(plan.home)) return undefined;
+    return this.supervise(plan, accept, ['wait', containerName(plan.workspace.name)]);
+  }
+
+  async recover(plan: Plan): Promise<void> {
+    this.known = undefined;
+    await this.info();
+    const found = await this.inspect(plan);
+    if (!found) return;
+    const name = containerName(plan.workspace.name);
+    // A running container with no home label is a bash sandy's, which may live under another SANDY_HOME.
+    if (found.home !== homeLabel(plan.home) && (found.running || !found.managed)) {
+      throw new SandyError(
+        `The container ${name} belongs to another sandy or another SANDY_HOME.`,
+        `End that session, or remove it with: ${this.name} rm -f ${name}`,
+      );
+    }
+    await this.removeContainer(plan);
+  }
+
+  private async info(): Promise<EngineInfo> {
+    const failure = this.known ? undefined : await this.probe();
+    if (failure || !this.known) throw failure;
+    return this.known.info;
+  }
+
+  private usesStdio(plan: Plan, info: EngineInfo): boolean {
+    return plan.link === 'auto' ? !info.sharesKernel : plan.link === 'stdio';
+  }
+
+  /** `watcher` is a client command that lasts as long as the container. */
+  private async supervise(plan: Plan, accept: (link: Duplex) => void, watcher: string[]): Promise<RunningSandbox> {
+    const info = await this.info();
+    const server = await listenForGuest(plan, accept);
+    const child: ChildProcess = this.client.spawn(watcher, ['ignore', 'ignore', 'pipe']);
+    const endBridge = this.usesStdio(plan, info) ? keepBridge(this.client, plan) : undefined;
+    const ended = finished(child, 4000).then(({ status, stderr }) => ({ status, said: stderr.trim() }));
+    return {
+      ended,
+      remove: async () => {
+        endBridge?.();
+        server.close();
+        // After a clean end, `run --rm` has removed the container by the time that it returns.
+        if (watcher[0] === 'run' && child.exitCode === 0) return;
+        // A client that is still creating the container would outrun one removal.
+        await poll({ timeoutMs: 15_000, everyMs: 0 }, async () => {
+          if ((await this.inspect(plan))?.home === homeLabel(plan.home)) await this.removeContainer(plan);
+          return within(200, ended);
+        });
+        child.kill('SIGKILL');
+      },
+    };
+  }
+
+  private async inspect(plan: Plan): Promise<{ running: boolean; managed: boolean; home: unknown } | undefined> {
+    const { stdout } = await this.client.run(['container', 'inspect', containerName(plan.workspace.name)]);
+    const found = parseObject(stdout.trim().slice(1, -1));
+    const labels = asObject(asObject(found?.Config).Labels);
+    const running = asObject(found?.State).Running === true;
+    return found && { running, managed: 'sandy.managed' in labels, home: labels[HOME_LABEL] };
+  }
+
+  private async removeContainer(plan: Plan): Promise<void> {
+    await this.client.run([...this.flavour.forceRemove, containerName(plan.workspace.name)]);
+    // The engine may be removing it already, and then refuses a second removal.
+    await poll({ timeoutMs: 10_000, everyMs: 50 }, async () => !(await this.inspect(plan)));
+  }
+}

@@ -1,0 +1,100 @@
+import { dirname } from 'node:path';
+import { defaultMemory } from '../../host/memory.ts';
+import type { BindMount, Plan, TmpfsMount } from '../../plan/types.ts';
+import { sha256 } from '../../shared/hash.ts';
+import { GUEST_DIR, SANDBOX_HOME } from '../../shared/layout.ts';
+import { isWithin } from '../../shared/paths.ts';
+import type { EngineInfo, Flavour } from './flavour.ts';
+
+export const HOME_LABEL = 'sandy.home';
+
+export function containerName(sandbox: string): string {
+  return `sandy-${sandbox}`;
+}
+
+/** Tells this SANDY_HOME's containers from another's. */
+export function homeLabel(home: string): string {
+  return sha256(home).slice(0, 16);
+}
+
+export interface Container {
+  plan: Plan;
+  image: string;
+  mounts: (BindMount | TmpfsMount)[];
+}
+
+/** Pure. */
+export function runArguments(flavour: Flavour, info: EngineInfo, { plan, image, mounts }: Container): string[] {
+  const { flags, uid, gid } = flavour.identity(plan, info);
+  return [
+    ...['run', '--rm', '--init', '--pull', 'never', '--sig-proxy=false', '--log-driver', 'none'],
+    ...['--name', containerName(plan.workspace.name), ...labels(plan)],
+    ...['--read-only', '--cap-drop', 'ALL', '--security-opt', 'no-new-privileges', ...flags],
+    // The other way to reach the user's files under SELinux would be to relabel them.
+    ...(info.selinux ? ['--security-opt', 'label=disable'] : []),
+    ...['--network', 'none', '--sysctl', 'net.ipv4.ip_unprivileged_port_start=0'],
+    ...limits(plan, info),
+    ...flavour.runFlags,
+    ...withWritableParents(mounts).flatMap((mount) => mountFlag(mount, flavour.tmpfsOwner(uid, gid))),
+    ...['--env', `HOME=${SANDBOX_HOME}`, '--workdir', plan.guest.workspace],
+    ...['--entrypoint', `${GUEST_DIR}/keeper`, image],
+  ];
+}
+
+function labels(plan: Plan): string[] {
+  const daemon = {
+    'sandy.daemon': 'true',
+    'sandy.workspace_path': plan.workspace.path,
+    'sandy.session': plan.workspace.name,
+    'sandy.started_at': plan.launchedAt,
+    'sandy.daemon_pid': String(process.pid),
+  };
+  const all = { 'sandy.managed': 'true', [HOME_LABEL]: homeLabel(plan.home), ...(plan.daemon && daemon) };
+  return Object.entries(all).flatMap(([name, value]) => ['--label', `${name}=${value}`]);
+}
+
+function limits({ limits }: Plan, info: EngineInfo): string[] {
+  const memory = String(limits.memoryIsDefault ? defaultMemory(info.memoryBytes) : limits.memoryBytes);
+  return [
+    ...(info.enforces.cpus ? ['--cpus', String(Math.min(limits.cpus, info.cpus))] : []),
+    ...(info.enforces.memory ? ['--memory', memory] : []),
+    ...(info.enforces.processes ? ['--pids-limit', String(limits.processes)] : []),
+  ];
+}
+
+/** An engine makes a mount point's missing parents as root. In a tmpfs, each gets a tmpfs of the user's instead. */
+function withWritableParents(mounts: Container['mounts']): Container['mounts'] {
+  const all: Container['mounts'] = [];
+  const add = (mount: Container['mounts'][number]): void => {
+    const parent = dirname(mount.target);
+    const holder = all.findLast(({ target }) => isWithin(target, parent));
+    if (holder?.kind === 'tmpfs' && holder.target !== parent) add({ ...holder, target: parent });
+    all.push(mount);
+  };
+  mounts.forEach(add);
+  return all;
+}
+
+function mountFlag(mount: BindMount | TmpfsMount, owner: string): string[] {
+  if (mount.kind === 'bind') {
+    return csvMount(
+      'type=bind',
+      `source=${mount.source}`,
+      `target=${mount.target}`,
+      ...(mount.readOnly ? ['readonly'] : []),
+    );
+  }
+  // `--tmpfs` cannot name a path with a colon, and `--mount` cannot name an owner.
+  if (mount.target.includes(':')) {
+    return csvMount('type=tmpfs', `target=${mount.target}`, `tmpfs-size=${mount.sizeBytes}`, 'tmpfs-mode=1777');
+  }
+  const mode = mount.target === '/tmp' ? '1777' : '755';
+  return ['--tmpfs', `${mount.target}:rw,exec,nosuid,nodev,size=${mount.sizeBytes},mode=${mode},${owner}`];
+}
+
+function csvMount(...fields: string[]): string[] {
+  return [
+    '--mount',
+    fields.map((field) => (/^[\w=/.-]+$/.test(field) ? field : `"${field.replaceAll('"', '""')}"`)).join(','),
+  ];
+}

@@ -1,0 +1,20 @@
+import type { Server, Socket } from 'node:net';
+import { basename, join } from 'node:path';
+import { listenAt } from '../host/unix-socket.ts';
+import type { BindMount, Plan } from '../plan/types.ts';
+import { makeFolder } from '../shared/files.ts';
+import { LINK_DIR, LINK_SOCKET } from '../shared/layout.ts';
+
+export function linkSocketPath(plan: Plan): string {
+  return join(plan.runDir, 'link', basename(LINK_SOCKET));
+}
+
+/** The folder is mounted, not the socket, so that the guest can reach a later supervisor's. */
+export function linkMount(plan: Plan): BindMount {
+  return { kind: 'bind', source: join(plan.runDir, 'link'), target: LINK_DIR, readOnly: true };
+}
+
+export function listenForGuest(plan: Plan, accept: (link: Socket) => void): Promise<Server> {
+  makeFolder(linkMount(plan).source);
+  return listenAt(linkSocketPath(plan), accept);
+}

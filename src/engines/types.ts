@@ -1,0 +1,34 @@
+import type { Duplex } from 'node:stream';
+import type { Plan } from '../plan/types.ts';
+import type { SandyError } from '../shared/errors.ts';
+
+/** Carries out plans. Nothing outside `engines/` knows which one runs. */
+export interface Engine {
+  name: string;
+  /** Asks whether it can run a sandbox now. If not, the result says why. */
+  probe(): Promise<SandyError | undefined>;
+  /** Builds or installs what the plan needs. When all is there, it asks the engine nothing. */
+  prepare(plan: Plan, options: PrepareOptions): Promise<void>;
+  /** Starts the guest, and hands each connection from it to `accept`. */
+  start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox>;
+  /** Takes over a sandbox that has outlived its supervisor, if there is one. */
+  adopt(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox | undefined>;
+  /**
+   * For the holder of the lock: removes what an earlier run left, and asks afresh what `prepare` takes on trust.
+   * Throws if the engine is down.
+   */
+  recover(plan: Plan): Promise<void>;
+}
+
+export interface PrepareOptions {
+  /** `check` asks the engine what it has. `rebuild` starts from nothing. */
+  effort: 'trust' | 'check' | 'rebuild';
+  signal?: AbortSignal;
+}
+
+export interface RunningSandbox {
+  /** Resolves when the sandbox has ended, with what the engine or the guest last said. */
+  ended: Promise<{ status: number; said: string }>;
+  /** Ends it by force if it still runs, and removes all that `start` made. */
+  remove(): Promise<void>;
+}

@@ -1,0 +1,95 @@
+import { once } from 'node:events';
+import type { Duplex, Readable } from 'node:stream';
+import { readFrames, writeFrame } from '../link/channel.ts';
+import type { Command } from '../link/protocol.ts';
+import { TMUX_SESSION } from '../shared/layout.ts';
+import { exitStatus } from '../shared/run.ts';
+import { within } from '../shared/waiting.ts';
+import { type Process, startOnPipes, startOnTerminal } from './process.ts';
+import type { Sandbox } from './sandbox.ts';
+
+/** After a command's exit, what it left running may hold its output open. This much silence ends the wait. */
+const LINGER_MS = 250;
+/** And this much further output, which is more than the pipes in between can hold. */
+const LINGER_BYTES = 2 << 20;
+const HANG_UP_GRACE_MS = 2000;
+
+/** Starts a command and joins it to its channel. */
+export async function runCommand(sandbox: Sandbox, command: Command, channel: Duplex): Promise<void> {
+  const { argv, env } = resolve(sandbox, command.run);
+  const place = { cwd: sandbox.plan.workspace, env: { ...sandbox.env, ...env } };
+  const started = command.terminal ? startOnTerminal(argv, place, command.terminal) : startOnPipes(argv, place);
+  await once(started.child, 'spawn');
+  const exited = once(started.child, 'exit').then(([code, signal]) => exitStatus(code, signal));
+  void obeyFrames(channel, started).then(() => hangUp(started, exited));
+  void report(channel, started, exited);
+}
+
+function resolve({ agents }: Sandbox, run: Command['run']): { argv: string[]; env: Record<string, string> } {
+  if (run === 'attach') return { argv: ['tmux', '-u', 'attach-session', '-d', '-t', TMUX_SESSION], env: {} };
+  if (run !== 'agent') return { argv: run.argv, env: Object.assign({}, ...agents.map(({ place }) => place.env)) };
+  const [first] = agents;
+  if (!first) throw new Error('the sandbox has no agent');
+  return { argv: first.inside.command(first.place, 'headless'), env: first.place.env };
+}
+
+async function obeyFrames(channel: Duplex, started: Process): Promise<void> {
+  const { stdin } = started;
+  stdin.on('error', () => stdin.destroy());
+  try {
+    for await (const { kind, payload } of readFrames(channel)) {
+      if (kind === 'input') stdin.write(payload, (error) => error || writeFrame(channel, 'inputTaken'));
+      else if (kind === 'inputEnd') stdin.end();
+      else if (kind === 'resize') started.resize(JSON.parse(String(payload)));
+      else if (kind === 'signal') started.signal(String(payload) as NodeJS.Signals);
+      else if (kind === 'outputClosed') started[String(payload) === 'stderr' ? 'stderr' : 'stdout'].destroy();
+    }
+  } catch {
+    // A broken channel means the same as a closed one: the operator has gone.
+    channel.destroy();
+  }
+}
+
+async function hangUp(started: Process, exited: Promise<number>): Promise<void> {
+  if (started.child.exitCode !== null || started.child.signalCode !== null) return;
+  started.signal('SIGHUP');
+  if ((await within(HANG_UP_GRACE_MS, exited)) === undefined) started.signal('SIGKILL');
+}
+
+async function report(channel: Duplex, started: Process, exited: Promise<number>): Promise<void> {
+  await Promise.all([
+    forward(started.stdout, channel, 'stdout', exited),
+    forward(started.stderr, channel, 'stderr', exited),
+  ]);
+  writeFrame(channel, 'exit', String(await exited));
+  started.stdin.destroy();
+  channel.end();
+}
+
+function forward(output: Readable, channel: Duplex, kind: 'stdout' | 'stderr', exited: Promise<number>): Promise<void> {
+  let allowance: number | undefined;
+  let silence: NodeJS.Timeout | undefined;
+  let sending = false;
+  const awaitMore = (): void => {
+    if (allowance !== undefined && !sending && !output.destroyed) {
+      silence = setTimeout(() => output.destroy(), LINGER_MS);
+    }
+  };
+  void exited.then(() => {
+    allowance = LINGER_BYTES;
+    awaitMore();
+  });
+  output.on('data', (chunk: Buffer) => {
+    clearTimeout(silence);
+    if (allowance !== undefined) allowance -= chunk.length;
+    sending = true;
+    output.pause();
+    writeFrame(channel, kind, chunk, () => {
+      sending = false;
+      if (allowance !== undefined && allowance <= 0) output.destroy();
+      output.resume();
+      awaitMore();
+    });
+  });
+  return new Promise((resolve) => output.on('error', () => output.destroy()).once('close', resolve));
+}

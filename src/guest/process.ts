@@ -1,0 +1,72 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import type { Duplex, Readable, Writable } from 'node:stream';
+import type { Command, TerminalSize } from '../link/protocol.ts';
+import { unless } from '../shared/errors.ts';
+import { GUEST_DIR } from '../shared/layout.ts';
+import { run } from '../shared/run.ts';
+
+/** A command that runs on pipes or on a pseudo-terminal. */
+export interface Process {
+  child: ChildProcess;
+  stdin: Writable;
+  stdout: Readable;
+  stderr: Readable;
+  /** Signals its whole process group. */
+  signal(name: NodeJS.Signals): void;
+  resize(size: TerminalSize): void;
+}
+
+interface Place {
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+}
+
+export function startOnPipes(argv: string[], place: Place): Process {
+  const child = spawn(`${GUEST_DIR}/piped`, argv, { ...place, detached: true });
+  const { stdin, stdout, stderr } = child;
+  return { child, stdin, stdout, stderr, signal: (name) => signalGroup(child.pid, name), resize: () => undefined };
+}
+
+export function startOnTerminal(argv: string[], place: Place, terminal: NonNullable<Command['terminal']>): Process {
+  const env = { ...place.env, ...terminal.env, TERM: knownTerminal(terminal.env.TERM) };
+  const child = spawn('script', ['-qefc', `exec ${GUEST_DIR}/in-terminal`, '/dev/null'], {
+    cwd: place.cwd,
+    env,
+    detached: true,
+    stdio: ['pipe', 'pipe', 'inherit', 'pipe', 'pipe'],
+  });
+  const [stdin, stdout, , side, stderr] = child.stdio as unknown as [Writable, Readable, null, Duplex, Readable];
+  const words = [terminal.columns, terminal.rows, terminal.separateStderr ? 'separate' : 'joined', ...argv];
+  side.on('error', () => side.destroy()).end(words.map((word) => `${word}\0`).join(''));
+  const started = new Promise<string[]>((resolve) => {
+    side.once('data', (line) => resolve(String(line).trim().split(' ')));
+  });
+  // One after another, so that the last size given is the one that stays.
+  let resized: Promise<unknown> = started;
+  return {
+    child,
+    stdin,
+    stdout,
+    stderr,
+    signal: (name) => void started.then(([pid]) => signalGroup(Number(pid), name)),
+    resize({ columns, rows }) {
+      resized = resized.then(async () => {
+        const [, device = ''] = await started;
+        return run(['stty', '-F', device, 'cols', String(columns), 'rows', String(rows)]);
+      });
+    },
+  };
+}
+
+function signalGroup(leader: number | undefined, name: NodeJS.Signals): void {
+  if (leader) unless(['ESRCH', 'EPERM'], () => process.kill(-leader, name));
+}
+
+/** tmux refuses a terminal that it has no description of. */
+function knownTerminal(name = ''): string {
+  const described = ['/etc', '/lib', '/usr/lib', '/usr/share'].some((prefix) =>
+    existsSync(`${prefix}/terminfo/${name[0]}/${name}`),
+  );
+  return /^\w[\w.+-]*$/.test(name) && name !== 'dumb' && described ? name : 'xterm-256color';
+}

@@ -1,0 +1,38 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import type { GuestEnd } from '../link/guest-end.ts';
+import type { GuestPlan, GuestSecrets } from '../link/guest-plan.ts';
+import { errorMessage } from '../shared/errors.ts';
+import { makeFolder } from '../shared/files.ts';
+import { SANDBOX_HOME, SCRATCH_DIR } from '../shared/layout.ts';
+import { gitConfigText } from './git-config.ts';
+import { describeSandbox, type Sandbox } from './sandbox.ts';
+
+const SEEDED = `${SCRATCH_DIR}/seeded`;
+
+/** Runs once in each guest process. Files are written only by the first guest of a run. */
+export async function setUp(
+  plan: GuestPlan,
+  secrets: GuestSecrets,
+  _link: GuestEnd,
+): Promise<{ sandbox: Sandbox; warnings: string[] }> {
+  makeFolder(SCRATCH_DIR);
+  const sandbox = await describeSandbox(plan, secrets);
+  const warnings = existsSync(SEEDED) ? [] : await seed(sandbox);
+  writeFileSync(SEEDED, '');
+  return { sandbox, warnings };
+}
+
+async function seed({ plan, agents }: Sandbox): Promise<string[]> {
+  writeFileSync(`${SANDBOX_HOME}/.gitconfig`, gitConfigText(plan.gitConfig));
+  // A login shell's /etc/profile resets the search path.
+  writeFileSync(`${SANDBOX_HOME}/.profile`, '[ -z "$SANDY_PATH" ] || export PATH="$SANDY_PATH"\n');
+  const warnings: string[] = [];
+  for (const { inside, place } of agents) {
+    try {
+      warnings.push(...(await inside.seed(place)));
+    } catch (error) {
+      warnings.push(`The settings of ${place.name} could not be written: ${errorMessage(error)}`);
+    }
+  }
+  return warnings;
+}

@@ -1,0 +1,41 @@
+import { chooseEngine } from '../engines/index.ts';
+import type { Context } from '../host/context.ts';
+import { catchSignals } from '../host/interruption.ts';
+import { requireTerminal, runInForeground } from './foreground.ts';
+import { joinLiveSandbox } from './join.ts';
+import { type LaunchOptions, planLaunch } from './planning.ts';
+import { Supervisor } from './supervisor.ts';
+import { BusyError, lockWorkspace, refuseIfBusy } from './workspace-lock.ts';
+
+/** Runs what the operator asked for in the workspace's sandbox, and gives its exit status. */
+export async function launch(context: Context, options: LaunchOptions): Promise<number> {
+  const { command } = options.request;
+  const signal = catchSignals();
+  if (command.kind !== 'exec') return launchNew(context, options, signal);
+  for (;;) {
+    try {
+      return (
+        (await joinLiveSandbox(context, options.workspace, command.argv, signal)) ??
+        (await launchNew(context, options, signal))
+      );
+    } catch (error) {
+      // Another launch won the lock just now, so there is a sandbox to join after all.
+      if (!(error instanceof BusyError && error.joinable)) throw error;
+    }
+  }
+}
+
+async function launchNew(context: Context, options: LaunchOptions, signal: AbortSignal): Promise<number> {
+  refuseIfBusy(context, options.workspace);
+  const planned = await planLaunch(context, options);
+  const engine = await chooseEngine(context, planned.plan);
+  if (options.request.command.kind === 'panes') requireTerminal();
+  await engine.prepare(planned.plan, { effort: options.rebuild ? 'rebuild' : 'trust', signal });
+  const supervisor = new Supervisor(context, planned, engine, await lockWorkspace(context, options.workspace));
+  try {
+    await supervisor.start(signal);
+    return await runInForeground(supervisor, signal);
+  } finally {
+    await supervisor.stop();
+  }
+}

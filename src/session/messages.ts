@@ -1,0 +1,53 @@
+import { isatty } from 'node:tty';
+import type { Log } from '../host/log.ts';
+import { printable } from '../shared/text.ts';
+
+export interface Message {
+  kind: 'warning' | 'announcement';
+  text: string;
+}
+
+const MAX_KEPT = 200;
+const MAX_LENGTH = 2000;
+
+/** What a supervisor has to tell the operator. Each attached terminal has one of these, fed by the supervisor's. */
+export class Messages {
+  /** The first warnings of the run. A flood of later ones cannot push them out. */
+  readonly warnings: string[] = [];
+  private readonly listeners = new Set<(message: Message) => void>();
+  private readonly log: Log;
+
+  constructor(log: Log) {
+    this.log = log;
+  }
+
+  tell({ kind, text: whole }: Message): void {
+    const text = whole.slice(0, MAX_LENGTH);
+    if (kind === 'warning') {
+      if (this.warnings.length > MAX_KEPT) return;
+      this.warnings.push(this.warnings.length < MAX_KEPT ? text : 'There are more warnings than sandy will show.');
+      this.log.warn(this.warnings.at(-1) ?? '');
+    }
+    for (const listener of this.listeners) listener({ kind, text });
+  }
+
+  /** Returns a function that stops the listening. */
+  listen(listener: (message: Message) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  /** The agent can paint over a warning. So meanwhile each raises a notification too, and all are repeated after. */
+  async whileScreenIsTaken<T>(action: () => Promise<T>): Promise<T> {
+    const stop = this.listen(({ text }) => {
+      if (isatty(1)) process.stdout.write(`\x1b]9;sandy: ${printable(text)}\x07`);
+    });
+    const before = this.warnings.length;
+    try {
+      return await action();
+    } finally {
+      stop();
+      for (const warning of this.warnings.slice(before)) this.log.warn(warning);
+    }
+  }
+}
