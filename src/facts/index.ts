@@ -3,10 +3,12 @@ import { readFileSync, statSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
 import { join } from 'node:path';
 import type { Agent } from '../agents/types.ts';
+import type { Config } from '../config/keys.ts';
 import type { Context } from '../host/context.ts';
 import { npmRegistry } from '../host/npm-settings.ts';
 import { ifExists } from '../shared/errors.ts';
 import type { Workspace } from '../workspace/identity.ts';
+import { type HandoffFacts, handoffFacts } from './handoff.ts';
 
 /** All that a plan needs to know about this machine and this workspace. */
 export interface Facts {
@@ -21,10 +23,16 @@ export interface Facts {
   registry: string | undefined;
   /** By agent, the texts of its `hostFiles`. */
   agentFiles: Record<string, Record<string, string | undefined>>;
+  handoff: HandoffFacts;
 }
 
 /** Reads and changes nothing. */
-export async function gatherFacts(context: Context, workspace: Workspace, agents: Agent[]): Promise<Facts> {
+export async function gatherFacts(
+  context: Context,
+  workspace: Workspace,
+  agents: Agent[],
+  config: Config,
+): Promise<Facts> {
   const { home, userHome } = context;
   return {
     workspace,
@@ -37,6 +45,7 @@ export async function gatherFacts(context: Context, workspace: Workspace, agents
     nonce: sessionNonce(context),
     registry: npmRegistry(context),
     agentFiles: Object.fromEntries(agents.map((agent) => [agent.name, readHostFiles(agent, userHome)])),
+    handoff: handoffFacts(context, workspace, config.SANDY_HANDOFF_PEERS),
   };
 }
 

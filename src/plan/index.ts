@@ -4,6 +4,7 @@ import type { Facts } from '../facts/index.ts';
 import { runDir, sandboxDir } from '../host/home.ts';
 import { utcSeconds } from '../shared/text.ts';
 import { planAgents } from './agents.ts';
+import { planHandoff } from './handoff.ts';
 import { planImage } from './image.ts';
 import { planLimits } from './limits.ts';
 import { planSandbox } from './sandbox.ts';
@@ -34,8 +35,9 @@ export interface Planned {
 export function makePlan(input: PlanInput): Planned {
   const { config, facts, request } = input;
   const { workspace, home } = facts;
-  const agents = planAgents(input, { getsNotices: false });
-  const parts: PlanPart[] = [planSandbox(input), agents.part];
+  const { handoff, parts: handoffParts } = planHandoff(input);
+  const agents = planAgents(input, { getsNotices: handoff !== undefined });
+  const parts: PlanPart[] = [planSandbox(input), agents.part, ...handoffParts];
 
   const plan: Plan = {
     format: 1,
@@ -54,6 +56,7 @@ export function makePlan(input: PlanInput): Planned {
     mounts: parentsFirst(parts.flatMap((part) => part.mounts ?? [])),
     broker: agents.broker,
     noticeTarget: agents.noticeTarget,
+    ...(handoff && { handoff }),
     guest: {
       workspace: workspace.sandboxPath,
       env: merged(parts, 'env'),

@@ -1,6 +1,7 @@
 import type { AgentInstall, BrokerRoute } from '../agents/types.ts';
 import type { GuestPlan, GuestSecrets, Skill } from '../link/guest-plan.ts';
 import type { Workspace } from '../workspace/identity.ts';
+import type { HandoffPlan } from './handoff.ts';
 
 /** One launch, as plain data with no secret in it. Every engine carries out the same plan. */
 export interface Plan {
@@ -27,6 +28,8 @@ export interface Plan {
   broker: BrokerRoute[];
   /** The place in `guest.agents` of the agent that gets notices. */
   noticeTarget: number;
+  /** Absent when handoff is off. */
+  handoff?: HandoffPlan;
   guest: GuestPlan;
 }
 

@@ -1,4 +1,5 @@
 import type { Service } from '../session.ts';
+import { handoffService } from './handoff.ts';
 
 /** What every supervisor runs. A service that is off for this plan returns at once, and loads nothing. */
-export const SERVICES: Service[] = [];
+export const SERVICES: Service[] = [handoffService];

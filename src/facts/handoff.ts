@@ -1,0 +1,50 @@
+import { existsSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { pairedWith } from '../handoff/pairs.ts';
+import type { Peer } from '../handoff/relay/settings.ts';
+import { type Context, physicalPath } from '../host/context.ts';
+import { sandboxDir } from '../host/home.ts';
+import { isWithin } from '../shared/paths.ts';
+import { sandboxName, sandboxPathOf, type Workspace } from '../workspace/identity.ts';
+
+export interface HandoffFacts {
+  /** From the settings and from `--pair`, without the workspace itself. */
+  peers: Peer[];
+  /** The sandbox has the bash sandy's `.handoff-enabled`. */
+  bareMarker: boolean;
+  warnings: string[];
+}
+
+/** `listed` is `SANDY_HANDOFF_PEERS`. */
+export function handoffFacts(context: Context, workspace: Workspace, listed: readonly string[]): HandoffFacts {
+  const { home, userHome } = context;
+  const paired = pairedWith(home, workspace.path);
+  const warnings = paired.problems.map(({ message, fix }) => `${message}. ${fix}`);
+  const spellings = new Map<string, string[]>(paired.peers.map((path) => [path, []]));
+  for (const given of listed) {
+    const path = physicalPath(given);
+    spellings.set(path, [...(spellings.get(path) ?? []), given.replace(/(?<=[^/])\/+$/, '')]);
+  }
+  // One list in the host's config can serve a whole group, so a workspace may well find itself in it.
+  spellings.delete(workspace.path);
+
+  const peers = [...spellings].map(([path, given]): Peer => {
+    if (!existsSync(path)) warnings.push(`The handoff peer ${path} does not exist. ${missingPeerFix(path, given)}`);
+    const aliases = [path, ...given].flatMap((spelling) => [
+      spelling,
+      sandboxPathOf(spelling, userHome),
+      ...(isWithin(userHome, spelling) ? [join('~', relative(userHome, spelling))] : []),
+    ]);
+    return {
+      workspace: path,
+      sandbox: sandboxName(path),
+      aliases: [...new Set(aliases)].filter((one) => one !== path),
+    };
+  });
+  return { peers, bareMarker: existsSync(join(sandboxDir(home, workspace.name), '.handoff-enabled')), warnings };
+}
+
+function missingPeerFix(path: string, given: string[]): string {
+  if (given.length === 0) return `Drop it with: sandy --unpair ${path}`;
+  return 'SANDY_HANDOFF_PEERS takes whole paths of workspaces, with no wildcards.';
+}

@@ -1,0 +1,34 @@
+import { SandyError } from '../../shared/errors.ts';
+import type { GuestMailbox } from './mailbox.ts';
+
+export interface Command {
+  usage: string;
+  summary: string;
+  /** More lines for `--help`. */
+  details?: string;
+  /** Options that take a value. */
+  options?: string[];
+  positionals: [least: number, most: number];
+  run(call: Call): Output | Promise<Output>;
+}
+
+export interface Call {
+  mailbox: GuestMailbox;
+  positionals: string[];
+  option(name: string): string | undefined;
+  required(name: string): string;
+}
+
+export interface Output {
+  /** For stdout. */
+  text: string;
+  /** For stdout under `--json`. */
+  json?: object;
+  /** For stderr. */
+  remark?: string;
+  failed?: boolean;
+}
+
+export function usageError(cause: string, fix = 'See sandy-handoff --help.'): SandyError {
+  return new SandyError(cause, fix, 2);
+}

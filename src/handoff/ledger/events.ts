@@ -1,0 +1,72 @@
+// Version 1 of the ledger's events. New types and new fields may be added within a version: a reader passes over
+// what it does not know. A change that an older reader must not miss needs a new version.
+
+import * as v from 'valibot';
+import { ACTIONS } from '../../shared/handoff/letter.ts';
+import { isId, KINDS } from '../../shared/handoff/names.ts';
+import type { Stamp } from './clock.ts';
+
+export const IdSchema = v.pipe(v.string(), v.check(isId));
+export const StampSchema = v.object({ utcMs: v.number(), bootId: v.string(), monotonicMs: v.number() });
+const OptionalText = v.nullable(v.string());
+const Party = v.object({ workspace: v.string(), sandbox: v.string() });
+
+/** What an id stands for. It is fixed when the intent is prepared, and never rebound. */
+const Binding = v.object({
+  /** How the target is reached. Mail between sandboxes is `sandbox`. */
+  route: v.string(),
+  target: v.string(),
+  /** Which run of the target was meant; null when it was not running. */
+  generation: OptionalText,
+  bodySha256: v.string(),
+});
+
+/** The part of an intent that only the `sandbox` route has. */
+const Mail = v.object({
+  kind: v.picklist(KINDS),
+  topic: v.string(),
+  from: v.object({ ...Party.entries, launch: v.string(), sessionNonce: v.string(), sandyVersion: v.string() }),
+  to: Party,
+  hop: v.number(),
+  inReplyTo: v.nullable(IdSchema),
+  action: v.nullable(v.picklist(ACTIONS)),
+  expiresAt: OptionalText,
+  bytes: v.number(),
+  /** Equal for two sends that are duplicates. */
+  digest: v.string(),
+  /** How long after preparation the mail may be stored. */
+  delayMs: v.number(),
+});
+
+const Known = v.variant('type', [
+  v.object({ type: v.literal('prepared'), id: IdSchema, epoch: IdSchema, binding: Binding, mail: v.optional(Mail) }),
+  // The exclusive decision to store. Whoever finds it unfinished completes the same rename.
+  v.object({ type: v.literal('claimed'), by: v.string() }),
+  v.object({ type: v.literal('stored') }),
+  v.object({ type: v.literal('approved') }),
+  // No automatic turn: the receiver's budget was spent.
+  v.object({ type: v.literal('held') }),
+  // The id is spent, with no attempt.
+  v.object({ type: v.literal('refused'), reason: v.string() }),
+  // On disk before the attempt. With no `attempted` after it, the outcome is unknown for good.
+  v.object({ type: v.literal('fenced'), generation: OptionalText, automatic: v.boolean() }),
+  // `blocked` says that nothing was sent, and is the only outcome that lifts the fence.
+  v.object({ type: v.literal('attempted'), outcome: v.picklist(['submitted', 'refused', 'unknown', 'blocked']) }),
+  v.object({ type: v.literal('acknowledged'), assurance: v.string(), receiptId: IdSchema }),
+  v.object({ type: v.literal('answered'), by: IdSchema }),
+]);
+
+const KNOWN_TYPES: string[] = Known.options.map((option) => option.entries.type.literal);
+const Other = v.pipe(
+  v.object({ type: v.pipe(v.string(), v.notValues(KNOWN_TYPES)) }),
+  v.transform(() => ({ type: 'other' as const })),
+);
+
+export const EventFileSchema = v.object({ version: v.literal(1), at: StampSchema, event: v.union([Known, Other]) });
+
+export type Binding = v.InferOutput<typeof Binding>;
+export type Mail = v.InferOutput<typeof Mail>;
+export type Party = v.InferOutput<typeof Party>;
+export type LedgerEvent = v.InferOutput<typeof Known>;
+export type EventFile = v.InferOutput<typeof EventFileSchema>;
+export type Stamped<Type extends LedgerEvent['type']> = Extract<LedgerEvent, { type: Type }> & { at: Stamp };

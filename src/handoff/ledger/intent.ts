@@ -1,0 +1,46 @@
+import type { Stamp } from './clock.ts';
+import type { Binding, EventFile, Mail, Stamped } from './events.ts';
+
+/** An intent's events, folded. A field is present once its event has happened; none is inferred from another. */
+export interface Intent {
+  id: string;
+  epoch: string;
+  preparedAt: Stamp;
+  binding: Binding;
+  mail?: Mail;
+  /** How many events there are, which is also the number of the next one. */
+  length: number;
+  /** How many attempts sent nothing. */
+  blockedAttempts: number;
+  claimed?: Stamped<'claimed'>;
+  stored?: Stamped<'stored'>;
+  approved?: Stamped<'approved'>;
+  held?: Stamped<'held'>;
+  refused?: Stamped<'refused'>;
+  fenced?: Stamped<'fenced'>;
+  attempted?: Stamped<'attempted'>;
+  acknowledged?: Stamped<'acknowledged'>;
+  answered?: Stamped<'answered'>;
+}
+
+/** `undefined` when the history does not open with its preparation. */
+export function foldEvents([first, ...rest]: readonly EventFile[]): Intent | undefined {
+  if (first?.event.type !== 'prepared') return undefined;
+  const { id, epoch, binding, mail } = first.event;
+  const intent: Intent = { id, epoch, binding, mail, preparedAt: first.at, length: 1, blockedAttempts: 0 };
+  return rest.reduce(withEvent, intent);
+}
+
+export function withEvent(before: Intent, { at, event }: EventFile): Intent {
+  const intent = { ...before, length: before.length + 1 };
+  if (event.type === 'other' || event.type === 'prepared') return intent;
+  if (event.type === 'attempted' && event.outcome === 'blocked') {
+    return { ...intent, fenced: undefined, blockedAttempts: intent.blockedAttempts + 1 };
+  }
+  return { ...intent, [event.type]: intent[event.type] ?? { ...event, at } };
+}
+
+/** Whether its one attempt is still to be had. */
+export function isOpen(intent: Intent): boolean {
+  return intent.fenced === undefined && intent.refused === undefined;
+}

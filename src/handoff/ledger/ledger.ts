@@ -1,0 +1,120 @@
+import { createHmac, randomBytes, randomUUID } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import * as v from 'valibot';
+import { isId } from '../../shared/handoff/names.ts';
+import { sha256 } from '../../shared/hash.ts';
+import { prettyJson } from '../../shared/json.ts';
+import { createFile, createFolder, namesIn } from '../durable.ts';
+import { DamagedError, readStored } from '../stored-json.ts';
+import type { Clock } from './clock.ts';
+import { type Binding, EventFileSchema, IdSchema, type LedgerEvent, type Mail, StampSchema } from './events.ts';
+import { foldEvents, type Intent, withEvent } from './intent.ts';
+
+const HeaderSchema = v.object({ version: v.literal(1), epoch: IdSchema, idKey: v.string(), createdAt: StampSchema });
+const HEADER_FILE = 'ledger.json';
+const BODY_FILE = 'body';
+const EVENT_FILE = /^\d{6}\.json$/;
+const INTENT_FIX = "Restore that handoff's folder from a backup, or move it out of the ledger.";
+
+/**
+ * A folder per intent, `intents/ab/ID/`, holds its numbered, immutable events. Creating the next number is a
+ * compare-and-swap, so any number of processes share a ledger with no lock that could go stale.
+ */
+export class Ledger {
+  readonly epoch: string;
+  private readonly folder: string;
+  private readonly idKey: string;
+  private readonly clock: Clock;
+
+  private constructor(folder: string, header: v.InferOutput<typeof HeaderSchema>, clock: Clock) {
+    this.folder = folder;
+    this.epoch = header.epoch;
+    this.idKey = header.idKey;
+    this.clock = clock;
+  }
+
+  /** Starts a ledger. False when there already is one. */
+  static create(folder: string, clock: Clock): boolean {
+    if (existsSync(join(folder, HEADER_FILE))) return false;
+    const header = { version: 1, epoch: randomUUID(), idKey: randomBytes(32).toString('hex'), createdAt: clock() };
+    return createFolder(folder, { [HEADER_FILE]: prettyJson(header) }, dirname(folder));
+  }
+
+  /** Writes nothing. `undefined` when no ledger was ever started. */
+  static open(folder: string, clock: Clock): Ledger | undefined {
+    if (!existsSync(folder)) return undefined;
+    const fix = `Restore it from a backup, or move ${folder} away to start an empty ledger.`;
+    const header = readStored(join(folder, HEADER_FILE), HeaderSchema, fix);
+    if (header === undefined) throw new DamagedError(join(folder, HEADER_FILE), fix);
+    return new Ledger(folder, header, clock);
+  }
+
+  /** An unguessable UUIDv4 that is always the same for one `origin`, so work repeated after a crash finds its intent. */
+  idFor(origin: string): string {
+    const hex = createHmac('sha256', this.idKey).update(origin).digest('hex');
+    const variant = '89ab'[Number.parseInt(hex.charAt(16), 16) % 4];
+    return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-${variant}${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+  }
+
+  /** Publishes an intent together with its spooled body. False when the id is taken. */
+  prepare(id: string, intent: { binding: Binding; mail?: Mail }, body?: Uint8Array): boolean {
+    const event: LedgerEvent = { type: 'prepared', id, epoch: this.epoch, ...intent };
+    const files = {
+      [eventName(0)]: prettyJson({ version: 1, at: this.clock(), event }),
+      ...(body && { [BODY_FILE]: body }),
+    };
+    return createFolder(this.intentFolder(id), files, join(this.folder, 'staging'));
+  }
+
+  has(id: string): boolean {
+    return isId(id) && existsSync(this.intentFolder(id));
+  }
+
+  /** Throws `DamagedError` for a history with a gap or a bad event. */
+  read(id: string): Intent | undefined {
+    if (!this.has(id)) return undefined;
+    const folder = this.intentFolder(id);
+    const count = namesIn(folder).filter((name) => EVENT_FILE.test(name)).length;
+    const events = Array.from({ length: count }, (_, number) => {
+      const event = readStored(join(folder, eventName(number)), EventFileSchema, INTENT_FIX);
+      if (event === undefined) throw new DamagedError(folder, INTENT_FIX);
+      return event;
+    });
+    const intent = foldEvents(events);
+    if (intent?.id !== id || intent.epoch !== this.epoch) throw new DamagedError(folder, INTENT_FIX);
+    return intent;
+  }
+
+  /** Adds an event to exactly this history. `undefined` when another came first: read again and decide anew. */
+  append(intent: Intent, event: LedgerEvent): Intent | undefined {
+    const file = { version: 1 as const, at: this.clock(), event };
+    const created = createFile(join(this.intentFolder(intent.id), eventName(intent.length)), prettyJson(file));
+    return created ? withEvent(intent, file) : undefined;
+  }
+
+  /** The spooled body, checked against its binding. */
+  body({ id, binding }: Intent): Buffer {
+    const path = join(this.intentFolder(id), BODY_FILE);
+    const bytes = existsSync(path) ? readFileSync(path) : undefined;
+    if (bytes === undefined || sha256(bytes) !== binding.bodySha256) throw new DamagedError(path, INTENT_FIX);
+    return bytes;
+  }
+
+  /** The ids that start with `prefix`. Two characters or more cost one folder listing. */
+  ids(prefix = ''): string[] {
+    const intents = join(this.folder, 'intents');
+    return namesIn(intents)
+      .filter((shard) => shard.startsWith(prefix.slice(0, 2)))
+      .flatMap((shard) => namesIn(join(intents, shard)))
+      .filter((id) => isId(id) && id.startsWith(prefix));
+  }
+
+  private intentFolder(id: string): string {
+    return join(this.folder, 'intents', id.slice(0, 2), id);
+  }
+}
+
+function eventName(number: number): string {
+  return `${String(number).padStart(6, '0')}.json`;
+}

@@ -1,0 +1,44 @@
+import { MAX_HOP } from '../shared/handoff/names.ts';
+import { elapsedMs, type Stamp } from './ledger/clock.ts';
+import { isOpen } from './ledger/intent.ts';
+import type { MailIntent, Office } from './office.ts';
+
+export function readMail(office: Office, id: string): MailIntent | undefined {
+  const intent = office.ledger.read(id);
+  return intent?.mail === undefined ? undefined : (intent as MailIntent);
+}
+
+/** Oldest first. A damaged intent is reported, and hides no other. */
+export function readAllMail(office: Office, ids: readonly string[]): MailIntent[] {
+  const all = ids.flatMap((id) => {
+    try {
+      return readMail(office, id) ?? [];
+    } catch (error) {
+      office.report(error);
+      return [];
+    }
+  });
+  return all.sort((a, b) => a.preparedAt.utcMs - b.preparedAt.utcMs);
+}
+
+/** Still in the host's spool. */
+export function isSpooled(intent: MailIntent): boolean {
+  return intent.stored === undefined && intent.refused === undefined;
+}
+
+/** Stored, and in need of an approval or a notice. Mail that the receiver found by itself needs neither. */
+export function isWaiting(intent: MailIntent): boolean {
+  const unseen = intent.acknowledged === undefined && intent.answered === undefined;
+  const mayStartTurn = intent.stored !== undefined && isOpen(intent) && intent.mail.hop <= MAX_HOP;
+  return mayStartTurn && (unseen || intent.approved !== undefined);
+}
+
+/** Zero or less once the mail may be stored. */
+export function dueInMs(intent: MailIntent, now: Stamp): number {
+  return intent.mail.delayMs - elapsedMs(intent.preparedAt, now);
+}
+
+/** A deadline that the sender wrote as a date, so the wall clock judges it. */
+export function isExpired(expiresAt: string | null, now: Stamp): boolean {
+  return expiresAt !== null && Date.parse(expiresAt) <= now.utcMs;
+}

@@ -1,0 +1,118 @@
+// The host's writes to a mailbox. The sandbox sees these folders read-only, so plain file calls are safe in them.
+
+import { existsSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { readText } from '../shared/files.ts';
+import {
+  INBOX,
+  MANIFEST_FILE,
+  type Manifest,
+  OUTBOX,
+  RESULTS,
+  TARGETS_FILE,
+  type TargetsFile,
+  type TicketResult,
+  VIEWS,
+  type ViewFile,
+} from '../shared/handoff/mailbox.ts';
+import { letterName } from '../shared/handoff/names.ts';
+import { prettyJson } from '../shared/json.ts';
+import { createFolder, makeFolders, namesIn, replaceFile } from './durable.ts';
+import { mailboxFolder } from './layout.ts';
+import type { Stamped } from './ledger/events.ts';
+import type { MailIntent } from './office.ts';
+import { isoTime } from './view.ts';
+
+// The sandbox decides how many refusals there are, so only the newest notes and results stay.
+export const MAX_NOTES = 50;
+const MAX_RESULTS = 200;
+
+export class Mailbox {
+  readonly folder: string;
+
+  constructor(sandyHome: string, sandbox: string) {
+    this.folder = mailboxFolder(sandyHome, sandbox);
+  }
+
+  create(): void {
+    for (const name of [OUTBOX, INBOX, VIEWS, RESULTS]) makeFolders(join(this.folder, name));
+  }
+
+  /** False after a reset or removal of the sandbox, which a late handoff must not undo. */
+  exists(): boolean {
+    return existsSync(join(this.folder, INBOX));
+  }
+
+  holds(id: string): boolean {
+    return existsSync(join(this.folder, INBOX, id));
+  }
+
+  /** One rename publishes the letter and its manifest. Repeating it changes nothing. */
+  store(intent: MailIntent, claim: Stamped<'claimed'>, letter: Buffer): void {
+    const manifest = manifestOf(intent, claim);
+    const files = { [manifest.file]: letter, [MANIFEST_FILE]: prettyJson(manifest) };
+    createFolder(join(this.folder, INBOX, intent.id), files, join(this.folder, 'staging'));
+  }
+
+  remove(id: string): void {
+    rmSync(join(this.folder, INBOX, id), { recursive: true, force: true });
+  }
+
+  /** A note is never mail: it has no intent, so it cannot start a turn. */
+  leaveNote(name: string, text: string): void {
+    this.write(`${INBOX}/note_${name}.md`, `${text}\n`);
+    this.keepNewest(INBOX, 'note_', MAX_NOTES);
+  }
+
+  writeResult(token: string, result: TicketResult): void {
+    this.write(`${RESULTS}/${token}.json`, prettyJson(result));
+    this.keepNewest(RESULTS, '', MAX_RESULTS);
+  }
+
+  writeView(view: ViewFile): void {
+    this.write(`${VIEWS}/${view.handoff.id}.json`, prettyJson(view));
+  }
+
+  writeTargets(targets: TargetsFile): void {
+    this.write(TARGETS_FILE, prettyJson(targets));
+  }
+
+  /** Skips a write that changes nothing, which would only wake the watchers. */
+  private write(name: string, content: string): void {
+    const path = join(this.folder, name);
+    if (readText(path) !== content) replaceFile(path, content, 'cache');
+  }
+
+  private keepNewest(folder: string, prefix: string, count: number): void {
+    const names = namesIn(join(this.folder, folder)).filter((name) => name.startsWith(prefix));
+    if (names.length <= count) return;
+    const dated = names
+      .map((name) => join(this.folder, folder, name))
+      .map((path) => ({ path, time: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 }));
+    for (const { path } of dated.sort((a, b) => b.time - a.time).slice(count)) rmSync(path, { force: true });
+  }
+}
+
+function manifestOf({ id, mail, binding, preparedAt }: MailIntent, claim: Stamped<'claimed'>): Manifest {
+  return {
+    schema: 1,
+    id,
+    kind: mail.kind,
+    topic: mail.topic,
+    file: letterName(mail.kind, mail.topic),
+    hop: mail.hop,
+    in_reply_to: mail.inReplyTo,
+    requested_action: mail.action,
+    from_workspace: mail.from.workspace,
+    from_sandbox: mail.from.sandbox,
+    from_session_nonce: mail.from.sessionNonce,
+    from_sandy_version: mail.from.sandyVersion,
+    to_workspace: mail.to.workspace,
+    sha256: binding.bodySha256,
+    bytes: mail.bytes,
+    created_at: isoTime(preparedAt.utcMs),
+    expires_at: mail.expiresAt,
+    delivered_at: isoTime(claim.at.utcMs),
+    delivered_by: claim.by,
+  };
+}

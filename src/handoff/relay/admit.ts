@@ -1,0 +1,131 @@
+import { basename } from 'node:path';
+import { formatLetter, type Letter } from '../../shared/handoff/letter.ts';
+import { Refusal } from '../../shared/handoff/refusal.ts';
+import { sha256 } from '../../shared/hash.ts';
+import { printable, shellWord } from '../../shared/text.ts';
+import { type Objection, objectionTo, readPresence } from '../consent.ts';
+import { Indexes } from '../indexes.ts';
+import type { Mail } from '../ledger/events.ts';
+import { dueInMs, isExpired, readAllMail, readMail } from '../mail.ts';
+import { Mailbox } from '../mailbox.ts';
+import type { MailIntent, Office } from '../office.ts';
+import { advance, settle, whileUnsettled } from '../settle.ts';
+import type { Peer, RelaySettings } from './settings.ts';
+
+/** Applies the policy to a checked letter, spools it, and stores it if it is due. A refusal makes no intent. */
+export function admit(office: Office, settings: RelaySettings, id: string, letter: Letter): MailIntent {
+  const { self } = settings;
+  const indexes = new Indexes(office);
+  const question = letter.inReplyTo === null ? undefined : receivedMail(office, self.sandbox, letter.inReplyTo);
+  const peer = addressee(settings, letter, question);
+  const objection = objectionTo(office.sandyHome, self.workspace, peer);
+  if (objection) throw consentRefusal(objection, self.workspace, peer.workspace);
+  if (isExpired(letter.expiresAt, office.clock())) {
+    throw new Refusal('expired', 'It has already expired. Give a later expiry, or none.');
+  }
+
+  const digest = sha256(
+    JSON.stringify([self.workspace, peer.workspace, letter.kind, letter.topic, letter.inReplyTo, letter.body]),
+  );
+  refuseDuplicate(office, indexes.lastWithDigest(digest));
+  if (sendsLeft(office, settings) === 0) {
+    const message = `The quota of ${settings.quota} sends for this launch is spent.`;
+    throw new Refusal('quota_spent', `${message} The operator can launch again or raise SANDY_HANDOFF_QUOTA.`);
+  }
+
+  const hop = (question?.mail.hop ?? 0) + 1;
+  const body = Buffer.from(formatLetter({ ...letter, to: peer.workspace }, { from: self.workspace, hop }));
+  const { kind, topic, inReplyTo, action, expiresAt } = letter;
+  const to = { workspace: peer.workspace, sandbox: peer.sandbox };
+  const delayMs = delayFor(office, settings, peer);
+  const mail: Mail = {
+    kind,
+    topic,
+    from: self,
+    to,
+    hop,
+    inReplyTo,
+    action,
+    expiresAt,
+    bytes: body.length,
+    digest,
+    delayMs,
+  };
+  const generation = readPresence(office.sandyHome, peer.sandbox)?.generation ?? null;
+  const binding = { route: 'sandbox', target: peer.workspace, generation, bodySha256: sha256(body) };
+
+  return whileUnsettled(office, id, () => {
+    indexes.addSent(id, mail);
+    office.ledger.prepare(id, { binding, mail }, body);
+    return advance(office, id, () => undefined).intent;
+  });
+}
+
+/** Records the receiver's receipt. The first one stands, and none starts a turn. */
+export function acknowledge(office: Office, sandbox: string, id: string, receiptId: string): MailIntent {
+  receivedMail(office, sandbox, id);
+  return settle(office, id, (intent) =>
+    intent.acknowledged ? undefined : { type: 'acknowledged', assurance: 'sandbox_receipt', receiptId },
+  ).intent;
+}
+
+export function sendsLeft(office: Office, { self, quota }: RelaySettings): number {
+  const sent = new Indexes(office).sentBy(self.sandbox).filter(({ launch }) => launch === self.launch);
+  return Math.max(0, quota - sent.length);
+}
+
+function receivedMail(office: Office, sandbox: string, id: string): MailIntent {
+  const intent = readMail(office, id);
+  const arrived = intent?.stored !== undefined || new Mailbox(office.sandyHome, sandbox).holds(id);
+  if (intent?.mail.to.sandbox === sandbox && arrived && intent.refused?.reason !== 'rejected') return intent;
+  throw new Refusal('not_received', 'This sandbox received no handoff with that id. See sandy-handoff list.');
+}
+
+function addressee({ peers }: RelaySettings, letter: Letter, question: MailIntent | undefined): Peer {
+  const asker = question?.mail.from.workspace;
+  const wanted = (letter.to ?? asker ?? '').replace(/(?<=[^/])\/+$/, '');
+  const byPath = peers.filter((peer) => peer.workspace === wanted || peer.aliases.includes(wanted));
+  const exact = byPath.filter((peer) => peer.workspace === wanted);
+  const byName = peers.filter((peer) => basename(peer.workspace) === wanted);
+  const [peer, ...others] = [exact, byPath, byName].find((matches) => matches.length > 0) ?? [];
+  const list = (some: Peer[]): string => some.map(({ workspace }) => printable(workspace)).join(', ');
+  if (peer === undefined) {
+    const message = `The target is not one of this workspace's peers, which are: ${list(peers)}.`;
+    throw new Refusal('not_in_sender_peers', `${message} The operator adds one with sandy --pair DIR.`);
+  }
+  if (others.length > 0) {
+    throw new Refusal('ambiguous_target', `That name fits several peers. Give one of: ${list([peer, ...others])}.`);
+  }
+  if (letter.kind === 'handback' && peer.workspace !== asker) {
+    throw new Refusal('bad_front_matter', 'Bad front matter: a handback goes to the workspace that asked. Drop "to".');
+  }
+  return peer;
+}
+
+function consentRefusal(objection: Objection, sender: string, target: string): Refusal {
+  const [name, path] = [printable(target), printable(shellWord(target))];
+  const pair = `sandy --pair ${path} --workspace ${printable(shellWord(sender))}`;
+  const messages: Record<Objection, string> = {
+    unpaired: `The operator unpaired this workspace from ${name}. Only this undoes that: ${pair}`,
+    target_not_launched: `${name} has not been launched with handoff on. The operator must pair it and launch it once.`,
+    not_in_target_peers: `This workspace is not among the peers of ${name}. The operator must launch it again after: ${pair}`,
+  };
+  return new Refusal(objection, messages[objection]);
+}
+
+function refuseDuplicate(office: Office, earlierId: string | undefined): void {
+  const [earlier] = readAllMail(office, earlierId === undefined ? [] : [earlierId]);
+  // Mail that lapsed through nobody's decision on it may be sent again.
+  if (earlier === undefined || (earlier.refused && earlier.refused.reason !== 'rejected')) return;
+  throw new Refusal('duplicate', `The same text already went to this peer. See sandy-handoff status ${earlier.id}.`);
+}
+
+function delayFor(office: Office, { self, intervalMs }: RelaySettings, peer: Peer): number {
+  const last = new Indexes(office).sentBy(self.sandbox).findLast(({ to }) => to === peer.sandbox);
+  const [previous] = readAllMail(office, last === undefined ? [] : [last.id]);
+  if (previous === undefined || intervalMs === 0) return 0;
+  const now = office.clock();
+  // Cancelled mail gives up its place in the queue.
+  const previousDueIn = previous.refused ? Math.min(0, dueInMs(previous, now)) : dueInMs(previous, now);
+  return Math.max(0, previousDueIn + intervalMs);
+}

@@ -1,0 +1,131 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { OUTBOX } from '../../shared/handoff/mailbox.ts';
+import { parseTicketName, type Ticket, ticketName } from '../../shared/handoff/names.ts';
+import { Refusal } from '../../shared/handoff/refusal.ts';
+import { listEntries, moveAside, removeEntry, statEntry } from '../../untrusted/index.ts';
+import { Mailbox } from '../mailbox.ts';
+import type { MailIntent, Office } from '../office.ts';
+import { settle } from '../settle.ts';
+import { viewOf } from '../view.ts';
+import { acknowledge, admit } from './admit.ts';
+import { Drafts } from './drafts.ts';
+import { readLetter } from './read-letter.ts';
+import { holdsSecret } from './secrets.ts';
+import type { RelaySettings } from './settings.ts';
+
+const MAX_LISTED = 5000;
+/** Tickets in one pass, so that a flood cannot keep the supervisor from its other work. */
+const BATCH = 25;
+/** What editors and careful writers use on the way to the real name, and what the relay itself turned down. */
+const NOT_MAIL = /^\.|\.(?:tmp|part|refused)$|~$/;
+
+/** Takes what a sandbox leaves in its outbox. Each entry is removed only after its outcome is on disk. */
+export class Outbox {
+  readonly folder: string;
+  private readonly office: Office;
+  private readonly settings: RelaySettings;
+  private readonly mailbox: Mailbox;
+  private readonly drafts: Drafts;
+
+  constructor(office: Office, settings: RelaySettings) {
+    this.office = office;
+    this.settings = settings;
+    this.mailbox = new Mailbox(office.sandyHome, settings.self.sandbox);
+    this.folder = join(this.mailbox.folder, OUTBOX);
+    this.drafts = new Drafts(this.folder);
+  }
+
+  /** One pass while the sandbox runs. Returns how soon it wants another, if sooner than usual. */
+  collect(): number | undefined {
+    const { tickets, drafts } = this.list();
+    const finished = this.drafts.finished(drafts.slice(0, BATCH * 8), performance.now());
+    const all = [...tickets, ...finished.flatMap((name) => this.ticketFor(name))];
+    const taken = all.slice(0, BATCH).filter((ticket) => this.take(ticket)).length;
+    return all.length > BATCH && taken > 0 ? 0 : this.drafts.nextLookMs(performance.now());
+  }
+
+  /** The last pass, after the sandbox has stopped. */
+  drain(): void {
+    const { tickets, drafts } = this.list();
+    const { finished, cutOff } = this.drafts.atExit(drafts, performance.now());
+    for (const ticket of [...tickets, ...finished.flatMap((name) => this.ticketFor(name))]) this.take(ticket);
+    const refusal = new Refusal('half_written', 'The sandbox stopped while it was being written. Write it again.');
+    for (const ticket of cutOff.flatMap((name) => this.ticketFor(name))) this.refuse(ticket, refusal);
+  }
+
+  private list(): { tickets: Ticket[]; drafts: string[] } {
+    const tickets: { ticket: Ticket; time: number }[] = [];
+    const drafts: string[] = [];
+    for (const { name } of listEntries(this.folder, '', MAX_LISTED) ?? []) {
+      const ticket = parseTicketName(name);
+      if (ticket && ticketName(ticket) === name) {
+        tickets.push({ ticket, time: statEntry(this.folder, name)?.mtimeMs ?? 0 });
+      } else if (!NOT_MAIL.test(name)) {
+        drafts.push(name);
+      }
+    }
+    return { tickets: tickets.sort((a, b) => a.time - b.time).map(({ ticket }) => ticket), drafts };
+  }
+
+  /** The rename frees the name for the agent's next file, and fixes the id that this one will get. */
+  private ticketFor(name: string): Ticket[] {
+    const fresh = ticketName({ type: 'hand', token: randomUUID(), subject: name });
+    const ticket = parseTicketName(fresh);
+    return ticket && moveAside(this.folder, name, { root: this.folder, path: fresh }, 'running') ? [ticket] : [];
+  }
+
+  /** False after a fault on the host, which leaves the entry for a later pass. */
+  private take(ticket: Ticket): boolean {
+    try {
+      this.answer(ticket);
+      return true;
+    } catch (error) {
+      this.office.report(error);
+      return false;
+    }
+  }
+
+  private answer(ticket: Ticket): void {
+    let intent: MailIntent | undefined;
+    try {
+      intent = this.carryOut(ticket);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.refuse(ticket, error);
+    }
+    if (intent === undefined) return;
+    this.mailbox.writeResult(ticket.token, { version: 1, ok: true, handoff: viewOf(intent) });
+    this.discard(ticket, false);
+  }
+
+  private carryOut(ticket: Ticket): MailIntent | undefined {
+    const { office, settings } = this;
+    if (ticket.type === 'ack') return acknowledge(office, settings.self.sandbox, ticket.subject, ticket.token);
+    const id = office.ledger.idFor(`${settings.self.sandbox}/${ticket.token}`);
+    // A supervisor died after it spooled this file and before it removed it.
+    if (office.ledger.has(id)) return settle(office, id).intent;
+    const letter = readLetter(this.folder, ticket, settings.secrets);
+    return letter && admit(office, settings, id, letter);
+  }
+
+  private refuse(ticket: Ticket, { reason, message }: Refusal): void {
+    const name = holdsSecret(ticket.subject, this.settings.secrets) ? 'a file' : ticket.subject;
+    const kept = ticket.type === 'hand' ? '\n\nThe file is still in the outbox, renamed to end in ".refused".' : '';
+    const what = ticket.type === 'ack' ? `the receipt for ${name}` : name;
+    this.mailbox.leaveNote(`${ticket.token}_${reason}`, `sandy refused ${what} (${reason}). ${message}${kept}`);
+    this.mailbox.writeResult(ticket.token, { version: 1, ok: false, reason, message });
+    this.discard(ticket, ticket.type === 'hand');
+  }
+
+  /** A hand-written file may be the only copy, and a folder is not ours to empty. */
+  private discard(ticket: Ticket, keep: boolean): void {
+    const name = ticketName(ticket);
+    if (keep || statEntry(this.folder, name)?.kind === 'folder') {
+      const aside = `${ticket.subject}.${randomUUID().slice(0, 8)}.refused`;
+      moveAside(this.folder, name, { root: this.folder, path: aside }, 'running');
+    } else {
+      removeEntry(this.folder, name, 'running');
+    }
+  }
+}

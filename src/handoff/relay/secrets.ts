@@ -1,0 +1,36 @@
+import { Refusal } from '../../shared/handoff/refusal.ts';
+
+const SHAPES: [string, RegExp][] = [
+  ['an Anthropic key', /(?<![a-z])sk-ant-[\w-]{4}/],
+  ['an OpenAI key', /(?<![a-z])sk-(?:(?:proj|svcacct|admin)-[\w-]{20}|[A-Za-z0-9]{40})/],
+  ['an xAI key', /(?<![a-z])xai-[A-Za-z0-9]{40}/],
+  ['a GitHub token', /gh[pousr]_[A-Za-z0-9]{20}|(?<![a-z])gh[pousr]_[A-Za-z0-9]{4}|github_pat_\w{20}/],
+  ['an AWS access key', /A[KS]IA[0-9A-Z]{16}/],
+  ['a Slack token', /xox[baprs]-[A-Za-z0-9-]{4}/],
+  ['a Google key', /AIza[\w-]{20}/],
+  ['a private key', /BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY/],
+];
+
+/** Shorter values, such as "none", would match ordinary prose. */
+const MIN_SECRET_LENGTH = 8;
+
+/** Refuses text that holds a known credential or the shape of one. The refusal says where, never what. */
+export function refuseSecrets(text: string, part: 'body' | 'heading', secrets: readonly string[]): void {
+  const found = findSecret(text, secrets);
+  if (found === undefined) return;
+  const line = text.slice(0, found.index).split('\n').length;
+  const where = part === 'body' ? `Line ${line} of the body` : 'The name or the front matter';
+  throw new Refusal('secret_content', `${where} holds a secret: ${found.what}. Take it out and send again.`);
+}
+
+export function holdsSecret(text: string, secrets: readonly string[]): boolean {
+  return findSecret(text, secrets) !== undefined;
+}
+
+function findSecret(text: string, secrets: readonly string[]): { what: string; index: number } | undefined {
+  const real = secrets.filter((secret) => secret.length >= MIN_SECRET_LENGTH);
+  return [
+    ...real.map((secret) => ({ what: "one of this sandbox's credentials", index: text.indexOf(secret) })),
+    ...SHAPES.map(([what, shape]) => ({ what: `it looks like ${what}`, index: text.search(shape) })),
+  ].find(({ index }) => index >= 0);
+}

@@ -1,0 +1,64 @@
+import { join } from 'node:path';
+import { mailboxFolder } from '../handoff/layout.ts';
+import type { RelaySettings } from '../handoff/relay/settings.ts';
+import { HANDOFF_SKILL } from '../handoff/skill.ts';
+import { sandboxDir } from '../host/home.ts';
+import { INBOX, OUTBOX, STATUS } from '../shared/handoff/mailbox.ts';
+import { SANDBOX_HOME } from '../shared/layout.ts';
+import { isWithin } from '../shared/paths.ts';
+import type { PlanInput } from './index.ts';
+import type { Mount, PlanPart } from './types.ts';
+
+export type HandoffPlan = Pick<RelaySettings, 'peers' | 'autoTurn' | 'quota' | 'intervalMs'>;
+
+const MAILBOX = `${SANDBOX_HOME}/handoff`;
+/** For a workspace that has taken the usual place. */
+const SPARE_MAILBOX = '/run/sandy-handoff';
+const BARE_MAILBOX = `${SANDBOX_HOME}/.handoff`;
+
+/** With no peers and no bare folders it adds nothing at all. */
+export function planHandoff(input: PlanInput): { handoff?: HandoffPlan; parts: PlanPart[] } {
+  const { config, facts } = input;
+  const { peers, warnings } = facts.handoff;
+  const parts = [{ warnings }, bareFolders(input)];
+  if (peers.length === 0) return { parts };
+
+  const source = mailboxFolder(facts.home, facts.workspace.name);
+  const target = overlaps(MAILBOX, facts.workspace.sandboxPath) ? SPARE_MAILBOX : MAILBOX;
+  const mailbox: PlanPart = {
+    mounts: mailboxMounts(source, target, [OUTBOX, INBOX, STATUS]),
+    env: { SANDY_HANDOFF_HOME: target },
+    skills: [HANDOFF_SKILL],
+  };
+  const handoff = {
+    peers,
+    autoTurn: config.SANDY_HANDOFF_AUTO_TURN,
+    quota: config.SANDY_HANDOFF_QUOTA,
+    intervalMs: config.SANDY_HANDOFF_INTERVAL * 1000,
+  };
+  return { handoff, parts: [...parts, mailbox] };
+}
+
+/** The bash sandy's two folders, which sandy mounts and otherwise leaves alone. */
+function bareFolders({ config, facts }: PlanInput): PlanPart {
+  if (!config.SANDY_HANDOFF_DIRS && !facts.handoff.bareMarker) return {};
+  if (overlaps(BARE_MAILBOX, facts.workspace.sandboxPath)) {
+    return { warnings: ['The ~/.handoff folders are not mounted, because the workspace lies there.'] };
+  }
+  const source = join(sandboxDir(facts.home, facts.workspace.name), 'handoff');
+  return { mounts: mailboxMounts(source, BARE_MAILBOX, [OUTBOX, INBOX]) };
+}
+
+function mailboxMounts(source: string, target: string, folders: string[]): Mount[] {
+  return folders.map((name) => ({
+    kind: 'bind',
+    source: join(source, name),
+    target: `${target}/${name}`,
+    readOnly: name !== OUTBOX,
+    create: 'folder',
+  }));
+}
+
+function overlaps(one: string, other: string): boolean {
+  return isWithin(one, other) || isWithin(other, one);
+}
