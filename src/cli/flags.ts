@@ -60,6 +60,9 @@ export const LAUNCH_OPTIONS: Flag[] = [
 /** Only first on the line, or after `--workspace`. Anywhere else they go to the agent. */
 // biome-ignore format: one flag a line reads as a table
 export const COMMANDS: CommandFlag[] = [
+  { name: '--handoffs', options: ['--workspace', '--show', '--approve', '--reject', '--json'], description: 'List handoffs between workspaces, or show, approve or reject one', load: () => import('./commands/handoffs.ts') },
+  { name: '--pair', arg: 'DIR', options: ['--workspace'], description: 'Let this workspace and that one exchange handoffs', load: () => import('./commands/pair.ts') },
+  { name: '--unpair', arg: 'DIR', options: ['--workspace'], description: 'Stop all handoffs between this workspace and that one', load: () => import('./commands/pair.ts') },
   { name: '--help', short: '-h', description: 'Show this help', load: () => import('./commands/help.ts') },
   { name: '--version', short: '-v', description: 'Print the version', load: () => import('./commands/version.ts') },
 ];
@@ -68,6 +71,9 @@ export const COMMANDS: CommandFlag[] = [
 // biome-ignore format: one flag a line reads as a table
 export const COMMAND_OPTIONS: Flag[] = [
   { name: '--json', description: 'Print JSON' },
+  { name: '--show', arg: 'ID', description: 'Print this handoff' },
+  { name: '--approve', arg: 'ID', description: 'Start a turn for this handoff' },
+  { name: '--reject', arg: 'ID', description: 'Turn this handoff down, and tell its sender' },
 ];
 
 export const DEFAULT_COMMAND: Pick<CommandFlag, 'load'> = { load: launch };

@@ -6,6 +6,7 @@ type Program = () => Promise<{ main(args: string[]): Promise<number> }>;
 const PROGRAMS: Record<string, Program> = {
   serve: () => import('./serve.ts'),
   bridge: () => import('./bridge.ts'),
+  handoff: () => import('./handoff/main.ts'),
 };
 
 async function start([name = '', ...args]: string[]): Promise<number> {

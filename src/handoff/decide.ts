@@ -12,14 +12,14 @@ import { viewOf } from './view.ts';
 const SEE_LIST = 'Run sandy --handoffs to see the ids.';
 
 /** Finds mail by its id, or by a prefix that no other id has. */
-export function findMail(office: Office | undefined, prefix: string): MailIntent {
+export function findMail(office: Office | undefined, prefix: string): { office: Office; intent: MailIntent } {
   const ids = prefix === '' ? [] : (office?.ledger.ids(prefix.toLowerCase()) ?? []);
   if (ids.length > 1) {
     throw new SandyError(`${ids.length} handoffs have an id that starts with ${prefix}`, 'Give more of the id.');
   }
   const intent = office && ids[0] !== undefined ? readMail(office, ids[0]) : undefined;
-  if (intent === undefined) throw new SandyError(`No handoff has the id "${printable(prefix)}"`, SEE_LIST);
-  return intent;
+  if (!office || !intent) throw new SandyError(`No handoff has the id "${printable(prefix)}"`, SEE_LIST);
+  return { office, intent };
 }
 
 /** Lets the receiver's supervisor start one turn. Approving again records nothing. */

@@ -20,7 +20,7 @@ export async function planLaunch(context: Context, { workspace, request, setting
   const config = loadConfig(context, workspace.path, settings);
   log.verbosity = config.SANDY_VERBOSE;
   const agents = selectAgents(config.SANDY_AGENT);
-  const facts = await gatherFacts(context, workspace, agents);
+  const facts = await gatherFacts(context, workspace, agents, config);
   const planned = makePlan({ config, facts, request, agents });
   log.hide(Object.values(planned.secrets.host));
   for (const warning of planned.warnings) log.warn(warning);

@@ -132,7 +132,7 @@ describe('the gate', () => {
     const before = launch('b', ['a']);
     await before.stop();
     const [approved, other] = [await a.send(), await a.send()];
-    approve(office, findMail(office, approved.id.slice(0, 8)).id);
+    approve(office, findMail(office, approved.id.slice(0, 8)).intent.id);
     expect(view(approved.id).reason).toBe('receiver_stopped');
     fs.rmSync(before.folder, { recursive: true });
     const b = launch('b', ['a']);
@@ -192,19 +192,13 @@ describe('automatic turns', () => {
   it('run out in a ring of three agents that always send', async () => {
     const { launch, all } = town();
     const names = ['a', 'b', 'c'];
-    const ring = names.map((name, index) => {
-      const agent = launch(name, names.toSpliced(index, 1), { autoTurn: true, quota: 3 });
-      return Object.assign(agent, { passOn: () => agent.send({ to: names[(index + 1) % 3] }) });
-    });
-    // Each send comes from a new launch, so only the receivers' budget can end this.
-    const relaunch = async (index) => {
-      await ring[index].stop();
-      const agent = launch(names[index], names.toSpliced(index, 1), { autoTurn: true, quota: 3 });
-      ring[index] = Object.assign(agent, { passOn: () => agent.send({ to: names[(index + 1) % 3] }) });
-    };
+    const start = (index) => launch(names[index], names.toSpliced(index, 1), { autoTurn: true, quota: 3 });
+    const ring = [0, 1, 2].map(start);
     for (let turn = 0; turn < 20; turn++) {
-      await relaunch(turn % 3);
-      const { id } = await ring[turn % 3].passOn();
+      // Each send comes from a new launch, so only the receivers' budget can end this.
+      await ring[turn % 3].stop();
+      ring[turn % 3] = start(turn % 3);
+      const { id } = await ring[turn % 3].send({ to: names[(turn + 1) % 3] });
       const state = () => all().find((view) => view.id === id);
       await eventually(() => state().notified_at !== null || state().reason === 'turn_quota_spent').toBe(true);
       if (state().notified_at === null) break;
