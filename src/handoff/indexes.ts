@@ -1,5 +1,6 @@
 // Small indexes that spare every operation a walk of the ledger. All of them follow from the events.
 //
+//   complete-1              the indexes, in version 1, cover the whole ledger
 //   unsettled/ID.PID.TIME   a change whose effects may be unfinished
 //   deferred/ID             mail in the spool
 //   waiting/SANDBOX/ID      stored mail that needs an approval or a notice
@@ -13,7 +14,7 @@ import * as v from 'valibot';
 import { unless } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { prettyJson } from '../shared/json.ts';
-import { makeFolders, mark, namesIn, replaceFile, scratchName } from './durable.ts';
+import { mark, namesIn, replaceFile, scratchName } from './durable.ts';
 import { indexFolder } from './layout.ts';
 import { elapsedMs, type Stamp } from './ledger/clock.ts';
 import { IdSchema, type Mail, StampSchema } from './ledger/events.ts';
@@ -22,6 +23,7 @@ import type { MailIntent, Office } from './office.ts';
 import { readStored } from './stored-json.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
+const COMPLETE = 'complete-1';
 const Sent = v.object({ id: IdSchema, launch: v.string(), to: v.string() });
 const Turn = v.object({ id: IdSchema, at: StampSchema });
 
@@ -116,12 +118,13 @@ export class Indexes {
   }
 }
 
-/** Builds the indexes from the events when their folder is missing. */
+/** Builds the indexes from the events when they are missing. A running relay may have put a part back. */
 export function ensureIndexes(office: Office): void {
   const folder = indexFolder(office.sandyHome);
-  if (existsSync(folder)) return;
+  const isComplete = (): boolean => existsSync(join(folder, COMPLETE));
+  if (isComplete()) return;
   const scratch = join(dirname(folder), 'staging', scratchName());
-  makeFolders(join(scratch, 'unsettled'));
+  mark(join(scratch, COMPLETE));
   try {
     const indexes = new Indexes(office, scratch);
     for (const intent of readAllMail(office, office.ledger.ids())) {
@@ -129,6 +132,8 @@ export function ensureIndexes(office: Office): void {
       indexes.addSent(intent.id, intent.mail);
       if (intent.fenced?.automatic) indexes.addTurn(intent.mail.to.sandbox, intent.id, intent.fenced.at);
     }
+    // Of two rebuilds at once the first wins, so the second must not remove a folder that it has not seen incomplete.
+    if (existsSync(folder) && !isComplete()) rmSync(folder, { recursive: true, force: true });
     unless(['EEXIST', 'ENOTEMPTY'], () => renameSync(scratch, folder));
   } finally {
     rmSync(scratch, { recursive: true, force: true });

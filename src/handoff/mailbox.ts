@@ -1,6 +1,6 @@
 // The host's writes to a mailbox. The sandbox sees these folders read-only, so plain file calls are safe in them.
 
-import { existsSync, rmSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../shared/files.ts';
 import {
@@ -36,6 +36,8 @@ export class Mailbox {
 
   create(): void {
     for (const name of [OUTBOX, INBOX, VIEWS, RESULTS]) makeFolders(join(this.folder, name));
+    // The agent owns this folder, and may have closed it.
+    chmodSync(join(this.folder, OUTBOX), 0o700);
   }
 
   /** False after a reset or removal of the sandbox, which a late handoff must not undo. */

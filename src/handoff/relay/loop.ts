@@ -1,8 +1,9 @@
 import { type FSWatcher, watch } from 'node:fs';
 import { errorCode } from '../../shared/errors.ts';
 
-/** The rest between two passes, which bounds what a storm of file events can cost. */
-const REST_MS = 10;
+// A pass is followed by a rest as long as itself, which bounds what a storm of file events can cost.
+const MIN_REST_MS = 5;
+const MAX_REST_MS = 250;
 
 export interface LoopOptions {
   /** A change in this folder starts a pass at once. Without it, only the sweep does. */
@@ -22,7 +23,7 @@ export class Loop {
   private running: Promise<void> | undefined;
   private woken = false;
   private stopped = false;
-  private endedAt = Number.NEGATIVE_INFINITY;
+  private restUntil = 0;
 
   constructor(options: LoopOptions) {
     this.options = options;
@@ -33,7 +34,7 @@ export class Loop {
   wake(): void {
     if (this.woken) return;
     this.woken = true;
-    if (this.running === undefined) this.schedule(this.endedAt + REST_MS - performance.now());
+    if (this.running === undefined) this.schedule(this.restUntil - performance.now());
   }
 
   /** Resolves once no pass is running. */
@@ -58,18 +59,24 @@ export class Loop {
   private async run(): Promise<void> {
     const { pass, sweepMs, report } = this.options;
     this.woken = false;
+    const startedAt = performance.now();
     const wantedMs = await Promise.resolve()
       .then(pass)
       .catch((error) => void report(error));
     this.running = undefined;
-    this.endedAt = performance.now();
-    this.schedule(this.woken ? REST_MS : Math.max(REST_MS, Math.min(wantedMs ?? sweepMs, sweepMs)));
+    const restMs = Math.min(MAX_REST_MS, Math.max(MIN_REST_MS, performance.now() - startedAt));
+    this.restUntil = performance.now() + restMs;
+    this.schedule(this.woken ? restMs : Math.max(restMs, Math.min(wantedMs ?? sweepMs, sweepMs)));
   }
 
   private watch(): FSWatcher | undefined {
     if (this.options.watched === undefined) return undefined;
+    const onChange = (_: string, name: string | null): void => {
+      // A hidden name is a file on its way to its real one.
+      if (!name?.startsWith('.')) this.wake();
+    };
     try {
-      return watch(this.options.watched, { persistent: false }, () => this.wake()).on('error', this.options.report);
+      return watch(this.options.watched, { persistent: false }, onChange).on('error', this.options.report);
     } catch (error) {
       // Out of watches, or a file system without them: the sweep still delivers.
       if (['EMFILE', 'ENOSPC', 'ENOSYS', 'ENOTSUP'].includes(errorCode(error) ?? '')) return undefined;

@@ -69,8 +69,18 @@ export class Notifier {
     return 0;
   }
 
+  /** At launch even approved mail is news, since this launch may have no agent that can take a notice. */
+  announceAtLaunch(): void {
+    this.review(() => true);
+  }
+
+  /** No fence is set after this. */
+  close(): void {
+    this.closed = true;
+  }
+
   /** Brings the operator's picture up to date, and returns the mail that waits. */
-  review(): MailIntent[] {
+  private review(isNews = (intent: MailIntent): boolean => !this.isDue(intent)): MailIntent[] {
     const ids = this.indexes.waiting(this.settings.self.sandbox);
     const waiting = settleDue(this.office, readAllMail(this.office, ids))
       .filter(isWaiting)
@@ -78,16 +88,11 @@ export class Notifier {
     if (waiting.length !== this.shownCount) this.receiver.showWaiting(waiting.length);
     this.shownCount = waiting.length;
 
-    const undecided = waiting.filter((intent) => !this.isDue(intent));
-    const fresh = undecided.filter(({ id }) => !this.announced.has(id));
-    this.announced = new Set(undecided.map(({ id }) => id));
+    const news = waiting.filter(isNews);
+    const fresh = news.filter(({ id }) => !this.announced.has(id));
+    this.announced = new Set(news.map(({ id }) => id));
     if (fresh.length > 0) this.receiver.announce(announcement(fresh));
     return waiting;
-  }
-
-  /** No fence is set after this. */
-  close(): void {
-    this.closed = true;
   }
 
   private async attempt(id: string): Promise<void> {

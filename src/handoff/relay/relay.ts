@@ -2,7 +2,7 @@ import { basename, join } from 'node:path';
 import { type Target, VIEWS } from '../../shared/handoff/mailbox.ts';
 import { clearPresence, objectionTo, readPresence, recordConsent } from '../consent.ts';
 import { clearScratch } from '../durable.ts';
-import { Indexes } from '../indexes.ts';
+import { ensureIndexes, Indexes } from '../indexes.ts';
 import { ledgerFolder } from '../layout.ts';
 import { dueInMs, isSpooled, readAllMail } from '../mail.ts';
 import { Mailbox } from '../mailbox.ts';
@@ -38,14 +38,15 @@ export function startRelay(office: Office, settings: RelaySettings, receiver: Re
   const outbox = new Outbox(office, settings);
   const notifier = new Notifier(office, settings, receiver);
   const carry = (): number | undefined => {
+    ensureIndexes(office);
     recover(office);
-    const outboxMs = outbox.collect() ?? OUTBOX_SWEEP_MS;
+    const outboxMs = reporting(office, () => outbox.collect()) ?? OUTBOX_SWEEP_MS;
     const deferredMs = storeDue(office, self.sandbox);
     publishTargets(office, settings, mailbox);
     return Math.min(outboxMs, deferredMs);
   };
   carry();
-  notifier.review();
+  notifier.announceAtLaunch();
 
   const watched = (folder: string): string | undefined => (fileEvents ? folder : undefined);
   const sending = new Loop({ watched: watched(outbox.folder), sweepMs: OUTBOX_SWEEP_MS, pass: carry, report });

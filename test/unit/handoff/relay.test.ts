@@ -55,6 +55,14 @@ describe('hand-written files', () => {
     expect(b.stored(b.inbox()[0])).toMatch(/^---\n.*from: \/dev\/a\nhop: 1\n.*---\nHello\r\n$/s);
   });
 
+  it('can be written again after the agent closed its outbox', async () => {
+    const { launch } = town();
+    const first = launch('a', ['b']);
+    await first.stop();
+    fs.chmodSync(first.outbox, 0);
+    expect(fs.statSync(launch('a', ['b']).outbox).mode & 0o777).toBe(0o700);
+  });
+
   it('are relayed when the sandbox stops', async () => {
     const { launch } = town();
     const [a, b] = [launch('a', ['b']), launch('b', ['a'])];
@@ -131,12 +139,12 @@ describe('the gate', () => {
     const a = launch('a', ['b']);
     const before = launch('b', ['a']);
     await before.stop();
-    const [approved, other] = [await a.send(), await a.send()];
+    const [approved] = [await a.send(), await a.send()];
     approve(office, findMail(office, approved.id.slice(0, 8)).intent.id);
     expect(view(approved.id).reason).toBe('receiver_stopped');
     fs.rmSync(before.folder, { recursive: true });
     const b = launch('b', ['a']);
-    expect(b.announcements).toEqual([expect.stringContaining(other.id.slice(0, 8))]);
+    expect(b.announcements).toEqual([expect.stringContaining('2 handoffs are waiting')]);
     expect(b.inbox()).toHaveLength(2);
     await eventually(() => b.notices).toEqual([expect.stringContaining(approved.id)]);
   });
@@ -207,13 +215,12 @@ describe('automatic turns', () => {
   });
 
   it('are counted over all senders for 24 hours, also after the indexes are lost', async () => {
-    const { launch, office, officeOf, home, pass, view } = town();
+    const { launch, office, home, pass, view } = town();
     const [a, c] = [launch('a', ['b']), launch('c', ['b'])];
     const b = launch('b', ['a', 'c'], { autoTurn: true, quota: 2 });
     await Promise.all([a.send({ body: 'first' }), c.send()]);
     await eventually(() => b.notices).toHaveLength(2);
     fs.rmSync(indexFolder(home), { recursive: true });
-    officeOf('operator');
     await expect(a.send({ body: 'first' })).rejects.toEqual(refusal('duplicate'));
     const held = await a.send();
     await eventually(() => view(held.id).reason).toBe('turn_quota_spent');
