@@ -73,6 +73,8 @@ export interface AgentSetup {
   options: JsonObject;
   /** For the half inside. Never shown. */
   seeds: Record<string, string>;
+  /** What to call each real credential that goes inside other than through `broker`, such as a login file. */
+  credentials?: string[];
   warnings: string[];
 }
 

@@ -53,6 +53,7 @@ export const LAUNCH_OPTIONS: Flag[] = [
   { name: '--new', description: 'Start a new conversation' },
   { name: '--resume', description: 'Choose a conversation to resume' },
   { name: '--rebuild', description: 'Build or install everything anew' },
+  { name: '--publish', arg: 'PORT[:PORT]', repeats: true, description: "Put a port of the sandbox on the host's loopback, also for a live sandbox" },
   { name: '--dry-run', description: 'Show what would be done, and stop' },
   { name: '--yes', description: 'Do not ask for confirmation' },
 ];
@@ -63,6 +64,8 @@ export const COMMANDS: CommandFlag[] = [
   { name: '--handoffs', options: ['--workspace', '--show', '--approve', '--reject', '--json'], description: 'List handoffs between workspaces, or show, approve or reject one', load: () => import('./commands/handoffs.ts') },
   { name: '--pair', arg: 'DIR', options: ['--workspace'], description: 'Let this workspace and that one exchange handoffs', load: () => import('./commands/pair.ts') },
   { name: '--unpair', arg: 'DIR', options: ['--workspace'], description: 'Stop all handoffs between this workspace and that one', load: () => import('./commands/pair.ts') },
+  { name: '--egress', options: ['--workspace', '--json', '--follow'], description: 'Show the hosts that the sandbox reached or was refused', load: () => import('./commands/egress.ts') },
+  { name: '--allow', arg: 'HOST[:PORT]', repeats: true, options: ['--workspace', '--save'], description: 'Let the live sandbox reach a host', load: () => import('./commands/allow.ts') },
   { name: '--help', short: '-h', description: 'Show this help', load: () => import('./commands/help.ts') },
   { name: '--version', short: '-v', description: 'Print the version', load: () => import('./commands/version.ts') },
 ];
@@ -71,6 +74,8 @@ export const COMMANDS: CommandFlag[] = [
 // biome-ignore format: one flag a line reads as a table
 export const COMMAND_OPTIONS: Flag[] = [
   { name: '--json', description: 'Print JSON' },
+  { name: '--follow', description: 'Keep printing changes' },
+  { name: '--save', description: 'Also allow it in later launches of this workspace' },
   { name: '--show', arg: 'ID', description: 'Print this handoff' },
   { name: '--approve', arg: 'ID', description: 'Start a turn for this handoff' },
   { name: '--reject', arg: 'ID', description: 'Turn this handoff down, and tell its sender' },

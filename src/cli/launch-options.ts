@@ -8,7 +8,11 @@ import { locateWorkspace } from '../workspace/identity.ts';
 import type { Invocation } from './flags.ts';
 
 /** The flags that stand for a setting. */
-const SETTING_FLAGS: Record<string, string> = { '--agent': 'SANDY_AGENT', '-v': 'SANDY_VERBOSE' };
+const SETTING_FLAGS: Record<string, string> = {
+  '--agent': 'SANDY_AGENT',
+  '--publish': 'SANDY_PORTS',
+  '-v': 'SANDY_VERBOSE',
+};
 
 /** What the command line asks of a launch. */
 export function launchOptions(context: Context, invocation: Invocation): LaunchOptions {

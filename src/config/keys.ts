@@ -98,6 +98,10 @@ export const KEYS = {
   SANDY_ALLOW_NO_ISOLATION: privileged(is.bool, '0.1.0', 'Launch with a real network even where the LAN cannot be blocked.', off),
   SANDY_LOCAL_LLM_HOST: privileged(is.matching(/^[A-Za-z0-9._-]+:[0-9]+$/, 'host:port'), '0.12.0', 'A local model server that the sandbox may reach, such as `127.0.0.1:11434`.'),
   SANDY_SSH: privileged(is.oneOf('token', 'agent'), '0.1.0', "How git signs in: with `gh`'s token, or through the host's SSH agent.", { default: 'token' }),
+  SANDY_GITHUB: privileged(is.oneOf('workspace', 'all', 'off'), '1.8.0', "What the GitHub token may do. `workspace` pushes only to the workspace's remotes and grants no lasting access.", { default: 'workspace' }),
+  SANDY_BROKER: privileged(is.bool, '1.8.0', 'Keep model keys and the GitHub token on the host.', on),
+  SANDY_PORTS: privileged(is.listOf(is.matching(/^\d+(:\d+)?$/, 'PORT or HOST_PORT:SANDBOX_PORT')), '1.8.0', "Ports of the sandbox to put on the host's loopback.", none),
+  SANDY_HOST_PORTS: privileged(is.listOf(is.int(1, 65_535)), '1.8.0', "Ports of the host's loopback that the sandbox may reach.", none),
 
   // Workspace
   SANDY_ALLOW_WORKFLOW_EDIT: passive(is.bool, '0.11.1', 'Leave `.github/workflows` writable.', off),

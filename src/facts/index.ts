@@ -9,6 +9,7 @@ import { npmRegistry } from '../host/npm-settings.ts';
 import { ifExists } from '../shared/errors.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { type HandoffFacts, handoffFacts } from './handoff.ts';
+import { type NetworkFacts, networkFacts } from './network.ts';
 
 /** All that a plan needs to know about this machine and this workspace. */
 export interface Facts {
@@ -24,6 +25,7 @@ export interface Facts {
   /** By agent, the texts of its `hostFiles`. */
   agentFiles: Record<string, Record<string, string | undefined>>;
   handoff: HandoffFacts;
+  network: NetworkFacts;
 }
 
 /** Reads and changes nothing. */
@@ -45,6 +47,7 @@ export async function gatherFacts(
     nonce: sessionNonce(context),
     registry: npmRegistry(context),
     agentFiles: Object.fromEntries(agents.map((agent) => [agent.name, readHostFiles(agent, userHome)])),
+    network: await networkFacts(context, workspace, config),
     handoff: handoffFacts(context, workspace, config.SANDY_HANDOFF_PEERS),
   };
 }

@@ -5,6 +5,7 @@ type Program = () => Promise<{ main(args: string[]): Promise<number> }>;
 
 const PROGRAMS: Record<string, Program> = {
   serve: () => import('./serve.ts'),
+  connect: () => import('./network/connect.ts'),
   bridge: () => import('./bridge.ts'),
   handoff: () => import('./handoff/main.ts'),
 };

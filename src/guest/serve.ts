@@ -1,6 +1,8 @@
 import { GuestEnd, type OrderHandlers } from '../link/guest-end.ts';
 import { LINK_SOCKET } from '../shared/layout.ts';
 import { runCommand } from './command.ts';
+import { aptSources } from './network/files.ts';
+import { Network } from './network/index.ts';
 import type { Sandbox } from './sandbox.ts';
 import { setUp } from './set-up.ts';
 
@@ -9,6 +11,7 @@ export async function main(): Promise<number> {
   // An agent that ends its dev server with `pkill node` should not end its own network.
   process.title = 'sandy-guest';
   const link = new GuestEnd();
+  const network = new Network(link);
   let ready: Promise<{ sandbox: Sandbox; warnings: string[] }> | undefined;
   const sandbox = async (): Promise<Sandbox> => {
     if (!ready) throw new Error('the sandbox is not set up yet');
@@ -19,7 +22,7 @@ export async function main(): Promise<number> {
 
   const handlers: OrderHandlers = {
     async setUp({ plan, secrets }) {
-      ready ??= setUp(plan, secrets, link);
+      ready ??= setUp(plan, secrets, network);
       return { warnings: (await ready).warnings.splice(0) };
     },
     async run(command) {
@@ -31,6 +34,9 @@ export async function main(): Promise<number> {
     showStatus: async ({ text }) => (await panes()).showStatus(await sandbox(), text),
     canNotify: async ({ agent }) => (await notices()).canNotify(await sandbox(), agent),
     notify: async ({ agent, text }) => (await notices()).notify(await sandbox(), agent, text),
+    openPorts: (ports) => network.openPorts(ports).then(() => ({})),
+    dialPort: ({ port, stream }) => network.dialPort(port, stream).then(() => ({})),
+    aptSources: () => ({ urls: aptSources() }),
     async stop() {
       await sandbox()
         .then((await panes()).closePanes)

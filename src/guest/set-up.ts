@@ -1,10 +1,11 @@
 import { existsSync, writeFileSync } from 'node:fs';
-import type { GuestEnd } from '../link/guest-end.ts';
 import type { GuestPlan, GuestSecrets } from '../link/guest-plan.ts';
 import { errorMessage } from '../shared/errors.ts';
 import { makeFolder } from '../shared/files.ts';
 import { SANDBOX_HOME, SCRATCH_DIR } from '../shared/layout.ts';
 import { gitConfigText } from './git-config.ts';
+import { writeNetworkFiles } from './network/files.ts';
+import type { Network } from './network/index.ts';
 import { describeSandbox, type Sandbox } from './sandbox.ts';
 
 const SEEDED = `${SCRATCH_DIR}/seeded`;
@@ -13,16 +14,18 @@ const SEEDED = `${SCRATCH_DIR}/seeded`;
 export async function setUp(
   plan: GuestPlan,
   secrets: GuestSecrets,
-  _link: GuestEnd,
+  network: Network,
 ): Promise<{ sandbox: Sandbox; warnings: string[] }> {
   makeFolder(SCRATCH_DIR);
   const sandbox = await describeSandbox(plan, secrets);
   const warnings = existsSync(SEEDED) ? [] : await seed(sandbox);
+  warnings.push(...(await network.start(plan.network)));
   writeFileSync(SEEDED, '');
   return { sandbox, warnings };
 }
 
-async function seed({ plan, agents }: Sandbox): Promise<string[]> {
+async function seed({ plan, agents, env }: Sandbox): Promise<string[]> {
+  writeNetworkFiles(plan.network, env);
   writeFileSync(`${SANDBOX_HOME}/.gitconfig`, gitConfigText(plan.gitConfig));
   // A login shell's /etc/profile resets the search path.
   writeFileSync(`${SANDBOX_HOME}/.profile`, '[ -z "$SANDY_PATH" ] || export PATH="$SANDY_PATH"\n');

@@ -1,5 +1,7 @@
 // What the supervisor tells the guest about its sandbox.
+
 import type { JsonObject } from '../shared/json.ts';
+import type { GuestNetwork } from './network.ts';
 
 /** The guest's share of the plan. It holds no secret. */
 export interface GuestPlan {
@@ -11,6 +13,7 @@ export interface GuestPlan {
   path: string[];
   /** The sandbox's global git configuration, in order. A key may repeat. */
   gitConfig: [key: string, value: string][];
+  network: GuestNetwork;
   /** In the user's order. */
   agents: AgentPlan[];
   skills: Skill[];

@@ -60,6 +60,11 @@ export interface Orders {
   /** With no `blocked`, a notice could go in now. */
   canNotify(request: { agent: number }): { blocked?: string };
   notify(request: { agent: number; text: string }): NoticeResult;
+  /** Listen on more ports, for entries that the operator has allowed. */
+  openPorts(request: { ports: number[]; hostPorts: number[] }): Nothing;
+  /** Dial back with a connection to this port of the sandbox. */
+  dialPort(request: { port: number; stream: string }): Nothing;
+  aptSources(request: Nothing): { urls: string[] };
   stop(request: Nothing): Nothing;
 }
 

@@ -32,6 +32,7 @@ export function planAgents(input: PlanInput, { getsNotices }: { getsNotices: boo
       : [];
 
   const routes = new Map<string, BrokerRoute>();
+  const unbrokered: BrokerRoute[] = [];
   const hostSecrets: Record<string, string> = {};
   const setups = agents.map((agent, index) => ({
     name: agent.name,
@@ -44,6 +45,10 @@ export function planAgents(input: PlanInput, { getsNotices }: { getsNotices: boo
       getsNotices: getsNotices && index === noticeTarget,
       now: facts.now,
       broker(route, value) {
+        if (!config.SANDY_BROKER) {
+          unbrokered.push(route);
+          return { baseUrl: route.upstream, key: value };
+        }
         routes.set(route.name, route);
         hostSecrets[route.secret] = value;
         return brokeredKey(route);
@@ -64,6 +69,8 @@ export function planAgents(input: PlanInput, { getsNotices }: { getsNotices: boo
     part: {
       mounts: setups.flatMap((setup) => setup.mounts),
       hostSecrets,
+      directUpstreams: unbrokered.map(({ upstream }) => upstream),
+      credentials: [...unbrokered.map(({ secret }) => secret), ...setups.flatMap((setup) => setup.credentials ?? [])],
       warnings: [...warnings, ...setups.flatMap((setup) => setup.warnings)],
     },
   };

@@ -7,6 +7,7 @@ import { planAgents } from './agents.ts';
 import { planHandoff } from './handoff.ts';
 import { planImage } from './image.ts';
 import { planLimits } from './limits.ts';
+import { planNetwork } from './network.ts';
 import { planSandbox } from './sandbox.ts';
 import type { LaunchCommand, Mount, Plan, PlanPart, Secrets } from './types.ts';
 
@@ -38,6 +39,8 @@ export function makePlan(input: PlanInput): Planned {
   const { handoff, parts: handoffParts } = planHandoff(input);
   const agents = planAgents(input, { getsNotices: handoff !== undefined });
   const parts: PlanPart[] = [planSandbox(input), agents.part, ...handoffParts];
+  const network = planNetwork(input, parts);
+  parts.push(...network.parts);
 
   const plan: Plan = {
     format: 1,
@@ -54,6 +57,7 @@ export function makePlan(input: PlanInput): Planned {
     limits: planLimits(config, facts),
     link: config.SANDY_LINK,
     mounts: parentsFirst(parts.flatMap((part) => part.mounts ?? [])),
+    network: network.network,
     broker: agents.broker,
     noticeTarget: agents.noticeTarget,
     ...(handoff && { handoff }),
@@ -62,6 +66,7 @@ export function makePlan(input: PlanInput): Planned {
       env: merged(parts, 'env'),
       path: parts.flatMap((part) => part.path ?? []),
       gitConfig: parts.flatMap((part) => part.gitConfig ?? []),
+      network: network.guest,
       agents: agents.plans,
       skills: parts.flatMap((part) => part.skills ?? []),
     },

@@ -4,6 +4,7 @@ import { prettyJson } from '../shared/json.ts';
 import { AGENTS_DIR, GUEST_DIR, SANDBOX_HOME, SANDBOX_USER, SESSION_MARKER } from '../shared/layout.ts';
 import { FULL_VERSION, GUEST_HASH } from '../shared/release.ts';
 import { utcSeconds } from '../shared/text.ts';
+import { egressMode } from './egress-mode.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
 
@@ -59,7 +60,7 @@ function sessionMarker({ config, facts }: PlanInput): string {
   return prettyJson({
     schema: 1,
     sandy_version: FULL_VERSION,
-    egress_mode: 'permissive',
+    egress_mode: egressMode(config),
     workspace: facts.workspace.sandboxPath,
     host_uid: facts.user.uid,
     host_gid: facts.user.gid,

@@ -1,4 +1,5 @@
 import type { AgentInstall, BrokerRoute } from '../agents/types.ts';
+import type { NetworkPlan } from '../gateway/types.ts';
 import type { GuestPlan, GuestSecrets, Skill } from '../link/guest-plan.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import type { HandoffPlan } from './handoff.ts';
@@ -24,6 +25,7 @@ export interface Plan {
   link: 'auto' | 'socket' | 'stdio';
   /** Parents come before their children. */
   mounts: Mount[];
+  network: NetworkPlan;
   /** Keys that stay on the host, and where they may go. */
   broker: BrokerRoute[];
   /** The place in `guest.agents` of the agent that gets notices. */
@@ -96,5 +98,11 @@ export interface PlanPart {
   hostSecrets?: Record<string, string>;
   /** Variables for every command that must stay out of the plan. */
   secretEnv?: Record<string, string>;
+  /** Allowlist entries that the feature needs in strict mode. */
+  hosts?: string[];
+  /** Base URLs that the sandbox calls with no broker between. */
+  directUpstreams?: string[];
+  /** What to call each real credential that the feature puts inside, when the launch lists them. */
+  credentials?: string[];
   warnings?: string[];
 }

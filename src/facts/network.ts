@@ -1,0 +1,73 @@
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Config } from '../config/keys.ts';
+import { type Account, isSignedIn, loadAccounts } from '../gateway/github/accounts.ts';
+import { savedHosts } from '../gateway/stored.ts';
+import type { Context } from '../host/context.ts';
+import { sandboxDir } from '../host/home.ts';
+import { SandyError, unless } from '../shared/errors.ts';
+import { run } from '../shared/run.ts';
+import type { Workspace } from '../workspace/identity.ts';
+
+export interface NetworkFacts {
+  savedHosts: string[];
+  /** The certificates in `SANDY_CA_CERTS`, and nothing else that the file holds. */
+  caCerts?: string;
+  /** Absent when the host has no token, or withholds it. `accounts` is read only when the broker is off. */
+  github?: { remoteUrls: string[]; accounts: Account[] };
+  /** With `SANDY_SSH=agent`. `files` are from `~/.ssh`, by name. */
+  ssh?: { hasAgent: boolean; files: Record<string, string> };
+}
+
+const UNREADABLE = ['ENOENT', 'ENOTDIR', 'EACCES', 'ELOOP'];
+
+export async function networkFacts(context: Context, workspace: Workspace, config: Config): Promise<NetworkFacts> {
+  const { env, home, userHome } = context;
+  return {
+    savedHosts: savedHosts(sandboxDir(home, workspace.name)),
+    ...(config.SANDY_CA_CERTS && { caCerts: certificatesIn(config.SANDY_CA_CERTS) }),
+    ...(config.SANDY_GITHUB !== 'off' &&
+      isSignedIn(env) && {
+        github: {
+          remoteUrls: await remoteUrls(env, workspace.path),
+          accounts: config.SANDY_BROKER ? [] : await loadAccounts(env),
+        },
+      }),
+    ...(config.SANDY_SSH === 'agent' && {
+      ssh: { hasAgent: Boolean(env.SSH_AUTH_SOCK), files: publicSshFiles(join(userHome, '.ssh')) },
+    }),
+  };
+}
+
+function readRegular(path: string): string | undefined {
+  return unless(UNREADABLE, () => (statSync(path).isFile() ? readFileSync(path, 'utf8') : undefined));
+}
+
+function certificatesIn(path: string): string {
+  const found = readRegular(path)?.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+  if (found) return `${found.join('\n')}\n`;
+  throw new SandyError(`SANDY_CA_CERTS: no certificate could be read from ${path}.`, 'Name a PEM file, or unset it.');
+}
+
+/** With origin's first. `git config` runs nothing that the repository names. */
+async function remoteUrls(env: NodeJS.ProcessEnv, workspace: string): Promise<string[]> {
+  const query = ['--local', '--no-includes', '--null', '--get-regexp', '^remote\\..*\\.(push)?url$'];
+  const options = { env: { PATH: env.PATH, HOME: env.HOME }, cwd: '/', timeoutMs: 3000 };
+  const { stdout } = await run(['git', '-C', workspace, 'config', ...query], options);
+  const isOrigin = (line: string): number => Number(line.startsWith('remote.origin.'));
+  return stdout
+    .split('\0')
+    .sort((a, b) => isOrigin(b) - isOrigin(a))
+    .flatMap((line) => line.split('\n')[1] ?? []);
+}
+
+/** The name alone is not trusted: a `.pub` file may hold, or link to, a private key. */
+function publicSshFiles(folder: string): Record<string, string> {
+  const names = unless(UNREADABLE, () => readdirSync(folder)) ?? [];
+  const files = names
+    .filter((name) => /^(config|known_hosts2?|.+\.pub)$/.test(name))
+    .map((name) => [name, readRegular(join(folder, name))] as const);
+  const isPublic = (name: string, text: string): boolean =>
+    !/-----BEGIN|PuTTY-User-Key/.test(text) && (!name.endsWith('.pub') || /^(ssh|ecdsa|sk)-\S+ AAAA/.test(text));
+  return Object.fromEntries(files.flatMap(([name, text]) => (text && isPublic(name, text) ? [[name, text]] : [])));
+}

@@ -1,0 +1,28 @@
+import { run } from '../shared/run.ts';
+import { showEntry } from './entries.ts';
+import { targetOfUrl } from './target.ts';
+
+/** What strict mode allows for every agent. The npm and Debian hosts come from the user's and the image's settings. */
+export const DEFAULT_HOSTS = [
+  ...['*.anthropic.com', '*.openai.com', '*.googleapis.com', 'accounts.google.com'],
+  ...['github.com', 'api.github.com', 'codeload.github.com', 'uploads.github.com', '*.githubusercontent.com'],
+  ...['github.com:22', 'ssh.github.com:22'],
+  ...['pypi.org', 'files.pythonhosted.org'],
+  ...['crates.io', 'static.crates.io', 'index.crates.io'],
+  '*.golang.org',
+];
+
+/** The entry that opens a URL's host. */
+export function entriesForUrl(url: unknown): string[] {
+  if (typeof url !== 'string' || !/^https?:\/\//.test(url) || !URL.canParse(url)) return [];
+  const parsed = new URL(url);
+  const target = targetOfUrl(parsed);
+  return target ? [showEntry({ host: target.host, wildcard: false, port: parsed.port ? target.port : undefined })] : [];
+}
+
+/** Slow, so it is asked only when the user's files name no registry. No workspace is near `/`. */
+export async function askNpmForRegistry(env: NodeJS.ProcessEnv): Promise<string[]> {
+  const flags = ['--global', '--logs-max=0', '--update-notifier=false'];
+  const { stdout } = await run(['npm', 'config', 'get', 'registry', ...flags], { env, cwd: '/', timeoutMs: 10_000 });
+  return entriesForUrl(stdout.trim());
+}

@@ -1,0 +1,41 @@
+import { errorCode, errorMessage } from '../shared/errors.ts';
+
+/** sandy's own "no". Every other error on the way out is a network fault. */
+export class Refusal extends Error {}
+
+export function failureReason(error: unknown): string {
+  const code = errorCode(error);
+  const message = errorMessage(error);
+  return code && !message.includes(code) ? `${message} ${code}`.trim() : message;
+}
+
+/** What the client is told, where its protocol has room for words. */
+export function explain(error: unknown, what: string): { status: number; kind: string; text: string } {
+  return error instanceof Refusal
+    ? { status: 403, kind: 'refused', text: `sandy refused ${what}: ${error.message}\n` }
+    : { status: 502, kind: 'fault', text: `sandy could not reach ${what}: ${failureReason(error)}\n` };
+}
+
+export function failureHeaders({ kind, text }: ReturnType<typeof explain>): Record<string, string> {
+  return {
+    'Content-Type': 'text/plain; charset=utf-8',
+    'Content-Length': String(Buffer.byteLength(text)),
+    'X-Sandy-Egress': kind,
+    Connection: 'close',
+  };
+}
+
+/** A whole HTTP response, for a connection that no server manages. */
+export function failureResponse(error: unknown, what: string): string {
+  const failure = explain(error, what);
+  const headers = Object.entries(failureHeaders(failure)).map(([name, value]) => `${name}: ${value}\r\n`);
+  const phrase = failure.status === 403 ? 'Refused by sandy' : 'Bad Gateway';
+  return `HTTP/1.1 ${failure.status} ${phrase}\r\n${headers.join('')}\r\n${failure.text}`;
+}
+
+const ACCESS_DENIED = 49;
+const INTERNAL_ERROR = 80;
+
+export function failureAlert(error: unknown): Buffer {
+  return Buffer.from([21, 3, 3, 0, 2, 2, error instanceof Refusal ? ACCESS_DENIED : INTERNAL_ERROR]);
+}

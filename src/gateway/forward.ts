@@ -1,0 +1,150 @@
+import {
+  Agent,
+  type ClientRequest,
+  type IncomingMessage,
+  type RequestOptions,
+  type ServerResponse,
+  request as startRequest,
+} from 'node:http';
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { reset, splice } from '../link/network.ts';
+import type { Route } from './dialler.ts';
+import { Refusal } from './failure.ts';
+import type { Gateway } from './index.ts';
+import { showTarget, type Target } from './target.ts';
+
+/** Where a request goes. The Host header is always made from `target`, and a redirect is never followed. */
+export interface Outbound {
+  target: Target;
+  tls: boolean;
+  path: string;
+  /** The operator chose this origin, so the policy has no say. */
+  configured?: boolean;
+  /** A real value, which replaces every credential that the client sent. */
+  credential?: [header: string, value: string];
+  mayUseGitHub?: boolean;
+}
+
+const PER_HOP = ['connection', 'keep-alive', 'proxy-connection', 'proxy-authorization', 'upgrade'];
+const CREDENTIALS = ['authorization', 'x-api-key', 'x-goog-api-key'];
+const IDLE_MS = 20_000;
+const MAX_IDLE_CONNECTIONS = 64;
+
+type DialOptions = RequestOptions & { dial(): Promise<Socket> };
+
+/** Sends the sandbox's requests on, over connections that it keeps for reuse. */
+export class Forwarder {
+  private readonly gateway: Gateway;
+  private readonly pool = new Agent({ keepAlive: true, timeout: IDLE_MS, maxFreeSockets: 16 });
+
+  constructor(gateway: Gateway) {
+    this.gateway = gateway;
+    Object.assign(this.pool, {
+      createConnection({ dial }: DialOptions, done: (error: unknown, socket?: Socket) => void): void {
+        dial().then((socket) => done(null, socket), done);
+      },
+    });
+  }
+
+  /** Starts the request. Its body is the caller's to send. */
+  async send(outbound: Outbound, request: IncomingMessage, upgrade: boolean): Promise<ClientRequest> {
+    const { target, tls, credential } = outbound;
+    // Its answer would be the request, key and all.
+    if (request.method === 'TRACE') throw new Refusal('TRACE is not passed on');
+    const permit = outbound.configured
+      ? ({ allowed: true, target, trusted: true, checkName: false } as const)
+      : await this.gateway.permit(target);
+    const route = await this.gateway.dialler.route(permit, !tls);
+    if (request.socket.destroyed) throw new Error('the client has gone');
+    const proxy = tls ? undefined : route.proxy;
+    const authority = showTarget(target).replace(tls ? /:443$/ : /:80$/, '');
+    const headers = [
+      ...['Host', authority],
+      ...without(request.rawHeaders, ['host', 'expect', ...PER_HOP, ...(credential ? CREDENTIALS : [])]),
+      ...(upgrade ? ['Connection', 'Upgrade', 'Upgrade', request.headers.upgrade ?? ''] : []),
+      ...(credential ?? []),
+      ...(proxy?.headers ?? []),
+    ];
+    this.trimPool();
+    const options: DialOptions = {
+      agent: this.pool,
+      // Only the pool's key, which must keep connections with and without TLS apart.
+      host: `${tls ? 'tls' : 'plain'}-${showTarget(target)}`,
+      method: request.method,
+      path: proxy ? `http://${authority}${outbound.path}` : outbound.path,
+      headers: headers as never,
+      dial: () => this.dial(outbound, route),
+    };
+    return startRequest(options);
+  }
+
+  private async dial({ target, tls }: Outbound, route: Route): Promise<Socket> {
+    const { dialler, traffic } = this.gateway;
+    const plain = await (route.proxy && !tls ? dialler.openProxy(route.proxy) : dialler.open(route));
+    plain.allowHalfOpen = false; // else one that the server has closed would stay in the pool
+    const socket = tls ? await dialler.secure(plain, target.host) : plain;
+    traffic.reached({ host: target.host.text, port: target.port }, socket);
+    return socket;
+  }
+
+  private trimPool(): void {
+    const idle = Object.values(this.pool.freeSockets).flatMap((sockets) => sockets ?? []);
+    for (const socket of idle.slice(MAX_IDLE_CONNECTIONS)) socket.destroy();
+  }
+}
+
+/** Streams both bodies. Rejects if the answer fails to come, or breaks off. */
+export function relayResponse(sent: ClientRequest, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const fail = (error: unknown): void => {
+      reject(error);
+      sent.destroy();
+    };
+    sent.on('error', fail).on('upgrade', () => fail(new Error('the server switched protocols unasked')));
+    sent.on('response', (answer) => {
+      try {
+        response.sendDate = false;
+        const headers = without(answer.rawHeaders, ['transfer-encoding', ...PER_HOP]);
+        response.writeHead(answer.statusCode ?? 502, answer.statusMessage, headers).flushHeaders();
+        answer.on('error', fail).pipe(response);
+      } catch (error) {
+        fail(error);
+      }
+    });
+    response.once('close', () => {
+      if (!response.writableFinished || !sent.writableEnded) sent.destroy();
+      resolve();
+    });
+    request.pipe(sent);
+  });
+}
+
+/** After a 101 the two sides talk freely. Any other answer is the connection's last. */
+export function relayUpgrade(sent: ClientRequest, client: Duplex): Promise<void> {
+  const head = (answer: IncomingMessage, headers: string[]): Buffer => {
+    const lines = headers.map((text, index) => (index % 2 === 0 ? `${text}: ` : `${text}\r\n`));
+    return Buffer.from(`HTTP/1.1 ${answer.statusCode} ${answer.statusMessage}\r\n${lines.join('')}\r\n`, 'latin1');
+  };
+  return new Promise((resolve, reject) => {
+    client.once('close', () => sent.destroy());
+    sent.on('error', reject).end();
+    sent.on('upgrade', (answer, server, early) => {
+      client.write(Buffer.concat([head(answer, answer.rawHeaders), early]));
+      server.allowHalfOpen = true;
+      splice(client, server);
+      resolve();
+    });
+    sent.on('response', (answer) => {
+      client.write(
+        head(answer, [...without(answer.rawHeaders, ['transfer-encoding', ...PER_HOP]), 'Connection', 'close']),
+      );
+      answer.on('error', () => reset(client)).pipe(client.resume());
+      resolve();
+    });
+  });
+}
+
+function without(rawHeaders: string[], names: string[]): string[] {
+  return rawHeaders.filter((_, index) => !names.includes(rawHeaders[index - (index % 2)]?.toLowerCase() ?? ''));
+}

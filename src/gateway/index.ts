@@ -1,0 +1,84 @@
+import type { Http2Session, IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
+import type { Duplex } from 'node:stream';
+import type { BrokerRoute } from '../agents/types.ts';
+import { type GatewayStream, HOST_HEADER, PORT_HEADER, reset } from '../link/network.ts';
+import { Budget, MAX_CONNECTIONS } from './budget.ts';
+import { Dialler } from './dialler.ts';
+import { Refusal } from './failure.ts';
+import type { HttpDoor } from './http-door.ts';
+import { type Permit, Policy } from './policy.ts';
+import { parseHost, parsePort, type Target } from './target.ts';
+import type { Traffic } from './traffic.ts';
+import { tunnel } from './tunnel.ts';
+import type { NetworkPlan } from './types.ts';
+
+export interface GatewayOptions {
+  plan: NetworkPlan;
+  routes: readonly BrokerRoute[];
+  /** The real keys, by the names in `routes`. */
+  secrets: Record<string, string>;
+  /** The host's environment. */
+  env: NodeJS.ProcessEnv;
+  traffic: Traffic;
+  /** Built-in entries that are slow to find. Asked for once, before the first refusal in strict mode. */
+  lateEntries(): Promise<string[]>;
+}
+
+/** The host's end of the sandbox's network. It trusts nothing that the guest says. */
+export class Gateway {
+  readonly options: GatewayOptions;
+  readonly traffic: Traffic;
+  readonly policy: Policy;
+  readonly dialler: Dialler;
+  readonly budget = new Budget();
+  private door: Promise<HttpDoor> | undefined;
+  private completed: Promise<void> | undefined;
+
+  constructor(options: GatewayOptions) {
+    this.options = options;
+    this.traffic = options.traffic;
+    this.policy = new Policy(options.plan);
+    this.dialler = new Dialler(this.policy, options.env, options.plan.caFile);
+  }
+
+  async serve(kind: GatewayStream, stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {
+    const spelling = String(headers[HOST_HEADER] ?? kind);
+    const host = parseHost(spelling);
+    const port = parsePort(String(headers[PORT_HEADER]));
+    const asked = { host: host?.text ?? spelling, port: port ?? 0 };
+    if (stream.destroyed) return;
+    if (!this.budget.admit(stream)) {
+      this.traffic.failed(asked, new Refusal(`the sandbox already has ${MAX_CONNECTIONS} connections open`));
+      return reset(stream);
+    }
+    stream.respond({ ':status': 200 });
+    if (kind === 'tcp') return tunnel(this, stream, host && port ? { host, port } : undefined, asked);
+    if (kind !== 'ssh-agent') return (await this.http()).serve(stream, { kind });
+    const agent = this.options.plan.sshAgent ? this.options.env.SSH_AUTH_SOCK : undefined;
+    return agent ? (await import('./ssh-agent.ts')).lendAgent(stream, agent) : reset(stream);
+  }
+
+  /** Resets a stream of the connection that asked for it. */
+  abort(connection: Http2Session | undefined, id: number): void {
+    const isIt = (open: Duplex): boolean =>
+      (open as ServerHttp2Stream).id === id && (open as ServerHttp2Stream).session === connection;
+    const stream = this.budget.find(isIt);
+    if (stream) reset(stream);
+  }
+
+  /** Throws a `Refusal`. Asks no resolver. */
+  async permit(target: Target): Promise<Permit> {
+    if (this.options.plan.mode === 'strict' && !this.policy.decide(target).allowed) {
+      this.completed ??= this.options.lateEntries().then((entries) => this.policy.addBuiltIn(entries));
+      await this.completed;
+    }
+    const decision = this.policy.decide(target);
+    if (!decision.allowed) throw new Refusal(decision.reason);
+    return decision;
+  }
+
+  http(): Promise<HttpDoor> {
+    this.door ??= import('./http-door.ts').then(({ HttpDoor }) => new HttpDoor(this));
+    return this.door;
+  }
+}

@@ -1,0 +1,48 @@
+import { connect } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { reset } from '../link/network.ts';
+
+const MAX_MESSAGE_BYTES = 256 << 10;
+const FAILURE = Buffer.from([0, 0, 0, 1, 5]);
+const LIST_KEYS = 11;
+const SIGN = 13;
+const EXTENSION = 27;
+/** Tells the agent which server it signs for, so that its limits on a key's destinations hold. */
+const SESSION_BIND = Buffer.from('\0\0\0\x18session-bind@openssh.com');
+
+/** Lets the sandbox list keys and sign. It cannot add, remove or lock keys, or make the agent load a library. */
+export async function lendAgent(client: Duplex, socketPath: string): Promise<void> {
+  const agent = connect(socketPath).on('error', () => reset(client));
+  client.once('close', () => agent.destroy());
+  const answers = messages(agent);
+  const ask = async (request: Buffer): Promise<Buffer | undefined> => {
+    agent.write(request);
+    return (await answers.next()).value;
+  };
+  for await (const request of messages(client)) {
+    const answer = isAllowed(request) ? await ask(request) : FAILURE;
+    if (!answer) return reset(client);
+    await new Promise((sent) => client.write(answer, sent));
+  }
+  client.end();
+}
+
+function isAllowed(message: Buffer): boolean {
+  if (message[4] === EXTENSION) return message.subarray(5, 5 + SESSION_BIND.length).equals(SESSION_BIND);
+  return message[4] === LIST_KEYS || message[4] === SIGN;
+}
+
+/** Each with its length in front. */
+async function* messages(stream: Duplex): AsyncGenerator<Buffer, undefined> {
+  let pending: Buffer = Buffer.alloc(0);
+  for await (const chunk of stream.iterator({ destroyOnReturn: false })) {
+    pending = Buffer.concat([pending, chunk]);
+    while (pending.length >= 4) {
+      const end = 4 + pending.readUInt32BE(0);
+      if (end > MAX_MESSAGE_BYTES) throw new Error('a message for the SSH agent is too long');
+      if (pending.length < end) break;
+      yield pending.subarray(0, end);
+      pending = pending.subarray(end);
+    }
+  }
+}

@@ -1,0 +1,36 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import type { Names } from './names.ts';
+
+const SERVER_FAILURE = 2;
+const NO_SUCH_NAME = 3;
+
+/** Answers every name from the table. No query ever leaves the sandbox. */
+export async function serveDns(names: Names): Promise<void> {
+  const socket = createSocket('udp4');
+  socket.on('message', (query, { port, address }) => {
+    answerQuery(query, names)
+      .then((answer) => socket.send(answer, port, address))
+      .catch(() => undefined); // as any DNS server does with what it cannot parse
+  });
+  await once(socket.bind(53, '127.0.0.1'), 'listening');
+  socket.on('error', () => undefined); // the client asks again
+}
+
+export async function answerQuery(query: Buffer, names: Names): Promise<Buffer> {
+  const { default: dns } = await import('dns-packet');
+  const { id, questions = [] } = dns.decode(query);
+  const reply = (code: number, address?: string): Buffer =>
+    dns.encode({
+      type: 'response',
+      id,
+      flags: dns.AUTHORITATIVE_ANSWER | dns.RECURSION_DESIRED | dns.RECURSION_AVAILABLE | code,
+      questions,
+      answers: address ? [{ type: 'A', name: questions[0]?.name ?? '', ttl: 3600, data: address }] : [],
+    });
+  const name = questions[0]?.name.toLowerCase() ?? '';
+  if (!/^[\w.-]{1,253}$/.test(name) || name.endsWith('.arpa')) return reply(NO_SUCH_NAME);
+  if (questions[0]?.type !== 'A') return reply(0);
+  const address = /(^|\.)localhost$/.test(name) ? '127.0.0.1' : names.addressOf(name);
+  return reply(address ? 0 : SERVER_FAILURE, address);
+}

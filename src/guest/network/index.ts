@@ -1,0 +1,112 @@
+import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import type { ClientHttp2Stream } from 'node:http2';
+import { connect, createServer, type ListenOptions, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import type { GuestEnd } from '../../link/guest-end.ts';
+import {
+  ABORT_STREAM,
+  type GuestNetwork,
+  HOST_ALIAS,
+  HOST_HEADER,
+  PORT_HEADER,
+  PROXY_PORT,
+  reset,
+  splice,
+} from '../../link/network.ts';
+import { errorCode, errorMessage } from '../../shared/errors.ts';
+import { serveDns } from './dns.ts';
+import { Names } from './names.ts';
+
+/** The sandbox's side of the gateway. It takes connections and carries their bytes, and decides nothing. */
+export class Network {
+  private readonly link: GuestEnd;
+  private readonly names = new Names();
+  private readonly ports = new Set<number>();
+  private readonly hostPorts = new Set<number>();
+  private isolated = true;
+
+  constructor(link: GuestEnd) {
+    this.link = link;
+  }
+
+  /** Returns warnings. */
+  async start(plan: GuestNetwork): Promise<string[]> {
+    this.isolated = plan.isolated;
+    const sockets = Object.entries(plan.sockets).map(([kind, path]) => {
+      rmSync(path, { force: true });
+      return this.listen({ path }, (client) => this.carry(client, kind));
+    });
+    const results = await Promise.allSettled([
+      this.isolated && serveDns(this.names),
+      this.listen({ host: '127.0.0.1', port: PROXY_PORT }, (client) => this.carry(client, 'proxy')),
+      this.openPorts(plan),
+      ...sockets,
+    ]);
+    return results.flatMap((result) =>
+      result.status === 'rejected' ? [`Part of the sandbox's network is down: ${errorMessage(result.reason)}`] : [],
+    );
+  }
+
+  /** Rejects if a port is taken. The others still open. */
+  async openPorts({ ports, hostPorts }: Pick<GuestNetwork, 'ports' | 'hostPorts'>): Promise<void> {
+    for (const port of hostPorts) this.hostPorts.add(port);
+    const wanted = new Set([...(this.isolated ? ports : []), ...hostPorts]);
+    const opening = [...wanted].filter((port) => !this.ports.has(port));
+    // Each name has its own address in 127/8. An isolated sandbox has no other, so "any address" is still loopback.
+    const host = this.isolated ? '0.0.0.0' : '127.0.0.1';
+    await Promise.all(
+      opening.map(async (port) => {
+        await this.listen({ host, port }, (client) => this.carryToName(client, port));
+        this.ports.add(port);
+      }),
+    );
+  }
+
+  /** Joins a port of the sandbox to the stream that the host asked for. */
+  async dialPort(port: number, streamId: string): Promise<void> {
+    const dial = async (host: string): Promise<Socket> => {
+      const socket = connect({ host, port, allowHalfOpen: true, noDelay: true });
+      await once(socket, 'connect');
+      return socket;
+    };
+    // Dev servers that listen on "localhost" often get the IPv6 address alone.
+    const server = await dial('127.0.0.1').catch((error) =>
+      errorCode(error) === 'ECONNREFUSED' ? dial('::1') : Promise.reject(error),
+    );
+    this.join(server, () => this.link.dialBack(streamId));
+  }
+
+  private async listen(where: ListenOptions, accept: (client: Socket) => void): Promise<void> {
+    const server = createServer({ allowHalfOpen: true, noDelay: true }, accept);
+    await once(server.listen({ ...where, backlog: 4096 }), 'listening');
+    server.on('error', () => undefined); // a failed accept costs only that client
+  }
+
+  private carryToName(client: Socket, port: number): void {
+    const name = this.names.at(client.localAddress ?? '') ?? (this.hostPorts.has(port) ? HOST_ALIAS : undefined);
+    if (name) this.carry(client, 'tcp', { [HOST_HEADER]: name, [PORT_HEADER]: String(port) });
+    else reset(client.on('error', () => client.destroy()));
+  }
+
+  private carry(client: Socket, kind: string, headers: Record<string, string> = {}): void {
+    this.join(client, () => this.link.open(`/${kind}`, headers));
+  }
+
+  private join(socket: Socket, open: () => Duplex): void {
+    socket.on('error', () => socket.destroy());
+    try {
+      splice(socket, open(), (stream) => this.abort(stream as ClientHttp2Stream));
+    } catch {
+      // There is no supervisor, and so no network.
+      reset(socket);
+    }
+  }
+
+  private abort(stream: ClientHttp2Stream): void {
+    stream.unpipe().resume();
+    if (stream.closed || stream.destroyed) return;
+    if (stream.id === undefined || stream.session?.closed) reset(stream);
+    else this.link.open(`/${ABORT_STREAM}/${stream.id}`).end().resume();
+  }
+}

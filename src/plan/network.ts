@@ -1,0 +1,144 @@
+import type { Config } from '../config/keys.ts';
+import { DEFAULT_HOSTS, entriesForUrl } from '../gateway/default-hosts.ts';
+import { ENTRY_FORMS, guestPorts, parseEntries, parseEntry, parsePublished, showEntry } from '../gateway/entries.ts';
+import { parseRange } from '../gateway/ranges.ts';
+import { isLoopback, parseHost, parseTarget, targetOfUrl } from '../gateway/target.ts';
+import type { NetworkPlan, PublishedPort } from '../gateway/types.ts';
+import { CA_BUNDLE_FILE, EXTRA_CA_FILE, type GuestNetwork, HOST_ALIAS, PROXY_PORT } from '../link/network.ts';
+import { SandyError } from '../shared/errors.ts';
+import { SCRATCH_DIR } from '../shared/layout.ts';
+import { egressMode } from './egress-mode.ts';
+import { planGitHub, planSsh } from './git-access.ts';
+import type { PlanInput } from './index.ts';
+import type { PlanPart } from './types.ts';
+
+/** A part that also gives the guest files to write, or sockets to listen on. */
+export type NetworkPart = PlanPart & Partial<Pick<GuestNetwork, 'files' | 'sockets'>>;
+
+export interface PlannedNetwork {
+  network: NetworkPlan;
+  guest: GuestNetwork;
+  parts: PlanPart[];
+}
+
+const CA_VARIABLES = ['SSL_CERT_FILE', 'CURL_CA_BUNDLE', 'GIT_SSL_CAINFO', 'REQUESTS_CA_BUNDLE', 'CARGO_HTTP_CAINFO'];
+const NPM_SETTINGS = `${SCRATCH_DIR}/npmrc`;
+
+/** `others` are the rest of the plan's parts, for the hosts that they need and the credentials that they let in. */
+export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwork {
+  const { config, facts, agents } = input;
+  const mode = egressMode(config);
+  const warnings: string[] = [];
+  // A provider's own origin is built in. Only one that the operator set may be private.
+  const isSet = (url: string): boolean => Object.values(config).includes(url);
+  const upstreams = others.flatMap((part) => part.directUpstreams?.filter(isSet) ?? []).flatMap(entryWithPort);
+  const localModel = localModelPort(config);
+  const allow = [...allowEntries(config, warnings), ...facts.network.savedHosts, ...upstreams, ...localModel.allow];
+  const hostPorts = [...localModel.hostPorts, ...config.SANDY_HOST_PORTS.map((port) => ({ port, host: 'localhost' }))];
+  const needed = [...agents, ...others].flatMap(({ hosts }) => hosts ?? []);
+  const builtIn = [...new Set([...DEFAULT_HOSTS, ...needed, ...entriesForUrl(facts.registry)])];
+  const listeners = guestPorts(parseEntries([...allow, ...hostPorts.map(({ port }) => `${HOST_ALIAS}:${port}`)]));
+  const { github, part: gitHubPart } = planGitHub(input);
+  const parts: NetworkPart[] = [basics(input, mode), trust(input), gitHubPart, planSsh(input, mode !== 'off')];
+  const inside = [...others, ...parts].flatMap((part) => part.credentials ?? []);
+  if (inside.length > 0) warnings.push(`Credentials inside the sandbox: ${[...new Set(inside)].join(', ')}.`);
+  if (listeners.hostPorts.includes(PROXY_PORT)) {
+    throw new SandyError(
+      `The sandbox cannot reach the host's port ${PROXY_PORT}, which it uses itself.`,
+      'Use another.',
+    );
+  }
+
+  return {
+    network: {
+      mode,
+      builtIn,
+      allow: [...new Set(allow)],
+      lan: lanEntries(config, warnings),
+      hostPorts,
+      published: publishedPorts(config.SANDY_PORTS, listeners.hostPorts),
+      logAllowed: config.SANDY_EGRESS_LOG !== '0',
+      allowOpenLan: config.SANDY_ALLOW_NO_ISOLATION,
+      caFile: config.SANDY_CA_CERTS,
+      sshAgent: facts.network.ssh?.hasAgent ?? false,
+      github,
+    },
+    guest: {
+      isolated: mode !== 'off',
+      ports: [...new Set([22, 80, 443, ...listeners.ports, ...guestPorts(parseEntries(builtIn)).ports])],
+      hostPorts: listeners.hostPorts,
+      sockets: Object.assign({}, ...parts.map((part) => part.sockets)),
+      files: Object.assign({}, ...parts.map((part) => part.files)),
+    },
+    parts: [...parts, { warnings }],
+  };
+}
+
+/** Throws at a port that cannot be published. */
+export function publishedPorts(texts: readonly string[], hostPorts: readonly number[]): PublishedPort[] {
+  return [...new Set(texts)].map((text) => {
+    const port = parsePublished(text);
+    if (!port) throw new SandyError(`"${text}" is not a port to publish.`, 'Write PORT or HOST_PORT:SANDBOX_PORT.');
+    // The proxy port would lend the broker's keys to every user of this machine.
+    if (port.sandbox !== PROXY_PORT && !hostPorts.includes(port.sandbox)) return port;
+    throw new SandyError(`The sandbox's port ${port.sandbox} is in use by sandy.`, 'Run the server on another port.');
+  });
+}
+
+function basics({ config, facts }: PlanInput, mode: NetworkPlan['mode']): NetworkPart {
+  const replacement = { 0: 'SANDY_EGRESS_NO_ISOLATION=1', 2: 'SANDY_EGRESS_STRICT=1' };
+  const alias = config.SANDY_EGRESS_PROXY;
+  return {
+    mounts: mode === 'off' ? [] : [{ kind: 'file', target: '/etc/resolv.conf', content: 'nameserver 127.0.0.1\n' }],
+    env: {
+      SANDY_EGRESS_MODE: mode,
+      ...(config.SANDY_LOCAL_LLM_HOST && { SANDY_LOCAL_LLM_HOST: config.SANDY_LOCAL_LLM_HOST }),
+      // As npm's lowest layer, so that a project's own .npmrc still wins.
+      ...(facts.registry && { NPM_CONFIG_GLOBALCONFIG: NPM_SETTINGS }),
+    },
+    files: facts.registry ? { [NPM_SETTINGS]: `registry=${JSON.stringify(facts.registry)}\n` } : {},
+    warnings: alias === '1' ? [] : [`SANDY_EGRESS_PROXY=${alias} is deprecated. Use ${replacement[alias]}.`],
+  };
+}
+
+function trust({ facts }: PlanInput): NetworkPart {
+  const { caCerts } = facts.network;
+  if (!caCerts) return {};
+  const bundles = Object.fromEntries(CA_VARIABLES.map((name) => [name, CA_BUNDLE_FILE]));
+  return { env: { ...bundles, NODE_EXTRA_CA_CERTS: EXTRA_CA_FILE }, files: { [EXTRA_CA_FILE]: caCerts } };
+}
+
+function allowEntries(config: Config, warnings: string[]): string[] {
+  return config.SANDY_ALLOW_HOSTS.flatMap((text) => {
+    const entry = parseEntry(text);
+    if (!entry) warnings.push(`SANDY_ALLOW_HOSTS: "${text}" is ignored. An entry is ${ENTRY_FORMS}.`);
+    return entry ? [showEntry(entry)] : [];
+  });
+}
+
+function lanEntries(config: Config, warnings: string[]): string[] {
+  return config.SANDY_ALLOW_LAN_HOSTS.flatMap((text) => {
+    const [range, host] = [parseRange(text), parseHost(text)];
+    if (range) return [`${range[0].toString()}/${range[1]}`];
+    if (host?.kind === 'name') return [host.text];
+    warnings.push(`SANDY_ALLOW_LAN_HOSTS: "${text}" is ignored. An entry is an address, ADDRESS/BITS or a name.`);
+    return [];
+  });
+}
+
+/** The sandbox reaches the model server as `host.docker.internal`, wherever it runs. */
+function localModelPort({ SANDY_LOCAL_LLM_HOST: text }: Config): Pick<NetworkPlan, 'hostPorts' | 'allow'> {
+  if (!text) return { hostPorts: [], allow: [] };
+  const target = parseTarget(text);
+  if (!target || target.host.text === '0.0.0.0') {
+    throw new SandyError(`SANDY_LOCAL_LLM_HOST=${text} names no one server.`, 'Write it like 127.0.0.1:11434.');
+  }
+  const { host, port } = target;
+  if (host.text === HOST_ALIAS) return { hostPorts: [{ port, host: 'localhost' }], allow: [] };
+  return { hostPorts: [{ port, host: host.text }], allow: isLoopback(host) ? [] : [`${host.text}:${port}`] };
+}
+
+function entryWithPort(url: string): string[] {
+  const target = targetOfUrl(new URL(url));
+  return target ? [showEntry({ ...target, wildcard: false })] : [];
+}
