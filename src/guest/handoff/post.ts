@@ -1,7 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
 import { ACTIONS, type Action, formatLetter, isTime, type Letter } from '../../shared/handoff/letter.ts';
-import { letterName, MAX_LETTER_BYTES, TOPIC_RULE } from '../../shared/handoff/names.ts';
+import type { HandoffView } from '../../shared/handoff/mailbox.ts';
+import { letterName, MAX_HOP, MAX_LETTER_BYTES, TOPIC_RULE } from '../../shared/handoff/names.ts';
 import { Refusal } from '../../shared/handoff/refusal.ts';
 import { type Call, type Command, type Output, usageError } from './command.ts';
 
@@ -59,13 +60,15 @@ export const ack: Command = {
 async function postLetter(call: Call, file: string | undefined, heading: Omit<Letter, 'body'>): Promise<Output> {
   const content = Buffer.concat([Buffer.from(formatLetter({ ...heading, body: '' })), await readBody(file)]);
   const handoff = await call.mailbox.post('send', letterName(heading.kind, heading.topic), content);
-  const deferred = handoff.reason === 'deferred';
-  const remark = deferred
-    ? `deferred until ${handoff.deferred_until}: it came too soon after the last one. Do not send it again.`
-    : handoff.reason === 'awaiting_approval'
-      ? undefined
-      : (handoff.detail ?? undefined);
-  return { text: handoff.id, json: { id: handoff.id, deferred, handoff }, remark };
+  const json = { id: handoff.id, deferred: handoff.reason === 'deferred', handoff };
+  return { text: handoff.id, json, remark: remarksOn(handoff).join('\n') };
+}
+
+function remarksOn({ deferred_until: until, hop }: HandoffView): string[] {
+  return [
+    ...(until ? [`deferred until ${until}: it came too soon after the last one. Do not send it again.`] : []),
+    ...(hop > MAX_HOP ? [`this is beyond hop ${MAX_HOP}, so it is stored but starts no turn.`] : []),
+  ];
 }
 
 /** Stops one byte past the limit, which is enough for the host to refuse it. */
