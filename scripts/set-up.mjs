@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import {
   existsSync,
+  mkdirSync,
   readdirSync,
   readFileSync,
   readlinkSync,
@@ -14,7 +15,7 @@ import {
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
-const LOCK = '.build';
+const LOCK = '.build/set-up.lock';
 const INSTALLED = 'node_modules/.sandy-installed';
 
 function fail(message) {
@@ -31,6 +32,7 @@ function run(what, program, ...args) {
 async function takeLock() {
   for (;;) {
     try {
+      mkdirSync('.build', { recursive: true });
       symlinkSync(String(process.pid), LOCK);
       return process.once('exit', () => rmSync(LOCK, { force: true }));
     } catch (error) {

@@ -1,9 +1,59 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
 import type { Plan } from '../plan/types.ts';
+import { SandyError } from '../shared/errors.ts';
+import { readText, replaceFile } from '../shared/files.ts';
 import { docker } from './container/docker.ts';
 import { ContainerEngine } from './container/index.ts';
+import { podman } from './container/podman.ts';
+import { NativeEngine } from './native/index.ts';
 import type { Engine } from './types.ts';
 
-export async function chooseEngine(context: Context, _plan: Plan): Promise<Engine> {
-  return new ContainerEngine(docker, context);
+export const ENGINE_RECORD = '.sandy_engine';
+
+/** In the order in which `auto` tries them. */
+export function allEngines(context: Context): Engine[] {
+  return [new ContainerEngine(docker, context), new ContainerEngine(podman, context), new NativeEngine(context)];
+}
+
+export function engineNamed(context: Context, name: string): Engine {
+  const engine = allEngines(context).find((candidate) => candidate.name === name);
+  if (engine) return engine;
+  throw new SandyError(
+    `This sandbox last ran on "${name}", an engine that this sandy lacks.`,
+    'Set SANDY_ENGINE to move it.',
+  );
+}
+
+/** The operator's choice, else the sandbox's own engine, else the first that answers. */
+export async function chooseEngine(context: Context, plan: Plan): Promise<Engine> {
+  const before = recordedEngine(plan.sandboxDir);
+  if (plan.engine === 'auto') return before ? engineNamed(context, before) : firstThatAnswers(context);
+  if (before && before !== plan.engine)
+    context.log.info(`SANDY_ENGINE moves this sandbox from ${before} to ${plan.engine}.`);
+  return engineNamed(context, plan.engine);
+}
+
+export class NoEngineError extends SandyError {}
+
+export async function firstThatAnswers(context: Context): Promise<Engine> {
+  const failures: SandyError[] = [];
+  for (const engine of allEngines(context)) {
+    const failure = await engine.probe();
+    if (!failure) return engine;
+    failures.push(failure);
+  }
+  const lines = failures.map(({ message, fix }) => `- ${message}\n  ${fix}`);
+  throw new NoEngineError('No engine can run a sandbox here. Any one of these will do:', lines.join('\n'));
+}
+
+/** A sandbox with no record is the bash sandy's, and so Docker's. */
+export function recordedEngine(sandboxDir: string): string | undefined {
+  const recorded = readText(join(sandboxDir, ENGINE_RECORD))?.trim();
+  return recorded || (existsSync(join(sandboxDir, '.sandy_last_version')) ? docker.program : undefined);
+}
+
+export function recordEngine(sandboxDir: string, engine: Engine): void {
+  replaceFile(join(sandboxDir, ENGINE_RECORD), `${engine.name}\n`, 0o644);
 }

@@ -7,6 +7,8 @@ export interface Engine {
   name: string;
   /** Asks whether it can run a sandbox now. If not, the result says why. */
   probe(): Promise<SandyError | undefined>;
+  /** Only after a `probe` that passed. */
+  report(): Promise<EngineReport>;
   /** Builds or installs what the plan needs. When all is there, it asks the engine nothing. */
   prepare(plan: Plan, options: PrepareOptions): Promise<void>;
   /** Starts the guest, and hands each connection from it to `accept`. */
@@ -20,6 +22,12 @@ export interface Engine {
   recover(plan: Plan): Promise<void>;
 }
 
+export interface EngineReport {
+  summary: string;
+  /** What enforces each limit here, or `none`. */
+  limits: Record<'cpus' | 'memory' | 'processes', string>;
+}
+
 export interface PrepareOptions {
   /** `check` asks the engine what it has. `rebuild` starts from nothing. */
   effort: 'trust' | 'check' | 'rebuild';
@@ -28,7 +36,7 @@ export interface PrepareOptions {
 
 export interface RunningSandbox {
   /** Resolves when the sandbox has ended, with what the engine or the guest last said. */
-  ended: Promise<{ status: number; said: string }>;
+  ended: Promise<{ status: number; said: string; fix?: string }>;
   /** Ends it by force if it still runs, and removes all that `start` made. */
   remove(): Promise<void>;
 }

@@ -29,7 +29,15 @@ export async function describeSandbox(plan: GuestPlan, secrets: GuestSecrets): P
   });
   return {
     plan,
-    env: { ...process.env, ...plan.env, ...secrets.env, PATH: searchPath, SANDY_PATH: searchPath, PWD: plan.workspace },
+    env: {
+      // An engine unsets a variable by making it empty.
+      ...Object.fromEntries(Object.entries(process.env).filter(([, value]) => value)),
+      ...plan.env,
+      ...secrets.env,
+      PATH: searchPath,
+      SANDY_PATH: searchPath,
+      PWD: plan.workspace,
+    },
     agents: await Promise.all(agents),
   };
 }

@@ -55,6 +55,7 @@ export function makePlan(input: PlanInput): Planned {
     command: request.command,
     image: planImage(input),
     limits: planLimits(config, facts),
+    engine: config.SANDY_ENGINE,
     link: config.SANDY_LINK,
     mounts: parentsFirst(parts.flatMap((part) => part.mounts ?? [])),
     network: network.network,

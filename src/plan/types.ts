@@ -22,6 +22,8 @@ export interface Plan {
   command: LaunchCommand;
   image: ImagePlan;
   limits: Limits;
+  /** The operator's choice, or `auto`. */
+  engine: string;
   link: 'auto' | 'socket' | 'stdio';
   /** Parents come before their children. */
   mounts: Mount[];

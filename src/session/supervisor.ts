@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import type { Server } from 'node:net';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
+import { recordEngine } from '../engines/index.ts';
 import type { Engine, RunningSandbox } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { interruption } from '../host/interruption.ts';
@@ -51,15 +52,15 @@ export class Supervisor {
     if (existsSync(plan.runDir)) await engine.recover(plan);
     removeTree(plan.runDir);
     replaceFile(join(plan.runDir, 'plan.json'), JSON.stringify(plan));
+    recordEngine(plan.sandboxDir, engine);
     recordLaunch(plan);
     for (const service of SERVICES) await service(this.session);
     if ((await this.boot(signal)) !== undefined) {
       // What was taken on trust may have changed: the engine has stopped, an image is gone, a container was left.
       await engine.recover(plan);
       await engine.prepare(plan, { effort: 'check', signal });
-      const complaint = await this.boot(signal);
-      if (complaint !== undefined)
-        throw new SandyError(`The sandbox did not start: ${complaint}`, 'Run sandy --doctor.');
+      const failure = await this.boot(signal);
+      if (failure) throw failure;
     }
     this.session.onRequest('run', ({ command }) => this.runJoined(command as Command));
     this.operator = await serveOperator(plan.home, plan.workspace.name, this.session.handlers);
@@ -117,15 +118,18 @@ export class Supervisor {
     context.log.step('The sandbox has ended');
   }
 
-  /** `undefined` once the guest is set up. If the sandbox ends first, what it said. */
-  private async boot(signal: AbortSignal): Promise<string | undefined> {
+  /** `undefined` once the guest is set up. If the sandbox ends first, why. */
+  private async boot(signal: AbortSignal): Promise<SandyError | undefined> {
     signal.throwIfAborted();
     const ready = new Promise((resolve) => {
       this.onSetUp = resolve;
     });
     const sandbox = await this.engine.start(this.plan, (connection) => this.session.link.accept(connection));
     this.sandbox = sandbox;
-    const ending = sandbox.ended.then(({ status, said }) => said || `it exited with status ${status}`);
+    const ending = sandbox.ended.then(
+      ({ status, said, fix = 'Run sandy --doctor.' }) =>
+        new SandyError(`The sandbox did not start: ${said || `status ${status}`}`, fix),
+    );
     const outcome = await within(
       START_TIMEOUT_MS,
       Promise.race([ready.then(() => true), ending, interruption(signal)]),
@@ -133,7 +137,7 @@ export class Supervisor {
     signal.throwIfAborted();
     if (outcome === undefined)
       throw new SandyError('The sandbox started but never answered.', 'Try SANDY_LINK=stdio, or run sandy --doctor.');
-    if (typeof outcome !== 'string') return undefined;
+    if (!(outcome instanceof SandyError)) return undefined;
     await sandbox.remove();
     this.sandbox = undefined;
     return outcome;

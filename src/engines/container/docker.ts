@@ -6,6 +6,8 @@ import type { Flavour } from './flavour.ts';
 
 const VIRTUAL_MACHINES = /Docker Desktop|OrbStack|Rancher Desktop/i;
 
+const PROXY_VARIABLES = ['http_proxy', 'https_proxy', 'ftp_proxy', 'all_proxy', 'no_proxy'];
+
 export const docker: Flavour = {
   program: 'docker',
   title: 'Docker',
@@ -45,7 +47,6 @@ export const docker: Flavour = {
         memory: info.MemoryLimit === true,
         processes: info.PidsLimit === true,
       },
-      remote: isLocal ? undefined : address,
     };
   },
 
@@ -56,6 +57,7 @@ export const docker: Flavour = {
   },
 
   tmpfsOwner: (uid, gid) => `uid=${uid},gid=${gid}`,
-  runFlags: [],
+  // The client would pass on the proxies of its own settings, passwords and all.
+  runFlags: PROXY_VARIABLES.flatMap((name) => ['--env', `${name}=`, '--env', `${name.toUpperCase()}=`]),
   forceRemove: ['rm', '--force'],
 };

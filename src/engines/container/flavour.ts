@@ -12,8 +12,6 @@ export interface EngineInfo {
   selinux: boolean;
   /** The limits that it can enforce here. */
   enforces: { cpus: boolean; memory: boolean; processes: boolean };
-  /** Its address, if that is on another machine. */
-  remote?: string;
 }
 
 /** Where Docker and Podman differ. */

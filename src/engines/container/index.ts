@@ -8,14 +8,20 @@ import { asObject, parseObject } from '../../shared/json.ts';
 import { LINK_DIR } from '../../shared/layout.ts';
 import { findProgram, finished } from '../../shared/run.ts';
 import { poll, within } from '../../shared/waiting.ts';
+import { recall, remember } from '../answers.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
 import { realiseMounts } from '../mount-sources.ts';
-import type { Engine, PrepareOptions, RunningSandbox } from '../types.ts';
+import type { Engine, EngineReport, PrepareOptions, RunningSandbox } from '../types.ts';
+import { unavailable } from '../unavailable.ts';
 import { Client } from './client.ts';
 import type { EngineInfo, Flavour } from './flavour.ts';
-import { type Remembered, recall, remember } from './memory.ts';
 import { containerName, HOME_LABEL, homeLabel, runArguments } from './run-arguments.ts';
 import { keepBridge } from './stdio-link.ts';
+
+interface Remembered {
+  info: EngineInfo;
+  images: string[];
+}
 
 /** Docker or Podman. */
 export class ContainerEngine implements Engine {
@@ -43,11 +49,20 @@ export class ContainerEngine implements Engine {
     return undefined;
   }
 
+  async report(): Promise<EngineReport> {
+    const { rootless, sharesKernel, enforces } = await this.info();
+    const how = (enforced: boolean): string => (enforced ? 'cgroup' : 'none');
+    return {
+      summary: `${rootless ? 'rootless' : 'rootful'}, with the link over ${sharesKernel ? 'a socket' : 'stdio'}`,
+      limits: { cpus: how(enforces.cpus), memory: how(enforces.memory), processes: how(enforces.processes) },
+    };
+  }
+
   async prepare(plan: Plan, options: PrepareOptions): Promise<void> {
     const { context } = this.client;
     const layers = imageLayers(plan.image);
     const { tag } = layers.at(-1) as Layer;
-    const before = recall(this.flavour, context);
+    const before = recall<Remembered>(context, this.name, this.flavour.endpoint(context));
     if (options.effort === 'trust' && !this.known && before?.images.includes(tag)) {
       this.known = before;
       return;
@@ -55,7 +70,7 @@ export class ContainerEngine implements Engine {
     const info = await this.info();
     await (await import('./build.ts')).buildImages(this.client, plan.image, layers, options);
     const images = [tag, ...(before?.images ?? []).filter((other) => other !== tag)].slice(0, 100);
-    remember(this.flavour, context, { info, images });
+    remember(context, this.name, this.flavour.endpoint(context), { info, images });
   }
 
   async start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
@@ -96,8 +111,8 @@ export class ContainerEngine implements Engine {
 
   private async info(): Promise<EngineInfo> {
     const failure = this.known ? undefined : await this.probe();
-    if (failure || !this.known) throw failure;
-    return this.known.info;
+    if (failure) throw unavailable(this.name, failure);
+    return (this.known as Remembered).info;
   }
 
   private usesStdio(plan: Plan, info: EngineInfo): boolean {
@@ -110,7 +125,7 @@ export class ContainerEngine implements Engine {
     const server = await listenForGuest(plan, accept);
     const child: ChildProcess = this.client.spawn(watcher, ['ignore', 'ignore', 'pipe']);
     const endBridge = this.usesStdio(plan, info) ? keepBridge(this.client, plan) : undefined;
-    const ended = finished(child, 4000).then(({ status, stderr }) => ({ status, said: stderr.trim() }));
+    const ended = finished(child, 4000).then(({ status, stderr }) => this.explain(status, stderr.trim()));
     return {
       ended,
       remove: async () => {
@@ -125,6 +140,20 @@ export class ContainerEngine implements Engine {
         });
         child.kill('SIGKILL');
       },
+    };
+  }
+
+  private explain(status: number, said: string): Awaited<RunningSandbox['ended']> {
+    // Every source was there a moment ago, so an engine that misses one looks at another disk.
+    const unseen =
+      /(?:bind source path does not exist: |statfs |[Mm]ounts denied:\s+The path )(.+?)(?:\.?$|: no such| is not shared)/m.exec(
+        said,
+      );
+    if (!unseen) return { status, said };
+    return {
+      status,
+      said: `${this.flavour.title} cannot see ${unseen[1]}, so it runs on another machine or shares too few folders.`,
+      fix: 'Use an engine on this machine (see DOCKER_HOST and your context), or share the workspace and SANDY_HOME with its virtual machine.',
     };
   }
 

@@ -1,0 +1,42 @@
+import { asObject, parseObject } from '../../shared/json.ts';
+import type { Flavour } from './flavour.ts';
+
+export const podman: Flavour = {
+  program: 'podman',
+  title: 'Podman',
+  startHint:
+    process.platform === 'darwin'
+      ? 'Start it with `podman machine start`.'
+      : 'Check that `podman info` works for your user.',
+
+  endpoint: ({ env }) => JSON.stringify([env.CONTAINER_HOST, env.CONTAINER_CONNECTION, env.CONTAINERS_STORAGE_CONF]),
+
+  async probe(client) {
+    const answer = await client.run(['info', '--format', 'json'], 20_000);
+    const host = asObject(parseObject(answer.stdout)?.host);
+    if (answer.status !== 0 || !host.cpus) return answer.stderr.trim() || 'it gave no answer';
+    const security = asObject(host.security);
+    const rootless = security.rootless === true;
+    // An ordinary user gets only the controllers that were delegated, and on cgroup v1 none.
+    const delegated =
+      host.cgroupVersion === 'v2' && Array.isArray(host.cgroupControllers) ? host.cgroupControllers : [];
+    const controls = (name: string): boolean => !rootless || delegated.includes(name);
+    return {
+      cpus: Number(host.cpus),
+      memoryBytes: Number(host.memTotal),
+      rootless,
+      sharesKernel: host.serviceIsRemote !== true,
+      selinux: security.selinuxEnabled === true,
+      enforces: { cpus: controls('cpu'), memory: controls('memory'), processes: controls('pids') },
+    };
+  },
+
+  identity({ user: { uid, gid } }, { rootless }) {
+    return { flags: ['--user', `${uid}:${gid}`, ...(rootless ? ['--userns', 'keep-id'] : [])], uid, gid };
+  },
+
+  // `U` gives it to the container's user.
+  tmpfsOwner: () => 'U,notmpcopyup',
+  runFlags: ['--read-only-tmpfs=false', '--passwd=false', '--http-proxy=false'],
+  forceRemove: ['rm', '--force', '--time', '0'],
+};

@@ -1,0 +1,128 @@
+import { spawn } from 'node:child_process';
+import { closeSync, openSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
+import type { Context } from '../../host/context.ts';
+import type { Plan } from '../../plan/types.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { readText, replaceFile } from '../../shared/files.ts';
+import { sha256 } from '../../shared/hash.ts';
+import { findProgram, finished } from '../../shared/run.ts';
+import { recall, remember } from '../answers.ts';
+import { linkMount, listenForGuest } from '../link-socket.ts';
+import { realiseMounts } from '../mount-sources.ts';
+import type { Engine, EngineReport, PrepareOptions, RunningSandbox } from '../types.ts';
+import { unavailable } from '../unavailable.ts';
+import { type Bubblewrap, innerCommand, outerCommand } from './bubblewrap.ts';
+import { agentMounts, installAgents } from './installs.ts';
+import { cgroupFolders, describeLimits, findParents, makeCgroups, removeCgroups, rlimits } from './limits.ts';
+import { systemCallFilter } from './system-call-filter.ts';
+import { SYSTEM_FILES, SYSTEM_PATH, systemView } from './system-view.ts';
+
+/** Enters each cgroup named before `--`, then runs what follows. */
+const ENTER_CGROUPS = 'while [ "$1" != -- ]; do echo 0 >"$1" || exit; shift; done; shift; exec "$@"';
+
+/** bubblewrap: no daemon, no root and no image. A sandbox dies with its supervisor. */
+export class NativeEngine implements Engine {
+  readonly name = 'native';
+  private readonly context: Context;
+  private known: Bubblewrap | undefined;
+
+  constructor(context: Context) {
+    this.context = context;
+  }
+
+  async probe(): Promise<SandyError | undefined> {
+    const result = await (await import('./probe.ts')).probeBubblewrap(this.context);
+    if (result instanceof SandyError) return result;
+    this.known = result;
+    return undefined;
+  }
+
+  async report(): Promise<EngineReport> {
+    return { summary: `bubblewrap at ${(await this.bubblewrap()).path}`, limits: describeLimits(findParents()) };
+  }
+
+  async prepare(plan: Plan, options: PrepareOptions): Promise<void> {
+    const path = findProgram('bwrap', this.context.env.PATH);
+    const key = [path, path && statSync(path).mtimeMs];
+    const before = options.effort === 'trust' ? recall<Bubblewrap>(this.context, this.name, key) : undefined;
+    this.known ??= before;
+    if (!before) remember(this.context, this.name, key, await this.bubblewrap());
+    await installAgents(this.context, plan.image, options);
+  }
+
+  async start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
+    const bubblewrap = await this.bubblewrap();
+    const asRoot = plan.user.uid === 0;
+    const parents = findParents();
+    const cgroup = `sandy-${sha256(plan.runDir).slice(0, 16)}`;
+    const supplied = SYSTEM_FILES.filter((file) => !plan.mounts.some(({ target }) => target === file.target));
+    const mounts = realiseMounts(plan, [
+      ...supplied,
+      ...plan.mounts,
+      ...agentMounts(plan.home, plan.image),
+      linkMount(plan),
+    ]);
+    const box = { plan, mounts, system: systemView(this.context, asRoot), rlimits: rlimits(parents, plan.limits) };
+    // Recorded first, so that a crash leaves none that the next launch does not know of.
+    replaceFile(cgroupRecord(plan), cgroupFolders(parents, cgroup).join('\0'));
+    const entrances = makeCgroups(parents, cgroup, plan.limits);
+    const args = [
+      '-c',
+      ENTER_CGROUPS,
+      'sh',
+      ...entrances,
+      '--',
+      ...outerCommand(bubblewrap, asRoot),
+      ...innerCommand(bubblewrap, box),
+    ];
+
+    const server = await listenForGuest(plan, accept);
+    const filter = openFilter(plan);
+    this.context.log.command(['/bin/sh', ...args]);
+    // No descriptor and no variable of the operator's goes in.
+    const child = spawn('/bin/sh', args, {
+      env: { PATH: SYSTEM_PATH },
+      cwd: '/',
+      detached: true,
+      stdio: ['ignore', 'ignore', 'pipe', filter],
+    });
+    closeSync(filter);
+    const ended = finished(child, 4000).then(({ status, stderr }) => ({ status, said: stderr.trim() }));
+    return {
+      ended,
+      async remove() {
+        server.close();
+        child.kill('SIGKILL');
+        await ended;
+        await removeCgroups(cgroupFolders(parents, cgroup));
+      },
+    };
+  }
+
+  async adopt(): Promise<undefined> {
+    return undefined;
+  }
+
+  async recover(plan: Plan): Promise<void> {
+    await removeCgroups(readText(cgroupRecord(plan))?.split('\0').filter(Boolean) ?? []);
+    this.known = undefined;
+    await this.bubblewrap();
+  }
+
+  private async bubblewrap(): Promise<Bubblewrap> {
+    const failure = this.known ? undefined : await this.probe();
+    if (failure) throw unavailable(this.name, failure);
+    return this.known as Bubblewrap;
+  }
+}
+
+function cgroupRecord({ runDir }: Plan): string {
+  return join(runDir, 'cgroups');
+}
+
+function openFilter({ runDir }: Plan): number {
+  writeFileSync(join(runDir, 'filter'), systemCallFilter(process.arch));
+  return openSync(join(runDir, 'filter'), 'r');
+}

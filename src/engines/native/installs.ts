@@ -1,0 +1,92 @@
+// Each install has a folder of its own under SANDY_HOME/agents, and a link named for its inputs points at the current
+// one. So a reinstall never changes the files of a live sandbox.
+import { spawn } from 'node:child_process';
+import { existsSync, realpathSync, renameSync, symlinkSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import type { Context } from '../../host/context.ts';
+import { withLock } from '../../host/lock.ts';
+import { installVariables } from '../../images/layers.ts';
+import type { BindMount, ImagePlan } from '../../plan/types.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { makeFolder, removeTree } from '../../shared/files.ts';
+import { sha256 } from '../../shared/hash.ts';
+import { AGENTS_DIR } from '../../shared/layout.ts';
+import { distPath } from '../../shared/release.ts';
+import { finished } from '../../shared/run.ts';
+import type { PrepareOptions } from '../types.ts';
+
+type Wanted = ImagePlan['agents'][number];
+
+export function installsDir(home: string): string {
+  return join(home, 'agents');
+}
+
+export async function installAgents(
+  context: Context,
+  image: ImagePlan,
+  { effort, signal }: PrepareOptions,
+): Promise<void> {
+  const { home, log } = context;
+  const needed = (agent: Wanted): boolean =>
+    effort === 'rebuild' || !existsSync(join(pointer(home, agent), 'bin', agent.command));
+  if (!image.agents.some(needed)) return;
+  const waiting = (): void => log.info('Waiting for another sandy to finish installing…');
+  await withLock(join(installsDir(home), '.lock'), { waiting, signal }, async () => {
+    for (const agent of image.agents) if (needed(agent)) await install(context, image, agent, signal);
+  });
+}
+
+export function agentMounts(home: string, image: ImagePlan): BindMount[] {
+  return image.agents.map((agent) => ({
+    kind: 'bind',
+    source: realpathSync(pointer(home, agent)),
+    target: `${AGENTS_DIR}/${agent.name}`,
+    readOnly: true,
+  }));
+}
+
+function pointer(home: string, agent: Wanted): string {
+  return join(
+    installsDir(home),
+    `${agent.name}-${sha256(JSON.stringify([process.arch, installVariables(agent)])).slice(0, 16)}`,
+  );
+}
+
+async function install(
+  { home, env, log }: Context,
+  image: ImagePlan,
+  agent: Wanted,
+  signal?: AbortSignal,
+): Promise<void> {
+  const current = pointer(home, agent);
+  const folder = `${current}.${Date.now().toString(36)}`;
+  log.info(`Installing ${agent.package}@${agent.version} in ${installsDir(home)}. This happens once…`);
+  makeFolder(folder);
+  const child = spawn('/bin/sh', [distPath('recipes', 'install-agent'), folder], {
+    cwd: folder,
+    detached: true,
+    stdio: ['ignore', 2, 2],
+    env: {
+      ...env,
+      ...installVariables(agent),
+      PATH: `${dirname(process.execPath)}:${env.PATH}`,
+      REGISTRY: '',
+      npm_config_loglevel: 'http',
+      ...(image.caCerts && { NODE_EXTRA_CA_CERTS: image.caCerts }),
+    },
+  });
+  const cancel = (): unknown => child.pid && process.kill(-child.pid, 'SIGKILL');
+  signal?.addEventListener('abort', cancel);
+  const { status } = await finished(child);
+  signal?.removeEventListener('abort', cancel);
+  if (status !== 0) {
+    removeTree(folder);
+    signal?.throwIfAborted();
+    throw new SandyError(
+      `Installing ${agent.package} failed; the cause is above.`,
+      'Check that npm is installed and reaches its registry, then run sandy again. On a company network, set SANDY_CA_CERTS.',
+    );
+  }
+  symlinkSync(basename(folder), `${folder}.link`);
+  renameSync(`${folder}.link`, current);
+}

@@ -1,0 +1,95 @@
+import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { Context } from '../../host/context.ts';
+import type { FileMount } from '../../plan/types.ts';
+import { ifExists } from '../../shared/errors.ts';
+import { isWithin } from '../../shared/paths.ts';
+
+/** What a native sandbox sees of the host in place of an image, as bubblewrap's arguments. All is read-only. */
+export interface SystemView {
+  arguments: string[];
+  searchPath: string;
+}
+
+export const SYSTEM_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
+const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
+const NODE_DIR = '/opt/node';
+const HOMEBREW = '/home/linuxbrew/.linuxbrew';
+
+/** What programs need from /etc. None of it is private. */
+const FROM_ETC = [
+  ...['alternatives', 'ld.so.cache', 'ld.so.conf', 'ld.so.conf.d', 'localtime', 'os-release', 'debian_version'],
+  ...['protocols', 'services', 'mime.types', 'terminfo', 'inputrc', 'fonts'],
+  ...['ssl/certs', 'ssl/cert.pem', 'ssl/openssl.cnf', 'ca-certificates/extracted', 'crypto-policies'],
+  ...['pki/ca-trust', 'pki/tls/certs', 'pki/tls/cert.pem', 'pki/tls/openssl.cnf'],
+];
+
+/** The kernel lets root write or read these with no capability at all. */
+const PROC_READ_ONLY = [
+  'sys',
+  'sysrq-trigger',
+  'irq',
+  'bus',
+  'fs',
+  'acpi',
+  'scsi',
+  'asound',
+  'dynamic_debug',
+  'pressure',
+];
+const PROC_HIDDEN = ['kcore', 'keys', 'timer_list', 'sched_debug', 'latency_stats'];
+
+/** What an image or its engine would supply. The plan's own mounts come later, and win. */
+export const SYSTEM_FILES: FileMount[] = [
+  { kind: 'file', target: '/etc/hosts', content: '127.0.0.1 localhost sandy\n::1 localhost\n' },
+  { kind: 'file', target: '/etc/nsswitch.conf', content: 'passwd: files\ngroup: files\nhosts: files dns\n' },
+];
+
+export function systemView({ userHome, home }: Context, asRoot: boolean): SystemView {
+  const insideSystem = [userHome, home].filter((path) => isSystem(path) && !SYSTEM_FOLDERS.includes(path));
+  return {
+    arguments: [
+      ...SYSTEM_FOLDERS.flatMap(systemFolder),
+      ...FROM_ETC.flatMap((name) => readOnly(`/etc/${name}`)),
+      ...insideSystem.flatMap((path) => ['--tmpfs', path]),
+      ...nodeView(realpathSync(process.execPath), insideSystem),
+      ...(asRoot ? PROC_READ_ONLY.flatMap((name) => readOnly(`/proc/${name}`)) : []),
+      ...PROC_HIDDEN.flatMap((name) =>
+        existsSync(`/proc/${name}`) ? ['--ro-bind', '/dev/null', `/proc/${name}`] : [],
+      ),
+    ],
+    searchPath: `${NODE_DIR}/bin:${SYSTEM_PATH}`,
+  };
+}
+
+function isSystem(path: string): boolean {
+  return SYSTEM_FOLDERS.some((folder) => isWithin(folder, path));
+}
+
+function systemFolder(path: string): string[] {
+  return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()
+    ? ['--symlink', readlinkSync(path), path]
+    : readOnly(path);
+}
+
+function readOnly(source: string, target = source): string[] {
+  return existsSync(source) ? ['--ro-bind', source, target] : [];
+}
+
+/** The Node that runs sandy. From a home folder only Node's own files come along, never their neighbours. */
+function nodeView(node: string, hidden: string[]): string[] {
+  const link = ['--symlink', node, `${NODE_DIR}/bin/node`];
+  if (isSystem(node) && !hidden.some((folder) => isWithin(folder, node))) return link;
+  if (isWithin(HOMEBREW, node))
+    return [...['Cellar', 'opt', 'lib'].flatMap((name) => readOnly(join(HOMEBREW, name))), ...link];
+  const prefix = dirname(dirname(node));
+  const isShared = ifExists(() => readdirSync(join(prefix, 'lib')))?.some((name) => name.startsWith('libnode.so'));
+  const npm = existsSync(join(prefix, 'lib/node_modules/npm')) ? ['npm', 'npx'] : [];
+  return [
+    ...readOnly(node, `${NODE_DIR}/bin/node`),
+    ...[isShared ? 'lib' : 'lib/node_modules/npm', 'include/node'].flatMap((name) =>
+      readOnly(join(prefix, name), join(NODE_DIR, name)),
+    ),
+    ...npm.flatMap((name) => ['--symlink', `../lib/node_modules/npm/bin/${name}-cli.js`, `${NODE_DIR}/bin/${name}`]),
+  ];
+}
