@@ -75,7 +75,15 @@ export interface AgentSetup {
   seeds: Record<string, string>;
   /** What to call each real credential that goes inside other than through `broker`, such as a login file. */
   credentials?: string[];
+  signIn: SignIn;
   warnings: string[];
+}
+
+export interface SignIn {
+  /** Where the agent's credentials come from. Absent when there are none. */
+  source?: string;
+  /** How to get some. */
+  hint: string;
 }
 
 export interface AgentInside {

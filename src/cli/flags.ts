@@ -66,6 +66,8 @@ export const COMMANDS: CommandFlag[] = [
   { name: '--unpair', arg: 'DIR', options: ['--workspace'], description: 'Stop all handoffs between this workspace and that one', load: () => import('./commands/pair.ts') },
   { name: '--egress', options: ['--workspace', '--json', '--follow'], description: 'Show the hosts that the sandbox reached or was refused', load: () => import('./commands/egress.ts') },
   { name: '--allow', arg: 'HOST[:PORT]', repeats: true, options: ['--workspace', '--save'], description: 'Let the live sandbox reach a host', load: () => import('./commands/allow.ts') },
+  { name: '--doctor', options: ['--json', '--workspace'], description: 'Check this machine, and say how to mend what is wrong', load: () => import('./commands/doctor.ts') },
+  { name: '--completions', arg: 'SHELL', description: 'Print completions for bash, zsh or fish', load: () => import('./commands/completions.ts') },
   { name: '--help', short: '-h', description: 'Show this help', load: () => import('./commands/help.ts') },
   { name: '--version', short: '-v', description: 'Print the version', load: () => import('./commands/version.ts') },
 ];
@@ -80,5 +82,9 @@ export const COMMAND_OPTIONS: Flag[] = [
   { name: '--approve', arg: 'ID', description: 'Start a turn for this handoff' },
   { name: '--reject', arg: 'ID', description: 'Turn this handoff down, and tell its sender' },
 ];
+
+export function allFlags(): Flag[] {
+  return [...LAUNCH_COMMANDS, ...LAUNCH_OPTIONS, ...COMMANDS, ...COMMAND_OPTIONS];
+}
 
 export const DEFAULT_COMMAND: Pick<CommandFlag, 'load'> = { load: launch };

@@ -14,7 +14,12 @@ async function main(args: string[], log: Log): Promise<number> {
   try {
     const { command, ...invocation } = parseArguments(args);
     log.verbosity = Number(invocation.flags.get('-v') ?? 0);
-    return await (await command.load()).run(createContext(process.env, log), invocation);
+    const context = createContext(process.env, log);
+    const { run } = await command.load();
+    return await (async () => run(context, invocation))().catch(async (error) => {
+      if (!(await (await import('./offer-packages.ts')).offerPackages(context, error))) throw error;
+      return run(context, invocation);
+    });
   } catch (error) {
     if (error instanceof Interrupted) return error.exitCode;
     if (error instanceof SandyError) log.error(error.message, error.fix);

@@ -35,7 +35,10 @@ export async function chooseEngine(context: Context, plan: Plan): Promise<Engine
   return engineNamed(context, plan.engine);
 }
 
-export class NoEngineError extends SandyError {}
+export class NoEngineError extends SandyError {
+  /** Installing these would make an engine work. */
+  missingPrograms: string[] = [];
+}
 
 export async function firstThatAnswers(context: Context): Promise<Engine> {
   const failures: SandyError[] = [];
@@ -45,7 +48,9 @@ export async function firstThatAnswers(context: Context): Promise<Engine> {
     failures.push(failure);
   }
   const lines = failures.map(({ message, fix }) => `- ${message}\n  ${fix}`);
-  throw new NoEngineError('No engine can run a sandbox here. Any one of these will do:', lines.join('\n'));
+  const error = new NoEngineError('No engine can run a sandbox here. Any one of these will do:', lines.join('\n'));
+  if (process.platform === 'linux') error.missingPrograms = (await import('./native/probe.ts')).missingPrograms(context);
+  throw error;
 }
 
 /** A sandbox with no record is the bash sandy's, and so Docker's. */

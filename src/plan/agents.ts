@@ -1,5 +1,5 @@
 import { HEADLESS_FLAGS } from '../agents/arguments.ts';
-import type { BrokerRoute } from '../agents/types.ts';
+import type { BrokerRoute, SignIn } from '../agents/types.ts';
 import { sandboxDir } from '../host/home.ts';
 import type { AgentPlan, AgentSecrets } from '../link/guest-plan.ts';
 import { SandyError } from '../shared/errors.ts';
@@ -11,6 +11,7 @@ export interface PlannedAgents {
   plans: AgentPlan[];
   secrets: Record<string, AgentSecrets>;
   broker: BrokerRoute[];
+  signIns: Record<string, SignIn>;
   noticeTarget: number;
   part: PlanPart;
 }
@@ -65,6 +66,7 @@ export function planAgents(input: PlanInput, { getsNotices }: { getsNotices: boo
     })),
     secrets: Object.fromEntries(setups.map(({ name, secretEnv, seeds }) => [name, { env: secretEnv, seeds }])),
     broker: [...routes.values()],
+    signIns: Object.fromEntries(setups.map(({ name, signIn }) => [name, signIn])),
     noticeTarget,
     part: {
       mounts: setups.flatMap((setup) => setup.mounts),

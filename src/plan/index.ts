@@ -60,6 +60,7 @@ export function makePlan(input: PlanInput): Planned {
     mounts: parentsFirst(parts.flatMap((part) => part.mounts ?? [])),
     network: network.network,
     broker: agents.broker,
+    signIns: agents.signIns,
     noticeTarget: agents.noticeTarget,
     ...(handoff && { handoff }),
     guest: {

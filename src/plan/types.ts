@@ -1,5 +1,5 @@
-import type { AgentInstall, BrokerRoute } from '../agents/types.ts';
 import type { NetworkPlan } from '../gateway/types.ts';
+import type { AgentInstall, BrokerRoute, SignIn } from '../agents/types.ts';
 import type { GuestPlan, GuestSecrets, Skill } from '../link/guest-plan.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import type { HandoffPlan } from './handoff.ts';
@@ -30,6 +30,8 @@ export interface Plan {
   network: NetworkPlan;
   /** Keys that stay on the host, and where they may go. */
   broker: BrokerRoute[];
+  /** By agent. */
+  signIns: Record<string, SignIn>;
   /** The place in `guest.agents` of the agent that gets notices. */
   noticeTarget: number;
   /** Absent when handoff is off. */

@@ -51,6 +51,7 @@ function plan(input: AgentInput): AgentSetup {
     secretEnv: signedIn.env,
     options: { ...options },
     seeds,
+    signIn: { source: signedIn.source, hint: 'Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, or set ANTHROPIC_API_KEY.' },
     warnings: [...warnings, ...signedIn.warnings],
   };
 }
@@ -74,7 +75,7 @@ function flags({ config }: AgentInput): string[] {
 }
 
 /** Claude Code prefers an API key to a token and would bill per use, so it only ever gets one of them. */
-function signIn({ config, broker }: AgentInput): { env: Record<string, string>; warnings: string[] } {
+function signIn({ config, broker }: AgentInput): { source?: string; env: Record<string, string>; warnings: string[] } {
   const secret = config.CLAUDE_CODE_OAUTH_TOKEN ? 'CLAUDE_CODE_OAUTH_TOKEN' : 'ANTHROPIC_API_KEY';
   const value = config[secret];
   if (!value) return { env: {}, warnings: [] };
@@ -85,6 +86,7 @@ function signIn({ config, broker }: AgentInput): { env: Record<string, string>; 
       : broker({ name: 'anthropic-oauth', upstream, secret, header: 'authorization' }, value);
   const both = config.CLAUDE_CODE_OAUTH_TOKEN && config.ANTHROPIC_API_KEY;
   return {
+    source: secret,
     env: { ANTHROPIC_BASE_URL: baseUrl, [secret]: key },
     warnings: both
       ? ['Claude uses CLAUDE_CODE_OAUTH_TOKEN and not ANTHROPIC_API_KEY. Unset the token to pay per use.']

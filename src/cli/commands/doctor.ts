@@ -1,0 +1,21 @@
+import type { Context } from '../../host/context.ts';
+import { type Check, examine } from '../../session/doctor.ts';
+import { printableLines } from '../../shared/text.ts';
+import { locateWorkspace } from '../../workspace/identity.ts';
+import type { Invocation } from '../flags.ts';
+
+export async function run(context: Context, { flags }: Invocation): Promise<number> {
+  const checks = await examine(context, locateWorkspace(context, flags.get('--workspace')));
+  const ok = checks.every(({ status }) => status !== 'fail');
+  process.stdout.write(flags.has('--json') ? `${JSON.stringify({ schema_version: 1, ok, checks })}\n` : table(checks));
+  return ok ? 0 : 1;
+}
+
+function table(checks: Check[]): string {
+  const width = Math.max(...checks.map(({ name }) => name.length)) + 2;
+  const rows = checks.map(({ name, status, detail, fix }) => {
+    const text = printableLines(fix ? `${detail}\n${fix}` : detail).replaceAll('\n', `\n${' '.repeat(width + 6)}`);
+    return `${status.padEnd(6)}${name.padEnd(width)}${text}\n`;
+  });
+  return rows.join('');
+}

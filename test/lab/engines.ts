@@ -1,0 +1,118 @@
+import { execFileSync } from 'node:child_process';
+import { chmodSync, chownSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { SANDY, type World } from './world.ts';
+
+/** One way to run a sandbox. */
+export interface Setup {
+  name: string;
+  engine: 'docker' | 'podman' | 'native';
+  link?: 'stdio';
+  /** Without this, root. */
+  user?: typeof USER;
+}
+
+/** A Mac's usual ids. Debian has a group 20 of its own. */
+export const USER = { uid: 501, gid: 20 };
+const DOCKER_GROUP = 61_234;
+
+export const DOCKER: Setup = { name: 'docker', engine: 'docker' };
+export const PODMAN: Setup = { name: 'podman', engine: 'podman' };
+export const NATIVE: Setup = { name: 'native', engine: 'native' };
+export const ENGINES = [DOCKER, PODMAN, NATIVE];
+export const NATIVE_USER: Setup = { name: 'native as a user', engine: 'native', user: USER };
+export const SETUPS: Setup[] = [
+  ...ENGINES,
+  { name: 'docker as a user, over stdio', engine: 'docker', link: 'stdio', user: USER },
+  { name: 'rootless podman, over stdio', engine: 'podman', link: 'stdio', user: USER },
+  NATIVE_USER,
+];
+
+/** Makes the world's sandy use this engine, link and user. */
+export function on(setup: Setup, w: World): World {
+  Object.assign(w.env, { SANDY_ENGINE: setup.engine, SANDY_LINK: setup.link });
+  if (setup.engine === 'native') shareInstalls(w.sandyHome);
+  if (setup.user) becomeUser(setup, w);
+  return w;
+}
+
+/** Gives a SANDY_HOME the agents that the lab installed while it still had a network. */
+export function shareInstalls(sandyHome: string): void {
+  mkdirSync(sandyHome, { recursive: true });
+  if (!existsSync(join(sandyHome, 'agents'))) symlinkSync(process.env.SANDY_LAB_AGENTS ?? '', join(sandyHome, 'agents'));
+}
+
+/** What a finished run must not leave: containers, processes, locks, sockets and temporary files. */
+export async function leftovers(w: World): Promise<string[]> {
+  const list = (folder: string) => (existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : []);
+  const engine = w.env.SANDY_ENGINE ?? 'docker';
+  const names = list(join(w.sandyHome, 'sandboxes')).map((path) => `sandy-${path.split('/').at(-1)}`);
+  const containers = engine === 'native' ? '' : (await w.run([engine, 'ps', '--all', '--format', '{{.Names}}'])).stdout;
+  return [
+    ...containers.split('\n').filter((name) => names.includes(name)),
+    ...processesMentioning(join(w.sandyHome, 'run')),
+    ...list(join(w.sandyHome, 'sandboxes')).filter((path) => path.includes('.lock')),
+    ...list(join(w.sandyHome, 'run')),
+    ...list(w.env.TMPDIR ?? ''),
+  ];
+}
+
+function processesMentioning(text: string): string[] {
+  return readdirSync('/proc').flatMap((pid) => {
+    try {
+      const commandLine = readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+      return commandLine.includes(text) ? [`process ${pid}: ${commandLine.slice(0, 80)}`] : [];
+    } catch {
+      return []; // not a process, or it has just ended
+    }
+  });
+}
+
+function becomeUser({ engine }: Setup, w: World): void {
+  const { uid, gid } = USER;
+  const dist = join(w.root, 'dist');
+  cpSync(dirname(SANDY[1] ?? ''), dist, { recursive: true });
+  chownSync(w.env.DOCKER_HOST?.replace('unix://', '') ?? '', 0, DOCKER_GROUP);
+  const prefix = [
+    ...(engine === 'podman' ? rootlessAccount(w) : []),
+    ...['setpriv', '--reuid', String(uid), '--regid', String(gid), '--groups', String(DOCKER_GROUP)],
+  ];
+  const asUser = (argv: readonly string[]) => {
+    // Sockets and drafts come and go under a live sandbox, so a file may be gone before its turn.
+    execFileSync('sh', ['-c', 'chown -fhR "$1" "$2" || true', 'sh', `${uid}:${gid}`, w.root]);
+    return [...prefix, ...argv.map((word) => (word === SANDY[1] ? join(dist, 'sandy.cjs') : word))];
+  };
+  const { spawnProgram, terminalProgram } = w;
+  w.spawnProgram = (argv, options) => spawnProgram(asUser(argv), options);
+  w.terminalProgram = (argv, options) => terminalProgram(asUser(argv), options);
+  w.git = (cwd, ...args) => {
+    const [program = '', ...rest] = asUser(['git', '-c', 'user.name=Test', '-c', 'user.email=test@example.com', ...args]);
+    return execFileSync(program, rest, { cwd, env: w.env, encoding: 'utf8', stdio: 'pipe' }).trim();
+  };
+  if (engine === 'podman') copyImageToUser(w, asUser);
+}
+
+/** Rootless Podman needs an account with subordinate ids. It exists only in the command's own mount namespace. */
+function rootlessAccount(w: World): string[] {
+  const lab = process.env.SANDY_LAB ?? '';
+  const [storage, runtime] = [join(dirname(lab), 'podman-rootless'), join(lab, 'xdg')];
+  for (const folder of [storage, runtime]) {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    chownSync(folder, USER.uid, USER.gid);
+  }
+  w.write(join(lab, 'etc/passwd'), `root:x:0:0::/root:/bin/sh\nlab:x:${USER.uid}:${USER.gid}::${runtime}:/bin/sh\n`);
+  w.write(join(lab, 'etc/subids'), 'lab:700000:65536\n');
+  const settings = `[storage]\ndriver = "overlay"\ngraphroot = "${storage}"\nrootless_storage_path = "${storage}"\nrunroot = "${runtime}/storage"\n`;
+  Object.assign(w.env, { XDG_RUNTIME_DIR: runtime, CONTAINERS_STORAGE_CONF: w.write(join(lab, 'etc/storage.conf'), settings) });
+  chmodSync(join(lab, 'etc'), 0o755);
+  const bind = 'mount --bind "$0/passwd" /etc/passwd && mount --bind "$0/subids" /etc/subuid && mount --bind "$0/subids" /etc/subgid';
+  return ['unshare', '--mount', 'sh', '-c', `${bind} && exec "$@"`, join(lab, 'etc')];
+}
+
+function copyImageToUser(w: World, asUser: (argv: string[]) => string[]): void {
+  const newest = ['images', '--format', '{{.Repository}}:{{.Tag}}', 'sandy-claude-code'];
+  const [image = ''] = execFileSync('podman', newest, { encoding: 'utf8' }).split('\n');
+  const copy = '"$@" image exists "$0" || CONTAINERS_STORAGE_CONF=$ROOTFUL podman save -q "$0" | "$@" load -q';
+  const env = { ...w.env, ROOTFUL: process.env.CONTAINERS_STORAGE_CONF };
+  execFileSync('sh', ['-c', copy, image, ...asUser(['podman'])], { env, cwd: '/', stdio: 'pipe' });
+}

@@ -1,0 +1,38 @@
+# Podman's storage and the native engine's installs. Both are kept between runs.
+
+lab_podman() { in_lab_env podman "$@"; }
+
+prepare_podman() {
+  printf '[storage]\ndriver = "overlay"\ngraphroot = "%s"\nrunroot = "%s"\n' "$slot/podman" "$run/podman" >"$run/storage.conf"
+  cat >"$run/containers.conf" <<END
+[containers]
+default_ulimits = ["nofile=$(ulimit -Hn):$(ulimit -Hn)", "nproc=4096:4096"]
+[engine]
+runtime = "runc"
+cgroup_manager = "cgroupfs"
+events_logger = "none"
+END
+  lab_env+=("CONTAINERS_CONF=$run/containers.conf" "CONTAINERS_STORAGE_CONF=$run/storage.conf")
+  lab_podman rm --all --force --time 0 >/dev/null
+  # The base comes over from Docker, to save its build. Podman builds the agent's layer itself.
+  local base
+  base=$(lab_docker images --format '{{.Repository}}:{{.Tag}}' sandy-base | sed -n 1p)
+  lab_podman image exists "$base" || lab_docker save "$base" | lab_podman load -q >/dev/null
+  lab_podman image exists "$BASE_IMAGE" || lab_podman load -q -i "$base_tarball" >/dev/null
+  build_only SANDY_ENGINE=podman SANDY_AGENT=claude SANDY_HOME="$run/build-home"
+}
+
+prepare_native() {
+  build_only SANDY_ENGINE=native SANDY_HOME="$cache/native"
+  # Tests also run as an ordinary user.
+  chmod a+rx "$cache/native" "$cache/native/agents" "$cache/native/agents"/*
+  lab_env+=("SANDY_LAB_AGENTS=$cache/native/agents")
+  mkdir -p "$run/home/.sandy"
+  ln -s "$cache/native/agents" "$run/home/.sandy/agents"
+}
+
+build_only() {
+  local output
+  mkdir -p "$run/build"
+  output=$(cd "$run/build" && in_lab_env "$@" "$root/sandy" --build-only </dev/null 2>&1) || fail "$output"
+}
