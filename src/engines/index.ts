@@ -49,7 +49,8 @@ export async function firstThatAnswers(context: Context): Promise<Engine> {
   }
   const lines = failures.map(({ message, fix }) => `- ${message}\n  ${fix}`);
   const error = new NoEngineError('No engine can run a sandbox here. Any one of these will do:', lines.join('\n'));
-  if (process.platform === 'linux') error.missingPrograms = (await import('./native/probe.ts')).missingPrograms(context);
+  if (process.platform === 'linux')
+    error.missingPrograms = (await import('./native/probe.ts')).missingPrograms(context);
   throw error;
 }
 

@@ -1,5 +1,5 @@
-import type { NetworkPlan } from '../gateway/types.ts';
 import type { AgentInstall, BrokerRoute, SignIn } from '../agents/types.ts';
+import type { NetworkPlan } from '../gateway/types.ts';
 import type { GuestPlan, GuestSecrets, Skill } from '../link/guest-plan.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import type { HandoffPlan } from './handoff.ts';

@@ -62,7 +62,12 @@ function checkTool(context: Context, name: string, loss: string): Check {
   const path = findProgram(name, context.env.PATH);
   if (path) return { name, status: 'ok', detail: path };
   const command = installCommand(context, [name]);
-  return { name, status: 'warn', detail: `missing, so ${loss}`, fix: command ? `Run: ${command.shown}` : `Install ${name}.` };
+  return {
+    name,
+    status: 'warn',
+    detail: `missing, so ${loss}`,
+    fix: command ? `Run: ${command.shown}` : `Install ${name}.`,
+  };
 }
 
 /** Plans a launch as any other, so that the doctor and a launch cannot disagree. */
@@ -93,7 +98,11 @@ async function checkCredentials(context: Context, workspace: Workspace, agent: s
   const signIn = rehearsal?.plan.signIns[agent];
   if (!signIn) return [];
   const name = `credentials:${agent}`;
-  return [signIn.source ? { name, status: 'ok', detail: signIn.source } : { name, status: 'warn', detail: 'none', fix: signIn.hint }];
+  return [
+    signIn.source
+      ? { name, status: 'ok', detail: signIn.source }
+      : { name, status: 'warn', detail: 'none', fix: signIn.hint },
+  ];
 }
 
 function checkDisk({ home }: Context): Check {
@@ -103,5 +112,9 @@ function checkDisk({ home }: Context): Check {
   const free = (bavail * bsize) / GIGABYTE;
   const check = { name: 'disk', detail: `${free.toFixed(1)} GB free for ${home}` };
   if (free >= 5) return { ...check, status: 'ok' };
-  return { ...check, status: free < 0.1 ? 'fail' : 'warn', fix: 'Free some space; sandy --gc reclaims what sandy no longer needs.' };
+  return {
+    ...check,
+    status: free < 0.1 ? 'fail' : 'warn',
+    fix: 'Free some space; sandy --gc reclaims what sandy no longer needs.',
+  };
 }

@@ -39,7 +39,8 @@ export function on(setup: Setup, w: World): World {
 /** Gives a SANDY_HOME the agents that the lab installed while it still had a network. */
 export function shareInstalls(sandyHome: string): void {
   mkdirSync(sandyHome, { recursive: true });
-  if (!existsSync(join(sandyHome, 'agents'))) symlinkSync(process.env.SANDY_LAB_AGENTS ?? '', join(sandyHome, 'agents'));
+  if (!existsSync(join(sandyHome, 'agents')))
+    symlinkSync(process.env.SANDY_LAB_AGENTS ?? '', join(sandyHome, 'agents'));
 }
 
 /** What a finished run must not leave: containers, processes, locks, sockets and temporary files. */
@@ -86,7 +87,14 @@ function becomeUser({ engine }: Setup, w: World): void {
   w.spawnProgram = (argv, options) => spawnProgram(asUser(argv), options);
   w.terminalProgram = (argv, options) => terminalProgram(asUser(argv), options);
   w.git = (cwd, ...args) => {
-    const [program = '', ...rest] = asUser(['git', '-c', 'user.name=Test', '-c', 'user.email=test@example.com', ...args]);
+    const [program = '', ...rest] = asUser([
+      'git',
+      '-c',
+      'user.name=Test',
+      '-c',
+      'user.email=test@example.com',
+      ...args,
+    ]);
     return execFileSync(program, rest, { cwd, env: w.env, encoding: 'utf8', stdio: 'pipe' }).trim();
   };
   if (engine === 'podman') copyImageToUser(w, asUser);
@@ -103,9 +111,13 @@ function rootlessAccount(w: World): string[] {
   w.write(join(lab, 'etc/passwd'), `root:x:0:0::/root:/bin/sh\nlab:x:${USER.uid}:${USER.gid}::${runtime}:/bin/sh\n`);
   w.write(join(lab, 'etc/subids'), 'lab:700000:65536\n');
   const settings = `[storage]\ndriver = "overlay"\ngraphroot = "${storage}"\nrootless_storage_path = "${storage}"\nrunroot = "${runtime}/storage"\n`;
-  Object.assign(w.env, { XDG_RUNTIME_DIR: runtime, CONTAINERS_STORAGE_CONF: w.write(join(lab, 'etc/storage.conf'), settings) });
+  Object.assign(w.env, {
+    XDG_RUNTIME_DIR: runtime,
+    CONTAINERS_STORAGE_CONF: w.write(join(lab, 'etc/storage.conf'), settings),
+  });
   chmodSync(join(lab, 'etc'), 0o755);
-  const bind = 'mount --bind "$0/passwd" /etc/passwd && mount --bind "$0/subids" /etc/subuid && mount --bind "$0/subids" /etc/subgid';
+  const bind =
+    'mount --bind "$0/passwd" /etc/passwd && mount --bind "$0/subids" /etc/subuid && mount --bind "$0/subids" /etc/subgid';
   return ['unshare', '--mount', 'sh', '-c', `${bind} && exec "$@"`, join(lab, 'etc')];
 }
 

@@ -1,5 +1,16 @@
 // The test kit. CONTRIBUTING.md shows how it is used.
-export { DOCKER, ENGINES, leftovers, NATIVE, NATIVE_USER, on, PODMAN, SETUPS, type Setup, shareInstalls } from './engines.ts';
+export {
+  DOCKER,
+  ENGINES,
+  leftovers,
+  NATIVE,
+  NATIVE_USER,
+  on,
+  PODMAN,
+  SETUPS,
+  type Setup,
+  shareInstalls,
+} from './engines.ts';
 export { dnsQueries, labCertificate, type TestHost } from './hosts.ts';
 export { type Model, runThenReport } from './model.ts';
 export type { Result, Running } from './process.ts';

@@ -55,8 +55,12 @@ export function openTerminal(folder: string, argv: readonly string[], options: T
     press: (...keys) => void tmux('send-keys', ...keys),
     resize: (width, height) => void tmux('resize-window', '-x', String(width), '-y', String(height)),
     async exited(timeoutMs) {
+      // tmux can lose a SIGCHLD while it updates utmp, and then never reaps the command.
+      const server = Number(show('#{pid}'));
       const [, status, signal] = await until(
-        () => show('#{pane_dead_status},#{pane_dead_signal}').match(/^(?!,$)(\d*),(\d*)$/),
+        () =>
+          process.kill(server, 'SIGCHLD') &&
+          show('#{pane_dead_status},#{pane_dead_signal}').match(/^(?!,$)(\d*),(\d*)$/),
         { timeoutMs, describe: () => `the command to exit:\n${screen()}` },
       );
       return signal ? 128 + Number(signal) : Number(status);

@@ -51,7 +51,10 @@ function plan(input: AgentInput): AgentSetup {
     secretEnv: signedIn.env,
     options: { ...options },
     seeds,
-    signIn: { source: signedIn.source, hint: 'Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, or set ANTHROPIC_API_KEY.' },
+    signIn: {
+      source: signedIn.source,
+      hint: 'Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, or set ANTHROPIC_API_KEY.',
+    },
     warnings: [...warnings, ...signedIn.warnings],
   };
 }

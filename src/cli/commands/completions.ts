@@ -8,7 +8,8 @@ const SHELLS: Record<string, (flags: Flag[]) => string[]> = { bash, zsh, fish };
 export function run(_context: Context, { flags }: Invocation): number {
   const shell = flags.get('--completions') ?? '';
   const script = Object.hasOwn(SHELLS, shell) ? SHELLS[shell]?.(allFlags()) : undefined;
-  if (!script) throw new SandyError(`There are no completions for ${shell}.`, `Choose from ${Object.keys(SHELLS).join(', ')}.`);
+  if (!script)
+    throw new SandyError(`There are no completions for ${shell}.`, `Choose from ${Object.keys(SHELLS).join(', ')}.`);
   process.stdout.write(`${script.join('\n')}\n`);
   return 0;
 }

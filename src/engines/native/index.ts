@@ -40,7 +40,10 @@ export class NativeEngine implements Engine {
   }
 
   async report(): Promise<EngineReport> {
-    return { summary: `user namespaces work, with ${(await this.bubblewrap()).path}`, limits: describeLimits(findParents()) };
+    return {
+      summary: `user namespaces work, with ${(await this.bubblewrap()).path}`,
+      limits: describeLimits(findParents()),
+    };
   }
 
   async prepare(plan: Plan, options: PrepareOptions): Promise<void> {

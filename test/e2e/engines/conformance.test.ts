@@ -8,7 +8,8 @@ import { leftovers, on, type Running, SETUPS, sharedWorld, until } from '../../l
 describe.each(SETUPS)('$name', (setup) => {
   const w = sharedWorld({ env: { HOST_ONLY: 'a value of the host' } });
   const cwd = w.workspace(`dev/odd: "name", it's $HOME #1; é\\ ${'x'.repeat(120)}`);
-  const sh = (script: string, input?: string | Buffer) => w.sandy(['--exec', 'sh', '-c', script], { cwd, input: input ?? '' });
+  const sh = (script: string, input?: string | Buffer) =>
+    w.sandy(['--exec', 'sh', '-c', script], { cwd, input: input ?? '' });
   const { uid, gid } = setup.user ?? { uid: 0, gid: 0 };
 
   describe('in a live sandbox', () => {
@@ -25,17 +26,22 @@ describe.each(SETUPS)('$name', (setup) => {
     });
 
     test('a command joins it, in the workspace, and its files belong to the host user', async () => {
-      const { stdout } = await sh('ls /tmp/mark; pwd; id -u; id -g; id -un; touch made ~/.local-file && mkdir -p ~/.local/x ~/dev/y');
+      const { stdout } = await sh(
+        'ls /tmp/mark; pwd; id -u; id -g; id -un; touch made ~/.local-file && mkdir -p ~/.local/x ~/dev/y',
+      );
       expect(stdout).toBe(`/tmp/mark\n${cwd.replace(w.home, '/home/claude')}\n${uid}\n${gid}\nclaude\n`);
       expect(statSync(join(cwd, 'made'))).toMatchObject({ uid, gid });
     });
 
     test('it has no privileges, no interface but loopback, and a read-only system', async () => {
-      const { stdout } = await sh(`grep -E '^(CapEff|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status; tail -n +3 /proc/net/dev | cut -d: -f1
+      const { stdout } =
+        await sh(`grep -E '^(CapEff|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status; tail -n +3 /proc/net/dev | cut -d: -f1
         for path in /x /usr/x /etc/passwd /etc/sandy-session.json /opt/sandy/x /opt/agents/claude/x /proc/sys/kernel/domainname; do
           (: >>$path) 2>/dev/null && echo "wrote $path"
         done; : >/tmp/x && echo writable`);
-      expect(stdout.replace(/[ \t]/g, '')).toBe(`CapEff:${'0'.repeat(16)}\nCapBnd:${'0'.repeat(16)}\nNoNewPrivs:1\nSeccomp:2\nlo\nwritable\n`);
+      expect(stdout.replace(/[ \t]/g, '')).toBe(
+        `CapEff:${'0'.repeat(16)}\nCapBnd:${'0'.repeat(16)}\nNoNewPrivs:1\nSeccomp:2\nlo\nwritable\n`,
+      );
     });
 
     test("it sees none of the host's home, processes, sockets or environment", async () => {
@@ -61,7 +67,9 @@ describe.each(SETUPS)('$name', (setup) => {
     });
 
     test('a signal reaches a command that reads none of its input', async () => {
-      const running = w.spawn(['--exec', 'sh', '-c', 'trap "echo caught; exit 7" TERM; echo armed; sleep 60 & wait'], { cwd });
+      const running = w.spawn(['--exec', 'sh', '-c', 'trap "echo caught; exit 7" TERM; echo armed; sleep 60 & wait'], {
+        cwd,
+      });
       running.child.stdin.write(Buffer.alloc(8 << 20));
       await running.waitFor(/armed/);
       running.kill('SIGTERM');
@@ -71,7 +79,9 @@ describe.each(SETUPS)('$name', (setup) => {
     test('on a terminal, size, resizing, Ctrl-C and the status work', async () => {
       const terminal = w.terminal(['--shell'], { cwd, columns: 100, rows: 30 });
       await terminal.waitFor(/[#$] ?$/m);
-      terminal.type('echo "size $(stty size)"; until [ "$(stty size)" = "20 90" ]; do sleep .05; done; echo re""sized; sleep 60\r');
+      terminal.type(
+        'echo "size $(stty size)"; until [ "$(stty size)" = "20 90" ]; do sleep .05; done; echo re""sized; sleep 60\r',
+      );
       await terminal.waitFor(/size 30 100/);
       terminal.resize(90, 20);
       await terminal.waitFor(/resized/);

@@ -1,0 +1,36 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { findParents, makeCgroups, rlimits } from '../../../src/engines/native/limits.ts';
+import { namespacesForbidden } from '../../../src/engines/native/probe.ts';
+import { world } from '../../lab/index.ts';
+
+const LIMITS = { cpus: 1.5, memoryBytes: 1 << 30, memoryIsDefault: false, processes: 512 };
+
+test("on cgroup v2 the sandbox's cgroup lies beside ours, with the controllers that were delegated", () => {
+  const w = world();
+  w.write('app.slice/cgroup.subtree_control', 'cpu pids\n');
+  w.write('app.slice/cgroup.procs', '');
+  const parents = findParents(w.home, '0::/app.slice/terminal.scope\n');
+  const folder = join(w.home, 'app.slice/sandy-x');
+  expect(makeCgroups(parents, 'sandy-x', LIMITS)).toEqual([join(folder, 'cgroup.procs')]);
+  expect(['cpu.max', 'pids.max'].map((name) => readFileSync(join(folder, name), 'utf8'))).toEqual([
+    '150000 100000',
+    '512',
+  ]);
+  expect(rlimits(parents, LIMITS)).toEqual(['-d', '1048576']);
+});
+
+test.each([
+  [
+    'kernel.apparmor_restrict_unprivileged_userns',
+    '1',
+    /Ubuntu 24\.04/,
+    /profile sandy-bwrap \/usr\/bin\/bwrap .*userns.*apparmor_parser/,
+  ],
+  ['kernel.unprivileged_userns_clone', '0', /denied/, /sysctl kernel\.unprivileged_userns_clone=1/],
+  ['user.max_user_namespaces', '0', /denied/, /sysctl user\.max_user_namespaces=\d+/],
+])('%s=%s is named with its fix', (setting, value, cause, fix) => {
+  const error = namespacesForbidden('/usr/bin/bwrap', 'denied', (name) => (name === setting ? value : undefined));
+  expect(error).toMatchObject({ message: expect.stringMatching(cause), fix: expect.stringMatching(fix) });
+});
