@@ -32,7 +32,7 @@ export const measures: Measure[] = [
     },
   },
   {
-    name: "handoff: start of --approve to Claude's first request",
+    name: "handoff: --approve to Claude's request, against a bare 1 s poll",
     unit: 'ms',
     target: { of: 'value', atMost: 500 },
     async run(world) {
@@ -44,17 +44,15 @@ export const measures: Measure[] = [
       const { b, send } = await pair(world);
       const claude = world.terminal([], { cwd: b });
       await claude.waitFor(/bypass permissions on/, 60_000);
-      const samples: number[] = [];
-      for (let round = 1; round <= 10; round++) {
+      const approved = async (): Promise<number> => {
         const id = await send();
         const started = performance.now();
         await world.sandy(['--handoffs', '--approve', id]);
         await until(() => askedAt > started);
-        samples.push(askedAt - started);
-        await claude.waitFor(new RegExp(`Turn ${round} ended`));
-      }
-      // The first turn also pays for Claude Code's own start.
-      return { sandy: samples.slice(1) };
+        await claude.waitFor(new RegExp(`Turn ${model.turns.length} ended`));
+        return askedAt - started;
+      };
+      return compare(11, approved, () => polled(world));
     },
   },
 ];

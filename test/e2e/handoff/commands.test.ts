@@ -1,8 +1,9 @@
 import { existsSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { pendingHandoffs } from '../../../src/handoff/pending.ts';
 import { sandboxName } from '../../../src/workspace/identity.ts';
-import { DUMMY_KEYS, until, type World, world } from '../../lab/index.ts';
+import { DUMMY_KEYS, runThenReport, until, type World, world } from '../../lab/index.ts';
 import { handoffOnce, handoffs, inside } from './kit.ts';
 
 async function paired(w: World, names = ['a', 'b']) {
@@ -127,6 +128,16 @@ it('delivers a hand-written file only when it is whole, also as the sandbox exit
   const all = await handoffs(w);
   expect(all.map(({ topic }) => topic)).toEqual(['quick', 'slow', 'last']);
   expect((await handoffs(w, '--show', all[1].id))[0].body).toBe('first half\nsecond half\n');
+});
+
+it("relays a headless Claude's mail before sandy exits, and gives that Claude the skill", async () => {
+  const w = world();
+  const [a, b] = await paired(w);
+  const letter = '---\\nsandy_handoff: 1\\nto: b\\n---\\nHello';
+  const model = await w.model(runThenReport(`printf -- '${letter}' > ~/handoff/outbox/handoff_headless.md`));
+  expect((await w.sandy(['-p', 'Tell b.'], { cwd: a })).code).toBe(0);
+  expect(pendingHandoffs(w.sandyHome, sandboxName(b))).toBe(1);
+  expect(model.heard('Ask the agent of another workspace')).toBe(true);
 });
 
 it("keeps deferred mail past the sender's exit, until an unpairing cancels it", async () => {
