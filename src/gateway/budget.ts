@@ -3,42 +3,58 @@ import { reset } from '../link/network.ts';
 
 /** Half of the link's streams, so that commands always find room. */
 export const MAX_CONNECTIONS = 512;
-const MAX_BUFFERED_BYTES = 24 << 20;
-/** So few streams cannot fill the budget, however full their windows are. */
-const HARMLESS_STREAMS = 16;
-const SWEEP_MS = 10;
+const MAX_UNREAD_BYTES = 24 << 20;
+const SWEEP_EVERY_BYTES = 2 << 20;
+/** About what Node spends on a chunk, however small. */
+const CHUNK_BYTES = 512;
 
-/** Bounds what the sandbox's connections can hold of the supervisor. */
+/** Bounds what the sandbox's connections can hold of the supervisor's memory. */
 export class Budget {
-  private readonly streams = new Set<Duplex>();
-  private sweeper: NodeJS.Timeout | undefined;
+  /** For each open stream, how many chunks have come since it was last read to the end. */
+  private readonly backlogs = new Map<Duplex, number>();
+  private sinceSweep = 0;
 
   /** False when there are too many already. */
   admit(stream: Duplex): boolean {
-    if (this.streams.size >= MAX_CONNECTIONS || stream.destroyed) return false;
-    this.streams.add(stream.once('close', () => this.streams.delete(stream)));
-    if (this.streams.size > HARMLESS_STREAMS) this.sweeper ??= setInterval(() => this.sweep(), SWEEP_MS).unref();
+    if (this.backlogs.size >= MAX_CONNECTIONS || stream.destroyed) return false;
+    this.backlogs.set(stream, 0);
+    stream.once('close', () => this.backlogs.delete(stream));
+    // A paused stream tells nobody of what arrives, other than through `push`.
+    const push = stream.push.bind(stream);
+    stream.push = (chunk: Buffer | null): boolean => push(chunk && this.count(stream, chunk));
     return true;
   }
 
   find(matches: (stream: Duplex) => boolean): Duplex | undefined {
-    return [...this.streams].find(matches);
+    return [...this.backlogs.keys()].find(matches);
+  }
+
+  private count(stream: Duplex, chunk: Buffer): Buffer {
+    const backlog = this.backlogs.get(stream);
+    if (backlog === undefined) return chunk;
+    this.backlogs.set(stream, stream.readableLength > 0 ? backlog + 1 : 0);
+    if (stream.readableLength === 0) return chunk;
+    this.sinceSweep += chunk.length + CHUNK_BYTES;
+    if (this.sinceSweep > SWEEP_EVERY_BYTES) {
+      this.sinceSweep = 0;
+      setImmediate(() => this.sweep());
+    }
+    // A chunk is a slice of one read from the link, and would keep all of that alive while it waits.
+    const copy = Buffer.allocUnsafeSlow(chunk.length);
+    chunk.copy(copy);
+    return copy;
   }
 
   /** HTTP/2 bounds each stream's unread bytes and not their sum, so past the budget the fullest ones are reset. */
   private sweep(): void {
-    if (this.streams.size <= HARMLESS_STREAMS) {
-      clearInterval(this.sweeper);
-      this.sweeper = undefined;
-    }
-    const held = (stream: Duplex): number => stream.readableLength + stream.writableLength;
+    const holders = [...this.backlogs]
+      .filter(([stream]) => stream.readableLength > 0 && !stream.destroyed)
+      .map(([stream, chunks]) => ({ stream, bytes: stream.readableLength + chunks * CHUNK_BYTES }))
+      .sort((a, b) => a.bytes - b.bytes);
     let total = 0;
-    for (const stream of this.streams) total += held(stream);
-    if (total <= MAX_BUFFERED_BYTES) return;
-    for (const stream of [...this.streams].sort((a, b) => held(b) - held(a))) {
-      if (total <= MAX_BUFFERED_BYTES) break;
-      total -= held(stream);
-      reset(stream);
+    for (const { stream, bytes } of holders) {
+      total += bytes;
+      if (total > MAX_UNREAD_BYTES) reset(stream);
     }
   }
 }

@@ -39,7 +39,7 @@ export class HttpDoor {
   serve(client: Duplex, entrance: Entrance): void {
     if (client.destroyed) return;
     this.connections.set(client, { entrance, requests: 0 });
-    this.server.emit('connection', client);
+    this.server.emit('connection', withWholeWrites(client));
     client.resume();
   }
 
@@ -114,6 +114,20 @@ export class HttpDoor {
     if (target.host.text === entrance.target.host.text) return { target: entrance.target, tls, path };
     throw new Refusal(`the HTTP Host is not ${entrance.target.host.text}, which this connection was opened to`);
   }
+}
+
+/**
+ * Node's HTTP server ends a batch of writes with an empty one. On an HTTP/2 stream, that frees the batch before it is
+ * sent, and the peer gets whatever the memory then holds (seen on Node 20 and 24). One joined write is safe.
+ */
+function withWholeWrites(client: Duplex): Duplex {
+  client._writev = (writes, done) => {
+    const chunks = writes.map(({ chunk, encoding }) =>
+      typeof chunk === 'string' ? Buffer.from(chunk, encoding) : chunk,
+    );
+    client._write(Buffer.concat(chunks), 'buffer' as BufferEncoding, done);
+  };
+  return client;
 }
 
 function withEarlyBytes(client: Duplex, early: Buffer): Duplex {

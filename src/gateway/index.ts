@@ -24,6 +24,9 @@ export interface GatewayOptions {
   lateEntries(): Promise<string[]>;
 }
 
+/** Each may hold a whole message that the budget does not see. */
+const MAX_AGENT_CLIENTS = 32;
+
 /** The host's end of the sandbox's network. It trusts nothing that the guest says. */
 export class Gateway {
   readonly options: GatewayOptions;
@@ -31,6 +34,7 @@ export class Gateway {
   readonly policy: Policy;
   readonly dialler: Dialler;
   readonly budget = new Budget();
+  private agentClients = 0;
   private door: Promise<HttpDoor> | undefined;
   private completed: Promise<void> | undefined;
 
@@ -55,7 +59,10 @@ export class Gateway {
     if (kind === 'tcp') return tunnel(this, stream, host && port ? { host, port } : undefined, asked);
     if (kind !== 'ssh-agent') return (await this.http()).serve(stream, { kind });
     const agent = this.options.plan.sshAgent ? this.options.env.SSH_AUTH_SOCK : undefined;
-    return agent ? (await import('./ssh-agent.ts')).lendAgent(stream, agent) : reset(stream);
+    if (!agent || this.agentClients >= MAX_AGENT_CLIENTS) return reset(stream);
+    this.agentClients++;
+    stream.once('close', () => this.agentClients--);
+    return (await import('./ssh-agent.ts')).lendAgent(stream, agent);
   }
 
   /** Resets a stream of the connection that asked for it. */

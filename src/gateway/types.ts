@@ -12,6 +12,8 @@ export interface NetworkPlan {
   hostPorts: { port: number; host: string }[];
   published: PublishedPort[];
   logAllowed: boolean;
+  /** With a real network, the ranges that the firewall drops. */
+  blocked?: string[];
   /** Launch with a real network even where the LAN cannot be blocked. */
   allowOpenLan: boolean;
   caFile?: string;

@@ -1,7 +1,7 @@
 import type { Config } from '../config/keys.ts';
 import { DEFAULT_HOSTS, entriesForUrl } from '../gateway/default-hosts.ts';
 import { ENTRY_FORMS, guestPorts, parseEntries, parseEntry, parsePublished, showEntry } from '../gateway/entries.ts';
-import { parseRange } from '../gateway/ranges.ts';
+import { NON_PUBLIC_IPV4, parseRange } from '../gateway/ranges.ts';
 import { isLoopback, parseHost, parseTarget, targetOfUrl } from '../gateway/target.ts';
 import type { NetworkPlan, PublishedPort } from '../gateway/types.ts';
 import { CA_BUNDLE_FILE, EXTRA_CA_FILE, type GuestNetwork, HOST_ALIAS, PROXY_PORT } from '../link/network.ts';
@@ -58,6 +58,7 @@ export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwor
       hostPorts,
       published: publishedPorts(config.SANDY_PORTS, listeners.hostPorts),
       logAllowed: config.SANDY_EGRESS_LOG !== '0',
+      ...(mode === 'off' && { blocked: NON_PUBLIC_IPV4 }),
       allowOpenLan: config.SANDY_ALLOW_NO_ISOLATION,
       caFile: config.SANDY_CA_CERTS,
       sshAgent: facts.network.ssh?.hasAgent ?? false,

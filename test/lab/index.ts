@@ -12,6 +12,7 @@ export {
   shareInstalls,
 } from './engines.ts';
 export { dnsQueries, labCertificate, type TestHost } from './hosts.ts';
+export { type LiveSandbox, liveSandbox } from './live.ts';
 export { type Model, runThenReport } from './model.ts';
 export type { Result, Running } from './process.ts';
 export type { Terminal } from './terminal.ts';

@@ -15,6 +15,7 @@ import type { Engine, EngineReport, PrepareOptions, RunningSandbox } from '../ty
 import { unavailable } from '../unavailable.ts';
 import { Client } from './client.ts';
 import type { EngineInfo, Flavour } from './flavour.ts';
+import { closeNetwork, openNetwork } from './open-network.ts';
 import { containerName, HOME_LABEL, homeLabel, runArguments } from './run-arguments.ts';
 import { keepBridge } from './stdio-link.ts';
 
@@ -82,6 +83,7 @@ export class ContainerEngine implements Engine {
       plan,
       image: (imageLayers(plan.image).at(-1) as Layer).tag,
       mounts: realiseMounts(plan, [...plan.mounts, link]),
+      network: plan.network.mode === 'off' ? await openNetwork(this.client, plan, info) : undefined,
     };
     return this.supervise(plan, accept, runArguments(this.flavour, info, container));
   }
@@ -132,13 +134,15 @@ export class ContainerEngine implements Engine {
         endBridge?.();
         server.close();
         // After a clean end, `run --rm` has removed the container by the time that it returns.
-        if (watcher[0] === 'run' && child.exitCode === 0) return;
-        // A client that is still creating the container would outrun one removal.
-        await poll({ timeoutMs: 15_000, everyMs: 0 }, async () => {
-          if ((await this.inspect(plan))?.home === homeLabel(plan.home)) await this.removeContainer(plan);
-          return within(200, ended);
-        });
-        child.kill('SIGKILL');
+        if (watcher[0] !== 'run' || child.exitCode !== 0) {
+          // A client that is still creating the container would outrun one removal.
+          await poll({ timeoutMs: 15_000, everyMs: 0 }, async () => {
+            if ((await this.inspect(plan))?.home === homeLabel(plan.home)) await this.removeContainer(plan);
+            return within(200, ended);
+          });
+          child.kill('SIGKILL');
+        }
+        if (plan.network.mode === 'off') await closeNetwork(this.client, plan);
       },
     };
   }

@@ -21,10 +21,13 @@ export interface Container {
   plan: Plan;
   image: string;
   mounts: (BindMount | TmpfsMount)[];
+  /** The flags for a real network, if it gets one. */
+  network?: string[];
 }
 
 /** Pure. */
-export function runArguments(flavour: Flavour, info: EngineInfo, { plan, image, mounts }: Container): string[] {
+export function runArguments(flavour: Flavour, info: EngineInfo, container: Container): string[] {
+  const { plan, image, mounts, network = ['--network', 'none'] } = container;
   const { flags, uid, gid } = flavour.identity(plan, info);
   return [
     ...['run', '--rm', '--init', '--pull', 'never', '--sig-proxy=false', '--log-driver', 'none'],
@@ -32,7 +35,7 @@ export function runArguments(flavour: Flavour, info: EngineInfo, { plan, image, 
     ...['--read-only', '--cap-drop', 'ALL', '--security-opt', 'no-new-privileges', ...flags],
     // The other way to reach the user's files under SELinux would be to relabel them.
     ...(info.selinux ? ['--security-opt', 'label=disable'] : []),
-    ...['--network', 'none', '--sysctl', 'net.ipv4.ip_unprivileged_port_start=0'],
+    ...[...network, '--sysctl', 'net.ipv4.ip_unprivileged_port_start=0'],
     ...limits(plan, info),
     ...flavour.runFlags,
     ...withWritableParents(mounts).flatMap((mount) => mountFlag(mount, flavour.tmpfsOwner(uid, gid))),

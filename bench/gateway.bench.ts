@@ -1,0 +1,62 @@
+import { createServer } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
+import { labCertificate } from '../test/lab/hosts.ts';
+import { liveSandbox } from '../test/lab/live.ts';
+import type { World } from '../test/lab/world.ts';
+import { compare, type Measure, type Samples } from './measure.ts';
+
+const SITE = 'bench.example.com';
+const MEGABYTES = 300;
+const CONNECTIONS = 200;
+
+/** The same curl command, inside the sandbox and on the host. `figure` turns what it printed into a sample. */
+async function race(
+  world: World,
+  link: string,
+  args: string[],
+  figure: (printed: number[]) => number,
+): Promise<Samples> {
+  const host = world.host(SITE);
+  const megabyte = Buffer.alloc(1_000_000);
+  const download = createTlsServer(labCertificate(SITE), (_, response) => {
+    response.writeHead(200, { 'content-length': MEGABYTES * megabyte.length });
+    for (let count = 0; count < MEGABYTES; count++) response.write(megabyte);
+    response.end();
+  });
+  await host.listen(download, 443);
+  await host.listen(
+    createServer((_, response) => response.writeHead(204, { connection: 'close' }).end()),
+    80,
+  );
+  const box = await liveSandbox(world, world.workspace('app'), { env: { SANDY_LINK: link } });
+  const curl = ['curl', '-fsS', ...args];
+  const sample = ({ code, stdout, stderr }: { code: number; stdout: string; stderr: string }): number => {
+    if (code !== 0) throw new Error(stderr);
+    return figure(stdout.trim().split('\n').map(Number));
+  };
+  const env = { CURL_CA_BUNDLE: world.env.SANDY_CA_CERTS };
+  return compare(
+    5,
+    async () => sample(await box.sandy('--exec', ...curl)),
+    async () => sample(await world.run(curl, { env })),
+  );
+}
+
+const DOWNLOAD = ['-o', '/dev/null', '-w', '%{speed_download}', `https://${SITE}`];
+// curl keeps the address for a minute, so the direct side pays for no look-up. The gateway resolves each time.
+const CONNECT = ['-w', '%{time_total}\\n', `http://${SITE}/[1-${CONNECTIONS}]`];
+
+export const measures: Measure[] = (['socket', 'stdio'] as const).flatMap((link): Measure[] => [
+  {
+    name: `gateway: HTTPS download, ${link} link`,
+    unit: 'MB/s',
+    target: { of: 'ratio', atLeast: link === 'socket' ? 0.5 : 0.2 },
+    run: (world) => race(world, link, DOWNLOAD, ([bytesPerSecond = 0]) => bytesPerSecond / 1e6),
+  },
+  {
+    name: `gateway: new connection, ${link} link`,
+    unit: 'ms',
+    target: { of: 'added', atMost: 3 },
+    run: (world) => race(world, link, CONNECT, (times) => (1000 * times.reduce((a, b) => a + b)) / times.length),
+  },
+]);

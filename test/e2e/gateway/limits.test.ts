@@ -1,0 +1,87 @@
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { beforeAll, expect, test } from 'vitest';
+import { type LiveSandbox, liveSandbox, sharedWorld, until } from '../../lab/index.ts';
+
+const w = sharedWorld();
+let box: LiveSandbox;
+
+beforeAll(async () => {
+  await w.host('site.example.com').serve((_, response) => response.end('hello'));
+  const megabyte = Buffer.alloc(1 << 20);
+  const deaf = createServer({ pauseOnConnect: true }, (socket) => socket.on('error', () => socket.destroy()));
+  const talker = createServer((socket) => {
+    socket.on('error', () => socket.destroy());
+    for (let count = 0; count < 8; count++) socket.write(megabyte);
+  });
+  await w.host('deaf.example.com').listen(deaf, 443);
+  await w.host('talker.example.com').listen(talker, 443);
+  box = await liveSandbox(w, w.workspace('app'));
+});
+
+async function expectHealthy(): Promise<void> {
+  await until(async () => (await box.sh('curl -s https://site.example.com')).stdout === 'hello');
+  const peakKilobytes = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${box.supervisor.pid}/status`, 'utf8'))?.[1]);
+  expect(peakKilobytes).toBeLessThan(256 * 1024);
+}
+
+/** A guest of our own making: it opens `count` streams, writes `bytes` to each, and reads nothing. */
+function flood(count: number, headers: object, bytes: number): string {
+  return `
+    import { connect } from 'node:http2';
+    import net from 'node:net';
+    const link = connect('http://x', { createConnection: () => net.connect('/run/sandy/link.sock'), maxSessionMemory: 4000 });
+    link.on('error', () => {});
+    const payload = Buffer.alloc(${bytes});
+    let opened = 0;
+    while (opened < ${count} && !link.destroyed && !link.closed) {
+      link.request({ ':method': 'POST', ...${JSON.stringify(headers)} }).on('error', () => {}).write(payload);
+      if (++opened % 100 === 0) await new Promise((done) => link.ping(done) || done()).catch(() => {});
+    }
+    // Until the link has gone quiet, or ten seconds have passed.
+    for (let last, turns = 0; turns < 30 && !link.destroyed; turns++) {
+      const moved = link.socket.bytesRead + link.socket.bytesWritten;
+      if (moved === last) break;
+      last = moved;
+      await new Promise((done) => setTimeout(done, 300));
+    }
+    console.log(opened > 500);
+    process.exit();`;
+}
+
+const to = (host: string) => ({ ':path': '/tcp', 'sandy-host': host, 'sandy-port': '443' });
+
+test('garbage on the link and on the proxy port ends only that connection', async () => {
+  const { code } = await box.node(`
+    import { randomBytes } from 'node:crypto';
+    import { connect } from 'node:net';
+    const starts = ['', 'PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n', 'CONNECT ', 'GET /anthropic/', 'GET http://'];
+    for (let round = 0; round < 200; round++) {
+      const socket = connect(round % 2 ? 3128 : '/run/sandy/link.sock').on('error', () => {}).resume();
+      socket.end(Buffer.concat([Buffer.from(starts[round % 5]), randomBytes(round * 10)]));
+      await new Promise((done) => socket.on('close', done));
+    }`);
+  expect(code).toBe(0);
+  await expectHealthy();
+});
+
+test.each([
+  ['5,000 streams that are never read', flood(5000, to('talker.example.com'), 1)],
+  ['streams that send to a server that never reads', flood(600, to('deaf.example.com'), 6 << 20)],
+  ['5,000 streams of no known kind', flood(5000, { ':path': '/unknown' }, 1 << 18)],
+  ['streams to the proxy port that hold no request', flood(1000, { ':path': '/proxy' }, 1 << 20)],
+])('%s leave the supervisor alive and small', async (_, script) => {
+  expect(await box.node(script)).toMatchObject({ stdout: 'true\n', stderr: '' });
+  await expectHealthy();
+});
+
+test('commands still start while the sandbox holds all the connections that it may', async () => {
+  const script = `
+    const sockets = Array.from({ length: 1500 }, () => require('net').connect(443, 'deaf.example.com'));
+    let refused = 0;
+    for (const socket of sockets) socket.on('error', () => ++refused === 1500 - 512 && console.log('full'));`;
+  const holder = w.spawn(['--exec', 'node', '-e', script], { cwd: box.cwd });
+  await holder.waitFor(/full/);
+  expect((await box.sh('echo alive')).stdout).toBe('alive\n');
+  await holder.stop();
+});
