@@ -41,6 +41,10 @@ const launch = (): Promise<CommandModule> => import('./commands/launch.ts');
 export const LAUNCH_COMMANDS: CommandFlag[] = [
   { name: '--print-plan', description: 'Print the launch plan as JSON, and change nothing', load: () => import('./commands/print-plan.ts') },
   { name: '--build-only', description: 'Build or install what a launch needs, then exit', load: () => import('./commands/build-only.ts') },
+  { name: '--start', description: 'Start the agent in the background, and wait for its prompt', load: () => import('./commands/start.ts') },
+  { name: '--attach', description: 'Open the background agent in this terminal', load: () => import('./commands/attach.ts') },
+  { name: '--stop', description: 'End the background agent', load: () => import('./commands/stop.ts') },
+  { name: '--update-sessions', description: 'Restart background agents whose image or install is out of date', load: () => import('./commands/update-sessions.ts') },
   { name: '--exec', operands: 'CMD [ARG…]', description: "Run a command in this workspace's sandbox", load: launch },
   { name: '--shell', description: "Open a shell in this workspace's sandbox", load: launch },
 ];
@@ -54,6 +58,7 @@ export const LAUNCH_OPTIONS: Flag[] = [
   { name: '--resume', description: 'Choose a conversation to resume' },
   { name: '--rebuild', description: 'Build or install everything anew' },
   { name: '--publish', arg: 'PORT[:PORT]', repeats: true, description: "Put a port of the sandbox on the host's loopback, also for a live sandbox" },
+  { name: '--idle-for', arg: 'MINUTES', description: 'With --update-sessions: spare agents that were active this recently' },
   { name: '--dry-run', description: 'Show what would be done, and stop' },
   { name: '--yes', description: 'Do not ask for confirmation' },
 ];
@@ -61,6 +66,13 @@ export const LAUNCH_OPTIONS: Flag[] = [
 /** Only first on the line, or after `--workspace`. Anywhere else they go to the agent. */
 // biome-ignore format: one flag a line reads as a table
 export const COMMANDS: CommandFlag[] = [
+  { name: '--list', options: [], description: 'List the sandboxes', load: () => import('./commands/list.ts') },
+  { name: '--print-state', operands: '[light]', description: 'Print the sandboxes, containers and approvals as JSON', load: () => import('./commands/print-state.ts') },
+  { name: '--stop-all', options: ['--dry-run', '--yes'], description: 'End every background agent', load: () => import('./commands/stop-all.ts') },
+  { name: '--gc', options: ['--dry-run', '--yes'], description: 'Remove dead containers, old images and old installs', load: () => import('./commands/gc.ts') },
+  { name: '--prune-orphans', description: 'Remove Docker networks whose sandy has died', load: () => import('./commands/prune-orphans.ts') },
+  { name: '--reset-sandbox', options: ['--workspace', '--keep-approvals', '--dry-run', '--yes'], description: "Empty this workspace's sandbox", load: () => import('./commands/reset-sandbox.ts') },
+  { name: '--remove-sandbox', options: ['--workspace', '--sandbox', '--orphans', '--dry-run', '--yes'], description: 'Delete a sandbox and its approvals', load: () => import('./commands/remove-sandbox.ts') },
   { name: '--handoffs', options: ['--workspace', '--show', '--approve', '--reject', '--json'], description: 'List handoffs between workspaces, or show, approve or reject one', load: () => import('./commands/handoffs.ts') },
   { name: '--pair', arg: 'DIR', options: ['--workspace'], description: 'Let this workspace and that one exchange handoffs', load: () => import('./commands/pair.ts') },
   { name: '--unpair', arg: 'DIR', options: ['--workspace'], description: 'Stop all handoffs between this workspace and that one', load: () => import('./commands/pair.ts') },
@@ -75,6 +87,9 @@ export const COMMANDS: CommandFlag[] = [
 /** Options that only some of `COMMANDS` take. */
 // biome-ignore format: one flag a line reads as a table
 export const COMMAND_OPTIONS: Flag[] = [
+  { name: '--sandbox', arg: 'NAME', description: 'The sandbox with this name' },
+  { name: '--orphans', description: 'Every sandbox whose workspace is gone' },
+  { name: '--keep-approvals', description: 'Keep the approved symlinks' },
   { name: '--json', description: 'Print JSON' },
   { name: '--follow', description: 'Keep printing changes' },
   { name: '--save', description: 'Also allow it in later launches of this workspace' },

@@ -37,4 +37,8 @@ async function exit(status: number): Promise<void> {
 
 // A reader that has gone, or a closed terminal, must not stop the clean-up.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
-void main(process.argv.slice(2), new Log()).then(exit);
+if (process.argv[2] === '--supervise' && process.send) {
+  void import('../session/background/daemon.ts').then(({ supervise }) => supervise()).then(exit);
+} else {
+  void main(process.argv.slice(2), new Log()).then(exit);
+}

@@ -1,6 +1,9 @@
 import { createInterface } from 'node:readline';
 import { isatty } from 'node:tty';
-import { Interrupted } from '../shared/errors.ts';
+import type { Context } from '../host/context.ts';
+import { Interrupted, SandyError } from '../shared/errors.ts';
+import { printable } from '../shared/text.ts';
+import type { Invocation } from './flags.ts';
 
 /** A person is there to answer. */
 export function canAsk(): boolean {
@@ -15,4 +18,20 @@ export function confirm(question: string): Promise<boolean> {
     lines.once('SIGINT', () => reject(new Interrupted('SIGINT', 130)));
     lines.question(`[sandy] ${question} [y/N] `, (answer) => resolve(/^y(es)?$/i.test(answer.trim())));
   }).finally(() => lines.close());
+}
+
+/** Shows what a destructive command would do, and says whether to go ahead. */
+export async function confirmPlan(
+  { log }: Context,
+  { flags }: Invocation,
+  { heading, items, nothing }: { heading: string; items: string[]; nothing: string },
+): Promise<boolean> {
+  const lines = items.length > 0 ? [heading, ...items.map((item) => `  ${item}`)] : [nothing];
+  process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(''));
+  if (items.length === 0 || flags.has('--dry-run')) return false;
+  if (flags.has('--yes')) return true;
+  if (!canAsk()) throw new SandyError('There is no terminal to confirm this on.', 'To go ahead, pass --yes.');
+  if (await confirm('Go ahead?')) return true;
+  log.info('Nothing was changed.');
+  return false;
 }

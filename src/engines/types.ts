@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream';
-import type { Plan } from '../plan/types.ts';
+import type { ImagePlan, Plan } from '../plan/types.ts';
 import type { SandyError } from '../shared/errors.ts';
 
 /** Carries out plans. Nothing outside `engines/` knows which one runs. */
@@ -13,13 +13,35 @@ export interface Engine {
   prepare(plan: Plan, options: PrepareOptions): Promise<void>;
   /** Starts the guest, and hands each connection from it to `accept`. */
   start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox>;
-  /** Takes over a sandbox that has outlived its supervisor, if there is one. */
-  adopt(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox | undefined>;
+  /** For a sandbox whose supervisor has died. Throws if the engine is down. */
+  isRunning(plan: Plan): Promise<boolean>;
+  /** Takes over a sandbox for which `isRunning` holds. */
+  adopt(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox>;
+  /** After `prepare`: true when the `running` sandbox has an older image or install than `wanted` would get. */
+  isStale(running: Plan, wanted: Plan): Promise<boolean>;
+  /** What this SANDY_HOME has left with the engine and no longer needs. */
+  garbage(needs: Needs): Promise<Garbage[]>;
   /**
    * For the holder of the lock: removes what an earlier run left, and asks afresh what `prepare` takes on trust.
    * Throws if the engine is down.
    */
   recover(plan: Plan): Promise<void>;
+}
+
+export interface Needs {
+  /** The sandboxes that have a supervisor, or agents that outlived one. */
+  live: Set<string>;
+  /** All that exist. */
+  sandboxes: string[];
+  /** What they last ran. */
+  images: ImagePlan[];
+}
+
+export interface Garbage {
+  kind: 'container' | 'network' | 'image' | 'install' | 'leftover';
+  name: string;
+  /** False if it is still there, for instance because it has come into use. */
+  remove(): Promise<boolean>;
 }
 
 export interface EngineReport {
@@ -37,6 +59,7 @@ export interface PrepareOptions {
 export interface RunningSandbox {
   /** Resolves when the sandbox has ended, with what the engine or the guest last said. */
   ended: Promise<{ status: number; said: string; fix?: string }>;
+  ranOutOfMemory(): Promise<boolean>;
   /** Ends it by force if it still runs, and removes all that `start` made. */
   remove(): Promise<void>;
 }

@@ -37,6 +37,11 @@ export class Log {
     if (this.verbosity >= level) this.say('detail', text);
   }
 
+  /** Passes on what another process's log has written. */
+  repeat(text: string): void {
+    (this.output ?? process.stderr).write(printableLines(text));
+  }
+
   /** From now on these values are redacted, wherever they turn up. */
   hide(values: Iterable<string>): void {
     for (const value of values) if (value.length >= 8) this.secrets.add(value);

@@ -8,6 +8,7 @@ import { planHandoff } from './handoff.ts';
 import { planImage } from './image.ts';
 import { planLimits } from './limits.ts';
 import { planNetwork } from './network.ts';
+import { planPackages } from './packages.ts';
 import { planSandbox } from './sandbox.ts';
 import type { LaunchCommand, Mount, Plan, PlanPart, Secrets } from './types.ts';
 
@@ -38,7 +39,7 @@ export function makePlan(input: PlanInput): Planned {
   const { workspace, home } = facts;
   const { handoff, parts: handoffParts } = planHandoff(input);
   const agents = planAgents(input, { getsNotices: handoff !== undefined });
-  const parts: PlanPart[] = [planSandbox(input), agents.part, ...handoffParts];
+  const parts: PlanPart[] = [planSandbox(input), planPackages(input), agents.part, ...handoffParts];
   const network = planNetwork(input, parts);
   parts.push(...network.parts);
 

@@ -18,6 +18,8 @@ export interface Plan {
   nonce: string;
   /** The sandbox outlives the command that started it. */
   daemon: boolean;
+  /** Set when `--update-sessions` restarted it. */
+  updatedAt?: string;
   /** What the operator asked to run. */
   command: LaunchCommand;
   image: ImagePlan;

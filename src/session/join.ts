@@ -5,26 +5,54 @@ import type { Command } from '../link/protocol.ts';
 import { SandyError } from '../shared/errors.ts';
 import { sleep } from '../shared/waiting.ts';
 import type { Workspace } from '../workspace/identity.ts';
-import { openRequest } from './operator-socket.ts';
-import { commandLost, describeCommand, relayCommand } from './relay.ts';
+import { explainEnding, wasKilled } from './ending.ts';
+import { callSupervisor, openRequest } from './operator-socket.ts';
+import { describeCommand, relayCommand } from './relay.ts';
+import { readRunRecord } from './run-record.ts';
 
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = 150_000;
 
 /** Runs a program in the workspace's live sandbox. `undefined` when there is none. */
 export async function joinLiveSandbox(
-  { home }: Context,
+  context: Context,
   workspace: Workspace,
   argv: string[],
   signal: AbortSignal,
 ): Promise<number | undefined> {
+  const { home } = context;
   const command: Command = describeCommand({ argv });
-  // A supervisor that is starting or stopping holds the lock and does not answer yet.
+  if (!isSupervised(home, workspace) && readRunRecord(home, workspace.name)?.plan.daemon) {
+    await (await import('./background/start.ts')).revive(context, workspace, signal);
+  }
+  const answer = await askUntilAnswered(context, workspace, signal, async () => {
+    const attempt = await openRequest(home, workspace.name, 'run', { command });
+    return attempt?.reply.started ? attempt : undefined;
+  });
+  if (!answer) return undefined;
+  const status = await relayCommand(answer.stream, command, signal);
+  return explainEnding(context, status, async () => {
+    const cause = (await callSupervisor(home, workspace.name, 'diagnose', { killed: wasKilled(status) }))?.cause;
+    return typeof cause === 'string' ? cause : undefined;
+  });
+}
+
+/** A supervisor that is starting or stopping holds the lock and does not answer. `undefined` once there is none. */
+export async function askUntilAnswered<T>(
+  { home }: Context,
+  workspace: Pick<Workspace, 'name' | 'path'>,
+  signal: AbortSignal,
+  ask: () => Promise<T | undefined>,
+): Promise<T | undefined> {
   for (const began = performance.now(); performance.now() - began < PATIENCE_MS; await sleep(25)) {
     signal.throwIfAborted();
-    const holder = lockHolder(lockDir(home, workspace.name));
-    if (!holder?.alive || !holder.link) return undefined;
-    const answer = await openRequest(home, workspace.name, 'run', { command });
-    if (answer?.reply.started) return (await relayCommand(answer.stream, command, signal)) ?? commandLost();
+    if (!isSupervised(home, workspace)) return undefined;
+    const answer = await ask();
+    if (answer) return answer;
   }
   throw new SandyError(`The sandy that runs in ${workspace.path} does not answer.`, 'End it, then try again.');
+}
+
+function isSupervised(home: string, { name }: Pick<Workspace, 'name'>): boolean {
+  const holder = lockHolder(lockDir(home, name));
+  return holder?.alive === true && holder.link !== undefined;
 }

@@ -5,28 +5,11 @@ import { requireTerminal, runInForeground } from './foreground.ts';
 import { joinLiveSandbox } from './join.ts';
 import { type LaunchOptions, planLaunch } from './planning.ts';
 import { Supervisor } from './supervisor.ts';
-import { BusyError, lockWorkspace, refuseIfBusy } from './workspace-lock.ts';
+import { BusyError, lockWorkspace, makeWay } from './workspace-lock.ts';
 
-/** Runs what the operator asked for in the workspace's sandbox, and gives its exit status. */
-export async function launch(context: Context, options: LaunchOptions): Promise<number> {
-  const { command } = options.request;
-  const signal = catchSignals();
-  if (command.kind !== 'exec') return launchNew(context, options, signal);
-  for (;;) {
-    try {
-      return (
-        (await joinLiveSandbox(context, options.workspace, command.argv, signal)) ??
-        (await launchNew(context, options, signal))
-      );
-    } catch (error) {
-      // Another launch won the lock just now, so there is a sandbox to join after all.
-      if (!(error instanceof BusyError && error.joinable)) throw error;
-    }
-  }
-}
-
-async function launchNew(context: Context, options: LaunchOptions, signal: AbortSignal): Promise<number> {
-  refuseIfBusy(context, options.workspace);
+/** Runs what the operator asked for in a new sandbox, and gives its exit status. */
+export async function launch(context: Context, options: LaunchOptions, signal = catchSignals()): Promise<number> {
+  await makeWay(context, options.workspace);
   const planned = await planLaunch(context, options);
   const engine = await chooseEngine(context, planned.plan);
   if (options.request.command.kind === 'panes') requireTerminal();
@@ -37,5 +20,20 @@ async function launchNew(context: Context, options: LaunchOptions, signal: Abort
     return await runInForeground(supervisor, signal);
   } finally {
     await supervisor.stop();
+  }
+}
+
+/** Runs a program in the workspace's live sandbox, or else in a new one. */
+export async function joinOrLaunch(context: Context, options: LaunchOptions, argv: string[]): Promise<number> {
+  const signal = catchSignals();
+  for (;;) {
+    try {
+      return (
+        (await joinLiveSandbox(context, options.workspace, argv, signal)) ?? (await launch(context, options, signal))
+      );
+    } catch (error) {
+      // Another launch won the lock just now, so there is a sandbox to join after all.
+      if (!(error instanceof BusyError && error.joinable)) throw error;
+    }
   }
 }

@@ -37,11 +37,14 @@ export class Messages {
     return () => this.listeners.delete(listener);
   }
 
+  /** Makes this terminal raise a notification for each message. Returns a function that stops it. */
+  raiseNotifications(): () => void {
+    return this.listen(({ text }) => isatty(1) && process.stdout.write(`\x1b]9;sandy: ${printable(text)}\x07`));
+  }
+
   /** The agent can paint over a warning. So meanwhile each raises a notification too, and all are repeated after. */
   async whileScreenIsTaken<T>(action: () => Promise<T>): Promise<T> {
-    const stop = this.listen(({ text }) => {
-      if (isatty(1)) process.stdout.write(`\x1b]9;sandy: ${printable(text)}\x07`);
-    });
+    const stop = this.raiseNotifications();
     const before = this.warnings.length;
     try {
       return await action();

@@ -4,7 +4,6 @@ import { isatty } from 'node:tty';
 import { interruption } from '../host/interruption.ts';
 import { readFrames, writeFrame } from '../link/channel.ts';
 import type { Command } from '../link/protocol.ts';
-import { SandyError } from '../shared/errors.ts';
 import { within } from '../shared/waiting.ts';
 import { describeTerminal, enterRawMode, hasTerminal, terminalSize } from './terminal.ts';
 
@@ -39,13 +38,6 @@ export async function relayCommand(
     restore?.();
     channel.destroy();
   }
-}
-
-export function commandLost(): never {
-  throw new SandyError(
-    'The sandbox, or its link, ended before the command did.',
-    'Run it again. If this repeats, look at the memory limit (SANDY_MEM) and run sandy --doctor.',
-  );
 }
 
 function relayTerminal(channel: Duplex): () => void {

@@ -37,3 +37,6 @@ export type Response = JsonObject & { stream?: Duplex };
 
 /** A job that lasts as long as the supervisor. It is started before the sandbox is. */
 export type Service = (session: Session) => void | Promise<void>;
+
+/** Runs under the lock once a crashed run's sandbox has been ended, while its `runDir` is still there. */
+export type CrashTask = (context: Context, plan: Plan) => void | Promise<void>;

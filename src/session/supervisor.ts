@@ -1,8 +1,5 @@
-import { existsSync } from 'node:fs';
 import type { Server } from 'node:net';
-import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
-import { recordEngine } from '../engines/index.ts';
 import type { Engine, RunningSandbox } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { interruption } from '../host/interruption.ts';
@@ -11,13 +8,15 @@ import type { Command, TerminalSize } from '../link/protocol.ts';
 import type { Planned } from '../plan/index.ts';
 import type { Plan } from '../plan/types.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
-import { removeTree, replaceFile } from '../shared/files.ts';
-import { poll, within } from '../shared/waiting.ts';
+import { removeTree } from '../shared/files.ts';
+import { deferred, poll, within } from '../shared/waiting.ts';
+import { diagnose } from './ending.ts';
+import { clearLeftovers } from './leftovers.ts';
 import { LiveSession } from './live-session.ts';
-import type { Messages } from './messages.ts';
 import { serveOperator } from './operator-socket.ts';
 import { type Description, readDescription } from './pane-reports.ts';
-import { recordLaunch } from './records.ts';
+import { openSandbox } from './records.ts';
+import { writeRunRecord } from './run-record.ts';
 import { SERVICES } from './services/index.ts';
 
 const START_TIMEOUT_MS = 120_000;
@@ -28,43 +27,63 @@ const MAX_GUEST_WARNINGS = 20;
 /** Owns one live sandbox, from the lock to the last removal. */
 export class Supervisor {
   readonly plan: Plan;
-  readonly messages: Messages;
-  private readonly session: LiveSession;
+  readonly session: LiveSession;
   private readonly engine: Engine;
   private readonly lock: Lock;
   private readonly joined = new Set<Duplex>();
+  private readonly firstSetUp = deferred<true | Error>();
+  private readonly accept = (connection: Duplex): void => this.session.link.accept(connection);
   private sandbox: RunningSandbox | undefined;
   private operator: Server | undefined;
-  private onSetUp: (setUp: Promise<unknown>) => void = () => undefined;
+  /** Until this is set, the run's folder and any running sandbox are another's. */
+  private ownsRun = false;
   private stopping = false;
 
-  constructor(context: Context, { plan, secrets }: Planned, engine: Engine, lock: Lock) {
+  constructor(context: Context, { plan, secrets }: Pick<Planned, 'plan' | 'secrets'>, engine: Engine, lock: Lock) {
     this.plan = plan;
     this.session = new LiveSession(context, plan, secrets);
-    this.messages = this.session.messages;
     this.engine = engine;
     this.lock = lock;
     this.session.link.onGuest(() => this.setUpGuest());
+    this.session.onRequest('run', ({ command }) => this.runJoined(command as Command));
+    this.session.onRequest('describe', async () => ({ description: await this.describe() }));
+    this.session.onRequest('diagnose', async ({ killed }) => ({ cause: await this.diagnose(killed === true) }));
   }
 
   async start(signal: AbortSignal): Promise<void> {
     const { plan, engine } = this;
-    if (existsSync(plan.runDir)) await engine.recover(plan);
-    removeTree(plan.runDir);
-    replaceFile(join(plan.runDir, 'plan.json'), JSON.stringify(plan));
-    recordEngine(plan.sandboxDir, engine);
-    recordLaunch(plan);
+    const { context } = this.session;
+    await clearLeftovers(context, plan.workspace.name);
+    openSandbox(context, plan, engine);
+    this.ownsRun = true;
+    writeRunRecord({ engine: engine.name, hasPanes: false, plan });
     for (const service of SERVICES) await service(this.session);
-    if ((await this.boot(signal)) !== undefined) {
+    context.log.step(`Starting the sandbox on ${engine.name}`);
+    const boot = async (): Promise<SandyError | undefined> =>
+      this.awaitGuest(await engine.start(plan, this.accept), signal);
+    if (await boot()) {
       // What was taken on trust may have changed: the engine has stopped, an image is gone, a container was left.
       await engine.recover(plan);
       await engine.prepare(plan, { effort: 'check', signal });
-      const failure = await this.boot(signal);
+      const failure = await boot();
       if (failure) throw failure;
     }
-    this.session.onRequest('run', ({ command }) => this.runJoined(command as Command));
-    this.operator = await serveOperator(plan.home, plan.workspace.name, this.session.handlers);
-    this.session.context.log.step(`The sandbox is up, on ${engine.name}`);
+  }
+
+  /** Takes over a sandbox whose supervisor has died. If that fails, the sandbox is left as it was. */
+  async adopt(signal: AbortSignal): Promise<void> {
+    const { plan, engine } = this;
+    Object.assign(this.session, { adopted: true, hasPanes: true });
+    for (const service of SERVICES) await service(this.session);
+    const failure = await this.awaitGuest(await engine.adopt(plan, this.accept), signal);
+    this.ownsRun = true;
+    if (failure) throw failure;
+    writeRunRecord({ engine: engine.name, hasPanes: true, plan });
+  }
+
+  /** Resolves when the sandbox has ended, whoever ended it. */
+  async ended(): Promise<void> {
+    await this.sandbox?.ended;
   }
 
   /** Starts a command inside, and gives its channel. */
@@ -75,11 +94,18 @@ export class Supervisor {
   async openPanes(size: TerminalSize): Promise<void> {
     await this.session.link.order('openPanes', size);
     this.session.hasPanes = true;
+    writeRunRecord({ engine: this.engine.name, hasPanes: true, plan: this.plan });
     await this.session.sendStatus();
   }
 
-  async describe(): Promise<Description> {
-    return readDescription(await this.session.link.order('describe', {}), this.plan.guest.agents);
+  /** `undefined` when the guest does not answer. */
+  async describe(): Promise<Description | undefined> {
+    const claim = await this.session.link.order('describe', {}).catch(() => undefined);
+    return claim && readDescription(claim, this.plan.guest.agents);
+  }
+
+  diagnose(killed: boolean): Promise<string | undefined> {
+    return diagnose({ plan: this.plan, engine: this.engine, sandbox: this.sandbox }, killed);
   }
 
   /** Waits for a guest that has crashed to be back. False if it is not. */
@@ -102,13 +128,18 @@ export class Supervisor {
     const { link, finalTasks, context } = this.session;
     this.stopping = true;
     this.operator?.close();
-    if (this.sandbox && link.connected) {
+    if (this.ownsRun && this.sandbox && link.connected) {
       // The guest exits in place of a reply.
       link.order('stop', {}).catch(() => undefined);
       await within(STOP_GRACE_MS, this.sandbox.ended);
     }
-    const removals = [() => this.sandbox?.remove(), () => link.close(), ...finalTasks];
-    for (const task of [...removals, () => removeTree(this.plan.runDir), () => this.lock.release()]) {
+    const removals = [
+      () => this.sandbox?.remove(),
+      () => link.close(),
+      ...finalTasks,
+      () => removeTree(this.plan.runDir),
+    ];
+    for (const task of [...(this.ownsRun ? removals : []), () => this.lock.release()]) {
       try {
         await task();
       } catch (error) {
@@ -119,12 +150,8 @@ export class Supervisor {
   }
 
   /** `undefined` once the guest is set up. If the sandbox ends first, why. */
-  private async boot(signal: AbortSignal): Promise<SandyError | undefined> {
-    signal.throwIfAborted();
-    const ready = new Promise((resolve) => {
-      this.onSetUp = resolve;
-    });
-    const sandbox = await this.engine.start(this.plan, (connection) => this.session.link.accept(connection));
+  private async awaitGuest(sandbox: RunningSandbox, signal: AbortSignal): Promise<SandyError | undefined> {
+    const { home, workspace } = this.plan;
     this.sandbox = sandbox;
     const ending = sandbox.ended.then(
       ({ status, said, fix = 'Run sandy --doctor.' }) =>
@@ -132,19 +159,24 @@ export class Supervisor {
     );
     const outcome = await within(
       START_TIMEOUT_MS,
-      Promise.race([ready.then(() => true), ending, interruption(signal)]),
+      Promise.race([this.firstSetUp.promise, ending, interruption(signal)]),
     );
     signal.throwIfAborted();
-    if (outcome === undefined)
-      throw new SandyError('The sandbox started but never answered.', 'Try SANDY_LINK=stdio, or run sandy --doctor.');
-    if (!(outcome instanceof SandyError)) return undefined;
-    await sandbox.remove();
-    this.sandbox = undefined;
-    return outcome;
+    if (!outcome)
+      throw new SandyError('The sandbox runs but never answered.', 'Try SANDY_LINK=stdio, or run sandy --doctor.');
+    if (outcome instanceof SandyError) {
+      await sandbox.remove();
+      this.sandbox = undefined;
+      return outcome;
+    }
+    if (outcome instanceof Error) throw outcome;
+    this.operator = await serveOperator(home, workspace.name, this.session.handlers);
+    this.session.context.log.step('The sandbox is up');
+    return undefined;
   }
 
   private setUpGuest(): void {
-    const { link, secrets, readyListeners, context } = this.session;
+    const { link, secrets, readyListeners } = this.session;
     const setUp = link
       .order('setUp', { plan: this.plan.guest, secrets: secrets.guest }, START_TIMEOUT_MS)
       .then(({ warnings }) => {
@@ -153,8 +185,12 @@ export class Supervisor {
         for (const listener of readyListeners) listener();
         return this.session.sendStatus();
       });
-    setUp.catch((error) => context.log.detail(1, `The guest was not set up: ${errorMessage(error)}`));
-    this.onSetUp(setUp);
+    setUp
+      .then(
+        () => true as const,
+        (error: Error) => error,
+      )
+      .then(this.firstSetUp.resolve);
   }
 
   private async runJoined(command: Command): Promise<{ started: boolean; stream?: Duplex }> {

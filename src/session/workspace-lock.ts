@@ -1,32 +1,62 @@
+import { existsSync } from 'node:fs';
+import { loadConfig } from '../config/load.ts';
 import type { Context } from '../host/context.ts';
-import { lockDir } from '../host/home.ts';
-import { type Holder, type Lock, lockHolder, tryLock } from '../host/lock.ts';
+import { lockDir, runDir } from '../host/home.ts';
+import { type Holder, type Lock, tryLock } from '../host/lock.ts';
 import { SandyError } from '../shared/errors.ts';
-import type { Workspace } from '../workspace/identity.ts';
+import { showUnread } from './background/journal.ts';
+import { clearLeftovers, outlivesSupervisor } from './leftovers.ts';
+import { readRunRecord, runState } from './run-record.ts';
+
+/** A sandbox, and what to call it in a message. */
+export interface Named {
+  name: string;
+  path: string;
+}
 
 export class BusyError extends SandyError {
   /** False when the holder is a bash sandy. */
   readonly joinable: boolean;
 
-  constructor(workspace: Workspace, holder: Holder) {
+  constructor({ home }: Context, { name, path }: Named, holder: Holder) {
+    const ways = readRunRecord(home, name)?.plan.daemon
+      ? 'It runs in the background: use sandy --attach, or end it with sandy --stop.'
+      : 'Open a shell in it with sandy --shell, or end it first.';
     super(
-      `Another sandy is already running in ${workspace.path} (pid ${holder.pid}).`,
-      holder.link
-        ? 'Join it with sandy --attach or sandy --shell, or end it first.'
-        : 'End it first, or use another copy of the project.',
+      `Another sandy is already running in ${path} (pid ${holder.pid}).`,
+      holder.link ? ways : 'It is a bash sandy, so use that program to reach or end it.',
     );
     this.joinable = holder.link !== undefined;
   }
 }
 
-/** A look before any question or build. Only `lockWorkspace` decides. */
-export function refuseIfBusy({ home }: Context, workspace: Workspace): void {
-  const holder = lockHolder(lockDir(home, workspace.name));
-  if (holder?.alive) throw new BusyError(workspace, holder);
+export async function lockWorkspace(context: Context, sandbox: Named): Promise<Lock> {
+  const result = await tryLock(lockDir(context.home, sandbox.name));
+  if ('release' in result) return result;
+  throw new BusyError(context, sandbox, result);
 }
 
-export async function lockWorkspace({ home }: Context, workspace: Workspace): Promise<Lock> {
-  const result = await tryLock(lockDir(home, workspace.name));
-  if ('release' in result) return result;
-  throw new BusyError(workspace, result);
+/**
+ * Comes before a launch looks at the workspace, so that nothing from a crashed run passes for the operator's own.
+ * It is only a look at the lock: `lockWorkspace` decides.
+ */
+export async function makeWay(context: Context, sandbox: Named): Promise<void> {
+  const { holder, record } = runState(context.home, sandbox.name);
+  if (holder?.alive) throw new BusyError(context, sandbox, holder);
+  showUnread(context, sandbox.name);
+  if (!existsSync(runDir(context.home, sandbox.name))) return;
+  const leaving = !['auto', record?.engine].includes(loadConfig(context, undefined).SANDY_ENGINE);
+  const lock = await lockWorkspace(context, sandbox);
+  try {
+    const current = readRunRecord(context.home, sandbox.name);
+    if (current?.plan.daemon && !leaving && (await outlivesSupervisor(context, current))) {
+      throw new SandyError(
+        `A background sandbox is still running in ${sandbox.path}, with no supervisor and so no network.`,
+        'Give it a new one with sandy --attach or sandy --start, or end it with sandy --stop.',
+      );
+    }
+    await clearLeftovers(context, sandbox.name, { leaving });
+  } finally {
+    lock.release();
+  }
 }

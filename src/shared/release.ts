@@ -11,6 +11,8 @@ declare const BUILD: Build | undefined;
 const build = typeof BUILD === 'undefined' ? undefined : BUILD;
 
 export const VERSION = '1.8.0';
+/** The oldest sandy whose sandboxes still open. */
+export const MIN_COMPATIBLE = '0.7.10';
 export const COMMIT = build?.commit ?? '';
 export const FULL_VERSION = COMMIT ? `${VERSION}-${COMMIT}` : VERSION;
 export const GUEST_HASH = build?.guestHash ?? 'unbuilt';

@@ -9,6 +9,8 @@ import { removeTree } from '../../shared/files.ts';
 import { finished } from '../../shared/run.ts';
 import type { PrepareOptions } from '../types.ts';
 import type { Client } from './client.ts';
+import { imageId } from './inspect.ts';
+import { BUILDER_LABEL, homeLabel } from './run-arguments.ts';
 
 /** Builds the layers that the engine lacks. Launches that race wait for one build. */
 export async function buildImages(
@@ -19,8 +21,7 @@ export async function buildImages(
 ): Promise<void> {
   const { home, log } = client.context;
   const rebuild = options.effort === 'rebuild';
-  const exists = async ({ tag }: Layer): Promise<boolean> =>
-    (await client.run(['image', 'inspect', '--format', '{{.Id}}', tag])).status === 0;
+  const exists = async ({ tag }: Layer): Promise<boolean> => (await imageId(client, tag)) !== undefined;
   if (!rebuild && (await exists(layers.at(-1) as Layer))) return;
   const waiting = (): void => log.info('Waiting for another sandy to finish building…');
   await withLock(join(cacheDir(home), 'build.lock'), { waiting, signal: options.signal }, async () => {
@@ -42,21 +43,37 @@ async function build(
   log.info(`Building ${layer.title} (${layer.tag})…`);
   const child = client.spawn(
     [
-      ...['build', '--force-rm', '--label', 'sandy.managed=1', '--tag', layer.tag],
+      ...[
+        'build',
+        '--force-rm',
+        '--label',
+        'sandy.managed=1',
+        '--label',
+        `${BUILDER_LABEL}=${homeLabel(home)}`,
+        '--tag',
+        layer.tag,
+      ],
       ...(effort === 'rebuild' ? ['--no-cache'] : []),
       ...(image.network ? ['--network', image.network] : []),
       ...args.flatMap(([name, value]) => ['--build-arg', `${name}=${value}`]),
       folder,
     ],
-    ['ignore', 2, 2],
+    ['ignore', 'pipe', 'pipe'],
   );
+  for (const output of [child.stdout, child.stderr]) output?.on('data', (text) => process.stderr.write(text));
   const cancel = (): boolean => child.kill();
   signal?.addEventListener('abort', cancel);
-  const { status } = await finished(child);
+  const { status, stdout, stderr } = await finished(child, 8000);
   signal?.removeEventListener('abort', cancel);
   removeTree(folder);
   signal?.throwIfAborted();
   if (status === 0) return;
+  if (/no space left on device|ENOSPC|enough free space/i.test(stdout + stderr)) {
+    throw new SandyError(
+      `Building ${layer.title} failed: the engine's disk is full.`,
+      'Free some space, for instance with sandy --gc.',
+    );
+  }
   throw new SandyError(
     `Building ${layer.title} failed; the cause is above.`,
     'Check the network and SANDY_BASE_IMAGE, then run sandy again. On a company network, set SANDY_CA_CERTS or SANDY_BUILD_NETWORK=host.',

@@ -4,17 +4,17 @@ import type { Context } from '../../host/context.ts';
 import { imageLayers, type Layer } from '../../images/layers.ts';
 import type { Mount, Plan } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
-import { asObject, parseObject } from '../../shared/json.ts';
 import { LINK_DIR } from '../../shared/layout.ts';
 import { findProgram, finished } from '../../shared/run.ts';
 import { poll, within } from '../../shared/waiting.ts';
 import { recall, remember } from '../answers.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
 import { realiseMounts } from '../mount-sources.ts';
-import type { Engine, EngineReport, PrepareOptions, RunningSandbox } from '../types.ts';
+import type { Engine, EngineReport, Garbage, Needs, PrepareOptions, RunningSandbox } from '../types.ts';
 import { unavailable } from '../unavailable.ts';
 import { Client } from './client.ts';
 import type { EngineInfo, Flavour } from './flavour.ts';
+import { type ContainerFacts, imageId, inspectContainers, ranOutOfMemory } from './inspect.ts';
 import { closeNetwork, openNetwork } from './open-network.ts';
 import { containerName, HOME_LABEL, homeLabel, runArguments } from './run-arguments.ts';
 import { keepBridge } from './stdio-link.ts';
@@ -88,11 +88,23 @@ export class ContainerEngine implements Engine {
     return this.supervise(plan, accept, runArguments(this.flavour, info, container));
   }
 
-  async adopt(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox | undefined> {
+  async isRunning(plan: Plan): Promise<boolean> {
     await this.info();
     const found = await this.inspect(plan);
-    if (!found?.running || found.home !== homeLabel(plan.home)) return undefined;
+    return found?.running === true && found.labels[HOME_LABEL] === homeLabel(plan.home);
+  }
+
+  adopt(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
     return this.supervise(plan, accept, ['wait', containerName(plan.workspace.name)]);
+  }
+
+  async isStale(running: Plan, wanted: Plan): Promise<boolean> {
+    const current = await imageId(this.client, (imageLayers(wanted.image).at(-1) as Layer).tag);
+    return current !== undefined && current !== (await this.inspect(running))?.imageId;
+  }
+
+  async garbage(needs: Needs): Promise<Garbage[]> {
+    return (await import('./garbage.ts')).findGarbage(this.client, this.flavour, needs);
   }
 
   async recover(plan: Plan): Promise<void> {
@@ -102,7 +114,7 @@ export class ContainerEngine implements Engine {
     if (!found) return;
     const name = containerName(plan.workspace.name);
     // A running container with no home label is a bash sandy's, which may live under another SANDY_HOME.
-    if (found.home !== homeLabel(plan.home) && (found.running || !found.managed)) {
+    if (found.labels[HOME_LABEL] !== homeLabel(plan.home) && (found.running || !found.labels['sandy.managed'])) {
       throw new SandyError(
         `The container ${name} belongs to another sandy or another SANDY_HOME.`,
         `End that session, or remove it with: ${this.name} rm -f ${name}`,
@@ -130,6 +142,7 @@ export class ContainerEngine implements Engine {
     const ended = finished(child, 4000).then(({ status, stderr }) => this.explain(status, stderr.trim()));
     return {
       ended,
+      ranOutOfMemory: () => ranOutOfMemory(this.client, containerName(plan.workspace.name), plan.launchedAt),
       remove: async () => {
         endBridge?.();
         server.close();
@@ -137,7 +150,8 @@ export class ContainerEngine implements Engine {
         if (watcher[0] !== 'run' || child.exitCode !== 0) {
           // A client that is still creating the container would outrun one removal.
           await poll({ timeoutMs: 15_000, everyMs: 0 }, async () => {
-            if ((await this.inspect(plan))?.home === homeLabel(plan.home)) await this.removeContainer(plan);
+            if ((await this.inspect(plan))?.labels[HOME_LABEL] === homeLabel(plan.home))
+              await this.removeContainer(plan);
             return within(200, ended);
           });
           child.kill('SIGKILL');
@@ -161,12 +175,8 @@ export class ContainerEngine implements Engine {
     };
   }
 
-  private async inspect(plan: Plan): Promise<{ running: boolean; managed: boolean; home: unknown } | undefined> {
-    const { stdout } = await this.client.run(['container', 'inspect', containerName(plan.workspace.name)]);
-    const found = parseObject(stdout.trim().slice(1, -1));
-    const labels = asObject(asObject(found?.Config).Labels);
-    const running = asObject(found?.State).Running === true;
-    return found && { running, managed: 'sandy.managed' in labels, home: labels[HOME_LABEL] };
+  private async inspect(plan: Plan): Promise<ContainerFacts | undefined> {
+    return (await inspectContainers(this.client, [containerName(plan.workspace.name)]))[0];
   }
 
   private async removeContainer(plan: Plan): Promise<void> {

@@ -7,6 +7,8 @@ import { isWithin } from '../../shared/paths.ts';
 import type { EngineInfo, Flavour } from './flavour.ts';
 
 export const HOME_LABEL = 'sandy.home';
+/** On images. Containers inherit an image's labels, so it is not the same one. */
+export const BUILDER_LABEL = 'sandy.built_by';
 
 export function containerName(sandbox: string): string {
   return `sandy-${sandbox}`;
@@ -51,6 +53,7 @@ function labels(plan: Plan): string[] {
     'sandy.session': plan.workspace.name,
     'sandy.started_at': plan.launchedAt,
     'sandy.daemon_pid': String(process.pid),
+    ...(plan.updatedAt && { 'sandy.updated_at': plan.updatedAt }),
   };
   const all = { 'sandy.managed': 'true', [HOME_LABEL]: homeLabel(plan.home), ...(plan.daemon && daemon) };
   return Object.entries(all).flatMap(([name, value]) => ['--label', `${name}=${value}`]);

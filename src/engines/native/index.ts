@@ -11,11 +11,19 @@ import { findProgram, finished } from '../../shared/run.ts';
 import { recall, remember } from '../answers.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
 import { realiseMounts } from '../mount-sources.ts';
-import type { Engine, EngineReport, PrepareOptions, RunningSandbox } from '../types.ts';
+import type { Engine, EngineReport, Garbage, Needs, PrepareOptions, RunningSandbox } from '../types.ts';
 import { unavailable } from '../unavailable.ts';
 import { type Bubblewrap, innerCommand, outerCommand } from './bubblewrap.ts';
-import { agentMounts, installAgents } from './installs.ts';
-import { cgroupFolders, describeLimits, findParents, makeCgroups, removeCgroups, rlimits } from './limits.ts';
+import { agentMounts, installAgents, installsInUse, oldInstalls, recordInstalls } from './installs.ts';
+import {
+  cgroupFolders,
+  describeLimits,
+  findParents,
+  hadOomKill,
+  makeCgroups,
+  removeCgroups,
+  rlimits,
+} from './limits.ts';
 import { systemCallFilter } from './system-call-filter.ts';
 import { SYSTEM_FILES, SYSTEM_PATH, systemView } from './system-view.ts';
 
@@ -60,13 +68,10 @@ export class NativeEngine implements Engine {
     const asRoot = plan.user.uid === 0;
     const parents = findParents();
     const cgroup = `sandy-${sha256(plan.runDir).slice(0, 16)}`;
+    const installs = agentMounts(this.context.home, plan.image);
+    recordInstalls(plan.runDir, installs);
     const supplied = SYSTEM_FILES.filter((file) => !plan.mounts.some(({ target }) => target === file.target));
-    const mounts = realiseMounts(plan, [
-      ...supplied,
-      ...plan.mounts,
-      ...agentMounts(plan.home, plan.image),
-      linkMount(plan),
-    ]);
+    const mounts = realiseMounts(plan, [...supplied, ...plan.mounts, ...installs, linkMount(plan)]);
     const box = { plan, mounts, system: systemView(this.context, asRoot), rlimits: rlimits(parents, plan.limits) };
     // Recorded first, so that a crash leaves none that the next launch does not know of.
     replaceFile(cgroupRecord(plan), cgroupFolders(parents, cgroup).join('\0'));
@@ -95,6 +100,7 @@ export class NativeEngine implements Engine {
     const ended = finished(child, 4000).then(({ status, stderr }) => ({ status, said: stderr.trim() }));
     return {
       ended,
+      ranOutOfMemory: async () => hadOomKill(cgroupFolders(parents, cgroup)),
       async remove() {
         server.close();
         child.kill('SIGKILL');
@@ -104,8 +110,21 @@ export class NativeEngine implements Engine {
     };
   }
 
-  async adopt(): Promise<undefined> {
-    return undefined;
+  async isRunning(): Promise<boolean> {
+    return false;
+  }
+
+  adopt(): Promise<RunningSandbox> {
+    return Promise.reject(new Error('a native sandbox never outlives its supervisor'));
+  }
+
+  async isStale(running: Plan, wanted: Plan): Promise<boolean> {
+    const inUse = installsInUse(running.runDir);
+    return agentMounts(this.context.home, wanted.image).some(({ source }) => !inUse.includes(source));
+  }
+
+  async garbage(needs: Needs): Promise<Garbage[]> {
+    return oldInstalls(this.context.home, needs);
   }
 
   async recover(plan: Plan): Promise<void> {

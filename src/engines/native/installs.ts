@@ -1,19 +1,20 @@
 // Each install has a folder of its own under SANDY_HOME/agents, and a link named for its inputs points at the current
 // one. So a reinstall never changes the files of a live sandbox.
 import { spawn } from 'node:child_process';
-import { existsSync, realpathSync, renameSync, symlinkSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, realpathSync, renameSync, symlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Context } from '../../host/context.ts';
-import { withLock } from '../../host/lock.ts';
+import { runDir } from '../../host/home.ts';
+import { lockHolder, withLock } from '../../host/lock.ts';
 import { installVariables } from '../../images/layers.ts';
 import type { BindMount, ImagePlan } from '../../plan/types.ts';
-import { SandyError } from '../../shared/errors.ts';
-import { makeFolder, removeTree } from '../../shared/files.ts';
+import { ifExists, SandyError } from '../../shared/errors.ts';
+import { makeFolder, readText, removeTree, replaceFile } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { AGENTS_DIR } from '../../shared/layout.ts';
 import { distPath } from '../../shared/release.ts';
 import { finished } from '../../shared/run.ts';
-import type { PrepareOptions } from '../types.ts';
+import type { Garbage, Needs, PrepareOptions } from '../types.ts';
 
 type Wanted = ImagePlan['agents'][number];
 
@@ -43,6 +44,34 @@ export function agentMounts(home: string, image: ImagePlan): BindMount[] {
     target: `${AGENTS_DIR}/${agent.name}`,
     readOnly: true,
   }));
+}
+
+export function recordInstalls(runFolder: string, mounts: BindMount[]): void {
+  replaceFile(join(runFolder, 'installs'), mounts.map(({ source }) => source).join('\0'));
+}
+
+export function installsInUse(runFolder: string): string[] {
+  return readText(join(runFolder, 'installs'))?.split('\0') ?? [];
+}
+
+/** All but what a sandbox runs or last ran, and each agent's newest. */
+export function oldInstalls(home: string, { live, images }: Needs): Garbage[] {
+  const root = installsDir(home);
+  // Behind a link the installs may serve other homes too.
+  if (!lstatSync(root, { throwIfNoEntry: false })?.isDirectory() || lockHolder(join(root, '.lock'))?.alive) return [];
+  const paths = readdirSync(root).flatMap((name) => (/^[a-z]+-[0-9a-f]{16}\b/.test(name) ? [join(root, name)] : []));
+  const pointers = paths
+    .filter((path) => !basename(path).includes('.'))
+    .sort((a, b) => lstatSync(a).mtimeMs - lstatSync(b).mtimeMs);
+  const newest = new Map(pointers.map((path) => [basename(path).split('-')[0], path]));
+  const wanted = [...newest.values(), ...images.flatMap(({ agents }) => agents.map((agent) => pointer(home, agent)))];
+  const kept = [
+    ...wanted.flatMap((path) => [path, ifExists(() => realpathSync(path))]),
+    ...[...live].flatMap((name) => installsInUse(runDir(home, name))),
+  ];
+  return paths
+    .filter((path) => !kept.includes(path))
+    .map((path) => ({ kind: 'install', name: path, remove: async () => removeTree(path) ?? true }));
 }
 
 function pointer(home: string, agent: Wanted): string {

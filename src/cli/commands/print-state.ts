@@ -1,0 +1,78 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { AGENTS } from '../../agents/index.ts';
+import { dockerState } from '../../engines/container/docker-state.ts';
+import type { Context } from '../../host/context.ts';
+import { askPanes, type Surveyed, survey } from '../../session/upkeep/survey.ts';
+import { ifExists } from '../../shared/errors.ts';
+import { readText } from '../../shared/files.ts';
+import type { JsonObject } from '../../shared/json.ts';
+import { utcSeconds } from '../../shared/text.ts';
+import { treeSize } from '../../untrusted/index.ts';
+import type { Invocation } from '../flags.ts';
+
+export async function run(context: Context, { rest }: Invocation): Promise<number> {
+  const { home, env } = context;
+  const full = rest[0] !== 'light';
+  // Begun first, so that Docker answers while the disk is read.
+  const asked = dockerState(context, {
+    full,
+    images: ['sandy-base', ...AGENTS.map(({ install }) => install.image), 'sandy-full'],
+    live: () => new Set(surveyed.filter(({ state }) => state !== 'stopped').map(({ name }) => name)),
+    clients: async (name) => (await askPanes(home, name))?.clients,
+  });
+  const surveyed: Surveyed[] = survey(home);
+  const sandboxes = surveyed.map((sandbox) => describeSandbox(sandbox, full));
+  const { installed_images, ...docker } = await asked;
+  const pinned = /^[A-Za-z0-9._-]{1,128}$/.test(env.SANDY_HOST_ID ?? '') ? env.SANDY_HOST_ID : undefined;
+  const host = { host_id: pinned ?? (hostname() || null), host_id_source: pinned ? 'env' : 'hostname' };
+  const state = {
+    schema_version: 1,
+    sandy_home: home,
+    ...host,
+    installed_images,
+    sandboxes,
+    approvals: approvals(home),
+    ...docker,
+  };
+  process.stdout.write(`${JSON.stringify(state)}\n`);
+  return 0;
+}
+
+function describeSandbox(sandbox: Surveyed, full: boolean): JsonObject {
+  const { name, path, workspace, created, lastUsed, holder } = sandbox;
+  return {
+    name,
+    path,
+    workspace_path: workspace ?? '',
+    workspace_exists: workspace ? existsSync(workspace) : null,
+    created_version: created?.version ?? '',
+    last_used_version: lastUsed?.version ?? '',
+    created_at: created ? utcSeconds(created.at) : '',
+    last_used_at: lastUsed ? utcSeconds(lastUsed.at) : '',
+    size_bytes: full ? (treeSize(path)?.diskBytes ?? null) : null,
+    handoff_enabled: sandbox.handoffMarker,
+    lock_held: holder !== undefined,
+    lock_holder_pid: holder?.pid || null,
+    lock_holder_alive: holder?.alive ?? null,
+    handoff_pending: sandbox.pendingHandoffs,
+    engine: sandbox.engine ?? null,
+    state: sandbox.state,
+  };
+}
+
+function approvals(home: string): JsonObject[] {
+  const folder = join(home, 'approvals');
+  return (ifExists(() => readdirSync(folder)) ?? []).flatMap((file) => {
+    const hash = /^passive-(.+)\.list$/.exec(file)?.[1];
+    const text = hash ? (readText(join(folder, file)) ?? '') : undefined;
+    if (text === undefined) return [];
+    return {
+      workspace_hash: hash,
+      workspace_path_hint: /^# workspace: (.*)$/m.exec(text)?.[1] ?? '',
+      approved_keys_sha256: text.split('\n')[0],
+      approved_at: /^# approved: +(.*)$/m.exec(text)?.[1] ?? '',
+    };
+  });
+}

@@ -1,0 +1,65 @@
+import { lstatSync } from 'node:fs';
+import { type Context, physicalPath } from '../../host/context.ts';
+import { sandboxNames } from '../../session/records.ts';
+import { erase, erasedPaths, planRemoval, refuseIfInUse } from '../../session/upkeep/erase.ts';
+import { survey } from '../../session/upkeep/survey.ts';
+import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
+import { expandTilde } from '../../shared/paths.ts';
+import { sandboxName } from '../../workspace/identity.ts';
+import type { Invocation } from '../flags.ts';
+import { confirmPlan } from '../prompt.ts';
+
+const SELECTORS = ['--workspace', '--sandbox', '--orphans'];
+
+export async function run(context: Context, invocation: Invocation): Promise<number> {
+  const { flags } = invocation;
+  if (SELECTORS.filter((name) => flags.has(name)).length > 1) {
+    throw new SandyError(`${SELECTORS.join(', ')} do not go together.`, 'Give one of them.');
+  }
+  const names = flags.has('--orphans') ? await orphans(context) : [await chosen(context, flags)];
+  const erasures = names.map((name) => planRemoval(context, name));
+  const items = erasures.flatMap((erasure) => erasedPaths(context, erasure));
+  if (
+    !(await confirmPlan(context, invocation, {
+      heading: 'To delete:',
+      items,
+      nothing: 'No sandbox has lost its workspace.',
+    }))
+  )
+    return 0;
+  for (const erasure of erasures) {
+    await erase(context, erasure);
+    process.stdout.write(`Removed ${erasure.name}.\n`);
+  }
+  return 0;
+}
+
+async function chosen(context: Context, flags: Invocation['flags']): Promise<string> {
+  // The workspace itself may be gone. A name counts only if it is in the listing, so it cannot lead elsewhere.
+  const name =
+    flags.get('--sandbox') ?? sandboxName(physicalPath(expandTilde(flags.get('--workspace') ?? '.', context.userHome)));
+  if (!sandboxNames(context.home).includes(name))
+    throw new SandyError(`There is no sandbox named ${name}.`, 'See sandy --list.');
+  await refuseIfInUse(context, name);
+  return name;
+}
+
+async function orphans(context: Context): Promise<string[]> {
+  const names: string[] = [];
+  for (const { name } of survey(context.home).filter(({ workspace }) => workspace && isGone(workspace))) {
+    await refuseIfInUse(context, name).then(
+      () => names.push(name),
+      (error) => context.log.warn(`${name} is skipped: ${errorMessage(error)}`),
+    );
+  }
+  return names;
+}
+
+/** A path that merely cannot be looked at is not gone. */
+function isGone(path: string): boolean {
+  try {
+    return !lstatSync(path);
+  } catch (error) {
+    return errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR';
+  }
+}

@@ -1,0 +1,30 @@
+import { ENGINE_RECORD } from '../../engines/index.ts';
+import type { Context } from '../../host/context.ts';
+import { sandboxNames, WORKSPACE_RECORD } from '../../session/records.ts';
+import { erase, erasedPaths, planReset, refuseIfInUse } from '../../session/upkeep/erase.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { locateWorkspace } from '../../workspace/identity.ts';
+import type { Invocation } from '../flags.ts';
+import { confirmPlan } from '../prompt.ts';
+
+const ALWAYS_KEPT = [WORKSPACE_RECORD, ENGINE_RECORD, '.handoff-enabled'];
+const APPROVALS = ['.sandy-approved-symlinks.list', 'allowed-hosts.json'];
+
+export async function run(context: Context, invocation: Invocation): Promise<number> {
+  const { name, path } = locateWorkspace(context, invocation.flags.get('--workspace'));
+  if (!sandboxNames(context.home).includes(name)) throw new SandyError(`${path} has no sandbox.`, 'See sandy --list.');
+  await refuseIfInUse(context, name);
+  const erasure = planReset(context, name, [
+    ...ALWAYS_KEPT,
+    ...(invocation.flags.has('--keep-approvals') ? APPROVALS : []),
+  ]);
+  const plan = {
+    heading: `To reset ${name}, delete:`,
+    items: erasedPaths(context, erasure),
+    nothing: `${name} is empty already.`,
+  };
+  if (!(await confirmPlan(context, invocation, plan))) return 0;
+  await erase(context, erasure);
+  process.stdout.write(`Reset ${name}.\n`);
+  return 0;
+}

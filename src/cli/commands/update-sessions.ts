@@ -1,0 +1,80 @@
+import type { Context } from '../../host/context.ts';
+import { catchSignals } from '../../host/interruption.ts';
+import { type Candidate, idleMinutes, prepareUpdate } from '../../session/background/update.ts';
+import { survey } from '../../session/upkeep/survey.ts';
+import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { locateWorkspace } from '../../workspace/identity.ts';
+import type { Invocation } from '../flags.ts';
+import { confirmPlan } from '../prompt.ts';
+import { table } from '../table.ts';
+
+type Row = Candidate & { name: string; idle: number | undefined; action: string };
+
+export async function run(context: Context, invocation: Invocation): Promise<number> {
+  const minIdle = parseIdleFor(invocation.flags.get('--idle-for'));
+  const isIdle = (minutes: number | undefined): boolean => minIdle === 0 || (minutes ?? 0) >= minIdle;
+  const rows = await assess(context, invocation, isIdle);
+  const due = rows.filter(({ action }) => action === 'restart');
+  const cells = rows.map(({ name, record, stale, idle, action }) => [
+    name,
+    record.plan.workspace.path,
+    stale === undefined ? '?' : stale ? 'yes' : 'no',
+    String(idle ?? '?'),
+    action,
+  ]);
+  if (rows.length > 0)
+    process.stdout.write(`${table([['SESSION', 'WORKSPACE', 'STALE', 'IDLE(m)', 'ACTION'], ...cells]).join('\n')}\n`);
+  if (
+    !(await confirmPlan(context, invocation, {
+      heading: 'To restart:',
+      items: due.map(({ name }) => name),
+      nothing: 'Nothing to restart.',
+    }))
+  )
+    return 0;
+
+  let [restarted, failed] = [0, 0];
+  for (const { name, restart } of due) {
+    try {
+      if (!isIdle(await idleMinutes(context, name))) continue;
+      await restart();
+      restarted++;
+    } catch (error) {
+      if (error instanceof SandyError && error.exitCode > 128) throw error;
+      failed++;
+      context.log.error(`${name}: ${errorMessage(error)}`, (error as SandyError).fix);
+    }
+  }
+  process.stdout.write(`Restarted: ${restarted}  Skipped: ${rows.length - restarted - failed}  Failed: ${failed}\n`);
+  return failed > 0 ? 1 : 0;
+}
+
+async function assess(context: Context, { flags }: Invocation, isIdle: (minutes?: number) => boolean): Promise<Row[]> {
+  const only = flags.has('--workspace') ? locateWorkspace(context, flags.get('--workspace')).name : undefined;
+  const signal = catchSignals();
+  const rebuilt = new Set<string>();
+  const rows: Row[] = [];
+  for (const { name, state, record } of survey(context.home)) {
+    if (state !== 'background' || !record || (only && only !== name)) continue;
+    const image = JSON.stringify([record.engine, record.plan.image]);
+    const candidate = await prepareUpdate(context, record, flags.has('--rebuild') && !rebuilt.has(image), signal);
+    rebuilt.add(image);
+    const idle = await idleMinutes(context, name);
+    const action =
+      candidate.stale === undefined
+        ? 'skip (build failed)'
+        : !candidate.stale
+          ? 'skip (current)'
+          : isIdle(idle)
+            ? 'restart'
+            : 'skip (busy)';
+    rows.push({ ...candidate, name, idle, action });
+  }
+  return rows;
+}
+
+function parseIdleFor(text: string | undefined): number {
+  if (text === undefined) return 0;
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new SandyError(`--idle-for takes a positive number of minutes, not "${text}".`, 'For instance: --idle-for 30');
+}

@@ -1,0 +1,56 @@
+import { asObject } from '../../shared/json.ts';
+import type { Client } from './client.ts';
+
+export interface ContainerFacts {
+  id: string;
+  name: string;
+  running: boolean;
+  /** The name that it was started from, and what that name meant then. */
+  image: string;
+  imageId: string;
+  labels: Record<string, string | undefined>;
+  mountSources: string[];
+}
+
+/** A container that does not exist is left out. */
+export async function inspectContainers(client: Client, names: string[]): Promise<ContainerFacts[]> {
+  if (names.length === 0) return [];
+  const { stdout } = await client.run(['container', 'inspect', ...names]);
+  const found: unknown[] = stdout.trim().startsWith('[') ? JSON.parse(stdout) : [];
+  return found.map(asObject).map(({ Id, Name, State, Image, Config, Mounts }) => ({
+    id: String(Id),
+    name: String(Name).replace(/^\//, ''),
+    running: asObject(State).Running === true,
+    image: String(asObject(Config).Image),
+    imageId: bare(String(Image)),
+    labels: asObject(asObject(Config).Labels) as ContainerFacts['labels'],
+    mountSources: (Array.isArray(Mounts) ? Mounts : []).map((mount) => String(asObject(mount).Source)),
+  }));
+}
+
+export async function imageId(client: Client, name: string): Promise<string | undefined> {
+  const { status, stdout } = await client.run(['image', 'inspect', '--format', '{{.Id}}', name]);
+  return status === 0 ? bare(stdout.trim()) : undefined;
+}
+
+/** The non-empty lines that a command prints. */
+export async function lines(client: Client, args: string[]): Promise<string[]> {
+  return (await client.run(args)).stdout.split('\n').filter(Boolean);
+}
+
+/** The container's own cgroup tells while it runs, and the engine's events afterwards. */
+export async function ranOutOfMemory(client: Client, container: string, since: string): Promise<boolean> {
+  const counters = ['/sys/fs/cgroup/memory.events', '/sys/fs/cgroup/memory/memory.oom_control'];
+  const { stdout } = await client.run(['exec', container, '/bin/cat', ...counters], 5000);
+  if (stdout) return /^oom_kill [1-9]/m.test(stdout);
+  const span = ['--since', since, '--until', new Date().toISOString()];
+  const events = await client.run(
+    ['events', ...span, '--filter', `container=${container}`, '--filter', 'event=oom'],
+    3000,
+  );
+  return events.stdout !== '';
+}
+
+function bare(id: string): string {
+  return id.replace(/^sha256:/, '');
+}

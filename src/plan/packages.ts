@@ -1,0 +1,30 @@
+import { join } from 'node:path';
+import { sandboxDir } from '../host/home.ts';
+import { SANDBOX_HOME } from '../shared/layout.ts';
+import type { PlanInput } from './index.ts';
+import type { PlanPart } from './types.ts';
+
+/** Each package manager's folder in the sandbox's own, and its place below the home inside. */
+const FOLDERS = { pip: '.pip-packages', uv: '.local/share/uv', 'npm-global': '.npm-global', go: 'go', cargo: '.cargo' };
+
+/** What the agent installs lasts across launches, for this project alone. */
+export function planPackages({ facts }: PlanInput): PlanPart {
+  const inside = (name: keyof typeof FOLDERS): string => `${SANDBOX_HOME}/${FOLDERS[name]}`;
+  return {
+    mounts: Object.entries(FOLDERS).map(([name, place]) => ({
+      kind: 'bind',
+      source: join(sandboxDir(facts.home, facts.workspace.name), name),
+      target: `${SANDBOX_HOME}/${place}`,
+      readOnly: false,
+      create: 'folder',
+    })),
+    path: (['pip', 'npm-global', 'go', 'cargo'] as const).map((name) => `${inside(name)}/bin`),
+    env: {
+      PYTHONUSERBASE: inside('pip'),
+      PIP_BREAK_SYSTEM_PACKAGES: '1',
+      NPM_CONFIG_PREFIX: inside('npm-global'),
+      GOPATH: inside('go'),
+      CARGO_HOME: inside('cargo'),
+    },
+  };
+}

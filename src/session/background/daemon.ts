@@ -1,0 +1,115 @@
+// The detached supervisor. Its parent has asked every question and built every image.
+import { once } from 'node:events';
+import { PassThrough } from 'node:stream';
+import { engineNamed } from '../../engines/index.ts';
+import { createContext } from '../../host/context.ts';
+import { catchSignals, interruption } from '../../host/interruption.ts';
+import { Log } from '../../host/log.ts';
+import type { TerminalSize } from '../../link/protocol.ts';
+import type { Plan, Secrets } from '../../plan/types.ts';
+import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { writeLine } from '../../shared/json-lines.ts';
+import { within } from '../../shared/waiting.ts';
+import type { Response } from '../session.ts';
+import { Supervisor } from '../supervisor.ts';
+import { BusyError, lockWorkspace } from '../workspace-lock.ts';
+import { dropIntent, type Intent, saveIntent } from './intent.ts';
+import { appendUnread } from './journal.ts';
+import { awaitPrompts } from './readiness.ts';
+
+/** It arrives over IPC, since it holds secrets. */
+export interface Commission {
+  plan: Plan;
+  secrets: Secrets;
+  engine: string;
+  verbosity: number;
+  /** Absent when it is to take over a running sandbox. */
+  fresh?: { size: TerminalSize; intent: Intent };
+}
+
+export type Progress = { said: string } | { ready: true } | { failed: string; fix: string; lostLock: boolean };
+
+const CHECK_EVERY_MS = 15_000;
+
+export async function supervise(): Promise<number> {
+  const [commission] = (await once(process, 'message')) as [Commission];
+  const { plan, fresh } = commission;
+  const tell = (progress: Progress): Promise<unknown> =>
+    new Promise((sent) => process.send?.(progress, undefined, {}, sent));
+  let detached = false;
+  const log = new Log({
+    write: (said) => (detached ? appendUnread(plan.home, plan.workspace.name, said) : tell({ said })),
+  });
+  log.verbosity = commission.verbosity;
+  log.hide(Object.values(commission.secrets.host));
+  const context = { ...createContext(process.env, log), home: plan.home };
+  process.on('SIGHUP', () => undefined);
+  const signal = catchSignals(['SIGTERM', 'SIGINT']);
+  // A parent that leaves before the prompt is up has given up on this start.
+  process.once('disconnect', () => detached || process.kill(process.pid, 'SIGTERM'));
+
+  let supervisor: Supervisor | undefined;
+  try {
+    supervisor = new Supervisor(
+      context,
+      commission,
+      engineNamed(context, commission.engine),
+      await lockWorkspace(context, plan.workspace),
+    );
+    await (fresh ? startAgents(supervisor, fresh, signal) : supervisor.adopt(signal));
+    const serving = serve(supervisor, signal);
+    detached = true;
+    log.verbosity = 0;
+    await tell({ ready: true });
+    await serving;
+    await supervisor.stop();
+    return 0;
+  } catch (error) {
+    await supervisor?.stop();
+    const fix = error instanceof SandyError ? error.fix : 'Run again with -vv to see the steps.';
+    if (detached) log.error(errorMessage(error), fix);
+    await tell({ failed: errorMessage(error), fix, lostLock: error instanceof BusyError && error.joinable });
+    return 1;
+  }
+}
+
+async function startAgents(
+  supervisor: Supervisor,
+  { size, intent }: NonNullable<Commission['fresh']>,
+  signal: AbortSignal,
+): Promise<void> {
+  const { home, workspace } = supervisor.plan;
+  await supervisor.start(signal);
+  await supervisor.openPanes(size);
+  await awaitPrompts(() => supervisor.describe(), signal);
+  saveIntent(home, workspace.name, intent);
+}
+
+/** Until a signal comes, the last agent has gone or the sandbox has ended. */
+async function serve(supervisor: Supervisor, signal: AbortSignal): Promise<void> {
+  const { session, plan } = supervisor;
+  const { log } = session.context;
+  const closed = new AbortController();
+  const check = async (): Promise<Response> => {
+    const description = await supervisor.describe();
+    if (description?.open === false) setImmediate(() => closed.abort());
+    return { background: true, description };
+  };
+  session.onRequest('describe', check);
+  // The operator's own socket, so that a restart has the settings and keys that this start had.
+  session.onRequest('environment', () => ({ env: process.env }));
+  session.onRequest('messages', () => {
+    const stream = new PassThrough();
+    const stop = session.messages.listen((message) => stream.writableLength < 1 << 20 && writeLine(stream, message));
+    return { stream: stream.once('close', stop) };
+  });
+  const timer = setInterval(check, CHECK_EVERY_MS);
+  const died = await Promise.race([
+    supervisor.ended().then(() => true),
+    ...[signal, closed.signal].map((it) => interruption(it).then(() => false)),
+  ]);
+  clearInterval(timer);
+  if (closed.signal.aborted) dropIntent(plan.home, plan.workspace.name);
+  if (died)
+    log.warn(`The background sandbox ended by itself. ${(await within(20_000, supervisor.diagnose(true))) ?? ''}`);
+}

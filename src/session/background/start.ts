@@ -1,0 +1,124 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { chooseEngine } from '../../engines/index.ts';
+import type { Context } from '../../host/context.ts';
+import { interruption } from '../../host/interruption.ts';
+import type { Planned } from '../../plan/index.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { distPath } from '../../shared/release.ts';
+import type { Workspace } from '../../workspace/identity.ts';
+import { outlivesSupervisor } from '../leftovers.ts';
+import { fetchSecrets, type LaunchOptions, planLaunch } from '../planning.ts';
+import { runState } from '../run-record.ts';
+import { terminalSize } from '../terminal.ts';
+import { BusyError, makeWay } from '../workspace-lock.ts';
+import type { Commission, Progress } from './daemon.ts';
+import { readIntent } from './intent.ts';
+import { awaitPrompts } from './readiness.ts';
+import { settledStatus } from './status.ts';
+
+/** Resolves once each agent is at its prompt in the background. False if they were there already. */
+export async function startInBackground(context: Context, asked: LaunchOptions, signal: AbortSignal): Promise<boolean> {
+  const { workspace } = asked;
+  for (;;) {
+    await revive(context, workspace, signal, { unlessDown: true });
+    if ((await settledStatus(context, workspace, signal))?.background) {
+      await awaitPrompts(async () => (await settledStatus(context, workspace, signal))?.description, signal);
+      return false;
+    }
+    try {
+      await makeWay(context, workspace);
+    } catch (error) {
+      // Another `--start` may have just taken the lock.
+      if (
+        error instanceof BusyError &&
+        error.joinable &&
+        (await settledStatus(context, workspace, signal))?.background !== false
+      )
+        continue;
+      throw error;
+    }
+    const options = asBefore(context, asked);
+    if (await startPlanned(context, await planLaunch(context, options), options, signal)) return true;
+  }
+}
+
+/** False when another sandy took the lock first. */
+export async function startPlanned(
+  context: Context,
+  { plan, secrets }: Planned,
+  options: LaunchOptions,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const engine = await chooseEngine(context, plan);
+  await engine.prepare(plan, { effort: options.rebuild ? 'rebuild' : 'trust', signal });
+  const agents = {
+    name: 'SANDY_AGENT',
+    text: plan.guest.agents.map(({ name }) => name).join(','),
+    origin: 'the first --start',
+  };
+  const settings = options.settings.filter(({ name }) => !['SANDY_AGENT', 'SANDY_VERBOSE'].includes(name));
+  const intent = { settings: [...settings, agents], agentArgs: options.request.agentArgs };
+  const size = process.stdout.isTTY ? terminalSize() : { columns: 200, rows: 50 };
+  return detach(context, { plan, secrets, engine: engine.name, fresh: { size, intent } }, signal);
+}
+
+/** Gives agents that outlived their supervisor a new one, with the policy that they were started under. */
+export async function revive(
+  context: Context,
+  workspace: Workspace,
+  signal: AbortSignal,
+  { unlessDown = false } = {},
+): Promise<void> {
+  const { holder, record } = runState(context.home, workspace.name);
+  if (holder?.alive || !record) return;
+  // With the engine down, `makeWay` knows whether the operator is leaving it.
+  const running = await outlivesSupervisor(context, record).catch((error) =>
+    unlessDown ? false : Promise.reject(error),
+  );
+  if (!running) return;
+  context.log.info('The sandbox has lost its supervisor. Starting a new one…');
+  const plan = { ...record.plan, daemon: true };
+  await detach(context, { plan, secrets: await fetchSecrets(context, plan), engine: record.engine }, signal);
+}
+
+/** A bare `--start` after a crash or a reboot brings back what was running. */
+function asBefore({ home, log }: Context, options: LaunchOptions): LaunchOptions {
+  const { workspace, request, settings } = options;
+  const intent = readIntent(home, workspace.name);
+  if (!intent || request.agentArgs.length > 0 || settings.some(({ name }) => name === 'SANDY_AGENT')) return options;
+  log.info('Starting the agents and arguments that were running before. After sandy --stop they are forgotten.');
+  return {
+    ...options,
+    settings: [...intent.settings, ...settings],
+    request: { ...request, agentArgs: intent.agentArgs },
+  };
+}
+
+async function detach(
+  { env, log }: Context,
+  commission: Omit<Commission, 'verbosity'>,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const args = ['--max-semi-space-size=4', distPath('sandy.cjs'), '--supervise'];
+  const child = spawn(process.execPath, args, {
+    env,
+    cwd: '/',
+    detached: true,
+    stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+  });
+  const gone = once(child, 'close');
+  child.send({ ...commission, verbosity: log.verbosity });
+  const outcome = await new Promise<Progress | undefined>((resolve) => {
+    child.on('message', (progress: Progress) => ('said' in progress ? log.repeat(progress.said) : resolve(progress)));
+    void Promise.race([gone, interruption(signal)]).finally(() => resolve(undefined));
+  });
+  if (outcome && 'ready' in outcome) return true;
+  child.kill('SIGTERM');
+  await gone;
+  signal.throwIfAborted();
+  if (!outcome || !('failed' in outcome))
+    throw new SandyError('The supervisor died while it was starting.', 'Run sandy --start again.');
+  if (outcome.lostLock) return false;
+  throw new SandyError(outcome.failed, outcome.fix);
+}

@@ -1,0 +1,23 @@
+import type { Context } from '../../host/context.ts';
+import { askUntilAnswered } from '../join.ts';
+import { callSupervisor } from '../operator-socket.ts';
+import type { Description } from '../pane-reports.ts';
+import { readRunRecord } from '../run-record.ts';
+import type { Named } from '../workspace-lock.ts';
+
+export interface Status {
+  background: boolean;
+  /** Absent while the guest does not answer. */
+  description?: Description;
+}
+
+/** What the sandbox's supervisor says, after waiting out one that is starting or stopping. `undefined` with none. */
+export function settledStatus(context: Context, sandbox: Named, signal: AbortSignal): Promise<Status | undefined> {
+  return askUntilAnswered(context, sandbox, signal, async () => {
+    const reply = await callSupervisor(context.home, sandbox.name, 'describe');
+    if (!reply) return undefined;
+    const description = reply.description as Description | undefined;
+    if (reply.background) return description?.open === false ? undefined : { background: true, description };
+    return readRunRecord(context.home, sandbox.name)?.plan.daemon === false ? { background: false } : undefined;
+  });
+}

@@ -1,0 +1,74 @@
+import { engineNamed } from '../../engines/index.ts';
+import type { Context } from '../../host/context.ts';
+import type { Planned } from '../../plan/index.ts';
+import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { GUEST_DIR } from '../../shared/layout.ts';
+import { utcSeconds } from '../../shared/text.ts';
+import { callSupervisor } from '../operator-socket.ts';
+import { type LaunchOptions, planLaunch } from '../planning.ts';
+import type { RunRecord } from '../run-record.ts';
+import { askPanes } from '../upkeep/survey.ts';
+import { readIntent, saveIntent } from './intent.ts';
+import { startPlanned } from './start.ts';
+import { stopBackground } from './stop.ts';
+
+/** One background sandbox, after what it would now run has been built. */
+export interface Candidate {
+  record: RunRecord;
+  /** `undefined` when planning or building failed. */
+  stale: boolean | undefined;
+  restart(): Promise<void>;
+}
+
+export async function prepareUpdate(
+  base: Context,
+  record: RunRecord,
+  rebuild: boolean,
+  signal: AbortSignal,
+): Promise<Candidate> {
+  const { workspace, guest } = record.plan;
+  const env = (await callSupervisor(base.home, workspace.name, 'environment'))?.env as NodeJS.ProcessEnv | undefined;
+  const context = { ...base, env: env ?? base.env };
+  const agents = {
+    name: 'SANDY_AGENT',
+    text: guest.agents.map(({ name }) => name).join(','),
+    origin: 'the running sandbox',
+  };
+  const intent = readIntent(base.home, workspace.name) ?? { settings: [agents], agentArgs: [] };
+  const request = { command: { kind: 'panes' as const }, agentArgs: intent.agentArgs, newSession: false, daemon: true };
+  const options: LaunchOptions = { workspace, request, settings: intent.settings, rebuild: false };
+  const restart = async (): Promise<void> => {
+    await stopBackground(context, workspace);
+    saveIntent(base.home, workspace.name, intent);
+    // Planned again: the agent could change the workspace until a moment ago.
+    const planned = await planLaunch(context, options);
+    planned.plan.updatedAt = utcSeconds(new Date());
+    if (!(await startPlanned(context, planned, options, signal)))
+      throw new SandyError('Another sandy took the workspace.', 'See sandy --list.');
+  };
+  try {
+    const { plan } = await planLaunch(context, options);
+    const engine = engineNamed(context, record.engine);
+    await engine.prepare(plan, { effort: rebuild ? 'rebuild' : 'check', signal });
+    return {
+      record,
+      restart,
+      stale: guestOf(plan) !== guestOf(record.plan) || (await engine.isStale(record.plan, plan)),
+    };
+  } catch (error) {
+    signal.throwIfAborted();
+    base.log.warn(`${workspace.name} is left as it is: ${errorMessage(error)}`);
+    return { record, restart, stale: undefined };
+  }
+}
+
+/** `undefined` when the sandbox does not say. An agent in mid-turn is not idle, however still its screen. */
+export async function idleMinutes({ home }: Context, name: string): Promise<number | undefined> {
+  const description = await askPanes(home, name);
+  if (description?.panes.some(({ state }) => state === 'busy')) return 0;
+  return description && Math.max(0, Math.floor((Date.now() / 1000 - description.activeAt) / 60));
+}
+
+function guestOf({ mounts }: Planned['plan']): string {
+  return JSON.stringify(mounts.find(({ target }) => target === GUEST_DIR));
+}

@@ -1,0 +1,47 @@
+// Why a command ended badly, where the cause lies outside the command.
+import { statfsSync } from 'node:fs';
+import type { Engine, RunningSandbox } from '../engines/types.ts';
+import type { Context } from '../host/context.ts';
+import type { Plan } from '../plan/types.ts';
+import { ifExists, SandyError } from '../shared/errors.ts';
+import { within } from '../shared/waiting.ts';
+
+const NEARLY_FULL_BYTES = 256 << 10;
+
+/** Passes a status on, after naming any such cause. With no status at all, throws. */
+export async function explainEnding(
+  { log }: Context,
+  status: number | undefined,
+  diagnose: () => Promise<string | undefined>,
+): Promise<number> {
+  const cause = status === 0 ? undefined : await diagnose();
+  if (status === undefined) {
+    throw new SandyError('The sandbox, or its link, ended before the command did.', cause ?? 'Run it again.');
+  }
+  if (cause) log.warn(cause);
+  return status;
+}
+
+export function wasKilled(status: number | undefined): boolean {
+  return status === undefined || status === 137;
+}
+
+/** The cause and its fix. The engine is asked only when something was `killed`, since that takes time. */
+export async function diagnose(
+  { plan, engine, sandbox }: { plan: Plan; engine: Engine; sandbox: RunningSandbox | undefined },
+  killed: boolean,
+): Promise<string | undefined> {
+  const full = [plan.workspace.path, plan.sandboxDir].find((folder) => {
+    const disk = ifExists(() => statfsSync(folder));
+    return disk && disk.blocks > 0 && disk.bavail * disk.bsize < NEARLY_FULL_BYTES;
+  });
+  if (full)
+    return `The disk that holds ${full} is full. Free some space; sandy --gc reclaims what sandy no longer needs.`;
+  if (!killed || !sandbox) return undefined;
+  if (await sandbox.ranOutOfMemory())
+    return 'The sandbox ran out of memory, and the kernel killed a process. Raise SANDY_MEM.';
+  // An engine that is shutting down stops its sandboxes first.
+  await within(1000, sandbox.ended);
+  const failure = await engine.probe();
+  return failure && `The engine ${engine.name} has gone away. ${failure.fix}`;
+}

@@ -1,0 +1,84 @@
+// What the disk says of each sandbox. Nothing here writes, or asks an engine.
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { recordedEngine } from '../../engines/index.ts';
+import { pendingHandoffs } from '../../handoff/pending.ts';
+import { lockDir, runsDir, sandboxesDir } from '../../host/home.ts';
+import { type Holder, lockHolder } from '../../host/lock.ts';
+import type { ImagePlan } from '../../plan/types.ts';
+import { ifExists } from '../../shared/errors.ts';
+import { readText } from '../../shared/files.ts';
+import { parseObject } from '../../shared/json.ts';
+import { within } from '../../shared/waiting.ts';
+import { callSupervisor } from '../operator-socket.ts';
+import type { Description } from '../pane-reports.ts';
+import { CREATED_VERSION, LAST_IMAGE, LAST_VERSION, recordedWorkspace, sandboxNames } from '../records.ts';
+import { type RunRecord, readRunRecord } from '../run-record.ts';
+
+export interface Surveyed {
+  name: string;
+  path: string;
+  workspace: string | undefined;
+  engine: string | undefined;
+  /** `unsupervised`: its supervisor was killed, and its agents may still run. `bash`: the bash sandy has it. */
+  state: 'stopped' | 'foreground' | 'background' | 'unsupervised' | 'bash';
+  created: Stamp | undefined;
+  lastUsed: Stamp | undefined;
+  holder: Holder | undefined;
+  record: RunRecord | undefined;
+  handoffMarker: boolean;
+  pendingHandoffs: number;
+}
+
+interface Stamp {
+  version: string;
+  at: Date;
+}
+
+export function survey(home: string): Surveyed[] {
+  // Two listings save two failed look-ups for each of what may be thousands of sandboxes.
+  const [entries, runs] = [sandboxesDir(home), runsDir(home)].map(
+    (folder) => new Set(ifExists(() => readdirSync(folder))),
+  );
+  return sandboxNames(home).map((name) => {
+    const path = `${sandboxesDir(home)}/${name}`;
+    const holder = entries?.has(`.${name}.lock`) ? lockHolder(lockDir(home, name)) : undefined;
+    const record = runs?.has(name) ? readRunRecord(home, name) : undefined;
+    return {
+      name,
+      path,
+      workspace: recordedWorkspace(path),
+      engine: recordedEngine(path),
+      state: stateOf(holder, record),
+      created: stamp(`${path}/${CREATED_VERSION}`),
+      lastUsed: stamp(`${path}/${LAST_VERSION}`),
+      holder,
+      record,
+      handoffMarker: existsSync(`${path}/.handoff-enabled`),
+      pendingHandoffs: existsSync(`${path}/mailbox`) ? pendingHandoffs(home, name) : 0,
+    };
+  });
+}
+
+export function lastImage({ path }: Surveyed): ImagePlan | undefined {
+  const { format, image } = parseObject(readText(`${path}/${LAST_IMAGE}`)) ?? {};
+  return format === 1 ? (image as ImagePlan) : undefined;
+}
+
+/** What a live sandbox says of its panes. A listing does not wait long for it. */
+export async function askPanes(home: string, name: string): Promise<Description | undefined> {
+  const description = (await within(3000, callSupervisor(home, name, 'describe')))?.description as
+    | Description
+    | undefined;
+  return description?.open ? description : undefined;
+}
+
+function stateOf(holder: Holder | undefined, record: RunRecord | undefined): Surveyed['state'] {
+  if (!holder?.alive) return record?.hasPanes ? 'unsupervised' : 'stopped';
+  if (!holder.link) return 'bash';
+  return record?.plan.daemon ? 'background' : 'foreground';
+}
+
+function stamp(path: string): Stamp | undefined {
+  const at = statSync(path, { throwIfNoEntry: false })?.mtime;
+  return at && { version: readText(path)?.trim() ?? '', at };
+}
