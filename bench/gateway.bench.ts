@@ -1,12 +1,10 @@
-import { createServer } from 'node:http';
-import { createServer as createTlsServer } from 'node:https';
-import { labCertificate } from '../test/lab/hosts.ts';
+import { Readable } from 'node:stream';
 import { liveSandbox } from '../test/lab/live.ts';
 import type { World } from '../test/lab/world.ts';
 import { compare, type Measure, type Samples } from './measure.ts';
 
 const SITE = 'bench.example.com';
-const MEGABYTES = 300;
+const MEGABYTES = 200;
 const CONNECTIONS = 200;
 
 /** The same curl command, inside the sandbox and on the host. `figure` turns what it printed into a sample. */
@@ -16,18 +14,12 @@ async function race(
   args: string[],
   figure: (printed: number[]) => number,
 ): Promise<Samples> {
-  const host = world.host(SITE);
-  const megabyte = Buffer.alloc(1_000_000);
-  const download = createTlsServer(labCertificate(SITE), (_, response) => {
-    response.writeHead(200, { 'content-length': MEGABYTES * megabyte.length });
-    for (let count = 0; count < MEGABYTES; count++) response.write(megabyte);
-    response.end();
+  const chunk = Buffer.alloc(100_000);
+  await world.host(SITE).serve((request, response) => {
+    if (request.url !== '/big') return response.writeHead(204, { connection: 'close' }).end();
+    response.writeHead(200, { 'content-length': MEGABYTES * 1e6 });
+    return Readable.from(Array(MEGABYTES * 10).fill(chunk)).pipe(response);
   });
-  await host.listen(download, 443);
-  await host.listen(
-    createServer((_, response) => response.writeHead(204, { connection: 'close' }).end()),
-    80,
-  );
   const box = await liveSandbox(world, world.workspace('app'), { env: { SANDY_LINK: link } });
   const curl = ['curl', '-fsS', ...args];
   const sample = ({ code, stdout, stderr }: { code: number; stdout: string; stderr: string }): number => {
@@ -42,17 +34,18 @@ async function race(
   );
 }
 
-const DOWNLOAD = ['-o', '/dev/null', '-w', '%{speed_download}', `https://${SITE}`];
-// curl keeps the address for a minute, so the direct side pays for no look-up. The gateway resolves each time.
+const DOWNLOAD = ['-o', '/dev/null', '-w', '%{speed_download}'];
 const CONNECT = ['-w', '%{time_total}\\n', `http://${SITE}/[1-${CONNECTIONS}]`];
 
 export const measures: Measure[] = (['socket', 'stdio'] as const).flatMap((link): Measure[] => [
-  {
-    name: `gateway: HTTPS download, ${link} link`,
-    unit: 'MB/s',
-    target: { of: 'ratio', atLeast: link === 'socket' ? 0.5 : 0.2 },
-    run: (world) => race(world, link, DOWNLOAD, ([bytesPerSecond = 0]) => bytesPerSecond / 1e6),
-  },
+  ...['https', 'http'].map(
+    (scheme): Measure => ({
+      name: `gateway: ${scheme} download, ${link} link`,
+      unit: 'MB/s',
+      target: { of: 'ratio', atLeast: link === 'socket' ? 0.5 : 0.2 },
+      run: (world) => race(world, link, [...DOWNLOAD, `${scheme}://${SITE}/big`], ([speed = 0]) => speed / 1e6),
+    }),
+  ),
   {
     name: `gateway: new connection, ${link} link`,
     unit: 'ms',

@@ -1,15 +1,13 @@
-import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, type LookupFunction, type Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
-import { errorCode } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { askForTunnel, type CompanyProxy, proxyFor } from './company-proxy.ts';
 import { Refusal } from './failure.ts';
 import type { Permit, Policy } from './policy.ts';
-import { ownRanges } from './ranges.ts';
-import { type Host, parseHost, type Target } from './target.ts';
+import { Resolver } from './resolver.ts';
+import type { Host, Target } from './target.ts';
 
 /** How to reach a target that has passed every check. */
 export interface Route {
@@ -21,7 +19,6 @@ export interface Route {
 
 const DIAL_TIMEOUT_MS = 15_000;
 const NEXT_ADDRESS_MS = 1000;
-const MAX_OPEN_LOOKUPS = 512;
 const LOCAL_NAME = /^[^.]*$|\.(local|localhost|localdomain|internal|intranet|lan|home|corp|arpa)$/;
 
 /** Resolves, checks and connects. */
@@ -29,7 +26,7 @@ export class Dialler {
   private readonly policy: Policy;
   private readonly env: NodeJS.ProcessEnv;
   private readonly caFile: string | undefined;
-  private readonly lookups = new Map<string, Promise<string[]>>();
+  private readonly resolver = new Resolver();
   private trust: SecureContext | undefined;
 
   constructor(policy: Policy, env: NodeJS.ProcessEnv, caFile: string | undefined) {
@@ -42,12 +39,12 @@ export class Dialler {
   async route(permit: Permit, plainHttp: boolean): Promise<Route> {
     const { target } = permit;
     const proxy = proxyFor(this.env, target, plainHttp);
-    const found = await this.resolve(target.host).catch((error) => {
+    const found = await this.resolver.resolve(target.host).catch((error) => {
       // Behind a proxy, often only the proxy can resolve public names.
       if (proxy && (permit.trusted || !LOCAL_NAME.test(target.host.text))) return [];
       throw error;
     });
-    const own = ownRanges();
+    const own = this.resolver.ownRanges();
     const reasons = found.map((address) => this.policy.refuseAddress(permit, address, own));
     const addresses = found.filter((_, index) => !reasons[index]);
     const reason = reasons.find(Boolean);
@@ -69,7 +66,7 @@ export class Dialler {
   }
 
   async openProxy({ target, tls }: CompanyProxy): Promise<Socket> {
-    const socket = await dial(await this.resolve(target.host), target.port);
+    const socket = await dial(await this.resolver.resolve(target.host), target.port);
     return tls ? this.secure(socket, target.host) : socket;
   }
 
@@ -85,25 +82,6 @@ export class Dialler {
   private extraTrust(): string[] {
     return [readFileSync(this.caFile ?? '', 'utf8'), readText(this.env.NODE_EXTRA_CA_CERTS ?? '') ?? ''];
   }
-
-  /** A look-up cannot be cancelled, so those under way are shared and counted. */
-  private async resolve({ kind, text }: Host): Promise<string[]> {
-    if (kind === 'address') return [text];
-    if (text === 'localhost') return ['127.0.0.1', '::1'];
-    if (this.lookups.size >= MAX_OPEN_LOOKUPS) throw new Error('too many names are being resolved');
-    const found = this.lookups.get(text) ?? addressesOf(text).finally(() => this.lookups.delete(text));
-    this.lookups.set(text, found);
-    return found;
-  }
-}
-
-async function addressesOf(name: string): Promise<string[]> {
-  const found = await lookup(name, { all: true }).catch((error) => {
-    throw new Error(`the name did not resolve: ${errorCode(error)}`);
-  });
-  const addresses = found.flatMap(({ address }) => parseHost(address)?.text ?? []);
-  if (addresses.length === 0) throw new Error('the name has no usable address');
-  return addresses;
 }
 
 /** Node tries each address in turn, and asks no resolver but this list. */

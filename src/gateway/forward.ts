@@ -8,7 +8,7 @@ import {
 } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { reset, splice } from '../link/network.ts';
+import { reset, splice } from '../link/splice.ts';
 import type { Route } from './dialler.ts';
 import { Refusal } from './failure.ts';
 import type { Gateway } from './index.ts';

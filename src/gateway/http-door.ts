@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { reset } from '../link/network.ts';
+import { reset } from '../link/splice.ts';
 import { brokerRequest } from './broker.ts';
 import { explain, failureHeaders, failureResponse, Refusal } from './failure.ts';
 import { Forwarder, type Outbound, relayResponse, relayUpgrade } from './forward.ts';

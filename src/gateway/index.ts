@@ -1,7 +1,8 @@
 import type { Http2Session, IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import type { BrokerRoute } from '../agents/types.ts';
-import { type GatewayStream, HOST_HEADER, PORT_HEADER, reset } from '../link/network.ts';
+import { type GatewayStream, HOST_HEADER, PORT_HEADER } from '../link/network.ts';
+import { reset } from '../link/splice.ts';
 import { Budget, MAX_CONNECTIONS } from './budget.ts';
 import { Dialler } from './dialler.ts';
 import { Refusal } from './failure.ts';

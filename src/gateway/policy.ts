@@ -23,6 +23,7 @@ export class Policy {
   private readonly operators: Entry[];
   private readonly lanNames: Entry[];
   private readonly lanRanges: Range[];
+  private readonly vpn = parseRanges([VPN_RANGE]);
   private readonly nonPublic = nonPublicRanges();
 
   constructor(plan: NetworkPlan) {
@@ -65,7 +66,7 @@ export class Policy {
   /** Why this canonical address of a permitted target may not be dialled, if so. `own` is this machine's. */
   refuseAddress({ target, trusted }: Permit, address: string, own: readonly Range[]): string | undefined {
     if (trusted || inRanges(address, this.lanRanges)) return undefined;
-    if (inRanges(address, parseRanges([VPN_RANGE]))) {
+    if (inRanges(address, this.vpn)) {
       return `${address} is in ${VPN_RANGE}, where some VPN clients put every name; to allow that, set SANDY_ALLOW_LAN_HOSTS=${VPN_RANGE}`;
     }
     const fix = `on the host, run: sandy --allow ${showTarget(target)}`;

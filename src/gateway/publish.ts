@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type Server, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { reset, splice } from '../link/network.ts';
+import { reset, splice } from '../link/splice.ts';
 import { errorCode, SandyError } from '../shared/errors.ts';
 import type { PublishedPort } from './types.ts';
 

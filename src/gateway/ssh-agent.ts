@@ -1,6 +1,6 @@
 import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { reset } from '../link/network.ts';
+import { reset } from '../link/splice.ts';
 
 const MAX_MESSAGE_BYTES = 256 << 10;
 const FAILURE = Buffer.from([0, 0, 0, 1, 5]);

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { reset, splice } from '../link/network.ts';
+import { reset, splice } from '../link/splice.ts';
 import { readClientHello } from './client-hello.ts';
 import { explain, failureAlert, failureResponse, Refusal } from './failure.ts';
 import type { Gateway } from './index.ts';
@@ -37,7 +37,7 @@ export async function tunnel(
     accept();
     if (permit.checkName && !(await namesTarget(client, target))) return reset(client);
     gateway.traffic.reached(asked, server);
-    splice(client, server);
+    splice(client, server, { mayReadAhead: () => gateway.budget.isRoomy });
     server = undefined;
   } catch (error) {
     gateway.traffic.failed(asked, error);

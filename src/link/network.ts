@@ -1,6 +1,4 @@
 // The gateway's streams. The guest only carries bytes: all parsing and every decision is the host's.
-import { Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
 import { SCRATCH_DIR } from '../shared/layout.ts';
 
 /**
@@ -37,36 +35,4 @@ export interface GuestNetwork {
   sockets: Partial<Record<GatewayStream, string>>;
   /** Written at the first start, by absolute path. */
   files: Record<string, string>;
-}
-
-/** Joins two byte streams. A half-close passes through, and a break on either side resets the other. */
-export function splice(left: Duplex, right: Duplex, resetRight: (stream: Duplex) => void = reset): void {
-  carry(left, right, resetRight);
-  carry(right, left, reset);
-}
-
-function carry(from: Duplex, to: Duplex, resetPeer: (stream: Duplex) => void): void {
-  let ended = false;
-  const end = (): void => {
-    // An HTTP/2 stream also says "end" when it was cut off.
-    ended = !(from as { rstCode?: number }).rstCode;
-    if (ended) to.end();
-  };
-  const closed = (): void => {
-    if (!ended || !from.writableEnded || from.errored) resetPeer(to);
-  };
-  from.on('error', () => from.destroy());
-  if (from.readableEnded) end();
-  if (from.destroyed) closed();
-  else from.once('end', end).once('close', closed).pipe(to, { end: false });
-}
-
-/** Closes a stream so that its peer sees a failure, never a clean end. */
-export function reset(stream: Duplex): void {
-  if (stream.destroyed) return;
-  // libuv cannot reset a socket that is shutting down, and would leak it.
-  const shuttingDown = stream.writableEnded && stream.writableLength === 0;
-  const isPlainTcp = stream.constructor === Socket && (stream as Socket).localPort !== undefined;
-  if (isPlainTcp && !shuttingDown) (stream as Socket).resetAndDestroy();
-  else stream.destroy(new Error('the other side broke off'));
 }

@@ -11,9 +11,8 @@ import {
   HOST_HEADER,
   PORT_HEADER,
   PROXY_PORT,
-  reset,
-  splice,
 } from '../../link/network.ts';
+import { reset, splice } from '../../link/splice.ts';
 import { errorCode, errorMessage } from '../../shared/errors.ts';
 import { serveDns } from './dns.ts';
 import { Names } from './names.ts';
@@ -96,7 +95,10 @@ export class Network {
   private join(socket: Socket, open: () => Duplex): void {
     socket.on('error', () => socket.destroy());
     try {
-      splice(socket, open(), (stream) => this.abort(stream as ClientHttp2Stream));
+      splice(socket, open(), {
+        mayReadAhead: () => true,
+        resetRight: (stream) => this.abort(stream as ClientHttp2Stream),
+      });
     } catch {
       // There is no supervisor, and so no network.
       reset(socket);
@@ -104,7 +106,7 @@ export class Network {
   }
 
   private abort(stream: ClientHttp2Stream): void {
-    stream.unpipe().resume();
+    stream.resume();
     if (stream.closed || stream.destroyed) return;
     if (stream.id === undefined || stream.session?.closed) reset(stream);
     else this.link.open(`/${ABORT_STREAM}/${stream.id}`).end().resume();
