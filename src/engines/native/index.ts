@@ -55,6 +55,12 @@ export class NativeEngine implements Engine {
   }
 
   async prepare(plan: Plan, options: PrepareOptions): Promise<void> {
+    if (plan.network.mode === 'off') {
+      throw new SandyError(
+        "The native engine gives no real network: that would be the host's own, with all its sockets.",
+        'Unset SANDY_EGRESS_NO_ISOLATION and allow what you need with SANDY_ALLOW_HOSTS, or use Docker or Podman.',
+      );
+    }
     const path = findProgram('bwrap', this.context.env.PATH);
     const key = [path, path && statSync(path).mtimeMs];
     const before = options.effort === 'trust' ? recall<Bubblewrap>(this.context, this.name, key) : undefined;
