@@ -37,7 +37,7 @@ function passEnd(from: Duplex, to: Duplex, resetPeer: (stream: Duplex) => void):
   let ended = false;
   const end = (): void => {
     // An HTTP/2 stream also says "end" when it was cut off.
-    ended = !(from as { rstCode?: number }).rstCode;
+    ended = !(from as { rstCode?: number }).rstCode && !from.destroyed;
     if (ended) to.end();
   };
   const closed = (): void => {

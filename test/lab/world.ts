@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Script } from '../../src/demo/model/types.ts';
+import { shareInstalls } from './engines.ts';
 import { addHost, addName, type Defer, type TestHost, type Zone } from './hosts.ts';
 import { type Model, startModel } from './model.ts';
 import { type Env, type Result, type Running, type RunOptions, start } from './process.ts';
@@ -78,6 +79,7 @@ export function createWorld(options: WorldOptions = {}): World {
     ...DUMMY_KEYS,
     ...options.env,
   };
+  if (process.env.SANDY_LAB && process.env.SANDY_ENGINE === 'native') shareInstalls(sandyHome);
   const cleanUps: (() => unknown)[] = [() => rmSync(root, { recursive: true, force: true, maxRetries: 3 })];
   const defer: Defer = (cleanUp) => void cleanUps.push(cleanUp);
   const here = <T extends RunOptions>(given?: T) => ({ cwd: home, ...given, env: { ...env, ...given?.env } });

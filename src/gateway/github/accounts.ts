@@ -16,7 +16,9 @@ export function isSignedIn(env: NodeJS.ProcessEnv): boolean {
 
 /** All of gh's accounts, with the active one first. Uses no network. */
 export async function loadAccounts(env: NodeJS.ProcessEnv): Promise<Account[]> {
-  const host = asObject(asObject((await import('yaml')).parse(hostsFile(env)))['github.com']);
+  // Silent, because a parse error quotes the file, tokens and all, and errors are told to the sandbox.
+  const hosts: unknown = (await import('yaml')).parse(hostsFile(env), { logLevel: 'silent' });
+  const host = asObject(asObject(hosts)['github.com']);
   const logins = [...new Set([host.user, ...Object.keys(asObject(host.users))])].filter(Boolean).map(String);
   const stored = await Promise.all(
     logins.map(async (login) => ({ login, token: await askGh(env, login === host.user ? [] : ['--user', login]) })),

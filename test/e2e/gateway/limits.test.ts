@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
+import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { type LiveSandbox, liveSandbox, sharedWorld, until } from '../../lab/index.ts';
 
@@ -73,6 +74,22 @@ test.each([
 ])('%s leave the supervisor alive and small', async (_, script) => {
   expect(await box.node(script)).toMatchObject({ stdout: 'true\n', stderr: '' });
   await expectHealthy();
+});
+
+test('a download that loses its supervisor looks broken', async () => {
+  await w.host('slow.example.com').listen(
+    createServer((socket) => socket.on('error', () => socket.destroy()).write('start\n')),
+    443,
+  );
+  // A container outlives its supervisor, and a native sandbox does not.
+  const doomed = await liveSandbox(w, w.workspace('doomed'), { env: { SANDY_ENGINE: 'docker' } });
+  await doomed.sh(`setsid -f bash -c 'cat </dev/tcp/slow.example.com/443; echo status $?' >seen 2>&1 </dev/null`);
+  const seen = () => readFileSync(join(doomed.cwd, 'seen'), 'utf8');
+  await until(() => seen() === 'start\n');
+  doomed.supervisor.kill('SIGKILL');
+  await until(() => seen().includes('status'));
+  expect(seen()).toMatch(/reset by peer\nstatus 1/);
+  expect((await doomed.sh('true')).code).toBe(0);
 });
 
 test('commands still start while the sandbox holds all the connections that it may', async () => {

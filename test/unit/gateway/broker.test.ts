@@ -2,7 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { brokerRequest } from '../../../src/gateway/broker.ts';
 import { Refusal } from '../../../src/gateway/failure.ts';
+import { loadAccounts } from '../../../src/gateway/github/accounts.ts';
 import { judgeApi, judgeGit, repositoryOf } from '../../../src/gateway/github/rules.ts';
+import { world } from '../../lab/index.ts';
 
 const broker = {
   routes: [
@@ -28,6 +30,14 @@ test("no path takes a key to another origin, or above the provider's base", () =
   });
   fc.assert(property, { seed: 5, numRuns: 1000 });
   expect(brokerRequest(broker, '/openai/responses?a=b').path).toBe('/v1/responses?a=b');
+});
+
+test("a damaged file of gh's is never quoted in an error", async () => {
+  const w = world();
+  w.write('.config/gh/hosts.yml', 'github.com:\n  oauth_token: "gho_dummy\n\t: [');
+  expect(await loadAccounts({ HOME: w.home, PATH: '', GH_TOKEN: 'from-env' })).toEqual([
+    { login: '', token: 'from-env' },
+  ]);
 });
 
 const plan = { scope: 'workspace' as const, remotes: ['me/app'] };
