@@ -124,6 +124,7 @@ test('no real key is in the environment, in /proc or in any file', async () => {
 });
 
 test('SANDY_GITHUB=all lifts the limits, and off withholds the token', async () => {
+  await box.end();
   const push = 'git push -q https://github.com/ada/notes.git HEAD:topic && gh api user/keys -f key=x';
   const run = (scope: string) => w.sandy(['--exec', 'sh', '-c', push], { cwd, env: { SANDY_GITHUB: scope } });
   expect((await run('off')).stderr).toContain('could not read Username');
