@@ -62,7 +62,16 @@ process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 await takeLock();
 const wanted = createHash('sha256').update(readFileSync('package-lock.json')).digest('hex');
 if (!existsSync(INSTALLED) || readFileSync(INSTALLED, 'utf8') !== wanted) {
-  run('Installing dependencies', 'npm', 'ci', '--ignore-scripts', '--include=dev', '--loglevel=error');
+  run(
+    'Installing dependencies',
+    'npm',
+    'ci',
+    '--global=false',
+    '--prefix=.',
+    '--ignore-scripts',
+    '--include=dev',
+    '--loglevel=error',
+  );
   writeFileSync(INSTALLED, wanted);
 }
 if (!isBuilt()) run('Building', process.execPath, 'scripts/build.mjs');

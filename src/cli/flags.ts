@@ -66,6 +66,7 @@ export const LAUNCH_OPTIONS: Flag[] = [
 /** Only first on the line, or after `--workspace`. Anywhere else they go to the agent. */
 // biome-ignore format: one flag a line reads as a table
 export const COMMANDS: CommandFlag[] = [
+  { name: '--demo', options: [], description: 'Watch sandy work, with a scripted model and no account', load: () => import('./commands/demo.ts') },
   { name: '--list', options: [], description: 'List the sandboxes', load: () => import('./commands/list.ts') },
   { name: '--print-state', operands: '[light]', description: 'Print the sandboxes, containers and approvals as JSON', load: () => import('./commands/print-state.ts') },
   { name: '--stop-all', options: ['--dry-run', '--yes'], description: 'End every background agent', load: () => import('./commands/stop-all.ts') },

@@ -111,16 +111,16 @@ export class ContainerEngine implements Engine {
     this.known = undefined;
     await this.info();
     const found = await this.inspect(plan);
-    if (!found) return;
     const name = containerName(plan.workspace.name);
     // A running container with no home label is a bash sandy's, which may live under another SANDY_HOME.
-    if (found.labels[HOME_LABEL] !== homeLabel(plan.home) && (found.running || !found.labels['sandy.managed'])) {
+    if (found && found.labels[HOME_LABEL] !== homeLabel(plan.home) && (found.running || !found.labels['sandy.managed'])) {
       throw new SandyError(
         `The container ${name} belongs to another sandy or another SANDY_HOME.`,
         `End that session, or remove it with: ${this.name} rm -f ${name}`,
       );
     }
-    await this.removeContainer(plan);
+    if (found) await this.removeContainer(plan);
+    if (plan.network.mode === 'off') await closeNetwork(this.client, plan);
   }
 
   private async info(): Promise<EngineInfo> {

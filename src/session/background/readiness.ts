@@ -7,6 +7,8 @@ const TIMEOUT_MS = 120_000;
 /** A dialog may flash by on the way to the prompt, and a prompt may show just before a dialog. */
 const DIALOG_MS = 1000;
 const STEADY_MS = 300;
+/** A screen that stays the same for this long is waiting for something that its agent's module does not know. */
+const STILL_MS = 25_000;
 
 /** Resolves once every agent is at its prompt. Throws, showing the pane, when one will not get there. */
 export async function awaitPrompts(
@@ -15,6 +17,7 @@ export async function awaitPrompts(
 ): Promise<void> {
   const began = performance.now();
   let [steadySince, dialogSince] = [began, began];
+  let still = { screen: '', since: began };
   for (; ; await sleep(100)) {
     signal.throwIfAborted();
     const panes = (await describe())?.panes;
@@ -26,9 +29,10 @@ export async function awaitPrompts(
     else if (now - dialogSince > DIALOG_MS) throw failure(dialog, 'is waiting at a dialog');
     if (late || !panes) steadySince = now;
     else if (now - steadySince > STEADY_MS) return;
-    if (now - began < TIMEOUT_MS) continue;
+    if (!late?.screen || late.screen !== still.screen) still = { screen: late?.screen ?? '', since: now };
+    if (now - began < TIMEOUT_MS && now - still.since < STILL_MS) continue;
     throw late
-      ? failure(late, 'did not reach its prompt in time')
+      ? failure(late, 'did not reach its prompt')
       : new SandyError('The sandbox does not answer.', 'Run sandy --doctor.');
   }
 }

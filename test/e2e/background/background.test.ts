@@ -89,14 +89,8 @@ describe('--start fails quickly, and leaves nothing,', () => {
 
   test('showing a dialog', async () => {
     const { w, sandy } = project(NATIVE);
-    const { code, stderr } = await sandy(
-      '--start',
-      '--settings',
-      '{"permissions":{"allow":"not a list"}, "model": 5}',
-      '--dangerously-load-development-channels',
-      'server:x',
-      '--resume',
-    );
+    w.write('app/.claude/settings.json', '{ "permissions": ');
+    const { code, stderr } = await sandy('--start');
     expect([code, stderr]).toEqual([
       1,
       expect.stringMatching(/claude is waiting at a dialog\. Its pane shows:\n +\| /),

@@ -202,7 +202,7 @@ describe('an error names its cause and its fix', () => {
   });
 });
 
-test('--rebuild builds anew, and a launch rebuilds an image that has vanished', async () => {
+test('20 first launches share one build, --rebuild builds anew, and an image that has vanished comes back', async () => {
   // A stand-in npm that installs a one-line agent, so that this test needs no registry and leaves the lab's images alone.
   const w = world();
   const cwd = w.workspace('app');
@@ -224,7 +224,13 @@ test('--rebuild builds anew, and a launch rebuilds an image that has vanished', 
   w.env.SANDY_BASE_IMAGE = 'localhost/offline-base';
   const stamp = (...flags: string[]) => w.sandy([...flags, '--exec', 'claude'], { cwd });
 
-  const first = await stamp();
+  const crowd = await Promise.all(
+    Array.from({ length: 20 }, (_, n) => w.sandy(['--exec', 'claude'], { cwd: w.workspace(`w${n}`) })),
+  );
+  expect(new Set(crowd.map(({ code, stdout }) => `${code} ${stdout}`)).size).toBe(1);
+  const builders = crowd.filter(({ stderr }) => stderr.includes('Building'));
+  expect(builders).toHaveLength(1);
+  const [first] = builders;
   expect(first).toMatchObject({
     code: 0,
     stdout: expect.stringMatching(/^\d+\n$/),

@@ -1,8 +1,8 @@
 # What the lab needs of the machine. Sourced, with `root` set to the checkout.
 
 LAB_PACKAGES=(
-  bubblewrap ca-certificates catatonit curl debian-archive-keyring gh git iproute2 iptables mmdebstrap
-  openssh-client openssh-server openssl patchelf podman procps runc tmux uidmap util-linux
+  bubblewrap ca-certificates catatonit curl debian-archive-keyring fish gh git iproute2 iptables mmdebstrap
+  openssh-client openssh-server openssl patchelf podman procps runc tmux uidmap util-linux zsh
 )
 
 say() { echo "lab: $*" >&2; }

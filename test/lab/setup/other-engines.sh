@@ -31,6 +31,18 @@ prepare_native() {
   ln -s "$cache/native/agents" "$run/home/.sandy/agents"
 }
 
+# The tests of installation run npm with no network, from what this fetched.
+prepare_npm_cache() {
+  local stamp=$cache/npm/$(cksum <"$root/package-lock.json" | cut -d' ' -f1)-$(date +%G%V)
+  lab_env+=("SANDY_LAB_NPM_CACHE=$cache/npm")
+  [ ! -e "$stamp" ] || return 0
+  mkdir -p "$run/npm"
+  cp "$root/package.json" "$root/package-lock.json" "$root/.npmrc" "$run/npm"
+  local npm=(npm --cache "$cache/npm" --ignore-scripts --loglevel=error)
+  (cd "$run/npm" && "${npm[@]}" ci && "${npm[@]}" install --global --prefix agent @anthropic-ai/claude-code) >&2
+  touch "$stamp"
+}
+
 build_only() {
   local output
   mkdir -p "$run/build"

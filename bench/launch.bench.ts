@@ -1,0 +1,140 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { sandboxName } from '../src/workspace/identity.ts';
+import { DOCKER, NATIVE, on } from '../test/lab/engines.ts';
+import { runThenReport } from '../test/lab/model.ts';
+import type { World } from '../test/lab/world.ts';
+import { compare, type Measure, timed } from './measure.ts';
+
+const bareNode = (w: World) => () => timed(() => w.run([process.execPath, '-e', '0']));
+
+/** A project as people have one: a repository with a commit. */
+function execTrue(w: World) {
+  const cwd = w.workspace('app', { git: true, files: { 'README.md': 'hello\n' } });
+  return { cwd, sample: () => timed(() => w.sandy(['--exec', 'true'], { cwd })) };
+}
+
+function againstNode(name: string, args: string[], atMost: number, prepare?: (w: World) => void): Measure {
+  return {
+    name: `${name}, to node -e 0`,
+    unit: 'ms',
+    target: { of: 'ratio', atMost },
+    run(w) {
+      prepare?.(w);
+      return compare(21, () => timed(() => w.sandy(args)), bareNode(w));
+    },
+  };
+}
+
+function manySandboxes(w: World) {
+  for (let n = 0; n < 1000; n++) {
+    const workspace = w.workspace(`projects/p${n}`);
+    const folder = join(w.sandyHome, 'sandboxes', sandboxName(workspace));
+    w.write(join(folder, 'WORKSPACE.json'), JSON.stringify({ schema_version: 1, workspace_path: workspace }, null, 2));
+    for (const file of ['.sandy_created_version', '.sandy_last_version']) w.write(join(folder, file), '1.8.0\n');
+    w.write(join(folder, '.sandy_engine'), 'docker\n');
+  }
+}
+
+/** The supervisor and the guest of a background sandbox that has served one turn. */
+async function idlePair(w: World) {
+  const cwd = on(DOCKER, w).workspace('app', { git: true });
+  await w.model(() => ({ text: 'Hello' }));
+  w.defer(() => w.sandy(['--stop'], { cwd }));
+  await timed(() => w.sandy(['--start', 'Say hello'], { cwd }));
+  const name = sandboxName(cwd);
+  const top = (await w.run(['docker', 'top', `sandy-${name}`, '-o', 'pid,comm'])).stdout;
+  const supervisor = readFileSync(join(w.sandyHome, 'sandboxes', `.${name}.lock/pid`), 'utf8').trim();
+  await sleep(10_000);
+  return [supervisor, /(\d+) +sandy-guest/.exec(top)?.[1]];
+}
+
+const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b);
+
+export const measures: Measure[] = [
+  {
+    name: 'launch: warm --exec true on Docker, to docker run',
+    unit: 'ms',
+    target: { of: 'ratio', atMost: 1.5 },
+    async run(w) {
+      const { sample } = execTrue(on(DOCKER, w));
+      await sample();
+      const [image] = JSON.parse(readFileSync(join(w.sandyHome, 'cache/docker.json'), 'utf8')).answer.images;
+      return compare(15, sample, () =>
+        timed(() => w.run(['docker', 'run', '--rm', '--network', 'none', image, 'true'])),
+      );
+    },
+  },
+  {
+    name: 'launch: warm --exec true on native, to srt true',
+    unit: 'ms',
+    target: { of: 'ratio', atMost: 0.5 },
+    run(w) {
+      const { cwd, sample } = execTrue(on(NATIVE, w));
+      const srt = join(process.env.SANDY_LAB_CACHE ?? '', 'srt/bin/srt');
+      // Its sockets need a short path.
+      return compare(15, sample, () => timed(() => w.run([srt, 'true'], { cwd, env: { TMPDIR: process.env.TMPDIR } })));
+    },
+  },
+  {
+    name: 'launch: -p with Claude Code on native, to no sandbox',
+    unit: 'ms',
+    target: { of: 'ratio', atMost: 1.5 },
+    async run(w) {
+      const { cwd } = execTrue(on(NATIVE, w));
+      await w.model(runThenReport('echo hello'));
+      const [claude = ''] = (await w.run(['sh', '-c', 'ls -dt "$SANDY_HOME"/agents/claude-*/bin/claude'])).stdout.split(
+        '\n',
+      );
+      const env = { IS_SANDBOX: '1', HOME: w.workspace('bare-home') };
+      const bare = () =>
+        timed(() => w.run([claude, '--permission-mode', 'bypassPermissions', '-p', 'go'], { cwd, env }));
+      return compare(9, () => timed(() => w.sandy(['-p', 'go'], { cwd })), bare);
+    },
+  },
+  {
+    name: 'launch: --exec true into a live native sandbox, to node -e 0',
+    unit: 'ms',
+    target: { of: 'ratio', atMost: 3 },
+    async run(w) {
+      const { cwd, sample } = execTrue(on(NATIVE, w));
+      await w.spawn(['--exec', 'sh', '-c', 'echo up; cat'], { cwd }).waitFor(/up/);
+      return compare(21, sample, bareNode(w));
+    },
+  },
+  {
+    name: 'launch: warm --demo on native',
+    unit: 'ms',
+    target: { of: 'value', atMost: 15_000 },
+    async run(w) {
+      const demo = () => timed(() => on(NATIVE, w).sandy(['--demo']));
+      return { sandy: [await demo(), await demo(), await demo()] };
+    },
+  },
+  againstNode('cli: --version', ['--version'], 1.5),
+  againstNode('cli: --print-schema', ['--print-schema'], 1.5),
+  againstNode('cli: --print-state light over 1,000 sandboxes', ['--print-state', 'light'], 4, manySandboxes),
+  {
+    name: 'idle: resident memory of supervisor and guest',
+    unit: 'MB',
+    target: { of: 'value', atMost: 110 },
+    async run(w) {
+      const resident = (pid) => Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+      return { sandy: [sum((await idlePair(w)).map(resident))] };
+    },
+  },
+  {
+    name: 'idle: processor time of supervisor and guest, with their children',
+    unit: '% of a core',
+    target: { of: 'value', atMost: 0.5 },
+    async run(w) {
+      const pids = await idlePair(w);
+      const ticks = (pid) =>
+        sum(readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 15).map(Number));
+      const before = sum(pids.map(ticks));
+      await sleep(30_000);
+      return { sandy: [(sum(pids.map(ticks)) - before) / 30] };
+    },
+  },
+];

@@ -1,0 +1,51 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { findProgram } from '../../../src/shared/run.ts';
+import { leftovers, NATIVE, on, SETUPS, world } from '../../lab/index.ts';
+
+const demoFolders = (sandyHome: string) =>
+  readdirSync(join(sandyHome, 'cache')).filter((name) => name.startsWith('demo-'));
+
+// Each run holds a handoff's round trip, so this is that part of the engines' conformance too.
+test.each(SETUPS)('the demo passes on $name, opens no credentials and cleans up', async (setup) => {
+  const w = on(setup, world());
+  // Opening a FIFO would hang it.
+  await w.run(['sh', '-c', 'mkdir -p .sandy .claude && mkfifo .sandy/.secrets .claude/.credentials.json .claude.json']);
+  const { code, stdout, stderr } = await w.sandy(['--demo']);
+  expect({ code, stderr, failed: stdout.match(/^FAIL.*/gm) }).toEqual({
+    code: 0,
+    stderr: expect.not.stringContaining('Warning'),
+    failed: null,
+  });
+  expect(stdout.match(/^ok /gm)).toHaveLength(7);
+  expect(stdout).toMatch(
+    new RegExp(
+      `scripted[\\s\\S]*the ${setup.engine} engine[\\s\\S]*approves for you[\\s\\S]*at hop 2[\\s\\S]*start for real`,
+    ),
+  );
+  expect([...(await leftovers(w)), ...demoFolders(w.sandyHome)]).toEqual([]);
+});
+
+test('on a terminal it asks for the approval, and Ctrl-C there cleans up', async () => {
+  const w = on(NATIVE, world());
+  const approved = w.terminal(['--demo'], { columns: 160 });
+  await approved.waitFor(/Approve it\? \[y\/N\]/);
+  approved.type('y\r');
+  expect(await approved.exited()).toBe(0);
+  expect(approved.screen()).toContain('at hop 2');
+
+  const interrupted = w.terminal(['--demo'], { columns: 160 });
+  await interrupted.waitFor(/Approve it\?/);
+  interrupted.press('C-c');
+  expect(await interrupted.exited()).toBe(130);
+  expect(demoFolders(w.sandyHome)).toEqual([]);
+});
+
+test('a step that fails makes the status 1', async () => {
+  const w = on(NATIVE, world());
+  // A git on the host that shows no history, so the first step cannot see its commit.
+  w.write('bin/git', `#!/bin/sh\n[ "$1" = log ] || exec ${findProgram('git', w.env.PATH)} "$@"\n`, 0o755);
+  const { code, stdout } = await w.sandy(['--demo'], { env: { PATH: `${w.home}/bin:${w.env.PATH}` } });
+  expect([code, stdout.match(/^FAIL +Edit and commit/gm)?.length]).toEqual([1, 1]);
+});

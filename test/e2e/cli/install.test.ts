@@ -1,0 +1,107 @@
+// From a copy of the sources to a working command, by each way that the README names.
+import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import { findProgram } from '../../../src/shared/run.ts';
+import { sharedWorld } from '../../lab/index.ts';
+
+const ROOT = join(import.meta.dirname, '../../..');
+// The lab has no route out, so npm works from a cache that was filled from the real registry.
+const w = sharedWorld({ env: { npm_config_cache: process.env.SANDY_LAB_NPM_CACHE, npm_config_offline: 'true' } });
+const origin = join(w.root, 'origin');
+const ok = { code: 0 };
+
+/** A newcomer: an empty home, no keys, and no engine that answers. */
+function newcomer(name: string) {
+  const HOME = join(w.root, name);
+  mkdirSync(join(HOME, 'bin'), { recursive: true });
+  writeFileSync(join(HOME, 'bin/podman'), '#!/bin/sh\nexit 125\n', { mode: 0o755 });
+  const unset = Object.keys(w.env).filter((key) => /^SANDY_(?!AGENT_VERSIONS)|_KEY$/.test(key));
+  return {
+    ...Object.fromEntries(unset.map((key) => [key, undefined])),
+    HOME,
+    DOCKER_HOST: 'unix:///nonexistent',
+    PATH: `${HOME}/bin:${w.env.PATH}`,
+  };
+}
+
+beforeAll(async () => {
+  const files = (
+    await w.run(['git', '-c', 'safe.directory=*', 'ls-files', '-z', '--cached', '--others', '--exclude-standard'], {
+      cwd: ROOT,
+    })
+  ).stdout.split('\0');
+  for (const file of files.filter((name) => name && existsSync(join(ROOT, name))))
+    cpSync(join(ROOT, file), join(origin, file));
+  for (const args of [
+    ['init', '-q'],
+    ['add', '-A'],
+    ['commit', '-qm', 'A release'],
+  ])
+    w.git(origin, ...args);
+});
+
+test('in a fresh clone with an empty HOME and no engine, ./sandy --demo exits 0', { timeout: 300_000 }, async () => {
+  const env = newcomer('first');
+  const clone = join(w.root, 'a clone');
+  w.git(w.root, 'clone', '-q', origin, clone);
+  const demo = await w.run(['./sandy', '--demo'], { cwd: clone, env });
+  expect(demo).toMatchObject({
+    ...ok,
+    stdout: expect.stringContaining('on the native engine'),
+    stderr: expect.stringContaining('Installing'),
+  });
+  expect(w.git(clone, 'status', '--porcelain')).toBe('');
+
+  const link = join(env.HOME, 'bin/sandy');
+  symlinkSync('../../a clone/sandy', link);
+  const version = () => w.run([link, '--version'], { cwd: '/', env });
+  expect(await version()).toMatchObject({
+    ...ok,
+    stdout: `sandy 1.8.0-${w.git(clone, 'rev-parse', '--short', 'HEAD')}\n`,
+    stderr: '',
+  });
+  await w.run(['sed', '-i', 's/`sandy /`changed /', 'src/cli/commands/version.ts'], { cwd: clone });
+  expect(await version()).toMatchObject({
+    stdout: expect.stringMatching(/^changed 1\.8\.0\S*\n$/),
+    stderr: expect.stringContaining('Building'),
+  });
+});
+
+test.each(['tarball', 'git URL'])(
+  'npm install -g works from a %s, and the demo then runs outside the checkout',
+  { timeout: 300_000 },
+  async (kind) => {
+    const env = newcomer(kind.replace(' ', '-'));
+    const npm = (cwd: string, ...args: string[]) => w.run(['npm', ...args], { cwd, env });
+    const packing = join(w.root, 'packing');
+    if (kind === 'tarball') {
+      w.git(w.root, 'clone', '-q', origin, packing);
+      expect(await npm(packing, 'pack', '--pack-destination', w.root)).toMatchObject(ok);
+      await w.run(['rm', '-r', packing]);
+    }
+    const source = kind === 'tarball' ? join(w.root, 'sandy-1.8.0.tgz') : `git+file://${origin}`;
+    expect(await npm(env.HOME, 'install', '-g', '--prefix', env.HOME, source)).toMatchObject(ok);
+    mkdirSync(join(env.HOME, '.sandy'));
+    symlinkSync(process.env.SANDY_LAB_AGENTS ?? '', join(env.HOME, '.sandy/agents'));
+    expect(await w.run([join(env.HOME, 'bin/sandy'), '--demo'], { cwd: env.HOME, env })).toMatchObject(ok);
+  },
+);
+
+test.each([
+  ['bash', 'source <("$0" "$1" --completions bash); _sandy sandy --wor; echo $COMPREPLY'],
+  [
+    'zsh',
+    '_arguments() { print -l -- "$@" | grep -o "^--workspace" }; autoload -U compinit; compinit -uD; source <("$0" "$1" --completions zsh); $_comps[sandy]',
+  ],
+  ['fish', '$argv[1] $argv[2] --completions fish | source; complete -C "sandy --wor" | cut -f1'],
+])('completions work in %s', async (shell, script) => {
+  const { stdout, stderr } = await w.run([
+    findProgram(shell, w.env.PATH) ?? shell,
+    '-c',
+    script,
+    process.execPath,
+    join(ROOT, 'dist/sandy.cjs'),
+  ]);
+  expect({ stdout, stderr }).toEqual({ stdout: '--workspace\n', stderr: '' });
+});

@@ -1,0 +1,99 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { bashSandbox } from '../../lab/bash-home.ts';
+import { DOCKER, NATIVE, on, world } from '../../lab/index.ts';
+
+const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
+
+test.each([false, true])(
+  "the bash sandy's sandbox opens whole (first layout: %s), and it can open it again",
+  async (firstLayout) => {
+    const w = world();
+    const cwd = w.workspace('dev/app', { files: { '.sandy/config': 'SANDY_SSH=agent\n' } });
+    const { folder, approval } = bashSandbox(w, cwd, { firstLayout });
+    symlinkSync(w.workspace('shared', { files: { data: 'linked\n' } }), join(cwd, 'link'));
+    w.write(join(folder, '.sandy-approved-symlinks.list'), `link -> ${w.home}/shared\n`);
+    const approved = read(approval);
+
+    const terminal = w.terminal([], { cwd });
+    await terminal.waitFor(/An old answer/);
+    const script =
+      'from-pip; from-npm-global; from-go; from-cargo; cat ~/.local/share/uv/note ~/.claude/plugins/mine/note link/data; echo $SANDY_SSH';
+    expect((await w.sandy(['--exec', 'sh', '-c', script], { cwd })).stdout).toBe(
+      'pip\nnpm-global\ngo\ncargo\nuv\na plugin\nlinked\nagent\n',
+    );
+    await terminal.close();
+
+    expect(JSON.parse(read(folder, 'claude/settings.json')).enabledPlugins).toEqual({ 'kept@market': false });
+    expect(JSON.parse(read(`${folder}.claude.json`)).installMethod).toBe('native');
+    expect(read(folder, 'WORKSPACE.json')).toContain(
+      `\n  "workspace_path": "${cwd}",\n  "first_seen_at": "2026-04-26T17:33:01Z",\n`,
+    );
+    expect([read(folder, '.sandy_created_version'), read(folder, '.sandy_last_version'), read(approval)]).toEqual([
+      '1.7.0\n',
+      '1.8.0\n',
+      approved,
+    ]);
+    expect(existsSync(join(folder, 'settings.json'))).toBe(false);
+  },
+);
+
+test('a migration that was cut off goes on, overwrites nothing and mounts no planted link', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app');
+  const { folder } = bashSandbox(w, cwd, { firstLayout: true });
+  mkdirSync(join(folder, 'claude'));
+  renameSync(join(folder, 'plugins'), join(folder, 'claude/plugins'));
+  w.write(join(folder, 'history.jsonl'), 'older\n');
+  w.write(join(folder, 'claude/history.jsonl'), 'newer\n');
+  rmSync(join(folder, 'pip'), { recursive: true });
+  symlinkSync(w.workspace('private', { files: { secret: 'x' } }), join(folder, 'pip'));
+
+  const { stdout } = await w.sandy(
+    ['--exec', 'sh', '-c', 'cd ~/.claude; ls projects ~/.pip-packages | wc -w; cat history.jsonl plugins/mine/note'],
+    { cwd },
+  );
+  expect(stdout).toBe('3\nnewer\na plugin\n');
+  const [backup = ''] = readdirSync(join(folder, '.v1-backup')).filter((name) => name.startsWith('history.jsonl.'));
+  expect(read(folder, '.v1-backup', backup)).toBe('older\n');
+});
+
+test.each([
+  ['0.7.9', 1, /made by sandy 0\.7\.9[\s\S]*--remove-sandbox/],
+  ['0.7.10-dev', 0, /^(?![\s\S]*--remove-sandbox)/],
+  ['garbled', 0, /does not say which sandy made it/],
+])('a sandbox of version %s gives %i', async (version, code, said) => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app');
+  const { folder } = bashSandbox(w, cwd, { version });
+  expect(await w.sandy(['--exec', 'true'], { cwd })).toMatchObject({ code, stderr: expect.stringMatching(said) });
+  expect(read(folder, '.sandy_last_version')).toBe(code === 0 ? '1.8.0\n' : `${version}\n`);
+});
+
+test('a likely duplicate is named, and a namesake elsewhere is not', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app');
+  const namesake = bashSandbox(w, w.workspace('other/app'));
+  w.write(join(w.sandyHome, 'sandboxes/App-00000000/claude/x'), '');
+  const { stderr } = await w.sandy(['--exec', 'true'], { cwd });
+  expect(stderr).toContain('App-00000000 may be a duplicate');
+  expect(stderr).not.toContain(namesake.name);
+});
+
+test("a live bash sandy's lock is respected by every command, and a dead one's is cleared", async () => {
+  const w = on(DOCKER, world());
+  const cwd = w.workspace('app');
+  const { name, folder } = bashSandbox(w, cwd);
+  const bash = w.spawnProgram(['cat']);
+  const pidFile = w.write(join(w.sandyHome, `sandboxes/.${name}.lock/pid`), `${bash.pid}\n`);
+  for (const args of [['--exec', 'true'], ['--start'], ['--reset-sandbox', '--yes'], ['--remove-sandbox', '--yes']]) {
+    expect(await w.sandy(args, { cwd })).toMatchObject({ code: 1, stderr: expect.stringContaining('bash sandy') });
+  }
+  expect((await w.sandy(['--stop'], { cwd })).code).toBe(4);
+  await w.sandy(['--gc', '--yes']);
+  expect([read(pidFile), read(folder, '.sandy_last_version')]).toEqual([`${bash.pid}\n`, '1.7.0\n']);
+  bash.child.stdin.end();
+  expect((await bash.done).code).toBe(0);
+  expect((await w.sandy(['--exec', 'true'], { cwd })).code).toBe(0);
+});
