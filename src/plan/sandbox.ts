@@ -36,6 +36,7 @@ export function planSandbox(input: PlanInput): PlanPart {
       SANDY_AGENT: agents.map(({ name }) => name).join(','),
       SANDY_SKIP_PERMISSIONS: String(config.SANDY_SKIP_PERMISSIONS),
       SANDY_NEW_SESSION: String(request.newSession),
+      SANDY_SSH: config.SANDY_SSH,
       SANDY_VERBOSE: String(config.SANDY_VERBOSE),
       ...(request.daemon && { SANDY_DAEMON: '1' }),
     },

@@ -16,7 +16,7 @@ export interface TreeSize {
 const MAX_DEPTH = 64;
 const CHANGED_MEANWHILE = ['ENOENT', 'ENOTDIR', 'ELOOP'];
 
-/** Measures what lies below a folder. */
+/** Measures a folder and what lies below it. */
 export function treeSize(root: string, path = '', maxEntries = 2_000_000): TreeSize | undefined {
   const size: TreeSize = { bytes: 0, diskBytes: 0, entries: 0, complete: true };
   const counted = new Set<string>();
@@ -40,6 +40,7 @@ export function treeSize(root: string, path = '', maxEntries = 2_000_000): TreeS
   };
   const top = unless(['ENOENT'], () => openFolder(root, namesOf(root, path)));
   if (top === undefined) return undefined;
+  size.diskBytes = lstatSync(top.at('.')).blocks * 512;
   if (!top.use((folder) => measure(folder, 0))) size.complete = false;
   return size;
 }

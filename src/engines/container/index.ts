@@ -113,7 +113,11 @@ export class ContainerEngine implements Engine {
     const found = await this.inspect(plan);
     const name = containerName(plan.workspace.name);
     // A running container with no home label is a bash sandy's, which may live under another SANDY_HOME.
-    if (found && found.labels[HOME_LABEL] !== homeLabel(plan.home) && (found.running || !found.labels['sandy.managed'])) {
+    if (
+      found &&
+      found.labels[HOME_LABEL] !== homeLabel(plan.home) &&
+      (found.running || !found.labels['sandy.managed'])
+    ) {
       throw new SandyError(
         `The container ${name} belongs to another sandy or another SANDY_HOME.`,
         `End that session, or remove it with: ${this.name} rm -f ${name}`,
