@@ -10,6 +10,9 @@ export interface Agent {
   /** As people call it. */
   title: string;
   install: AgentInstall;
+  /** These two are for `--print-schema`: what it offers, and where its credentials are sought, in order. */
+  features: string[];
+  probeOrder: string[];
   /** Hosts that strict mode allows when this agent runs. */
   hosts: string[];
   /** What `plan` wants to read, as paths below the user's home. A folder reads as an empty text. */
@@ -100,6 +103,8 @@ export interface AgentPlace extends AgentPlan {
   home: string;
   workspace: string;
   seeds: Record<string, string>;
+  /** For the agent's standing instructions. */
+  note: string;
   skills: Skill[];
 }
 

@@ -10,6 +10,7 @@ import { ifExists } from '../shared/errors.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { type HandoffFacts, handoffFacts } from './handoff.ts';
 import { type NetworkFacts, networkFacts } from './network.ts';
+import { type ProtectionFacts, protectionFacts } from './protection.ts';
 
 /** All that a plan needs to know about this machine and this workspace. */
 export interface Facts {
@@ -26,6 +27,7 @@ export interface Facts {
   agentFiles: Record<string, Record<string, string | undefined>>;
   handoff: HandoffFacts;
   network: NetworkFacts;
+  protection: ProtectionFacts;
 }
 
 /** Reads and changes nothing. */
@@ -48,6 +50,7 @@ export async function gatherFacts(
     registry: npmRegistry(context),
     agentFiles: Object.fromEntries(agents.map((agent) => [agent.name, readHostFiles(agent, userHome)])),
     network: await networkFacts(context, workspace, config),
+    protection: protectionFacts(workspace, config),
     handoff: handoffFacts(context, workspace, config.SANDY_HANDOFF_PEERS),
   };
 }

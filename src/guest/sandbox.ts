@@ -21,7 +21,7 @@ export async function describeSandbox(plan: GuestPlan, secrets: GuestSecrets): P
   const searchPath = [...plan.path, process.env.PATH].join(':');
   const agents = plan.agents.map(async (agent): Promise<Resident> => {
     const { env = {}, seeds = {} } = secrets.agents[agent.name] ?? {};
-    const where = { home: SANDBOX_HOME, workspace: plan.workspace, skills: plan.skills };
+    const where = { home: SANDBOX_HOME, workspace: plan.workspace, note: plan.note, skills: plan.skills };
     return {
       inside: await agentNamed(agent.name).inside(),
       place: { ...agent, ...where, env: { ...agent.env, ...env }, seeds },

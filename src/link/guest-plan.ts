@@ -16,6 +16,8 @@ export interface GuestPlan {
   network: GuestNetwork;
   /** In the user's order. */
   agents: AgentPlan[];
+  /** What every agent should know about its sandbox, in Markdown. */
+  note: string;
   skills: Skill[];
 }
 

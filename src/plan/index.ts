@@ -7,10 +7,12 @@ import { planAgents } from './agents.ts';
 import { planHandoff } from './handoff.ts';
 import { planImage } from './image.ts';
 import { planLimits } from './limits.ts';
+import { arrangeMounts } from './mount-order.ts';
 import { planNetwork } from './network.ts';
 import { planPackages } from './packages.ts';
+import { planProtection } from './protection.ts';
 import { planSandbox } from './sandbox.ts';
-import type { LaunchCommand, Mount, Plan, PlanPart, Secrets } from './types.ts';
+import type { LaunchCommand, Plan, PlanPart, Secrets } from './types.ts';
 
 /** What the command line asks for, beyond settings. */
 export interface LaunchRequest {
@@ -41,7 +43,7 @@ export function makePlan(input: PlanInput): Planned {
   const agents = planAgents(input, { getsNotices: handoff !== undefined });
   const parts: PlanPart[] = [planSandbox(input), planPackages(input), agents.part, ...handoffParts];
   const network = planNetwork(input, parts);
-  parts.push(...network.parts);
+  parts.push(...network.parts, planProtection(input));
 
   const plan: Plan = {
     format: 1,
@@ -58,7 +60,7 @@ export function makePlan(input: PlanInput): Planned {
     limits: planLimits(config, facts),
     engine: config.SANDY_ENGINE,
     link: config.SANDY_LINK,
-    mounts: parentsFirst(parts.flatMap((part) => part.mounts ?? [])),
+    mounts: arrangeMounts(parts.flatMap((part) => part.mounts ?? [])),
     network: network.network,
     broker: agents.broker,
     signIns: agents.signIns,
@@ -71,6 +73,7 @@ export function makePlan(input: PlanInput): Planned {
       gitConfig: parts.flatMap((part) => part.gitConfig ?? []),
       network: network.guest,
       agents: agents.plans,
+      note: parts.flatMap((part) => part.note ?? []).join('\n\n'),
       skills: parts.flatMap((part) => part.skills ?? []),
     },
   };
@@ -83,10 +86,4 @@ export function makePlan(input: PlanInput): Planned {
 
 function merged(parts: PlanPart[], field: 'env' | 'secretEnv' | 'hostSecrets'): Record<string, string> {
   return Object.assign({}, ...parts.map((part) => part[field]));
-}
-
-/** Of two mounts on one target, the later wins. */
-function parentsFirst(mounts: Mount[]): Mount[] {
-  const depth = (mount: Mount): number => mount.target.split('/').filter(Boolean).length;
-  return [...new Map(mounts.map((mount) => [mount.target, mount])).values()].sort((a, b) => depth(a) - depth(b));
 }

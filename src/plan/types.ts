@@ -100,6 +100,8 @@ export interface PlanPart {
   path?: string[];
   gitConfig?: GuestPlan['gitConfig'];
   skills?: Skill[];
+  /** Markdown for `guest.note`. */
+  note?: string;
   /** Joins `Secrets.host`. */
   hostSecrets?: Record<string, string>;
   /** Variables for every command that must stay out of the plan. */

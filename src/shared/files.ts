@@ -1,10 +1,29 @@
 // For files that only their reader can write. Host code reaches what the agent can write through `untrusted/`.
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
-import { ifExists } from './errors.ts';
+import { unless } from './errors.ts';
 
+const NO_FILE = ['ENOENT', 'ENOTDIR', 'ELOOP', 'ENXIO'];
+
+/** Only a regular file has a text. A FIFO would keep its reader waiting for ever. */
 export function readText(path: string): string | undefined {
-  return ifExists(() => readFileSync(path, 'utf8'));
+  const descriptor = unless(NO_FILE, () => openSync(path, constants.O_RDONLY | constants.O_NONBLOCK));
+  if (descriptor === undefined) return undefined;
+  try {
+    return fstatSync(descriptor).isFile() ? readFileSync(descriptor, 'utf8') : undefined;
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 /** A reader sees the old content or the new, never a part. */
@@ -12,7 +31,9 @@ export function replaceFile(path: string, content: string | Uint8Array, mode = 0
   const draft = `${path}.${process.pid}.new`;
   makeFolder(dirname(path));
   try {
-    writeFileSync(draft, content, { mode });
+    // Pids repeat, in a sandbox above all, so the draft's name may be taken by a link or a FIFO.
+    removeTree(draft);
+    writeFileSync(draft, content, { mode, flag: 'wx' });
     renameSync(draft, path);
   } catch (error) {
     rmSync(draft, { force: true });

@@ -20,6 +20,8 @@ export const claude: Agent = {
     command: 'claude',
     program: 'node_modules/@anthropic-ai/claude-code-linux-{arch}/claude',
   },
+  features: ['skills', 'channels_telegram', 'channels_discord', 'remote', 'synthkit'],
+  probeOrder: ['CLAUDE_CODE_OAUTH_TOKEN', 'ANTHROPIC_API_KEY', 'host_credentials_file'],
   hosts: ['claude.ai', '*.claude.ai', 'claude.com', '*.claude.com'],
   hostFiles: { settings: '.claude/settings.json', state: '.claude.json' },
   plan,

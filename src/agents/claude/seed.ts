@@ -31,6 +31,8 @@ export function seed(place: AgentPlace): string[] {
   writeFileSync(`${home}/.claude.json`, prettyJson(userState(place, before ?? {})));
   // Its records are named by pid, and pids start anew in each run.
   removeTree(`${home}/.claude/sessions`);
+  // A rule is loaded in every conversation, and leaves the sandbox's own CLAUDE.md alone.
+  replaceFile(`${home}/.claude/rules/sandy.md`, place.note);
   for (const { name, description, body } of place.skills) {
     const frontMatter = `---\nname: ${name}\ndescription: ${JSON.stringify(description)}\n---\n\n`;
     replaceFile(`${home}/.claude/skills/${name}/SKILL.md`, frontMatter + body);

@@ -1,0 +1,33 @@
+import { dirname, join, relative } from 'node:path';
+import type { Mount } from './types.ts';
+
+/**
+ * Parents first. Of two mounts on one target, the later wins.
+ *
+ * A mount point cannot be renamed, but its parent can, and a copy can then take its place. So inside a writable bind,
+ * each parent of a mount is bound onto itself.
+ */
+export function arrangeMounts(wanted: Mount[]): Mount[] {
+  const depth = (mount: Mount): number => mount.target.split('/').filter(Boolean).length;
+  const sorted = [...new Map(wanted.map((mount) => [mount.target, mount])).values()].sort(
+    (a, b) => depth(a) - depth(b),
+  );
+  const placed = new Map<string, Mount>();
+  const place = (mount: Mount): void => {
+    const holder = holderOf(placed, mount.target);
+    const parent = dirname(mount.target);
+    if (holder?.kind === 'bind' && !holder.readOnly && holder.target !== parent) {
+      const source = join(holder.source, relative(holder.target, parent));
+      place({ kind: 'bind', source, target: parent, readOnly: false });
+    }
+    placed.set(mount.target, mount);
+  };
+  sorted.forEach(place);
+  return [...placed.values()];
+}
+
+/** Of mounts by their targets, the nearest one above `target`. */
+export function holderOf<M>(mounts: ReadonlyMap<string, M>, target: string): M | undefined {
+  if (target === '/') return undefined;
+  return mounts.get(dirname(target)) ?? holderOf(mounts, dirname(target));
+}
