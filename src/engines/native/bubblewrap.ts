@@ -45,7 +45,7 @@ export function innerCommand(bubblewrap: Bubblewrap, { plan, system, mounts, rli
     ...['--unshare-user', '--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'],
     ...(bubblewrap.hasDisableUserns ? ['--disable-userns'] : []),
     ...['--uid', String(plan.user.uid), '--gid', String(plan.user.gid), '--cap-drop', 'ALL', '--hostname', 'sandy'],
-    ...['--new-session', '--die-with-parent', '--seccomp', String(FILTER_FD)],
+    ...['--die-with-parent', '--seccomp', String(FILTER_FD)],
     ...['--proc', '/proc', '--dev', '/dev', ...system.arguments],
     ...mounts.flatMap((mount) => mountArguments(bubblewrap, mount)),
     ...['--remount-ro', '/', '--chdir', plan.guest.workspace],

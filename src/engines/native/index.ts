@@ -27,6 +27,11 @@ import {
 import { systemCallFilter } from './system-call-filter.ts';
 import { SYSTEM_FILES, SYSTEM_PATH, systemView } from './system-view.ts';
 
+/**
+ * Kills the process group once stdin closes. `--die-with-parent` alone misses a supervisor that dies while bubblewrap
+ * is still setting up.
+ */
+const LIFELINE = 'exec 4<&0 </dev/null; (read -r _ <&4; kill -KILL 0) 2>&- 3<&- & exec 4<&-';
 /** Enters each cgroup named before `--`, then runs what follows. */
 const ENTER_CGROUPS = 'while [ "$1" != -- ]; do echo 0 >"$1" || exit; shift; done; shift; exec "$@"';
 
@@ -84,7 +89,7 @@ export class NativeEngine implements Engine {
     const entrances = makeCgroups(parents, cgroup, plan.limits);
     const args = [
       '-c',
-      ENTER_CGROUPS,
+      `${LIFELINE}; ${ENTER_CGROUPS}`,
       'sh',
       ...entrances,
       '--',
@@ -95,12 +100,12 @@ export class NativeEngine implements Engine {
     const server = await listenForGuest(plan, accept);
     const filter = openFilter(plan);
     this.context.log.command(['/bin/sh', ...args]);
-    // No descriptor and no variable of the operator's goes in.
+    // No descriptor and no variable of the operator's goes in, and a session of its own leaves it no terminal.
     const child = spawn('/bin/sh', args, {
       env: { PATH: SYSTEM_PATH },
       cwd: '/',
       detached: true,
-      stdio: ['ignore', 'ignore', 'pipe', filter],
+      stdio: ['pipe', 'ignore', 'pipe', filter],
     });
     closeSync(filter);
     const ended = finished(child, 4000).then(({ status, stderr }) => ({ status, said: stderr.trim() }));
