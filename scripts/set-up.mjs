@@ -7,6 +7,7 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
+  realpathSync,
   rmSync,
   statSync,
   symlinkSync,
@@ -54,11 +55,24 @@ function isBuilt() {
   return inputs.every((path) => statSync(path).mtimeMs <= builtAt);
 }
 
+/**
+ * For `npm install -g GIT_URL`, npm prepares a temporary clone with `--global` still set, and so links that clone where
+ * the package is about to be unpacked. The clone is then deleted, and the installation with it.
+ */
+function undoGlobalLink() {
+  const { _PACOTE_NO_PREPARE_: fromGit, npm_config_global: global, npm_config_global_prefix: prefix } = process.env;
+  const place = `${prefix}/lib/node_modules/sandy`;
+  if (!fromGit || !global || !existsSync(place) || realpathSync(place) !== process.cwd()) return;
+  rmSync(place);
+  mkdirSync(place);
+}
+
 const [major, minor] = process.versions.node.split('.').map(Number);
 if (major < 20 || (major === 20 && minor < 19))
   fail(`This is Node ${process.versions.node}. sandy needs 20.19 or later.`);
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+undoGlobalLink();
 await takeLock();
 const wanted = createHash('sha256').update(readFileSync('package-lock.json')).digest('hex');
 if (!existsSync(INSTALLED) || readFileSync(INSTALLED, 'utf8') !== wanted) {
