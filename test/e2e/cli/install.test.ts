@@ -42,7 +42,7 @@ beforeAll(async () => {
 });
 
 test('in a fresh clone with an empty HOME and no engine, ./sandy --demo exits 0', { timeout: 300_000 }, async () => {
-  const env = newcomer('first');
+  const env = { ...newcomer('first'), SANDY_AGENT_VERSIONS: undefined };
   const clone = join(w.root, 'a clone');
   w.git(w.root, 'clone', '-q', origin, clone);
   const demo = await w.run(['./sandy', '--demo'], { cwd: clone, env });

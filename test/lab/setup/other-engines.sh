@@ -39,7 +39,7 @@ prepare_npm_cache() {
   mkdir -p "$run/npm"
   cp "$root/package.json" "$root/package-lock.json" "$root/.npmrc" "$run/npm"
   local npm=(npm --cache "$cache/npm" --ignore-scripts --loglevel=error)
-  (cd "$run/npm" && "${npm[@]}" ci && "${npm[@]}" install --global --prefix agent @anthropic-ai/claude-code) >&2
+  (cd "$run/npm" && "${npm[@]}" ci && "${npm[@]}" install --global --prefix agent @anthropic-ai/claude-code@latest) >&2
   touch "$stamp"
 }
 
