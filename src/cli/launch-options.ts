@@ -1,3 +1,4 @@
+import { isatty } from 'node:tty';
 import { HEADLESS_FLAGS, hasFlag } from '../agents/arguments.ts';
 import type { Setting } from '../config/file.ts';
 import type { Context } from '../host/context.ts';
@@ -30,7 +31,12 @@ export function launchOptions(context: Context, invocation: Invocation): LaunchO
     request: { command, agentArgs: rest, newSession: flags.has('--new'), daemon: flags.has('--start') },
     settings,
     rebuild: flags.has('--rebuild'),
+    ask: command.kind !== 'headless' && isatty(0) && isatty(2) ? ask : undefined,
   };
+}
+
+async function ask(question: string): Promise<boolean> {
+  return (await import('./prompt.ts')).confirm(question);
 }
 
 function launchCommand({ flags, rest, exec }: Invocation): LaunchCommand {

@@ -43,12 +43,14 @@ export const KEYS = {
   SANDY_LINK: privileged(is.oneOf('auto', 'socket', 'stdio'), '1.8.0', "How a container reaches its supervisor. `auto` takes a socket where the engine shares the host's kernel.", auto),
   SANDY_CPUS: passive(is.cpus, '0.1.0', 'Cores that the sandbox may use. Default: all.'),
   SANDY_MEM: passive(is.memory, '0.1.0', 'Memory that the sandbox may use, such as `8g`. Default: all but 1 GB, and at least 2 GB.'),
+  SANDY_GPU: passive(is.matching(/^[\w-]+( *, *[\w-]+)*$/, 'all, or device ids such as 0,1'), '0.7.5', 'GPUs that the sandbox may use: `all`, or ids such as `0,1`.'),
   SANDY_VERBOSE: passive(is.int(0, 3), '0.8.0', '1 shows each step with its time, 2 also the commands, 3 also the plan.', off),
 
   // Images
   SANDY_BASE_IMAGE: privileged(is.matching(/^\w[\w./:@-]*$/, 'an image name'), '1.8.0', "The Debian image with Node that sandy's images start from.", { default: 'node:24-trixie-slim' }),
   SANDY_BUILD_NETWORK: privileged(is.matching(/^\w[\w.-]*$/, 'a network name'), '1.8.0', 'The network that image builds use, such as `host`.'),
   SANDY_CA_CERTS: privileged(is.path, '1.8.0', "A PEM file of further certificate authorities to trust, such as a company proxy's."),
+  SANDY_SKILL_PACKS: passive(list, '0.7.10', 'Skill packs to install, such as `gstack`.', none),
 
   // Agents
   SANDY_AGENT: passive({ ...list, name: 'agent_combo' }, '0.9.0', 'The agent to run, up to four separated by commas, or `all`.', { default: 'claude' }),
@@ -80,6 +82,7 @@ export const KEYS = {
   GROK_MODEL: passive(is.text, '1.5.0', "Grok's model."),
   SANDY_CODEX_AUTH: passive(signIn, '0.10.0', 'How Codex signs in.', auto),
   SANDY_GEMINI_AUTH: passive(is.oneOf('auto', 'api_key', 'oauth', 'adc'), '0.9.0', 'How Gemini CLI signs in.', auto),
+  SANDY_GEMINI_EXTENSIONS: privileged(list, '0.9.0', 'Gemini CLI extensions to install.', none),
   SANDY_OPENCODE_AUTH: passive(signIn, '0.12.0', 'How OpenCode signs in.', auto),
   SANDY_GROK_AUTH: passive(signIn, '1.5.0', 'How Grok signs in.', auto),
   GOOGLE_CLOUD_PROJECT: passive(is.text, '0.9.0', 'The Google Cloud project for Vertex AI.'),
@@ -106,6 +109,7 @@ export const KEYS = {
   // Workspace
   SANDY_ALLOW_WORKFLOW_EDIT: passive(is.bool, '0.11.1', 'Leave `.github/workflows` writable.', off),
   SANDY_VENV_OVERLAY: passive(is.bool, '0.10.0', "Give the sandbox a `.venv` of its own in place of the host's.", on),
+  SANDY_HIDE: passive(list, '1.8.0', 'Globs of workspace files that the sandbox sees as empty, such as `.env`. Every source adds to the list.', none),
   SANDY_EXTRA_ENV: privileged(list, '0.12.0', 'Names of further variables to pass into the sandbox.', none),
 
   // Handoff
@@ -116,9 +120,17 @@ export const KEYS = {
   SANDY_HANDOFF_DIRS: passive(is.bool, '1.7.0', 'Mount bare `~/.handoff` folders, for a relay of your own.', { ...off, stability: 'experimental' }),
   SANDY_CHANNEL_TARGET_PANE: passive(is.int(0, 3), '0.9.0', 'Which agent gets notices, by its place in `SANDY_AGENT`, from 0.', off),
 
+  // Chat channels
+  SANDY_CHANNELS: passive(list, '0.7.6', 'Chat channels that may message the agent: `telegram`, `discord`.', none),
+  TELEGRAM_BOT_TOKEN: privileged(is.secret, '0.7.6', "The Telegram bot's token."),
+  TELEGRAM_ALLOWED_SENDERS: privileged(list, '0.7.6', 'Ids of the Telegram users who may message the agent.', none),
+  DISCORD_BOT_TOKEN: privileged(is.secret, '0.7.6', "The Discord bot's token."),
+  DISCORD_ALLOWED_SENDERS: privileged(list, '0.7.6', 'Ids of the Discord users who may message the agent.', none),
+
   // The environment only
   SANDY_AUTO_APPROVE_PRIVILEGED: envOnly(is.bool, '0.11.2', "Take a workspace's settings as approved for this run. For CI.", { stability: 'internal' }),
   SANDY_DEBUG_CLEANUP: envOnly(is.bool, '0.11.4', 'Say what clean-up removes.', { stability: 'internal' }),
+  SANDY_HOST_ID: envOnly(is.matching(/^[A-Za-z0-9._-]{1,128}$/, 'up to 128 letters, digits, dots, dashes and underscores'), '1.8.0', 'The `host_id` in `--print-state`. Default: the host name.'),
 } as const;
 
 export type KeyName = keyof typeof KEYS;

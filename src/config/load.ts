@@ -1,48 +1,135 @@
-import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
-import { readText } from '../shared/files.ts';
-import { parseConfigFile, type Setting } from './file.ts';
-import { type Config, isKeyName, KEY_NAMES, KEYS, type Key } from './keys.ts';
+import { sha256 } from '../shared/hash.ts';
+import { type Approval, byteOrder } from './approvals.ts';
+import type { Problem, Setting } from './file.ts';
+import { type Config, isKeyName, KEY_NAMES, KEYS, type Key, type KeyName } from './keys.ts';
+import { loosens } from './loosening.ts';
+import { nearest } from './nearest.ts';
+import { hostFiles, readConfigFiles, workspaceFiles } from './sources.ts';
 
-const FILE_NAMES = ['config', '.secrets'];
+/** All the sources of one launch, read and judged. A launch and `--validate-config` both start from this. */
+export interface Sources {
+  host: Setting[];
+  workspace: Setting[];
+  env: Setting[];
+  /** Those of `workspace` that apply only with `approval`. */
+  gated: Setting[];
+  approval: Approval | undefined;
+  problems: Problem[];
+}
+
+/** The bash sandy puts these in an approval whatever the host says, so they count towards its hash. */
+const ALWAYS_HASHED = [
+  'SANDY_EGRESS_NO_ISOLATION=1',
+  'SANDY_EGRESS_STRICT=0',
+  'SANDY_EGRESS_PROXY=0',
+  'SANDY_ALLOW_WORKFLOW_EDIT=1',
+];
+
+/** The host's own settings, for a command that concerns no workspace. */
+export function hostConfig(context: Context): Config {
+  return configFrom(context, readSources(context), { approved: false });
+}
+
+export function readSources(context: Context, workspace?: string, files?: string[]): Sources {
+  const hostFile = readConfigFiles(hostFiles(context));
+  const ownFile = readConfigFiles(files ?? (workspace ? workspaceFiles(context, workspace) : []), workspace);
+  const env = environment(context);
+  const applies = ({ name }: Setting): boolean =>
+    !isKeyName(name) || (KEYS[name].tier !== 'env-only' && (name === 'SANDY_HIDE' || !context.env[name]));
+  const [host, own] = [hostFile.settings.filter(applies), ownFile.settings.filter(applies)];
+
+  const { userHome } = context;
+  const hosts = resolveConfig([...host, ...env], userHome);
+  const gated = own.filter((it) => isKeyName(it.name) && loosens(it.name, parse(it.name, it, userHome), hosts));
+  const extraNames = resolveConfig([...host, ...own, ...env], userHome).SANDY_EXTRA_ENV;
+  const misnamed = (settings: Setting[], strays: boolean): Problem[] =>
+    settings.filter(({ name }) => !extraNames.includes(name)).flatMap((it) => nameProblem(it, strays) ?? []);
+  return {
+    host,
+    workspace: own,
+    env,
+    gated,
+    approval: workspace && gated.length > 0 ? approvalOf(workspace, own, gated) : undefined,
+    problems: [
+      ...hostFile.problems,
+      // The host's files may hold values for another workspace's SANDY_EXTRA_ENV.
+      ...misnamed(hostFile.settings, false),
+      ...ownFile.problems,
+      ...misnamed(ownFile.settings, true),
+    ],
+  };
+}
 
 /** Later sources win: the host's files, the workspace's files, the environment, flags. */
-export function loadConfig(context: Context, workspace: string | undefined, flags: Setting[] = []): Config {
-  const fromEnv = KEY_NAMES.map((name) => ({ name, text: context.env[name] ?? '', origin: 'the environment' }));
-  const settings = [...hostSettings(context), ...(workspace ? workspaceSettings(context, workspace) : []), ...fromEnv];
-  return resolveConfig([...settings, ...flags], context.userHome);
+export function configFrom(
+  { userHome }: Context,
+  sources: Sources,
+  { approved, flags = [] }: { approved: boolean; flags?: Setting[] },
+): Config {
+  const gated = new Set(approved ? [] : sources.gated);
+  const own = sources.workspace.filter((setting) => !gated.has(setting));
+  const asked = resolveConfig(own, userHome);
+  // A workspace that wants strict egress gets it on a host with no isolation too.
+  const wantsStrict = asked.SANDY_EGRESS_STRICT || asked.SANDY_EGRESS_PROXY === '2';
+  const opens = ({ name, text }: Setting): boolean =>
+    name === 'SANDY_EGRESS_NO_ISOLATION' || (name === 'SANDY_EGRESS_PROXY' && text === '0');
+  const host = sources.host.filter((setting) => !(wantsStrict && opens(setting)));
+  return resolveConfig([...host, ...own, ...sources.env, ...flags], userHome);
 }
 
 export function resolveConfig(settings: Setting[], userHome: string): Config {
-  const winners = new Map(settings.filter(({ text }) => text !== '').map((setting) => [setting.name, setting]));
+  const given = settings.filter(({ text }) => text !== '');
+  const winners = new Map(given.map((setting) => [setting.name, setting]));
   const entries = KEY_NAMES.map((name) => {
     const key: Key = KEYS[name];
     const setting = winners.get(name);
     if (!setting) return [name, key.default === undefined ? undefined : key.type.parse(key.default, userHome)];
-    const value = key.type.parse(setting.text, userHome);
-    if (value !== undefined) return [name, value];
-    const shown = key.type.name === 'secret' ? '' : `: "${setting.text}"`;
-    throw new SandyError(`${name} in ${setting.origin} is not valid${shown}.`, `Expected ${key.type.expects}.`);
+    if (name !== 'SANDY_HIDE') return [name, parse(name, setting, userHome)];
+    return [name, given.filter((it) => it.name === name).flatMap((it) => parse(name, it, userHome))];
   });
   return Object.fromEntries(entries) as Config;
 }
 
-function hostSettings({ home }: Context): Setting[] {
-  return FILE_NAMES.map((name) => join(home, name))
-    .flatMap((path) => parseConfigFile(path, readText(path) ?? ''))
-    .filter(({ name }) => isKeyName(name) && KEYS[name].tier !== 'env-only');
+function environment({ env, userHome }: Context): Setting[] {
+  // A bad host id is passed over: it labels a report, and is no reason to refuse a launch.
+  const usable = (name: KeyName, text: string): boolean =>
+    text !== '' && (name !== 'SANDY_HOST_ID' || KEYS[name].type.parse(text, userHome) !== undefined);
+  return KEY_NAMES.filter((name) => usable(name, env[name] ?? '')).map((name) => ({
+    name,
+    text: env[name] ?? '',
+    origin: 'the environment',
+  }));
 }
 
-function workspaceSettings({ log, home }: Context, workspace: string): Setting[] {
-  if (join(workspace, '.sandy') === home) return [];
-  return FILE_NAMES.flatMap((name) => {
-    const path = join(workspace, '.sandy', name);
-    return parseConfigFile(path, readText(path) ?? '');
-  }).filter(({ name, origin }) => {
-    if (!isKeyName(name)) return false;
-    if (KEYS[name].tier === 'passive') return true;
-    log.warn(`${origin}: ${name} is ignored, since a workspace may not set it. Set it in ${join(home, 'config')}.`);
-    return false;
-  });
+function parse(name: KeyName, { text, origin }: Setting, userHome: string): unknown {
+  const { type }: Key = KEYS[name];
+  const value = type.parse(text, userHome);
+  if (value !== undefined) return value;
+  const shown = type.name === 'secret' ? '' : `: "${text.slice(0, 200)}"`;
+  const meant = nearest(
+    text,
+    type.name === 'bool' ? ['true', 'false', 'yes', 'no', 'on', 'off'] : (type.choices ?? []),
+  );
+  const hint = meant && text.length > 1 ? ` Did you mean ${name}=${meant}?` : '';
+  throw new SandyError(`${name} in ${origin} is not valid${shown}.`, `Expected ${type.expects}.${hint}`);
+}
+
+function nameProblem({ name, origin }: Setting, reportStrays: boolean): Problem | undefined {
+  const problem = (why: string): Problem => ({ key: name, message: `${origin}: ${name} is ignored. ${why}` });
+  if (isKeyName(name)) return KEYS[name].tier === 'env-only' ? problem('Set it in the environment.') : undefined;
+  const meant = nearest(name, KEY_NAMES);
+  if (meant) return problem(`Did you mean ${meant}?`);
+  if (/^sandy_/i.test(name)) return problem('There is no such setting; sandy --print-schema lists them.');
+  return reportStrays ? problem('To pass it into the sandbox, list it in SANDY_EXTRA_ENV.') : undefined;
+}
+
+function approvalOf(workspace: string, own: Setting[], gated: Setting[]): Approval {
+  const line = ({ name, text }: Setting): string => `${name}=${text}`;
+  const alsoHashed = (it: Setting): boolean =>
+    ALWAYS_HASHED.includes(line(it)) || (isKeyName(it.name) && KEYS[it.name].tier === 'privileged');
+  const hashed = [...gated, ...own.filter(alsoHashed)];
+  const hash = sha256([...new Set(hashed.map(line))].sort(byteOrder).join('\n'));
+  return { kind: 'passive', workspace, hash, names: [...new Set(hashed.map(({ name }) => name))].sort(byteOrder) };
 }

@@ -1,17 +1,30 @@
-import { chmodSync, cpSync, existsSync, renameSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { chmodSync, cpSync, existsSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join, relative } from 'node:path';
 import type { BindMount, Mount, Plan, TmpfsMount } from '../plan/types.ts';
-import { unless } from '../shared/errors.ts';
+import { SandyError, unless } from '../shared/errors.ts';
 import { makeFolder, removeTree } from '../shared/files.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
+import { isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
+import { listEntries, readFile, readLink, statEntry } from '../untrusted/index.ts';
+import { ensureEntry, prepareMountPoint, requirePlainSource } from './mount-points.ts';
 
-/** Makes each mount's source exist on the host. A generated file becomes a bind of a file in the run's folder. */
+const MAX_COPY_BYTES = 256 << 20;
+
+/** Makes each mount's source and place exist on the host. A generated file becomes a bind of a file in the run's folder. */
 export function realiseMounts(plan: Plan, mounts: Mount[]): (BindMount | TmpfsMount)[] {
   const generated = join(plan.runDir, 'files');
   makeFolder(generated);
+  const writable = mounts.flatMap((mount) => (mount.kind === 'bind' && !mount.readOnly ? [mount.source] : []));
+  writable.sort((a, b) => a.length - b.length);
+  const earlier = new Map<string, Mount>();
   return mounts.map((mount, index) => {
-    if (mount.kind === 'bind') createSource(mount);
+    const root =
+      mount.kind === 'bind' ? writable.find((it) => it !== mount.source && isWithin(it, mount.source)) : undefined;
+    if (mount.kind === 'bind') createSource(mount, root);
+    prepareMountPoint(plan, mount, earlier);
+    earlier.set(mount.target, mount);
+    if (mount.kind === 'bind' && root) requirePlainSource(root, mount);
     if (mount.kind !== 'file') return mount;
     const source = join(generated, String(index));
     writeFileSync(source, mount.content);
@@ -20,10 +33,41 @@ export function realiseMounts(plan: Plan, mounts: Mount[]): (BindMount | TmpfsMo
   });
 }
 
-function createSource({ source, target, create }: BindMount): void {
+/** `root` is the outermost folder above the source that the agent can write. */
+function createSource({ source, target, create, copy }: BindMount, root: string | undefined): void {
   if (target === GUEST_DIR && !existsSync(source)) copyGuest(source);
-  if (create) makeFolder(create === 'folder' ? source : dirname(source));
-  if (create === 'file') unless(['EEXIST'], () => writeFileSync(source, '', { flag: 'wx', mode: 0o600 }));
+  if (!create) return;
+  if (root) ensureEntry(root, relative(root, source), create);
+  else if (create === 'folder') makeFolder(source);
+  else {
+    makeFolder(dirname(source));
+    ensureEntry(dirname(source), basename(source), create);
+    // The agent owns it, and may have taken its permissions away.
+    chmodSync(source, 0o600);
+  }
+  if (copy) copyFolder(copy, source);
+}
+
+/** Links stay links, and so resolve inside the sandbox. */
+function copyFolder({ of: from, without }: NonNullable<BindMount['copy']>, to: string): void {
+  let room = MAX_COPY_BYTES;
+  const copyBelow = (folder: string): void => {
+    makeFolder(join(to, folder));
+    for (const { name, kind } of listEntries('/', join(from, folder).slice(1)) ?? []) {
+      const path = join(folder, name);
+      const original = join(from, path).slice(1);
+      if (without.includes(path) || without.includes(name)) continue;
+      if (kind === 'folder') copyBelow(path);
+      if (kind === 'link') symlinkSync(readLink('/', original) ?? '.', join(to, path));
+      if (kind !== 'file') continue;
+      const { size = 0, mode = 0 } = statEntry('/', original) ?? {};
+      room -= size;
+      if (room < 0) throw new SandyError(`${from} holds more than 256 MiB.`, 'Move its large files elsewhere.');
+      writeFileSync(join(to, path), readFile('/', original, size) ?? '', { mode: mode & 0o755 });
+    }
+  };
+  removeTree(to);
+  copyBelow('');
 }
 
 /** A copy, because a virtual machine may not see where sandy is installed, and an upgrade must not change a live guest. */

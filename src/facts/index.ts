@@ -10,7 +10,7 @@ import { ifExists } from '../shared/errors.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { type HandoffFacts, handoffFacts } from './handoff.ts';
 import { type NetworkFacts, networkFacts } from './network.ts';
-import { type ProtectionFacts, protectionFacts } from './protection.ts';
+import type { ProtectionFacts } from './protection.ts';
 
 /** All that a plan needs to know about this machine and this workspace. */
 export interface Facts {
@@ -27,7 +27,10 @@ export interface Facts {
   agentFiles: Record<string, Record<string, string | undefined>>;
   handoff: HandoffFacts;
   network: NetworkFacts;
-  protection: ProtectionFacts;
+  /** Absent from a plan that no sandbox will start from. */
+  protection?: ProtectionFacts;
+  /** The values for `SANDY_EXTRA_ENV`. */
+  extraEnv?: Record<string, string>;
 }
 
 /** Reads and changes nothing. */
@@ -50,7 +53,6 @@ export async function gatherFacts(
     registry: npmRegistry(context),
     agentFiles: Object.fromEntries(agents.map((agent) => [agent.name, readHostFiles(agent, userHome)])),
     network: await networkFacts(context, workspace, config),
-    protection: protectionFacts(workspace, config),
     handoff: handoffFacts(context, workspace, config.SANDY_HANDOFF_PEERS),
   };
 }

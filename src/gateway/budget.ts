@@ -31,6 +31,10 @@ export class Budget {
     return true;
   }
 
+  resetAll(): void {
+    for (const stream of [...this.backlogs.keys()]) reset(stream);
+  }
+
   find(matches: (stream: Duplex) => boolean): Duplex | undefined {
     return [...this.backlogs.keys()].find(matches);
   }

@@ -4,15 +4,16 @@ import type { Facts } from '../facts/index.ts';
 import { runDir, sandboxDir } from '../host/home.ts';
 import { utcSeconds } from '../shared/text.ts';
 import { planAgents } from './agents.ts';
+import { planGitDefaults } from './git-defaults.ts';
 import { planHandoff } from './handoff.ts';
 import { planImage } from './image.ts';
 import { planLimits } from './limits.ts';
 import { arrangeMounts } from './mount-order.ts';
 import { planNetwork } from './network.ts';
 import { planPackages } from './packages.ts';
-import { planProtection } from './protection.ts';
+import { planProtection, requireHomeUnexposed } from './protection.ts';
 import { planSandbox } from './sandbox.ts';
-import type { LaunchCommand, Plan, PlanPart, Secrets } from './types.ts';
+import type { LaunchCommand, Mount, Plan, PlanPart, Secrets } from './types.ts';
 
 /** What the command line asks for, beyond settings. */
 export interface LaunchRequest {
@@ -43,7 +44,10 @@ export function makePlan(input: PlanInput): Planned {
   const agents = planAgents(input, { getsNotices: handoff !== undefined });
   const parts: PlanPart[] = [planSandbox(input), planPackages(input), agents.part, ...handoffParts];
   const network = planNetwork(input, parts);
-  parts.push(...network.parts, planProtection(input));
+  parts.push(...network.parts, planGitDefaults(input));
+  const mountsSoFar = (): Mount[] => parts.flatMap((part) => part.mounts ?? []);
+  requireHomeUnexposed(input, mountsSoFar());
+  parts.push(planProtection(input, mountsSoFar()), { secretEnv: facts.extraEnv });
 
   const plan: Plan = {
     format: 1,
@@ -60,7 +64,8 @@ export function makePlan(input: PlanInput): Planned {
     limits: planLimits(config, facts),
     engine: config.SANDY_ENGINE,
     link: config.SANDY_LINK,
-    mounts: arrangeMounts(parts.flatMap((part) => part.mounts ?? [])),
+    mounts: arrangeMounts(mountsSoFar()),
+    guards: facts.protection?.guards,
     network: network.network,
     broker: agents.broker,
     signIns: agents.signIns,

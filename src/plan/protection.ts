@@ -1,14 +1,106 @@
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
+import type { ProtectionFacts } from '../facts/protection.ts';
+import { runDir, sandboxDir } from '../host/home.ts';
+import { SandyError } from '../shared/errors.ts';
+import { SANDBOX_HOME } from '../shared/layout.ts';
+import { isWithin } from '../shared/paths.ts';
+import type { Share } from '../workspace/git/outside.ts';
 import type { PlanInput } from './index.ts';
-import type { PlanPart } from './types.ts';
+import { sandboxNote } from './note.ts';
+import type { BindMount, Mount, PlanPart } from './types.ts';
 
-export function planProtection({ facts: { workspace, protection } }: PlanInput): PlanPart {
+/** The guest writes these at set-up, which must never reach the host's own. */
+const SEEDED = ['.gitconfig', '.profile', '.ssh', '.config/gh'].map((name) => join(SANDBOX_HOME, name));
+
+/** What the workspace brings from outside itself, and the guards on both. `others` are the rest of the mounts. */
+export function planProtection(input: PlanInput, others: Mount[]): PlanPart {
+  const { workspace, protection } = input.facts;
+  if (!protection) return {};
+  const taken = [...SEEDED, ...others.map(({ target }) => target).filter((it) => it !== workspace.sandboxPath)];
+  const clashes = ({ target }: Share): boolean =>
+    target === workspace.sandboxPath ||
+    taken.some((it) => isWithin(target, it)) ||
+    SEEDED.some((it) => isWithin(it, target));
+  const wanted = [...protection.gitShares, ...protection.linkShares];
+  const shares = wanted.filter((share) => !clashes(share));
+  // One path of the host can show in several places, and needs its guard in each.
+  const views = [{ source: workspace.path, target: workspace.sandboxPath }, ...shares];
+  const { venv } = protection;
   return {
-    mounts: protection.readOnly.map((path) => ({
-      kind: 'bind',
-      source: join(workspace.path, path),
-      target: join(workspace.sandboxPath, path),
-      readOnly: true,
-    })),
+    mounts: [
+      ...shares.map((share) => bind(share.source, share.target, false)),
+      ...guardMounts(input, protection, views),
+    ],
+    env: venv && { SANDY_VENV_OVERLAY_ACTIVE: '1', ...(venv.python && { SANDY_VENV_PYTHON_VERSION: venv.python }) },
+    note: sandboxNote(input, protection),
+    warnings: [
+      ...protection.warnings,
+      ...wanted.filter(clashes).map((it) => `${it.source} is not mounted: the sandbox needs ${it.target} for itself.`),
+    ],
   };
+}
+
+/** Throws if a mount would show SANDY_HOME. The workspace may hold it, masked. */
+export function requireHomeUnexposed({ facts: { home, workspace } }: PlanInput, mounts: Mount[]): void {
+  for (const mount of mounts) {
+    if (mount.kind !== 'bind' || !isWithin(mount.source, home) || isWithin(workspace.path, mount.source)) continue;
+    throw new SandyError(
+      `${mount.source} cannot be mounted, because SANDY_HOME lies in it.`,
+      'Name a folder that does not hold it.',
+    );
+  }
+}
+
+function guardMounts({ facts }: PlanInput, { guards, overlays, git }: ProtectionFacts, views: Share[]): Mount[] {
+  const { home, workspace } = facts;
+  const run = runDir(home, workspace.name);
+  const replaced = [...guards.masked.map(({ path }) => path), ...guards.copied, ...overlays.map(({ path }) => path)];
+  const sealed = [...replaced, ...guards.readOnly.map(({ path }) => path)];
+  const at = (path: string, covers: string[], mount: (target: string) => Mount): Mount[] =>
+    views.flatMap(({ source, target }) => {
+      if (!isWithin(source, path)) return [];
+      if (covers.some((cover) => cover !== path && isWithin(cover, path) && isWithin(source, cover))) return [];
+      return [mount(join(target, relative(source, path)))];
+    });
+  const own = (source: string, target: string, readOnly: boolean): BindMount => ({
+    ...bind(source, target, readOnly),
+    create: 'folder',
+  });
+  const record = git.record && join(git.record, 'gitdir');
+  const isInSealedFolder = ({ source }: Share): boolean => guards.readOnly.some(({ path }) => isWithin(path, source));
+  // On one target the later mount wins, so these run from the weakest to the strongest.
+  return [
+    ...guards.pinned.flatMap((path) => at(path, sealed, (target) => bind(path, target, false))),
+    ...views
+      .slice(1)
+      .filter(isInSealedFolder)
+      .map(({ source, target }) => bind(source, target, true)),
+    ...guards.readOnly.flatMap(({ path }) => at(path, sealed, (target) => bind(path, target, true))),
+    // The host's path for this worktree is not there inside, so `git worktree prune` would erase its record.
+    ...(record
+      ? at(record, sealed, (target) => ({ kind: 'file', target, content: `${workspace.sandboxPath}/.git\n` }))
+      : []),
+    ...overlays.flatMap(({ path, store }) =>
+      at(path, sealed, (target) => own(join(sandboxDir(home, workspace.name), store), target, false)),
+    ),
+    ...guards.copied.flatMap((path, index) =>
+      at(path, replaced, (target) => ({
+        ...own(join(run, `settings-${index}`), target, true),
+        copy: { of: path, without: ['.secrets', ...maskedIn(path, guards.masked)] },
+      })),
+    ),
+    ...guards.masked.flatMap(({ path, kind }) =>
+      at(path, replaced, (target) =>
+        kind === 'file' ? { kind, target, content: '' } : own(join(run, 'empty'), target, true),
+      ),
+    ),
+  ];
+}
+
+function maskedIn(folder: string, masked: { path: string }[]): string[] {
+  return masked.filter(({ path }) => isWithin(folder, path)).map(({ path }) => relative(folder, path));
+}
+
+function bind(source: string, target: string, readOnly: boolean): BindMount {
+  return { kind: 'bind', source, target, readOnly };
 }

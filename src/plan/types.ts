@@ -1,6 +1,7 @@
 import type { AgentInstall, BrokerRoute, SignIn } from '../agents/types.ts';
 import type { NetworkPlan } from '../gateway/types.ts';
 import type { GuestPlan, GuestSecrets, Skill } from '../link/guest-plan.ts';
+import type { Guards } from '../workspace/guards.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import type { HandoffPlan } from './handoff.ts';
 
@@ -29,6 +30,8 @@ export interface Plan {
   link: 'auto' | 'socket' | 'stdio';
   /** Parents come before their children. */
   mounts: Mount[];
+  /** What the supervisor watches in the workspace. */
+  guards?: Guards;
   network: NetworkPlan;
   /** Keys that stay on the host, and where they may go. */
   broker: BrokerRoute[];
@@ -68,8 +71,10 @@ export interface BindMount {
   source: string;
   target: string;
   readOnly: boolean;
-  /** What to make when the source is missing. Only for a source whose parent the agent cannot write. */
+  /** What to make when the source is missing. Only for a source in `SANDY_HOME`. */
   create?: 'folder' | 'file';
+  /** Fills the source with a copy of a folder, less these names and relative paths. */
+  copy?: { of: string; without: string[] };
 }
 
 /** Empty, writable and gone at exit. */

@@ -76,7 +76,10 @@ async function rehearse(context: Context, workspace: Workspace, agent?: string) 
   const log = new Log({ write: (text) => (said += text) });
   const request = { command: { kind: 'exec' as const, argv: [] }, agentArgs: [], newSession: false, daemon: false };
   const settings = agent ? [{ name: 'SANDY_AGENT', text: agent, origin: '--doctor' }] : [];
-  const { plan } = await planLaunch({ ...context, log }, { workspace, request, settings, rebuild: false });
+  const { plan } = await planLaunch(
+    { ...context, log },
+    { workspace, request, settings, rebuild: false, preview: true },
+  );
   return { plan, warnings: said.split('[sandy] ').flatMap((line) => /^Warning: (.*)/s.exec(line)?.[1]?.trim() ?? []) };
 }
 

@@ -21,6 +21,7 @@ export class LiveSession implements Session {
   readonly handlers = new Map<string, RequestHandler>();
   readonly readyListeners: (() => void)[] = [];
   readonly finalTasks: (() => void | Promise<void>)[] = [];
+  readonly cutOff = new AbortController();
   adopted = false;
   /** tmux is running, so there is a status bar. */
   hasPanes = false;

@@ -1,13 +1,19 @@
 import { selectAgents } from '../agents/index.ts';
+import { extraEnv } from '../config/extra-env.ts';
 import type { Setting } from '../config/file.ts';
-import { loadConfig } from '../config/load.ts';
+import type { Config } from '../config/keys.ts';
+import { configFrom, readSources } from '../config/load.ts';
 import { gatherFacts } from '../facts/index.ts';
+import { type ProtectionFacts, protectionFacts } from '../facts/protection.ts';
 import type { Context } from '../host/context.ts';
 import { type LaunchRequest, makePlan, type Planned } from '../plan/index.ts';
 import type { Plan, Secrets } from '../plan/types.ts';
 import type { Workspace } from '../workspace/identity.ts';
+import { type Asking, Consent } from './consent.ts';
 
-export interface LaunchOptions {
+const MAX_PROBLEMS_SHOWN = 20;
+
+export interface LaunchOptions extends Asking {
   workspace: Workspace;
   request: LaunchRequest;
   /** The settings that flags gave. */
@@ -15,13 +21,37 @@ export interface LaunchOptions {
   rebuild: boolean;
 }
 
-/** Settings and facts in, plan out. */
-export async function planLaunch(context: Context, { workspace, request, settings }: LaunchOptions): Promise<Planned> {
+/** Settings and facts in, plan out. It writes nothing but what the operator approves. */
+export function planLaunch(context: Context, options: LaunchOptions): Promise<Planned> {
+  return planWith(context, options, async (config, consent) => {
+    await consent.toWorkspace();
+    return protectionFacts(context, options.workspace, config, consent);
+  });
+}
+
+/** Good for its image and its secrets. It never looks through the workspace, so no sandbox may start from it. */
+export function planWithoutWorkspace(context: Context, options: LaunchOptions): Promise<Planned> {
+  return planWith(context, options, async () => undefined);
+}
+
+async function planWith(
+  context: Context,
+  options: LaunchOptions,
+  survey: (config: Config, consent: Consent) => Promise<ProtectionFacts | undefined>,
+): Promise<Planned> {
   const { log } = context;
-  const config = loadConfig(context, workspace.path, settings);
+  const { workspace, request, settings } = options;
+  const consent = new Consent(context, workspace, options);
+  const sources = readSources(context, workspace.path);
+  for (const { message } of sources.problems.slice(0, MAX_PROBLEMS_SHOWN)) log.warn(message);
+  const config = configFrom(context, sources, { approved: await consent.toSettings(sources), flags: settings });
   log.verbosity = config.SANDY_VERBOSE;
   const agents = selectAgents(config.SANDY_AGENT);
-  const facts = await gatherFacts(context, workspace, agents, config);
+  const [machine, protection] = await Promise.all([
+    gatherFacts(context, workspace, agents, config),
+    survey(config, consent),
+  ]);
+  const facts = { ...machine, protection, extraEnv: extraEnv(context, sources, config.SANDY_EXTRA_ENV) };
   const planned = makePlan({ config, facts, request, agents });
   log.hide(Object.values(planned.secrets.host));
   for (const warning of planned.warnings) log.warn(warning);
@@ -38,7 +68,7 @@ export async function fetchSecrets(context: Context, plan: Plan): Promise<Secret
     origin: 'the running sandbox',
   };
   const request = { command: plan.command, agentArgs: [], newSession: false, daemon: true };
-  const { secrets } = await planLaunch(context, {
+  const { secrets } = await planWithoutWorkspace(context, {
     workspace: plan.workspace,
     request,
     settings: [agents],

@@ -13,6 +13,8 @@ export interface Session {
   link: HostEnd;
   /** This supervisor took over a sandbox that was already running. */
   adopted: boolean;
+  /** Aborting it ends all the sandbox's traffic, for the rest of the run. */
+  cutOff: AbortController;
   /** Answers an operator's command, as sent by `callSupervisor`. */
   onRequest(name: string, handler: RequestHandler): void;
   /** Runs each time a guest has connected and is set up. */

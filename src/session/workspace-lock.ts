@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { loadConfig } from '../config/load.ts';
+import { hostConfig } from '../config/load.ts';
 import type { Context } from '../host/context.ts';
 import { lockDir, runDir } from '../host/home.ts';
 import { type Holder, type Lock, tryLock } from '../host/lock.ts';
@@ -45,7 +45,7 @@ export async function makeWay(context: Context, sandbox: Named): Promise<void> {
   if (holder?.alive) throw new BusyError(context, sandbox, holder);
   showUnread(context, sandbox.name);
   if (!existsSync(runDir(context.home, sandbox.name))) return;
-  const leaving = !['auto', record?.engine].includes(loadConfig(context, undefined).SANDY_ENGINE);
+  const leaving = !['auto', record?.engine].includes(hostConfig(context).SANDY_ENGINE);
   const lock = await lockWorkspace(context, sandbox);
   try {
     const current = readRunRecord(context.home, sandbox.name);

@@ -31,3 +31,8 @@ export function commaList(text: string): string[] {
 export function utcSeconds(date: Date): string {
   return `${date.toISOString().slice(0, 19)}Z`;
 }
+
+/** Masks the password of each URL in a text. Its host stays readable. */
+export function withoutPasswords(text: string): string {
+  return text.replace(/(:\/\/[\w.%+~-]*:)[\w.%+~=!$*-]+@/g, '$1********@');
+}

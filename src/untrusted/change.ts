@@ -1,4 +1,5 @@
 import {
+  chmodSync,
   closeSync,
   constants,
   fchmodSync,
@@ -7,6 +8,8 @@ import {
   openSync,
   renameSync,
   rmdirSync,
+  statSync,
+  symlinkSync,
   unlinkSync,
   writeFileSync,
 } from 'node:fs';
@@ -59,6 +62,21 @@ export function writeFileAtomic(
     },
     FOLDER_MODE,
   );
+}
+
+export function makeLink(root: string, path: string, text: string, sandbox: SandboxState): void {
+  requireSafe(root, path, sandbox);
+  inParent(root, path, (parent, name) => symlinkSync(text, parent.at(name)));
+}
+
+/** Gives a folder's owner back the permissions that the agent may have taken. Says whether any were missing. */
+export function unlockFolder(root: string, path: string): boolean {
+  return openFolder(root, namesOf(root, path)).use((folder) => {
+    const { mode } = statSync(folder.path);
+    if ((mode & 0o700) === 0o700) return false;
+    chmodSync(folder.path, (mode & 0o7777) | 0o700);
+    return true;
+  });
 }
 
 /** Removes a file, a link, a special file or an empty folder. Says whether there was one. */

@@ -4,8 +4,18 @@
 // nor any of its parents: a mount's source, or a folder above one. Below the root no link is followed, at any depth.
 // An entry that is missing gives `undefined` (or `false`); one of the wrong kind throws `UntrustedPathError`.
 
-export { makeFolder, moveAside, removeEntry, removeTree, type SandboxState, writeFileAtomic } from './change.ts';
+export {
+  makeFolder,
+  makeLink,
+  moveAside,
+  removeEntry,
+  removeTree,
+  type SandboxState,
+  unlockFolder,
+  writeFileAtomic,
+} from './change.ts';
 export { type PathProblem, UntrustedPathError } from './error.ts';
+export { type Destination, follow } from './follow.ts';
 export {
   type Entry,
   type EntryKind,
@@ -17,3 +27,4 @@ export {
   statEntry,
 } from './inspect.ts';
 export { type TreeSize, treeSize } from './tree.ts';
+export { walk } from './walk.ts';

@@ -29,6 +29,8 @@ export interface EntryStat {
   mode: number;
   mtimeMs: number;
   ctimeMs: number;
+  birthtimeMs: number;
+  uid: number;
   dev: number;
   ino: number;
 }
@@ -86,8 +88,8 @@ export function listEntries(root: string, path = '', maxEntries = DEFAULT_MAX_EN
 export function statEntry(root: string, path: string): EntryStat | undefined {
   const stats = unless(['ENOENT'], () => inParent(root, path, (parent, name) => lstatSync(parent.at(name))));
   if (stats === undefined) return undefined;
-  const { size, mode, mtimeMs, ctimeMs, dev, ino } = stats;
-  return { kind: kindOf(stats), size, mode: mode & 0o7777, mtimeMs, ctimeMs, dev, ino };
+  const { size, mode, mtimeMs, ctimeMs, birthtimeMs, uid, dev, ino } = stats;
+  return { kind: kindOf(stats), size, mode: mode & 0o7777, mtimeMs, ctimeMs, birthtimeMs, uid, dev, ino };
 }
 
 /** A link's target as written, or `undefined` when the entry is not a link. */
@@ -95,7 +97,7 @@ export function readLink(root: string, path: string): string | undefined {
   return unless(['ENOENT', 'EINVAL'], () => inParent(root, path, (parent, name) => readlinkSync(parent.at(name))));
 }
 
-function kindOf(entry: Dirent | Stats): EntryKind {
+export function kindOf(entry: Dirent | Stats): EntryKind {
   if (entry.isFile()) return 'file';
   if (entry.isDirectory()) return 'folder';
   return entry.isSymbolicLink() ? 'link' : 'other';

@@ -40,6 +40,8 @@ export function sandboxName(path: string): string {
 
 /** A path below the user's home keeps its place below the sandbox's. Any other stays as it is. */
 export function sandboxPathOf(path: string, userHome: string): string {
+  // It would cover the sandbox's own home.
+  if (isWithin(path, SANDBOX_HOME)) return resolve('/host', `.${path}`);
   return path !== userHome && isWithin(userHome, path) ? join(SANDBOX_HOME, relative(userHome, path)) : path;
 }
 

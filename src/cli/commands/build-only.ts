@@ -1,13 +1,13 @@
 import { chooseEngine } from '../../engines/index.ts';
 import type { Context } from '../../host/context.ts';
 import { catchSignals } from '../../host/interruption.ts';
-import { planLaunch } from '../../session/planning.ts';
+import { planWithoutWorkspace } from '../../session/planning.ts';
 import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   const options = launchOptions(context, invocation);
-  const { plan } = await planLaunch(context, options);
+  const { plan } = await planWithoutWorkspace(context, options);
   const engine = await chooseEngine(context, plan);
   await engine.prepare(plan, { effort: options.rebuild ? 'rebuild' : 'check', signal: catchSignals() });
   context.log.info('All that a launch needs is ready.');

@@ -5,7 +5,11 @@ import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
-  const { plan, secrets } = await planLaunch(context, launchOptions(context, invocation));
+  const { plan, secrets } = await planLaunch(context, {
+    ...launchOptions(context, invocation),
+    ask: undefined,
+    preview: true,
+  });
   const { host, guest } = secrets;
   const names = [host, guest.env, ...Object.values(guest.agents).map(({ env }) => env)].flatMap(Object.keys);
   process.stdout.write(prettyJson({ ...plan, secrets: Object.fromEntries(names.map((name) => [name, '[redacted]'])) }));

@@ -55,6 +55,7 @@ class GatewayService {
       void this.gateway?.then((it) => it.abort(connection, id));
       stream.resume().respond({ ':status': 200 }, { endStream: true });
     });
+    session.cutOff.signal.addEventListener('abort', () => this.cutTraffic());
     session.onReady(() => this.greetGuest());
     session.onRequest('egress', () => this.report());
     session.onRequest('allow', ({ entries }) => this.allow(entries as string[]));
@@ -90,11 +91,18 @@ class GatewayService {
 
   private withGateway(stream: ServerHttp2Stream, action: (gateway: Gateway) => Promise<void>): void {
     this.load()
-      .then(action)
+      .then((gateway) => (this.session.cutOff.signal.aborted ? reset(stream) : action(gateway)))
       .catch((error) => {
         this.log.write(`a connection was dropped (${errorMessage(error)})`);
         reset(stream);
       });
+  }
+
+  private cutTraffic(): void {
+    this.log.write('all traffic is cut');
+    this.session.showStatus('egress', 'traffic cut');
+    this.traffic.closeAll();
+    void this.gateway?.then(({ budget }) => budget.resetAll());
   }
 
   private greetGuest(): void {
@@ -145,7 +153,7 @@ class GatewayService {
     const { budget } = await this.load();
     const stop = await publish(port, async () => {
       const stream = await this.session.link.dialBack('dialPort', { port: port.sandbox });
-      if (!budget.admit(stream)) reset(stream);
+      if (this.session.cutOff.signal.aborted || !budget.admit(stream)) reset(stream);
       return stream;
     });
     this.published.set(port.host, port.sandbox);

@@ -1,9 +1,10 @@
 import type { CrashTask, Service } from '../session.ts';
 import { gatewayService } from './gateway.ts';
 import { handoffService } from './handoff.ts';
+import { protectionAfterCrash, protectionService } from './protection.ts';
 
 /** What every supervisor runs. A service that is off for this plan returns at once, and loads nothing. */
-export const SERVICES: Service[] = [gatewayService, handoffService];
+export const SERVICES: Service[] = [gatewayService, handoffService, protectionService];
 
 /** What must be done after every run, for a run whose supervisor was killed before it could. */
-export const AFTER_CRASH: CrashTask[] = [];
+export const AFTER_CRASH: CrashTask[] = [protectionAfterCrash];

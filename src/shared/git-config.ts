@@ -1,7 +1,5 @@
-import type { GuestPlan } from '../link/guest-plan.ts';
-
 /** A git config file that holds exactly these entries. */
-export function gitConfigText(entries: GuestPlan['gitConfig']): string {
+export function gitConfigText(entries: [key: string, value: string][]): string {
   return entries
     .map(([key, value]) => {
       const [section, ...rest] = key.split('.');

@@ -1,0 +1,78 @@
+import { existsSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { selectAgents } from '../../agents/index.ts';
+import { approvalPath, isApproved } from '../../config/approvals.ts';
+import { isKeyName } from '../../config/keys.ts';
+import { configFrom, readSources } from '../../config/load.ts';
+import { hostFiles, readConfigFiles, workspaceFiles } from '../../config/sources.ts';
+import { type Context, physicalPath } from '../../host/context.ts';
+import { egressMode } from '../../plan/egress-mode.ts';
+import { autoApproves } from '../../session/consent.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { expandTilde } from '../../shared/paths.ts';
+import type { Invocation } from '../flags.ts';
+
+interface Findings {
+  errors: string[];
+  warnings: { key: string; message: string; severity: 'warning' }[];
+  unknown_keys: string[];
+  privileged_keys_requiring_approval: string[];
+  approval_status: 'none_required' | 'pending' | 'approved';
+  approval_file_path: string | null;
+}
+
+/** Judges a file as a launch would: together with its sibling, the host's files and the environment. */
+export function run(context: Context, { flags }: Invocation): number {
+  const given = resolve(expandTilde(flags.get('--validate-config') ?? '', context.userHome));
+  const path = join(physicalPath(dirname(given)), basename(given));
+  const isHosts = hostFiles(context).includes(path);
+  const findings: Findings = {
+    errors: [],
+    warnings: [],
+    unknown_keys: [],
+    privileged_keys_requiring_approval: [],
+    approval_status: 'none_required',
+    approval_file_path: null,
+  };
+  try {
+    if (!existsSync(path)) throw new SandyError(`${path} does not exist.`, 'Name a config file.');
+    if (isHosts) examine(context, findings, path);
+    else examine(context, findings, ...inWorkspace(context, given));
+  } catch (error) {
+    if (!(error instanceof SandyError)) throw error;
+    findings.errors.push(`${error.message} ${error.fix}`);
+  }
+  const report = { schema_version: 1, path, source_tier: isHosts ? 'privileged' : 'passive', ...findings };
+  process.stdout.write(`${JSON.stringify(report)}\n`);
+  return findings.errors.length > 0 ? 1 : 0;
+}
+
+/** `.sandy` may be a link, so the workspace is found before links are resolved. */
+function inWorkspace(context: Context, given: string): [path: string, workspace: string, files: string[]] {
+  const inSandy = basename(dirname(given)) === '.sandy';
+  const workspace = physicalPath(inSandy ? dirname(dirname(given)) : dirname(given));
+  const path = join(workspace, inSandy ? '.sandy' : '', basename(given));
+  const pair = workspaceFiles(context, workspace);
+  return [path, workspace, pair.includes(path) ? pair : [path]];
+}
+
+function examine(context: Context, findings: Findings, path: string, workspace?: string, files?: string[]): void {
+  const { settings } = readConfigFiles([path], workspace);
+  findings.unknown_keys = settings.map(({ name }) => name).filter((name) => !isKeyName(name));
+  const sources = readSources(context, workspace, files);
+  const { approval, gated, problems } = sources;
+  const needsApproval = gated.map(({ name, origin }) => ({
+    key: name,
+    message: `${origin}: ${name} loosens the sandbox, so it applies only with approval.`,
+  }));
+  findings.warnings = [...problems, ...needsApproval].map((problem) => ({ ...problem, severity: 'warning' }));
+  findings.privileged_keys_requiring_approval = gated.map(({ name }) => name);
+  const approved = approval !== undefined && (autoApproves(context) || isApproved(context.home, approval));
+  if (approval) {
+    findings.approval_status = approved ? 'approved' : 'pending';
+    findings.approval_file_path = approvalPath(context.home, approval);
+  }
+  const config = configFrom(context, sources, { approved });
+  egressMode(config);
+  selectAgents(config.SANDY_AGENT);
+}

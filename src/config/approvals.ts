@@ -1,0 +1,32 @@
+// The operator's approvals, in the files that the bash sandy also reads and writes.
+import { join } from 'node:path';
+import { readText, replaceFile } from '../shared/files.ts';
+import { sha256 } from '../shared/hash.ts';
+import { printable, utcSeconds } from '../shared/text.ts';
+
+export interface Approval {
+  kind: 'passive' | 'dockerfile' | 'gitdir' | 'workspace';
+  workspace: string;
+  /** Of what is approved. Any change to that voids the approval. */
+  hash: string;
+  /** For a reader of the file. Never a value. */
+  names: string[];
+}
+
+export function approvalPath(home: string, { kind, workspace }: Approval): string {
+  return join(home, 'approvals', `${kind}-${sha256(workspace).slice(0, 16)}.list`);
+}
+
+export function isApproved(home: string, approval: Approval): boolean {
+  return readText(approvalPath(home, approval))?.split('\n')[0]?.trim() === approval.hash;
+}
+
+export function saveApproval(home: string, approval: Approval, now = new Date()): void {
+  const { hash, workspace, names } = approval;
+  const lines = [hash, `# workspace: ${printable(workspace)}`, `# approved:  ${utcSeconds(now)}`, ...names];
+  replaceFile(approvalPath(home, approval), `${lines.join('\n')}\n`);
+}
+
+export function byteOrder(one: string, other: string): number {
+  return Buffer.compare(Buffer.from(one), Buffer.from(other));
+}

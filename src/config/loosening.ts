@@ -1,0 +1,42 @@
+import { type Config, KEYS, type KeyName } from './keys.ts';
+
+type Judges = { [Name in KeyName]?: (value: NonNullable<Config[Name]>, host: Config) => boolean };
+
+const isStrict = (host: Config): boolean => host.SANDY_EGRESS_STRICT || host.SANDY_EGRESS_PROXY === '2';
+const isOpen = (host: Config): boolean => host.SANDY_EGRESS_NO_ISOLATION || host.SANDY_EGRESS_PROXY === '0';
+/** `order` runs from tight to loose. */
+const later = (order: string[], value: string, host: string): boolean => order.indexOf(value) > order.indexOf(host);
+/** A login goes into the sandbox, where a key would stay with the broker. */
+const takesLogin = (value: string, host: string): boolean => value !== host && ['oauth', 'adc'].includes(value);
+
+/** The keys whose value decides whether they need approval. For the rest, the tier does. */
+const JUDGES: Judges = {
+  SANDY_EGRESS_STRICT: (on, host) => !on && isStrict(host),
+  SANDY_EGRESS_NO_ISOLATION: (on, host) => on && !isOpen(host),
+  SANDY_EGRESS_PROXY: (mode, host) => (mode === '0' ? !isOpen(host) : mode === '1' && isStrict(host)),
+  SANDY_EGRESS_LOG: (level, host) => later(['1', 'summary', '0'], level, host.SANDY_EGRESS_LOG),
+  SANDY_TOOL_AUDIT: (on, host) => !on && host.SANDY_TOOL_AUDIT,
+  SANDY_ALLOW_WORKFLOW_EDIT: (on, host) => on && !host.SANDY_ALLOW_WORKFLOW_EDIT,
+  SANDY_VENV_OVERLAY: (on, host) => !on && host.SANDY_VENV_OVERLAY,
+  SANDY_GPU: (devices, host) => devices !== host.SANDY_GPU,
+  SANDY_CHANNELS: (names, host) => names.some((name) => !host.SANDY_CHANNELS.includes(name)),
+  SANDY_CPUS: (cores, host) => cores > (host.SANDY_CPUS ?? cores),
+  SANDY_MEM: (bytes, host) => bytes > (host.SANDY_MEM ?? bytes),
+  SANDY_CODEX_AUTH: (way, host) => takesLogin(way, host.SANDY_CODEX_AUTH),
+  SANDY_GEMINI_AUTH: (way, host) => takesLogin(way, host.SANDY_GEMINI_AUTH),
+  SANDY_OPENCODE_AUTH: (way, host) => takesLogin(way, host.SANDY_OPENCODE_AUTH),
+  SANDY_GROK_AUTH: (way, host) => takesLogin(way, host.SANDY_GROK_AUTH),
+  SANDY_SKIP_PERMISSIONS: (on) => on,
+  SANDY_BROKER: (on) => !on,
+  SANDY_GITHUB: (scope, host) => later(['off', 'workspace', 'all'], scope, host.SANDY_GITHUB),
+};
+
+/** Whether a workspace needs approval for this parsed value, on a host with these settings. */
+export function loosens(name: KeyName, value: unknown, host: Config): boolean {
+  const judge = JUDGES[name] as ((value: unknown, host: Config) => boolean) | undefined;
+  return judge ? judge(value, host) : KEYS[name].tier !== 'passive';
+}
+
+export function isJudgedByValue(name: KeyName): boolean {
+  return name in JUDGES;
+}

@@ -1,0 +1,26 @@
+/** The candidate that `word` most likely meant, if one is close. Case and the kind of separator do not count. */
+export function nearest(word: string, candidates: readonly string[]): string | undefined {
+  const plain = (text: string): string => text.toUpperCase().replace(/[.-]/g, '_');
+  const typed = plain(word);
+  let best: string | undefined;
+  let limit = Math.min(3, Math.ceil(typed.length / 4));
+  for (const candidate of candidates) {
+    if (candidate === `SANDY_${typed}`) return candidate;
+    if (Math.abs(candidate.length - typed.length) > limit) continue;
+    const edits = editDistance(typed, plain(candidate));
+    if (edits <= limit) [best, limit] = [candidate, edits - 1];
+  }
+  return best;
+}
+
+function editDistance(from: string, to: string): number {
+  let row = Array.from({ length: to.length + 1 }, (_, index) => index);
+  for (let i = 0; i < from.length; i++) {
+    const next = [i + 1];
+    for (let j = 0; j < to.length; j++) {
+      next.push(Math.min((row[j] ?? 0) + Number(from[i] !== to[j]), (row[j + 1] ?? 0) + 1, (next[j] ?? 0) + 1));
+    }
+    row = next;
+  }
+  return row[to.length] ?? 0;
+}

@@ -1,0 +1,79 @@
+// An engine follows links in a mount's source and target, and makes missing targets as root. Inside a writable bind
+// both are the agent's to arrange, so they are checked and made here first.
+import { appendFileSync, lstatSync } from 'node:fs';
+import { basename, dirname, join, relative } from 'node:path';
+import { holderOf } from '../plan/mount-order.ts';
+import type { BindMount, Mount, Plan } from '../plan/types.ts';
+import { SandyError } from '../shared/errors.ts';
+import { readText } from '../shared/files.ts';
+import { isWithin } from '../shared/paths.ts';
+import { printable } from '../shared/text.ts';
+import { makeFolder, moveAside, removeEntry, statEntry, unlockFolder, writeFileAtomic } from '../untrusted/index.ts';
+import { entriesAt, statAt } from '../workspace/entries.ts';
+
+type Kind = 'file' | 'folder';
+
+/** Makes the place of `mount` on the host, if it lies in a writable bind among `earlier`, which are by target. */
+export function prepareMountPoint(plan: Plan, mount: Mount, earlier: ReadonlyMap<string, Mount>): void {
+  const holder = holderOf(earlier, mount.target);
+  if (holder?.kind !== 'bind' || holder.readOnly) return;
+  const path = relative(holder.target, mount.target);
+  const point = join(holder.source, path);
+  const isOntoItself = mount.kind === 'bind' && mount.source === point;
+  if (isOntoItself && mount.readOnly) return;
+  const isFile =
+    mount.kind === 'file' || (mount.kind === 'bind' && !isOntoItself && !lstatSync(mount.source).isDirectory());
+  const kind = isFile ? 'file' : 'folder';
+  if (isWithin(plan.home, point)) {
+    ensureEntry(holder.source, path, kind);
+    return;
+  }
+  const found = statEntry(holder.source, path)?.kind;
+  if (found === kind) return;
+  if (found) throw changed(point);
+  // Recorded first, so that a crash leaves none that the next launch does not know of.
+  appendFileSync(stubList(plan), `${point}\0`);
+  if (isFile) writeFileAtomic(holder.source, path, '', 'stopped');
+  else makeFolder(holder.source, path, 'stopped');
+}
+
+/** In the sandbox's own folders: makes a plain file or folder, setting aside whatever else has its name. */
+export function ensureEntry(root: string, path: string, kind: Kind): void {
+  const [first = '', ...rest] = path.split('/');
+  const wanted = rest.length > 0 ? 'folder' : kind;
+  unlockFolder(root, '');
+  const found = statEntry(root, first)?.kind;
+  if (found !== wanted) {
+    if (found) moveAside(root, first, { root, path: `${first}.set-aside-${Date.now()}` }, 'stopped');
+    if (wanted === 'folder') makeFolder(root, first, 'stopped', 0o700);
+    else writeFileAtomic(root, first, '', 'stopped', 0o600);
+  }
+  if (rest.length > 0) ensureEntry(join(root, first), rest.join('/'), kind);
+}
+
+/** For a source below `root`, which the agent can write. */
+export function requirePlainSource(root: string, { source }: BindMount): void {
+  const kind = statEntry(root, relative(root, source))?.kind;
+  if (kind !== 'file' && kind !== 'folder') throw changed(source);
+}
+
+/** Once the sandbox has stopped: removes the mount points made in the user's folders, if still empty. Names them. */
+export function removeStubs(plan: Plan): string[] {
+  const stubs = readText(stubList(plan))?.split('\0').filter(Boolean) ?? [];
+  return stubs.reverse().filter((path) => {
+    const found = statAt(path);
+    const isEmpty = found?.kind === 'folder' ? entriesAt(path)?.length === 0 : found?.size === 0;
+    return isEmpty && removeEntry('/', path.slice(1), 'stopped');
+  });
+}
+
+function stubList({ runDir }: Plan): string {
+  return join(runDir, 'stubs');
+}
+
+function changed(path: string): SandyError {
+  return new SandyError(
+    `${printable(path)} is not the plain file or folder that a mount needs.`,
+    `If it changed during the launch, launch again. Otherwise move ${printable(basename(path))} out of ${printable(dirname(path))}.`,
+  );
+}

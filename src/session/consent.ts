@@ -1,0 +1,122 @@
+// All that a launch asks the operator. With nobody to ask, the answer is no.
+import { type Approval, isApproved, saveApproval } from '../config/approvals.ts';
+import type { Setting } from '../config/file.ts';
+import { type Config, isKeyName, KEYS } from '../config/keys.ts';
+import type { Sources } from '../config/load.ts';
+import type { Context } from '../host/context.ts';
+import { sandboxDir } from '../host/home.ts';
+import { SandyError } from '../shared/errors.ts';
+import { sha256 } from '../shared/hash.ts';
+import { isWithin } from '../shared/paths.ts';
+import { printable, shellWord, withoutPasswords } from '../shared/text.ts';
+import type { Workspace } from '../workspace/identity.ts';
+import { approvedLinks, type EscapingLink, linkLine, linkListPath, saveLinks } from '../workspace/symlinks.ts';
+
+export interface Asking {
+  /** Absent when no person is there. */
+  ask?: (question: string) => Promise<boolean>;
+  /** No sandbox will start, so what a launch would refuse is only a warning. */
+  preview?: boolean;
+}
+
+const HOW_TO_APPROVE = 'To approve, run sandy here once in a terminal, without -p.';
+
+export class Consent {
+  private readonly context: Context;
+  private readonly workspace: Workspace;
+  private readonly asking: Asking;
+
+  constructor(context: Context, workspace: Workspace, asking: Asking) {
+    this.context = context;
+    this.workspace = workspace;
+    this.asking = asking;
+  }
+
+  /** Whether the workspace's loosening settings apply. */
+  async toSettings({ approval, gated }: Sources): Promise<boolean> {
+    if (!approval || this.approvesAll()) return true;
+    const heading = "This workspace's settings would loosen its sandbox. Whoever wrote the repository chose them:";
+    if (await this.obtain(approval, [heading, ...gated.map(shown)], 'Apply them in this workspace?')) return true;
+    const names = [...new Set(gated.map(({ name }) => name))].join(', ');
+    this.context.log.warn(
+      `These settings of the workspace need approval, and are ignored: ${names}. ${HOW_TO_APPROVE}`,
+    );
+    return false;
+  }
+
+  /** Throws unless the folder may be a workspace. */
+  async toWorkspace(): Promise<void> {
+    const { path } = this.workspace;
+    const { home, userHome } = this.context;
+    if (isWithin(home, path)) {
+      throw new SandyError(`${path} lies in SANDY_HOME, which no sandbox may see.`, 'Run sandy in your project.');
+    }
+    if (!isWithin(path, userHome) || this.approvesAll()) return;
+    const risk = `The workspace ${path} holds your whole home folder, with its keys and logins.`;
+    const approval: Approval = { kind: 'workspace', workspace: path, hash: sha256(path), names: [] };
+    if (await this.obtain(approval, [risk], 'Let the agent read and change all of it?')) return;
+    this.refuse(risk, `Run sandy in your project. ${HOW_TO_APPROVE}`);
+  }
+
+  /** For git folders that the workspace names, and that do not name it in turn. */
+  async toGitFolders(folders: string[]): Promise<boolean> {
+    const { path } = this.workspace;
+    const approval: Approval = { kind: 'gitdir', workspace: path, hash: sha256(folders.join('\0')), names: [] };
+    const what = `.git leads to ${folders.map(printable).join(' and ')}, which does not point back at this workspace.`;
+    if (await this.obtain(approval, [what], 'Let the agent read and change that repository?')) return true;
+    this.context.log.warn(`${what} It is not mounted, so git will not work inside. ${HOW_TO_APPROVE}`);
+    return false;
+  }
+
+  /** The links whose targets may be mounted. There is one question; a link that comes later is an error. */
+  async toLinks(links: EscapingLink[]): Promise<EscapingLink[]> {
+    const folder = sandboxDir(this.context.home, this.workspace.name);
+    const approved = approvedLinks(folder);
+    const fresh = links.filter((link) => !approved?.includes(linkLine(link)));
+    const { ask, preview } = this.asking;
+    if (fresh.length === 0) {
+      if (approved && approved.length !== links.length && !preview) saveLinks(folder, links);
+      return links;
+    }
+    const list = fresh.map((link) => `\n  ${printable(linkLine(link))}`).join('');
+    if (!approved && ask && !preview) {
+      this.context.log.info(`These symlinks lead out of the workspace:${list}`);
+      if (await ask('Let the agent read and change what they point at?')) {
+        saveLinks(folder, links);
+        return links;
+      }
+    }
+    const again = approved ? `To be asked again: rm ${shellWord(linkListPath(folder))}` : HOW_TO_APPROVE;
+    this.refuse(`These symlinks lead out of the workspace, and are not approved:${list}`, `Remove them. ${again}`);
+    return links.filter((link) => !fresh.includes(link));
+  }
+
+  private async obtain(approval: Approval, lines: string[], question: string): Promise<boolean> {
+    const { home, log } = this.context;
+    if (isApproved(home, approval)) return true;
+    if (!this.asking.ask) return false;
+    log.info(lines.join('\n  '));
+    const agreed = await this.asking.ask(question);
+    if (agreed) saveApproval(home, approval);
+    return agreed;
+  }
+
+  private refuse(cause: string, fix: string): void {
+    if (!this.asking.preview) throw new SandyError(cause, fix);
+    this.context.log.warn(`${cause}\n${fix}`);
+  }
+
+  private approvesAll(): boolean {
+    return autoApproves(this.context);
+  }
+}
+
+export function autoApproves({ env, userHome }: Context): boolean {
+  const name: keyof Config = 'SANDY_AUTO_APPROVE_PRIVILEGED';
+  return KEYS[name].type.parse(env[name] ?? '', userHome) === true;
+}
+
+function shown({ name, text }: Setting): string {
+  const isSecret = isKeyName(name) && KEYS[name].type.name === 'secret';
+  return `${name}=${isSecret ? `******** (${text.length} characters)` : printable(withoutPasswords(text))}`;
+}

@@ -1,0 +1,85 @@
+import { join } from 'node:path';
+import { removeStubs } from '../../engines/mount-points.ts';
+import type { Context } from '../../host/context.ts';
+import type { Plan } from '../../plan/types.ts';
+import { errorMessage } from '../../shared/errors.ts';
+import { storedBaseline, takeBaseline } from '../../workspace/watch/baseline.ts';
+import { Inspector } from '../../workspace/watch/inspector.ts';
+import { PacedJob, Triggers } from '../../workspace/watch/triggers.ts';
+import type { Session } from '../session.ts';
+
+const CHECK_EVERY_MS = 3000;
+const SWEEP_EVERY_MS = 5000;
+
+/** Watches for what mounts cannot prevent, and reports at exit. */
+export function protectionService(session: Session): void {
+  const { plan, context } = session;
+  const { guards } = plan;
+  if (!guards) return;
+  const baseline =
+    (session.adopted && storedBaseline(plan.runDir)) || takeBaseline(guards, plan.workspace.path, plan.runDir);
+  const inspector = new Inspector(guards, baseline, {
+    warn(text) {
+      session.warn(text);
+      session.showStatus('protection', 'see the warnings at exit');
+    },
+    exposed() {
+      session.cutOff.abort();
+      return plan.network.mode === 'off' ? 'Its real network cannot be cut.' : "The sandbox's traffic is cut.";
+    },
+  });
+  const guarded = (job: () => void | Promise<void>) => async (): Promise<void> => {
+    try {
+      await job();
+    } catch (error) {
+      session.warn(`The watch on protected paths failed: ${errorMessage(error)}`);
+    }
+  };
+  const check = new PacedJob(
+    guarded(() => {
+      onChange.refresh();
+      inspector.check();
+    }),
+    CHECK_EVERY_MS,
+  );
+  const sweep = new PacedJob(
+    guarded(() => {
+      onStaging.refresh();
+      return inspector.sweep();
+    }),
+    SWEEP_EVERY_MS,
+  );
+  const onChange = new Triggers(inspector.watched, guards.roots, () => check.ask());
+  // The host's git enters a nested repository only once an index names it.
+  const staged = guards.gitFolders.flatMap((folder) => ['index', 'rebase-merge'].map((name) => join(folder, name)));
+  const onStaging = new Triggers([...staged, join(plan.workspace.path, '.git')], guards.roots, () => sweep.ask());
+  onChange.refresh();
+  onStaging.refresh();
+  if (session.adopted) {
+    inspector.check();
+    sweep.ask();
+  }
+  session.afterStop(async () => {
+    onChange.close();
+    onStaging.close();
+    await Promise.all([check.stop(), sweep.stop()]);
+    await closeUp(context, plan, inspector);
+  });
+}
+
+export async function protectionAfterCrash(context: Context, plan: Plan): Promise<void> {
+  const baseline = storedBaseline(plan.runDir);
+  if (!plan.guards || !baseline) return;
+  const operator = { warn: (text: string) => context.log.warn(text), exposed: () => 'That run has ended.' };
+  await closeUp(context, plan, new Inspector(plan.guards, baseline, operator));
+}
+
+/** The report goes straight to the log, so that a flood of earlier warnings cannot crowd it out. */
+async function closeUp({ log, env }: Context, plan: Plan, inspector: Inspector): Promise<void> {
+  try {
+    for (const text of await inspector.finish()) log.warn(text);
+  } finally {
+    for (const path of removeStubs(plan))
+      log.detail(env.SANDY_DEBUG_CLEANUP === '1' ? 0 : 2, `Removed the mount point ${path}`);
+  }
+}

@@ -1,0 +1,53 @@
+import { lstatSync, readlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { unless } from '../shared/errors.ts';
+import { type EntryKind, kindOf } from './inspect.ts';
+
+export interface Destination {
+  /** Free of links. */
+  path: string;
+  /** `undefined` when nothing is there. */
+  kind: Exclude<EntryKind, 'link'> | undefined;
+  /** Each link on the way, and each folder that was left again by `..`. Replacing one would change the way. */
+  links: { path: string; text: string }[];
+  turns: string[];
+}
+
+const MAX_LINKS = 40;
+const OUT_OF_REACH = [
+  'ENOENT',
+  'ENOTDIR',
+  'EACCES',
+  'EPERM',
+  'ENAMETOOLONG',
+  'ELOOP',
+  'EINVAL',
+  'ERR_INVALID_ARG_VALUE',
+];
+
+/** Where the system would take `path` from the link-free folder `from`. It opens nothing, and the answer is a hint. */
+export function follow(from: string, path: string): Destination {
+  const found: Destination = { path: path.startsWith('/') ? '/' : from, kind: 'folder', links: [], turns: [] };
+  const names = path.split('/');
+  for (let name = names.shift(); name !== undefined; name = names.shift()) {
+    if (name === '' || name === '.') continue;
+    if (name === '..') {
+      found.turns.push(found.path);
+      found.path = dirname(found.path);
+      continue;
+    }
+    const next = join(found.path, name);
+    const stats = unless(OUT_OF_REACH, () => lstatSync(next, { throwIfNoEntry: false }));
+    const kind = stats && kindOf(stats);
+    if (kind !== 'link') {
+      Object.assign(found, { path: next, kind });
+      continue;
+    }
+    const text = unless(OUT_OF_REACH, () => readlinkSync(next));
+    if (text === undefined || found.links.length >= MAX_LINKS) return { ...found, path: next, kind: undefined };
+    found.links.push({ path: next, text });
+    names.unshift(...text.split('/'));
+    if (text.startsWith('/')) found.path = '/';
+  }
+  return found;
+}

@@ -1,0 +1,91 @@
+import { dirname } from 'node:path';
+import { expandTilde } from '../../shared/paths.ts';
+import { follow } from '../../untrusted/index.ts';
+import { textAt } from '../entries.ts';
+
+/** A key's section and name are in lower case. */
+export type GitSetting = [key: string, value: string];
+
+const BLANK = /[ \t\r\n]+|[#;][^\n]*/y;
+const SECTION = /\[([A-Za-z0-9.-]+)(?:[ \t]+"((?:[^"\\\n]|\\[^\n])*)")?\]/y;
+const NAME = /([A-Za-z][A-Za-z0-9-]*)[ \t]*(=|\n)/y;
+const ESCAPES: Record<string, string> = { '\n': '', n: '\n', t: '\t', b: '\b', '"': '"', '\\': '\\' };
+const MAX_FILES = 100;
+
+/** Reads git's format without running git. Unless `whole`, git may read more in the text than `settings` holds. */
+export function parseGitConfig(source: string): { settings: GitSetting[]; whole: boolean } {
+  const text = `${source.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n')}\n`;
+  const settings: GitSetting[] = [];
+  let section = '';
+  let at = 0;
+  const take = (pattern: RegExp): RegExpExecArray | null => {
+    pattern.lastIndex = at;
+    const match = pattern.exec(text);
+    if (match) at = pattern.lastIndex;
+    return match;
+  };
+  while (at < text.length) {
+    if (take(BLANK)) continue;
+    const [, heading, subsection] = take(SECTION) ?? [];
+    if (heading) {
+      section = heading.toLowerCase() + (subsection === undefined ? '' : `.${subsection.replace(/\\(.)/gs, '$1')}`);
+      continue;
+    }
+    const [, name, sign] = take(NAME) ?? [];
+    const read = sign === '=' ? readValue(text, at) : { value: 'true', end: at };
+    if (!name || !section || !read) return { settings, whole: false };
+    settings.push([`${section}.${name.toLowerCase()}`, read.value]);
+    at = read.end;
+  }
+  // git ends a key at a NUL, so one in a subsection could spell any other key.
+  return { settings, whole: !text.includes('\0') };
+}
+
+function readValue(text: string, start: number): { value: string; end: number } | undefined {
+  let value = '';
+  let spaces = '';
+  let quoted = false;
+  for (let at = start; at < text.length; at++) {
+    const character = text.charAt(at);
+    if (character === '\n') return quoted ? undefined : { value, end: at };
+    if (!quoted && '#;'.includes(character)) return { value, end: at };
+    if (!quoted && ' \t\r'.includes(character)) {
+      if (value) spaces += ' ';
+      continue;
+    }
+    const piece = character === '\\' ? ESCAPES[text.charAt(++at)] : character.replace('"', '');
+    if (piece === undefined) return undefined;
+    if (character === '"') quoted = !quoted;
+    value += spaces + piece;
+    spaces = '';
+  }
+  return quoted ? undefined : { value, end: text.length };
+}
+
+export interface GitConfig {
+  settings: GitSetting[];
+  /** Every file that git may read, present or not, as git would name it. */
+  files: string[];
+}
+
+/** With all that the files include, whatever the condition: the agent can often make one true. */
+export function readGitConfig(paths: string[], userHome: string): GitConfig {
+  const config: GitConfig = { settings: [], files: [] };
+  const read = (path: string): void => {
+    if (config.files.includes(path) || config.files.length >= MAX_FILES) return;
+    config.files.push(path);
+    const real = follow('/', path);
+    for (const [key, value] of parseGitConfig((real.kind && textAt(real.path)) ?? '').settings) {
+      config.settings.push([key, value]);
+      if (!/^include(if\..*)?\.path$/s.test(key)) continue;
+      const included = expandTilde(value, userHome);
+      read(included.startsWith('/') ? included : `${dirname(path)}/${included}`);
+    }
+  };
+  paths.forEach(read);
+  return config;
+}
+
+export function valuesOf(settings: GitSetting[], key: string): string[] {
+  return settings.filter(([name]) => name === key).map(([, value]) => value);
+}

@@ -1,0 +1,33 @@
+import { resolve } from 'node:path';
+import { isWithin } from '../../shared/paths.ts';
+import type { Workspace } from '../identity.ts';
+import { claimedWorkTree, commonFolderOf, gitFolderOf, isGitFolder, isRecordOf } from './folders.ts';
+
+/** A folder or file of the host that the sandbox may write, and where it sees it. */
+export interface Share {
+  source: string;
+  target: string;
+}
+
+export interface OutsideGit {
+  /** Placed where the pointers lead inside. */
+  shares: Share[];
+  /** The workspace cannot have forged this: folders outside it name it as theirs. */
+  pointsBack: boolean;
+}
+
+/** The git folders that a linked worktree or a submodule needs from outside the workspace. */
+export function outsideGit({ path, sandboxPath }: Workspace): OutsideGit {
+  const own = gitFolderOf(path);
+  if (!own || !isGitFolder(own.path)) return { shares: [], pointsBack: true };
+  const ownShare = { source: own.path, target: resolve(sandboxPath, own.text) };
+  const isOutside = ({ source }: Share): boolean => !isWithin(path, source);
+  const claimsUs = isOutside(ownShare) && claimedWorkTree(own.path) === path;
+  const common = commonFolderOf(own.path);
+  if (!common || !isGitFolder(common.path)) return { shares: [ownShare].filter(isOutside), pointsBack: claimsUs };
+  const commonShare = { source: common.path, target: resolve(ownShare.target, common.text) };
+  return {
+    shares: [commonShare, ownShare].filter(isOutside),
+    pointsBack: claimsUs && isRecordOf(common.path, own.path),
+  };
+}

@@ -1,0 +1,94 @@
+import { basename, dirname, join } from 'node:path';
+import { SandyError } from '../../shared/errors.ts';
+import { expandTilde, isWithin } from '../../shared/paths.ts';
+import { follow } from '../../untrusted/index.ts';
+import type { GuardList } from '../guards.ts';
+import type { Workspace } from '../identity.ts';
+import type { Scan } from '../scan.ts';
+import { type GitConfig, type GitSetting, readGitConfig, valuesOf } from './config.ts';
+import { claimedWorkTree, commonFolderOf, gitFolderOf, innerGitFolders, isRecordOf } from './folders.ts';
+
+export interface GitGround {
+  workspace: Workspace;
+  userHome: string;
+  host: GitConfig;
+}
+
+/** Each takes several mounts, and engines allow a few thousand. */
+const MAX_REPOSITORIES = 400;
+
+/** Guards all that makes the host's git run something. Gives the settings of the workspace's own repository. */
+export function protectRepositories(list: GuardList, scans: Scan[], ground: GitGround): GitSetting[] {
+  const { workspace, host } = ground;
+  const [workTrees, bareFolders] = [scans.flatMap((it) => it.workTrees), scans.flatMap((it) => it.bareFolders)];
+  if (workTrees.length + bareFolders.length > MAX_REPOSITORIES) {
+    throw new SandyError(
+      `The workspace holds over ${MAX_REPOSITORIES} git repositories, more than sandy can protect.`,
+      'Run sandy in a folder further down, or hide some with SANDY_HIDE.',
+    );
+  }
+  for (const file of host.files) list.protect('/', file, 'config');
+  list.guards.workTrees.push(...workTrees);
+  // A repository above the workspace can keep its hooks or included files in it.
+  const settings = [...workTrees, ...enclosingWorkTrees(workspace.path)].map((tree) =>
+    protectWorkTree(list, tree, ground),
+  );
+  for (const folder of bareFolders.filter((it) => !list.guards.gitFolders.includes(it))) {
+    list.guards.bareFolders.push(folder);
+    protectGitFolder(list, folder, ground);
+  }
+  return settings[workTrees.indexOf(workspace.path)] ?? [];
+}
+
+function enclosingWorkTrees(folder: string): string[] {
+  const parent = dirname(folder);
+  if (parent === folder) return [];
+  return follow(parent, '.git').kind ? [parent] : enclosingWorkTrees(parent);
+}
+
+function protectWorkTree(list: GuardList, workTree: string, ground: GitGround): GitSetting[] {
+  if (list.fixWay(workTree, '.git').kind === 'file') list.protect(workTree, '.git', 'runs');
+  list.protect(workTree, '.gitmodules');
+  const own = gitFolderOf(workTree);
+  if (!own) return [];
+  list.fixWay(workTree, own.text);
+  const common = commonFolderOf(own.path)?.path ?? own.path;
+  for (const folder of [common, own.path]) protectGitFolder(list, folder, ground);
+
+  const { settings, files } = readGitConfig(
+    [join(common, 'config'), join(own.path, 'config.worktree')],
+    ground.userHome,
+  );
+  for (const file of files) list.protect('/', file, 'config');
+  for (const value of valuesOf([...ground.host.settings, ...settings], 'core.hookspath')) {
+    const hooks = expandTilde(value, ground.userHome);
+    list.protect(workTree, hooks, 'runs');
+    if (!hooks.startsWith('/')) list.guards.relativeHooks.push(hooks);
+    // Husky's stubs in `.husky/_` run the scripts beside that folder.
+    if (basename(hooks) === '_') list.protect(workTree, dirname(hooks), 'report');
+  }
+  return settings;
+}
+
+function protectGitFolder(list: GuardList, top: string, { workspace, userHome }: GitGround): void {
+  const { gitFolders } = list.guards;
+  if (!list.reaches(top) || gitFolders.includes(top) || follow('/', top).kind !== 'folder') return;
+  const ownFolder = gitFolderOf(workspace.path)?.path;
+  for (const folder of [top, ...innerGitFolders(top)].filter((it) => !gitFolders.includes(it))) {
+    gitFolders.push(folder);
+    list.pin(folder);
+    const common = commonFolderOf(folder);
+    const isRecord = common !== undefined && isRecordOf(common.path, folder);
+    // A worktree that an earlier run made names a path of the sandbox, and stays usable.
+    const isMadeInside = (): boolean => isWithin(workspace.sandboxPath, claimedWorkTree(folder) ?? '/');
+    if (isRecord && folder !== ownFolder && !isMadeInside()) list.protect(folder, '.', 'runs');
+    if (common) list.fixWay(folder, common.text);
+    list.protect(folder, 'commondir', 'runs');
+    list.protect(folder, 'gitdir');
+    const configs = ['config.worktree', ...(common ? [] : ['config'])].map((name) => join(folder, name));
+    for (const file of readGitConfig(configs, userHome).files) list.protect('/', file, 'config');
+    if (common) continue;
+    list.protect(folder, 'hooks', 'runs');
+    list.protect(folder, 'info');
+  }
+}

@@ -1,0 +1,91 @@
+import { dirname } from 'node:path';
+import { isWithin } from '../shared/paths.ts';
+import { type Destination, follow, walk } from '../untrusted/index.ts';
+
+/** What a path is to the host: a git `config`, something that git `runs`, or only worth a `report`. */
+export type Role = 'config' | 'runs' | 'report';
+
+/** What keeps the agent from the host's own programs. Every path is the host's, absolute and free of links. */
+export interface Guards {
+  /** What the sandbox can write. */
+  roots: string[];
+  readOnly: { path: string; role: Role }[];
+  masked: { path: string; kind: 'file' | 'folder' }[];
+  /** `.sandy` folders, of which the sandbox sees a copy. */
+  copied: string[];
+  /** Folders that may not be renamed. */
+  pinned: string[];
+  /** No mount can cover these two kinds, so they are watched. */
+  absent: { path: string; role: Role }[];
+  links: { path: string; text: string }[];
+  /** The repositories that were there at launch. Those in `bareFolders` may have come with a clone. */
+  gitFolders: string[];
+  bareFolders: string[];
+  workTrees: string[];
+  /** Values of `core.hooksPath` that mean another folder in each work tree. */
+  relativeHooks: string[];
+}
+
+/** Collects guards, following each path as the host's programs would. */
+export class GuardList {
+  readonly guards: Guards;
+  readonly warnings: string[] = [];
+  private readonly workspace: string;
+  private readonly seen = new Set<string>();
+
+  /** The first root is the workspace. */
+  constructor(roots: string[]) {
+    this.workspace = roots[0] ?? '/';
+    const lists = { readOnly: [], masked: [], copied: [], pinned: [], absent: [], links: [] };
+    this.guards = { roots, ...lists, gitFolders: [], bareFolders: [], workTrees: [], relativeHooks: [] };
+  }
+
+  reaches(path: string): boolean {
+    return this.guards.roots.some((root) => isWithin(root, path));
+  }
+
+  /** Makes a path read-only, with whatever it links to. With `role`, it is also watched for if it is missing. */
+  protect(from: string, name: string, role?: Role): void {
+    const { path, kind } = this.fixWay(from, name);
+    if (!this.reaches(path) || !this.isNew(`protect ${role} ${path}`)) return;
+    if (!kind) {
+      if (role) this.guards.absent.push({ path, role });
+    } else if (isWithin(path, this.workspace)) {
+      this.warnings.push(`${name} leads to the whole workspace, so it cannot be made read-only.`);
+    } else if (kind !== 'other') {
+      this.guards.readOnly.push({ path, role: role ?? 'report' });
+      if (kind === 'folder') this.protectLinksIn(path, role);
+    }
+  }
+
+  mask(from: string, name: string): void {
+    const { path, kind } = follow(from, name);
+    if (!kind || !this.reaches(path) || isWithin(path, this.workspace) || !this.isNew(`mask ${path}`)) return;
+    if (kind !== 'other') this.guards.masked.push({ path, kind });
+  }
+
+  /** Keeps the way to a path as it is, and says where it ends. */
+  fixWay(from: string, name: string): Destination {
+    const end = follow(from, name);
+    for (const link of end.links.filter(({ path }) => this.reaches(path))) {
+      if (this.isNew(`link ${link.path}`)) this.guards.links.push(link);
+      this.pin(dirname(link.path));
+    }
+    for (const turn of end.turns) if (follow('/', turn).kind === 'folder') this.pin(turn);
+    return end;
+  }
+
+  pin(folder: string): void {
+    if (this.reaches(folder) && this.isNew(`pin ${folder}`)) this.guards.pinned.push(folder);
+  }
+
+  private protectLinksIn(top: string, role: Role | undefined): void {
+    for (const { folder, entries = [] } of walk(top)) {
+      for (const entry of entries) if (entry.isSymbolicLink()) this.protect(folder, entry.name, role);
+    }
+  }
+
+  private isNew(key: string): boolean {
+    return this.seen.size < this.seen.add(key).size;
+  }
+}

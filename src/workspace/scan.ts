@@ -1,0 +1,44 @@
+import { join, relative } from 'node:path';
+import { walk } from '../untrusted/index.ts';
+import { isDotGit, isGitFolder, isHead } from './git/folders.ts';
+import { hideMatcher } from './hide.ts';
+
+/** Absolute paths, from one pass over a tree. */
+export interface Scan {
+  links: string[];
+  /** Folders that hold a `.git`. */
+  workTrees: string[];
+  bareFolders: string[];
+  /** Each `.sandy`, since a folder below may be a workspace too. */
+  settingsFolders: string[];
+  hidden: string[];
+}
+
+export const KERNEL_FOLDERS = ['/proc', '/sys', '/dev'];
+
+/** Installed packages are many, and would make every launch slow. */
+export function isPackageFolder(name: string): boolean {
+  return name === 'node_modules' || name.startsWith('.venv');
+}
+
+export function scanTree(root: string, { home, hide }: { home: string; hide: string[] }): Scan {
+  const scan: Scan = { links: [], workTrees: [], bareFolders: [], settingsFolders: [], hidden: [] };
+  const isHidden = hide.length > 0 ? hideMatcher(hide) : undefined;
+  const closed = new Set([home, ...KERNEL_FOLDERS]);
+  const enters = (name: string, parent: string): boolean =>
+    !isDotGit(name) && !isPackageFolder(name) && !closed.has(parent === '/' ? `/${name}` : `${parent}/${name}`);
+  for (const { folder, entries = [] } of walk(root, enters)) {
+    const below = isHidden && folder !== root ? `${relative(root, folder)}/` : '';
+    for (const entry of entries) {
+      const { name } = entry;
+      if (isHidden?.(below + name)) {
+        scan.hidden.push(join(folder, name));
+        closed.add(join(folder, name));
+      } else if (isDotGit(name)) scan.workTrees.push(folder);
+      else if (name === '.sandy') scan.settingsFolders.push(join(folder, name));
+      else if (isHead(entry) && isGitFolder(folder)) scan.bareFolders.push(folder);
+      else if (entry.isSymbolicLink() && !isPackageFolder(name)) scan.links.push(join(folder, name));
+    }
+  }
+  return scan;
+}

@@ -1,0 +1,58 @@
+import { dirname, join, relative, resolve } from 'node:path';
+import { byteOrder } from '../config/approvals.ts';
+import type { Context } from '../host/context.ts';
+import { readText, replaceFile } from '../shared/files.ts';
+import { isWithin } from '../shared/paths.ts';
+import { printable } from '../shared/text.ts';
+import { follow } from '../untrusted/index.ts';
+import type { Workspace } from './identity.ts';
+
+export interface EscapingLink {
+  /** Relative to the workspace. */
+  link: string;
+  /** Where it ends on the host. */
+  source: string;
+  /** Where it leads inside. Absent when it gets there through another link. */
+  target: string | undefined;
+}
+
+const MAX_DEPTH = 8;
+
+/** The links that lead out of the workspace to something in the user's home. Any other resolves within the sandbox. */
+export function escapingLinks({ home, userHome, log }: Context, workspace: Workspace, paths: string[]): EscapingLink[] {
+  return paths.flatMap((path): EscapingLink[] => {
+    const link = relative(workspace.path, path);
+    if (link.split('/').length > MAX_DEPTH) return [];
+    const { path: source, kind, links } = follow(workspace.path, link);
+    const text = links[0]?.text;
+    if (!text || !kind || kind === 'other' || isWithin(workspace.path, source)) return [];
+    if (isWithin(source, home) || isWithin(home, source)) {
+      log.warn(`The symlink ${printable(link)} would expose SANDY_HOME, so its target is not mounted.`);
+      return [];
+    }
+    if (source === userHome || !isWithin(userHome, source)) return [];
+    const spelt = resolve(dirname(path), text);
+    const isDirect = !isWithin(workspace.path, spelt) && follow('/', spelt).path === source;
+    return [{ link, source, target: isDirect ? resolve(workspace.sandboxPath, dirname(link), text) : undefined }];
+  });
+}
+
+export function linkLine({ link, source }: EscapingLink): string {
+  // Otherwise a name could spell out a second line, or another link's.
+  const escaped = (path: string): string => path.replaceAll('\n', '//n').replaceAll(' -> ', ' -//> ');
+  return `${escaped(link)} -> ${escaped(source)}`;
+}
+
+export function linkListPath(sandboxDir: string): string {
+  return join(sandboxDir, '.sandy-approved-symlinks.list');
+}
+
+/** `undefined` when the operator was never asked. */
+export function approvedLinks(sandboxDir: string): string[] | undefined {
+  return readText(linkListPath(sandboxDir))?.split('\n').filter(Boolean);
+}
+
+export function saveLinks(sandboxDir: string, links: EscapingLink[]): void {
+  const lines = links.map(linkLine).sort(byteOrder);
+  replaceFile(linkListPath(sandboxDir), lines.map((line) => `${line}\n`).join(''));
+}
