@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Setting } from '../config/file.ts';
-import { parseConfigFile } from '../config/file.ts';
+import { readConfigFiles } from '../config/sources.ts';
 import { engineNamed, firstThatAnswers } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
@@ -15,7 +15,7 @@ import { planLaunch } from '../session/planning.ts';
 import { Supervisor } from '../session/supervisor.ts';
 import { lockWorkspace } from '../session/workspace-lock.ts';
 import { SandyError } from '../shared/errors.ts';
-import { makeFolder, readText } from '../shared/files.ts';
+import { makeFolder } from '../shared/files.ts';
 import { run } from '../shared/run.ts';
 import { removeTree } from '../untrusted/index.ts';
 import { locateWorkspace } from '../workspace/identity.ts';
@@ -116,9 +116,7 @@ export async function withStage<T>(real: Context, signal: AbortSignal, play: (st
 function borrowedSettings({ home, env }: Context): Setting[] {
   const path = join(home, 'config');
   const fromEnv = BORROWED.map((name) => ({ name, text: env[name] ?? '', origin: 'the environment' }));
-  return [...parseConfigFile(path, readText(path) ?? ''), ...fromEnv].filter(
-    ({ name, text }) => BORROWED.includes(name) && text,
-  );
+  return [...readConfigFiles([path]).settings, ...fromEnv].filter(({ name, text }) => BORROWED.includes(name) && text);
 }
 
 async function makeProject({ userHome, env }: Context, name: keyof typeof PROJECTS): Promise<string> {

@@ -17,10 +17,14 @@ export function realiseMounts(plan: Plan, mounts: Mount[]): (BindMount | TmpfsMo
   makeFolder(generated);
   const writable = mounts.flatMap((mount) => (mount.kind === 'bind' && !mount.readOnly ? [mount.source] : []));
   writable.sort((a, b) => a.length - b.length);
+  // A workspace that holds SANDY_HOME cannot write there, since it is masked.
+  const writableAbove = (source: string): string | undefined =>
+    writable.find(
+      (it) => it !== source && isWithin(it, source) && isWithin(plan.home, it) === isWithin(plan.home, source),
+    );
   const earlier = new Map<string, Mount>();
   return mounts.map((mount, index) => {
-    const root =
-      mount.kind === 'bind' ? writable.find((it) => it !== mount.source && isWithin(it, mount.source)) : undefined;
+    const root = mount.kind === 'bind' ? writableAbove(mount.source) : undefined;
     if (mount.kind === 'bind') createSource(mount, root);
     prepareMountPoint(plan, mount, earlier);
     earlier.set(mount.target, mount);

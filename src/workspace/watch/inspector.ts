@@ -1,8 +1,8 @@
 import { basename, dirname, join } from 'node:path';
+import { unless } from '../../shared/errors.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord, withoutPasswords } from '../../shared/text.ts';
-import { unless } from '../../shared/errors.ts';
 import { follow, unlockFolder } from '../../untrusted/index.ts';
 import { entriesAt, linkAt, statAt, textAt } from '../entries.ts';
 import { isHarmless, isPotent } from '../git/harmless.ts';
