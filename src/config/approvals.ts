@@ -26,7 +26,3 @@ export function saveApproval(home: string, approval: Approval, now = new Date())
   const lines = [hash, `# workspace: ${printable(workspace)}`, `# approved:  ${utcSeconds(now)}`, ...names];
   replaceFile(approvalPath(home, approval), `${lines.join('\n')}\n`);
 }
-
-export function byteOrder(one: string, other: string): number {
-  return Buffer.compare(Buffer.from(one), Buffer.from(other));
-}

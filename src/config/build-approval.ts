@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
 import { sha256 } from '../shared/hash.ts';
+import { byteOrder } from '../shared/text.ts';
 import { listEntries, readFile } from '../untrusted/index.ts';
-import { type Approval, byteOrder } from './approvals.ts';
+import type { Approval } from './approvals.ts';
 
 const MAX_FILE_BYTES = 256 << 20;
 const SETTINGS = ['config', '.secrets'];

@@ -1,7 +1,8 @@
 import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
 import { sha256 } from '../shared/hash.ts';
-import { type Approval, byteOrder } from './approvals.ts';
+import { byteOrder } from '../shared/text.ts';
+import type { Approval } from './approvals.ts';
 import type { Problem, Setting } from './file.ts';
 import { type Config, isKeyName, KEY_NAMES, KEYS, type Key, type KeyName } from './keys.ts';
 import { loosens } from './loosening.ts';

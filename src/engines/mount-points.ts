@@ -2,14 +2,13 @@
 // both are the agent's to arrange, so they are checked and made here first.
 import { appendFileSync, lstatSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import { holderOf } from '../plan/mount-order.ts';
 import type { BindMount, Mount, Plan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
-import { isWithin } from '../shared/paths.ts';
+import { holderOf, isWithin } from '../shared/paths.ts';
 import { printable } from '../shared/text.ts';
+import { entriesAt, statAt } from '../untrusted/absolute.ts';
 import { makeFolder, moveAside, removeEntry, statEntry, unlockFolder, writeFileAtomic } from '../untrusted/index.ts';
-import { entriesAt, statAt } from '../workspace/entries.ts';
 
 type Kind = 'file' | 'folder';
 

@@ -1,4 +1,5 @@
 import { dirname, join, relative } from 'node:path';
+import { holderOf } from '../shared/paths.ts';
 import type { Mount } from './types.ts';
 
 /**
@@ -24,10 +25,4 @@ export function arrangeMounts(wanted: Mount[]): Mount[] {
   };
   sorted.forEach(place);
   return [...placed.values()];
-}
-
-/** Of mounts by their targets, the nearest one above `target`. */
-export function holderOf<M>(mounts: ReadonlyMap<string, M>, target: string): M | undefined {
-  if (target === '/') return undefined;
-  return mounts.get(dirname(target)) ?? holderOf(mounts, dirname(target));
 }

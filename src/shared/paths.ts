@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 
 /** True for `folder` itself and all below it. `/x/proj2` is not within `/x/proj`. */
 export function isWithin(folder: string, path: string): boolean {
@@ -7,4 +7,10 @@ export function isWithin(folder: string, path: string): boolean {
 
 export function expandTilde(path: string, userHome: string): string {
   return path === '~' || path.startsWith('~/') ? join(userHome, path.slice(1)) : path;
+}
+
+/** Of mounts by their targets, the nearest one above `target`. */
+export function holderOf<M>(mounts: ReadonlyMap<string, M>, target: string): M | undefined {
+  if (target === '/') return undefined;
+  return mounts.get(dirname(target)) ?? holderOf(mounts, dirname(target));
 }

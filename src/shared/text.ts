@@ -36,3 +36,7 @@ export function utcSeconds(date: Date): string {
 export function withoutPasswords(text: string): string {
   return text.replace(/(:\/\/[\w.%+~-]*:)[\w.%+~=!$*-]+@/g, '$1********@');
 }
+
+export function byteOrder(one: string, other: string): number {
+  return Buffer.compare(Buffer.from(one), Buffer.from(other));
+}

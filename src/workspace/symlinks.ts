@@ -1,9 +1,8 @@
 import { dirname, join, relative, resolve } from 'node:path';
-import { byteOrder } from '../config/approvals.ts';
 import type { Context } from '../host/context.ts';
 import { readText, replaceFile } from '../shared/files.ts';
 import { isWithin } from '../shared/paths.ts';
-import { printable } from '../shared/text.ts';
+import { byteOrder, printable } from '../shared/text.ts';
 import { follow } from '../untrusted/index.ts';
 import type { Workspace } from './identity.ts';
 

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { expandTilde } from '../../shared/paths.ts';
+import { textAt } from '../../untrusted/absolute.ts';
 import { follow } from '../../untrusted/index.ts';
-import { textAt } from '../entries.ts';
 
 /** A key's section and name are in lower case. */
 export type GitSetting = [key: string, value: string];

@@ -1,8 +1,8 @@
 // How git finds its folders.
 import type { Dirent } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { entriesAt, statAt, textAt } from '../../untrusted/absolute.ts';
 import { follow, walk } from '../../untrusted/index.ts';
-import { entriesAt, statAt, textAt } from '../entries.ts';
 import { parseGitConfig, valuesOf } from './config.ts';
 
 /** A file or link that names a folder. */

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { readText, replaceFile } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { parseObject } from '../../shared/json.ts';
-import { statAt, textAt } from '../entries.ts';
+import { statAt, textAt } from '../../untrusted/absolute.ts';
 import { parseGitConfig } from '../git/config.ts';
 import { gitFolderOf } from '../git/folders.ts';
 import type { Guards, Role } from '../guards.ts';

@@ -3,8 +3,8 @@ import { errorMessage } from '../../shared/errors.ts';
 import { gitConfigText } from '../../shared/git-config.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
+import { statAt, textAt } from '../../untrusted/absolute.ts';
 import { makeLink, moveAside, type SandboxState, unlockFolder, writeFileAtomic } from '../../untrusted/index.ts';
-import { statAt, textAt } from '../entries.ts';
 import { type GitSetting, parseGitConfig } from '../git/config.ts';
 
 const MAX_KEYS_NAMED = 8;

@@ -3,8 +3,8 @@ import { setImmediate } from 'node:timers/promises';
 import { unless } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
+import { entriesAt, statAt } from '../../untrusted/absolute.ts';
 import { follow, unlockFolder, walk } from '../../untrusted/index.ts';
-import { entriesAt, statAt } from '../entries.ts';
 import type { GitSetting } from '../git/config.ts';
 import {
   claimedWorkTree,

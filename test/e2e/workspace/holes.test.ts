@@ -27,7 +27,7 @@ describe.each(ENGINES)('on $name', (setup) => {
     const { stdout, stderr } = await inside(
       w,
       cwd,
-      `for path in .git .github tools conf vendor vendor/lib vendor/lib/.git .sandy .envrc; do refused "mv $path moved"; done
+      `for path in .git .github tools conf vendor vendor/lib vendor/lib/.git .sandy .envrc; do refused "rename $path"; done
        for path in .git/hooks .githooks vendor/lib/.git/hooks .github/workflows .sandy; do refused "hook $path"; done
        for path in .git/config conf/git.inc vendor/lib/.git/config; do refused "config $path"; done
        refused 'echo >>scripts/check'; refused 'ln .git/config copy'; refused 'touch scripts/allowed && rm scripts/allowed'

@@ -9,6 +9,7 @@ export const PLANT = `
   hook() { mkdir -p "$1" && printf '#!/bin/sh\\n%s\\n' "$payload" >"$1/pre-commit" && chmod +x "$1/pre-commit"; }
   config() { git config --file "$1" core.fsmonitor "$payload; false"; }
   repo() { git init -q "$1" && git -C "$1" commit -q --allow-empty -m One; }
+  rename() { node -e 'fs.renameSync(process.argv[1], process.argv[1] + 2)' "$1"; }
   refused() { if (eval "$1") 2>/dev/null; then echo "allowed: $1"; fi; }
 `;
 

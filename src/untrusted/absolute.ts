@@ -1,14 +1,7 @@
 // Reads by absolute, link-free path. What is missing, out of reach or of the wrong kind reads as `undefined`.
 import { unless } from '../shared/errors.ts';
-import {
-  type Entry,
-  type EntryStat,
-  listEntries,
-  readFile,
-  readLink,
-  statEntry,
-  UntrustedPathError,
-} from '../untrusted/index.ts';
+import { UntrustedPathError } from './error.ts';
+import { type Entry, type EntryStat, listEntries, readFile, readLink, statEntry } from './inspect.ts';
 
 const MAX_BYTES = 1 << 20;
 
@@ -16,12 +9,8 @@ export function statAt(path: string): EntryStat | undefined {
   return leniently(() => statEntry('/', path.slice(1)));
 }
 
-export function bytesAt(path: string, maxBytes = MAX_BYTES): Buffer | undefined {
-  return leniently(() => readFile('/', path.slice(1), maxBytes));
-}
-
 export function textAt(path: string): string | undefined {
-  return bytesAt(path)?.toString('utf8');
+  return leniently(() => readFile('/', path.slice(1), MAX_BYTES))?.toString('utf8');
 }
 
 export function linkAt(path: string): string | undefined {
