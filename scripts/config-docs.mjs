@@ -36,8 +36,11 @@ const table = [
   ...Object.entries(KEYS).map(row),
 ];
 const after = `${before.split(MARK)[0]}${MARK}\n\n${table.join('\n')}\n`;
-if (!process.argv.includes('--check')) writeFileSync(page, after);
-else if (after !== before) {
+// The formatter pads the table.
+const unpadded = (text) => text.replace(/ *\| */g, '|').replace(/-{3,}/g, '---');
+const isStale = unpadded(after) !== unpadded(before);
+if (isStale && !process.argv.includes('--check')) writeFileSync(page, after);
+else if (isStale) {
   console.error('docs/configuration.md is stale. Run: npm run format');
   process.exitCode = 1;
 }
