@@ -18,9 +18,11 @@ export function protectionService(session: Session): void {
   if (!guards) return;
   const baseline =
     (session.adopted && storedBaseline(plan.runDir)) || takeBaseline(guards, plan.workspace.path, plan.runDir);
+  let hasStopped = false;
   const inspector = new Inspector(guards, baseline, {
     warn(text) {
-      session.warn(text);
+      if (hasStopped) context.log.warn(text);
+      else session.warn(text);
       session.showStatus('protection', 'see the warnings at exit');
     },
     exposed() {
@@ -63,6 +65,7 @@ export function protectionService(session: Session): void {
     onChange.close();
     onStaging.close();
     await Promise.all([check.stop(), sweep.stop()]);
+    hasStopped = true;
     await closeUp(context, plan, inspector);
   });
 }
