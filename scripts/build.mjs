@@ -62,7 +62,13 @@ for (const [name, content] of guest) emit(`guest/${name}`, content);
 for (const [name, content] of read('src/images/recipes')) emit(`recipes/${name}`, content);
 
 const git = spawnSync('git', ['--git-dir', join(root, '.git'), 'rev-parse', '--short', 'HEAD'], { encoding: 'utf8' });
-const BUILD = JSON.stringify({ commit: git.stdout?.trim() ?? '', guestHash: digest(...guest.flat()) });
+// npm names the repository here while it prepares a package from git. A password in it stays out.
+const origin = (process.env._PACOTE_NO_PREPARE_ ?? '')
+  .split('\n')
+  .at(-1)
+  .replace(/#.*/, '')
+  .replace(/^(git\+https?:\/\/)[^/]*@/, '$1');
+const BUILD = JSON.stringify({ origin, commit: git.stdout?.trim() ?? '', guestHash: digest(...guest.flat()) });
 const host = `(function (require, __dirname) {${await bundle('src/cli/main.ts', { BUILD })}\n})`;
 
 // V8 checks a code cache against the source's length only, so the cache is named for the source.

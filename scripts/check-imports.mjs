@@ -16,6 +16,7 @@ const SESSION = [
   'engines',
   'gateway',
   'handoff',
+  'channels',
 ];
 
 /** For each folder, the others whose code it may run. */
@@ -28,12 +29,13 @@ const MAY_IMPORT = {
   untrusted: [...BASE, 'host'],
   config: HOST,
   workspace: HOST,
-  images: HOST,
+  images: [...HOST, 'gateway', 'config'],
+  channels: [...HOST, 'gateway'],
   gateway: [...HOST, 'link'],
   handoff: [...HOST, 'workspace'],
   engines: [...HOST, 'images'],
-  facts: [...HOST, 'config', 'workspace', 'agents', 'gateway', 'handoff'],
-  plan: [...HOST, 'link', 'config', 'workspace', 'agents', 'gateway', 'handoff'],
+  facts: [...HOST, 'config', 'workspace', 'agents', 'gateway', 'handoff', 'images'],
+  plan: [...HOST, 'link', 'config', 'workspace', 'agents', 'gateway', 'handoff', 'images'],
   session: SESSION,
   demo: [...SESSION, 'session'],
   cli: [...SESSION, 'session', 'demo'],

@@ -3,6 +3,7 @@ import type { AgentPlan, Skill } from '../link/guest-plan.ts';
 import type { NoticeResult, PaneState } from '../link/protocol.ts';
 import type { Mount } from '../plan/types.ts';
 import type { JsonObject } from '../shared/json.ts';
+import type { Argv } from '../shared/run.ts';
 
 /** All that is particular to one agent. */
 export interface Agent {
@@ -45,9 +46,17 @@ export interface AgentInput {
   newSession: boolean;
   /** Notices may be sent to this agent. */
   getsNotices: boolean;
+  /** The chat channels that its own plugins are to run. */
+  channels: Channel[];
   now: Date;
   /** Keeps a key on the host. The agent gets the result in its place. */
   broker(route: BrokerRoute, value: string): BrokeredKey;
+}
+
+export interface Channel {
+  name: string;
+  token: string | undefined;
+  senders: string[];
 }
 
 /** Where one key may go. */
@@ -92,6 +101,8 @@ export interface SignIn {
 export interface AgentInside {
   /** Writes the agent's settings and skills, once per run. Returns warnings for the operator. */
   seed(place: AgentPlace): string[] | Promise<string[]>;
+  /** Set-up that needs the network. It runs beside an interactive agent. Returns warnings. */
+  chores?(place: AgentPlace): Promise<string[]>;
   command(place: AgentPlace, mode: 'interactive' | 'headless'): string[];
   state(pane: Pane): Promise<Exclude<PaneState, 'exited'>>;
   /** Why a notice cannot go in now, beyond what `state` tells. */
@@ -106,6 +117,8 @@ export interface AgentPlace extends AgentPlan {
   /** For the agent's standing instructions. */
   note: string;
   skills: Skill[];
+  /** Runs a program with the agent's environment. Gives its complaint if it fails. */
+  run(argv: Argv, timeoutMs?: number): Promise<string | undefined>;
 }
 
 export interface Pane {

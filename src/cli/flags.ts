@@ -45,6 +45,7 @@ export const LAUNCH_COMMANDS: CommandFlag[] = [
   { name: '--attach', description: 'Open the background agent in this terminal', load: () => import('./commands/attach.ts') },
   { name: '--stop', description: 'End the background agent', load: () => import('./commands/stop.ts') },
   { name: '--update-sessions', description: 'Restart background agents whose image or install is out of date', load: () => import('./commands/update-sessions.ts') },
+  { name: '--upgrade', description: 'Update sandy from where it was installed', load: () => import('./commands/upgrade.ts') },
   { name: '--exec', operands: 'CMD [ARG…]', description: "Run a command in this workspace's sandbox", load: launch },
   { name: '--shell', description: "Open a shell in this workspace's sandbox", load: launch },
 ];

@@ -10,6 +10,14 @@ const SYSTEM_FIXES: Record<string, string> = {
   EROFS: 'That path is read-only. Set SANDY_HOME to a folder that you can write.',
 };
 
+/** Two entry points are sandy's own, for the processes that it detaches. */
+async function start(args: string[]): Promise<number> {
+  if (args[0] === '--supervise' && process.send) return (await import('../session/background/daemon.ts')).supervise();
+  if (args[0] === '--update-in-background' && args[1])
+    return (await import('../session/updates/update-image.ts')).updateInBackground(args[1]);
+  return main(args, new Log());
+}
+
 async function main(args: string[], log: Log): Promise<number> {
   try {
     const { command, ...invocation } = parseArguments(args);
@@ -37,8 +45,4 @@ async function exit(status: number): Promise<void> {
 
 // A reader that has gone, or a closed terminal, must not stop the clean-up.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
-if (process.argv[2] === '--supervise' && process.send) {
-  void import('../session/background/daemon.ts').then(({ supervise }) => supervise()).then(exit);
-} else {
-  void main(process.argv.slice(2), new Log()).then(exit);
-}
+void start(process.argv.slice(2)).then(exit);

@@ -26,6 +26,7 @@ const BORROWED = [
   'SANDY_ENGINE',
   'SANDY_LINK',
   'SANDY_BASE_IMAGE',
+  'SANDY_TOOLCHAINS',
   'SANDY_BUILD_NETWORK',
   'SANDY_CA_CERTS',
   'SANDY_AGENT_VERSIONS',
@@ -100,7 +101,7 @@ export async function withStage<T>(real: Context, signal: AbortSignal, play: (st
     writeFileSync(join(userHome, '.gitconfig'), '[user]\n\tname = sandy demo\n\temail = demo@example.com\n');
     for (const name of Object.keys(PROJECTS)) makeFolder(join(userHome, name));
     const [first, second] = [await prepare('shop', 'billing'), await prepare('billing', 'shop')];
-    await engine.prepare(first.planned.plan, { effort: 'trust', signal });
+    await engine.prepare(first.planned.plan.image, { effort: 'trust', signal });
     const opening = [open(first), open(second)] as const;
     // Both must have settled before the clean-up, also when one fails.
     await Promise.allSettled(opening);

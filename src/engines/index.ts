@@ -28,6 +28,12 @@ export function engineNamed(context: Context, name: string): Engine {
 
 /** The operator's choice, else the sandbox's own engine, else the first that answers. */
 export async function chooseEngine(context: Context, plan: Plan): Promise<Engine> {
+  const engine = await pick(context, plan);
+  engine.check(plan);
+  return engine;
+}
+
+async function pick(context: Context, plan: Plan): Promise<Engine> {
   const before = recordedEngine(plan.sandboxDir);
   if (plan.engine === 'auto') return before ? engineNamed(context, before) : firstThatAnswers(context);
   if (before && before !== plan.engine)

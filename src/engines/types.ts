@@ -9,8 +9,10 @@ export interface Engine {
   probe(): Promise<SandyError | undefined>;
   /** Only after a `probe` that passed. */
   report(): Promise<EngineReport>;
-  /** Builds or installs what the plan needs. When all is there, it asks the engine nothing. */
-  prepare(plan: Plan, options: PrepareOptions): Promise<void>;
+  /** Throws if it cannot carry out the plan, and warns of what it will leave out. */
+  check(plan: Plan): void;
+  /** Builds or installs what an image needs. When all is there, it asks the engine nothing. */
+  prepare(image: ImagePlan, options: PrepareOptions): Promise<void>;
   /** Starts the guest, and hands each connection from it to `accept`. */
   start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox>;
   /** For a sandbox whose supervisor has died. Throws if the engine is down. */

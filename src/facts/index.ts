@@ -9,6 +9,7 @@ import { npmRegistry } from '../host/npm-settings.ts';
 import { ifExists } from '../shared/errors.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { type HandoffFacts, handoffFacts } from './handoff.ts';
+import type { ImageFacts } from './image.ts';
 import { type NetworkFacts, networkFacts } from './network.ts';
 import type { ProtectionFacts } from './protection.ts';
 
@@ -27,6 +28,7 @@ export interface Facts {
   agentFiles: Record<string, Record<string, string | undefined>>;
   handoff: HandoffFacts;
   network: NetworkFacts;
+  image: ImageFacts;
   /** Absent from a plan that no sandbox will start from. */
   protection?: ProtectionFacts;
   /** The values for `SANDY_EXTRA_ENV`. */
@@ -39,7 +41,7 @@ export async function gatherFacts(
   workspace: Workspace,
   agents: Agent[],
   config: Config,
-): Promise<Facts> {
+): Promise<Omit<Facts, 'image'>> {
   const { home, userHome } = context;
   return {
     workspace,

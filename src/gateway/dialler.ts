@@ -23,13 +23,13 @@ const LOCAL_NAME = /^[^.]*$|\.(local|localhost|localdomain|internal|intranet|lan
 
 /** Resolves, checks and connects. */
 export class Dialler {
-  private readonly policy: Policy;
+  private readonly policy: Pick<Policy, 'refuseAddress'>;
   private readonly env: NodeJS.ProcessEnv;
   private readonly caFile: string | undefined;
   private readonly resolver = new Resolver();
   private trust: SecureContext | undefined;
 
-  constructor(policy: Policy, env: NodeJS.ProcessEnv, caFile: string | undefined) {
+  constructor(policy: Dialler['policy'], env: NodeJS.ProcessEnv, caFile: string | undefined) {
     this.policy = policy;
     this.env = env;
     this.caFile = caFile;

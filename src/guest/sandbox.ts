@@ -2,6 +2,8 @@ import { agentNamed } from '../agents/index.ts';
 import type { AgentInside, AgentPlace } from '../agents/types.ts';
 import type { GuestPlan, GuestSecrets } from '../link/guest-plan.ts';
 import { SANDBOX_HOME } from '../shared/layout.ts';
+import { type Argv, findProgram, run } from '../shared/run.ts';
+import { synthkitSkills } from './workshop/synthkit.ts';
 
 /** The guest's view of its sandbox. */
 export interface Sandbox {
@@ -18,26 +20,44 @@ export interface Resident {
 }
 
 export async function describeSandbox(plan: GuestPlan, secrets: GuestSecrets): Promise<Sandbox> {
-  const searchPath = [...plan.path, process.env.PATH].join(':');
+  const env = sharedEnvironment(plan, secrets);
+  const skills = [...plan.skills, ...synthkitSkills(env.PATH)];
   const agents = plan.agents.map(async (agent): Promise<Resident> => {
-    const { env = {}, seeds = {} } = secrets.agents[agent.name] ?? {};
-    const where = { home: SANDBOX_HOME, workspace: plan.workspace, note: plan.note, skills: plan.skills };
+    const { env: secretEnv = {}, seeds = {} } = secrets.agents[agent.name] ?? {};
+    const own = { ...agent.env, ...secretEnv };
+    const run: AgentPlace['run'] = (argv, timeoutMs) => attempt({ plan, env: { ...env, ...own } }, argv, timeoutMs);
+    const where = { home: SANDBOX_HOME, workspace: plan.workspace, note: plan.note, skills };
     return {
       inside: await agentNamed(agent.name).inside(),
-      place: { ...agent, ...where, env: { ...agent.env, ...env }, seeds },
+      place: { ...agent, ...where, env: own, seeds, run },
     };
   });
+  return { plan, env, agents: await Promise.all(agents) };
+}
+
+/** Runs a program in the workspace. Gives the end of its complaint if it fails. */
+export async function attempt(
+  { plan, env }: Omit<Sandbox, 'agents'>,
+  argv: Argv,
+  timeoutMs?: number,
+): Promise<string | undefined> {
+  const { status, stdout, stderr } = await run(argv, { env, cwd: plan.workspace, timeoutMs });
+  if (status === 0) return undefined;
+  if (!findProgram(argv[0], env.PATH)) return `the sandbox has no ${argv[0]}`;
+  return (stderr.trim() || stdout.trim()).replace(/\s+/g, ' ').slice(-300) || `status ${status}`;
+}
+
+function sharedEnvironment(plan: GuestPlan, secrets: GuestSecrets): NodeJS.ProcessEnv {
+  const venv = plan.env.SANDY_VENV_OVERLAY_ACTIVE && `${plan.workspace}/.venv`;
+  const searchPath = [...(venv ? [`${venv}/bin`] : []), ...plan.path, process.env.PATH].join(':');
   return {
-    plan,
-    env: {
-      // An engine unsets a variable by making it empty.
-      ...Object.fromEntries(Object.entries(process.env).filter(([, value]) => value)),
-      ...plan.env,
-      ...secrets.env,
-      PATH: searchPath,
-      SANDY_PATH: searchPath,
-      PWD: plan.workspace,
-    },
-    agents: await Promise.all(agents),
+    // An engine unsets a variable by making it empty.
+    ...Object.fromEntries(Object.entries(process.env).filter(([, value]) => value)),
+    ...plan.env,
+    ...secrets.env,
+    ...(venv && { VIRTUAL_ENV: venv }),
+    PATH: searchPath,
+    SANDY_PATH: searchPath,
+    PWD: plan.workspace,
   };
 }

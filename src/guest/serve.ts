@@ -5,6 +5,7 @@ import { aptSources } from './network/files.ts';
 import { Network } from './network/index.ts';
 import type { Sandbox } from './sandbox.ts';
 import { setUp } from './set-up.ts';
+import { doChores } from './workshop/index.ts';
 
 /** The resident guest: it carries out the supervisor's orders until told to stop. */
 export async function main(): Promise<number> {
@@ -37,6 +38,7 @@ export async function main(): Promise<number> {
     openPorts: (ports) => network.openPorts(ports).then(() => ({})),
     dialPort: ({ port, stream }) => network.dialPort(port, stream).then(() => ({})),
     aptSources: () => ({ urls: aptSources() }),
+    doChores: async ({ interactive }) => ({ warnings: await doChores(await sandbox(), interactive) }),
     async stop() {
       await sandbox()
         .then((await panes()).closePanes)

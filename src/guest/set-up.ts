@@ -7,6 +7,7 @@ import { SANDBOX_HOME, SCRATCH_DIR } from '../shared/layout.ts';
 import { writeNetworkFiles } from './network/files.ts';
 import type { Network } from './network/index.ts';
 import { describeSandbox, type Sandbox } from './sandbox.ts';
+import { prepareWorkshop } from './workshop/index.ts';
 
 const SEEDED = `${SCRATCH_DIR}/seeded`;
 
@@ -18,18 +19,20 @@ export async function setUp(
 ): Promise<{ sandbox: Sandbox; warnings: string[] }> {
   makeFolder(SCRATCH_DIR);
   const sandbox = await describeSandbox(plan, secrets);
-  const warnings = existsSync(SEEDED) ? [] : await seed(sandbox);
-  warnings.push(...(await network.start(plan.network)));
+  const isFirst = !existsSync(SEEDED);
+  if (isFirst) writeNetworkFiles(plan.network, sandbox.env);
+  const warnings = await network.start(plan.network);
+  if (isFirst) warnings.push(...(await seed(sandbox)));
   writeFileSync(SEEDED, '');
   return { sandbox, warnings };
 }
 
-async function seed({ plan, agents, env }: Sandbox): Promise<string[]> {
-  writeNetworkFiles(plan.network, env);
+async function seed(sandbox: Sandbox): Promise<string[]> {
+  const { plan, agents } = sandbox;
   writeFileSync(`${SANDBOX_HOME}/.gitconfig`, gitConfigText(plan.gitConfig));
   // A login shell's /etc/profile resets the search path.
   writeFileSync(`${SANDBOX_HOME}/.profile`, '[ -z "$SANDY_PATH" ] || export PATH="$SANDY_PATH"\n');
-  const warnings: string[] = [];
+  const warnings = await prepareWorkshop(sandbox);
   for (const { inside, place } of agents) {
     try {
       warnings.push(...(await inside.seed(place)));

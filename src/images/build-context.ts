@@ -1,19 +1,20 @@
-import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { errorMessage, SandyError } from '../shared/errors.ts';
-import { makeFolder, removeTree } from '../shared/files.ts';
-import type { Layer } from './layers.ts';
+import { removeTree } from '../shared/files.ts';
+import type { Files } from './layers.ts';
 
 /** Fills `folder` with the layer's files and nothing else of the host's. */
-export function writeBuildContext(folder: string, layer: Layer, caCerts: string | undefined): void {
+export function writeBuildContext(folder: string, own: Files, caCerts: string | undefined): void {
   removeTree(folder);
-  const files = { 'build-ca.pem': Buffer.from(caCerts ? certificatesIn(caCerts) : ''), ...layer.files };
+  const wantsCa = own.Dockerfile?.includes('COPY build-ca.pem');
+  const files = { ...(wantsCa && { 'build-ca.pem': Buffer.from(caCerts ? certificatesIn(caCerts) : '') }), ...own };
   for (const [name, content] of Object.entries(files)) {
     const path = join(folder, name);
-    makeFolder(dirname(path));
+    mkdirSync(dirname(path), { recursive: true, mode: 0o755 });
     writeFileSync(path, content);
     // Not by `writeFileSync`, whose mode the user's umask would cut.
-    chmodSync(path, content.toString('latin1', 0, 2) === '#!' ? 0o755 : 0o644);
+    chmodSync(path, /^(#!|.ELF)/s.test(content.toString('latin1', 0, 4)) ? 0o755 : 0o644);
   }
 }
 

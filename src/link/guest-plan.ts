@@ -19,6 +19,8 @@ export interface GuestPlan {
   /** What every agent should know about its sandbox, in Markdown. */
   note: string;
   skills: Skill[];
+  /** Links to make in the home, each to a folder of the workspace. */
+  homeLinks: Record<string, string>;
 }
 
 export interface AgentPlan {

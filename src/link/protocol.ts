@@ -65,6 +65,8 @@ export interface Orders {
   /** Dial back with a connection to this port of the sandbox. */
   dialPort(request: { port: number; stream: string }): Nothing;
   aptSources(request: Nothing): { urls: string[] };
+  /** The set-up that needs the network. `interactive` adds the agents' own. */
+  doChores(request: { interactive: boolean }): { warnings: string[] };
   stop(request: Nothing): Nothing;
 }
 

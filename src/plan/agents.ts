@@ -1,5 +1,5 @@
 import { HEADLESS_FLAGS } from '../agents/arguments.ts';
-import type { BrokerRoute, SignIn } from '../agents/types.ts';
+import type { AgentInput, BrokerRoute, SignIn } from '../agents/types.ts';
 import { sandboxDir } from '../host/home.ts';
 import type { AgentPlan, AgentSecrets } from '../link/guest-plan.ts';
 import { SandyError } from '../shared/errors.ts';
@@ -17,7 +17,10 @@ export interface PlannedAgents {
 }
 
 /** `getsNotices`: some feature of this launch may start turns. */
-export function planAgents(input: PlanInput, { getsNotices }: { getsNotices: boolean }): PlannedAgents {
+export function planAgents(
+  input: PlanInput,
+  { getsNotices, channels }: Pick<AgentInput, 'getsNotices' | 'channels'>,
+): PlannedAgents {
   const { config, facts, request, agents } = input;
   const noticeTarget = config.SANDY_CHANNEL_TARGET_PANE;
   if (getsNotices && noticeTarget >= agents.length) {
@@ -44,6 +47,7 @@ export function planAgents(input: PlanInput, { getsNotices }: { getsNotices: boo
       sandboxDir: sandboxDir(facts.home, facts.workspace.name),
       newSession: request.newSession,
       getsNotices: getsNotices && index === noticeTarget,
+      channels,
       now: facts.now,
       broker(route, value) {
         if (!config.SANDY_BROKER) {

@@ -1,13 +1,60 @@
+import { join } from 'node:path';
+import { SKILL_PACKS, type SkillPack } from '../images/skill-packs.ts';
+import { chooseToolchains } from '../images/toolchains.ts';
+import { SandyError } from '../shared/errors.ts';
+import { SANDBOX_HOME, SKILLS_DIR } from '../shared/layout.ts';
 import type { PlanInput } from './index.ts';
-import type { ImagePlan } from './types.ts';
+import type { ImagePlan, PlanPart } from './types.ts';
 
-export function planImage({ config, facts, agents }: PlanInput): ImagePlan {
-  const pinned = new Map(config.SANDY_AGENT_VERSIONS.map((entry) => entry.split('@') as [string, string]));
-  return {
+export function planImage(input: PlanInput): { image: ImagePlan; part: PlanPart } {
+  const { config, facts, agents } = input;
+  const pins = new Map(config.SANDY_AGENT_VERSIONS.map((entry) => entry.split('@') as [string, string]));
+  const packs = choosePacks(input);
+  const image: ImagePlan = {
     base: config.SANDY_BASE_IMAGE,
-    agents: agents.map(({ name, install }) => ({ name, ...install, version: pinned.get(name) ?? 'latest' })),
+    toolchains: chooseToolchains([...config.SANDY_TOOLCHAINS, ...packs.flatMap(({ toolchains }) => toolchains)]),
+    agents: agents.map(({ name, install }) => ({
+      name,
+      ...install,
+      version: pins.get(name) ?? facts.image.versions[name] ?? 'latest',
+      pinned: pins.has(name),
+    })),
+    skillPacks: packs.map(({ name, repo, fallback }) => ({
+      name,
+      repo,
+      version: facts.image.versions[name] ?? fallback,
+    })),
+    project: facts.image.project,
     caCerts: config.SANDY_CA_CERTS,
     network: config.SANDY_BUILD_NETWORK,
     registry: facts.registry,
   };
+  const part: PlanPart = {
+    path: packs.map(({ name }) => `${SKILLS_DIR}/${name}/bin`),
+    // A link made inside, where a mount's source would be a folder that the agent can swap.
+    homeLinks: Object.fromEntries(
+      packs.map(({ stateFolder }) => [
+        `${SANDBOX_HOME}/${stateFolder}`,
+        join(facts.workspace.sandboxPath, stateFolder),
+      ]),
+    ),
+  };
+  return { image, part };
+}
+
+function choosePacks({ config, agents }: PlanInput): SkillPack[] {
+  const names = config.SANDY_SKILL_PACKS;
+  const unknown = names.find((name) => !SKILL_PACKS.some((pack) => pack.name === name));
+  if (unknown)
+    throw new SandyError(
+      `There is no skill pack named "${unknown}".`,
+      `Choose from ${SKILL_PACKS.map(({ name }) => name).join(', ')}.`,
+    );
+  if (names.length > 0 && !agents.some(({ features }) => features.includes('skills'))) {
+    throw new SandyError(
+      'None of the chosen agents can use a skill pack.',
+      'Add claude to SANDY_AGENT, or unset SANDY_SKILL_PACKS.',
+    );
+  }
+  return SKILL_PACKS.filter(({ name }) => names.includes(name));
 }

@@ -4,6 +4,7 @@ import type { Facts } from '../facts/index.ts';
 import { runDir, sandboxDir } from '../host/home.ts';
 import { utcSeconds } from '../shared/text.ts';
 import { planAgents } from './agents.ts';
+import { planChannels } from './channels.ts';
 import { planGitDefaults } from './git-defaults.ts';
 import { planHandoff } from './handoff.ts';
 import { planImage } from './image.ts';
@@ -41,8 +42,17 @@ export function makePlan(input: PlanInput): Planned {
   const { config, facts, request } = input;
   const { workspace, home } = facts;
   const { handoff, parts: handoffParts } = planHandoff(input);
-  const agents = planAgents(input, { getsNotices: handoff !== undefined });
-  const parts: PlanPart[] = [planSandbox(input), planPackages(input), agents.part, ...handoffParts];
+  const channels = planChannels(input);
+  const image = planImage(input);
+  const agents = planAgents(input, { getsNotices: Boolean(handoff ?? channels.telegram), channels: channels.plugins });
+  const parts: PlanPart[] = [
+    planSandbox(input),
+    planPackages(input),
+    image.part,
+    agents.part,
+    channels.part,
+    ...handoffParts,
+  ];
   const network = planNetwork(input, parts);
   parts.push(...network.parts, planGitDefaults(input));
   const mountsSoFar = (): Mount[] => parts.flatMap((part) => part.mounts ?? []);
@@ -60,8 +70,9 @@ export function makePlan(input: PlanInput): Planned {
     nonce: facts.nonce,
     daemon: request.daemon,
     command: request.command,
-    image: planImage(input),
+    image: image.image,
     limits: planLimits(config, facts),
+    gpu: config.SANDY_GPU?.replaceAll(' ', ''),
     engine: config.SANDY_ENGINE,
     link: config.SANDY_LINK,
     mounts: arrangeMounts(mountsSoFar()),
@@ -71,12 +82,14 @@ export function makePlan(input: PlanInput): Planned {
     signIns: agents.signIns,
     noticeTarget: agents.noticeTarget,
     ...(handoff && { handoff }),
+    telegram: channels.telegram,
     guest: {
       workspace: workspace.sandboxPath,
       env: merged(parts, 'env'),
       path: parts.flatMap((part) => part.path ?? []),
       gitConfig: parts.flatMap((part) => part.gitConfig ?? []),
       network: network.guest,
+      homeLinks: merged(parts, 'homeLinks'),
       agents: agents.plans,
       note: parts.flatMap((part) => part.note ?? []).join('\n\n'),
       skills: parts.flatMap((part) => part.skills ?? []),
@@ -89,6 +102,6 @@ export function makePlan(input: PlanInput): Planned {
   return { plan, secrets, warnings: parts.flatMap((part) => part.warnings ?? []) };
 }
 
-function merged(parts: PlanPart[], field: 'env' | 'secretEnv' | 'hostSecrets'): Record<string, string> {
+function merged(parts: PlanPart[], field: 'env' | 'secretEnv' | 'hostSecrets' | 'homeLinks'): Record<string, string> {
   return Object.assign({}, ...parts.map((part) => part[field]));
 }

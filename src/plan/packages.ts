@@ -18,10 +18,15 @@ export function planPackages({ facts }: PlanInput): PlanPart {
       readOnly: false,
       create: 'folder',
     })),
-    path: (['pip', 'npm-global', 'go', 'cargo'] as const).map((name) => `${inside(name)}/bin`),
+    path: (['pip', 'uv', 'npm-global', 'go', 'cargo'] as const).map((name) => `${inside(name)}/bin`),
     env: {
       PYTHONUSERBASE: inside('pip'),
       PIP_BREAK_SYSTEM_PACKAGES: '1',
+      UV_TOOL_BIN_DIR: `${inside('uv')}/bin`,
+      UV_PYTHON_BIN_DIR: `${inside('uv')}/bin`,
+      // uv's cache lies on another file system.
+      UV_LINK_MODE: 'copy',
+      BUN_INSTALL: inside('npm-global'),
       NPM_CONFIG_PREFIX: inside('npm-global'),
       GOPATH: inside('go'),
       CARGO_HOME: inside('cargo'),

@@ -25,6 +25,8 @@ export interface Plan {
   command: LaunchCommand;
   image: ImagePlan;
   limits: Limits;
+  /** `all`, or device ids separated by commas. */
+  gpu?: string;
   /** The operator's choice, or `auto`. */
   engine: string;
   link: 'auto' | 'socket' | 'stdio';
@@ -41,6 +43,8 @@ export interface Plan {
   noticeTarget: number;
   /** Absent when handoff is off. */
   handoff?: HandoffPlan;
+  /** Set when the host relays Telegram. */
+  telegram?: { senders: string[] };
   guest: GuestPlan;
 }
 
@@ -57,7 +61,12 @@ export interface Limits {
 
 export interface ImagePlan {
   base: string;
-  agents: (AgentInstall & { name: string; version: string })[];
+  toolchains: string[];
+  /** A `pinned` one is never updated. */
+  agents: (AgentInstall & { name: string; version: string; pinned: boolean })[];
+  skillPacks: { name: string; repo: string; version: string }[];
+  /** The workspace's own Dockerfile, with the hash that the operator approved. */
+  project?: { name: string; workspace: string; hash: string };
   /** These three say how to fetch, not what, so changing them rebuilds nothing. */
   caCerts?: string;
   network?: string;
@@ -107,6 +116,7 @@ export interface PlanPart {
   skills?: Skill[];
   /** Markdown for `guest.note`. */
   note?: string;
+  homeLinks?: GuestPlan['homeLinks'];
   /** Joins `Secrets.host`. */
   hostSecrets?: Record<string, string>;
   /** Variables for every command that must stay out of the plan. */

@@ -1,14 +1,20 @@
 // All that a launch asks the operator. With nobody to ask, the answer is no.
+
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { type Approval, isApproved, saveApproval } from '../config/approvals.ts';
+import { buildApproval } from '../config/build-approval.ts';
 import type { Setting } from '../config/file.ts';
 import { type Config, isKeyName, KEYS } from '../config/keys.ts';
 import type { Sources } from '../config/load.ts';
 import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
+import type { ImagePlan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import { sha256 } from '../shared/hash.ts';
 import { isWithin } from '../shared/paths.ts';
 import { printable, shellWord, withoutPasswords } from '../shared/text.ts';
+import { statEntry } from '../untrusted/index.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { approvedLinks, type EscapingLink, linkLine, linkListPath, saveLinks } from '../workspace/symlinks.ts';
 
@@ -66,6 +72,35 @@ export class Consent {
     if (await this.obtain(approval, [what], 'Let the agent read and change that repository?')) return true;
     this.context.log.warn(`${what} It is not mounted, so git will not work inside. ${HOW_TO_APPROVE}`);
     return false;
+  }
+
+  /** The workspace's own image, if it has a Dockerfile that may be built. */
+  async toDockerfile(): Promise<ImagePlan['project']> {
+    const { path, name } = this.workspace;
+    if (!existsSync(join(path, '.sandy/Dockerfile'))) return undefined;
+    const isPlain =
+      statEntry(path, '.sandy')?.kind === 'folder' && statEntry(path, '.sandy/Dockerfile')?.kind === 'file';
+    if (!isPlain) {
+      this.context.log.warn('.sandy/Dockerfile is reached through a link or is no regular file, so it is not built.');
+      return undefined;
+    }
+    const { approval, files } = buildApproval(path);
+    const dockerfile = String(files.get('Dockerfile')).trimEnd().split(/\r?\n/);
+    const lines = [
+      'This workspace has a Dockerfile. Its commands would run as root on your engine, with no limit on the network:',
+      ...dockerfile.map((line) => `| ${line}`),
+      `Its build context: ${[...files.keys()].map(printable).join(', ')}`,
+    ];
+    if (this.approvesAll() || (await this.obtain(approval, lines, 'Build it?'))) {
+      // An image's name allows fewer runs of punctuation than a sandbox's.
+      return {
+        name: `sandy-project-${name}`.toLowerCase().replace(/[._-]{2,}/g, '-'),
+        workspace: path,
+        hash: approval.hash,
+      };
+    }
+    this.context.log.warn(`.sandy/Dockerfile is not approved, so the sandbox goes without it. ${HOW_TO_APPROVE}`);
+    return undefined;
   }
 
   /** The links whose targets may be mounted. There is one question; a link that comes later is an error. */

@@ -13,7 +13,7 @@ export async function launch(context: Context, options: LaunchOptions, signal = 
   const planned = await planLaunch(context, options);
   const engine = await chooseEngine(context, planned.plan);
   if (options.request.command.kind === 'panes') requireTerminal();
-  await engine.prepare(planned.plan, { effort: options.rebuild ? 'rebuild' : 'trust', signal });
+  await engine.prepare(planned.plan.image, { effort: options.rebuild ? 'rebuild' : 'trust', signal });
   const supervisor = new Supervisor(context, planned, engine, await lockWorkspace(context, options.workspace));
   try {
     await supervisor.start(signal);

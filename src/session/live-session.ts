@@ -9,6 +9,7 @@ import { Messages } from './messages.ts';
 import type { RequestHandler, Session } from './session.ts';
 
 const NOTICE_TIMEOUT_MS = 45_000;
+const MAX_GUEST_WARNINGS = 30;
 const STATUS_INTERVAL_MS = 200;
 
 /** The `Session` of a real supervisor. */
@@ -16,6 +17,7 @@ export class LiveSession implements Session {
   readonly context: Context;
   readonly plan: Plan;
   readonly secrets: Secrets;
+  readonly engine: string;
   readonly link = new HostEnd();
   readonly messages: Messages;
   readonly handlers = new Map<string, RequestHandler>();
@@ -26,9 +28,11 @@ export class LiveSession implements Session {
   /** tmux is running, so there is a status bar. */
   hasPanes = false;
   private readonly status = new Map<string, string>();
+  private guestWarnings = 0;
   private statusTimer: NodeJS.Timeout | undefined;
 
-  constructor(context: Context, plan: Plan, secrets: Secrets) {
+  constructor(context: Context, plan: Plan, secrets: Secrets, engine: string) {
+    this.engine = engine;
     this.context = context;
     this.plan = plan;
     this.secrets = secrets;
@@ -44,6 +48,14 @@ export class LiveSession implements Session {
 
   onReady(listener: () => void): void {
     this.readyListeners.push(listener);
+  }
+
+  onFirstReady(listener: () => void): void {
+    let called = false;
+    this.onReady(() => {
+      if (!called) listener();
+      called = true;
+    });
   }
 
   afterStop(task: () => void | Promise<void>): void {
@@ -67,6 +79,12 @@ export class LiveSession implements Session {
 
   warn(text: string): void {
     this.messages.tell({ kind: 'warning', text });
+  }
+
+  passOnWarnings(claim: unknown): void {
+    // The sandbox gets a share of the warnings, so that it cannot crowd out the host's own.
+    const claimed = Array.isArray(claim) ? claim.filter((warning) => typeof warning === 'string') : [];
+    for (const warning of claimed) if (this.guestWarnings++ < MAX_GUEST_WARNINGS) this.warn(warning);
   }
 
   announce(text: string): void {

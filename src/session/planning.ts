@@ -3,6 +3,7 @@ import { extraEnv } from '../config/extra-env.ts';
 import type { Setting } from '../config/file.ts';
 import type { Config } from '../config/keys.ts';
 import { configFrom, readSources } from '../config/load.ts';
+import { knownVersions } from '../facts/image.ts';
 import { gatherFacts } from '../facts/index.ts';
 import { type ProtectionFacts, protectionFacts } from '../facts/protection.ts';
 import type { Context } from '../host/context.ts';
@@ -51,7 +52,11 @@ async function planWith(
     gatherFacts(context, workspace, agents, config),
     survey(config, consent),
   ]);
-  const facts = { ...machine, protection, extraEnv: extraEnv(context, sources, config.SANDY_EXTRA_ENV) };
+  const image = {
+    versions: options.rebuild ? {} : knownVersions(context, workspace),
+    project: await consent.toDockerfile(),
+  };
+  const facts = { ...machine, protection, image, extraEnv: extraEnv(context, sources, config.SANDY_EXTRA_ENV) };
   const planned = makePlan({ config, facts, request, agents });
   log.hide(Object.values(planned.secrets.host));
   for (const warning of planned.warnings) log.warn(warning);

@@ -10,9 +10,10 @@ import { ifExists, SandyError } from '../shared/errors.ts';
 import { readText, replaceFile } from '../shared/files.ts';
 import { parseObject, prettyJson } from '../shared/json.ts';
 import { SESSION_MARKER } from '../shared/layout.ts';
-import { MIN_COMPATIBLE, VERSION } from '../shared/release.ts';
+import { isOlder, MIN_COMPATIBLE, VERSION } from '../shared/release.ts';
 import { shellWord } from '../shared/text.ts';
 import { migrateFirstLayout } from './first-layout.ts';
+import { migratePackState } from './pack-state.ts';
 
 export const WORKSPACE_RECORD = 'WORKSPACE.json';
 export const CREATED_VERSION = '.sandy_created_version';
@@ -24,31 +25,27 @@ export const LAST_IMAGE = '.sandy_image.json';
 export function openSandbox(context: Context, plan: Plan, engine: Engine): void {
   checkVersion(context, plan);
   migrateFirstLayout(context, plan.sandboxDir);
+  migratePackState(context, plan);
   warnOfDuplicates(context, plan);
   recordEngine(plan.sandboxDir, engine);
   recordLaunch(plan);
 }
 
 function checkVersion({ log }: Context, { sandboxDir, workspace }: Plan): void {
-  const created = readText(join(sandboxDir, CREATED_VERSION))?.trim();
-  const parts = /^v?(\d+)\.(\d+)\.(\d+)/
-    .exec(created ?? '')
-    ?.slice(1)
-    .map(Number);
+  const created = readText(join(sandboxDir, CREATED_VERSION))?.trim() ?? '';
   const recreate = `sandy --remove-sandbox --workspace ${shellWord(workspace.path)}`;
-  if (parts && isOlder(parts, MIN_COMPATIBLE.split('.').map(Number))) {
+  if (isOlder(created, MIN_COMPATIBLE)) {
     throw new SandyError(
       `This sandbox was made by sandy ${created}, and the oldest layout that still opens is ${MIN_COMPATIBLE}.`,
       `Copy what you need from ${sandboxDir}, then start anew with: ${recreate}`,
     );
   }
-  if (!parts && ['claude', 'settings.json'].some((name) => existsSync(join(sandboxDir, name)))) {
+  if (
+    !/^v?\d+\.\d+\.\d+/.test(created) &&
+    ['claude', 'settings.json'].some((name) => existsSync(join(sandboxDir, name)))
+  ) {
     log.warn(`This sandbox does not say which sandy made it. If it misbehaves, start anew with: ${recreate}`);
   }
-}
-
-function isOlder(version: number[], than: number[]): boolean {
-  return (version.map((part, index) => part - (than[index] ?? 0)).find((difference) => difference !== 0) ?? 0) < 0;
 }
 
 /** A path typed in another case, or through a link, once gave a project a second sandbox. */

@@ -11,6 +11,8 @@ export interface Session {
   plan: Plan;
   secrets: Secrets;
   link: HostEnd;
+  /** The engine's name, to pass on. */
+  engine: string;
   /** This supervisor took over a sandbox that was already running. */
   adopted: boolean;
   /** Aborting it ends all the sandbox's traffic, for the rest of the run. */
@@ -19,12 +21,15 @@ export interface Session {
   onRequest(name: string, handler: RequestHandler): void;
   /** Runs each time a guest has connected and is set up. */
   onReady(listener: () => void): void;
+  onFirstReady(listener: () => void): void;
   /** Runs once the sandbox has stopped, before the lock is released. The last one added runs first. */
   afterStop(task: () => void | Promise<void>): void;
   /** Sets one slot of the status bar. An empty text clears it. */
   showStatus(slot: string, text: string): void;
   /** Tells the operator from the host's side, where the agent cannot hide it. */
   warn(text: string): void;
+  /** Like `warn`, for the warnings that a guest's reply claims to hold. */
+  passOnWarnings(claim: unknown): void;
   /** Raises a notification in any attached terminal, and leaves the screen alone. */
   announce(text: string): void;
   /** With no `blocked`, a notice could go in now. */

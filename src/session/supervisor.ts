@@ -22,7 +22,6 @@ import { SERVICES } from './services/index.ts';
 const START_TIMEOUT_MS = 120_000;
 const REDIAL_TIMEOUT_MS = 10_000;
 const STOP_GRACE_MS = 5000;
-const MAX_GUEST_WARNINGS = 20;
 
 /** Owns one live sandbox, from the lock to the last removal. */
 export class Supervisor {
@@ -41,7 +40,7 @@ export class Supervisor {
 
   constructor(context: Context, { plan, secrets }: Pick<Planned, 'plan' | 'secrets'>, engine: Engine, lock: Lock) {
     this.plan = plan;
-    this.session = new LiveSession(context, plan, secrets);
+    this.session = new LiveSession(context, plan, secrets, engine.name);
     this.engine = engine;
     this.lock = lock;
     this.session.link.onGuest(() => this.setUpGuest());
@@ -64,7 +63,7 @@ export class Supervisor {
     if (await boot()) {
       // What was taken on trust may have changed: the engine has stopped, an image is gone, a container was left.
       await engine.recover(plan);
-      await engine.prepare(plan, { effort: 'check', signal });
+      await engine.prepare(plan.image, { effort: 'check', signal });
       const failure = await boot();
       if (failure) throw failure;
     }
@@ -180,8 +179,7 @@ export class Supervisor {
     const setUp = link
       .order('setUp', { plan: this.plan.guest, secrets: secrets.guest }, START_TIMEOUT_MS)
       .then(({ warnings }) => {
-        const claimed = Array.isArray(warnings) ? warnings.slice(0, MAX_GUEST_WARNINGS) : [];
-        for (const warning of claimed) if (typeof warning === 'string') this.session.warn(warning);
+        this.session.passOnWarnings(warnings);
         for (const listener of readyListeners) listener();
         return this.session.sendStatus();
       });

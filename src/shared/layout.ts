@@ -5,6 +5,8 @@ export const SANDBOX_USER = 'claude';
 export const GUEST_DIR = '/opt/sandy';
 /** Holds one folder per agent, each with a `bin`. */
 export const AGENTS_DIR = '/opt/agents';
+/** Holds one folder per skill pack. */
+export const SKILLS_DIR = '/opt/skills';
 export const LINK_DIR = '/run/sandy';
 export const LINK_SOCKET = `${LINK_DIR}/link.sock`;
 /** The guest's notes to itself. They outlive a guest crash and end with the sandbox. */

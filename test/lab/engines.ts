@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, chownSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { imageLayers } from '../../src/images/layers.ts';
 import { SANDY, type World } from './world.ts';
 
 /** One way to run a sandbox. */
@@ -122,8 +123,12 @@ function rootlessAccount(w: World): string[] {
 }
 
 function copyImageToUser(w: World, asUser: (argv: string[]) => string[]): void {
-  const newest = ['images', '--format', '{{.Repository}}:{{.Tag}}', 'sandy-claude-code'];
-  const [image = ''] = execFileSync('podman', newest, { encoding: 'utf8' }).split('\n');
+  const plan = execFileSync(SANDY[0] ?? '', [SANDY[1] ?? '', '--print-plan'], {
+    env: w.env,
+    cwd: w.env.TMPDIR,
+    stdio: 'pipe',
+  });
+  const image = imageLayers(JSON.parse(String(plan)).image).at(-1)?.tag ?? '';
   const copy = '"$@" image exists "$0" || CONTAINERS_STORAGE_CONF=$ROOTFUL podman save -q "$0" | "$@" load -q';
   const env = { ...w.env, ROOTFUL: process.env.CONTAINERS_STORAGE_CONF };
   execFileSync('sh', ['-c', copy, image, ...asUser(['podman'])], { env, cwd: '/', stdio: 'pipe' });

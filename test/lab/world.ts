@@ -77,6 +77,7 @@ export function createWorld(options: WorldOptions = {}): World {
     ...Object.fromEntries(inherited),
     ...{ HOME: home, SANDY_HOME: sandyHome, TMPDIR: temporary, TERM: 'xterm-256color' },
     ...DUMMY_KEYS,
+    SANDY_TOOLCHAINS: 'none',
     ...options.env,
   };
   if (process.env.SANDY_LAB && process.env.SANDY_ENGINE === 'native') shareInstalls(sandyHome);

@@ -29,7 +29,7 @@ export const claude: Agent = {
 };
 
 function plan(input: AgentInput): AgentSetup {
-  const { config, newSession, getsNotices } = input;
+  const { config, newSession, getsNotices, channels } = input;
   const { seeds, warnings } = hostSeeds(input);
   const signedIn = signIn(input);
   const options: ClaudeOptions = {
@@ -52,7 +52,8 @@ function plan(input: AgentInput): AgentSetup {
     },
     secretEnv: signedIn.env,
     options: { ...options },
-    seeds,
+    seeds: { ...seeds, ...(channels.length > 0 && { channels: JSON.stringify(channels) }) },
+    credentials: channels.flatMap(({ name, token }) => (token ? [`the ${name} bot's token`] : [])),
     signIn: {
       source: signedIn.source,
       hint: 'Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, or set ANTHROPIC_API_KEY.',
@@ -69,9 +70,11 @@ function mounts({ sandboxDir }: AgentInput): Mount[] {
   ];
 }
 
-function flags({ config }: AgentInput): string[] {
+function flags({ config, channels }: AgentInput): string[] {
   const teammateMode = config.SANDY_TEAMMATE_MODE;
   return [
+    // This flag takes every word up to the next, so the form with `=` keeps a prompt out of it.
+    ...channels.map(({ name }) => `--channels=plugin:${name}@claude-plugins-official`),
     ...(config.SANDY_MODEL ? ['--model', config.SANDY_MODEL] : []),
     ...(teammateMode && !['off', 'none'].includes(teammateMode) ? ['--teammate-mode', teammateMode] : []),
     ...(config.SANDY_EFFORT ? ['--effort', config.SANDY_EFFORT] : []),

@@ -4,9 +4,10 @@ import { hasFlag } from '../arguments.ts';
 import type { AgentInside, AgentPlace } from '../types.ts';
 import { notify, state, transcriptsDir } from './inbox.ts';
 import type { ClaudeOptions } from './index.ts';
+import { refreshMarketplaces } from './plugins.ts';
 import { seed } from './seed.ts';
 
-export const inside: AgentInside = { seed, command, state, notify };
+export const inside: AgentInside = { seed, chores: refreshMarketplaces, command, state, notify };
 
 function command(place: AgentPlace, mode: 'interactive' | 'headless'): string[] {
   const { flags, resume } = place.options as unknown as ClaudeOptions;

@@ -4,6 +4,7 @@ import { asObject, type JsonObject, parseObject, prettyJson } from '../../shared
 import { parseSettings } from '../settings.ts';
 import type { AgentPlace } from '../types.ts';
 import type { ClaudeOptions } from './index.ts';
+import { linkSkillPacks, seedChannels } from './plugins.ts';
 
 const MARKETPLACES = {
   'claude-plugins-official': { source: { source: 'github', repo: 'anthropics/claude-plugins-official' } },
@@ -12,7 +13,7 @@ const MARKETPLACES = {
 const RETIRED_MARKETPLACES = ['thinkkit', 'ait', 'pka-skills'];
 
 /** Writes what lets Claude Code open at its prompt with no dialog. */
-export function seed(place: AgentPlace): string[] {
+export async function seed(place: AgentPlace): Promise<string[]> {
   const { home } = place;
   const warnings: string[] = [];
   const read = (path: string, keptAs: string): JsonObject | undefined => {
@@ -37,7 +38,8 @@ export function seed(place: AgentPlace): string[] {
     const frontMatter = `---\nname: ${name}\ndescription: ${JSON.stringify(description)}\n---\n\n`;
     replaceFile(`${home}/.claude/skills/${name}/SKILL.md`, frontMatter + body);
   }
-  return warnings;
+  linkSkillPacks(place);
+  return [...warnings, ...(await seedChannels(place))];
 }
 
 function settings(place: AgentPlace, previous: JsonObject): JsonObject {

@@ -9,7 +9,7 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   const options = launchOptions(context, invocation);
   const { plan } = await planWithoutWorkspace(context, options);
   const engine = await chooseEngine(context, plan);
-  await engine.prepare(plan, { effort: options.rebuild ? 'rebuild' : 'check', signal: catchSignals() });
+  await engine.prepare(plan.image, { effort: options.rebuild ? 'rebuild' : 'check', signal: catchSignals() });
   context.log.info('All that a launch needs is ready.');
   return 0;
 }

@@ -39,8 +39,11 @@ async function build(
   const folder = join(cacheDir(home), 'build');
   const takesRegistry = image.registry && layer.files.Dockerfile?.includes('ARG REGISTRY');
   const args = Object.entries({ ...layer.args, ...(takesRegistry && { REGISTRY: image.registry }) });
-  writeBuildContext(folder, layer, image.caCerts);
   log.info(`Building ${layer.title} (${layer.tag})…`);
+  writeBuildContext(folder, { ...layer.files, ...(await layer.fetch?.(client.context)) }, image.caCerts);
+  const upstream = [layer.args.PARENT, layer.args.SOURCE].filter((name) => name && !/^(sandy-|localhost\/)/.test(name));
+  // If a pull fails, the copy that is here will do.
+  if (effort === 'rebuild') for (const name of upstream) await client.run(['pull', '--quiet', String(name)], 600_000);
   const child = client.spawn(
     [
       ...[

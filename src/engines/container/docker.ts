@@ -41,6 +41,7 @@ export const docker: Flavour = {
       memoryBytes: Number(info.MemTotal),
       rootless: security.includes('name=rootless'),
       sharesKernel: isLocal && info.KernelVersion === release() && !VIRTUAL_MACHINES.test(String(info.OperatingSystem)),
+      offersGpus: /nvidia/i.test(JSON.stringify([info.Runtimes, info.DiscoveredDevices])),
       selinux: security.includes('name=selinux'),
       enforces: {
         cpus: info.CpuCfsQuota === true,
@@ -56,6 +57,8 @@ export const docker: Flavour = {
     return { flags: ['--user', `${uid}:${gid}`, '--userns', 'host'], uid, gid };
   },
 
+  // The value is CSV, so a list of ids needs quotes of its own.
+  gpuFlags: (devices) => ['--gpus', devices === 'all' ? devices : `"device=${devices}"`],
   tmpfsOwner: (uid, gid) => `uid=${uid},gid=${gid}`,
   // The client would pass on the proxies of its own settings, passwords and all.
   runFlags: PROXY_VARIABLES.flatMap((name) => ['--env', `${name}=`, '--env', `${name.toUpperCase()}=`]),

@@ -10,6 +10,7 @@ export interface EngineInfo {
   /** False in a virtual machine, where a host's socket cannot be mounted. */
   sharesKernel: boolean;
   selinux: boolean;
+  offersGpus: boolean;
   /** The limits that it can enforce here. */
   enforces: { cpus: boolean; memory: boolean; processes: boolean };
 }
@@ -27,6 +28,7 @@ export interface Flavour {
   /** The flags that make the sandbox's files the host user's, and the ids that its processes then have. */
   identity(plan: Plan, info: EngineInfo): { flags: string[]; uid: number; gid: number };
   tmpfsOwner(uid: number, gid: number): string;
+  gpuFlags(devices: string): string[];
   runFlags: string[];
   forceRemove: string[];
 }

@@ -2,7 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
 import { imageLayers, type Layer } from '../../images/layers.ts';
-import type { Mount, Plan } from '../../plan/types.ts';
+import type { ImagePlan, Mount, Plan } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { LINK_DIR } from '../../shared/layout.ts';
 import { findProgram, finished } from '../../shared/run.ts';
@@ -59,9 +59,12 @@ export class ContainerEngine implements Engine {
     };
   }
 
-  async prepare(plan: Plan, options: PrepareOptions): Promise<void> {
+  /** What a container lacks shows only when the engine is asked, which `start` does. */
+  check(): void {}
+
+  async prepare(image: ImagePlan, options: PrepareOptions): Promise<void> {
     const { context } = this.client;
-    const layers = imageLayers(plan.image);
+    const layers = imageLayers(image);
     const { tag } = layers.at(-1) as Layer;
     const before = recall<Remembered>(context, this.name, this.flavour.endpoint(context));
     if (options.effort === 'trust' && !this.known && before?.images.includes(tag)) {
@@ -69,13 +72,18 @@ export class ContainerEngine implements Engine {
       return;
     }
     const info = await this.info();
-    await (await import('./build.ts')).buildImages(this.client, plan.image, layers, options);
+    await (await import('./build.ts')).buildImages(this.client, image, layers, options);
     const images = [tag, ...(before?.images ?? []).filter((other) => other !== tag)].slice(0, 100);
     remember(context, this.name, this.flavour.endpoint(context), { info, images });
   }
 
   async start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
     const info = await this.info();
+    if (plan.gpu && !info.offersGpus) {
+      this.client.context.log.warn(
+        `SANDY_GPU is set, but ${this.flavour.title} offers no GPU. Install the NVIDIA Container Toolkit.`,
+      );
+    }
     const link: Mount = this.usesStdio(plan, info)
       ? { kind: 'tmpfs', target: LINK_DIR, sizeBytes: 1 << 16 }
       : linkMount(plan);

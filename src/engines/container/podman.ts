@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { asObject, parseObject } from '../../shared/json.ts';
 import type { Flavour } from './flavour.ts';
 
@@ -26,6 +27,10 @@ export const podman: Flavour = {
       memoryBytes: Number(host.memTotal),
       rootless,
       sharesKernel: host.serviceIsRemote !== true,
+      // Podman does not list its devices. The toolkit describes them in one of these files.
+      offersGpus: ['/etc/cdi', '/var/run/cdi'].some((folder) =>
+        ['yaml', 'json'].some((type) => existsSync(`${folder}/nvidia.${type}`)),
+      ),
       selinux: security.selinuxEnabled === true,
       enforces: { cpus: controls('cpu'), memory: controls('memory'), processes: controls('pids') },
     };
@@ -35,6 +40,7 @@ export const podman: Flavour = {
     return { flags: ['--user', `${uid}:${gid}`, ...(rootless ? ['--userns', 'keep-id'] : [])], uid, gid };
   },
 
+  gpuFlags: (devices) => devices.split(',').flatMap((id) => ['--device', `nvidia.com/gpu=${id}`]),
   // `U` gives it to the container's user.
   tmpfsOwner: () => 'U,notmpcopyup',
   runFlags: ['--read-only-tmpfs=false', '--passwd=false', '--http-proxy=false'],

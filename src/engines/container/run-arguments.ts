@@ -39,6 +39,7 @@ export function runArguments(flavour: Flavour, info: EngineInfo, container: Cont
     ...(info.selinux ? ['--security-opt', 'label=disable'] : []),
     ...[...network, '--sysctl', 'net.ipv4.ip_unprivileged_port_start=0'],
     ...limits(plan, info),
+    ...(plan.gpu && info.offersGpus ? flavour.gpuFlags(plan.gpu) : []),
     ...flavour.runFlags,
     ...withWritableParents(mounts).flatMap((mount) => mountFlag(mount, flavour.tmpfsOwner(uid, gid))),
     ...['--env', `HOME=${SANDBOX_HOME}`, '--workdir', plan.guest.workspace],

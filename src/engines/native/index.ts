@@ -3,7 +3,7 @@ import { closeSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
-import type { Plan } from '../../plan/types.ts';
+import type { ImagePlan, Plan } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
@@ -26,6 +26,7 @@ import {
 } from './limits.ts';
 import { systemCallFilter } from './system-call-filter.ts';
 import { SYSTEM_FILES, SYSTEM_PATH, systemView } from './system-view.ts';
+import { hostToolchains } from './toolchains.ts';
 
 /**
  * Kills the process group once stdin closes. `--die-with-parent` alone misses a supervisor that dies while bubblewrap
@@ -59,19 +60,32 @@ export class NativeEngine implements Engine {
     };
   }
 
-  async prepare(plan: Plan, options: PrepareOptions): Promise<void> {
+  check(plan: Plan): void {
+    const needImage = {
+      '.sandy/Dockerfile': plan.image.project,
+      SANDY_SKILL_PACKS: plan.image.skillPacks[0],
+      SANDY_GPU: plan.gpu,
+    };
+    for (const [feature] of Object.entries(needImage).filter(([, used]) => used)) {
+      this.context.log.warn(
+        `${feature} needs an image, so the native engine goes without it. Docker and Podman have one.`,
+      );
+    }
     if (plan.network.mode === 'off') {
       throw new SandyError(
         "The native engine gives no real network: that would be the host's own, with all its sockets.",
         'Unset SANDY_EGRESS_NO_ISOLATION and allow what you need with SANDY_ALLOW_HOSTS, or use Docker or Podman.',
       );
     }
+  }
+
+  async prepare(image: ImagePlan, options: PrepareOptions): Promise<void> {
     const path = findProgram('bwrap', this.context.env.PATH);
     const key = [path, path && statSync(path).mtimeMs];
     const before = options.effort === 'trust' ? recall<Bubblewrap>(this.context, this.name, key) : undefined;
     this.known ??= before;
     if (!before) remember(this.context, this.name, key, await this.bubblewrap());
-    await installAgents(this.context, plan.image, options);
+    await installAgents(this.context, image, options);
   }
 
   async start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
@@ -81,9 +95,21 @@ export class NativeEngine implements Engine {
     const cgroup = `sandy-${sha256(plan.runDir).slice(0, 16)}`;
     const installs = agentMounts(this.context.home, plan.image);
     recordInstalls(plan.runDir, installs);
+    const toolchains = hostToolchains(this.context, plan);
     const supplied = SYSTEM_FILES.filter((file) => !plan.mounts.some(({ target }) => target === file.target));
-    const mounts = realiseMounts(plan, [...supplied, ...plan.mounts, ...installs, linkMount(plan)]);
-    const box = { plan, mounts, system: systemView(this.context, asRoot), rlimits: rlimits(parents, plan.limits) };
+    const mounts = realiseMounts(plan, [
+      ...supplied,
+      ...plan.mounts,
+      ...installs,
+      ...toolchains.mounts,
+      linkMount(plan),
+    ]);
+    const box = {
+      plan,
+      mounts,
+      system: systemView(this.context, asRoot, toolchains.path),
+      rlimits: rlimits(parents, plan.limits),
+    };
     // Recorded first, so that a crash leaves none that the next launch does not know of.
     replaceFile(cgroupRecord(plan), cgroupFolders(parents, cgroup).join('\0'));
     const entrances = makeCgroups(parents, cgroup, plan.limits);

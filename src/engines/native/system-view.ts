@@ -45,7 +45,7 @@ export const SYSTEM_FILES: FileMount[] = [
   { kind: 'file', target: '/etc/nsswitch.conf', content: 'passwd: files\ngroup: files\nhosts: files dns\n' },
 ];
 
-export function systemView({ userHome, home }: Context, asRoot: boolean): SystemView {
+export function systemView({ userHome, home }: Context, asRoot: boolean, toolchains: string[]): SystemView {
   const insideSystem = [userHome, home].filter((path) => isSystem(path) && !SYSTEM_FOLDERS.includes(path));
   return {
     arguments: [
@@ -58,7 +58,7 @@ export function systemView({ userHome, home }: Context, asRoot: boolean): System
         existsSync(`/proc/${name}`) ? ['--ro-bind', '/dev/null', `/proc/${name}`] : [],
       ),
     ],
-    searchPath: `${NODE_DIR}/bin:${SYSTEM_PATH}`,
+    searchPath: [`${NODE_DIR}/bin`, ...toolchains, SYSTEM_PATH].join(':'),
   };
 }
 

@@ -10,3 +10,6 @@ ARG COMMAND
 ARG PROGRAM
 ARG REGISTRY
 RUN /usr/local/lib/sandy/with-build-ca /usr/local/lib/sandy/install-agent "/opt/agents/$NAME"
+
+# A release that cannot start must fail here, where the last good image stays in use.
+RUN HOME=/tmp/probe "/opt/agents/$NAME/bin/$COMMAND" --version && rm -rf /tmp/probe

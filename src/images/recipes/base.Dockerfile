@@ -2,11 +2,9 @@ ARG PARENT=node:24-trixie-slim
 FROM ${PARENT}
 
 # The certificates are public. They serve builds only: a sandbox gets the current ones as a mount.
-COPY build-ca.pem with-build-ca /usr/local/lib/sandy/
+COPY build-ca.pem with-build-ca install-debian /usr/local/lib/sandy/
 
-RUN /usr/local/lib/sandy/with-build-ca sh -c 'apt-get update \
-  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-    bsdutils ca-certificates curl gh git less ncurses-term openssh-client procps python3 tmux' \
- && rm -rf /var/lib/apt/lists/*
+RUN /usr/local/lib/sandy/install-debian bsdutils ca-certificates curl gh git git-lfs jq less ncurses-term \
+    openssh-client procps python3 ripgrep socat tmux unzip
 
 ENV LANG=C.UTF-8

@@ -51,7 +51,7 @@ export async function startPlanned(
   signal: AbortSignal,
 ): Promise<boolean> {
   const engine = await chooseEngine(context, plan);
-  await engine.prepare(plan, { effort: options.rebuild ? 'rebuild' : 'trust', signal });
+  await engine.prepare(plan.image, { effort: options.rebuild ? 'rebuild' : 'trust', signal });
   const agents = {
     name: 'SANDY_AGENT',
     text: plan.guest.agents.map(({ name }) => name).join(','),

@@ -1,5 +1,6 @@
 import { engineNamed } from '../../engines/index.ts';
 import type { Context } from '../../host/context.ts';
+import { recordVersions, unpinned } from '../../images/versions.ts';
 import type { Planned } from '../../plan/index.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { GUEST_DIR } from '../../shared/layout.ts';
@@ -7,10 +8,14 @@ import { utcSeconds } from '../../shared/text.ts';
 import { callSupervisor } from '../operator-socket.ts';
 import { type LaunchOptions, planLaunch } from '../planning.ts';
 import type { RunRecord } from '../run-record.ts';
+import { updateImage } from '../updates/update-image.ts';
 import { askPanes } from '../upkeep/survey.ts';
 import { readIntent, saveIntent } from './intent.ts';
 import { startPlanned } from './start.ts';
 import { stopBackground } from './stop.ts';
+
+/** One look-up serves all the sandboxes of one command. */
+const FRESH_MS = 60_000;
 
 /** One background sandbox, after what it would now run has been built. */
 export interface Candidate {
@@ -47,9 +52,12 @@ export async function prepareUpdate(
       throw new SandyError('Another sandy took the workspace.', 'See sandy --list.');
   };
   try {
-    const { plan } = await planLaunch(context, options);
+    let { plan } = await planLaunch(context, { ...options, rebuild });
     const engine = engineNamed(context, record.engine);
-    await engine.prepare(plan, { effort: rebuild ? 'rebuild' : 'check', signal });
+    const job = { name: workspace.name, sandboxDir: plan.sandboxDir, engine: engine.name, image: plan.image };
+    if (rebuild) recordVersions(plan.sandboxDir, { versions: unpinned(plan.image) });
+    else if (await updateImage(context, job, FRESH_MS)) ({ plan } = await planLaunch(context, options));
+    await engine.prepare(plan.image, { effort: rebuild ? 'rebuild' : 'check', signal });
     return {
       record,
       restart,

@@ -1,5 +1,5 @@
 // From a copy of the sources to a working command, by each way that the README names.
-import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { findProgram } from '../../../src/shared/run.ts';
@@ -61,6 +61,17 @@ test('in a fresh clone with an empty HOME and no engine, ./sandy --demo exits 0'
     stdout: `sandy 1.8.0-${w.git(clone, 'rev-parse', '--short', 'HEAD')}\n`,
     stderr: '',
   });
+  const offer = (version: string) => {
+    w.write(join(origin, 'package.json'), readFileSync(join(ROOT, 'package.json'), 'utf8').replace('1.8.0', version));
+    w.git(origin, 'commit', '-qam', version);
+    return w.run([link, '--upgrade'], { env });
+  };
+  const head = w.git(clone, 'rev-parse', 'HEAD');
+  expect(await offer('1.7.9')).toMatchObject({ code: 1, stderr: expect.stringContaining('older than 1.8.0') });
+  expect(w.git(clone, 'rev-parse', 'HEAD')).toBe(head);
+  expect(await offer('1.8.0')).toMatchObject(ok);
+  expect(w.git(clone, 'rev-parse', 'HEAD')).toBe(w.git(origin, 'rev-parse', 'HEAD'));
+
   await w.run(['sed', '-i', 's/`sandy /`changed /', 'src/cli/commands/version.ts'], { cwd: clone });
   expect(await version()).toMatchObject({
     stdout: expect.stringMatching(/^changed 1\.8\.0\S*\n$/),
@@ -82,6 +93,8 @@ test.each(['tarball', 'git URL'])(
     }
     const source = kind === 'tarball' ? join(w.root, 'sandy-1.8.0.tgz') : `git+file://${origin}`;
     expect(await npm(env.HOME, 'install', '-g', '--prefix', env.HOME, source)).toMatchObject(ok);
+    const upgrade = await w.run([join(env.HOME, 'bin/sandy'), '--upgrade'], { env });
+    expect(upgrade.stdout).toBe(`npm install -g ${kind === 'tarball' ? 'TARBALL_OR_GIT_URL' : source}\n`);
     mkdirSync(join(env.HOME, '.sandy'));
     symlinkSync(process.env.SANDY_LAB_AGENTS ?? '', join(env.HOME, '.sandy/agents'));
     expect(await w.run([join(env.HOME, 'bin/sandy'), '--demo'], { cwd: env.HOME, env })).toMatchObject(ok);

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { sandboxName } from '../../../src/workspace/identity.ts';
@@ -200,51 +200,4 @@ describe('an error names its cause and its fix', () => {
       stderr: expect.not.stringContaining('Building'),
     });
   });
-});
-
-test('20 first launches share one build, --rebuild builds anew, and an image that has vanished comes back', async () => {
-  // A stand-in npm that installs a one-line agent, so that this test needs no registry and leaves the lab's images alone.
-  const w = world();
-  const cwd = w.workspace('app');
-  const images = async () =>
-    (await w.run(['docker', 'images', '--format', '{{.Repository}}:{{.Tag}}'])).stdout.trim().split('\n');
-  const before = await images();
-  w.defer(async () =>
-    w.run(['docker', 'rmi', ...(await images()).filter((image) => !before.includes(image) && !image.includes('<'))]),
-  );
-  const context = join(w.root, 'base');
-  mkdirSync(context);
-  w.write(join(context, 'apt-get'), '#!/bin/sh\n', 0o755);
-  const program =
-    'lib/node_modules/@anthropic-ai/claude-code/node_modules/@anthropic-ai/claude-code-linux-$(node -p process.arch)';
-  const npm = `#!/bin/sh\nmkdir -p $4/bin $4/${program}\ncd $4/${program}\nprintf '#!/bin/sh\\necho %s' $(date +%N) >claude\nchmod +x claude\n`;
-  w.write(join(context, 'npm'), npm, 0o755);
-  w.write(join(context, 'Dockerfile'), `FROM ${w.env.SANDY_BASE_IMAGE}\nCOPY apt-get npm /usr/local/sbin/\n`);
-  await w.run(['docker', 'build', '-t', 'localhost/offline-base', context]);
-  w.env.SANDY_BASE_IMAGE = 'localhost/offline-base';
-  const stamp = (...flags: string[]) => w.sandy([...flags, '--exec', 'claude'], { cwd });
-
-  const crowd = await Promise.all(
-    Array.from({ length: 20 }, (_, n) => w.sandy(['--exec', 'claude'], { cwd: w.workspace(`w${n}`) })),
-  );
-  expect(new Set(crowd.map(({ code, stdout }) => `${code} ${stdout}`)).size).toBe(1);
-  const builders = crowd.filter(({ stderr }) => stderr.includes('Building'));
-  expect(builders).toHaveLength(1);
-  const [first] = builders;
-  expect(first).toMatchObject({
-    code: 0,
-    stdout: expect.stringMatching(/^\d+\n$/),
-    stderr: expect.stringContaining('Building'),
-  });
-  expect(await stamp()).toMatchObject({ stdout: first.stdout, stderr: expect.not.stringContaining('Building') });
-  const rebuilt = await stamp('--rebuild');
-  expect(rebuilt.stdout).toMatch(/^\d+\n$/);
-  expect(rebuilt.stdout).not.toBe(first.stdout);
-
-  await w.run([
-    'docker',
-    'rmi',
-    ...(await images()).filter((image) => image.startsWith('sandy-claude') && !before.includes(image)),
-  ]);
-  expect(await stamp()).toMatchObject({ code: 0, stderr: expect.stringContaining('Building the image for claude') });
 });

@@ -61,21 +61,22 @@ add_node() {
 }
 
 build_sandy_images() {
-  [ -x "$root/sandy" ] || return 0
   "$root/sandy" --version >/dev/null # rebuilds dist/ after a source change
+  # Tests use the image with no toolchains, unless they are about them. It is the one that slots share.
   with_cache_lock images build_and_share
+  build_only SANDY_ENGINE=docker SANDY_HOME="$run/build-home"
 }
 
 build_and_share() {
   local before image
-  mkdir -p "$cache/images" "$slot/seen" "$run/home/build"
+  mkdir -p "$cache/images" "$slot/seen"
   load_shared_images
   before=$(sandy_images)
-  (cd "$run/home/build" && in_lab_env SANDY_ENGINE=docker SANDY_HOME="$run/build-home" "$root/sandy" --build-only </dev/null >&2)
-  rmdir "$run/home/build" 2>/dev/null || true
+  build_only SANDY_ENGINE=docker SANDY_TOOLCHAINS=none SANDY_HOME="$run/build-home"
   [ -z "${CI:-}" ] || return 0
   for image in $(comm -13 <(echo "$before") <(sandy_images)); do
-    rm -f "$cache/images/${image%%:*}":*.tar
+    # Only the small ones: a tarball holds every layer below its image.
+    [ "$(lab_docker image inspect --format '{{.Size}}' "$image")" -lt 900000000 ] || continue
     save_image "$image" "$cache/images/$image.tar"
     touch "$slot/seen/$image"
   done

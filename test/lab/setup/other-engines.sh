@@ -19,7 +19,7 @@ END
   base=$(lab_docker images --format '{{.Repository}}:{{.Tag}}' sandy-base | sed -n 1p)
   lab_podman image exists "$base" || lab_docker save "$base" | lab_podman load -q >/dev/null
   lab_podman image exists "$BASE_IMAGE" || lab_podman load -q -i "$base_tarball" >/dev/null
-  build_only SANDY_ENGINE=podman SANDY_AGENT=claude SANDY_HOME="$run/build-home"
+  build_only SANDY_ENGINE=podman SANDY_TOOLCHAINS=none SANDY_AGENT=claude SANDY_HOME="$run/build-home"
 }
 
 prepare_native() {

@@ -39,6 +39,16 @@ test('only an engine on this kernel gets the link as a socket', async () => {
   expect((await probe({}, 'ssh://elsewhere')).sharesKernel).toBe(false);
 });
 
+test('GPUs are asked for only where the engine offers them', async () => {
+  const withGpu = (flavour, info, gpu) =>
+    runArguments(flavour, info, { plan: { ...PLAN, gpu }, image: 'image', mounts: [] }).join(' ');
+  const info = await probe({ Runtimes: { nvidia: {} } });
+  expect(withGpu(docker, info, 'all')).toContain('--gpus all');
+  expect(withGpu(docker, info, '0,1')).toContain('--gpus "device=0,1"');
+  expect(withGpu(podman, info, '0,1')).toContain('--device nvidia.com/gpu=0 --device nvidia.com/gpu=1');
+  expect(withGpu(docker, await probe({}), 'all')).not.toContain('gpu');
+});
+
 test('default limits shrink to a virtual machine', async () => {
   expect(line(docker, await probe({}))).toContain(`--cpus 4 --memory ${2 ** 31} --pids-limit 512`);
 });

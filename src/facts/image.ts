@@ -1,0 +1,23 @@
+import { join } from 'node:path';
+import type { Context } from '../host/context.ts';
+import { sandboxDir } from '../host/home.ts';
+import { SKILL_PACKS } from '../images/skill-packs.ts';
+import { readVersions } from '../images/versions.ts';
+import type { ImagePlan } from '../plan/types.ts';
+import { readText } from '../shared/files.ts';
+import type { Workspace } from '../workspace/identity.ts';
+
+export interface ImageFacts {
+  /** Of agents and skill packs, as far as any is known to build. */
+  versions: Record<string, string>;
+  project?: ImagePlan['project'];
+}
+
+export function knownVersions({ home }: Context, workspace: Workspace): ImageFacts['versions'] {
+  const ofBash = SKILL_PACKS.flatMap(({ name }) => {
+    const version = /^\w[\w.-]*$/m.exec(readText(join(home, `.skill_version_${name}`)) ?? '')?.[0];
+    return version ? [[name, version]] : [];
+  });
+  const [shared, own] = [home, sandboxDir(home, workspace.name)].map(readVersions);
+  return { ...Object.fromEntries(ofBash), ...shared?.versions, ...own?.versions };
+}

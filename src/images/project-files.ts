@@ -1,0 +1,11 @@
+import { buildApproval } from '../config/build-approval.ts';
+import type { ImagePlan } from '../plan/types.ts';
+import { SandyError } from '../shared/errors.ts';
+import type { Files } from './layers.ts';
+
+/** The very bytes that were hashed go to the build, so nothing can change in between. */
+export function approvedFiles({ workspace, hash }: NonNullable<ImagePlan['project']>): Files {
+  const { approval, files } = buildApproval(workspace);
+  if (approval.hash === hash) return Object.fromEntries(files);
+  throw new SandyError('.sandy has changed since its Dockerfile was approved.', 'Run sandy again to look at it.');
+}

@@ -1,0 +1,46 @@
+// The versions of agents and packs that are known to build. Each sandbox has its own record, since an update is only
+// ever built for one sandbox's image and engine. The home's record is where a new sandbox starts.
+import { join } from 'node:path';
+import type { ImagePlan } from '../plan/types.ts';
+import { readText, replaceFile } from '../shared/files.ts';
+import { asObject, parseObject, prettyJson } from '../shared/json.ts';
+
+export interface VersionRecord {
+  /** When an update was last looked for, in milliseconds since 1970. */
+  checkedAt: number;
+  versions: Record<string, string>;
+}
+
+/** `folder` is a sandbox's, or SANDY_HOME. */
+export function readVersions(folder: string): VersionRecord | undefined {
+  const { format, checkedAt, versions } = parseObject(readText(join(folder, '.sandy_versions.json'))) ?? {};
+  return format === 1
+    ? { checkedAt: Number(checkedAt), versions: asObject(versions) as VersionRecord['versions'] }
+    : undefined;
+}
+
+/** Changes what is given, and keeps the rest. */
+export function recordVersions(folder: string, { checkedAt, versions }: Partial<VersionRecord>): void {
+  const before = readVersions(folder);
+  const record = {
+    checkedAt: checkedAt ?? before?.checkedAt ?? Date.now(),
+    versions: { ...before?.versions, ...versions },
+  };
+  if (JSON.stringify(record) !== JSON.stringify(before))
+    replaceFile(join(folder, '.sandy_versions.json'), prettyJson({ format: 1, ...record }));
+}
+
+/** What in an image follows updates. */
+export function unpinned({ agents, skillPacks }: ImagePlan): Record<string, string> {
+  return Object.fromEntries(
+    [...agents.filter(({ pinned }) => !pinned), ...skillPacks].map(({ name, version }) => [name, version]),
+  );
+}
+
+export function withVersions(image: ImagePlan, versions: Record<string, string>): ImagePlan {
+  const updated = <T extends { name: string; version: string }>(part: T): T => ({
+    ...part,
+    version: versions[part.name] ?? part.version,
+  });
+  return { ...image, agents: image.agents.map(updated), skillPacks: image.skillPacks.map(updated) };
+}
