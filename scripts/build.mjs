@@ -69,16 +69,17 @@ const origin = (process.env._PACOTE_NO_PREPARE_ ?? '')
   .replace(/#.*/, '')
   .replace(/^(git\+https?:\/\/)[^/]*@/, '$1');
 const BUILD = JSON.stringify({ origin, commit: git.stdout?.trim() ?? '', guestHash: digest(...guest.flat()) });
-const host = `(function (require, __dirname) {${await bundle('src/cli/main.ts', { BUILD })}\n})`;
-
-// V8 checks a code cache against the source's length only, so the cache is named for the source.
-const cacheName = `host-${digest(host)}.cache`;
-setFlagsFromString('--no-lazy');
-const compiled = new Script(host);
-setFlagsFromString('--lazy');
-emit(cacheName, compiled.createCachedData());
-emit('host.js', host);
-emit('sandy.cjs', await bundle('src/cli/loader.ts', { CODE_CACHE: JSON.stringify(cacheName) }));
+for (const [name, entry] of Object.entries({ sandy: 'src/cli/main.ts', 'sandy-peer': 'src/peer/main.ts' })) {
+  const source = `(function (require, __dirname) {${await bundle(entry, { BUILD })}\n})`;
+  // V8 checks a code cache against the source's length only, so the cache is named for the source.
+  const cache = `${name}-${digest(source)}.cache`;
+  setFlagsFromString('--no-lazy');
+  const compiled = new Script(source);
+  setFlagsFromString('--lazy');
+  emit(cache, compiled.createCachedData());
+  emit(`${name}.bundle.js`, source);
+  emit(`${name}.cjs`, await bundle('src/cli/loader.ts', { BUNDLE: `'${name}.bundle.js'`, CODE_CACHE: `'${cache}'` }));
+}
 
 emit('.built', '');
 utimesSync(join(dist, '.built'), startedAt, startedAt);

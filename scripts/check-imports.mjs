@@ -37,11 +37,12 @@ const MAY_IMPORT = {
   facts: [...HOST, 'config', 'workspace', 'agents', 'gateway', 'handoff', 'images'],
   plan: [...HOST, 'link', 'config', 'workspace', 'agents', 'gateway', 'handoff', 'images'],
   session: SESSION,
+  peer: [...HOST, 'handoff', 'workspace'],
   demo: [...SESSION, 'session'],
   cli: [...SESSION, 'session', 'demo'],
 };
 /** Types leave no code behind, so the parts may share them. They still never come from a layer above. */
-const UPPER_LAYERS = ['cli', 'demo', 'session', 'guest'];
+const UPPER_LAYERS = ['cli', 'peer', 'demo', 'session', 'guest'];
 
 const source = process.argv[2] ?? join(import.meta.dirname, '../src');
 const faults = readdirSync(source, { recursive: true })

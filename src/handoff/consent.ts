@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as v from 'valibot';
 import { errorCode } from '../shared/errors.ts';
+import { OPERATOR } from '../shared/handoff/names.ts';
 import { prettyJson } from '../shared/json.ts';
 import { replaceFile } from './durable.ts';
 import { consentFile, mailboxFolder } from './layout.ts';
@@ -28,7 +29,7 @@ export function objectionTo(sandyHome: string, sender: string, receiver: Party):
   if (isUnpaired(sandyHome, sender, receiver.workspace)) return 'unpaired';
   const consent = readOrIgnore(consentFile(sandyHome, receiver.sandbox), ConsentSchema);
   if (consent?.workspace !== receiver.workspace) return 'target_not_launched';
-  return consent.peers.includes(sender) ? undefined : 'not_in_target_peers';
+  return sender === OPERATOR || consent.peers.includes(sender) ? undefined : 'not_in_target_peers';
 }
 
 export function recordConsent(sandyHome: string, { workspace, sandbox }: Party, peers: string[]): void {

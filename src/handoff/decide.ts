@@ -28,7 +28,7 @@ export function approve(office: Office, id: string): Settled {
     isOpen(intent) && !intent.approved && intent.mail.hop <= MAX_HOP ? { type: 'approved' } : undefined,
   );
   const { intent } = settled;
-  if (intent.refused || intent.mail.hop > MAX_HOP) {
+  if (intent.refused || intent.quarantined || intent.mail.hop > MAX_HOP) {
     throw new SandyError(
       `Handoff ${id} cannot start a turn. ${viewOf(intent).detail}`,
       `Read it with sandy --handoffs --show ${id}, and prompt the agent yourself if you want it done.`,

@@ -1,11 +1,12 @@
-import { MAX_HOP } from '../shared/handoff/names.ts';
+import { MAX_HOP, OPERATOR } from '../shared/handoff/names.ts';
 import { elapsedMs, type Stamp } from './ledger/clock.ts';
 import { isOpen } from './ledger/intent.ts';
 import type { MailIntent, Office } from './office.ts';
 
 export function readMail(office: Office, id: string): MailIntent | undefined {
   const intent = office.ledger.read(id);
-  return intent?.mail === undefined ? undefined : (intent as MailIntent);
+  const isUnsent = intent?.mail?.from.sandbox === OPERATOR && !intent.released;
+  return intent?.mail === undefined || isUnsent ? undefined : (intent as MailIntent);
 }
 
 /** Oldest first. A damaged intent is reported, and hides no other. */
@@ -23,7 +24,7 @@ export function readAllMail(office: Office, ids: readonly string[]): MailIntent[
 
 /** Still in the host's spool. */
 export function isSpooled(intent: MailIntent): boolean {
-  return intent.stored === undefined && intent.refused === undefined;
+  return intent.stored === undefined && intent.refused === undefined && intent.quarantined === undefined;
 }
 
 /** Stored, and in need of an approval or a notice. Mail that the receiver found by itself needs neither. */

@@ -15,6 +15,7 @@ export const DETAILS: Record<Reason, string> = {
   notice_blocked: 'The notice waits',
   notice_unknown: 'The notice may or may not have reached the agent. It is not sent again.',
   notice_abandoned: 'The receiver turned the notice away too many times. The file stays in its inbox.',
+  quarantined: 'The ledger was restored from a backup, so its record may be incomplete. It starts no turn.',
   rejected: 'The operator rejected it.',
   expired: 'It expired before a turn was started.',
   unpaired: 'Cancelled: the operator unpaired the two workspaces.',
@@ -67,6 +68,7 @@ export function isoTime(utcMs: number): string {
 }
 
 function reasonOf(intent: MailIntent): Reason | null {
+  if (intent.quarantined) return 'quarantined';
   if (intent.refused) return intent.refused.reason as Reason;
   if (isSpooled(intent)) return 'deferred';
   if (intent.mail.hop > MAX_HOP) return 'hop_limit';

@@ -19,6 +19,11 @@ const Binding = v.object({
   /** Which run of the target was meant; null when it was not running. */
   generation: OptionalText,
   bodySha256: v.string(),
+  /** The target as the operator named it, and the SSH destination if it is elsewhere. */
+  address: v.optional(v.string()),
+  host: v.optional(v.string()),
+  /** A hash of whatever else must be the same at the attempt, such as an agent's home. */
+  context: v.optional(v.string()),
 });
 
 /** The part of an intent that only the `sandbox` route has. */
@@ -49,11 +54,36 @@ const Known = v.variant('type', [
   // The id is spent, with no attempt.
   v.object({ type: v.literal('refused'), reason: v.string() }),
   // On disk before the attempt. With no `attempted` after it, the outcome is unknown for good.
-  v.object({ type: v.literal('fenced'), generation: OptionalText, automatic: v.boolean() }),
+  v.object({
+    type: v.literal('fenced'),
+    generation: OptionalText,
+    automatic: v.boolean(),
+    tokenHash: v.optional(v.string()),
+  }),
   // `blocked` says that nothing was sent, and is the only outcome that lifts the fence.
   v.object({ type: v.literal('attempted'), outcome: v.picklist(['submitted', 'refused', 'unknown', 'blocked']) }),
   v.object({ type: v.literal('acknowledged'), assurance: v.string(), receiptId: IdSchema }),
   v.object({ type: v.literal('answered'), by: IdSchema }),
+  // The operator's own mail lies still until this, which is also its approval.
+  v.object({ type: v.literal('released') }),
+  // The evidence that a send asked for.
+  v.object({ type: v.literal('requested'), ack: v.boolean(), observation: v.boolean() }),
+  v.object({
+    type: v.literal('waiting'),
+    operationId: IdSchema,
+    for: v.picklist(['delivered', 'acknowledged']),
+    forMs: v.number(),
+  }),
+  v.object({
+    type: v.literal('waited'),
+    operationId: IdSchema,
+    status: v.picklist(['satisfied', 'timed_out_unknown', 'stopped', 'unsupported', 'failed']),
+    reason: v.optional(v.string()),
+  }),
+  // The ledger was restored from a backup, so this history may lack its end. Nothing more is sent.
+  v.object({ type: v.literal('quarantined') }),
+  // Its body has been deleted.
+  v.object({ type: v.literal('compacted') }),
 ]);
 
 const KNOWN_TYPES: string[] = Known.options.map((option) => option.entries.type.literal);

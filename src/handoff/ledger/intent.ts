@@ -21,19 +21,34 @@ export interface Intent {
   attempted?: Stamped<'attempted'>;
   acknowledged?: Stamped<'acknowledged'>;
   answered?: Stamped<'answered'>;
+  released?: Stamped<'released'>;
+  requested?: Stamped<'requested'>;
+  quarantined?: Stamped<'quarantined'>;
+  compacted?: Stamped<'compacted'>;
+  /** Oldest first. */
+  waits: Wait[];
 }
+
+export type Wait = Stamped<'waiting'> & { end?: Stamped<'waited'> };
 
 /** `undefined` when the history does not open with its preparation. */
 export function foldEvents([first, ...rest]: readonly EventFile[]): Intent | undefined {
   if (first?.event.type !== 'prepared') return undefined;
   const { id, epoch, binding, mail } = first.event;
-  const intent: Intent = { id, epoch, binding, mail, preparedAt: first.at, length: 1, blockedAttempts: 0 };
+  const intent: Intent = { id, epoch, binding, mail, preparedAt: first.at, length: 1, blockedAttempts: 0, waits: [] };
   return rest.reduce(withEvent, intent);
 }
 
 export function withEvent(before: Intent, { at, event }: EventFile): Intent {
   const intent = { ...before, length: before.length + 1 };
   if (event.type === 'other' || event.type === 'prepared') return intent;
+  if (event.type === 'waiting') return { ...intent, waits: [...intent.waits, { ...event, at }] };
+  if (event.type === 'waited') {
+    const ended = (wait: Wait): Wait =>
+      wait.operationId === event.operationId ? { end: { ...event, at }, ...wait } : wait;
+    return { ...intent, waits: intent.waits.map(ended) };
+  }
+  if (event.type === 'released') return { ...intent, released: { ...event, at }, approved: { type: 'approved', at } };
   if (event.type === 'attempted' && event.outcome === 'blocked') {
     return { ...intent, fenced: undefined, blockedAttempts: intent.blockedAttempts + 1 };
   }
@@ -42,5 +57,5 @@ export function withEvent(before: Intent, { at, event }: EventFile): Intent {
 
 /** Whether its one attempt is still to be had. */
 export function isOpen(intent: Intent): boolean {
-  return intent.fenced === undefined && intent.refused === undefined;
+  return intent.fenced === undefined && intent.refused === undefined && intent.quarantined === undefined;
 }

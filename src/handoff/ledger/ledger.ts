@@ -1,11 +1,12 @@
 import { createHmac, randomBytes, randomUUID } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as v from 'valibot';
+import { SandyError } from '../../shared/errors.ts';
 import { isId } from '../../shared/handoff/names.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { prettyJson } from '../../shared/json.ts';
-import { createFile, createFolder, namesIn } from '../durable.ts';
+import { createFile, createFolder, makeFolders, namesIn } from '../durable.ts';
 import { DamagedError, readStored } from '../stored-json.ts';
 import type { Clock } from './clock.ts';
 import { type Binding, EventFileSchema, IdSchema, type LedgerEvent, type Mail, StampSchema } from './events.ts';
@@ -94,11 +95,29 @@ export class Ledger {
   }
 
   /** The spooled body, checked against its binding. */
-  body({ id, binding }: Intent): Buffer {
+  body({ id, binding, compacted }: Intent): Buffer {
+    if (compacted)
+      throw new SandyError(`The body of ${id} has been compacted away`, "Its receiver's inbox may still hold it.");
     const path = join(this.intentFolder(id), BODY_FILE);
     const bytes = existsSync(path) ? readFileSync(path) : undefined;
     if (bytes === undefined || sha256(bytes) !== binding.bodySha256) throw new DamagedError(path, INTENT_FIX);
     return bytes;
+  }
+
+  dropBody(id: string): void {
+    rmSync(join(this.intentFolder(id), BODY_FILE), { force: true });
+  }
+
+  /** Takes an intent out, whole. Its id is then unknown, and an unknown id is never sent. */
+  moveOut(id: string, folder: string): void {
+    makeFolders(folder);
+    renameSync(this.intentFolder(id), join(folder, id));
+  }
+
+  /** The number of intents, from the folders' names alone. */
+  size(): number {
+    const intents = join(this.folder, 'intents');
+    return namesIn(intents).reduce((sum, shard) => sum + readdirSync(`${intents}/${shard}`).length, 0);
   }
 
   /** The ids that start with `prefix`. Two characters or more cost one folder listing. */

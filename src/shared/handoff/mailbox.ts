@@ -50,6 +50,7 @@ export type Reason =
   | 'notice_blocked'
   | 'notice_unknown'
   | 'notice_abandoned'
+  | 'quarantined'
   | 'rejected'
   | 'expired'
   | 'unpaired'

@@ -1,6 +1,9 @@
 export const KINDS = ['handoff', 'handback'] as const;
 export type Kind = (typeof KINDS)[number];
 
+/** Stands for the workspace and the sandbox of a sender who is the operator. No path and no sandbox has this name. */
+export const OPERATOR = 'operator';
+
 export const MAX_LETTER_BYTES = 256 * 1024;
 /** A handoff is hop 1 and its handback hop 2. Later hops are stored, but start no turn. */
 export const MAX_HOP = 2;

@@ -48,7 +48,7 @@ test('.sandy/Dockerfile builds only as approved, and no secret enters the image'
   const files = {
     '.sandy/Dockerfile': DOCKERFILE,
     '.sandy/setup.sh': 'one\n',
-    '.sandy/.secrets': 'TOKEN=hush\n',
+    '.sandy/.secrets': '# hush\n',
     '.sandy/sub/config': 'unhashed',
   };
   const cwd = w.workspace('My App', { files });

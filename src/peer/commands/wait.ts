@@ -1,0 +1,49 @@
+import type { Intent } from '../../handoff/ledger/intent.ts';
+import { Budget } from '../budget.ts';
+import type { Outcome } from '../failure.ts';
+import { acknowledgedAt } from '../history.ts';
+import { Journal } from '../journal.ts';
+import type { Call } from '../main.ts';
+import { correlationId, waitTarget, whole } from '../options.ts';
+import { report } from '../public-view.ts';
+import type { Machine } from '../routes/index.ts';
+import { type Remote, remoteMachine } from '../ssh.ts';
+import { beginWait, endWait } from '../steps.ts';
+import { awaitReceipt, exitStatusOf, hopeless } from '../waiting.ts';
+
+const RETRY_MS = 1000;
+
+export async function wait({ context, options, signal }: Call): Promise<Outcome> {
+  const [id, wanted] = [correlationId(options), waitTarget(options)];
+  const budget = Budget.ofSeconds(whole(options, 'wait-timeout'), signal);
+  const journal = new Journal(context.home, id);
+  const intent = journal.read(id);
+  const { host } = intent.binding;
+  const look =
+    host === undefined ? undefined : remoteLook(journal, intent, remoteMachine(context, host, options, budget), budget);
+  // The operator's confirmation satisfies a wait also on a route with no receipts of its own.
+  const obstacle =
+    wanted === 'acknowledged' && acknowledgedAt(intent, journal.clock()) ? undefined : hopeless(intent, wanted, budget);
+  const operationId = beginWait(journal, id, wanted, budget.leftMs);
+  const result = obstacle
+    ? endWait(journal, id, operationId, obstacle)
+    : await awaitReceipt(journal, id, operationId, budget, look);
+  return { ...report(journal.read(id), journal.clock()), status: exitStatusOf(result) };
+}
+
+/** For a sandbox on another machine: fetches the receipt that its own ledger has. */
+export function remoteLook(
+  journal: Journal,
+  { id, binding }: Intent,
+  machine: Machine | Remote,
+  budget: Budget,
+): (() => Promise<void>) | undefined {
+  if (binding.route !== 'sandbox' || !('awaitReceipt' in machine)) return undefined;
+  return async () => {
+    const receiptId = await machine.awaitReceipt(id).catch(() => budget.pause(RETRY_MS));
+    if (receiptId)
+      journal.change(id, (intent) =>
+        intent.acknowledged ? undefined : { type: 'acknowledged', assurance: 'sandbox_receipt', receiptId },
+      );
+  };
+}

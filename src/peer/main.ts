@@ -1,0 +1,110 @@
+import { hostname } from 'node:os';
+import { type Context, createContext } from '../host/context.ts';
+import { catchSignals } from '../host/interruption.ts';
+import { errorMessage, Interrupted, SandyError } from '../shared/errors.ts';
+import { FULL_VERSION } from '../shared/release.ts';
+import { printableLines } from '../shared/text.ts';
+import { type Outcome, PeerError, usageError } from './failure.ts';
+import { HELP } from './help.ts';
+import { FOR_ALL, FOR_SSH, FOR_TARGET, type OptionName, type Options, parseOptions } from './options.ts';
+
+export interface Call {
+  context: Context;
+  /** Its `operands` follow the command's name. */
+  options: Options;
+  signal: AbortSignal;
+  /** An outcome as the line or lines to print. */
+  render(outcome: Outcome): string;
+}
+
+interface Command {
+  options: OptionName[];
+  /** One that prints for itself gives only its status. */
+  load(): Promise<(call: Call) => Outcome | Promise<Outcome | number>>;
+}
+
+const MESSAGE: OptionName[] = [...FOR_TARGET, 'message', 'message-file'];
+const EVIDENCE: OptionName[] = ['correlation-id', 'request-ack', 'observe-delivery', 'wait-for', 'wait-timeout'];
+const upkeep = (name: 'init' | 'quarantine' | 'compact' | 'archive'): Command => ({
+  options: [],
+  load: async () => (await import('./commands/upkeep.ts'))[name],
+});
+
+// biome-ignore format: one command a line reads as a table
+const COMMANDS: Record<string, Command> = {
+  list: { options: [...FOR_SSH, 'agent', 'all', 'with-target-generation', 'codex-home', 'codex-bin'], load: async () => (await import('./commands/list.ts')).list },
+  send: { options: [...MESSAGE, ...EVIDENCE, 'dry-run', 'reply-to', 'no-reply-to', 'no-from'], load: async () => (await import('./commands/send.ts')).send },
+  ack: { options: ['receipt'], load: async () => (await import('./commands/receipts.ts')).ack },
+  'handoff prepare': { options: MESSAGE, load: async () => (await import('./commands/prepare.ts')).prepare },
+  'handoff status': { options: ['correlation-id'], load: async () => (await import('./commands/status.ts')).status },
+  'handoff list': { options: [], load: async () => (await import('./commands/status.ts')).listIntents },
+  'handoff wait': { options: ['correlation-id', 'wait-for', 'wait-timeout', 'ssh-opt', 'ssh-identity', 'require-ssh-host-key'], load: async () => (await import('./commands/wait.ts')).wait },
+  'handoff watch': { options: ['correlation-id', 'watch-timeout', 'interval-ms'], load: async () => (await import('./commands/watch.ts')).watch },
+  'handoff confirm': { options: ['receipt'], load: async () => (await import('./commands/receipts.ts')).confirmReply },
+  'handoff init': upkeep('init'),
+  'handoff quarantine': upkeep('quarantine'),
+  'handoff compact': upkeep('compact'),
+  'handoff archive': upkeep('archive'),
+};
+
+async function main(args: string[]): Promise<number> {
+  const context = createContext();
+  const signal = catchSignals(['SIGINT', 'SIGTERM']);
+  if (args[0] === '--answer-request')
+    return print(`${JSON.stringify(await (await import('./remote.ts')).answerRequest(context, signal))}\n`, 0);
+  let envelope = { json: args.includes('--json'), host: hostname(), command: args[0] ?? '' };
+  const render = ({ status = 0, json, text }: Outcome): string => {
+    const { host, command } = envelope;
+    const whole = {
+      schemaVersion: 1,
+      ok: status === 0,
+      host,
+      command,
+      ...json,
+      ...(status !== 0 && { retryAllowed: false }),
+    };
+    return `${printableLines(envelope.json ? JSON.stringify(whole) : text)}\n`;
+  };
+  try {
+    const options = parseOptions(args);
+    if (options.help || options.version) return await print(options.help ? HELP : `sandy-peer ${FULL_VERSION}\n`, 0);
+    const words = options.operands.splice(0, options.operands[0] === 'handoff' ? 2 : 1);
+    envelope = {
+      json: options.json || options['output-format'] === 'json',
+      host: options.host?.[0] ?? envelope.host,
+      command: words[0] ?? '',
+    };
+    const run = await commandFor(words.join(' '), options).load();
+    const outcome = await run({ context, options, signal, render });
+    return typeof outcome === 'number' ? outcome : await print(render(outcome), outcome.status ?? 0);
+  } catch (error) {
+    const { fix, exitCode } = error instanceof SandyError ? error : { fix: '', exitCode: 1 };
+    const reason = error instanceof Interrupted ? 'stopped_by_operator' : 'operation_failed';
+    const json = {
+      error: `${errorMessage(error)} ${fix}`.trim(),
+      ...(error instanceof PeerError ? { reason: error.reason, ...error.details } : { reason }),
+    };
+    if (envelope.json) return print(render({ status: exitCode, json, text: '' }), exitCode);
+    context.log.error(errorMessage(error), fix);
+    return exitCode;
+  }
+}
+
+function commandFor(name: string, options: Options): Command {
+  const command = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
+  if (!command) throw usageError(name ? `There is no command "${name}".` : 'No command was given.');
+  const stray = Object.keys(options).find((option) => ![...FOR_ALL, ...command.options, 'operands'].includes(option));
+  if (stray) throw usageError(`${name} does not take --${stray}.`);
+  if (options.operands.length > 0 && !command.options.includes('message'))
+    throw usageError(`${name} takes no further words.`);
+  if (!['text', 'json'].includes(options['output-format'] ?? 'text'))
+    throw usageError('--output-format takes text or json.');
+  return command;
+}
+
+function print(text: string, status: number): Promise<number> {
+  return new Promise((resolve) => process.stdout.write(text, () => resolve(status)));
+}
+
+process.stdout.on('error', () => undefined);
+void main(process.argv.slice(2)).then((status) => process.exit(status));

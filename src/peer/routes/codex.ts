@@ -1,0 +1,146 @@
+// A Codex thread on this machine, through `codex queue`.
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Context, physicalPath } from '../../host/context.ts';
+import { identify } from '../../host/process-identity.ts';
+import { ifExists } from '../../shared/errors.ts';
+import { readText } from '../../shared/files.ts';
+import { sha256 } from '../../shared/hash.ts';
+import { expandTilde } from '../../shared/paths.ts';
+import { run } from '../../shared/run.ts';
+import { runWithin } from '../child.ts';
+import { noSuchTarget, PeerError } from '../failure.ts';
+import { frame } from '../frame.ts';
+import { tooLarge } from '../input.ts';
+import { type Address, isSameTarget, type Route, STALE } from './types.ts';
+
+const THREAD = /([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:\.lock|\.jsonl)?$/;
+const MAX_BYTES = 32 << 10;
+
+export const codex: Route = {
+  name: 'codex',
+  claims: (to) => to.startsWith('codex:'),
+
+  async list(context, options) {
+    const { path: codexHome } = homeOf(context, options);
+    const saved = threadsIn(join(codexHome, 'sessions'));
+    const rows = [...new Map([...threadsIn(join(codexHome, 'thread-writer-locks')), ...saved])].map(
+      async ([id, file]) => ({
+        ...{ agent: 'codex', id, updatedAt: ifExists(() => statSync(file).mtime.toISOString()), codexHome },
+        alive: (await writersOf(codexHome, id)).length > 0,
+        targetGeneration: null,
+      }),
+    );
+    return (await Promise.all(rows)).filter(({ alive }) => alive || options.all);
+  },
+
+  async resolve(context, address, budget) {
+    const id = address.to.slice('codex:'.length).toLowerCase();
+    const home = homeOf(context, address);
+    const refusal = (reason: string, cause: string, fix: string): PeerError => new PeerError(reason, cause, fix);
+    const writers = THREAD.exec(id)?.[1] === id ? await writersOf(home.path, id) : [];
+    if (writers.length === 0 && !threadsIn(join(home.path, 'sessions')).has(id))
+      throw noSuchTarget(`${home.path} has no thread ${id}.`);
+    if (writers.length > 1)
+      throw refusal('multiple_live_writers', 'Several processes are writing that thread.', 'Close all but one.');
+    if (writers.length === 0 && !address.allowInactive) {
+      throw refusal(
+        'inactive_queue_requires_opt_in',
+        'No Codex has that thread open.',
+        'To queue it for later, add --allow-inactive-codex-home.',
+      );
+    }
+    if (
+      context.env.CODEX_SQLITE_HOME ||
+      /^\s*["']?sqlite_home["']?\s*=/m.test(readText(join(home.path, 'config.toml')) ?? '')
+    ) {
+      throw refusal(
+        'codex_storage_unverified',
+        "Codex's queue may lie outside its home.",
+        'Unset CODEX_SQLITE_HOME and sqlite_home.',
+      );
+    }
+    const { stdout, complaint } = await runWithin(budget, [address.codexBin ?? 'codex', '--version'], {
+      ...context.env,
+      CODEX_HOME: home.path,
+    });
+    budget.signal.throwIfAborted();
+    if (!/^codex-cli \d+\.\d+\.\d+/.test(stdout ?? '')) {
+      throw refusal(
+        'native_version_unavailable',
+        `codex --version gave no version. ${complaint}`,
+        'Name the program with --codex-bin.',
+      );
+    }
+    const shown = {
+      target: { agent: 'codex', id },
+      codexHome: home.path,
+      codexHomeResolution: home.how,
+      status: 'validated',
+      submitted: false,
+      consumptionConfirmed: false,
+    };
+    // No generation: a later process may be the one that takes a queued message.
+    return { route: 'codex', id, generation: null, context: sha256(JSON.stringify([home.path, writers])), shown };
+  },
+
+  compose(parcel) {
+    const text = frame(parcel, { warnOfOrigin: true });
+    if (Buffer.byteLength(text) > MAX_BYTES) throw tooLarge('32 KiB, with its frame');
+    return text;
+  },
+
+  async deliver(context, address, target, parcel, budget) {
+    const current = await this.resolve(context, address, budget).catch(() => undefined);
+    if (!current || !isSameTarget(current, target)) return { ...STALE, reason: 'writer_evidence_changed_before_queue' };
+    const argv = [
+      address.codexBin ?? 'codex',
+      'queue',
+      '--thread',
+      target.id,
+      `--message=${this.compose(parcel)}`,
+    ] as const;
+    const { stdout, complaint, notStarted } = await runWithin(budget, argv, {
+      ...context.env,
+      CODEX_HOME: homeOf(context, address).path,
+    });
+    const [, queueId, thread] = /^Queued message ([\w-]{1,128}) for thread ([\w-]+)\.\n$/.exec(stdout ?? '') ?? [];
+    if (thread === target.id) return { outcome: 'submitted', shown: { status: 'queued', submitted: true, queueId } };
+    return {
+      outcome: notStarted ? 'refused' : 'unknown',
+      error: complaint,
+      shown: { status: undefined, submitted: notStarted ? false : undefined },
+    };
+  },
+};
+
+function homeOf({ env, userHome }: Context, { codexHome }: Pick<Address, 'codexHome'>): { path: string; how: string } {
+  const how = codexHome ? 'explicit' : env.CODEX_HOME ? 'environment' : 'default';
+  return { path: physicalPath(expandTilde(codexHome || env.CODEX_HOME || '~/.codex', userHome)), how };
+}
+
+/** Each thread that has a file below the folder, with that file. */
+function threadsIn(folder: string): Map<string, string> {
+  const names = ifExists(() => readdirSync(folder, { recursive: true, encoding: 'utf8' })) ?? [];
+  return new Map(
+    names.flatMap(
+      (name) =>
+        THREAD.exec(name)
+          ?.slice(1)
+          .map((id): [string, string] => [id, join(folder, name)]) ?? [],
+    ),
+  );
+}
+
+/** The processes that hold the thread's lock. */
+async function writersOf(home: string, id: string): Promise<string[]> {
+  const lock = join(home, 'thread-writer-locks', `${id}.lock`);
+  if (!existsSync(lock)) return [];
+  const pids =
+    process.platform === 'linux'
+      ? [...(readText('/proc/locks') ?? '').matchAll(/^\d+: \w+ +\w+ +WRITE (\d+) \w+:\w+:(\d+) /gm)].flatMap(
+          ([, pid, inode]) => (Number(inode) === statSync(lock).ino ? [pid] : []),
+        )
+      : (await run(['/usr/sbin/lsof', '-t', '--', lock], { timeoutMs: 5000 })).stdout.split('\n');
+  return [...new Set(pids)].flatMap((pid) => identify(Number(pid)) ?? []);
+}

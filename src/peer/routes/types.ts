@@ -1,0 +1,65 @@
+import type { Context } from '../../host/context.ts';
+import type { JsonObject } from '../../shared/json.ts';
+import type { Budget } from '../budget.ts';
+import type { Message } from '../frame.ts';
+
+/** The options that say which target is meant. They travel over SSH as they are. */
+export interface Address {
+  to: string;
+  codexHome?: string;
+  codexBin?: string;
+  allowInactive?: boolean;
+}
+
+/** One run of one agent. Two are the same only if all but `shown` is equal. */
+export interface Target {
+  route: string;
+  id: string;
+  generation: string | null;
+  context?: string;
+  /** For the JSON. */
+  shown: JsonObject;
+}
+
+export interface Parcel extends Message {
+  /** The intent, if there is one. */
+  id?: string;
+  /** What follows the frame: how to present a receipt. */
+  postscript?: string;
+}
+
+export interface Delivery {
+  outcome: 'submitted' | 'refused' | 'unknown';
+  reason?: string;
+  error?: string;
+  shown?: JsonObject;
+}
+
+/** One way to reach agents on this machine. None ever starts one. */
+export interface Route {
+  name: string;
+  /** Whether `--to` is one of its addresses. */
+  claims(to: string): boolean;
+  list(context: Context, options: Omit<Address, 'to'> & { all?: boolean }): Promise<JsonObject[]>;
+  /** Has no effect. */
+  resolve(context: Context, address: Address, budget: Budget): Promise<Target>;
+  /** The text as the target would get it. Throws if it is too large. */
+  compose(parcel: Parcel): string;
+  /** The one attempt, after a last check that `target` is still what the address leads to. */
+  deliver(context: Context, address: Address, target: Target, parcel: Parcel, budget: Budget): Promise<Delivery>;
+}
+
+export function isSameTarget(one: Omit<Target, 'shown'>, other: Omit<Target, 'shown'>): boolean {
+  return (
+    one.route === other.route &&
+    one.id === other.id &&
+    one.generation === other.generation &&
+    one.context === other.context
+  );
+}
+
+export const STALE: Delivery = {
+  outcome: 'refused',
+  reason: 'stale_target',
+  error: 'The target is no longer the same run of the agent.',
+};

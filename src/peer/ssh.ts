@@ -1,0 +1,136 @@
+// Another machine's agents, through its own sandy-peer. Each request is one JSON line on stdin, never part of a command.
+import * as v from 'valibot';
+import type { Stamp } from '../handoff/ledger/clock.ts';
+import type { Context } from '../host/context.ts';
+import { type JsonObject, parseObject } from '../shared/json.ts';
+import { printable } from '../shared/text.ts';
+import type { Budget } from './budget.ts';
+import { runWithin } from './child.ts';
+import { PeerError, usageError } from './failure.ts';
+import type { Options } from './options.ts';
+import { type Machine, thisMachine } from './routes/index.ts';
+
+export const REMOTE_FLAG = '--answer-request';
+export const REMOTE_VERSION = 1;
+
+/** None of these can run a program or forward anything. */
+const SAFE_OPTIONS =
+  /^(Port|User|ConnectTimeout|IdentitiesOnly|IdentityFile|UserKnownHostsFile|HostKeyAlias|ServerAlive(Interval|CountMax)|AddressFamily|StrictHostKeyChecking)=[^\n]+$/i;
+const Short = v.pipe(v.string(), v.maxLength(4096));
+const Shown = v.record(v.string(), v.unknown());
+const Resolved = v.object({
+  target: v.object({
+    route: v.picklist(['sandbox', 'claude', 'codex']),
+    id: Short,
+    generation: v.nullable(v.pipe(v.string(), v.maxLength(256))),
+    context: v.optional(Short),
+    shown: Shown,
+  }),
+  anchor: v.object({ utcMs: v.number(), bootId: Short, monotonicMs: v.number() }),
+});
+const Delivered = v.object({
+  outcome: v.picklist(['submitted', 'refused', 'unknown']),
+  reason: v.optional(Short),
+  error: v.optional(Short),
+  shown: v.optional(Shown),
+});
+const Listed = v.object({ sessions: v.array(Shown), errors: v.array(Short) });
+
+export interface Remote extends Machine {
+  /** Waits there for the sandbox's receipt for this id, and gives the receipt's id. */
+  awaitReceipt(id: string): Promise<string | undefined>;
+}
+
+export function machineFor(context: Context, options: Options, budget: Budget): Machine | Remote {
+  const [host, ...others] = options.host ?? [];
+  if (others.length > 0)
+    throw new PeerError('handoff_fanout_runtime_unsupported', 'One command reaches one host.', 'Run it once for each.');
+  return host === undefined ? thisMachine(context, budget) : remoteMachine(context, host, options, budget);
+}
+
+export function remoteMachine(context: Context, host: string, options: Options, budget: Budget): Remote {
+  const argv = ['ssh', ...sshArguments(host, options), 'sandy-peer', REMOTE_FLAG] as const;
+  let identity: JsonObject = {};
+  let origin: { anchor: Stamp; forMs: number } | undefined;
+  const ask = async <T>(schema: v.GenericSchema<unknown, T>, request: JsonObject): Promise<T> => {
+    const line = JSON.stringify({ version: REMOTE_VERSION, forMs: budget.leftMs, ...request });
+    const { stdout, stderr, complaint } = await runWithin(budget, argv, context.env, `${line}\n`);
+    // A login script may print first. A whole answer counts even if the connection then broke.
+    const answer = parseObject(/^(\{.*\})\n$(?![\s\S])/m.exec(stdout ?? '')?.[1]);
+    const result = v.safeParse(schema, answer?.result);
+    // ssh prints this before the other side can print anything.
+    const fingerprint = /^debug1: Server host key: \S+ (SHA256:\S+)/m.exec(stderr)?.[1];
+    if (fingerprint) identity = { sshIdentity: { status: answer ? 'verified' : 'observed', fingerprint } };
+    if (result.success) return result.output;
+    if (answer?.reason === undefined) budget.signal.throwIfAborted();
+    const {
+      reason = 'remote_unavailable',
+      error = `${host} gave no answer. ${complaint}`,
+      fix = `Check that "ssh ${host} sandy-peer --version" works with no prompt.`,
+    } = answer ?? {};
+    const [said, what, how] = [reason, error, fix].map((text) => printable(String(text)).slice(0, 1000)) as [
+      string,
+      string,
+      string,
+    ];
+    throw new PeerError(said, what, how, { exitCode: answer?.exitCode === 2 ? 2 : 1 });
+  };
+  return {
+    host,
+    list: (listing) => ask(Listed, { do: 'list', options: listing }).then((listed) => ({ ...listed, shown: identity })),
+    async resolve(address) {
+      const { target, anchor } = await ask(Resolved, { do: 'resolve', address });
+      // The other side counts from a moment that is already past, so a request that is held up gains no time.
+      origin = { anchor, forMs: budget.leftMs };
+      return { ...target, shown: { ...target.shown, ...identity } };
+    },
+    deliver: (address, target, parcel) =>
+      ask(Delivered, { do: 'deliver', address, target, parcel, ...origin }).catch((error) => ({
+        outcome: 'unknown' as const,
+        error: error.message,
+      })),
+    awaitReceipt: (id) =>
+      ask(v.object({ receiptId: v.optional(v.pipe(v.string(), v.uuid())) }), { do: 'await', id }).then(
+        ({ receiptId }) => receiptId,
+      ),
+  };
+}
+
+function sshArguments(host: string, options: Options): string[] {
+  if (!/^(\w[\w.-]*@)?\w[\w.:-]*$/.test(host)) throw usageError(`"${host}" is not an SSH destination.`);
+  const pinned = options['require-ssh-host-key'];
+  if (pinned !== undefined && !/^SHA256:[A-Za-z0-9+/]{43}$/.test(pinned)) {
+    throw usageError('--require-ssh-host-key takes a fingerprint, SHA256:…, such as --ssh-identity reports.');
+  }
+  // The only known key is then whichever the server offers with that fingerprint, on this very connection.
+  const pin = [
+    'StrictHostKeyChecking=yes',
+    'UserKnownHostsFile=none',
+    'GlobalKnownHostsFile=none',
+    `KnownHostsCommand=/bin/sh -c '[ "$1" != "$2" ] || echo "$3 $4 $5"' sh %f ${pinned} %H %t %K`,
+  ];
+  const identifies = options['ssh-identity'] || pinned;
+  // ssh keeps the first value that it is given for an option.
+  const settings = [
+    'BatchMode=yes',
+    'ClearAllForwardings=yes',
+    'ForwardAgent=no',
+    ...(identifies ? ['ControlPath=none'] : []),
+    ...(pinned ? pin : []),
+    ...ownSettings(options['ssh-opt'] ?? []),
+  ];
+  return ['-T', ...(identifies ? ['-v'] : []), ...settings.flatMap((setting) => ['-o', setting]), '--', host];
+}
+
+/** Each `--ssh-opt` is one of ssh's own words, as in `--ssh-opt=-p --ssh-opt=2222`, or a `Name=value`. */
+function ownSettings(given: string[]): string[] {
+  const words = [...given];
+  const settings: string[] = [];
+  for (let word = words.shift(); word !== undefined; word = words.shift()) {
+    const [, letter = 'o', attached = word] = /^-([opil]) ?(.*)$/s.exec(word) ?? [];
+    const setting = { o: '', p: 'Port=', i: 'IdentityFile=', l: 'User=' }[letter] + (attached || words.shift() || '');
+    if (!SAFE_OPTIONS.test(setting)) throw usageError(`--ssh-opt does not take "${setting}". Put it in ~/.ssh/config.`);
+    settings.push(setting);
+  }
+  return settings;
+}

@@ -1,0 +1,57 @@
+import type { Wait } from '../handoff/ledger/intent.ts';
+import type { Budget } from './budget.ts';
+import {
+  acknowledgedAt,
+  mayStillBeAcknowledged,
+  phaseOf,
+  submissionOf,
+  takesReceipts,
+  type WaitResult,
+} from './history.ts';
+import type { Journal } from './journal.ts';
+import { endWait } from './steps.ts';
+
+const POLL_MS = 50;
+
+/** Why a wait cannot even begin. */
+export function hopeless(
+  intent: Parameters<typeof takesReceipts>[0],
+  wanted: Wait['for'],
+  budget: Budget,
+): WaitResult | undefined {
+  if (wanted === 'delivered' || !takesReceipts(intent))
+    return { status: 'unsupported', reason: 'evidence_unsupported' };
+  return budget.isInsufficient ? { status: 'failed', reason: 'insufficient_budget' } : undefined;
+}
+
+/** Waits for a receipt, and closes the wait. `look` fetches one that lies elsewhere. Never sends. */
+export async function awaitReceipt(
+  journal: Journal,
+  id: string,
+  operationId: string,
+  budget: Budget,
+  look?: () => Promise<void>,
+): Promise<WaitResult> {
+  for (; ; await budget.pause(POLL_MS)) {
+    const [intent, now] = [journal.read(id), journal.clock()];
+    const end = (otherwise: WaitResult): WaitResult => endWait(journal, id, operationId, otherwise);
+    if (acknowledgedAt(intent, now)) return end({ status: 'satisfied' });
+    if (budget.signal.aborted) return end({ status: 'stopped', reason: 'stopped_by_operator' });
+    if (['tombstone', 'quarantined'].includes(phaseOf(intent, now)))
+      return end({ status: 'failed', reason: 'history_unavailable' });
+    if (!mayStillBeAcknowledged(intent, now)) {
+      const neverAsked = submissionOf(intent, now) === 'submitted' && !intent.requested?.ack;
+      return end(
+        neverAsked
+          ? { status: 'unsupported', reason: 'evidence_unsupported' }
+          : { status: 'failed', reason: 'evidence_failed' },
+      );
+    }
+    if (budget.isOver) return end({ status: 'timed_out_unknown' });
+    await look?.();
+  }
+}
+
+export function exitStatusOf({ status }: WaitResult): number {
+  return status === 'satisfied' ? 0 : status === 'stopped' ? 130 : 1;
+}

@@ -1,0 +1,45 @@
+import { join } from 'node:path';
+import { SANDY, type World } from '../../lab/index.ts';
+
+export const PEER = [SANDY[0] ?? '', join(SANDY[1] ?? '', '../sandy-peer.cjs')];
+
+/** Runs sandy-peer with --json, and gives its JSON with the exit status as `code`. */
+export async function peer(w: World, args: string[], options = {}) {
+  const { code, stdout, stderr } = await w.run([...PEER, ...args, '--json'], options);
+  return { code, stderr, ...JSON.parse(stdout) };
+}
+
+export const about = (verb: string, id: string, ...more: string[]) => [
+  'handoff',
+  verb,
+  '--correlation-id',
+  id,
+  ...more,
+];
+
+const INBOX = `
+const { appendFileSync, mkdirSync, writeFileSync } = require('node:fs');
+const [name, log] = process.argv.slice(1);
+const messagingSocketPath = process.env.TMPDIR + '/' + process.pid + '.sock';
+require('node:net').createServer((socket) => socket.on('data', (bytes) => appendFileSync(log, bytes))).listen(messagingSocketPath, () => {
+  mkdirSync(process.env.HOME + '/.claude/sessions', { recursive: true });
+  writeFileSync(process.env.HOME + '/.claude/sessions/' + process.pid + '.json', JSON.stringify({ pid: process.pid, name, messagingSocketPath }));
+  console.log('listening');
+});`;
+
+/** Stands in for an agent where a test must count deliveries or hold back the receipt. */
+export async function recordingInbox(w: World, name: string) {
+  const log = w.write(`${name}.log`, '');
+  const running = w.spawnProgram([process.execPath, '-e', INBOX, name, log]);
+  await running.waitFor(/listening/);
+  const messages = async (): Promise<string[]> =>
+    (await w.run(['cat', log])).stdout
+      .split('\n')
+      .filter(Boolean)
+      .map((line) => JSON.parse(line).message.content);
+  return {
+    running,
+    messages,
+    receipt: async () => /on its stdin: (.*)$/.exec((await messages()).at(-1) ?? '')?.[1] ?? '',
+  };
+}
