@@ -74,7 +74,7 @@ for (const [name, entry] of Object.entries({ sandy: 'src/cli/main.ts', 'sandy-pe
   // V8 checks a code cache against the source's length only, so the cache is named for the source.
   const cache = `${name}-${digest(source)}.cache`;
   setFlagsFromString('--no-lazy');
-  const compiled = new Script(source);
+  const compiled = new Script(source, { filename: `${name}.bundle.js` });
   setFlagsFromString('--lazy');
   emit(cache, compiled.createCachedData());
   emit(`${name}.bundle.js`, source);

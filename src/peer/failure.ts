@@ -26,11 +26,3 @@ export function usageError(cause: string, reason = 'usage_error'): PeerError {
 export function noSuchTarget(cause: string, fix = 'See sandy-peer list.'): PeerError {
   return new PeerError('target_not_found', cause, fix, { exitCode: 2 });
 }
-
-/** What a command ends with. */
-export interface Outcome {
-  /** Default: 0. */
-  status?: number;
-  json: JsonObject;
-  text: string;
-}

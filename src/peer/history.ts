@@ -35,7 +35,7 @@ export function generationOf({ binding }: Intent): string | null {
 export function acknowledgedAt(intent: Intent, now: Stamp): Stamp | undefined {
   const submitted = intent.mail ? intent.stored : intent.attempted;
   if (!intent.acknowledged || !submitted || submissionOf(intent, now) !== 'submitted') return undefined;
-  return elapsedMs(submitted.at, intent.acknowledged.at) < 0 ? submitted.at : intent.acknowledged.at;
+  return isBefore(intent.acknowledged.at, submitted.at) ? submitted.at : intent.acknowledged.at;
 }
 
 /** Whether its route has receipts at all. */
@@ -77,4 +77,8 @@ export function isInTime(wait: Wait, moment: Stamp): boolean {
   return moment.bootId === wait.at.bootId
     ? moment.monotonicMs - wait.at.monotonicMs < wait.forMs
     : moment.utcMs < wait.at.utcMs;
+}
+
+function isBefore(one: Stamp, other: Stamp): boolean {
+  return one.bootId === other.bootId ? one.monotonicMs < other.monotonicMs : one.utcMs < other.utcMs;
 }

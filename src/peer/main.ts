@@ -1,21 +1,13 @@
 import { hostname } from 'node:os';
-import { type Context, createContext } from '../host/context.ts';
+import { createContext } from '../host/context.ts';
 import { catchSignals } from '../host/interruption.ts';
 import { errorMessage, Interrupted, SandyError } from '../shared/errors.ts';
 import { FULL_VERSION } from '../shared/release.ts';
 import { printableLines } from '../shared/text.ts';
-import { type Outcome, PeerError, usageError } from './failure.ts';
+import type { Call, Outcome } from './call.ts';
+import { PeerError, usageError } from './failure.ts';
 import { HELP } from './help.ts';
 import { FOR_ALL, FOR_SSH, FOR_TARGET, type OptionName, type Options, parseOptions } from './options.ts';
-
-export interface Call {
-  context: Context;
-  /** Its `operands` follow the command's name. */
-  options: Options;
-  signal: AbortSignal;
-  /** An outcome as the line or lines to print. */
-  render(outcome: Outcome): string;
-}
 
 interface Command {
   options: OptionName[];

@@ -1,7 +1,7 @@
 import type { Stamp } from '../handoff/ledger/clock.ts';
 import type { Intent } from '../handoff/ledger/intent.ts';
 import { alignColumns } from '../shared/handoff/display.ts';
-import type { Outcome } from './failure.ts';
+import type { Outcome } from './call.ts';
 import {
   acknowledgedAt,
   generationOf,

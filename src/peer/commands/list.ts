@@ -1,7 +1,7 @@
 import { alignColumns } from '../../shared/handoff/display.ts';
 import { Budget } from '../budget.ts';
-import { type Outcome, usageError } from '../failure.ts';
-import type { Call } from '../main.ts';
+import type { Call, Outcome } from '../call.ts';
+import { usageError } from '../failure.ts';
 import { machineFor } from '../ssh.ts';
 
 /** A route that fails hides no other's agents, and makes the status 1. */

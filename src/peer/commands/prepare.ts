@@ -1,9 +1,8 @@
 import { addressOf, bind, resolveTarget } from '../binding.ts';
 import { Budget } from '../budget.ts';
-import type { Outcome } from '../failure.ts';
+import type { Call, Outcome } from '../call.ts';
 import { readBody } from '../input.ts';
 import { Journal } from '../journal.ts';
-import type { Call } from '../main.ts';
 import { whole } from '../options.ts';
 import { report } from '../public-view.ts';
 import { routeFor } from '../routes/index.ts';

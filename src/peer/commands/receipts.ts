@@ -1,9 +1,9 @@
 import { isId } from '../../shared/handoff/names.ts';
 import { Budget } from '../budget.ts';
-import { type Outcome, PeerError, usageError } from '../failure.ts';
+import type { Call, Outcome } from '../call.ts';
+import { PeerError, usageError } from '../failure.ts';
 import { decode, readBounded } from '../input.ts';
 import { Journal } from '../journal.ts';
-import type { Call } from '../main.ts';
 import { report } from '../public-view.ts';
 import { type Claim, confirm, presentReceipt, type Receipt } from '../steps.ts';
 import { parseStrictly, type Shape } from '../strict-json.ts';

@@ -1,9 +1,8 @@
 import { errorMessage } from '../../shared/errors.ts';
 import { alignColumns } from '../../shared/handoff/display.ts';
-import type { Outcome } from '../failure.ts';
+import type { Call, Outcome } from '../call.ts';
 import { phaseOf } from '../history.ts';
 import { Journal } from '../journal.ts';
-import type { Call } from '../main.ts';
 import { correlationId } from '../options.ts';
 import { report } from '../public-view.ts';
 

@@ -1,4 +1,5 @@
 // The operator's explicit changes to the whole ledger. Each can be cut off and run again.
+
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { makeFolders } from '../../handoff/durable.ts';
@@ -11,10 +12,10 @@ import { type MailIntent, type Office, openOffice } from '../../handoff/office.t
 import { settle } from '../../handoff/settle.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import { OPERATOR } from '../../shared/handoff/names.ts';
-import { type Outcome, PeerError } from '../failure.ts';
+import type { Call, Outcome } from '../call.ts';
+import { PeerError } from '../failure.ts';
 import { DETAIL_LIFE_MS, resultOf } from '../history.ts';
 import { Journal } from '../journal.ts';
-import type { Call } from '../main.ts';
 
 /** A sandbox may still answer mail this young. */
 const RECENT_MAIL_MS = 24 * 60 * 60 * 1000;

@@ -1,9 +1,8 @@
 import type { Intent } from '../../handoff/ledger/intent.ts';
 import { Budget } from '../budget.ts';
-import type { Outcome } from '../failure.ts';
+import type { Call, Outcome } from '../call.ts';
 import { acknowledgedAt } from '../history.ts';
 import { Journal } from '../journal.ts';
-import type { Call } from '../main.ts';
 import { correlationId, waitTarget, whole } from '../options.ts';
 import { report } from '../public-view.ts';
 import type { Machine } from '../routes/index.ts';

@@ -1,10 +1,10 @@
 import type { JsonObject } from '../../shared/json.ts';
 import { within } from '../../shared/waiting.ts';
 import { Budget } from '../budget.ts';
-import { type Outcome, PeerError } from '../failure.ts';
+import type { Call, Outcome } from '../call.ts';
+import { PeerError } from '../failure.ts';
 import { phaseOf } from '../history.ts';
 import { Journal } from '../journal.ts';
-import type { Call } from '../main.ts';
 import { correlationId, whole } from '../options.ts';
 import { report } from '../public-view.ts';
 

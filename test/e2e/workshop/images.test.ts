@@ -119,7 +119,8 @@ test('an update is built in the background, at most daily, and a failed one chan
     const name = '@anthropic-ai/claude-code';
     response.end(JSON.stringify({ name, 'dist-tags': { latest }, versions: { [latest]: { name, version: latest } } }));
   });
-  w.env.npm_config_registry = 'https://npm.example.com/';
+  // A `cafile` in the machine's own npm settings would otherwise hide the lab's authority.
+  Object.assign(w.env, { npm_config_registry: 'https://npm.example.com/', npm_config_cafile: w.env.SANDY_CA_CERTS });
   const launch = () => w.sandy(['--exec', 'claude'], { cwd });
   const version = async () => (await launch()).stdout.split(' ')[0];
   expect([await version(), await version(), lookUps]).toEqual(['latest', 'latest', 0]);

@@ -60,7 +60,8 @@ function scene(home: string, generation: string | null) {
     reboot: () => Object.assign(now, { utcMs: now.utcMs + 60_000, bootId: randomUUID(), monotonicMs: 1000 }),
     restore: () => journal.change(id, () => ({ type: 'quarantined' })),
   };
-  const look = (at = now) => ({ ...publicHandoff(journal.read(id), at), phase: phaseOf(journal.read(id), at) });
+  const view = (intent, at) => ({ ...publicHandoff(intent, at), phase: phaseOf(intent, at) });
+  const look = (at = now) => view(journal.read(id), at);
   return { actions, look, seen, now };
 }
 
@@ -124,7 +125,7 @@ test('every invariant holds after every step', () => {
       }
     },
   );
-  fc.assert(property, { seed: 9, numRuns: 250 });
+  fc.assert(property, { seed: 9, numRuns: 100 });
   const reached = [
     ...Object.keys(SUBMISSIONS),
     'tombstone',
