@@ -1,4 +1,4 @@
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { reset } from '../link/splice.ts';
 import { brokerRequest } from './broker.ts';
@@ -62,7 +62,9 @@ export class HttpDoor {
       (error, what) => {
         const failure = explain(error, what);
         if (response.headersSent) reset(request.socket);
-        else response.writeHead(failure.status, failureHeaders(failure)).end(failure.text);
+        // Without a phrase of ours, Node would use the one of the server's that it has just refused.
+        else
+          response.writeHead(failure.status, STATUS_CODES[failure.status], failureHeaders(failure)).end(failure.text);
       },
     );
   }
@@ -97,7 +99,12 @@ export class HttpDoor {
     } catch (error) {
       if (request.socket.destroyed) return;
       this.gateway.traffic.failed(asked, error);
-      fail(error, `${asked.host}:${asked.port}`);
+      try {
+        fail(error, `${asked.host}:${asked.port}`);
+      } catch {
+        // Nothing awaits this request, so a throw would end the supervisor.
+        reset(request.socket);
+      }
     }
   }
 
