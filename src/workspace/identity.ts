@@ -5,6 +5,7 @@ import { SandyError, unless } from '../shared/errors.ts';
 import { sha256 } from '../shared/hash.ts';
 import { SANDBOX_HOME } from '../shared/layout.ts';
 import { expandTilde, isWithin } from '../shared/paths.ts';
+import { dropFromSearchPath } from './search-path.ts';
 
 export interface Workspace {
   /** The physical path on the host. It is the workspace's identity. */
@@ -17,8 +18,9 @@ export interface Workspace {
   name: string;
 }
 
-/** The workspace at `given`, or in the current folder. */
-export function locateWorkspace({ env, userHome }: Context, given: string | undefined): Workspace {
+/** The workspace at `given`, or in the current folder. From here on, sandy looks for no program in it. */
+export function locateWorkspace(context: Context, given: string | undefined): Workspace {
+  const { env, userHome } = context;
   const typed = given === undefined ? '.' : expandTilde(given, userHome);
   const path = physicalFolder(typed);
   if (!path) {
@@ -29,6 +31,7 @@ export function locateWorkspace({ env, userHome }: Context, given: string | unde
       'Run sandy in your project, or give its folder with --workspace.',
     );
   }
+  dropFromSearchPath(context, path);
   const viaShell = resolve(env.PWD ?? '/', typed);
   const typedPath = physicalFolder(viaShell) === path ? viaShell : path;
   return { path, typedPath, sandboxPath: sandboxPathOf(path, userHome), name: sandboxName(path) };

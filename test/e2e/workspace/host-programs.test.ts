@@ -1,0 +1,60 @@
+import { cpSync, existsSync, mkdirSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { DOCKER, NATIVE, on, SANDY, world } from '../../lab/index.ts';
+import { inside, PLANT } from './kit.ts';
+
+test.each([DOCKER, NATIVE])('sandy runs no program that the agent left on its PATH, on $name', async (setup) => {
+  const w = on(setup, world());
+  const cwd = w.workspace('app', { git: true, files: { 'bin/README': '', 'tools/README': '' } });
+  w.write('.config/gh/hosts.yml', 'github.com:\n  user: me\n');
+  symlinkSync(join(cwd, 'tools'), join(w.home, 'linked'));
+  const env = { PATH: `${cwd}/bin:${w.home}/linked:${w.env.PATH}` };
+  // The request makes the supervisor ask gh for a token.
+  const script = `hook .; for name in gh git docker bwrap; do cp pre-commit bin/$name; cp pre-commit tools/$name; done
+    curl -s -m 5 -o /dev/null --noproxy '' -x 127.0.0.1:3128 http://api.github.com/user; echo done`;
+  expect((await inside(w, cwd, script, env)).stdout).toBe('done\n');
+  expect(existsSync(join(w.home, 'planted-code-ran'))).toBe(false);
+  expect((await inside(w, cwd, 'echo again', env)).stdout).toBe('again\n');
+  expect(existsSync(join(w.home, 'planted-code-ran'))).toBe(false);
+});
+
+test.each([DOCKER, NATIVE])(
+  'a sandy that is installed in the workspace is read-only there, on $name',
+  async (setup) => {
+    const w = on(setup, world());
+    const cwd = w.workspace('app', { git: true });
+    const command = join(cwd, 'node_modules/.bin/sandy');
+    cpSync(dirname(SANDY[1]), join(cwd, 'node_modules/sandy/dist'), { recursive: true });
+    mkdirSync(dirname(command));
+    symlinkSync('../sandy/dist/sandy.cjs', command);
+    const script = `${PLANT}
+    for file in sandy.cjs host.js guest/keeper; do refused "echo >>node_modules/sandy/dist/$file"; done
+    for path in node_modules node_modules/sandy node_modules/sandy/dist node_modules/.bin; do refused "rename $path"; done
+    refused 'mkdir node_modules/other'; rm node_modules/.bin/sandy; echo 'console.log(1)' >node_modules/.bin/sandy`;
+    const { stdout, stderr } = await w.run([SANDY[0], command, '--exec', 'bash', '-c', script], { cwd });
+    expect(stdout, stderr).toBe('allowed: mkdir node_modules/other\n');
+    expect(stderr).toMatch(/\.bin\/sandy was changed/);
+    expect((await w.run([SANDY[0], command, '--version'])).stdout).toContain('sandy');
+  },
+);
+
+test('/ as the workspace needs approval, and then shows at /host with SANDY_HOME masked', async () => {
+  const w = on(NATIVE, world({ env: { SANDY_CA_CERTS: '' } }));
+  w.write(join(w.sandyHome, '.secrets'), 'XAI_API_KEY=hush\n');
+  w.write('note', 'seen\n');
+  // sandy would sweep all that it can write, so it gets a root of its own: only the world is writable there.
+  const system = ['/usr', '/etc', dirname(dirname(SANDY[0])), dirname(SANDY[1]), process.env.SANDY_LAB_AGENTS ?? ''];
+  const root = [
+    ...['bwrap', '--cap-add', 'ALL', '--dev', '/dev', '--bind', '/proc', '/proc', '--dir', '/tmp', '--chdir', '/'],
+    ...['bin', 'sbin', 'lib', 'lib64'].flatMap((name) => ['--symlink', `usr/${name}`, `/${name}`]),
+    ...system.flatMap((path) => ['--ro-bind', path, path]),
+    ...['--bind', w.root, w.root],
+  ];
+  const script = `pwd; cd .${w.home}; cat note; ls -A .sandy; touch made`;
+  const launch = (env = {}) => w.run([...root, ...SANDY, '--exec', 'sh', '-c', script], { env });
+  expect(await launch()).toMatchObject({ code: 1, stderr: expect.stringContaining('whole home folder') });
+  const { stdout, stderr } = await launch({ SANDY_AUTO_APPROVE_PRIVILEGED: '1' });
+  expect(stdout, stderr).toBe('/host\nseen\n');
+  expect(existsSync(join(w.home, 'made'))).toBe(true);
+});
