@@ -81,6 +81,10 @@ export class LiveSession implements Session {
     this.messages.tell({ kind: 'warning', text });
   }
 
+  alarm(text: string): void {
+    this.messages.tell({ kind: 'alarm', text });
+  }
+
   passOnWarnings(claim: unknown): void {
     // The sandbox gets a share of the warnings, so that it cannot crowd out the host's own.
     const claimed = Array.isArray(claim) ? claim.filter((warning) => typeof warning === 'string') : [];

@@ -3,7 +3,8 @@ import type { Log } from '../host/log.ts';
 import { printable } from '../shared/text.ts';
 
 export interface Message {
-  kind: 'warning' | 'announcement';
+  /** An alarm is a warning that is shown however many came before. */
+  kind: 'warning' | 'alarm' | 'announcement';
   text: string;
 }
 
@@ -16,6 +17,7 @@ export class Messages {
   readonly warnings: string[] = [];
   private readonly listeners = new Set<(message: Message) => void>();
   private readonly log: Log;
+  private capped = 0;
 
   constructor(log: Log) {
     this.log = log;
@@ -23,9 +25,10 @@ export class Messages {
 
   tell({ kind, text: whole }: Message): void {
     const text = whole.slice(0, MAX_LENGTH);
-    if (kind === 'warning') {
-      if (this.warnings.length > MAX_KEPT) return;
-      this.warnings.push(this.warnings.length < MAX_KEPT ? text : 'There are more warnings than sandy will show.');
+    if (kind === 'warning' && ++this.capped > MAX_KEPT + 1) return;
+    if (kind !== 'announcement') {
+      const fits = kind === 'alarm' || this.capped <= MAX_KEPT;
+      this.warnings.push(fits ? text : 'There are more warnings than sandy will show.');
       this.log.warn(this.warnings.at(-1) ?? '');
     }
     for (const listener of this.listeners) listener({ kind, text });

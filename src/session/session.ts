@@ -28,6 +28,8 @@ export interface Session {
   showStatus(slot: string, text: string): void;
   /** Tells the operator from the host's side, where the agent cannot hide it. */
   warn(text: string): void;
+  /** Like `warn`, past the cap on warnings. Only for what the sandbox cannot cause again and again. */
+  alarm(text: string): void;
   /** Like `warn`, for the warnings that a guest's reply claims to hold. */
   passOnWarnings(claim: unknown): void;
   /** Raises a notification in any attached terminal, and leaves the screen alone. */

@@ -19,15 +19,19 @@ export function protectionService(session: Session): void {
   const baseline =
     (session.adopted && storedBaseline(plan.runDir)) || takeBaseline(guards, plan.workspace.path, plan.runDir);
   let hasStopped = false;
-  const inspector = new Inspector(guards, baseline, {
-    warn(text) {
+  const teller =
+    (way: 'warn' | 'alarm') =>
+    (text: string): void => {
       if (hasStopped) context.log.warn(text);
-      else session.warn(text);
+      else session[way](text);
       session.showStatus('protection', 'see the warnings at exit');
-    },
+    };
+  const inspector = new Inspector(guards, baseline, {
+    warn: teller('warn'),
+    alarm: teller('alarm'),
     exposed() {
       session.cutOff.abort();
-      return plan.network.mode === 'off' ? 'Its real network cannot be cut.' : "The sandbox's traffic is cut.";
+      return "The sandbox's traffic is cut.";
     },
   });
   const guarded = (job: () => void | Promise<void>) => async (): Promise<void> => {
@@ -73,7 +77,8 @@ export function protectionService(session: Session): void {
 export async function protectionAfterCrash(context: Context, plan: Plan): Promise<void> {
   const baseline = storedBaseline(plan.runDir);
   if (!plan.guards || !baseline) return;
-  const operator = { warn: (text: string) => context.log.warn(text), exposed: () => 'That run has ended.' };
+  const warn = (text: string): void => context.log.warn(text);
+  const operator = { warn, alarm: warn, exposed: () => 'That run has ended.' };
   await closeUp(context, plan, new Inspector(plan.guards, baseline, operator));
 }
 

@@ -13,6 +13,8 @@ import { NewRepositories } from './new-repositories.ts';
 
 export interface Operator {
   warn(text: string): void;
+  /** For what only the host can cause. No flood of warnings may hide it. */
+  alarm(text: string): void;
   /** A hidden file has become readable. Says what was done about it. */
   exposed(): string;
 }
@@ -114,7 +116,7 @@ export class Inspector {
     const effect = wasHidden
       ? `is no longer hidden from the agent. ${this.operator.exposed()} Restart the sandbox.`
       : 'is no longer read-only in the sandbox. Changes to it are shown at exit. Restart the sandbox to protect it again.';
-    this.operator.warn(printable(`${path} was replaced on the host, so it ${effect}`));
+    this.operator.alarm(printable(`${path} was replaced on the host, so it ${effect}`));
   }
 
   /** Below a mount that still holds, the host may change what it likes. */
