@@ -62,6 +62,8 @@ export interface RunningSandbox {
   /** Resolves when the sandbox has ended, with what the engine or the guest last said. */
   ended: Promise<{ status: number; said: string; fix?: string }>;
   ranOutOfMemory(): Promise<boolean>;
+  /** Takes away a real network, if it has one. If that fails, the sandbox is ended. */
+  cutNetwork(): Promise<void>;
   /** Ends it by force if it still runs, and removes all that `start` made. */
   remove(): Promise<void>;
 }

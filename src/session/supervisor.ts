@@ -44,6 +44,7 @@ export class Supervisor {
     this.engine = engine;
     this.lock = lock;
     this.session.link.onGuest(() => this.setUpGuest());
+    this.session.cutOff.signal.addEventListener('abort', () => this.cutNetwork());
     this.session.onRequest('run', ({ command }) => this.runJoined(command as Command));
     this.session.onRequest('describe', async () => ({ description: await this.describe() }));
     this.session.onRequest('diagnose', async ({ killed }) => ({ cause: await this.diagnose(killed === true) }));
@@ -172,6 +173,13 @@ export class Supervisor {
     this.operator = await serveOperator(home, workspace.name, this.session.handlers);
     this.session.context.log.step('The sandbox is up');
     return undefined;
+  }
+
+  /** The gateway cuts its own traffic. A real network does not pass it. */
+  private cutNetwork(): void {
+    this.firstSetUp.promise
+      .then(() => (this.stopping ? undefined : this.sandbox?.cutNetwork()))
+      .catch((error) => this.session.alarm(`The network could not be cut: ${errorMessage(error)}. End the sandbox.`));
   }
 
   private setUpGuest(): void {

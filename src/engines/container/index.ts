@@ -15,7 +15,7 @@ import { unavailable } from '../unavailable.ts';
 import { Client } from './client.ts';
 import type { EngineInfo, Flavour } from './flavour.ts';
 import { type ContainerFacts, imageId, inspectContainers, ranOutOfMemory } from './inspect.ts';
-import { closeNetwork, openNetwork } from './open-network.ts';
+import { closeNetwork, leaveNetwork, openNetwork } from './open-network.ts';
 import { containerName, HOME_LABEL, homeLabel, runArguments } from './run-arguments.ts';
 import { keepBridge } from './stdio-link.ts';
 
@@ -155,6 +155,9 @@ export class ContainerEngine implements Engine {
     return {
       ended,
       ranOutOfMemory: () => ranOutOfMemory(this.client, containerName(plan.workspace.name), plan.launchedAt),
+      cutNetwork: async () => {
+        if (plan.network.mode === 'off' && !(await leaveNetwork(this.client, plan))) await this.removeContainer(plan);
+      },
       remove: async () => {
         endBridge?.();
         server.close();

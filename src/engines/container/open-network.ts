@@ -7,6 +7,7 @@ import { asObject, parseObject } from '../../shared/json.ts';
 import { type RunResult, run } from '../../shared/run.ts';
 import type { Client } from './client.ts';
 import type { EngineInfo } from './flavour.ts';
+import { containerName } from './run-arguments.ts';
 
 /** Makes the network and its rules, and gives the flags that put a container on it. */
 export async function openNetwork(client: Client, plan: Plan, info: EngineInfo): Promise<string[]> {
@@ -30,6 +31,20 @@ export async function openNetwork(client: Client, plan: Plan, info: EngineInfo):
   // The guest listens for the host's listed ports. The other two are Docker Desktop's ways to the host.
   const names = ['host.docker.internal', 'gateway.docker.internal', 'metadata.google.internal'];
   return ['--network', network, ...names.flatMap((name) => ['--add-host', `${name}:127.0.0.1`])];
+}
+
+/** Takes a running container off the network. True if it is off, also when it was already. */
+export async function leaveNetwork(client: Client, plan: Plan): Promise<boolean> {
+  const [{ network }, container] = [namesFor(plan), containerName(plan.workspace.name)];
+  await client.run(['network', 'disconnect', '--force', network, container]);
+  const attached = await client.run([
+    'container',
+    'inspect',
+    '--format',
+    '{{json .NetworkSettings.Networks}}',
+    container,
+  ]);
+  return attached.status === 0 && !attached.stdout.includes(network);
 }
 
 /** Safe to call when nothing is there. While a container is still attached, the rules stay. */

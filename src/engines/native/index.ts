@@ -138,6 +138,7 @@ export class NativeEngine implements Engine {
     return {
       ended,
       ranOutOfMemory: async () => hadOomKill(cgroupFolders(parents, cgroup)),
+      cutNetwork: async () => undefined,
       async remove() {
         server.close();
         child.kill('SIGKILL');

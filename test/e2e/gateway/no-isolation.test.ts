@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { renameSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
@@ -66,4 +67,17 @@ test('with no iptables it refuses, unless the operator accepts an open LAN', asy
   expect(await leftOver()).toBeNull();
   const accepted = await launch({ SANDY_ALLOW_NO_ISOLATION: '1' });
   expect(accepted).toMatchObject({ code: 0, stdout: 'ran\n', stderr: expect.stringContaining('can reach your LAN') });
+});
+
+test('when a hidden file is exposed, the real network is cut too, and the sandbox goes on', async () => {
+  const site = await w.host('outlet.example.com').serve((_, response) => response.end('reached'));
+  const hiding = w.workspace('hiding', { files: { '.env': 'TOKEN=1' } });
+  const box = await liveSandbox(w, hiding, { env: { SANDY_HIDE: '.env' } });
+  const fetch = async () => (await box.sh(`curl -s --connect-timeout 1 ${site.address} || echo cut`)).stdout;
+  expect(await fetch()).toBe('reached');
+  renameSync(w.write(join(hiding, 'draft'), 'TOKEN=2'), join(hiding, '.env'));
+  await box.supervisor.waitFor(/\.env was replaced.*traffic is cut/);
+  await until(async () => (await fetch()) === 'cut\n');
+  expect((await box.end()).code).toBe(0);
+  await until(async () => (await leftOver()) === null);
 });
