@@ -31,10 +31,12 @@ export function scanTree(root: string, { home, hide }: { home: string; hide: str
     const below = isHidden && folder !== root ? `${relative(root, folder)}/` : '';
     for (const entry of entries) {
       const { name } = entry;
+      // Also when it is hidden, or a workspace's SANDY_HIDE could free the hooks and includes that it names.
+      if (isDotGit(name)) scan.workTrees.push(folder);
       if (isHidden?.(below + name)) {
         scan.hidden.push(join(folder, name));
         closed.add(join(folder, name));
-      } else if (isDotGit(name)) scan.workTrees.push(folder);
+      } else if (isDotGit(name)) continue;
       else if (name === '.sandy') scan.settingsFolders.push(join(folder, name));
       else if (isHead(entry) && isGitFolder(folder)) scan.bareFolders.push(folder);
       else if (entry.isSymbolicLink() && !isPackageFolder(name)) scan.links.push(join(folder, name));

@@ -169,3 +169,12 @@ test('a .git file that names a stranger mounts nothing', async () => {
   expect(stderr).toMatch(/does not point back/);
   expectHostGitIsSafe(w, stranger);
 });
+
+test('a workspace that hides .git does not free the hooks that it names', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app', { git: true, files: { 'hooks/README': '', '.sandy/config': 'SANDY_HIDE=.git\n' } });
+  w.git(cwd, 'config', 'core.hooksPath', 'hooks');
+  const { stdout, stderr } = await inside(w, cwd, `ls .git; refused 'hook hooks'; refused 'touch other'`);
+  expect([stdout, stderr]).toEqual(['allowed: touch other\n', '']);
+  expectHostGitIsSafe(w, cwd);
+});
