@@ -31,6 +31,9 @@ export async function tryLock(folder: string): Promise<Lock | Holder> {
     const created = unless(['EEXIST'], () => mkdirSync(folder) ?? true);
     const holder = created ? undefined : lockHolder(folder);
     if (holder?.alive) return holder;
+    if (!created && !holder && ifExists(() => lstatSync(folder))?.isDirectory() === false) {
+      throw new SandyError(`The lock ${folder} is not a folder.`, `Remove it: rm ${shellWord(folder)}`);
+    }
     if ((created || (holder && isAbandoned(folder, holder))) && claim(folder, holder)) {
       replaceFile(join(folder, 'pid'), `${process.pid}\n`, 0o644);
       return { release: () => release(folder) };

@@ -55,3 +55,9 @@ test("of processes that race for a dead owner's lock, one wins", async () => {
   const won = await Promise.all(racers.map((racer) => racer.send('go') && once(racer, 'message')));
   expect(won.flat().filter(Boolean)).toHaveLength(1);
 });
+
+test('a file in the place of a lock is named, not waited on', async () => {
+  const file = world().write('lock', '');
+  await expect(tryLock(file)).rejects.toThrow('is not a folder');
+  expect(existsSync(file)).toBe(true);
+});
