@@ -59,6 +59,8 @@ export function makePlan(input: PlanInput): Planned {
   requireHomeUnexposed(input, mountsSoFar());
   parts.push(planProtection(input, mountsSoFar()), { secretEnv: facts.extraEnv });
 
+  const secretEnv = merged(parts, 'secretEnv');
+  const variables = [secretEnv, ...Object.values(agents.secrets).map(({ env }) => env)].flatMap(Object.keys);
   const plan: Plan = {
     format: 1,
     workspace,
@@ -79,6 +81,7 @@ export function makePlan(input: PlanInput): Planned {
     guards: facts.protection?.guards,
     network: network.network,
     broker: agents.broker,
+    admitted: { brokered: config.SANDY_BROKER, variables },
     signIns: agents.signIns,
     noticeTarget: agents.noticeTarget,
     ...(handoff && { handoff }),
@@ -97,7 +100,7 @@ export function makePlan(input: PlanInput): Planned {
   };
   const secrets = {
     host: merged(parts, 'hostSecrets'),
-    guest: { env: merged(parts, 'secretEnv'), agents: agents.secrets },
+    guest: { env: secretEnv, agents: agents.secrets },
   };
   return { plan, secrets, warnings: parts.flatMap((part) => part.warnings ?? []) };
 }

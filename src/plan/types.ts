@@ -37,6 +37,8 @@ export interface Plan {
   network: NetworkPlan;
   /** Keys that stay on the host, and where they may go. */
   broker: BrokerRoute[];
+  /** Which secret variables go in, and whether keys stay with the broker. A successor lets in no more. */
+  admitted?: { brokered: boolean; variables: string[] };
   /** By agent. */
   signIns: Record<string, SignIn>;
   /** The place in `guest.agents` of the agent that gets notices. */

@@ -8,7 +8,6 @@ import { gatherFacts } from '../facts/index.ts';
 import { type ProtectionFacts, protectionFacts } from '../facts/protection.ts';
 import type { Context } from '../host/context.ts';
 import { type LaunchRequest, makePlan, type Planned } from '../plan/index.ts';
-import type { Plan, Secrets } from '../plan/types.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { type Asking, Consent } from './consent.ts';
 
@@ -63,24 +62,4 @@ async function planWith(
   log.step(`Planned the sandbox ${workspace.name}, with the session nonce ${facts.nonce}`);
   if (log.verbosity >= 3) log.detail(3, JSON.stringify(planned.plan, null, 2));
   return planned;
-}
-
-/** The secrets for a plan that is already running, from where a launch would find them now. */
-export async function fetchSecrets(context: Context, plan: Plan): Promise<Secrets> {
-  const agents = {
-    name: 'SANDY_AGENT',
-    text: plan.guest.agents.map(({ name }) => name).join(','),
-    origin: 'the running sandbox',
-  };
-  const request = { command: plan.command, agentArgs: [], newSession: false, daemon: true };
-  const { secrets } = await planWithoutWorkspace(context, {
-    workspace: plan.workspace,
-    request,
-    settings: [agents],
-    rebuild: false,
-  });
-  for (const { secret } of plan.broker.filter((route) => !secrets.host[route.secret])) {
-    context.log.warn(`The sandbox was started with ${secret}, which is not set now. Set it, then restart the sandbox.`);
-  }
-  return secrets;
 }

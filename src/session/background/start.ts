@@ -8,14 +8,15 @@ import { SandyError } from '../../shared/errors.ts';
 import { distPath } from '../../shared/release.ts';
 import type { Workspace } from '../../workspace/identity.ts';
 import { outlivesSupervisor } from '../leftovers.ts';
-import { fetchSecrets, type LaunchOptions, planLaunch } from '../planning.ts';
+import { type LaunchOptions, planLaunch } from '../planning.ts';
 import { runState } from '../run-record.ts';
 import { terminalSize } from '../terminal.ts';
 import { BusyError, makeWay } from '../workspace-lock.ts';
 import type { Commission, Progress } from './daemon.ts';
-import { readIntent } from './intent.ts';
+import { readIntent, restoreSettings, settingsIn } from './intent.ts';
 import { awaitPrompts } from './readiness.ts';
 import { settledStatus } from './status.ts';
+import { fetchSecrets } from './successor-secrets.ts';
 
 /** Resolves once each agent is at its prompt in the background. False if they were there already. */
 export async function startInBackground(context: Context, asked: LaunchOptions, signal: AbortSignal): Promise<boolean> {
@@ -58,7 +59,11 @@ export async function startPlanned(
     origin: 'the first --start',
   };
   const settings = options.settings.filter(({ name }) => !['SANDY_AGENT', 'SANDY_VERBOSE'].includes(name));
-  const intent = { settings: [...settings, agents], agentArgs: options.request.agentArgs };
+  const intent = {
+    settings: [...settings, agents],
+    agentArgs: options.request.agentArgs,
+    variables: settingsIn(context.env),
+  };
   const size = process.stdout.isTTY ? terminalSize() : { columns: 200, rows: 50 };
   return detach(context, { plan, secrets, engine: engine.name, fresh: { size, intent } }, signal);
 }
@@ -83,11 +88,14 @@ export async function revive(
 }
 
 /** A bare `--start` after a crash or a reboot brings back what was running. */
-function asBefore({ home, log }: Context, options: LaunchOptions): LaunchOptions {
+function asBefore({ env, home, log }: Context, options: LaunchOptions): LaunchOptions {
   const { workspace, request, settings } = options;
   const intent = readIntent(home, workspace.name);
   if (!intent || request.agentArgs.length > 0 || settings.some(({ name }) => name === 'SANDY_AGENT')) return options;
-  log.info('Starting the agents and arguments that were running before. After sandy --stop they are forgotten.');
+  restoreSettings(env, intent);
+  log.info(
+    'Starting the agents, arguments and settings that were running before. After sandy --stop they are forgotten.',
+  );
   return {
     ...options,
     settings: [...intent.settings, ...settings],

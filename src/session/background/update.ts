@@ -10,7 +10,7 @@ import { type LaunchOptions, planLaunch } from '../planning.ts';
 import type { RunRecord } from '../run-record.ts';
 import { updateImage } from '../updates/update-image.ts';
 import { askPanes } from '../upkeep/survey.ts';
-import { readIntent, saveIntent } from './intent.ts';
+import { readIntent, restoreSettings, saveIntent } from './intent.ts';
 import { startPlanned } from './start.ts';
 import { stopBackground } from './stop.ts';
 
@@ -33,13 +33,14 @@ export async function prepareUpdate(
 ): Promise<Candidate> {
   const { workspace, guest } = record.plan;
   const env = (await callSupervisor(base.home, workspace.name, 'environment'))?.env as NodeJS.ProcessEnv | undefined;
-  const context = { ...base, env: env ?? base.env };
+  const context = { ...base, env: { ...(env ?? base.env) } };
   const agents = {
     name: 'SANDY_AGENT',
     text: guest.agents.map(({ name }) => name).join(','),
     origin: 'the running sandbox',
   };
   const intent = readIntent(base.home, workspace.name) ?? { settings: [agents], agentArgs: [] };
+  restoreSettings(context.env, intent);
   const request = { command: { kind: 'panes' as const }, agentArgs: intent.agentArgs, newSession: false, daemon: true };
   const options: LaunchOptions = { workspace, request, settings: intent.settings, rebuild: false };
   const restart = async (): Promise<void> => {

@@ -158,7 +158,7 @@ test.each([DOCKER, NATIVE])(
   async (setup) => {
     const { w, cwd, sandy } = project(setup);
     await w.model(() => ({ text: 'Remember this' }));
-    await sandy('--start', '--name', 'original');
+    await w.sandy(['--start', '--name', 'original'], { cwd, env: { SANDY_EGRESS_STRICT: '1' } });
     const terminal = w.terminal(['--attach'], { cwd });
     await say(terminal, 'hello');
     await terminal.waitFor(/Remember this/);
@@ -171,6 +171,7 @@ test.each([DOCKER, NATIVE])(
 
     expect((await sandy('--start')).code).toBe(0);
     expect((await sandy(...AGENT)).stdout).toContain('--name original');
+    expect((await sandy('--exec', 'printenv', 'SANDY_EGRESS_MODE')).stdout).toBe('strict\n');
     await w.terminal(['--attach'], { cwd }).waitFor(/Remember this/);
   },
 );
