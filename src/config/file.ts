@@ -24,7 +24,7 @@ const QUOTED = /^(?:"(.*?)"|'(.*?)'|“(.*?)”|‘(.*?)’)(?:\s*#.*)?$/s;
 /** Reads a file however its editor saved it. Nothing in it is ever run or expanded. */
 export function parseConfigFile(path: string, bytes: Buffer): ConfigFile {
   const file: ConfigFile = { settings: [], problems: [] };
-  const lines = decode(bytes).split(/\r*\n|\r/);
+  const lines = decode(bytes).split(/\r{0,3}\n|\r/);
   for (const [index, raw] of lines.entries()) {
     const origin = `${path}:${index + 1}`;
     // `trim` also takes a byte order mark, which joined files have in the middle. DOS ends a file with Ctrl-Z.

@@ -14,6 +14,8 @@ export interface Destination {
 }
 
 const MAX_LINKS = 40;
+/** As the system's own limit. Following a path costs the square of its length. */
+export const MAX_PATH_LENGTH = 4096;
 const OUT_OF_REACH = [
   'ENOENT',
   'ENOTDIR',
@@ -37,6 +39,7 @@ export function follow(from: string, path: string): Destination {
       continue;
     }
     const next = join(found.path, name);
+    if (next.length > MAX_PATH_LENGTH) return { ...found, path: next, kind: undefined };
     const stats = unless(OUT_OF_REACH, () => lstatSync(next, { throwIfNoEntry: false }));
     const kind = stats && kindOf(stats);
     if (kind !== 'link') {

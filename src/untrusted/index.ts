@@ -15,7 +15,7 @@ export {
   writeFileAtomic,
 } from './change.ts';
 export { type PathProblem, UntrustedPathError } from './error.ts';
-export { type Destination, follow } from './follow.ts';
+export { type Destination, follow, MAX_PATH_LENGTH } from './follow.ts';
 export {
   type Entry,
   type EntryKind,

@@ -4,7 +4,7 @@
  */
 export function hideMatcher(globs: string[]): (relativePath: string) => boolean {
   const patterns = globs.map((glob) => {
-    const trimmed = glob.replace(/\/+$/, '');
+    const trimmed = glob.replace(/(?<!\/)\/+$/, '');
     const names = trimmed.split('/').filter((name) => name !== '' && name !== '.');
     return (trimmed.includes('/') ? names : ['**', ...names]).map((name) => (name === '**' ? name : [...name]));
   });

@@ -11,6 +11,8 @@ const SECTION = /\[([A-Za-z0-9.-]+)(?:[ \t]+"((?:[^"\\\n]|\\[^\n])*)")?\]/y;
 const NAME = /([A-Za-z][A-Za-z0-9-]*)[ \t]*(=|\n)/y;
 const ESCAPES: Record<string, string> = { '\n': '', n: '\n', t: '\t', b: '\b', '"': '"', '\\': '\\' };
 const MAX_FILES = 100;
+/** Each key repeats its section's name, so a small file could spell out gigabytes. */
+const MAX_KEY_CHARACTERS = 4 << 20;
 
 /** Reads git's format without running git. Unless `whole`, git may read more in the text than `settings` holds. */
 export function parseGitConfig(source: string): { settings: GitSetting[]; whole: boolean } {
@@ -18,6 +20,7 @@ export function parseGitConfig(source: string): { settings: GitSetting[]; whole:
   const settings: GitSetting[] = [];
   let section = '';
   let at = 0;
+  let room = MAX_KEY_CHARACTERS;
   const take = (pattern: RegExp): RegExpExecArray | null => {
     pattern.lastIndex = at;
     const match = pattern.exec(text);
@@ -33,7 +36,8 @@ export function parseGitConfig(source: string): { settings: GitSetting[]; whole:
     }
     const [, name, sign] = take(NAME) ?? [];
     const read = sign === '=' ? readValue(text, at) : { value: 'true', end: at };
-    if (!name || !section || !read) return { settings, whole: false };
+    room -= section.length;
+    if (!name || !section || !read || room < 0) return { settings, whole: false };
     settings.push([`${section}.${name.toLowerCase()}`, read.value]);
     at = read.end;
   }

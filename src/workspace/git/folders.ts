@@ -2,7 +2,7 @@
 import type { Dirent } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { entriesAt, statAt, textAt } from '../../untrusted/absolute.ts';
-import { follow, walk } from '../../untrusted/index.ts';
+import { follow, MAX_PATH_LENGTH, walk } from '../../untrusted/index.ts';
 import { parseGitConfig, valuesOf } from './config.ts';
 
 /** A file or link that names a folder. */
@@ -27,10 +27,10 @@ export function commonFolderOf(gitDir: string): Pointer | undefined {
 
 /** The work tree that a git folder says it belongs to. */
 export function claimedWorkTree(gitDir: string): string | undefined {
-  const back = textAt(join(gitDir, 'gitdir'))?.replace(/[\r\n]+$/, '');
+  const back = pathIn(join(gitDir, 'gitdir'));
   if (back) return follow(gitDir, dirname(back)).path;
   const named = valuesOf(parseGitConfig(textAt(join(gitDir, 'config')) ?? '').settings, 'core.worktree').at(-1);
-  return named && follow(gitDir, named).path;
+  return named && pointerTo(gitDir, named)?.path;
 }
 
 export function isRecordOf(common: string, gitDir: string): boolean {
@@ -53,22 +53,27 @@ export function isHead(entry: Dirent): boolean {
 
 /** The folders of a repository's submodules and linked worktrees, and of theirs. */
 export function innerGitFolders(gitDir: string): string[] {
-  const found: string[] = [];
+  const found = new Set<string>();
   const enters = (name: string, parent: string): boolean =>
-    !found.includes(parent) || name === 'modules' || name === 'worktrees';
+    !found.has(parent) || name === 'modules' || name === 'worktrees';
   const tops = (entriesAt(gitDir) ?? []).filter(
     ({ name, kind }) => kind === 'folder' && /^(modules|worktrees)$/i.test(name),
   );
   for (const { name } of tops) {
     for (const { folder, entries } of walk(join(gitDir, name), enters)) {
-      if (entries?.some(isHead) !== false && isGitFolder(folder)) found.push(folder);
+      if (entries?.some(isHead) !== false && isGitFolder(folder)) found.add(folder);
     }
   }
-  return found;
+  return [...found];
+}
+
+function pathIn(file: string): string | undefined {
+  const text = textAt(file);
+  return text && text.length <= MAX_PATH_LENGTH ? text.replace(/[\r\n]+$/, '') : undefined;
 }
 
 function pointerIn(file: string, base: string, prefix = ''): Pointer | undefined {
-  const content = textAt(file)?.replace(/[\r\n]+$/, '');
+  const content = pathIn(file);
   // git would stop at a NUL, and read bytes that are not UTF-8 as they are.
   if (!content?.startsWith(prefix) || content.includes('\0') || content.includes('\ufffd')) return undefined;
   const text = content.slice(prefix.length);
@@ -77,7 +82,9 @@ function pointerIn(file: string, base: string, prefix = ''): Pointer | undefined
 
 /** `undefined` when git might end up somewhere else than we do: `/proc/self` differs for each process. */
 export function pointerTo(base: string, text: string): Pointer | undefined {
+  if (text.length > MAX_PATH_LENGTH) return undefined;
   const { path, links } = follow(base, text);
+  if (path.length > MAX_PATH_LENGTH) return undefined;
   const way = [path, ...links.flatMap((link) => [link.path, link.text])];
   return way.some((step) => /^\/(proc|dev\/fd)\/|\ufffd/.test(step)) ? undefined : { text, path };
 }

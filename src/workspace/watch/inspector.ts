@@ -132,7 +132,7 @@ export class Inspector {
     const changedMs = Math.max(statAt(path)?.ctimeMs ?? 0, statAt(dirname(path))?.ctimeMs ?? 0);
     if (kind !== 'file' || changedMs < this.baseline.startedMs) return;
     const commands =
-      textAt(path)?.match(/^[ \t\r]*(exec|x)[ \t].*/gm) ?? (textAt(path) === undefined ? ['(unreadable)'] : []);
+      textAt(path)?.match(/^[ \t]*(exec|x)[ \t].*/gm) ?? (textAt(path) === undefined ? ['(unreadable)'] : []);
     if (commands.length === 0) return;
     const shown = commands.slice(0, 10).map((line) => `\n  ${printable(line.slice(0, 150))}`);
     this.tell(`\`git rebase --continue\` on the host would run these lines of ${printable(path)}:${shown.join('')}`);
@@ -148,7 +148,8 @@ export class Inspector {
     const added = now.filter((line) => !before.includes(sha256(line)));
     const removed = before.filter((hash) => !hashes.has(hash)).length;
     const masksValues = HOLDS_SECRETS.includes(basename(path));
-    const shown = added.slice(0, MAX_LINES_SHOWN).map((line) => {
+    const shown = added.slice(0, MAX_LINES_SHOWN).map((whole) => {
+      const line = whole.slice(0, 2000);
       const safe = masksValues
         ? line.replace(/((?:token|password|secret|key|auth)\w*["']?[\s:=]+["']?)[\w.+/=-]+/gi, '$1********')
         : line;

@@ -8,6 +8,7 @@ import { realiseMounts } from '../../../src/engines/mount-sources.ts';
 import { arrangeMounts } from '../../../src/plan/mount-order.ts';
 import type { Mount, Plan } from '../../../src/plan/types.ts';
 import { parseGitConfig } from '../../../src/workspace/git/config.ts';
+import { claimedWorkTree, commonFolderOf, gitFolderOf } from '../../../src/workspace/git/folders.ts';
 import { isHarmless } from '../../../src/workspace/git/harmless.ts';
 import { hideMatcher } from '../../../src/workspace/hide.ts';
 import { storedBaseline } from '../../../src/workspace/watch/baseline.ts';
@@ -106,4 +107,20 @@ test('a mount point never leads through a link, and leaves no stub', () => {
 test('a stored baseline of format 1 still opens', () => {
   const baseline = storedBaseline(join(import.meta.dirname, '../../fixtures/workspace'));
   expect(baseline).toMatchObject({ head: 'main', mounted: { '/home/alice/app/.git': { identity: '1:2:3' } } });
+});
+
+test('an overlong pointer leads nowhere, and a config that spells out gigabytes is not read whole', () => {
+  const w = world();
+  for (const filler of ['\n', 'a/']) {
+    const text = `${filler.repeat(400_000)}x`;
+    const cwd = w.workspace('app', { files: { '.git': `gitdir: ${text}`, commondir: text, gitdir: text } });
+    expect([gitFolderOf(cwd), commonFolderOf(cwd), claimedWorkTree(cwd)]).toEqual([undefined, undefined, undefined]);
+  }
+  expect(gitFolderOf(w.workspace('app', { files: { '.git': 'gitdir: a/x\r\n' } }))?.text).toBe('a/x');
+  const chained = w.workspace('chained', { files: { '.git': 'gitdir: 0' } });
+  for (let link = 0; link < 30; link++) symlinkSync(`${link + 1}${'/a'.repeat(400)}`, join(chained, String(link)));
+  expect(gitFolderOf(chained)).toBeUndefined();
+  const swollen = parseGitConfig(`[remote "${'a'.repeat(400_000)}"]\n${'b\n'.repeat(200_000)}`);
+  expect([swollen.whole, swollen.settings.length]).toEqual([false, 10]);
+  expect(parseGitConfig('[branch "feature/a-long-name"]\nremote=origin\n'.repeat(20_000)).whole).toBe(true);
 });
