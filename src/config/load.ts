@@ -108,7 +108,13 @@ function parse(name: KeyName, { text, origin }: Setting, userHome: string): unkn
   const { type }: Key = KEYS[name];
   const value = type.parse(text, userHome);
   if (value !== undefined) return value;
-  const shown = type.name === 'secret' ? '' : `: "${text.slice(0, 200)}"`;
+  const shown =
+    type.name === 'secret'
+      ? ''
+      : `: "${text
+          .slice(0, 2000)
+          .replace(/:\/\/.*@/, '://********@')
+          .slice(0, 200)}"`;
   const meant = nearest(
     text,
     type.name === 'bool' ? ['true', 'false', 'yes', 'no', 'on', 'off'] : (type.choices ?? []),

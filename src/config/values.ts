@@ -42,8 +42,12 @@ export const path: ValueType<string> = {
 
 export const url: ValueType<string> = {
   name: 'string',
-  expects: 'an http:// or https:// address',
-  parse: (value) => (/^https?:\/\//i.test(value) && URL.canParse(value) ? value : undefined),
+  expects: 'an http:// or https:// address with no user name or password',
+  parse(value) {
+    const parsed = /^https?:\/\//i.test(value) && URL.canParse(value) ? new URL(value) : undefined;
+    // The address is part of the plan, which is printed and stored.
+    return parsed && !parsed.username && !parsed.password ? value : undefined;
+  },
 };
 
 export const cpus: ValueType<number> = {

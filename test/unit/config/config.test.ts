@@ -173,3 +173,9 @@ describe("the bash sandy's approvals", () => {
     expect([...files.keys()]).toEqual(['Dockerfile', 'sub/setup.sh']);
   });
 });
+
+test('a base URL with a password is refused, and the error does not repeat it', () => {
+  const withUrl = (url: string) => () => machine(`ANTHROPIC_BASE_URL=${url}`, {}).config().ANTHROPIC_BASE_URL;
+  expect(withUrl('https://me:hush@models.example.com/v1')).toThrow('"https://********@models.example.com/v1"');
+  expect(withUrl('https://models.example.com/@team')()).toBe('https://models.example.com/@team');
+});
