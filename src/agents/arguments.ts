@@ -5,3 +5,42 @@ export const HEADLESS_FLAGS = ['-p', '--print', '--prompt'];
 export function hasFlag(args: readonly string[], ...flags: string[]): boolean {
   return args.some((arg) => flags.includes(arg.split('=')[0] ?? ''));
 }
+
+export interface HeadlessArguments {
+  /** Absent when it comes on stdin, or cannot be told from an option's value. */
+  prompt?: string;
+  /** The rest, without the flag that made the launch headless. */
+  options: string[];
+}
+
+const OPTION = /^(-[A-Za-z]|--[A-Za-z][\w-]*(=.*)?)$/s;
+
+/** Takes the prompt out, so that each agent can be given it in a way that is safe for a leading dash. */
+export function splitPrompt(args: readonly string[]): HeadlessArguments {
+  const end = args.includes('--') ? args.indexOf('--') : args.length;
+  const words = args.slice(0, end);
+  const at = words.findIndex((word) => hasFlag([word], ...HEADLESS_FLAGS));
+  const [flag = ''] = at < 0 ? [] : words.splice(at, 1);
+  if (flag.includes('=')) return { prompt: flag.slice(flag.indexOf('=') + 1), options: words };
+  if (end < args.length - 1) return { prompt: args.slice(end + 1).join(' '), options: words };
+  const [next, last = ''] = [words[at], words.at(-1)];
+  if (next !== undefined && !OPTION.test(next)) return { prompt: words.splice(at, 1)[0], options: words };
+  // As in `-p --model M "some words"`.
+  const endsInProse = /\s/.test(last) && !OPTION.test(last) && !words.at(-2)?.endsWith('-prompt');
+  return { prompt: endsInProse && at < words.length - 2 ? words.pop() : undefined, options: words };
+}
+
+/** The end of a headless command line, for an agent that takes its prompt as an operand. */
+export function withPromptLast({ options, prompt }: HeadlessArguments): string[] {
+  return prompt === undefined ? options : [...options, '--', prompt];
+}
+
+/** For an agent that has no such flag. Its `-c` stays when a setting follows. */
+export function withoutContinue(args: readonly string[]): string[] {
+  return args.filter((arg, index) => arg !== '--continue' && (arg !== '-c' || args[index + 1]?.includes('=')));
+}
+
+/** A flag from a setting. It gives way to the user's own, since most agents refuse a flag that comes twice. */
+export function unlessGiven(args: readonly string[], names: string[], value: string | undefined): string[] {
+  return value && !hasFlag(args, ...names) ? [`${names[0]}=${value}`] : [];
+}

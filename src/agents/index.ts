@@ -1,8 +1,13 @@
 import { SandyError } from '../shared/errors.ts';
 import { claude } from './claude/index.ts';
+import { codex } from './codex/index.ts';
+import { gemini } from './gemini/index.ts';
+import { grok } from './grok/index.ts';
+import { opencode } from './opencode/index.ts';
 import type { Agent } from './types.ts';
 
-export const AGENTS: Agent[] = [claude];
+/** `all` stands for as many of the first as fit on a screen. */
+export const AGENTS: Agent[] = [claude, gemini, codex, opencode, grok];
 
 const MAX_AGENTS = 4;
 
@@ -17,6 +22,11 @@ export function agentNamed(name: string): Agent {
 
 /** The agents that `SANDY_AGENT` names, in its order. */
 export function selectAgents(names: string[]): Agent[] {
+  if (names.join() === 'all') return AGENTS.slice(0, MAX_AGENTS);
+  if (names.join() === 'both') {
+    const pair = AGENTS.slice(0, 2).map(({ name }) => name);
+    throw new SandyError('"both" no longer names any agents.', `List them with commas: --agent ${pair.join()}`);
+  }
   if (names.length === 0 || names.length > MAX_AGENTS || new Set(names).size < names.length) {
     throw new SandyError(
       `"${names.join(',')}" is not a usable list of agents.`,

@@ -18,6 +18,12 @@ export interface Agent {
   hosts: string[];
   /** What `plan` wants to read, as paths below the user's home. A folder reads as an empty text. */
   hostFiles: Record<string, string>;
+  /** Where it keeps a login: in the sandbox's folder, and below the home inside. */
+  login: { stored: string; path: string };
+  /** Finds on the host what no file tells. The results join `files`. */
+  lookUp?(
+    host: Pick<AgentInput, 'config' | 'files' | 'remote'> & { env: NodeJS.ProcessEnv },
+  ): Promise<AgentInput['files']>;
   /** Pure. Runs on the host. */
   plan(input: AgentInput): AgentSetup;
   /** The half that runs in the guest, loaded only there. */
@@ -32,6 +38,7 @@ export interface AgentInstall {
   /**
    * The real program, below the package's folder, for a package whose command is only a stub until its install
    * script has run. sandy runs no install script. `{arch}` stands for Node's name of the processor.
+   * `{baseline}` is `-baseline` on an x64 processor without AVX2. A program that ends in `.br` is unpacked.
    */
   program?: string;
 }
@@ -42,6 +49,10 @@ export interface AgentInput {
   files: Record<string, string | undefined>;
   userHome: string;
   sandboxDir: string;
+  /** A login was made inside this sandbox, and is kept there. */
+  hasOwnLogin: boolean;
+  /** The user gave `--remote`. */
+  remote: boolean;
   /** The user asked not to resume. */
   newSession: boolean;
   /** Notices may be sent to this agent. */
@@ -85,6 +96,10 @@ export interface AgentSetup {
   options: JsonObject;
   /** For the half inside. Never shown. */
   seeds: Record<string, string>;
+  /** The text of its login file for this run. The sandbox's own login, if any, is set aside meanwhile. */
+  login?: string;
+  /** Base URLs that it calls with no broker between. */
+  directUpstreams?: string[];
   /** What to call each real credential that goes inside other than through `broker`, such as a login file. */
   credentials?: string[];
   signIn: SignIn;
@@ -125,5 +140,13 @@ export interface Pane {
   place: AgentPlace;
   /** tmux's id, such as `%0`. */
   id: string;
+  /** In milliseconds since 1970. */
+  startedAt: number;
   screen(): Promise<string>;
+  /** What the agent last set as its terminal's title. */
+  title(): Promise<string>;
+  /** The operator is looking at its history, so input would not reach the agent as it should. */
+  isScrolled(): Promise<boolean>;
+  paste(text: string): Promise<void>;
+  pressEnter(): Promise<void>;
 }

@@ -1,3 +1,4 @@
+import { HEADLESS_FLAGS } from '../agents/arguments.ts';
 import { SandyError } from '../shared/errors.ts';
 import {
   COMMAND_OPTIONS,
@@ -29,6 +30,8 @@ function parseLaunch(args: string[]): Parsed {
   const parsed: Invocation = { flags: new Map(), rest: [], exec: [] };
   const words = [...args];
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
+    // After -p it stays, to say that what follows is the prompt.
+    if (word === '--' && HEADLESS_FLAGS.includes(parsed.rest.at(-1) ?? '')) parsed.rest.push(word);
     if (word === '--') parsed.rest.push(...words.splice(0));
     else if (/^-v{1,3}$/.test(word)) parsed.flags.set('-v', String(word.length - 1));
     else if (!takeFlag([...LAUNCH_COMMANDS, ...LAUNCH_OPTIONS], word, words, parsed)) parsed.rest.push(word);

@@ -28,7 +28,13 @@ export function launchOptions(context: Context, invocation: Invocation): LaunchO
   });
   return {
     workspace: locateWorkspace(context, flags.get('--workspace')),
-    request: { command, agentArgs: rest, newSession: flags.has('--new'), daemon: flags.has('--start') },
+    request: {
+      command,
+      agentArgs: rest,
+      newSession: flags.has('--new'),
+      daemon: flags.has('--start'),
+      remote: flags.has('--remote'),
+    },
     settings,
     rebuild: flags.has('--rebuild'),
     ask: command.kind !== 'headless' && isatty(0) && isatty(2) ? ask : undefined,
@@ -42,5 +48,7 @@ async function ask(question: string): Promise<boolean> {
 function launchCommand({ flags, rest, exec }: Invocation): LaunchCommand {
   if (flags.has('--exec')) return { kind: 'exec', argv: exec };
   if (flags.has('--shell')) return { kind: 'exec', argv: ['bash'] };
+  // A server needs no tmux, unless it is to stay in the background.
+  if (flags.has('--remote') && !flags.has('--start')) return { kind: 'headless' };
   return { kind: hasFlag(rest, ...HEADLESS_FLAGS) ? 'headless' : 'panes' };
 }

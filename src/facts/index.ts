@@ -1,13 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { readFileSync, statSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
-import { join } from 'node:path';
 import type { Agent } from '../agents/types.ts';
 import type { Config } from '../config/keys.ts';
 import type { Context } from '../host/context.ts';
 import { npmRegistry } from '../host/npm-settings.ts';
-import { ifExists } from '../shared/errors.ts';
 import type { Workspace } from '../workspace/identity.ts';
+import { type AgentFacts, agentFacts, screenshotFolder } from './agents.ts';
 import { type HandoffFacts, handoffFacts } from './handoff.ts';
 import type { ImageFacts } from './image.ts';
 import { type NetworkFacts, networkFacts } from './network.ts';
@@ -24,8 +22,9 @@ export interface Facts {
   now: Date;
   nonce: string;
   registry: string | undefined;
-  /** By agent, the texts of its `hostFiles`. */
-  agentFiles: Record<string, Record<string, string | undefined>>;
+  agents: Record<string, AgentFacts>;
+  /** `SANDY_SCREENSHOT_DIR` with its links resolved, if it is a folder. */
+  screenshots: string | undefined;
   handoff: HandoffFacts;
   network: NetworkFacts;
   image: ImageFacts;
@@ -41,6 +40,7 @@ export async function gatherFacts(
   workspace: Workspace,
   agents: Agent[],
   config: Config,
+  remote = false,
 ): Promise<Omit<Facts, 'image'>> {
   const { home, userHome } = context;
   return {
@@ -53,7 +53,8 @@ export async function gatherFacts(
     now: new Date(),
     nonce: sessionNonce(context),
     registry: npmRegistry(context),
-    agentFiles: Object.fromEntries(agents.map((agent) => [agent.name, readHostFiles(agent, userHome)])),
+    agents: await agentFacts(context, workspace, agents, { config, remote }),
+    screenshots: screenshotFolder(context, workspace, config),
     network: await networkFacts(context, workspace, config),
     handoff: handoffFacts(context, workspace, config.SANDY_HANDOFF_PEERS),
   };
@@ -65,10 +66,4 @@ function sessionNonce({ env, log }: Context): string {
   if (pinned)
     log.warn('SANDY_SESSION_NONCE is ignored: it must be 8 to 128 letters, digits, dots, dashes or underscores.');
   return randomBytes(16).toString('hex');
-}
-
-function readHostFiles(agent: Agent, userHome: string): Record<string, string | undefined> {
-  const read = (path: string): string | undefined =>
-    ifExists(() => (statSync(path).isFile() ? readFileSync(path, 'utf8') : ''));
-  return Object.fromEntries(Object.entries(agent.hostFiles).map(([id, path]) => [id, read(join(userHome, path))]));
 }

@@ -7,6 +7,10 @@ const PROGRAMS: Record<string, Program> = {
   serve: () => import('./serve.ts'),
   connect: () => import('./network/connect.ts'),
   bridge: () => import('./bridge.ts'),
+  'status-line': () => import('../agents/claude/hooks/status-line.ts'),
+  'tool-audit': () => import('../agents/claude/hooks/tool-audit.ts'),
+  'cmux-notify': () => import('../agents/claude/hooks/cmux-notify.ts'),
+  'ss-paths': () => import('./screenshots.ts'),
   handoff: () => import('./handoff/main.ts'),
 };
 

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { statSync, writeFileSync } from 'node:fs';
 import type { Pane } from '../agents/types.ts';
 import type { PaneReport, Reply, TerminalSize } from '../link/protocol.ts';
 import { unless } from '../shared/errors.ts';
@@ -81,7 +81,26 @@ export async function reportPane(sandbox: Sandbox, agent: Resident): Promise<Pan
 export function paneOf(sandbox: Sandbox, agent: Resident): Pane | undefined {
   const id = readText(`${filesOf(agent)}.id`);
   if (!id) return undefined;
-  return { place: agent.place, id, screen: () => tmux(sandbox, 'capture-pane', '-p', '-J', '-t', id) };
+  const show = async (format: string): Promise<string> =>
+    (await tmux(sandbox, 'display-message', '-p', '-t', id, format)).trim();
+  // By way of a file, so that the text never passes through tmux's parser.
+  const write = async (text: string, ...flags: string[]): Promise<void> => {
+    const file = `${filesOf(agent)}.paste`;
+    writeFileSync(file, text, { mode: 0o600 });
+    await tmux(sandbox, 'load-buffer', '-b', 'sandy-notice', file);
+    await tmux(sandbox, 'paste-buffer', '-d', ...flags, '-b', 'sandy-notice', '-t', id);
+  };
+  return {
+    place: agent.place,
+    id,
+    startedAt: statSync(`${filesOf(agent)}.id`).mtimeMs,
+    screen: () => tmux(sandbox, 'capture-pane', '-p', '-J', '-t', id),
+    title: () => show('#{pane_title}'),
+    isScrolled: async () => (await show('#{pane_in_mode}')) !== '0',
+    // An escape could end the paste early, and turn the rest into keys.
+    paste: (text) => write(text.replace(/(?![\n\t])\p{Cc}/gu, ''), '-p'),
+    pressEnter: () => write('\r'),
+  };
 }
 
 function filesOf({ place }: Resident): string {

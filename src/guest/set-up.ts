@@ -1,7 +1,8 @@
 import { existsSync, writeFileSync } from 'node:fs';
+import { agentNamed } from '../agents/index.ts';
 import type { GuestPlan, GuestSecrets } from '../link/guest-plan.ts';
 import { errorMessage } from '../shared/errors.ts';
-import { makeFolder } from '../shared/files.ts';
+import { makeFolder, readText, removeTree, replaceFile } from '../shared/files.ts';
 import { gitConfigText } from '../shared/git-config.ts';
 import { SANDBOX_HOME, SCRATCH_DIR } from '../shared/layout.ts';
 import { writeNetworkFiles } from './network/files.ts';
@@ -22,12 +23,12 @@ export async function setUp(
   const isFirst = !existsSync(SEEDED);
   if (isFirst) writeNetworkFiles(plan.network, sandbox.env);
   const warnings = await network.start(plan.network);
-  if (isFirst) warnings.push(...(await seed(sandbox)));
+  if (isFirst) warnings.push(...(await seed(sandbox, secrets)));
   writeFileSync(SEEDED, '');
   return { sandbox, warnings };
 }
 
-async function seed(sandbox: Sandbox): Promise<string[]> {
+async function seed(sandbox: Sandbox, secrets: GuestSecrets): Promise<string[]> {
   const { plan, agents } = sandbox;
   writeFileSync(`${SANDBOX_HOME}/.gitconfig`, gitConfigText(plan.gitConfig));
   // A login shell's /etc/profile resets the search path.
@@ -35,10 +36,19 @@ async function seed(sandbox: Sandbox): Promise<string[]> {
   const warnings = await prepareWorkshop(sandbox);
   for (const { inside, place } of agents) {
     try {
+      placeLogin(place.name, secrets);
       warnings.push(...(await inside.seed(place)));
     } catch (error) {
       warnings.push(`The settings of ${place.name} could not be written: ${errorMessage(error)}`);
     }
   }
   return warnings;
+}
+
+/** The host removes the copy after the run. An empty file is a mount point that the bash sandy left. */
+function placeLogin(agent: string, secrets: GuestSecrets): void {
+  const path = `${SANDBOX_HOME}/${agentNamed(agent).login.path}`;
+  const login = secrets.agents[agent]?.login;
+  if (login) replaceFile(path, login);
+  else if (readText(path) === '') removeTree(path);
 }

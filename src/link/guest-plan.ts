@@ -51,4 +51,6 @@ export interface AgentSecrets {
   env: Record<string, string>;
   /** Texts for the agent's seeding, such as the host's settings, under names that its module chose. */
   seeds: Record<string, string>;
+  /** The text of its login file, for this run only. */
+  login?: string;
 }

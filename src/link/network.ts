@@ -17,8 +17,8 @@ export const ABORT_STREAM = 'abort';
 
 export const PROXY_PORT = 3128;
 export const PROXY_URL = `http://127.0.0.1:${PROXY_PORT}`;
-/** The sandbox's name for the host, in use on every engine. */
-export const HOST_ALIAS = 'host.docker.internal';
+
+export { HOST_ALIAS } from '../shared/layout.ts';
 export const GH_SOCKET = `${SCRATCH_DIR}/gh.sock`;
 export const SSH_AGENT_SOCKET = '/tmp/ssh-agent.sock';
 export const EXTRA_CA_FILE = `${SCRATCH_DIR}/ca-extra.pem`;

@@ -1,8 +1,12 @@
 import { HEADLESS_FLAGS } from '../agents/arguments.ts';
+import { tokensIn } from '../agents/common/logins.ts';
+import { AGENTS } from '../agents/index.ts';
+import { parseSettings } from '../agents/settings.ts';
 import type { AgentInput, BrokerRoute, SignIn } from '../agents/types.ts';
 import { sandboxDir } from '../host/home.ts';
 import type { AgentPlan, AgentSecrets } from '../link/guest-plan.ts';
 import { SandyError } from '../shared/errors.ts';
+import { GUEST_DIR } from '../shared/layout.ts';
 import { brokeredKey } from './broker.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
@@ -29,6 +33,7 @@ export function planAgents(
       `Use a place in the list of agents, from 0 to ${agents.length - 1}.`,
     );
   }
+  if (request.remote) requireRemoteControl(input);
   const standingArgs = config.SANDY_AGENT_ARGS.filter((arg) => !HEADLESS_FLAGS.includes(arg));
   const warnings =
     standingArgs.length < config.SANDY_AGENT_ARGS.length
@@ -38,11 +43,15 @@ export function planAgents(
   const routes = new Map<string, BrokerRoute>();
   const unbrokered: BrokerRoute[] = [];
   const hostSecrets: Record<string, string> = {};
+  const ownLogin = (name: string): string | undefined => facts.agents[name]?.ownLogin;
   const setups = agents.map((agent, index) => ({
     name: agent.name,
+    title: agent.title,
     ...agent.plan({
       config,
-      files: facts.agentFiles[agent.name] ?? {},
+      files: facts.agents[agent.name]?.files ?? {},
+      hasOwnLogin: ownLogin(agent.name) !== undefined,
+      remote: request.remote === true,
       userHome: facts.userHome,
       sandboxDir: sandboxDir(facts.home, facts.workspace.name),
       newSession: request.newSession,
@@ -60,6 +69,18 @@ export function planAgents(
       },
     }),
   }));
+  const signIns = setups.map(({ name, signIn }): [string, SignIn] => [
+    name,
+    { ...signIn, source: signIn.source ?? (ownLogin(name) && 'a login made in the sandbox') },
+  ]);
+  const started = { panes: setups, headless: setups.slice(0, 1), exec: [] }[request.command.kind];
+  for (const { name, title, signIn } of started)
+    if (!signIn.source && !ownLogin(name)) warnings.push(`${title} has no credentials. ${signIn.hint}`);
+  // As host secrets, they are kept out of logs and handoffs.
+  const tokens = setups
+    .flatMap(({ name, login, seeds }) => [login, ownLogin(name), ...Object.values(seeds)])
+    .flatMap((text) => tokensIn(parseSettings(text)));
+  for (const [index, token] of tokens.entries()) hostSecrets[`login:${index}`] = token;
 
   return {
     plans: setups.map(({ name, env, options }) => ({
@@ -68,16 +89,31 @@ export function planAgents(
       options,
       args: [...standingArgs, ...request.agentArgs],
     })),
-    secrets: Object.fromEntries(setups.map(({ name, secretEnv, seeds }) => [name, { env: secretEnv, seeds }])),
+    secrets: Object.fromEntries(
+      setups.map(({ name, secretEnv, seeds, login }) => [name, { env: secretEnv, seeds, login }]),
+    ),
     broker: [...routes.values()],
-    signIns: Object.fromEntries(setups.map(({ name, signIn }) => [name, signIn])),
+    signIns: Object.fromEntries(signIns),
     noticeTarget,
     part: {
       mounts: setups.flatMap((setup) => setup.mounts),
+      env: { BROWSER: `${GUEST_DIR}/bin/xdg-open` },
       hostSecrets,
-      directUpstreams: unbrokered.map(({ upstream }) => upstream),
+      directUpstreams: [
+        ...unbrokered.map(({ upstream }) => upstream),
+        ...setups.flatMap((setup) => setup.directUpstreams ?? []),
+      ],
       credentials: [...unbrokered.map(({ secret }) => secret), ...setups.flatMap((setup) => setup.credentials ?? [])],
       warnings: [...warnings, ...setups.flatMap((setup) => setup.warnings)],
     },
   };
+}
+
+function requireRemoteControl({ agents }: PlanInput): void {
+  if (agents.length === 1 && agents[0]?.features.includes('remote')) return;
+  const able = AGENTS.filter(({ features }) => features.includes('remote')).map(({ name }) => name);
+  throw new SandyError(
+    `--remote works only with ${able.join(' or ')} alone.`,
+    `Add --agent ${able[0]}, or leave --remote out.`,
+  );
 }

@@ -14,6 +14,7 @@ import { planNetwork } from './network.ts';
 import { planPackages } from './packages.ts';
 import { planProtection, requireHomeUnexposed } from './protection.ts';
 import { planSandbox } from './sandbox.ts';
+import { planScreenshots } from './screenshots.ts';
 import type { LaunchCommand, Mount, Plan, PlanPart, Secrets } from './types.ts';
 
 /** What the command line asks for, beyond settings. */
@@ -22,6 +23,7 @@ export interface LaunchRequest {
   agentArgs: string[];
   newSession: boolean;
   daemon: boolean;
+  remote?: boolean;
 }
 
 export interface PlanInput {
@@ -50,6 +52,7 @@ export function makePlan(input: PlanInput): Planned {
     planPackages(input),
     image.part,
     agents.part,
+    planScreenshots(input),
     channels.part,
     ...handoffParts,
   ];

@@ -48,7 +48,7 @@ async function planWith(
   log.verbosity = config.SANDY_VERBOSE;
   const agents = selectAgents(config.SANDY_AGENT);
   const [machine, protection] = await Promise.all([
-    gatherFacts(context, workspace, agents, config),
+    gatherFacts(context, workspace, agents, config, request.remote),
     survey(config, consent),
   ]);
   const image = {

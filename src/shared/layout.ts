@@ -13,3 +13,5 @@ export const LINK_SOCKET = `${LINK_DIR}/link.sock`;
 export const SCRATCH_DIR = '/tmp/.sandy';
 export const SESSION_MARKER = '/etc/sandy-session.json';
 export const TMUX_SESSION = 'sandy';
+/** The name by which a sandbox reaches the host's listed ports. */
+export const HOST_ALIAS = 'host.docker.internal';

@@ -13,6 +13,8 @@ const STATES: Record<string, Exclude<PaneState, 'exited'>> = { idle: 'ready', bu
 const MAX_SLUG_LENGTH = 200;
 
 export async function state(pane: Pane): Promise<Exclude<PaneState, 'exited'>> {
+  // Remote control is a server with no prompt, and shows its address once it is up.
+  if (pane.place.options.remote) return /claude\.(ai|com)\/code/.test(await pane.screen()) ? 'ready' : 'starting';
   const known = STATES[String(sessionRecord(pane)?.status)];
   // A dialog at start-up comes before there is any record.
   return known ?? (/Enter to confirm|Esc to (cancel|exit)/.test(await pane.screen()) ? 'dialog' : 'starting');

@@ -1,14 +1,19 @@
 import { join } from 'node:path';
 import type { Mount } from '../../plan/types.ts';
 import { SANDBOX_HOME } from '../../shared/layout.ts';
+import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { hostSeeds } from './host-seeds.ts';
+import { keychainLogin, signIn } from './sign-in.ts';
 
 export interface ClaudeOptions {
   flags: string[];
   skipPermissions: boolean;
   resume: boolean;
   getsNotices: boolean;
+  remote: boolean;
+  auditsTools: boolean;
+  notifiesCmux: boolean;
 }
 
 export const claude: Agent = {
@@ -23,13 +28,20 @@ export const claude: Agent = {
   features: ['skills', 'channels_telegram', 'channels_discord', 'remote', 'synthkit'],
   probeOrder: ['CLAUDE_CODE_OAUTH_TOKEN', 'ANTHROPIC_API_KEY', 'host_credentials_file'],
   hosts: ['claude.ai', '*.claude.ai', 'claude.com', '*.claude.com'],
-  hostFiles: { settings: '.claude/settings.json', state: '.claude.json' },
+  hostFiles: {
+    settings: '.claude/settings.json',
+    state: '.claude.json',
+    login: '.claude/.credentials.json',
+    hooks: '.claude/hooks',
+  },
+  login: { stored: 'claude/.credentials.json', path: '.claude/.credentials.json' },
+  lookUp: async (host) => ({ keychain: await keychainLogin(host), cmux: host.env.CMUX_WORKSPACE_ID }),
   plan,
   inside: async () => (await import('./inside.ts')).inside,
 };
 
 function plan(input: AgentInput): AgentSetup {
-  const { config, newSession, getsNotices, channels } = input;
+  const { config, files, newSession, getsNotices, channels, remote } = input;
   const { seeds, warnings } = hostSeeds(input);
   const signedIn = signIn(input);
   const options: ClaudeOptions = {
@@ -37,6 +49,9 @@ function plan(input: AgentInput): AgentSetup {
     skipPermissions: config.SANDY_SKIP_PERMISSIONS,
     resume: !newSession,
     getsNotices,
+    remote,
+    auditsTools: config.SANDY_TOOL_AUDIT,
+    notifiesCmux: Boolean(files.cmux) && files.hooks === undefined,
   };
   return {
     mounts: mounts(input),
@@ -53,20 +68,40 @@ function plan(input: AgentInput): AgentSetup {
     secretEnv: signedIn.env,
     options: { ...options },
     seeds: { ...seeds, ...(channels.length > 0 && { channels: JSON.stringify(channels) }) },
-    credentials: channels.flatMap(({ name, token }) => (token ? [`the ${name} bot's token`] : [])),
+    login: signedIn.login,
+    directUpstreams: signedIn.directUpstreams,
+    credentials: [
+      ...(signedIn.login ? ["Claude's login"] : []),
+      ...channels.flatMap(({ name, token }) => (token ? [`the ${name} bot's token`] : [])),
+    ],
     signIn: {
       source: signedIn.source,
-      hint: 'Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, or set ANTHROPIC_API_KEY.',
+      hint: remote
+        ? 'Remote control needs a full login: run `claude auth login` on the host.'
+        : 'Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, set ANTHROPIC_API_KEY, or type /login in the sandbox.',
     },
     warnings: [...warnings, ...signedIn.warnings],
   };
 }
 
-function mounts({ sandboxDir }: AgentInput): Mount[] {
-  const writable = { kind: 'bind', readOnly: false } as const;
+function mounts(input: AgentInput): Mount[] {
+  const { sandboxDir, userHome, files } = input;
+  const hooks: Mount = {
+    kind: 'bind',
+    source: join(userHome, '.claude/hooks'),
+    target: `${SANDBOX_HOME}/.claude/hooks`,
+    readOnly: true,
+  };
   return [
-    { ...writable, source: join(sandboxDir, 'claude'), target: `${SANDBOX_HOME}/.claude`, create: 'folder' },
-    { ...writable, source: `${sandboxDir}.claude.json`, target: `${SANDBOX_HOME}/.claude.json`, create: 'file' },
+    stateFolder(input, 'claude', '.claude'),
+    {
+      kind: 'bind',
+      source: `${sandboxDir}.claude.json`,
+      target: `${SANDBOX_HOME}/.claude.json`,
+      readOnly: false,
+      create: 'file',
+    },
+    ...(files.hooks === undefined ? [] : [hooks]),
   ];
 }
 
@@ -80,24 +115,4 @@ function flags({ config, channels }: AgentInput): string[] {
     ...(config.SANDY_EFFORT ? ['--effort', config.SANDY_EFFORT] : []),
     ...(config.SANDY_SKIP_PERMISSIONS ? ['--permission-mode', 'bypassPermissions'] : []),
   ];
-}
-
-/** Claude Code prefers an API key to a token and would bill per use, so it only ever gets one of them. */
-function signIn({ config, broker }: AgentInput): { source?: string; env: Record<string, string>; warnings: string[] } {
-  const secret = config.CLAUDE_CODE_OAUTH_TOKEN ? 'CLAUDE_CODE_OAUTH_TOKEN' : 'ANTHROPIC_API_KEY';
-  const value = config[secret];
-  if (!value) return { env: {}, warnings: [] };
-  const upstream = config.ANTHROPIC_BASE_URL ?? 'https://api.anthropic.com';
-  const { baseUrl, key } =
-    secret === 'ANTHROPIC_API_KEY'
-      ? broker({ name: 'anthropic', upstream, secret, header: 'x-api-key' }, value)
-      : broker({ name: 'anthropic-oauth', upstream, secret, header: 'authorization' }, value);
-  const both = config.CLAUDE_CODE_OAUTH_TOKEN && config.ANTHROPIC_API_KEY;
-  return {
-    source: secret,
-    env: { ANTHROPIC_BASE_URL: baseUrl, [secret]: key },
-    warnings: both
-      ? ['Claude uses CLAUDE_CODE_OAUTH_TOKEN and not ANTHROPIC_API_KEY. Unset the token to pay per use.']
-      : [],
-  };
 }

@@ -13,13 +13,20 @@ interface Request {
 }
 
 /** Which shell tool is on offer depends on the agent and on the model that it thinks it talks to. */
-const SHELL_CALLS: Record<string, (command: string) => object> = {
-  exec_command: (cmd) => ({ type: 'function_call', arguments: JSON.stringify({ cmd }) }),
+const SHELL_CALLS: Record<string, (command: string, more: object) => object> = {
+  exec_command: (cmd, more) => ({ type: 'function_call', arguments: JSON.stringify({ cmd, ...more }) }),
   bash: (command) => ({
     type: 'function_call',
     arguments: JSON.stringify({ command, description: 'Scripted command' }),
   }),
-  exec: (cmd) => ({ type: 'custom_tool_call', input: `text(await tools.exec_command(${JSON.stringify({ cmd })}))` }),
+  run_terminal_command: (command) => ({
+    type: 'function_call',
+    arguments: JSON.stringify({ command, description: 'Scripted command' }),
+  }),
+  exec: (cmd, more) => ({
+    type: 'custom_tool_call',
+    input: `text(await tools.exec_command(${JSON.stringify({ cmd, ...more })}))`,
+  }),
 };
 
 export const responses: Protocol = {
@@ -52,22 +59,37 @@ interface Item {
 function outputItem(tool: string, reply: Reply): Item {
   const status = 'completed';
   if ('shell' in reply) {
-    return { id: newId('fc'), status, call_id: newId('call'), name: tool, ...SHELL_CALLS[tool]?.(reply.shell) };
+    const more = reply.escalates ? { sandbox_permissions: 'require_escalated', justification: 'Scripted' } : {};
+    return { id: newId('fc'), status, call_id: newId('call'), name: tool, ...SHELL_CALLS[tool]?.(reply.shell, more) };
   }
   const content = [{ type: 'output_text', text: reply.text, annotations: [] }];
   return { id: newId('msg'), status, type: 'message', role: 'assistant', content };
 }
 
 function answer(model: string, item: Item): Answer {
-  const response = { id: newId('resp'), model, created_at: Math.floor(Date.now() / 1000) };
-  const usage = { input_tokens: 1, output_tokens: 1, total_tokens: 2 };
+  const response = {
+    id: newId('resp'),
+    object: 'response',
+    status: 'in_progress',
+    output: [],
+    model,
+    created_at: Math.floor(Date.now() / 1000),
+  };
+  const usage = {
+    input_tokens: 1,
+    output_tokens: 1,
+    total_tokens: 2,
+    input_tokens_details: { cached_tokens: 0 },
+    output_tokens_details: { reasoning_tokens: 0 },
+  };
   const isText = item.type === 'message';
   const delta = { type: 'response.output_text.delta', item_id: item.id, output_index: 0, content_index: 0 };
-  return events([
+  const steps = [
     { type: 'response.created', response },
     { type: 'response.output_item.added', output_index: 0, item: isText ? { ...item, content: [] } : item },
     ...(isText ? [{ ...delta, delta: textOf(item) }] : []),
     { type: 'response.output_item.done', output_index: 0, item },
     { type: 'response.completed', response: { ...response, status: 'completed', output: [item], usage } },
-  ]);
+  ];
+  return events(steps.map((step, index) => ({ ...step, sequence_number: index })));
 }

@@ -8,7 +8,13 @@ export interface Turn {
 }
 
 /** End the turn with some text, or have the agent run a shell command. */
-export type Reply = { text: string } | { shell: string };
+export type Reply =
+  | { text: string }
+  | {
+      shell: string;
+      /** Asks to leave the agent's own sandbox, where the protocol has a way to. */
+      escalates?: boolean;
+    };
 
 export type Script = (turn: Turn) => Reply | Promise<Reply>;
 

@@ -2,12 +2,14 @@ import type { CrashTask, Service } from '../session.ts';
 import { choresService } from './chores.ts';
 import { gatewayService } from './gateway.ts';
 import { handoffService } from './handoff.ts';
+import { loginService, restoreLogins } from './logins.ts';
 import { protectionAfterCrash, protectionService } from './protection.ts';
 import { telegramService } from './telegram.ts';
 import { updatesService } from './updates.ts';
 
 /** What every supervisor runs. A service that is off for this plan returns at once, and loads nothing. */
 export const SERVICES: Service[] = [
+  loginService,
   gatewayService,
   handoffService,
   protectionService,
@@ -17,4 +19,4 @@ export const SERVICES: Service[] = [
 ];
 
 /** What must be done after every run, for a run whose supervisor was killed before it could. */
-export const AFTER_CRASH: CrashTask[] = [protectionAfterCrash];
+export const AFTER_CRASH: CrashTask[] = [restoreLogins, protectionAfterCrash];

@@ -38,8 +38,7 @@ it('is off by default, and turning it off withdraws consent', async () => {
   });
 });
 
-// Expected to fail: Claude's seeding does not yet remove a skill that an earlier launch wrote.
-it.fails('removes the skill when it is turned off', async () => {
+it('removes the skill when it is turned off', async () => {
   const w = world();
   const [a, b] = [w.workspace('a'), w.workspace('b')];
   await inside(w, a, 'true', { env: { SANDY_HANDOFF_PEERS: b } });

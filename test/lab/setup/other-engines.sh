@@ -22,8 +22,15 @@ END
   build_only SANDY_ENGINE=podman SANDY_TOOLCHAINS=none SANDY_AGENT=claude SANDY_HOME="$run/build-home"
 }
 
+# Each slot builds these for itself, which is quicker than sharing them.
+prepare_agent_images() {
+  build_only SANDY_ENGINE=docker SANDY_AGENT=all SANDY_HOME="$run/build-home"
+}
+
 prepare_native() {
-  build_only SANDY_ENGINE=native SANDY_HOME="$cache/native"
+  build_only SANDY_ENGINE=native SANDY_HOME="$cache/native" SANDY_AGENT=all
+  # The tests of installation start from no settings, and so from the latest version.
+  build_only SANDY_ENGINE=native SANDY_HOME="$cache/native" SANDY_AGENT=claude,grok SANDY_AGENT_VERSIONS=grok@1.0.41
   # Tests also run as an ordinary user.
   chmod a+rx "$cache/native" "$cache/native/agents" "$cache/native/agents"/*
   lab_env+=("SANDY_LAB_AGENTS=$cache/native/agents")

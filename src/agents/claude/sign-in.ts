@@ -1,0 +1,63 @@
+import { userInfo } from 'node:os';
+import { asObject } from '../../shared/json.ts';
+import { run } from '../../shared/run.ts';
+import { type LoginKind, readLogin } from '../common/logins.ts';
+import type { AgentInput, AgentSetup } from '../types.ts';
+
+type SignedIn = Pick<AgentSetup, 'env' | 'warnings' | 'login' | 'directUpstreams'> & { source?: string };
+
+const LOGIN: LoginKind = {
+  name: '~/.claude/.credentials.json',
+  renew: 'claude auth login',
+  expiries: ({ claudeAiOauth }) => [asObject(claudeAiOauth).expiresAt],
+};
+
+/** Claude Code prefers an API key to a token and would bill per use, so it only ever gets one credential. */
+export function signIn(input: AgentInput): SignedIn {
+  const { config, broker, remote } = input;
+  const secret = config.CLAUDE_CODE_OAUTH_TOKEN ? 'CLAUDE_CODE_OAUTH_TOKEN' : 'ANTHROPIC_API_KEY';
+  const value = config[secret];
+  // Remote control refuses both.
+  if (!value || remote) return withLogin(input);
+  const upstream = config.ANTHROPIC_BASE_URL ?? 'https://api.anthropic.com';
+  const { baseUrl, key } =
+    secret === 'ANTHROPIC_API_KEY'
+      ? broker({ name: 'anthropic', upstream, secret, header: 'x-api-key' }, value)
+      : broker({ name: 'anthropic-oauth', upstream, secret, header: 'authorization' }, value);
+  const both = config.CLAUDE_CODE_OAUTH_TOKEN && config.ANTHROPIC_API_KEY;
+  return {
+    source: secret,
+    env: { ANTHROPIC_BASE_URL: baseUrl, [secret]: key },
+    warnings: both
+      ? ['Claude uses CLAUDE_CODE_OAUTH_TOKEN and not ANTHROPIC_API_KEY. Unset the token to pay per use.']
+      : [],
+  };
+}
+
+function withLogin(input: AgentInput): SignedIn {
+  const { files, config } = input;
+  const kind = files.keychain ? { ...LOGIN, name: 'the macOS Keychain' } : LOGIN;
+  const { text, warnings } = readLogin(input, files.keychain ?? files.login, kind);
+  const url = config.ANTHROPIC_BASE_URL;
+  return {
+    source: text && kind.name,
+    login: text,
+    env: url ? { ANTHROPIC_BASE_URL: url } : {},
+    directUpstreams: url ? [url] : [],
+    warnings,
+  };
+}
+
+/** Where Claude Code keeps its login on macOS. Asking can open a dialog, so it is asked only when nothing else serves. */
+export async function keychainLogin(
+  { config, files, remote, env }: Pick<AgentInput, 'config' | 'files' | 'remote'> & { env: NodeJS.ProcessEnv },
+  platform = process.platform,
+): Promise<string | undefined> {
+  const hasKey = !remote && (config.CLAUDE_CODE_OAUTH_TOKEN || config.ANTHROPIC_API_KEY);
+  if (platform !== 'darwin' || hasKey || files.login?.trim()) return undefined;
+  const item = ['-s', 'Claude Code-credentials', '-a', env.USER ?? userInfo().username];
+  const { status, stdout } = await run(['security', 'find-generic-password', ...item, '-w'], { env, cwd: '/' });
+  if (status !== 0) return undefined;
+  // It prints a value that is not plain ASCII in hexadecimal.
+  return /^([0-9a-f]{2})+$/.test(stdout.trim()) ? Buffer.from(stdout.trim(), 'hex').toString() : stdout.trim();
+}

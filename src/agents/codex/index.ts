@@ -1,0 +1,72 @@
+import type { Mount } from '../../plan/types.ts';
+import { asObject } from '../../shared/json.ts';
+import { jwtExpiry, type LoginKind, readLogin } from '../common/logins.ts';
+import { stateFolder } from '../common/state-folder.ts';
+import type { Agent, AgentInput, AgentSetup } from '../types.ts';
+
+export interface CodexOptions {
+  model?: string;
+  skipPermissions: boolean;
+}
+
+export const codex: Agent = {
+  name: 'codex',
+  title: 'Codex',
+  install: { image: 'sandy-codex', package: '@openai/codex', command: 'codex' },
+  features: ['skills_context'],
+  probeOrder: ['OPENAI_API_KEY', 'host_auth_json'],
+  hosts: ['chatgpt.com', '*.chatgpt.com'],
+  hostFiles: { login: '.codex/auth.json' },
+  login: { stored: 'codex/auth.json', path: '.codex/auth.json' },
+  plan,
+  inside: async () => (await import('./inside.ts')).inside,
+};
+
+const LOGIN: LoginKind = {
+  name: '~/.codex/auth.json',
+  renew: 'codex login',
+  expiries: ({ tokens }) => [jwtExpiry(asObject(tokens).access_token)],
+};
+const HINT = 'Set OPENAI_API_KEY, run `codex login` on the host, or sign in with a device code in the sandbox.';
+
+function plan(input: AgentInput): AgentSetup {
+  const { config, files, broker } = input;
+  const mode = config.SANDY_CODEX_AUTH;
+  const options: CodexOptions = { model: config.CODEX_MODEL, skipPermissions: config.SANDY_SKIP_PERMISSIONS };
+  const setup = {
+    mounts: [stateFolder(input, 'codex', '.codex')],
+    env: { SANDY_CODEX_AUTH: mode, ...(config.CODEX_MODEL && { CODEX_MODEL: config.CODEX_MODEL }) },
+    options: { ...options },
+    seeds: {},
+  };
+  if (mode !== 'oauth' && config.OPENAI_API_KEY) {
+    const [secret, upstream] = ['OPENAI_API_KEY', config.OPENAI_BASE_URL ?? 'https://api.openai.com/v1'];
+    const { baseUrl, key } = broker(
+      { name: 'openai', upstream, secret, header: 'authorization' },
+      config.OPENAI_API_KEY,
+    );
+    return {
+      ...setup,
+      mounts: [...setup.mounts, systemSettings(baseUrl)],
+      // Codex reads neither. They are for the programs that it runs.
+      secretEnv: { OPENAI_API_KEY: key, OPENAI_BASE_URL: baseUrl },
+      login: JSON.stringify({ auth_mode: 'apikey', OPENAI_API_KEY: key }),
+      signIn: { source: secret, hint: HINT },
+      warnings: [],
+    };
+  }
+  const { text, warnings } = readLogin(input, mode === 'api_key' ? undefined : files.login, LOGIN);
+  return {
+    ...setup,
+    secretEnv: {},
+    login: text,
+    credentials: text ? ["Codex's login"] : [],
+    signIn: { source: text && LOGIN.name, hint: HINT },
+    warnings,
+  };
+}
+
+/** In Codex's lowest layer of settings, so that the address ends with the run. A JSON string is a TOML string. */
+function systemSettings(baseUrl: string): Mount {
+  return { kind: 'file', target: '/etc/codex/config.toml', content: `openai_base_url = ${JSON.stringify(baseUrl)}\n` };
+}

@@ -1,0 +1,99 @@
+import { readdirSync } from 'node:fs';
+import type { NoticeResult } from '../../link/protocol.ts';
+import { ifExists } from '../../shared/errors.ts';
+import { removeTree } from '../../shared/files.ts';
+import { asObject, type JsonObject } from '../../shared/json.ts';
+import { hasFlag, splitPrompt, unlessGiven, withoutContinue, withPromptLast } from '../arguments.ts';
+import { writeNoteBlock, writeSkills } from '../common/instructions.ts';
+import { BUSY, type Look, pasteNotice, stateOf, whyNoPaste } from '../common/paste.ts';
+import { layered, updateSettings } from '../common/settings-file.ts';
+import { TOML_SETTINGS } from '../common/toml.ts';
+import { transcriptSizes, watchTranscripts } from '../common/transcripts.ts';
+import type { AgentInside, AgentPlace, Pane } from '../types.ts';
+import type { CodexOptions } from './index.ts';
+
+const LOOK: Look = {
+  // The box is drawn before the dialogs of a start, and the footer with the model after them.
+  input: /^›(?! \d+\. )(.*(?:\n {2}.*\S.*)*)\n(?:─+| *)\n +\S/,
+  empty: /^Ask Codex to do anything$/,
+  busy: /\(\d[\dhms ]* • esc to/,
+  dialog: /^[›>] \d+\. |enter (to )?(select|confirm|continue)|esc (to )?(go )?back/im,
+};
+
+export const inside: AgentInside = {
+  seed,
+  command,
+  state: async (pane) => stateOf(LOOK, await pane.screen()),
+  whyBlocked,
+  notify,
+};
+
+const DEFAULTS = {
+  sandbox_mode: 'danger-full-access',
+  check_for_update_on_startup: false,
+  // Where it cannot be sent, each exit waits five seconds for it.
+  analytics: { enabled: false },
+  // The daemon copies the whole package into the sandbox's folder.
+  features: { daemon_auto_start: false },
+  notice: { hide_full_access_warning: true, hide_rate_limit_model_nudge: true, hide_world_writable_warning: true },
+};
+/** The bash sandy pinned these, and each now opens a dialog that offers its successor. */
+const OLD_PINS = ['gpt-5.4', 'gpt-5.5'];
+
+function seed({ home, workspace, note, skills }: AgentPlace): string[] {
+  const folder = `${home}/.codex`;
+  removeTree(`${folder}/thread-writer-locks`);
+  writeNoteBlock(`${folder}/AGENTS.md`, note);
+  writeSkills(`${folder}/skills`, skills);
+  const trust = { projects: { [workspace]: { trust_level: 'trusted' } } };
+  return updateSettings(`${folder}/config.toml`, TOML_SETTINGS, (own) => layered(DEFAULTS, withoutOldPin(own), trust));
+}
+
+function withoutOldPin(settings: JsonObject): JsonObject {
+  const { model, ...rest } = settings;
+  const isFromBash = asObject(settings.notice).hide_gpt5_1_migration_prompt && !('check_for_update_on_startup' in rest);
+  return isFromBash && OLD_PINS.includes(String(model)) ? rest : settings;
+}
+
+function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'): string[] {
+  const { model, skipPermissions } = options as unknown as CodexOptions;
+  const given = withoutContinue(args);
+  const chosen = hasFlag(
+    given,
+    '--sandbox',
+    '-s',
+    '--ask-for-approval',
+    '-a',
+    '--dangerously-bypass-approvals-and-sandbox',
+  );
+  // Codex asks only before it leaves its own sandbox, so with full access it never would.
+  const access = skipPermissions ? '--dangerously-bypass-approvals-and-sandbox' : '--sandbox=read-only';
+  const flags = [...(chosen ? [] : [access]), ...unlessGiven(given, ['--model', '-m'], model)];
+  if (mode === 'interactive') return ['codex', '--no-daemon', ...flags, ...given];
+  return ['codex', 'exec', '--skip-git-repo-check', ...flags, ...withPromptLast(splitPrompt(given))];
+}
+
+/** A message that is queued during a turn leaves no evidence until that turn has ended, so it waits here. */
+async function whyBlocked(pane: Pane): Promise<string | undefined> {
+  if (!openThread(pane.place)) return whyNoPaste(LOOK, pane);
+  return stateOf(LOOK, await pane.screen()) === 'busy' ? BUSY : undefined;
+}
+
+async function notify(pane: Pane, text: string): Promise<NoticeResult> {
+  const sessions = `${pane.place.home}/.codex/sessions`;
+  const thread = openThread(pane.place);
+  if (!thread) return pasteNotice(LOOK, pane, text, sessions);
+  const evidence = watchTranscripts(sessions);
+  const failure = await pane.place.run(['codex', 'queue', `--thread=${thread}`, `--message=${text}`], 15_000);
+  return failure ? { outcome: 'unknown', reason: `codex queue failed: ${failure}` } : evidence(text);
+}
+
+/** The one thread that is open, once it has had a turn. Before that `codex queue` does not know it. */
+function openThread({ home }: AgentPlace): string | undefined {
+  const locks = ifExists(() => readdirSync(`${home}/.codex/thread-writer-locks`)) ?? [];
+  const [thread, other] = locks.flatMap((name) => /^([0-9a-f-]{36})\.lock$/.exec(name)?.[1] ?? []);
+  if (!thread || other) return undefined;
+  return [...transcriptSizes(`${home}/.codex/sessions`).keys()].some((path) => path.includes(thread))
+    ? thread
+    : undefined;
+}

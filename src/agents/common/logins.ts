@@ -1,0 +1,45 @@
+// What the host can tell about a login file. It never exchanges or renews a token.
+import { type JsonObject, parseObject } from '../../shared/json.ts';
+import type { AgentInput } from '../types.ts';
+
+export interface HostLogin {
+  text?: string;
+  warnings: string[];
+}
+
+export interface LoginKind {
+  /** As the user knows it, such as `~/.codex/auth.json`. */
+  name: string;
+  /** The command that makes a new one. */
+  renew: string;
+  /** When its tokens end, in milliseconds since 1970. What is not a number is passed over. */
+  expiries(login: JsonObject): unknown[];
+}
+
+const MARGIN_MS = 5 * 60_000;
+const MIN_TOKEN_LENGTH = 12;
+
+export function readLogin({ now }: AgentInput, text: string | undefined, kind: LoginKind): HostLogin {
+  if (!text?.trim()) return { warnings: [] };
+  const login = parseObject(text);
+  if (!login) return { warnings: [`${kind.name} is damaged, so the sandbox does without it. Run \`${kind.renew}\`.`] };
+  if (Object.keys(login).length === 0) return { warnings: [] };
+  const expired = kind.expiries(login).some((end) => typeof end === 'number' && end < now.getTime() + MARGIN_MS);
+  const warning = `The login in ${kind.name} has expired. Renewing it in the sandbox can sign the host out, so run \`${kind.renew}\` on the host.`;
+  return { text, warnings: expired ? [warning] : [] };
+}
+
+export function jwtExpiry(token: unknown): number | undefined {
+  const claims = parseObject(Buffer.from(String(token).split('.')[1] ?? '', 'base64url').toString());
+  return typeof claims?.exp === 'number' ? claims.exp * 1000 : undefined;
+}
+
+/** The values in a login or a settings file that are named like credentials. */
+export function tokensIn(value: unknown, name = '', depth = 0): string[] {
+  if (typeof value === 'string') {
+    const isNamed = /(token|key|secret|password|authorization|^access|^refresh)$/i.test(name);
+    return isNamed && value.length >= MIN_TOKEN_LENGTH && !/^\{\w+:|^sandy-placeholder/.test(value) ? [value] : [];
+  }
+  if (typeof value !== 'object' || value === null || depth > 8) return [];
+  return Object.entries(value).flatMap(([key, inner]) => tokensIn(inner, key, depth + 1));
+}

@@ -1,0 +1,89 @@
+import { readdirSync } from 'node:fs';
+import { basename, resolve } from 'node:path';
+import { stringify } from 'smol-toml';
+import type { Skill } from '../../link/guest-plan.ts';
+import { ifExists } from '../../shared/errors.ts';
+import { readText, removeTree, replaceFile } from '../../shared/files.ts';
+import { parseObject } from '../../shared/json.ts';
+import { hasFlag, splitPrompt, unlessGiven, withoutContinue } from '../arguments.ts';
+import { MARK, syncMarkedFiles, writeNoteBlock } from '../common/instructions.ts';
+import { type Look, pasteNotice, stateOf, whyNoPaste } from '../common/paste.ts';
+import { JSON_SETTINGS, layered, updateSettings } from '../common/settings-file.ts';
+import type { AgentInside, AgentPlace } from '../types.ts';
+import type { GeminiOptions } from './index.ts';
+
+const LOOK: Look = {
+  // A sent prompt looks the same, but no footer follows it.
+  input: /^ [*>] (.*(?:\n {3}.*)*)\n(?:[▀▄─]+ *\n)? \S.*\n(?: \S.*\n?)?\s*(?![\s\S])/,
+  empty: /^Type your message/,
+  busy: /\(esc to cancel/,
+  dialog: /^│ +● +\d+\. |Esc to (close|cancel)|Use Enter to select|Enter the authorization code/m,
+};
+
+export const inside: AgentInside = {
+  seed,
+  command,
+  chores,
+  state: async (pane) => stateOf(LOOK, await pane.screen()),
+  whyBlocked: (pane) => whyNoPaste(LOOK, pane),
+  notify: (pane, text) => pasteNotice(LOOK, pane, text, `${pane.place.home}/.gemini/tmp`),
+};
+
+const DEFAULTS = { general: { enableAutoUpdate: false, enableAutoUpdateNotification: false } };
+/** They are encrypted for one host name, and unreadable under another. */
+const BOUND_TO_A_RUN = ['gemini-credentials.json', 'extension_integrity.json'];
+
+function seed({ home, workspace, note, skills, seeds, env, options }: AgentPlace): string[] {
+  const { authType } = options as unknown as GeminiOptions;
+  const folder = `${home}/.gemini`;
+  for (const name of BOUND_TO_A_RUN) removeTree(`${folder}/${name}`);
+  if (seeds.adc && env.GOOGLE_APPLICATION_CREDENTIALS) replaceFile(env.GOOGLE_APPLICATION_CREDENTIALS, seeds.adc);
+  // Only the user can call a command, so the model is told where to read each.
+  const index = skills.map(
+    ({ name, description }) => `- /${name}: ${description} Its steps: \`cat ${folder}/commands/${name}.toml\``,
+  );
+  writeNoteBlock(`${folder}/GEMINI.md`, [note, ...(index.length > 0 ? ['\nSkills:', ...index] : [])].join('\n'));
+  syncMarkedFiles(`${folder}/commands`, new Map(skills.map(slashCommand)), (entry) => entry);
+  const signIn = authType ? { security: { auth: { selectedType: authType } } } : {};
+  return [
+    ...updateSettings(`${folder}/settings.json`, JSON_SETTINGS, (own) => layered(DEFAULTS, own, signIn)),
+    ...updateSettings(`${folder}/trustedFolders.json`, JSON_SETTINGS, (own) => ({
+      ...own,
+      [workspace]: 'TRUST_FOLDER',
+    })),
+  ];
+}
+
+function slashCommand({ name, description, body }: Skill): [string, string] {
+  return [`${name}.toml`, `# ${MARK}\n${stringify({ description, prompt: body })}\n`];
+}
+
+function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'): string[] {
+  const { model, skipPermissions } = options as unknown as GeminiOptions;
+  const given = withoutContinue(args);
+  const yolo = skipPermissions && !hasFlag(given, '--yolo', '-y', '--approval-mode');
+  const start = ['gemini', ...(yolo ? ['--yolo'] : []), ...unlessGiven(given, ['--model', '-m'], model)];
+  if (mode === 'interactive') return [...start, ...given];
+  const { prompt, options: rest } = splitPrompt(given);
+  return [...start, ...rest, ...(prompt === undefined ? [] : [`--prompt=${prompt}`])];
+}
+
+/** Installs each of `SANDY_GEMINI_EXTENSIONS` that the sandbox lacks. */
+async function chores(place: AgentPlace): Promise<string[]> {
+  const { extensions } = place.options as unknown as GeminiOptions;
+  const warnings: string[] = [];
+  for (const source of extensions.filter((wanted) => !isInstalled(place, wanted))) {
+    const failure = await place.run(['gemini', 'extensions', 'install', source, '--consent'], 120_000);
+    if (failure) warnings.push(`The Gemini extension ${source} was not installed: ${failure}`);
+  }
+  return warnings;
+}
+
+function isInstalled({ home, workspace }: AgentPlace, source: string): boolean {
+  const folder = `${home}/.gemini/extensions`;
+  const spellings = [source, resolve(workspace, source)];
+  return (ifExists(() => readdirSync(folder)) ?? []).some((name) => {
+    const record = parseObject(readText(`${folder}/${name}/.gemini-extension-install.json`));
+    return name === basename(source, '.git') || spellings.includes(String(record?.source));
+  });
+}

@@ -1,0 +1,73 @@
+import { asObject } from '../../shared/json.ts';
+import { type LoginKind, readLogin } from '../common/logins.ts';
+import { stateFolder } from '../common/state-folder.ts';
+import type { Agent, AgentInput, AgentSetup } from '../types.ts';
+
+export interface GrokOptions {
+  model?: string;
+  skipPermissions: boolean;
+}
+
+export const grok: Agent = {
+  name: 'grok',
+  title: 'Grok Build',
+  install: {
+    image: 'sandy-grok',
+    package: '@xai-official/grok',
+    command: 'grok',
+    program: 'node_modules/@xai-official/grok-linux-{arch}/bin/grok.br',
+  },
+  features: [],
+  probeOrder: ['XAI_API_KEY', 'host_grok_session'],
+  hosts: ['api.x.ai', 'auth.x.ai', 'cli-chat-proxy.grok.com'],
+  hostFiles: { login: '.grok/auth.json' },
+  login: { stored: 'grok/auth.json', path: '.grok/auth.json' },
+  plan,
+  inside: async () => (await import('./inside.ts')).inside,
+};
+
+const LOGIN: LoginKind = {
+  name: '~/.grok/auth.json',
+  renew: 'grok login',
+  expiries: (login) => Object.values(login).map((entry) => Date.parse(String(asObject(entry).expires_at))),
+};
+const HINT =
+  'Set XAI_API_KEY, run `grok login` on the host, or run `sandy --agent grok --exec grok login --device-code`.';
+
+function plan(input: AgentInput): AgentSetup {
+  const { config, files, broker } = input;
+  const mode = config.SANDY_GROK_AUTH;
+  const options: GrokOptions = { model: config.GROK_MODEL, skipPermissions: config.SANDY_SKIP_PERMISSIONS };
+  const setup = {
+    mounts: [stateFolder(input, 'grok', '.grok')],
+    env: {
+      GROK_DISABLE_AUTOUPDATER: '1',
+      GROK_FOLDER_TRUST: '0',
+      SANDY_GROK_AUTH: mode,
+      ...(config.GROK_MODEL && { GROK_MODEL: config.GROK_MODEL }),
+    },
+    options: { ...options },
+    seeds: {},
+  };
+  if (mode !== 'oauth' && config.XAI_API_KEY) {
+    const [secret, upstream] = ['XAI_API_KEY', config.XAI_BASE_URL ?? 'https://api.x.ai/v1'];
+    const { baseUrl, key } = broker({ name: 'xai', upstream, secret, header: 'authorization' }, config.XAI_API_KEY);
+    return {
+      ...setup,
+      secretEnv: { XAI_API_KEY: key, GROK_XAI_API_BASE_URL: baseUrl },
+      // Grok prefers a login to a key, so an empty one stands in for the sandbox's own.
+      login: mode === 'api_key' ? '{}' : undefined,
+      signIn: { source: secret, hint: HINT },
+      warnings: [],
+    };
+  }
+  const { text, warnings } = readLogin(input, mode === 'api_key' ? undefined : files.login, LOGIN);
+  return {
+    ...setup,
+    secretEnv: {},
+    login: text,
+    credentials: text ? ["Grok's login"] : [],
+    signIn: { source: text && LOGIN.name, hint: HINT },
+    warnings,
+  };
+}

@@ -1,0 +1,39 @@
+import { replaceFile } from '../../shared/files.ts';
+import { hasFlag, splitPrompt, unlessGiven } from '../arguments.ts';
+import { writeSkills } from '../common/instructions.ts';
+import { type Look, pasteNotice, stateOf, whyNoPaste } from '../common/paste.ts';
+import type { AgentInside, AgentPlace } from '../types.ts';
+import type { GrokOptions } from './index.ts';
+
+const LOOK: Look = {
+  input: /^ *│ ❯(.*(?:\n *│.*)*)│ *\n *╰/,
+  empty: /^$/,
+  busy: /(Ctrl\+c|Esc):(cancel|stop)|\[stop\]/,
+  dialog: /Enter:(select|confirm)|\d:select|Esc:?\s?close|Waiting for (approval|login|auth)|Login with/im,
+};
+
+export const inside: AgentInside = {
+  seed,
+  command,
+  state: async (pane) => stateOf(LOOK, await pane.screen()),
+  whyBlocked: (pane) => whyNoPaste(LOOK, pane),
+  notify: (pane, text) => pasteNotice(LOOK, pane, text, `${pane.place.home}/.grok/sessions`),
+};
+
+/** Grok does not read its stdin, so that goes into a prompt file after the prompt, which is `$0`. */
+const WITH_STDIN = 'exec "$@" --prompt-file <(printf "%s\\n\\n" "$0"; [ -t 0 ] || cat)';
+
+function seed({ home, note, skills }: AgentPlace): string[] {
+  replaceFile(`${home}/.grok/rules/sandy.md`, note);
+  writeSkills(`${home}/.grok/skills`, skills);
+  return [];
+}
+
+function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'): string[] {
+  const { model, skipPermissions } = options as unknown as GrokOptions;
+  const approves = skipPermissions && !hasFlag(args, '--always-approve', '--permission-mode');
+  const start = ['grok', ...(approves ? ['--always-approve'] : []), ...unlessGiven(args, ['--model', '-m'], model)];
+  if (mode === 'interactive') return [...start, ...args];
+  const { prompt = '', options: rest } = splitPrompt(args);
+  return ['bash', '-c', WITH_STDIN, prompt, ...start, ...rest];
+}

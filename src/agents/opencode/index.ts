@@ -1,0 +1,106 @@
+import { asObject, type JsonObject } from '../../shared/json.ts';
+import { type LoginKind, readLogin, tokensIn } from '../common/logins.ts';
+import { stateFolder } from '../common/state-folder.ts';
+import { parseSettings } from '../settings.ts';
+import type { Agent, AgentInput, AgentSetup } from '../types.ts';
+import { brokerProviders } from './providers.ts';
+
+export interface OpenCodeOptions {
+  model?: string;
+  skipPermissions: boolean;
+  getsNotices: boolean;
+}
+
+export const opencode: Agent = {
+  name: 'opencode',
+  title: 'OpenCode',
+  install: {
+    image: 'sandy-opencode',
+    package: 'opencode-ai',
+    command: 'opencode',
+    program: 'node_modules/opencode-linux-{arch}{baseline}/bin/opencode',
+  },
+  features: ['local_llm_passthrough', 'provider_choice'],
+  probeOrder: ['provider_env_keys', 'host_auth_json'],
+  hosts: ['models.dev', 'opencode.ai', '*.opencode.ai', 'chatgpt.com'],
+  hostFiles: {
+    json: '.config/opencode/opencode.json',
+    jsonc: '.config/opencode/opencode.jsonc',
+    login: '.local/share/opencode/auth.json',
+  },
+  login: { stored: 'opencode/share/auth.json', path: '.local/share/opencode/auth.json' },
+  async lookUp({ config, files }) {
+    const server = hostConfig(files).text ? undefined : config.SANDY_LOCAL_LLM_HOST;
+    return server ? (await import('./local-model.ts')).localModelConfig(server) : {};
+  },
+  plan,
+  inside: async () => (await import('./inside.ts')).inside,
+};
+
+const LOGIN: LoginKind = {
+  name: '~/.local/share/opencode/auth.json',
+  renew: 'opencode auth login',
+  // 0 stands for a token that never ends.
+  expiries: (login) => Object.values(login).map((entry) => asObject(entry).expires || undefined),
+};
+
+function plan(input: AgentInput): AgentSetup {
+  const { config, files, getsNotices } = input;
+  const mode = config.SANDY_OPENCODE_AUTH;
+  const host = hostConfig(files);
+  const keys = brokerProviders(input, host.settings);
+  const login = readLogin(input, mode === 'api_key' ? undefined : files.login, LOGIN);
+  const firstConfig = host.text ?? files.localConfig;
+  const skipPermissions = config.SANDY_SKIP_PERMISSIONS;
+  const options: OpenCodeOptions = { model: config.OPENCODE_MODEL, skipPermissions, getsNotices };
+  const forThisRun = { provider: keys.provider, ...(!skipPermissions && prompts(host.settings)) };
+  const sources = [...keys.sources, login.text && LOGIN.name, host.text ? host.name : firstConfig && 'a local model'];
+  return {
+    mounts: [
+      stateFolder(input, 'opencode/config', '.config/opencode'),
+      stateFolder(input, 'opencode/share', '.local/share/opencode'),
+    ],
+    env: {
+      OPENCODE_DISABLE_AUTOUPDATE: 'true',
+      SANDY_OPENCODE_AUTH: mode,
+      ...(config.OPENCODE_MODEL && { OPENCODE_MODEL: config.OPENCODE_MODEL }),
+    },
+    secretEnv: { ...keys.env, OPENCODE_CONFIG_CONTENT: JSON.stringify(forThisRun) },
+    options: { ...options },
+    seeds: firstConfig ? { config: firstConfig } : {},
+    login: login.text,
+    credentials: [
+      ...(login.text ? ["OpenCode's logins"] : []),
+      ...(tokensIn(host.settings).length > 0 ? [`the keys in ${host.name}`] : []),
+    ],
+    signIn: {
+      source: sources.filter(Boolean).join(', ') || undefined,
+      hint: `Set a provider's API key, run \`${LOGIN.renew}\`, write ~/.config/opencode/opencode.json, or set SANDY_LOCAL_LLM_HOST.`,
+    },
+    warnings: [...host.warnings, ...login.warnings, ...(files.localWarning ? [files.localWarning] : [])],
+  };
+}
+
+/** OpenCode by itself writes a config that holds only its schema. That one counts as none. */
+function hostConfig(files: AgentInput['files']): {
+  name: string;
+  text?: string;
+  settings: JsonObject;
+  warnings: string[];
+} {
+  const warnings: string[] = [];
+  for (const ending of ['json', 'jsonc']) {
+    const [name, text] = [`~/.config/opencode/opencode.${ending}`, files[ending]];
+    const settings = parseSettings(text);
+    if (!settings) warnings.push(`${name} is not valid JSON, so the sandbox does without it.`);
+    else if (Object.keys(settings).some((key) => key !== '$schema')) return { name, text, settings, warnings };
+  }
+  return { name: '', settings: {}, warnings };
+}
+
+/** OpenCode allows nearly everything unless told to ask. The user's own rules stay. */
+function prompts({ permission }: JsonObject): JsonObject {
+  const own = typeof permission === 'string' ? { '*': permission } : asObject(permission);
+  const isOpen = (tool: string): boolean => (own[tool] ?? own['*'] ?? 'allow') === 'allow';
+  return { permission: Object.fromEntries(['bash', 'edit', 'webfetch'].filter(isOpen).map((tool) => [tool, 'ask'])) };
+}

@@ -1,0 +1,63 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { Agent, AgentInput } from '../agents/types.ts';
+import type { Config } from '../config/keys.ts';
+import { type Context, physicalPath } from '../host/context.ts';
+import { sandboxDir } from '../host/home.ts';
+import { ifExists, SandyError, unless } from '../shared/errors.ts';
+import { expandTilde, isWithin } from '../shared/paths.ts';
+import { readText, UntrustedPathError } from '../untrusted/index.ts';
+import type { Workspace } from '../workspace/identity.ts';
+
+export interface AgentFacts {
+  /** The texts of its `hostFiles`, and what its `lookUp` found. */
+  files: AgentInput['files'];
+  /** The text of a login that was made inside the sandbox. */
+  ownLogin: string | undefined;
+}
+
+const MAX_LOGIN_BYTES = 256 << 10;
+
+export async function agentFacts(
+  { home, userHome, env }: Context,
+  workspace: Workspace,
+  agents: Agent[],
+  { config, remote }: Pick<AgentInput, 'config' | 'remote'>,
+): Promise<Record<string, AgentFacts>> {
+  const gather = async (agent: Agent): Promise<[string, AgentFacts]> => {
+    const files = readHostFiles(agent, userHome);
+    const found = await agent.lookUp?.({ config, files, remote, env });
+    const ownLogin = readOwnLogin(sandboxDir(home, workspace.name), agent);
+    return [agent.name, { files: { ...files, ...found }, ownLogin }];
+  };
+  return Object.fromEntries(await Promise.all(agents.map(gather)));
+}
+
+export function screenshotFolder({ userHome }: Context, workspace: Workspace, config: Config): string | undefined {
+  if (!config.SANDY_SCREENSHOT_DIR) return undefined;
+  const given = resolve(workspace.path, expandTilde(config.SANDY_SCREENSHOT_DIR, userHome));
+  const folder = physicalPath(given);
+  // The agent can make a link there, and would choose what the next launch mounts.
+  if (isWithin(workspace.path, given) && folder !== given) {
+    throw new SandyError(
+      `SANDY_SCREENSHOT_DIR=${given} leads through a link in the workspace.`,
+      'Name the folder itself.',
+    );
+  }
+  return ifExists(() => statSync(folder).isDirectory()) ? folder : undefined;
+}
+
+function readHostFiles(agent: Agent, userHome: string): AgentInput['files'] {
+  const read = (path: string): string | undefined =>
+    ifExists(() => (statSync(path).isFile() ? readFileSync(path, 'utf8') : ''));
+  return Object.fromEntries(Object.entries(agent.hostFiles).map(([id, path]) => [id, read(join(userHome, path))]));
+}
+
+function readOwnLogin(folder: string, { login }: Agent): string | undefined {
+  try {
+    return unless(['ENOENT', 'EACCES'], () => readText(folder, login.stored, MAX_LOGIN_BYTES))?.trim() || undefined;
+  } catch (error) {
+    if (error instanceof UntrustedPathError) return undefined;
+    throw error;
+  }
+}

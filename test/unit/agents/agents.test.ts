@@ -1,0 +1,105 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { expect, onTestFinished, test } from 'vitest';
+import { splitPrompt } from '../../../src/agents/arguments.ts';
+import { keychainLogin } from '../../../src/agents/claude/sign-in.ts';
+import { writeNoteBlock, writeSkills } from '../../../src/agents/common/instructions.ts';
+import { pasteNotice } from '../../../src/agents/common/paste.ts';
+import { JSON_SETTINGS, layered } from '../../../src/agents/common/settings-file.ts';
+import { TOML_SETTINGS } from '../../../src/agents/common/toml.ts';
+import { gemini } from '../../../src/agents/gemini/index.ts';
+
+function folder() {
+  const path = mkdtempSync(join(tmpdir(), 'agents-'));
+  onTestFinished(() => rmSync(path, { recursive: true }));
+  return path;
+}
+
+test.for([
+  [['-p', 'hi', '--model', 'm'], 'hi', ['--model', 'm']],
+  [['-p', '--a dash'], '--a dash', []],
+  [['-p', '--', '--force'], '--force', []],
+  [['--prompt=-x'], '-x', []],
+  [['-p', '--verbose'], undefined, ['--verbose']],
+  [['-p', '--model', 'm', 'two words'], 'two words', ['--model', 'm']],
+  [['-p', '--append-system-prompt', 'be brief'], undefined, ['--append-system-prompt', 'be brief']],
+])('the prompt of %j', ([args, prompt, options]) => {
+  expect(splitPrompt(args)).toEqual({ prompt, options });
+});
+
+test.for([JSON_SETTINGS, TOML_SETTINGS])('a rewritten settings file holds exactly the merge (%#)', (format) => {
+  const key = fc.constantFrom('a', 'b', 'c.d', '/x "y"');
+  const leaf = fc.oneof(fc.string(), fc.boolean(), fc.nat());
+  const table = (value) => fc.dictionary(key, value, { noNullPrototype: true });
+  const settings = table(fc.oneof(leaf, table(fc.oneof(leaf, table(leaf)))));
+  const property = fc.property(settings, settings, (before, change) => {
+    const after = layered(before, change);
+    expect(format.parse(format.rewrite(format.rewrite('', {}, before), before, after))).toEqual(after);
+  });
+  fc.assert(property, { seed: 6, numRuns: 100 });
+});
+
+test("the user's own skills and notes stay", () => {
+  const root = folder();
+  const skill = { name: 'ss', description: 'd', body: 'ours' };
+  writeSkills(root, [skill]);
+  writeFileSync(`${root}/ss/SKILL.md`, 'mine');
+  for (const skills of [[skill], []]) writeSkills(root, skills);
+  expect(readFileSync(`${root}/ss/SKILL.md`, 'utf8')).toBe('mine');
+  for (const note of ['old', 'new $&']) writeNoteBlock(`${root}/ss/SKILL.md`, note);
+  expect(readFileSync(`${root}/ss/SKILL.md`, 'utf8')).toBe('<!-- sandy:begin -->\nnew $&\n<!-- sandy:end -->\n\nmine');
+});
+
+test.for([
+  ['', 'taken', 1],
+  ['typed meanwhile', 'unknown', 0],
+])('a paste with "%s" beside it is %s', async ([typed, outcome, enters]) => {
+  const root = folder();
+  const look = { input: /^> (.*)$/, empty: /^$/, busy: /busy/, dialog: /dialog/ };
+  let [input, pressed] = ['', 0];
+  const pane = {
+    screen: async () => `> ${input}`,
+    isScrolled: async () => false,
+    async paste(text) {
+      input = typed + text;
+    },
+    async pressEnter() {
+      pressed++;
+      writeFileSync(`${root}/chat.jsonl`, JSON.stringify(input));
+    },
+  };
+  expect(await pasteNotice(look, pane, 'notice', root)).toMatchObject({ outcome });
+  expect(pressed).toBe(enters);
+});
+
+test('the Keychain is asked on macOS, and only when nothing else serves', async () => {
+  const root = folder();
+  const standIn =
+    '#!/bin/sh\n[ "$*" = "find-generic-password -s Claude Code-credentials -a me -w" ] && echo \'{"a":1}\'';
+  writeFileSync(`${root}/security`, standIn, { mode: 0o755 });
+  const host = { config: {}, files: {}, remote: false, env: { PATH: root, USER: 'me' } };
+  expect(await keychainLogin(host, 'darwin')).toBe('{"a":1}');
+  expect(await keychainLogin(host, 'linux')).toBeUndefined();
+  expect(await keychainLogin({ ...host, config: { ANTHROPIC_API_KEY: 'k' } }, 'darwin')).toBeUndefined();
+});
+
+test.for([
+  [{ SANDY_GEMINI_AUTH: 'auto' }, 'gemini-api-key', 'GEMINI_API_KEY'],
+  [{ SANDY_GEMINI_AUTH: 'oauth' }, 'oauth-personal', '~/.gemini/oauth_creds.json'],
+  [{ SANDY_GEMINI_AUTH: 'adc' }, 'vertex-ai', '~/.config/gcloud/application_default_credentials.json'],
+  [{ SANDY_GEMINI_AUTH: 'auto', GOOGLE_GENAI_USE_VERTEXAI: true }, 'vertex-ai', 'GOOGLE_API_KEY'],
+])('Gemini with %j signs in as %s', ([settings, authType, source]) => {
+  const setup = gemini.plan({
+    config: { GEMINI_API_KEY: 'real', GOOGLE_API_KEY: 'real', ...settings },
+    files: { login: '{"a":1}', adc: '{"b":1}' },
+    sandboxDir: '/s',
+    now: new Date(),
+    broker: () => ({ baseUrl: 'url', key: 'placeholder' }),
+  });
+  expect(setup).toMatchObject({ options: { authType }, signIn: { source } });
+  expect(
+    [setup.login, setup.seeds.adc, setup.secretEnv.GEMINI_API_KEY ?? setup.secretEnv.GOOGLE_API_KEY].filter(Boolean),
+  ).toHaveLength(1);
+});
