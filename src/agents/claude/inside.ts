@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { closeSync, openSync, readdirSync, readSync } from 'node:fs';
 import { basename } from 'node:path';
 import { ifExists } from '../../shared/errors.ts';
 import { hasFlag, splitPrompt, withPromptLast } from '../arguments.ts';
@@ -7,6 +7,9 @@ import { notify, state, transcriptsDir } from './inbox.ts';
 import type { ClaudeOptions } from './index.ts';
 import { refreshMarketplaces } from './plugins.ts';
 import { seed } from './seed.ts';
+
+/** Room for a long piped prompt, which comes before the record that says how Claude was started. */
+const HEAD_BYTES = 4 << 20;
 
 export const inside: AgentInside = { seed, chores: refreshMarketplaces, command, state, notify };
 
@@ -19,7 +22,19 @@ function command(place: AgentPlace, mode: 'interactive' | 'headless'): string[] 
   return ['claude', ...flags, ...(continues ? ['--continue'] : []), ...place.args];
 }
 
-/** `--continue` exits at once when there is nothing to continue. */
+/** `--continue` exits at once when there is nothing to continue, and it passes over headless conversations. */
 function hasConversation(place: AgentPlace): boolean {
-  return ifExists(() => readdirSync(transcriptsDir(place)))?.some((name) => name.endsWith('.jsonl')) ?? false;
+  const folder = transcriptsDir(place);
+  const isInteractive = (name: string): boolean => !headOf(`${folder}/${name}`).includes('"entrypoint":"sdk');
+  const entries = ifExists(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+  return entries.some((entry) => entry.isFile() && entry.name.endsWith('.jsonl') && isInteractive(entry.name));
+}
+
+function headOf(path: string): Buffer {
+  const [descriptor, head] = [openSync(path, 'r'), Buffer.alloc(HEAD_BYTES)];
+  try {
+    return head.subarray(0, readSync(descriptor, head));
+  } finally {
+    closeSync(descriptor);
+  }
 }

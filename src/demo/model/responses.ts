@@ -9,6 +9,7 @@ interface Tool {
 interface Request {
   model: string;
   tools?: Tool[];
+  text?: { format?: { type: string } };
   input: string | { type?: string; role?: string; tools?: Tool[] }[];
 }
 
@@ -40,7 +41,9 @@ export const responses: Protocol = {
     const afterTool = latest.some(({ type }) => type?.endsWith('_call_output'));
     const input = typeof request.input === 'string' ? request.input : textOf(latest);
     return {
-      turn: tool ? { protocol: 'responses', input, afterTool } : undefined,
+      // Codex offers its tools even when it asks for a title.
+      turn:
+        tool && request.text?.format?.type !== 'json_schema' ? { protocol: 'responses', input, afterTool } : undefined,
       answer: (reply) => answer(request.model, outputItem(tool ?? '', reply)),
     };
   },

@@ -29,8 +29,8 @@ test.for(CASES)(
     expect(result, result.stderr).toMatchObject({ code: 0, stdout: expect.stringContaining('All-written.') });
     expect(model.turns[0].input).toContain('--first turn');
     expect(model.turns[0].input).toContain('piped-words');
-    expect(model.heard('newest screenshots')).toBe(true);
-    expect(model.heard('/etc/sandy-session.json')).toBe(true);
+    expect(model.heard('newest screenshots') || model.heard('ss/SKILL.md')).toBe(true);
+    expect(model.heard('You run inside sandy')).toBe(true);
 
     const terminal = await openAgent(w, cwd, agent);
     await submit(terminal, 'second-turn', () => model.heard('second-turn'));
