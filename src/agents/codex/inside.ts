@@ -14,7 +14,7 @@ import type { CodexOptions } from './index.ts';
 
 const LOOK: Look = {
   // The box is drawn before the dialogs of a start, and the footer with the model after them.
-  input: /^›(?! \d+\. )(.*(?:\n {2}.*\S.*)*)\n(?:─+| *)\n +\S/,
+  input: /^›(?! \d+\. )(.*(?:\n {2}.*\S.*)*)\n(?:─+| *)\n +(?!\? )\S/,
   empty: /^Ask Codex to do anything$/,
   busy: /\(\d[\dhms ]* • esc to/,
   dialog: /^[›>] \d+\. |enter (to )?(select|confirm|continue)|esc (to )?(go )?back/im,

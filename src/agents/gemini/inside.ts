@@ -13,8 +13,8 @@ import type { AgentInside, AgentPlace } from '../types.ts';
 import type { GeminiOptions } from './index.ts';
 
 const LOOK: Look = {
-  // A sent prompt looks the same, but no footer follows it.
-  input: /^ [*>] (.*(?:\n {3}.*)*)\n(?:[▀▄─]+ *\n)? \S.*\n(?: \S.*\n?)?\s*(?![\s\S])/,
+  // A sent prompt looks the same, but more than a footer follows it.
+  input: /^ [*>] (.*(?:\n {3}.*)*)\n(?:[▀▄─]+ *\n)?(?: \S.*\n){0,4}\s*(?![\s\S])/,
   empty: /^Type your message/,
   busy: /\(esc to cancel/,
   dialog: /^│ +● +\d+\. |Esc to (close|cancel)|Use Enter to select|Enter the authorization code/m,

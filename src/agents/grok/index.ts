@@ -43,6 +43,8 @@ function plan(input: AgentInput): AgentSetup {
     env: {
       GROK_DISABLE_AUTOUPDATER: '1',
       GROK_FOLDER_TRUST: '0',
+      // On the screen a suggestion cannot be told from a draft, and would hold up every notice.
+      ...(input.getsNotices && { GROK_PROMPT_SUGGESTIONS: '0' }),
       SANDY_GROK_AUTH: mode,
       ...(config.GROK_MODEL && { GROK_MODEL: config.GROK_MODEL }),
     },

@@ -17,7 +17,8 @@ test('--agent all reaches four labelled prompts, and one exit leaves the rest', 
   const terminal = w.terminal(['--attach'], { cwd, columns: 180, rows: 50 });
   for (const { prompt } of AGENTS.slice(0, 4)) await terminal.waitFor(prompt);
   await terminal.waitFor(/% ctx/);
-  if (process.env.SHOW) console.log(terminal.screen());
+  // Each has drawn itself anew for the size of this terminal, so no rule wraps.
+  await until(() => !/(^|│)─{1,20} *(│|$)/m.test(terminal.screen()), { describe: terminal.screen });
   expect(terminal.screen()).toMatch(/─ claude ─.*─ gemini ─[\s\S]*─ opencode ─.*─ codex ─/);
   expect(terminal.screen()).toMatch(/claude,gemini,codex,opencode · app · daemon · permissive.*1 client/);
 
@@ -52,10 +53,12 @@ test('colour, mouse, clipboard and notifications pass through, with an unknown T
   const cwd = w.workspace('app');
   await w.model(() => ({ text: 'Unused.' }));
   await w.sandy(['--start'], { cwd });
-  w.defer(() => w.sandy(['--stop'], { cwd }));
   const record = join(w.root, 'terminal-bytes');
   const attach = `exec env TERM=no-such-terminal TMUX=/tmp/outer,1,0 ${SANDY.map(shellWord).join(' ')} --attach`;
-  await w.terminalProgram(['script', '-qfc', attach, record], { cwd }).waitFor(CLAUDE.prompt);
+  const terminal = w.terminalProgram(['script', '-qfc', attach, record], { cwd });
+  // `script` outlives a closed window, but not the end of its command.
+  w.defer(() => w.sandy(['--stop'], { cwd }));
+  await terminal.waitFor(CLAUDE.prompt);
   const hook = `node -p "require('/home/claude/.claude/settings.json').hooks.Notification[0].hooks[0].command"`;
   w.write(
     join(cwd, 'show'),
@@ -73,7 +76,9 @@ test('--start fails at once when an agent waits at its sign-in dialog', async ()
     world({ env: { OPENAI_API_KEY: undefined, GEMINI_API_KEY: undefined, XAI_API_KEY: undefined } }),
   );
   for (const agent of ['codex', 'gemini', 'grok']) {
-    const { code, stderr } = await w.sandy(['--start', '--agent', agent], { cwd: w.workspace(agent) });
+    const cwd = w.workspace(agent);
+    w.defer(() => w.sandy(['--stop'], { cwd }));
+    const { code, stderr } = await w.sandy(['--start', '--agent', agent], { cwd });
     expect(code).not.toBe(0);
     expect(stderr).toMatch(/has no credentials.*waiting at a dialog/s);
   }

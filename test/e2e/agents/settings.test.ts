@@ -143,3 +143,11 @@ test('each agent is planned with its own credentials only, and bad choices are e
   w.write('.claude/.credentials.json', '');
   expect((await w.sandy(['--remote'], { cwd })).stderr).toMatch(/full login.*Remote Control/s);
 });
+
+test('Gemini installs the listed extensions', async () => {
+  const w = on(NATIVE, world({ env: { SANDY_AGENT: 'gemini', SANDY_GEMINI_EXTENSIONS: './tools' } }));
+  const cwd = w.workspace('app', { files: { 'tools/gemini-extension.json': '{"name":"mine","version":"1.0.0"}' } });
+  const terminal = w.terminal([], { cwd });
+  const record = stored(w, cwd, 'gemini/extensions/mine/.gemini-extension-install.json');
+  await until(() => existsSync(record), { timeoutMs: 60_000, describe: terminal.screen });
+});
