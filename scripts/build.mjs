@@ -3,7 +3,6 @@ import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build } from 'esbuild';
 
@@ -12,7 +11,13 @@ const dist = resolve(process.argv[2] ?? join(root, 'dist'));
 const startedAt = new Date();
 const written = new Set();
 
-async function bundle(entry, define = {}) {
+/** The largest library by far, and one that few runs need, so it lies in a file of its own. */
+const YAML_APART = {
+  name: 'yaml-apart',
+  setup: (bundler) => bundler.onResolve({ filter: /^yaml$/ }, () => ({ path: './yaml.cjs', external: true })),
+};
+
+async function bundle(entry, define = {}, plugins = []) {
   const { outputFiles } = await build({
     absWorkingDir: root,
     entryPoints: [entry],
@@ -25,6 +30,10 @@ async function bundle(entry, define = {}) {
     supported: { 'dynamic-import': false },
     mainFields: ['module', 'main'],
     legalComments: 'eof',
+    // Less to read at each start. Names stay, so stack traces still make sense.
+    minifyWhitespace: true,
+    lineLimit: 200,
+    plugins,
     define: { 'import.meta.dirname': '__dirname', ...define },
   });
   return outputFiles[0].text;
@@ -69,13 +78,12 @@ const origin = (process.env._PACOTE_NO_PREPARE_ ?? '')
   .replace(/#.*/, '')
   .replace(/^(git\+https?:\/\/)[^/]*@/, '$1');
 const BUILD = JSON.stringify({ origin, commit: git.stdout?.trim() ?? '', guestHash: digest(...guest.flat()) });
+emit('yaml.cjs', await bundle('yaml'));
 for (const [name, entry] of Object.entries({ sandy: 'src/cli/main.ts', 'sandy-peer': 'src/peer/main.ts' })) {
-  const source = `(function (require, __dirname) {${await bundle(entry, { BUILD })}\n})`;
+  const source = `(function (require, __dirname) {${await bundle(entry, { BUILD }, [YAML_APART])}\n})`;
   // V8 checks a code cache against the source's length only, so the cache is named for the source.
   const cache = `${name}-${digest(source)}.cache`;
-  setFlagsFromString('--no-lazy');
   const compiled = new Script(source, { filename: `${name}.bundle.js` });
-  setFlagsFromString('--lazy');
   emit(cache, compiled.createCachedData());
   emit(`${name}.bundle.js`, source);
   emit(`${name}.cjs`, await bundle('src/cli/loader.ts', { BUNDLE: `'${name}.bundle.js'`, CODE_CACHE: `'${cache}'` }));
