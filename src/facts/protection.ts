@@ -62,6 +62,8 @@ export async function protectionFacts(
   }
   protectSettings(list, context, workspace, scans);
   protectSandy(list);
+  // The broker reads these while the sandbox runs, and trusts them with the real keys.
+  for (const file of [config.SANDY_CA_CERTS, context.env.NODE_EXTRA_CA_CERTS]) if (file) list.protect('/', file);
   for (const path of scan.hidden) list.mask(dirname(path), basename(path));
 
   const overlays = overlaysOf(list, context, workspace);

@@ -58,3 +58,12 @@ test('/ as the workspace needs approval, and then shows at /host with SANDY_HOME
   expect(stdout, stderr).toBe('/host\nseen\n');
   expect(existsSync(join(w.home, 'made'))).toBe(true);
 });
+
+test('the authorities that the broker trusts are read-only in the workspace', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app', { files: { 'certs/README': '' } });
+  const SANDY_CA_CERTS = join(cwd, 'certs/company.pem');
+  cpSync(w.env.SANDY_CA_CERTS ?? '', SANDY_CA_CERTS);
+  const script = `for file in company.pem README; do refused "rm certs/$file"; done; refused 'rename certs'`;
+  expect((await inside(w, cwd, script, { SANDY_CA_CERTS })).stdout).toBe('allowed: rm certs/README\n');
+});
