@@ -1,6 +1,6 @@
 import type { Stamp } from '../handoff/ledger/clock.ts';
 import type { Intent } from '../handoff/ledger/intent.ts';
-import { alignColumns } from '../shared/handoff/display.ts';
+import { table } from '../shared/table.ts';
 import type { Outcome } from './call.ts';
 import {
   acknowledgedAt,
@@ -62,7 +62,7 @@ export function report(intent: Intent, now: Stamp): Outcome & { json: { handoff:
     answered: intent.answered !== undefined,
   };
   const facts = Object.entries(sandbox ?? {}).map(([fact, holds]) => (holds ? fact : `not ${fact}`));
-  const text = alignColumns([
+  const text = table([
     ['id:', intent.id],
     ['state:', `${handoff.state} (history: ${phaseOf(intent, now)})`],
     ['submission:', handoff.submission.status],
@@ -74,7 +74,7 @@ export function report(intent: Intent, now: Stamp): Outcome & { json: { handoff:
     ],
     ...(sandbox ? [['in the sandbox:', facts.join(', ')]] : []),
     ['next:', `${handoff.nextActions.join(', ') || 'nothing'}; it is never sent again`],
-  ]);
+  ]).join('\n');
   return { json: { handoff, ...(sandbox && { sandbox }) }, text };
 }
 

@@ -1,8 +1,8 @@
 import type { Context } from '../../host/context.ts';
 import { askPanes, lastImage, type Surveyed, survey } from '../../session/upkeep/survey.ts';
 import { isWithin } from '../../shared/paths.ts';
+import { table } from '../../shared/table.ts';
 import { treeSize } from '../../untrusted/index.ts';
-import { table } from '../table.ts';
 
 const HEADING = ['WORKSPACE', 'AGENTS', 'ENGINE', 'STATE', 'IDLE', 'SIZE', 'HANDOFFS'];
 

@@ -3,10 +3,10 @@ import { catchSignals } from '../../host/interruption.ts';
 import { type Candidate, idleMinutes, prepareUpdate } from '../../session/background/update.ts';
 import { survey } from '../../session/upkeep/survey.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { table } from '../../shared/table.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
-import { table } from '../table.ts';
 
 type Row = Candidate & { name: string; idle: number | undefined; action: string };
 

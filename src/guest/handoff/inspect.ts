@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { SandyError } from '../../shared/errors.ts';
-import { alignColumns, describeHandoff, handoffTable, quoteUntrusted } from '../../shared/handoff/display.ts';
+import { describeHandoff, handoffTable, quoteUntrusted } from '../../shared/handoff/display.ts';
 import { splitFrontMatter } from '../../shared/handoff/letter.ts';
 import type { HandoffView, Manifest, Target } from '../../shared/handoff/mailbox.ts';
 import { MAX_HOP } from '../../shared/handoff/names.ts';
+import { table } from '../../shared/table.ts';
 import { printable, printableLines } from '../../shared/text.ts';
 import { poll } from '../../shared/waiting.ts';
 import { type Command, usageError } from './command.ts';
@@ -28,7 +29,7 @@ export const targets: Command = {
     if (file === undefined) throw new SandyError('The host has not listed the peers yet.', 'Try again in a moment.');
     const rows = file.targets.map(({ name, workspace, state }) => [name, workspace, TARGET_STATES[state]]);
     return {
-      text: `${alignColumns([['NAME', 'PATH', 'STATE'], ...rows])}\n\nSends left in this launch: ${file.sends_left}`,
+      text: `${table([['NAME', 'PATH', 'STATE'], ...rows]).join('\n')}\n\nSends left in this launch: ${file.sends_left}`,
       json: { workspace: file.workspace, sends_left: file.sends_left, targets: file.targets },
     };
   },

@@ -1,4 +1,4 @@
-import { alignColumns } from '../../shared/handoff/display.ts';
+import { table } from '../../shared/table.ts';
 import { Budget } from '../budget.ts';
 import type { Call, Outcome } from '../call.ts';
 import { usageError } from '../failure.ts';
@@ -21,11 +21,14 @@ export async function list({ context, options, signal }: Call): Promise<Outcome>
     row.cwd,
     row.targetGeneration,
   ]);
-  const table = alignColumns([
+  const lines = table([
     ['AGENT', 'TO', 'NAME', 'STATUS', 'FOLDER'],
     ...rows.map((row) => row.map((cell) => String(cell ?? ''))),
   ]);
-  const text = [sessions.length > 0 ? table : 'No agent is running that can be reached.', ...found.errors].join('\n');
+  const text = [
+    sessions.length > 0 ? lines.join('\n') : 'No agent is running that can be reached.',
+    ...found.errors,
+  ].join('\n');
   return {
     status: found.errors.length > 0 ? 1 : 0,
     json: { ...found.shown, sessions, error: found.errors.join('; ') || undefined },

@@ -1,5 +1,5 @@
 import { errorMessage } from '../../shared/errors.ts';
-import { alignColumns } from '../../shared/handoff/display.ts';
+import { table } from '../../shared/table.ts';
 import type { Call, Outcome } from '../call.ts';
 import { phaseOf } from '../history.ts';
 import { Journal } from '../journal.ts';
@@ -40,11 +40,11 @@ export function listIntents({ context }: Call): Outcome {
     handoff.state,
     host ? `${to} on ${host}` : to,
   ]);
-  const text = alignColumns([
+  const text = table([
     ['ID', 'PREPARED', 'STATE', 'TO'],
     ...rows,
     ...damaged.map(({ correlationId: id, error }) => [id, '-', 'damaged', error]),
-  ]);
+  ]).join('\n');
   const failure = damaged.length > 0 && { reason: 'handoff_ledger_corrupt' };
   return { status: failure ? 1 : 0, json: { ledgerEpoch: journal.ledger.epoch, handoffs, damaged, ...failure }, text };
 }

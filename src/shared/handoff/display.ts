@@ -1,3 +1,4 @@
+import { table } from '../table.ts';
 import { printable } from '../text.ts';
 import type { HandoffView } from './mailbox.ts';
 
@@ -27,13 +28,13 @@ export function describeHandoff(view: HandoffView): string {
     ['answered', view.answered_at === null ? 'no' : `${view.answered_at} by ${view.answered_by}`],
     ['note', view.detail],
   ];
-  return alignColumns(rows.flatMap(([label, value]) => (value === null ? [] : [[`${label}:`, value]])));
+  return table(rows.flatMap(([label, value]) => (value === null ? [] : [[`${label}:`, value]]))).join('\n');
 }
 
 /** The four facts side by side, with the reason under each row that has one. */
 export function handoffTable(views: readonly HandoffView[]): string {
   const yesNo = (time: string | null): string => (time === null ? 'no' : 'yes');
-  const [header, ...rows] = alignColumns([
+  const [header, ...rows] = table([
     ['ID', 'KIND', 'TOPIC', 'FROM', 'TO', 'HOP', 'STORED', 'NOTIFIED', 'ACKNOWLEDGED', 'ANSWERED'],
     ...views.map((view) => [
       view.id,
@@ -47,19 +48,9 @@ export function handoffTable(views: readonly HandoffView[]): string {
       yesNo(view.acknowledged_at),
       yesNo(view.answered_at),
     ]),
-  ]).split('\n');
+  ]);
   const detailed = views.map(({ detail }, index) => `${rows[index]}${detail ? `\n    ${printable(detail)}` : ''}`);
   return [header, ...detailed].join('\n');
-}
-
-export function alignColumns(rows: readonly (readonly string[])[]): string {
-  const cells = rows.map((row) => row.map(printable));
-  const widths: number[] = [];
-  for (const row of cells) {
-    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, cell.length);
-  }
-  const pad = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ');
-  return cells.map((row) => pad(row).trimEnd()).join('\n');
 }
 
 function notifiedText(view: HandoffView, whenTrue: string | null): string {

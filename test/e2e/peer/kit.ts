@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { SANDY, type World } from '../../lab/index.ts';
+import { SANDY, type World, world } from '../../lab/index.ts';
 
 export const PEER = [SANDY[0] ?? '', join(SANDY[1] ?? '', '../sandy-peer.cjs')];
 
@@ -42,4 +42,20 @@ export async function recordingInbox(w: World, name: string) {
     messages,
     receipt: async () => /on its stdin: (.*)$/.exec((await messages()).at(-1) ?? '')?.[1] ?? '',
   };
+}
+
+export const UNKNOWN_ID = '00000000-0000-4000-8000-000000000000';
+export const snapshot = async (w: World) => (await w.run(['find', w.sandyHome, '-printf', '%p %T@ %s\\n'])).stdout;
+
+/** A new ledger, and an agent on the host to send to. */
+export async function office() {
+  const w = world();
+  const inbox = await recordingInbox(w, 'Worker');
+  const file = w.write('message', 'Do it.\n', 0o600);
+  await peer(w, ['handoff', 'init']);
+  const message = ['--to', 'worker', '--message-file', file];
+  const prepare = async () => (await peer(w, ['handoff', 'prepare', ...message])).handoff.correlationId;
+  const send = (id: string, ...more: string[]) => peer(w, ['send', ...message, '--correlation-id', id, ...more]);
+  const ack = (input: string) => peer(w, ['ack', '--receipt', '-'], { input });
+  return { w, inbox, file, message, prepare, send, ack };
 }

@@ -1,6 +1,6 @@
-import { printable } from '../shared/text.ts';
+import { printable } from './text.ts';
 
-/** Rows as lines with aligned columns. The first row is the heading. */
+/** Rows as lines with aligned columns. The first row sets their number. */
 export function table(rows: string[][]): string[] {
   const cells = rows.map((row) => row.map(printable));
   const width = (column: number): number => Math.max(...cells.map((row) => row[column]?.length ?? 0));
