@@ -12,10 +12,16 @@ const LOOK: Look = {
   dialog: /Enter:(select|confirm)|\d:select|Esc:?\s?close|Waiting for (approval|login|auth)|Login with/im,
 };
 
+/** It stands above an input box that takes no input. */
+const SIGN_IN_MENU = /^ +Login with .* l *\n +Quit +q *$/m;
+
 export const inside: AgentInside = {
   seed,
   command,
-  state: async (pane) => stateOf(LOOK, await pane.screen()),
+  async state(pane) {
+    const screen = await pane.screen();
+    return SIGN_IN_MENU.test(screen) ? 'dialog' : stateOf(LOOK, screen);
+  },
   whyBlocked: (pane) => whyNoPaste(LOOK, pane),
   notify: (pane, text) => pasteNotice(LOOK, pane, text, `${pane.place.home}/.grok/sessions`),
 };

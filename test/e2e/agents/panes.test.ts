@@ -79,7 +79,7 @@ test('--start fails at once when an agent waits at its sign-in dialog', async ()
     const cwd = w.workspace(agent);
     w.defer(() => w.sandy(['--stop'], { cwd }));
     const { code, stderr } = await w.sandy(['--start', '--agent', agent], { cwd });
-    expect(code).not.toBe(0);
+    expect(code, agent).not.toBe(0);
     expect(stderr).toMatch(/has no credentials.*waiting at a dialog/s);
   }
 });
