@@ -28,7 +28,9 @@ export function locateWorkspace(context: Context, given: string | undefined): Wo
       given === undefined
         ? 'The current folder no longer exists.'
         : `The workspace ${given} is not a folder that you can open.`,
-      'Run sandy in your project, or give its folder with --workspace.',
+      given === undefined
+        ? 'Run sandy in your project, or give its folder with --workspace.'
+        : 'Check the path. A relative one starts from the current folder.',
     );
   }
   dropFromSearchPath(context, path);
