@@ -16,7 +16,7 @@ describe.each(ENGINES)('on $name', (setup) => {
     w.write(join(cwd, '.sandy/.secrets'), 'OWN=hush\n');
     w.write(join(cwd, 'private/key'), 'hush');
     w.write(join(cwd, '.claude/commands/host.md'), 'host');
-    w.write(join(cwd, '.venv/pyvenv.cfg'), 'version = 3.11.4\n');
+    w.write(join(cwd, '.venv/pyvenv.cfg'), 'version = 3.11.99\n');
     w.git(cwd, 'config', 'core.hooksPath', '.githooks');
     w.git(cwd, 'config', 'include.path', '../conf/git.inc');
     symlinkSync('tools/hooks', join(cwd, '.githooks'));
@@ -31,7 +31,7 @@ describe.each(ENGINES)('on $name', (setup) => {
        for path in .git/hooks .githooks vendor/lib/.git/hooks .github/workflows .sandy; do refused "hook $path"; done
        for path in .git/config conf/git.inc vendor/lib/.git/config; do refused "config $path"; done
        refused 'echo >>scripts/check'; refused 'ln .git/config copy'; refused 'touch scripts/allowed && rm scripts/allowed'
-       cat .env .sandy/.secrets private/key .claude/commands/* .venv/* 2>/dev/null
+       cat .env .sandy/.secrets private/key .claude/commands/* 2>/dev/null; grep -sF 3.11.99 .venv/pyvenv.cfg
        cat .sandy/config; echo "$SANDY_VENV_OVERLAY_ACTIVE $SANDY_VENV_PYTHON_VERSION"
        touch .claude/commands/own.md; grep -c 'git remote add' ~/.claude/rules/sandy.md
        rm .githooks; hook .githooks`,
@@ -63,7 +63,7 @@ describe.each(ENGINES)('on $name', (setup) => {
     w.git(cwd, 'config', 'my.setting', 'kept');
     await box.supervisor.waitFor(/\.git\/config was replaced on the host/);
     const fetch = 'curl -s -m 5 http://site.example.com/';
-    expect((await sh(`config .git/config; git config user.name Changed; ${fetch}`)).stdout).toBe('reached');
+    expect((await sh(`git config user.name Changed; config .git/config; ${fetch}`)).stdout).toBe('reached');
     renameSync(w.write(join(cwd, 'draft'), 'TOKEN=2'), join(cwd, '.env'));
     await box.supervisor.waitFor(/\.env was replaced.*traffic is cut/);
     expect((await sh(`git switch -qc other; ${fetch}`)).stdout).toBe('');
