@@ -40,10 +40,10 @@ export const responses: Protocol = {
     const latest = afterLast(items, ({ role, type }) => role === 'assistant' || /_call$/.test(type ?? ''));
     const afterTool = latest.some(({ type }) => type?.endsWith('_call_output'));
     const input = typeof request.input === 'string' ? request.input : textOf(latest);
+    // Codex offers its tools even when it asks for a title, and Grok when it asks for a summary.
+    const isSideRequest = request.text?.format?.type === 'json_schema' || input.includes('ultra-short dashboard line');
     return {
-      // Codex offers its tools even when it asks for a title.
-      turn:
-        tool && request.text?.format?.type !== 'json_schema' ? { protocol: 'responses', input, afterTool } : undefined,
+      turn: tool && !isSideRequest ? { protocol: 'responses', input, afterTool } : undefined,
       answer: (reply) => answer(request.model, outputItem(tool ?? '', reply)),
     };
   },

@@ -23,7 +23,7 @@ test.for(CASES)(
     const model = await w.model((turn) => {
       const id = noticedId(turn);
       if (id) return { shell: `echo answer | sandy-handoff reply ${id}` };
-      if (turn.afterTool) return { text: 'Done.' };
+      if (turn.afterTool || !turn.input.includes('half-typed-draft')) return { text: 'Done.' };
       w.write(join(b, 'busy'), '');
       return until(() => existsSync(join(b, 'go'))).then(() => ({ text: 'Done.' }));
     });

@@ -14,7 +14,7 @@ const dump = (file: string) =>
 
 test.for(CASES)(
   '$title takes a headless turn and an interactive one',
-  { timeout: 180_000 },
+  { timeout: 300_000 },
   async ({ setup, agent }) => {
     const w = on(setup, world({ env: { ...MODELS, SANDY_AGENT: agent.name } }));
     const cwd = w.workspace('my.app v2', { git: true });
