@@ -24,8 +24,8 @@ END
 
 # Each slot builds these for itself, which is quicker than sharing them.
 prepare_agent_images() {
-  # A run of other test files does without.
-  [[ $* != *test/e2e/* || $* = *test/e2e/agents* ]] || return 0
+  # Benchmarks and other scripts do without, and so does a run of other test files.
+  [[ $1 != node && ($* != *test/e2e/* || $* =~ test/e2e/(agents|workshop)) ]] || return 0
   build_only SANDY_ENGINE=docker SANDY_AGENT=all SANDY_HOME="$run/build-home"
 }
 
