@@ -41,7 +41,7 @@ test('Claude resumes in a path with a dot and a space, and Shift+Enter makes a n
   const first = await openAgent(w, cwd, CLAUDE);
   first.type('größe');
   first.type('\x1b[13;2u');
-  await submit(first, 'second-line', () => model.heard('second-line'));
+  await submit(first, 'second-line', () => model.turns.length > 0);
   expect(model.turns[0].input).toContain('größe\nsecond-line');
   await first.waitFor(/Noted-well/);
   await first.close();
