@@ -58,14 +58,10 @@ function withoutOldPin(settings: JsonObject): JsonObject {
 function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'): string[] {
   const { model, skipPermissions } = options as unknown as CodexOptions;
   const given = withoutContinue(args);
-  const chosen = hasFlag(
-    given,
-    '--sandbox',
-    '-s',
-    '--ask-for-approval',
-    '-a',
-    '--dangerously-bypass-approvals-and-sandbox',
-  );
+  // The bypass flag cannot stand beside an approval policy. The read-only sandbox can, and the policy needs it.
+  const chosen =
+    hasFlag(given, '--sandbox', '-s', '--dangerously-bypass-approvals-and-sandbox') ||
+    (skipPermissions && hasFlag(given, '--ask-for-approval', '-a'));
   // Codex asks only before it leaves its own sandbox, so with full access it never would.
   const access = skipPermissions ? '--dangerously-bypass-approvals-and-sandbox' : '--sandbox=read-only';
   const flags = [...(chosen ? [] : [access]), ...unlessGiven(given, ['--model', '-m'], model)];

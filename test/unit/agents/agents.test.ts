@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { splitPrompt } from '../../../src/agents/arguments.ts';
 import { keychainLogin } from '../../../src/agents/claude/sign-in.ts';
+import { inside as codex } from '../../../src/agents/codex/inside.ts';
 import { writeNoteBlock, writeSkills } from '../../../src/agents/common/instructions.ts';
 import { pasteNotice } from '../../../src/agents/common/paste.ts';
 import { JSON_SETTINGS, layered } from '../../../src/agents/common/settings-file.ts';
@@ -102,4 +103,15 @@ test.for([
   expect(
     [setup.login, setup.seeds.adc, setup.secretEnv.GEMINI_API_KEY ?? setup.secretEnv.GOOGLE_API_KEY].filter(Boolean),
   ).toHaveLength(1);
+});
+
+test.for([
+  [false, [], ['--sandbox=read-only']],
+  [false, ['-a', 'on-request'], ['--sandbox=read-only']],
+  [false, ['-s', 'workspace-write'], []],
+  [true, [], ['--dangerously-bypass-approvals-and-sandbox']],
+  [true, ['-a', 'on-request'], []],
+])('Codex with skipPermissions %s and %j also gets %j', ([skipPermissions, args, added]) => {
+  const argv = codex.command({ args, options: { skipPermissions } }, 'interactive');
+  expect(argv).toEqual(['codex', '--no-daemon', ...added, ...args]);
 });
