@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { resolve as resolvePath } from 'node:path';
 import type { Argv } from '../shared/run.ts';
 import type { Budget } from './budget.ts';
 import { decode } from './input.ts';
@@ -20,9 +21,10 @@ export async function runWithin(
   budget: Budget,
   [program, ...args]: Argv,
   env: NodeJS.ProcessEnv,
-  input = '',
+  { input = '', cwd = '/' }: { input?: string; cwd?: string } = {},
 ): Promise<ChildResult> {
-  const child = spawn(program, args, { env, cwd: '/', detached: true });
+  // A relative path means the caller's folder, wherever the program then runs.
+  const child = spawn(program.includes('/') ? resolvePath(program) : program, args, { env, cwd, detached: true });
   let bytes: Buffer | undefined = Buffer.alloc(0);
   child.stdout.on('data', (chunk: Buffer) => {
     bytes = bytes && bytes.length + chunk.length <= MAX_OUTPUT_BYTES ? Buffer.concat([bytes, chunk]) : undefined;

@@ -54,7 +54,8 @@ export function remoteMachine(context: Context, host: string, options: Options, 
   let origin: { anchor: Stamp; forMs: number } | undefined;
   const ask = async <T>(schema: v.GenericSchema<unknown, T>, request: JsonObject): Promise<T> => {
     const line = JSON.stringify({ version: REMOTE_VERSION, forMs: budget.leftMs, ...request });
-    const { stdout, stderr, complaint } = await runWithin(budget, argv, context.env, `${line}\n`);
+    // In the caller's folder, where the relative path of a key file starts.
+    const { stdout, stderr, complaint } = await runWithin(budget, argv, context.env, { input: `${line}\n`, cwd: '.' });
     // A login script may print first. A whole answer counts even if the connection then broke.
     const answer = parseObject(/^(\{.*\})\n$(?![\s\S])/m.exec(stdout ?? '')?.[1]);
     const result = v.safeParse(schema, answer?.result);
