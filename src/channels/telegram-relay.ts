@@ -17,6 +17,7 @@ export interface Listener {
   warn(text: string): void;
 }
 
+const RIVAL = "Another program is taking this bot's messages. Stop it, or give this sandbox a bot of its own.";
 const LONG_POLL_SECONDS = 50;
 const SLOWEST_RETRY_MS = 60_000;
 /** After a week of silence Telegram numbers its updates afresh, and it keeps none for more than a day. */
@@ -30,6 +31,7 @@ export async function relayTelegram(
   signal: AbortSignal,
 ): Promise<void> {
   const offsets = offsetStore(offsetFile, api.botId);
+  let toldOfRival = false;
   for (let failures = 0; !signal.aborted; ) {
     const reply = await api.call('getUpdates', {
       offset: offsets.read(),
@@ -38,6 +40,10 @@ export async function relayTelegram(
     });
     signal.throwIfAborted();
     if (!reply.ok) {
+      if (reply.status === 409 && !toldOfRival) {
+        listener.warn(`${RIVAL} (${reply.description})`);
+        toldOfRival = true;
+      }
       await pause(backOff(reply, failures++, listener), undefined, { signal });
       continue;
     }
@@ -88,11 +94,7 @@ function backOff(
   listener: Listener,
 ): number {
   if (status === 401 || status === 404) throw new Error('Telegram does not know the token. Check TELEGRAM_BOT_TOKEN.');
-  if (status === 409 && failures === 0) {
-    listener.warn(
-      `Another program is taking this bot's messages. Stop it, or give this sandbox a bot of its own. (${description})`,
-    );
-  } else if (failures === 3) {
+  if (status !== 409 && failures === 3) {
     listener.warn(`Telegram cannot be reached, and the relay keeps trying: ${description}`);
   }
   return retryAfterSeconds

@@ -11,7 +11,7 @@ const MARKETPLACES = {
 };
 const RETIRED_MARKETPLACES = ['thinkkit', 'ait', 'pka-skills'];
 /** Commands that this sandy or the bash one put into the settings. */
-const SANDY_COMMAND = /\/bin\/sandy-|\/cmux-notify\.sh/;
+const SANDY_COMMAND = /"\/(opt\/sandy|usr\/local)\/bin\/sandy-|\/cmux-notify\.sh/;
 const DEFAULTS = {
   spinnerTipsEnabled: false,
   statusLine: { type: 'command', command: `${GUEST_DIR}/bin/sandy-claude-statusline`, padding: 0 },

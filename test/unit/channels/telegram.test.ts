@@ -46,3 +46,16 @@ test('a message waits out a dialog, an unknown outcome is not retried, and a ref
   await expect(relay).rejects.toThrow('TELEGRAM_BOT_TOKEN');
   expect(events).toEqual(['poll undefined', 'look', 'look', 'notify', 'warn', 'poll 6']);
 });
+
+test('a second poller is named once, also after another fault', async () => {
+  const replies = [500, 409, 409, 409, 401].map((status) => ({ ok: false, status, retryAfterSeconds: 0.001 }));
+  const warnings: string[] = [];
+  const relay = relayTelegram(
+    { botId: '1', call: async () => replies.shift() },
+    { senders: ['7'], offsetFile: join(world().root, 'offset') },
+    { warn: (text) => warnings.push(text) },
+    new AbortController().signal,
+  );
+  await expect(relay).rejects.toThrow('TELEGRAM_BOT_TOKEN');
+  expect(warnings).toEqual([expect.stringContaining('Another program')]);
+});
