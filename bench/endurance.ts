@@ -15,8 +15,11 @@ const minutes = Number(process.argv[3] ?? 10);
 
 const work = (peer: string) => `echo up; n=0
   while [ $SECONDS -lt ${Math.ceil(minutes * 60) + 60} ]; do
-    curl -fsS -o /dev/null https://files.example.com/ || exit
-    [ $((++n % 15)) != 0 ] || echo "letter $n" | sandy-handoff send --to ${peer} --topic steady || exit
+    curl -fsS -o /dev/null http://files.example.com/ || exit
+    if [ $((++n % 20)) = 0 ]; then
+      curl -fsS -o /dev/null https://files.example.com/ || exit
+      echo "letter $n" | sandy-handoff send --to ${peer} --topic steady || exit
+    fi
     sleep 1
   done`;
 
