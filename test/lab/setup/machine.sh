@@ -34,7 +34,5 @@ install_lab_packages() {
     -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
 }
 
-install_node_modules() {
-  [ "$root/node_modules/.package-lock.json" -nt "$root/package-lock.json" ] && return 0
-  (cd "$root" && npm ci --ignore-scripts >&2)
-}
+# As ./sandy would, but with your npm settings, which the lab's clean environment lacks.
+install_node_modules() { node "$root/scripts/set-up.mjs" </dev/null; }
