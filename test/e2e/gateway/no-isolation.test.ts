@@ -1,8 +1,10 @@
+import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { renameSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
+import { imageLayers } from '../../../src/images/layers.ts';
 import { liveSandbox, sharedWorld, until } from '../../lab/index.ts';
 
 const w = sharedWorld({ env: { SANDY_EGRESS_NO_ISOLATION: '1', SANDY_ENGINE: 'docker' } });
@@ -14,13 +16,16 @@ const leftOver = async () =>
 beforeAll(async () => {
   const lab = process.env.SANDY_LAB ?? '';
   const socket = `unix://${lab}/bridged.sock`;
+  // The engine leaves its bridge behind, and with it a route.
+  w.defer(() => spawnSync('ip', ['link', 'delete', 'docker0']));
   const engine = w.spawnProgram([
     ...['dockerd', '--config-file', join(lab, 'daemon.json'), '-H', socket, '--pidfile', join(lab, 'bridged.pid')],
     ...['--data-root', join(lab, '../docker-bridged'), '--exec-root', join(lab, 'bridged')],
   ]);
   await engine.waitFor(/API listen/);
   await w.sandy(['--build-only'], { cwd });
-  const copy = `for image in $(docker images --format '{{.Repository}}:{{.Tag}}' 'sandy-*' | grep -E '^sandy-(base|claude-code):'); do
+  const layers = imageLayers(JSON.parse((await w.sandy(['--print-plan'], { cwd })).stdout).image);
+  const copy = `for image in ${layers.map(({ tag }) => tag).join(' ')}; do
     docker -H ${socket} image inspect $image >/dev/null 2>&1 || echo $image; done | xargs -r sh -c 'docker save "$@" | docker -H ${socket} load' -`;
   expect((await w.run(['sh', '-c', copy])).code).toBe(0);
   w.env.DOCKER_HOST = socket;
