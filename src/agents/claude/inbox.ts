@@ -17,7 +17,7 @@ export async function state(pane: Pane): Promise<Exclude<PaneState, 'exited'>> {
   if (pane.place.options.remote) return /claude\.(ai|com)\/code/.test(await pane.screen()) ? 'ready' : 'starting';
   const known = STATES[String(sessionRecord(pane)?.status)];
   // A dialog at start-up comes before there is any record.
-  return known ?? (/Enter to confirm|Esc to (cancel|exit)/.test(await pane.screen()) ? 'dialog' : 'starting');
+  return known ?? (/Enter to confirm|Esc to (cancel|exit)/i.test(await pane.screen()) ? 'dialog' : 'starting');
 }
 
 export async function notify(pane: Pane, text: string): Promise<NoticeResult> {
