@@ -179,7 +179,7 @@ describe('an error names its cause and its fix', () => {
   test('for a missing workspace', async () => {
     const w = world();
     const { code, stderr } = await w.sandy(['--workspace', 'nowhere', '--exec', 'true']);
-    expect([code, stderr]).toEqual([1, expect.stringMatching(/nowhere is not a folder.*\n.*--workspace/)]);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/nowhere is not a folder.*\n.*Check the path/)]);
     expect(existsSync(w.sandyHome)).toBe(false);
   });
 

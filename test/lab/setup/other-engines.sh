@@ -26,7 +26,7 @@ END
 prepare_agent_images() {
   # Benchmarks and other scripts do without, and so does a run of other test files.
   [[ $1 != node && ($* != *test/e2e/* || $* =~ test/e2e/(agents|workshop)) ]] || return 0
-  build_only SANDY_ENGINE=docker SANDY_AGENT=all SANDY_HOME="$run/build-home"
+  build_only SANDY_ENGINE=docker SANDY_TOOLCHAINS=none SANDY_AGENT=all SANDY_HOME="$run/build-home"
 }
 
 prepare_native() {
