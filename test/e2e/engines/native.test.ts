@@ -90,7 +90,7 @@ test("works with a Node in the user's home, and shows none of its neighbours", a
 });
 
 test('launches that race install the agent once, from the registry that the user chose', async () => {
-  const w = world({ env: { SANDY_ENGINE: 'native' } });
+  const w = world({ env: { SANDY_ENGINE: 'native', SANDY_AGENT_VERSIONS: undefined } });
   const platform = `@anthropic-ai/claude-code-linux-${process.arch}`;
   w.write(
     'pack/package/package.json',
