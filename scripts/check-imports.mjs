@@ -37,10 +37,13 @@ const MAY_IMPORT = {
   facts: [...HOST, 'config', 'workspace', 'agents', 'gateway', 'handoff', 'images'],
   plan: [...HOST, 'link', 'config', 'workspace', 'agents', 'gateway', 'handoff', 'images'],
   session: SESSION,
-  peer: [...HOST, 'handoff', 'workspace'],
+  routes: [...BASE, 'host'],
+  peer: [...HOST, 'handoff', 'workspace', 'agents', 'routes'],
   demo: [...SESSION, 'session'],
   cli: [...SESSION, 'session', 'demo'],
 };
+/** The one file of an agent's that only `sandy-peer` loads, and so the one that may use the host's parts. */
+const AGENT_ROUTE = /^agents\/\w+\/route\.ts$/;
 /** Types leave no code behind, so the parts may share them. They still never come from a layer above. */
 const UPPER_LAYERS = ['cli', 'peer', 'demo', 'session', 'guest'];
 
@@ -49,11 +52,12 @@ const faults = readdirSync(source, { recursive: true })
   .filter((file) => file.endsWith('.ts'))
   .flatMap((file) => {
     const from = file.split('/')[0];
+    const mayImport = AGENT_ROUTE.test(file) ? ['routes', ...MAY_IMPORT.routes] : MAY_IMPORT[from];
     const text = readFileSync(join(source, file), 'utf8');
     const imports = text.matchAll(/^(?:import|export)( type)?\s[^;]*?'(\.[^']*)';|import\('(\.[^']*)'\)/gm);
     return [...imports].flatMap(([, typeOnly, fixed, lazy]) => {
       const to = join(dirname(file), fixed ?? lazy).split('/')[0];
-      const allowed = to === from || MAY_IMPORT[from]?.includes(to) || (typeOnly && !UPPER_LAYERS.includes(to));
+      const allowed = to === from || mayImport?.includes(to) || (typeOnly && !UPPER_LAYERS.includes(to));
       return allowed ? [] : [`src/${file}: ${from} may not import ${to}`];
     });
   });

@@ -2,6 +2,7 @@ import type { Config } from '../config/keys.ts';
 import type { AgentPlan, Skill } from '../link/guest-plan.ts';
 import type { NoticeResult, PaneState } from '../link/protocol.ts';
 import type { Mount } from '../plan/types.ts';
+import type { Route } from '../routes/types.ts';
 import type { JsonObject } from '../shared/json.ts';
 import type { Argv } from '../shared/run.ts';
 
@@ -28,6 +29,8 @@ export interface Agent {
   plan(input: AgentInput): AgentSetup;
   /** The half that runs in the guest, loaded only there. */
   inside(): Promise<AgentInside>;
+  /** How `sandy-peer` reaches one that runs on the host, loaded only there. The route bears the agent's name. */
+  route?(): Promise<Route>;
 }
 
 export interface AgentInstall {

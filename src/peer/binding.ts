@@ -1,12 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import type { Intent } from '../handoff/ledger/intent.ts';
+import type { Budget } from '../routes/budget.ts';
+import { PeerError } from '../routes/failure.ts';
+import { type Address, isSameTarget, STALE, type Target } from '../routes/types.ts';
 import { sha256 } from '../shared/hash.ts';
-import { PeerError } from './failure.ts';
+import type { Call } from './call.ts';
 import type { Journal } from './journal.ts';
-import { type Options, required } from './options.ts';
-import type { Machine } from './routes/index.ts';
-import { letterFor, prepareMail } from './routes/sandbox.ts';
-import { type Address, isSameTarget, STALE, type Target } from './routes/types.ts';
+import type { Machine } from './machine.ts';
+import { required, routeOptions } from './options.ts';
+import { letterFor, prepareMail } from './sandbox-route.ts';
+import { machineFor } from './ssh.ts';
 
 /** A message and where the operator said to send it. */
 export interface Order {
@@ -17,12 +20,12 @@ export interface Order {
   generation?: string;
 }
 
-export function addressOf(options: Options): Address {
+/** All of an order but its body, which is read once the options are known to be sound. */
+export function destinationOf({ context, options }: Call, budget: Budget): Omit<Order, 'body'> {
   return {
-    to: required(options, 'to'),
-    codexHome: options['codex-home'],
-    codexBin: options['codex-bin'],
-    allowInactive: options['allow-inactive-codex-home'],
+    machine: machineFor(context, options, budget),
+    address: { to: required(options, 'to'), ...routeOptions(options) },
+    generation: options['target-generation'],
   };
 }
 

@@ -1,12 +1,12 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
 import type { Readable } from 'node:stream';
+import { characters, decode, MAX_BODY_CHARACTERS } from '../routes/body.ts';
+import type { Budget } from '../routes/budget.ts';
+import { PeerError, tooLarge, usageError } from '../routes/failure.ts';
 import { errorMessage } from '../shared/errors.ts';
-import type { Budget } from './budget.ts';
-import { PeerError, usageError } from './failure.ts';
 import type { Options } from './options.ts';
 
 const MAX_BODY_BYTES = 4_000_000;
-export const MAX_BODY_CHARACTERS = 1_000_000;
 
 /** From exactly one of: an operand, `--message`, a private file, stdin. */
 export async function readBody(options: Options, budget: Budget): Promise<string> {
@@ -26,14 +26,6 @@ export async function readBody(options: Options, budget: Budget): Promise<string
   return body;
 }
 
-export function characters(text: string): number {
-  return text.length - (text.match(/[\ud800-\udbff]/g)?.length ?? 0);
-}
-
-export function tooLarge(limit: string): PeerError {
-  return new PeerError('message_too_large', `The message is over ${limit}.`, 'Put it in a file, and send its path.');
-}
-
 /** `undefined` when the input is too long, or does not end within the budget. */
 export async function readBounded(input: Readable, maxBytes: number, budget: Budget): Promise<Buffer | undefined> {
   const chunks: Buffer[] = [];
@@ -47,12 +39,6 @@ export async function readBounded(input: Readable, maxBytes: number, budget: Bud
     return Buffer.concat(chunks);
   };
   return budget.race(read().catch(() => undefined));
-}
-
-/** `undefined` unless the bytes are UTF-8. */
-export function decode(bytes: Buffer | undefined): string | undefined {
-  const text = bytes?.toString();
-  return text !== undefined && bytes?.equals(Buffer.from(text)) ? text : undefined;
 }
 
 async function readStdinBody(budget: Budget): Promise<string> {

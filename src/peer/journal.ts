@@ -5,7 +5,7 @@ import type { Binding, LedgerEvent, Mail } from '../handoff/ledger/events.ts';
 import type { Intent } from '../handoff/ledger/intent.ts';
 import { Ledger } from '../handoff/ledger/ledger.ts';
 import { DamagedError } from '../handoff/stored-json.ts';
-import { PeerError } from './failure.ts';
+import { PeerError } from '../routes/failure.ts';
 
 export const MAX_INTENTS = 10_000;
 

@@ -1,13 +1,13 @@
 import { hostname } from 'node:os';
 import { createContext } from '../host/context.ts';
 import { catchSignals } from '../host/interruption.ts';
+import { PeerError, usageError } from '../routes/failure.ts';
 import { errorMessage, Interrupted, SandyError } from '../shared/errors.ts';
 import { FULL_VERSION } from '../shared/release.ts';
 import { printableLines } from '../shared/text.ts';
 import type { Call, Outcome } from './call.ts';
-import { PeerError, usageError } from './failure.ts';
 import { HELP } from './help.ts';
-import { FOR_ALL, FOR_SSH, FOR_TARGET, type OptionName, type Options, parseOptions } from './options.ts';
+import { FOR_ALL, FOR_LIST, FOR_TARGET, type OptionName, type Options, parseOptions } from './options.ts';
 
 interface Command {
   options: OptionName[];
@@ -24,7 +24,7 @@ const upkeep = (name: 'init' | 'quarantine' | 'compact' | 'archive'): Command =>
 
 // biome-ignore format: one command a line reads as a table
 const COMMANDS: Record<string, Command> = {
-  list: { options: [...FOR_SSH, 'agent', 'all', 'with-target-generation', 'codex-home', 'codex-bin'], load: async () => (await import('./commands/list.ts')).list },
+  list: { options: FOR_LIST, load: async () => (await import('./commands/list.ts')).list },
   send: { options: [...MESSAGE, ...EVIDENCE, 'dry-run', 'reply-to', 'no-reply-to', 'no-from'], load: async () => (await import('./commands/send.ts')).send },
   ack: { options: ['receipt'], load: async () => (await import('./commands/receipts.ts')).ack },
   'handoff prepare': { options: MESSAGE, load: async () => (await import('./commands/prepare.ts')).prepare },

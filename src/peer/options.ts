@@ -1,7 +1,8 @@
 import { parseArgs } from 'node:util';
+import { usageError } from '../routes/failure.ts';
 import { errorMessage } from '../shared/errors.ts';
 import { isId } from '../shared/handoff/names.ts';
-import { usageError } from './failure.ts';
+import type { JsonObject } from '../shared/json.ts';
 
 const text = { type: 'string' } as const;
 const flag = { type: 'boolean' } as const;
@@ -23,12 +24,13 @@ export type OptionName = keyof typeof OPTIONS;
 
 export const FOR_ALL: OptionName[] = ['json', 'output-format', 'no-update-notice'];
 export const FOR_SSH: OptionName[] = ['host', 'ssh-opt', 'ssh-identity', 'require-ssh-host-key'];
+const FOR_ROUTES: OptionName[] = ['codex-home', 'codex-bin'];
+export const FOR_LIST: OptionName[] = ['agent', 'all', 'with-target-generation', ...FOR_ROUTES, ...FOR_SSH];
 export const FOR_TARGET: OptionName[] = [
   'to',
   'target-generation',
-  'codex-home',
-  'codex-bin',
   'allow-inactive-codex-home',
+  ...FOR_ROUTES,
   ...FOR_SSH,
 ];
 
@@ -43,6 +45,15 @@ export function parseOptions(args: string[]): Options {
   } catch (error) {
     throw usageError(errorMessage(error));
   }
+}
+
+/** The options that only one route reads, under the names by which it and other machines know them. */
+export function routeOptions(options: Options): JsonObject {
+  return {
+    codexHome: options['codex-home'],
+    codexBin: options['codex-bin'],
+    allowInactive: options['allow-inactive-codex-home'],
+  };
 }
 
 export function required(options: Options, name: 'to' | 'correlation-id' | 'wait-for'): string {

@@ -2,15 +2,16 @@
 import { randomUUID } from 'node:crypto';
 import { elapsedMs, type Stamp, systemClock } from '../handoff/ledger/clock.ts';
 import type { Context } from '../host/context.ts';
+import { decode } from '../routes/body.ts';
+import { Budget } from '../routes/budget.ts';
+import { PeerError } from '../routes/failure.ts';
+import type { Address, Delivery, ListOptions, Parcel, Target } from '../routes/types.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
 import { isId } from '../shared/handoff/names.ts';
 import { type JsonObject, parseObject } from '../shared/json.ts';
-import { Budget } from './budget.ts';
-import { PeerError } from './failure.ts';
-import { decode, readBounded } from './input.ts';
+import { readBounded } from './input.ts';
 import { Journal } from './journal.ts';
-import { type ListOptions, thisMachine } from './routes/index.ts';
-import type { Address, Delivery, Parcel, Target } from './routes/types.ts';
+import { thisMachine } from './machine.ts';
 import { REMOTE_VERSION } from './ssh.ts';
 
 interface Request {

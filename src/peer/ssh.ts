@@ -1,26 +1,25 @@
 // Another machine's agents, through its own sandy-peer. Each request is one JSON line on stdin, never part of a command.
+
 import * as v from 'valibot';
 import type { Stamp } from '../handoff/ledger/clock.ts';
 import type { Context } from '../host/context.ts';
+import type { Budget } from '../routes/budget.ts';
+import { runWithin } from '../routes/child.ts';
+import { PeerError } from '../routes/failure.ts';
 import { type JsonObject, parseObject } from '../shared/json.ts';
 import { printable } from '../shared/text.ts';
-import type { Budget } from './budget.ts';
-import { runWithin } from './child.ts';
-import { PeerError, usageError } from './failure.ts';
+import { HOST_AGENTS, type Machine, thisMachine } from './machine.ts';
 import type { Options } from './options.ts';
-import { type Machine, thisMachine } from './routes/index.ts';
+import { sshArguments } from './ssh-arguments.ts';
 
 export const REMOTE_FLAG = '--answer-request';
 export const REMOTE_VERSION = 1;
 
-/** None of these can run a program or forward anything. */
-const SAFE_OPTIONS =
-  /^(Port|User|ConnectTimeout|IdentitiesOnly|IdentityFile|UserKnownHostsFile|HostKeyAlias|ServerAlive(Interval|CountMax)|AddressFamily|StrictHostKeyChecking)=[^\n]+$/i;
 const Short = v.pipe(v.string(), v.maxLength(4096));
 const Shown = v.record(v.string(), v.unknown());
 const Resolved = v.object({
   target: v.object({
-    route: v.picklist(['sandbox', 'claude', 'codex']),
+    route: v.picklist(['sandbox', ...HOST_AGENTS]),
     id: Short,
     generation: v.nullable(v.pipe(v.string(), v.maxLength(256))),
     context: v.optional(Short),
@@ -95,43 +94,4 @@ export function remoteMachine(context: Context, host: string, options: Options, 
         ({ receiptId }) => receiptId,
       ),
   };
-}
-
-function sshArguments(host: string, options: Options): string[] {
-  if (!/^(\w[\w.-]*@)?\w[\w.:-]*$/.test(host)) throw usageError(`"${host}" is not an SSH destination.`);
-  const pinned = options['require-ssh-host-key'];
-  if (pinned !== undefined && !/^SHA256:[A-Za-z0-9+/]{43}$/.test(pinned)) {
-    throw usageError('--require-ssh-host-key takes a fingerprint, SHA256:…, such as --ssh-identity reports.');
-  }
-  // The only known key is then whichever the server offers with that fingerprint, on this very connection.
-  const pin = [
-    'StrictHostKeyChecking=yes',
-    'UserKnownHostsFile=none',
-    'GlobalKnownHostsFile=none',
-    `KnownHostsCommand=/bin/sh -c '[ "$1" != "$2" ] || echo "$3 $4 $5"' sh %f ${pinned} %H %t %K`,
-  ];
-  const identifies = options['ssh-identity'] || pinned;
-  // ssh keeps the first value that it is given for an option.
-  const settings = [
-    'BatchMode=yes',
-    'ClearAllForwardings=yes',
-    'ForwardAgent=no',
-    ...(identifies ? ['ControlPath=none'] : []),
-    ...(pinned ? pin : []),
-    ...ownSettings(options['ssh-opt'] ?? []),
-  ];
-  return ['-T', ...(identifies ? ['-v'] : []), ...settings.flatMap((setting) => ['-o', setting]), '--', host];
-}
-
-/** Each `--ssh-opt` is one of ssh's own words, as in `--ssh-opt=-p --ssh-opt=2222`, or a `Name=value`. */
-function ownSettings(given: string[]): string[] {
-  const words = [...given];
-  const settings: string[] = [];
-  for (let word = words.shift(); word !== undefined; word = words.shift()) {
-    const [, letter = 'o', attached = word] = /^-([opil]) ?(.*)$/s.exec(word) ?? [];
-    const setting = { o: '', p: 'Port=', i: 'IdentityFile=', l: 'User=' }[letter] + (attached || words.shift() || '');
-    if (!SAFE_OPTIONS.test(setting)) throw usageError(`--ssh-opt does not take "${setting}". Put it in ~/.ssh/config.`);
-    settings.push(setting);
-  }
-  return settings;
 }

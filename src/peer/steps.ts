@@ -1,8 +1,8 @@
 // Every change that `sandy-peer` makes to an intent. Each is one compare-and-swap, so any two may race or crash.
 import { randomBytes, randomUUID, timingSafeEqual } from 'node:crypto';
 import type { Intent, Wait } from '../handoff/ledger/intent.ts';
+import { PeerError } from '../routes/failure.ts';
 import { sha256 } from '../shared/hash.ts';
-import { PeerError } from './failure.ts';
 import {
   acknowledgedAt,
   generationOf,

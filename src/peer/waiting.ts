@@ -1,5 +1,5 @@
-import type { Wait } from '../handoff/ledger/intent.ts';
-import type { Budget } from './budget.ts';
+import type { Intent, Wait } from '../handoff/ledger/intent.ts';
+import type { Budget } from '../routes/budget.ts';
 import {
   acknowledgedAt,
   mayStillBeAcknowledged,
@@ -9,16 +9,15 @@ import {
   type WaitResult,
 } from './history.ts';
 import type { Journal } from './journal.ts';
+import type { Machine } from './machine.ts';
+import type { Remote } from './ssh.ts';
 import { endWait } from './steps.ts';
 
 const POLL_MS = 50;
+const RETRY_MS = 1000;
 
 /** Why a wait cannot even begin. */
-export function hopeless(
-  intent: Parameters<typeof takesReceipts>[0],
-  wanted: Wait['for'],
-  budget: Budget,
-): WaitResult | undefined {
+export function hopeless(intent: Intent, wanted: Wait['for'], budget: Budget): WaitResult | undefined {
   if (wanted === 'delivered' || !takesReceipts(intent))
     return { status: 'unsupported', reason: 'evidence_unsupported' };
   return budget.isInsufficient ? { status: 'failed', reason: 'insufficient_budget' } : undefined;
@@ -54,4 +53,21 @@ export async function awaitReceipt(
 
 export function exitStatusOf({ status }: WaitResult): number {
   return status === 'satisfied' ? 0 : status === 'stopped' ? 130 : 1;
+}
+
+/** For a sandbox on another machine: fetches the receipt that its own ledger has. */
+export function remoteLook(
+  journal: Journal,
+  { id, binding }: Intent,
+  machine: Machine | Remote,
+  budget: Budget,
+): (() => Promise<void>) | undefined {
+  if (binding.route !== 'sandbox' || !('awaitReceipt' in machine)) return undefined;
+  return async () => {
+    const receiptId = await machine.awaitReceipt(id).catch(() => budget.pause(RETRY_MS));
+    if (receiptId)
+      journal.change(id, (intent) =>
+        intent.acknowledged ? undefined : { type: 'acknowledged', assurance: 'sandbox_receipt', receiptId },
+      );
+  };
 }

@@ -6,6 +6,8 @@ test.each([
   ['guest/a.ts', "import { x } from '../link/b.ts';", 0],
   ['guest/a.ts', "import type { X } from '../plan/b.ts';", 0],
   ['guest/a.ts', "import {\n  x,\n} from '../gateway/b.ts';", 1],
+  ['agents/toy/route.ts', "import { x } from '../../host/b.ts';", 0],
+  ['agents/toy/inside.ts', "import { x } from '../../host/b.ts';", 1],
   ['gateway/a.ts', "const x = await import('../session/b.ts');", 1],
   ['session/a.ts', "export type { X } from '../cli/b.ts';", 1],
 ])('the check of imports judges %s with %j', async (file, text, code) => {

@@ -38,6 +38,7 @@ export const claude: Agent = {
   lookUp: async (host) => ({ keychain: await keychainLogin(host), cmux: host.env.CMUX_WORKSPACE_ID }),
   plan,
   inside: async () => (await import('./inside.ts')).inside,
+  route: async () => (await import('./route.ts')).route,
 };
 
 function plan(input: AgentInput): AgentSetup {

@@ -20,6 +20,7 @@ export const codex: Agent = {
   login: { stored: 'codex/auth.json', path: '.codex/auth.json' },
   plan,
   inside: async () => (await import('./inside.ts')).inside,
+  route: async () => (await import('./route.ts')).route,
 };
 
 const LOGIN: LoginKind = {

@@ -1,15 +1,18 @@
+import { Budget } from '../../routes/budget.ts';
+import { usageError } from '../../routes/failure.ts';
 import { table } from '../../shared/table.ts';
-import { Budget } from '../budget.ts';
 import type { Call, Outcome } from '../call.ts';
-import { usageError } from '../failure.ts';
+import { HOST_AGENTS } from '../machine.ts';
+import { routeOptions } from '../options.ts';
 import { machineFor } from '../ssh.ts';
 
 /** A route that fails hides no other's agents, and makes the status 1. */
 export async function list({ context, options, signal }: Call): Promise<Outcome> {
-  const { agent = 'all', all, 'codex-home': codexHome } = options;
-  if (!['all', 'claude', 'codex', 'sandy'].includes(agent))
-    throw usageError('--agent takes claude, codex, sandy or all.');
-  const found = await machineFor(context, options, Budget.ofSeconds(30, signal)).list({ all, codexHome });
+  const { agent = 'all', all } = options;
+  if (!['all', ...HOST_AGENTS, 'sandy'].includes(agent))
+    throw usageError(`--agent takes ${HOST_AGENTS.join(', ')}, sandy or all.`);
+  const machine = machineFor(context, options, Budget.ofSeconds(30, signal));
+  const found = await machine.list({ all, ...routeOptions(options) });
   const sessions = found.sessions
     .filter((row) => agent === 'all' || row.agent === agent)
     .map((row): typeof row => (options['with-target-generation'] ? row : { ...row, targetGeneration: undefined }));

@@ -1,8 +1,9 @@
+import { decode } from '../../routes/body.ts';
+import { Budget } from '../../routes/budget.ts';
+import { PeerError, usageError } from '../../routes/failure.ts';
 import { isId } from '../../shared/handoff/names.ts';
-import { Budget } from '../budget.ts';
 import type { Call, Outcome } from '../call.ts';
-import { PeerError, usageError } from '../failure.ts';
-import { decode, readBounded } from '../input.ts';
+import { readBounded } from '../input.ts';
 import { Journal } from '../journal.ts';
 import { report } from '../public-view.ts';
 import { type Claim, confirm, presentReceipt, type Receipt } from '../steps.ts';

@@ -10,10 +10,10 @@ import { Ledger } from '../../handoff/ledger/ledger.ts';
 import { isSpooled, isWaiting, readMail } from '../../handoff/mail.ts';
 import { type MailIntent, type Office, openOffice } from '../../handoff/office.ts';
 import { settle } from '../../handoff/settle.ts';
+import { PeerError } from '../../routes/failure.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import { OPERATOR } from '../../shared/handoff/names.ts';
 import type { Call, Outcome } from '../call.ts';
-import { PeerError } from '../failure.ts';
 import { DETAIL_LIFE_MS, resultOf } from '../history.ts';
 import { Journal } from '../journal.ts';
 

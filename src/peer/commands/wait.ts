@@ -1,16 +1,12 @@
-import type { Intent } from '../../handoff/ledger/intent.ts';
-import { Budget } from '../budget.ts';
+import { Budget } from '../../routes/budget.ts';
 import type { Call, Outcome } from '../call.ts';
 import { acknowledgedAt } from '../history.ts';
 import { Journal } from '../journal.ts';
 import { correlationId, waitTarget, whole } from '../options.ts';
 import { report } from '../public-view.ts';
-import type { Machine } from '../routes/index.ts';
-import { type Remote, remoteMachine } from '../ssh.ts';
+import { remoteMachine } from '../ssh.ts';
 import { beginWait, endWait } from '../steps.ts';
-import { awaitReceipt, exitStatusOf, hopeless } from '../waiting.ts';
-
-const RETRY_MS = 1000;
+import { awaitReceipt, exitStatusOf, hopeless, remoteLook } from '../waiting.ts';
 
 export async function wait({ context, options, signal }: Call): Promise<Outcome> {
   const [id, wanted] = [correlationId(options), waitTarget(options)];
@@ -28,21 +24,4 @@ export async function wait({ context, options, signal }: Call): Promise<Outcome>
     ? endWait(journal, id, operationId, obstacle)
     : await awaitReceipt(journal, id, operationId, budget, look);
   return { ...report(journal.read(id), journal.clock()), status: exitStatusOf(result) };
-}
-
-/** For a sandbox on another machine: fetches the receipt that its own ledger has. */
-export function remoteLook(
-  journal: Journal,
-  { id, binding }: Intent,
-  machine: Machine | Remote,
-  budget: Budget,
-): (() => Promise<void>) | undefined {
-  if (binding.route !== 'sandbox' || !('awaitReceipt' in machine)) return undefined;
-  return async () => {
-    const receiptId = await machine.awaitReceipt(id).catch(() => budget.pause(RETRY_MS));
-    if (receiptId)
-      journal.change(id, (intent) =>
-        intent.acknowledged ? undefined : { type: 'acknowledged', assurance: 'sandbox_receipt', receiptId },
-      );
-  };
 }

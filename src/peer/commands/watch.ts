@@ -1,8 +1,8 @@
+import { Budget } from '../../routes/budget.ts';
+import { PeerError } from '../../routes/failure.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { within } from '../../shared/waiting.ts';
-import { Budget } from '../budget.ts';
 import type { Call, Outcome } from '../call.ts';
-import { PeerError } from '../failure.ts';
 import { phaseOf } from '../history.ts';
 import { Journal } from '../journal.ts';
 import { correlationId, whole } from '../options.ts';

@@ -5,12 +5,12 @@ import { expect, test } from 'vitest';
 import { ledgerFolder } from '../../../src/handoff/layout.ts';
 import { Ledger } from '../../../src/handoff/ledger/ledger.ts';
 import { RECEIPT } from '../../../src/peer/commands/receipts.ts';
-import { PeerError } from '../../../src/peer/failure.ts';
 import { phaseOf } from '../../../src/peer/history.ts';
 import { Journal } from '../../../src/peer/journal.ts';
 import { publicHandoff } from '../../../src/peer/public-view.ts';
 import * as steps from '../../../src/peer/steps.ts';
 import { parseStrictly } from '../../../src/peer/strict-json.ts';
+import { PeerError } from '../../../src/routes/failure.ts';
 import { world } from '../../lab/index.ts';
 
 const DAY = 86_400_000;

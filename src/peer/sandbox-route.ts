@@ -1,33 +1,32 @@
 // A sandbox's inbox. The operator's message is mail like any other, approved from the start.
-import { objectionTo, readPresence } from '../../handoff/consent.ts';
-import { namesIn } from '../../handoff/durable.ts';
-import { consentFile } from '../../handoff/layout.ts';
-import type { Mail } from '../../handoff/ledger/events.ts';
-import type { Intent } from '../../handoff/ledger/intent.ts';
-import { type Office, openOffice } from '../../handoff/office.ts';
-import { advance, whileUnsettled } from '../../handoff/settle.ts';
-import { type Context, physicalPath } from '../../host/context.ts';
-import { sandboxesDir } from '../../host/home.ts';
-import { errorMessage } from '../../shared/errors.ts';
-import { readText } from '../../shared/files.ts';
-import { formatLetter } from '../../shared/handoff/letter.ts';
-import { MAX_LETTER_BYTES, OPERATOR } from '../../shared/handoff/names.ts';
-import { sha256 } from '../../shared/hash.ts';
-import { parseObject } from '../../shared/json.ts';
-import { expandTilde } from '../../shared/paths.ts';
-import { FULL_VERSION } from '../../shared/release.ts';
-import { sandboxName } from '../../workspace/identity.ts';
-import { noSuchTarget } from '../failure.ts';
-import { tooLarge } from '../input.ts';
-import { Journal } from '../journal.ts';
-import { requireUnspent } from '../steps.ts';
-import { isSameTarget, type Route, STALE, type Target } from './types.ts';
+import { objectionTo, readPresence } from '../handoff/consent.ts';
+import { namesIn } from '../handoff/durable.ts';
+import { consentFile } from '../handoff/layout.ts';
+import type { Mail } from '../handoff/ledger/events.ts';
+import type { Intent } from '../handoff/ledger/intent.ts';
+import { type Office, openOffice } from '../handoff/office.ts';
+import { advance, whileUnsettled } from '../handoff/settle.ts';
+import { type Context, physicalPath } from '../host/context.ts';
+import { sandboxesDir } from '../host/home.ts';
+import { noSuchTarget, tooLarge } from '../routes/failure.ts';
+import { isSameTarget, type Route, STALE, type Target } from '../routes/types.ts';
+import { errorMessage } from '../shared/errors.ts';
+import { readText } from '../shared/files.ts';
+import { formatLetter } from '../shared/handoff/letter.ts';
+import { MAX_LETTER_BYTES, OPERATOR } from '../shared/handoff/names.ts';
+import { sha256 } from '../shared/hash.ts';
+import { parseObject } from '../shared/json.ts';
+import { expandTilde } from '../shared/paths.ts';
+import { FULL_VERSION } from '../shared/release.ts';
+import { sandboxName } from '../workspace/identity.ts';
+import { Journal } from './journal.ts';
+import { requireUnspent } from './steps.ts';
 
 const HEADING = { kind: 'handoff', topic: 'message', inReplyTo: null, action: null, expiresAt: null } as const;
 
-export const sandbox: Route = {
+export const sandboxRoute: Route = {
   name: 'sandbox',
-  claims: (to) => to.startsWith('sandy:'),
+  prefix: 'sandy:',
 
   async list({ home }, { all }) {
     return namesIn(sandboxesDir(home)).flatMap((name) => {
@@ -45,7 +44,7 @@ export const sandbox: Route = {
   },
 
   async resolve({ home, userHome }, { to }) {
-    const workspace = physicalPath(expandTilde(to.slice('sandy:'.length), userHome));
+    const workspace = physicalPath(expandTilde(to.slice(this.prefix.length), userHome));
     const name = sandboxName(workspace);
     if (objectionTo(home, OPERATOR, { workspace, sandbox: name })) {
       throw noSuchTarget(

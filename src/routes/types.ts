@@ -1,14 +1,16 @@
-import type { Context } from '../../host/context.ts';
-import type { JsonObject } from '../../shared/json.ts';
-import type { Budget } from '../budget.ts';
-import type { Message } from '../frame.ts';
+import type { Context } from '../host/context.ts';
+import type { JsonObject } from '../shared/json.ts';
+import type { Budget } from './budget.ts';
+import type { Message } from './frame.ts';
 
-/** The options that say which target is meant. They travel over SSH as they are. */
+/** Which target is meant. Beside `to` it carries each route's own options, and all travel over SSH as they are. */
 export interface Address {
   to: string;
-  codexHome?: string;
-  codexBin?: string;
-  allowInactive?: boolean;
+}
+
+export interface ListOptions {
+  /** Also those that cannot be reached. */
+  all?: boolean;
 }
 
 /** One run of one agent. Two are the same only if all but `shown` is equal. */
@@ -35,18 +37,18 @@ export interface Delivery {
   shown?: JsonObject;
 }
 
-/** One way to reach agents on this machine. None ever starts one. */
-export interface Route {
+/** One way to reach agents on this machine. None ever starts one. `Own` is the options that only it reads. */
+export interface Route<Own = unknown> {
   name: string;
-  /** Whether `--to` is one of its addresses. */
-  claims(to: string): boolean;
-  list(context: Context, options: Omit<Address, 'to'> & { all?: boolean }): Promise<JsonObject[]>;
+  /** How its addresses begin. The one route with an empty prefix takes every address that the others leave. */
+  prefix: string;
+  list(context: Context, options: ListOptions & Own): Promise<JsonObject[]>;
   /** Has no effect. */
-  resolve(context: Context, address: Address, budget: Budget): Promise<Target>;
+  resolve(context: Context, address: Address & Own, budget: Budget): Promise<Target>;
   /** The text as the target would get it. Throws if it is too large. */
   compose(parcel: Parcel): string;
   /** The one attempt, after a last check that `target` is still what the address leads to. */
-  deliver(context: Context, address: Address, target: Target, parcel: Parcel, budget: Budget): Promise<Delivery>;
+  deliver(context: Context, address: Address & Own, target: Target, parcel: Parcel, budget: Budget): Promise<Delivery>;
 }
 
 export function isSameTarget(one: Omit<Target, 'shown'>, other: Omit<Target, 'shown'>): boolean {

@@ -5,13 +5,13 @@ import { join } from 'node:path';
 import type { Context } from '../../host/context.ts';
 import { identify } from '../../host/process-identity.ts';
 import { connectTo } from '../../host/unix-socket.ts';
+import { characters, MAX_BODY_CHARACTERS } from '../../routes/body.ts';
+import { noSuchTarget, PeerError, tooLarge } from '../../routes/failure.ts';
+import { frame } from '../../routes/frame.ts';
+import { type Route, STALE } from '../../routes/types.ts';
 import { errorMessage, ifExists, unless } from '../../shared/errors.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
-import { noSuchTarget, PeerError } from '../failure.ts';
-import { frame } from '../frame.ts';
-import { characters, MAX_BODY_CHARACTERS, tooLarge } from '../input.ts';
-import { type Route, STALE } from './types.ts';
 
 interface Session {
   pid: number;
@@ -25,9 +25,9 @@ interface Session {
 const MAX_RECORDS = 4096;
 const MAX_RECORD_BYTES = 1 << 20;
 
-export const claude: Route = {
+export const route: Route = {
   name: 'claude',
-  claims: () => true,
+  prefix: '',
 
   async list(context, { all }) {
     return sessions(context)

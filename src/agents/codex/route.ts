@@ -3,23 +3,29 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Context, physicalPath } from '../../host/context.ts';
 import { identify } from '../../host/process-identity.ts';
+import { runWithin } from '../../routes/child.ts';
+import { noSuchTarget, PeerError, tooLarge } from '../../routes/failure.ts';
+import { frame } from '../../routes/frame.ts';
+import { isSameTarget, type Route, STALE } from '../../routes/types.ts';
 import { ifExists } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { expandTilde } from '../../shared/paths.ts';
 import { run } from '../../shared/run.ts';
-import { runWithin } from '../child.ts';
-import { noSuchTarget, PeerError } from '../failure.ts';
-import { frame } from '../frame.ts';
-import { tooLarge } from '../input.ts';
-import { type Address, isSameTarget, type Route, STALE } from './types.ts';
+
+interface CodexAddress {
+  codexHome?: string;
+  codexBin?: string;
+  /** Queue for a thread that no Codex has open. */
+  allowInactive?: boolean;
+}
 
 const THREAD = /([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:\.lock|\.jsonl)?$/;
 const MAX_BYTES = 32 << 10;
 
-export const codex: Route = {
+export const route: Route<CodexAddress> = {
   name: 'codex',
-  claims: (to) => to.startsWith('codex:'),
+  prefix: 'codex:',
 
   async list(context, options) {
     const { path: codexHome } = homeOf(context, options);
@@ -35,16 +41,15 @@ export const codex: Route = {
   },
 
   async resolve(context, address, budget) {
-    const id = address.to.slice('codex:'.length).toLowerCase();
+    const id = address.to.slice(this.prefix.length).toLowerCase();
     const home = homeOf(context, address);
-    const refusal = (reason: string, cause: string, fix: string): PeerError => new PeerError(reason, cause, fix);
     const writers = THREAD.exec(id)?.[1] === id ? await writersOf(home.path, id) : [];
     if (writers.length === 0 && !threadsIn(join(home.path, 'sessions')).has(id))
       throw noSuchTarget(`${home.path} has no thread ${id}.`);
     if (writers.length > 1)
-      throw refusal('multiple_live_writers', 'Several processes are writing that thread.', 'Close all but one.');
+      throw new PeerError('multiple_live_writers', 'Several processes are writing that thread.', 'Close all but one.');
     if (writers.length === 0 && !address.allowInactive) {
-      throw refusal(
+      throw new PeerError(
         'inactive_queue_requires_opt_in',
         'No Codex has that thread open.',
         'To queue it for later, add --allow-inactive-codex-home.',
@@ -54,7 +59,7 @@ export const codex: Route = {
       context.env.CODEX_SQLITE_HOME ||
       /^\s*["']?sqlite_home["']?\s*=/m.test(readText(join(home.path, 'config.toml')) ?? '')
     ) {
-      throw refusal(
+      throw new PeerError(
         'codex_storage_unverified',
         "Codex's queue may lie outside its home.",
         'Unset CODEX_SQLITE_HOME and sqlite_home.',
@@ -66,7 +71,7 @@ export const codex: Route = {
     });
     budget.signal.throwIfAborted();
     if (!/^codex-cli \d+\.\d+\.\d+/.test(stdout ?? '')) {
-      throw refusal(
+      throw new PeerError(
         'native_version_unavailable',
         `codex --version gave no version. ${complaint}`,
         'Name the program with --codex-bin.',
@@ -114,7 +119,7 @@ export const codex: Route = {
   },
 };
 
-function homeOf({ env, userHome }: Context, { codexHome }: Pick<Address, 'codexHome'>): { path: string; how: string } {
+function homeOf({ env, userHome }: Context, { codexHome }: CodexAddress): { path: string; how: string } {
   const how = codexHome ? 'explicit' : env.CODEX_HOME ? 'environment' : 'default';
   return { path: physicalPath(expandTilde(codexHome || env.CODEX_HOME || '~/.codex', userHome)), how };
 }

@@ -26,3 +26,7 @@ export function usageError(cause: string, reason = 'usage_error'): PeerError {
 export function noSuchTarget(cause: string, fix = 'See sandy-peer list.'): PeerError {
   return new PeerError('target_not_found', cause, fix, { exitCode: 2 });
 }
+
+export function tooLarge(limit: string): PeerError {
+  return new PeerError('message_too_large', `The message is over ${limit}.`, 'Put it in a file, and send its path.');
+}

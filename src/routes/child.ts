@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { resolve as resolvePath } from 'node:path';
 import type { Argv } from '../shared/run.ts';
+import { decode } from './body.ts';
 import type { Budget } from './budget.ts';
-import { decode } from './input.ts';
 
 const MAX_OUTPUT_BYTES = 1 << 20;
 
