@@ -1,8 +1,9 @@
-// Builds dist/: the host's bundle with its loader, the guest's folder and the Dockerfiles.
+// Builds dist/: the host's programs, the guest's folder and the Dockerfiles.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build } from 'esbuild';
 
@@ -10,6 +11,7 @@ const root = join(import.meta.dirname, '..');
 const dist = resolve(process.argv[2] ?? join(root, 'dist'));
 const startedAt = new Date();
 const written = new Set();
+const node = `${process.version}-${process.platform}-${process.arch}`;
 
 /** The largest library by far, and one that few runs need, so it lies in a file of its own. */
 const YAML_APART = {
@@ -39,6 +41,32 @@ async function bundle(entry, define = {}, plugins = []) {
   return outputFiles[0].text;
 }
 
+/** A program's files: its bundle, the bundle's code caches, and the loader that starts it. */
+async function program(name, code, brief) {
+  // The loader reads one byte as one character, which is quicker than decoding.
+  const ascii = code.replace(/[\x80-\uffff]/g, (it) => `\\u${it.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  const source = `(function (require, __dirname) {${ascii}\n})`;
+  // V8 checks a code cache against the source's length only, so the caches are named for the source.
+  const stem = `${name}-${digest(source)}`;
+  const filename = `${name}.bundle.js`;
+  const define = { BUNDLE: `'${filename}'`, CACHE_STEM: `'${stem}'`, BRIEF: JSON.stringify(brief) };
+  return [
+    [`${stem}.${node}.whole.cache`, codeCache(source, filename, '--no-lazy')],
+    ...(brief.length > 0 ? [[`${stem}.${node}.outline.cache`, codeCache(source, filename, '--lazy')]] : []),
+    [filename, source],
+    [`${name}.cjs`, await bundle('src/shared/loader.ts', define)],
+  ];
+}
+
+function codeCache(source, filename, laziness) {
+  // Otherwise V8 would hand back the script that it compiled before.
+  setFlagsFromString(`${laziness} --no-compilation-cache`);
+  const script = new Script(source, { filename });
+  // A cache is accepted only under the flags that were set when it was written.
+  setFlagsFromString('--lazy --compilation-cache');
+  return script.createCachedData();
+}
+
 /** A sandy that is starting meanwhile sees each file whole. */
 function emit(name, content) {
   const path = join(dist, name);
@@ -66,7 +94,7 @@ function digest(...parts) {
     .slice(0, 16);
 }
 
-const guest = [['guest.cjs', await bundle('src/guest/main.ts')], ...read('src/guest/runtime')];
+const guest = [...(await program('guest', await bundle('src/guest/main.ts'), [])), ...read('src/guest/runtime')];
 for (const [name, content] of guest) emit(`guest/${name}`, content);
 for (const [name, content] of read('src/images/recipes')) emit(`recipes/${name}`, content);
 
@@ -77,16 +105,15 @@ const origin = (process.env._PACOTE_NO_PREPARE_ ?? '')
   .at(-1)
   .replace(/#.*/, '')
   .replace(/^(git\+https?:\/\/)[^/]*@/, '$1');
-const BUILD = JSON.stringify({ origin, commit: git.stdout?.trim() ?? '', guestHash: digest(...guest.flat()) });
+// A code cache differs from build to build, and the guest's folder is named for what it does.
+const guestHash = digest(node, ...guest.filter(([name]) => !name.endsWith('.cache')).flat());
+const BUILD = JSON.stringify({ origin, commit: git.stdout?.trim() ?? '', guestHash });
 emit('yaml.cjs', await bundle('yaml'));
-for (const [name, entry] of Object.entries({ sandy: 'src/cli/main.ts', 'sandy-peer': 'src/peer/main.ts' })) {
-  const source = `(function (require, __dirname) {${await bundle(entry, { BUILD }, [YAML_APART])}\n})`;
-  // V8 checks a code cache against the source's length only, so the cache is named for the source.
-  const cache = `${name}-${digest(source)}.cache`;
-  const compiled = new Script(source, { filename: `${name}.bundle.js` });
-  emit(cache, compiled.createCachedData());
-  emit(`${name}.bundle.js`, source);
-  emit(`${name}.cjs`, await bundle('src/cli/loader.ts', { BUNDLE: `'${name}.bundle.js'`, CODE_CACHE: `'${cache}'` }));
+for (const [name, entry, brief] of [
+  ['sandy', 'src/cli/main.ts', ['--version', '--print-version', '--print-schema', '--print-state', '--help']],
+  ['sandy-peer', 'src/peer/main.ts', []],
+]) {
+  for (const file of await program(name, await bundle(entry, { BUILD }, [YAML_APART]), brief)) emit(...file);
 }
 
 emit('.built', '');

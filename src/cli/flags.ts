@@ -10,10 +10,9 @@ export interface Invocation {
   exec: string[];
 }
 
-export interface CommandModule {
-  /** Gives the exit status. */
-  run(context: Context, invocation: Invocation): number | Promise<number>;
-}
+/** `run` gives the exit status. A command that only prints has a `report` in its place. */
+export type CommandModule =
+  { run(context: Context, invocation: Invocation): number | Promise<number> } | { report(context: Context): string };
 
 export interface Flag {
   name: string;

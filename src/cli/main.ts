@@ -2,6 +2,7 @@ import { createContext } from '../host/context.ts';
 import { Log } from '../host/log.ts';
 import { errorCode, errorMessage, Interrupted, SandyError } from '../shared/errors.ts';
 import { parseArguments } from './arguments.ts';
+import { exit, openStreams, print } from './output.ts';
 
 const SYSTEM_FIXES: Record<string, string> = {
   ENOSPC: 'The disk is full. Free some space; sandy --gc reclaims what sandy no longer needs.',
@@ -12,7 +13,10 @@ const SYSTEM_FIXES: Record<string, string> = {
 
 /** Two entry points are sandy's own, for the processes that it detaches. */
 async function start(args: string[]): Promise<number> {
-  if (args[0] === '--supervise' && process.send) return (await import('../session/background/daemon.ts')).supervise();
+  if (args[0] === '--supervise' && process.send) {
+    openStreams();
+    return (await import('../session/background/daemon.ts')).supervise();
+  }
   if (args[0] === '--update-in-background' && args[1])
     return (await import('../session/updates/update-image.ts')).updateInBackground(args[1]);
   return main(args, new Log());
@@ -23,12 +27,19 @@ async function main(args: string[], log: Log): Promise<number> {
     const { command, ...invocation } = parseArguments(args);
     log.verbosity = Number(invocation.flags.get('-v') ?? 0);
     const context = createContext(process.env, log);
-    const { run } = await command.load();
+    const loaded = await command.load();
+    if ('report' in loaded) {
+      print(loaded.report(context));
+      return 0;
+    }
+    openStreams();
+    const { run } = loaded;
     return await (async () => run(context, invocation))().catch(async (error) => {
       if (!(await (await import('./offer-packages.ts')).offerPackages(context, error))) throw error;
       return run(context, invocation);
     });
   } catch (error) {
+    openStreams();
     if (error instanceof Interrupted) return error.exitCode;
     if (error instanceof SandyError) log.error(error.message, error.fix);
     else log.error(errorMessage(error), SYSTEM_FIXES[errorCode(error) ?? ''] ?? 'Run again with -vv to see the steps.');
@@ -37,12 +48,4 @@ async function main(args: string[], log: Log): Promise<number> {
   }
 }
 
-/** Not by waiting for the event loop, which an open stdin would keep alive. */
-async function exit(status: number): Promise<void> {
-  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
-  process.exit(status);
-}
-
-// A reader that has gone, or a closed terminal, must not stop the clean-up.
-for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 void start(process.argv.slice(2)).then(exit);

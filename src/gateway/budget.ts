@@ -3,7 +3,6 @@ import { reset } from '../link/splice.ts';
 
 /** Half of the link's streams, so that commands always find room. */
 export const MAX_CONNECTIONS = 512;
-const FEW_CONNECTIONS = 16;
 const MAX_UNREAD_BYTES = 24 << 20;
 const SWEEP_EVERY_BYTES = 2 << 20;
 /** About what Node spends on a chunk, however small. */
@@ -11,14 +10,10 @@ const CHUNK_BYTES = 512;
 
 /** Bounds what the sandbox's connections can hold of the supervisor's memory. */
 export class Budget {
+  readonly readingAhead = new Set<Duplex>();
   /** For each open stream, how many chunks have come since it was last read to the end. */
   private readonly backlogs = new Map<Duplex, number>();
   private sinceSweep = 0;
-
-  /** So few streams are open that each may read ahead. */
-  get isRoomy(): boolean {
-    return this.backlogs.size <= FEW_CONNECTIONS;
-  }
 
   /** False when there are too many already. */
   admit(stream: Duplex): boolean {

@@ -37,7 +37,7 @@ export async function tunnel(
     accept();
     if (permit.checkName && !(await namesTarget(client, target))) return reset(client);
     gateway.traffic.reached(asked, server);
-    splice(client, server, { mayReadAhead: () => gateway.budget.isRoomy });
+    splice(client, server, { readingAhead: gateway.budget.readingAhead });
     server = undefined;
   } catch (error) {
     gateway.traffic.failed(asked, error);

@@ -1,17 +1,23 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { LINK_SOCKET } from '../shared/layout.ts';
 
 /** Stands where the supervisor's socket would be, and carries one connection over stdio. */
-export function main(): Promise<number> {
+export async function main(): Promise<number> {
   process.title = 'sandy-bridge';
   rmSync(LINK_SOCKET, { force: true });
-  const done = (): never => process.exit(0);
-  const server = createServer((guest) => {
-    server.close();
-    guest.on('error', done).on('close', done);
-    process.stdin.on('error', done).on('end', done).pipe(guest);
-    guest.pipe(process.stdout.on('error', done));
-  });
-  return new Promise((_, reject) => server.on('error', reject).listen(LINK_SOCKET));
+  const server = createServer({ pauseOnConnect: true }).listen(LINK_SOCKET);
+  const [guest] = await once(server, 'connection');
+  server.close();
+  // `cat` copies at a fraction of what Node's streams cost.
+  const copiers = [
+    spawn('/bin/cat', { stdio: ['inherit', guest, 'ignore'] }),
+    spawn('/bin/cat', { stdio: [guest, 'inherit', 'ignore'] }),
+  ];
+  guest.destroy();
+  await Promise.race(copiers.map((copier) => once(copier, 'exit')));
+  for (const copier of copiers) copier.kill('SIGKILL');
+  return 0;
 }

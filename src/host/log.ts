@@ -26,7 +26,7 @@ export class Log {
   }
 
   step(text: string): void {
-    this.detail(1, `${Math.round(performance.now())} ms  ${text}`);
+    if (this.verbosity >= 1) this.detail(1, `${Math.round(performance.now())} ms  ${text}`);
   }
 
   command(argv: readonly string[]): void {

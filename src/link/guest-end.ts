@@ -11,12 +11,13 @@ import {
   type OrderName,
   type Reply,
   type Request,
-  STREAM_WINDOW_BYTES,
   VERSION_HEADER,
 } from './protocol.ts';
 
 export type OrderHandlers = { [Name in OrderName]: (request: Request<Name>) => Reply<Name> | Promise<Reply<Name>> };
 
+/** An engine's stdio holds much data in passing, and a smaller window would leave it idle half the time. */
+const DOWNLOAD_WINDOW_BYTES = 4 << 20;
 const FIRST_REDIAL_MS = 5;
 const SLOWEST_REDIAL_MS = 500;
 
@@ -56,7 +57,7 @@ export class GuestEnd {
   private async serveOnce(socketPath: string, handlers: OrderHandlers): Promise<boolean> {
     const session = connect('http://supervisor', {
       createConnection: () => connectSocket(socketPath),
-      settings: { initialWindowSize: STREAM_WINDOW_BYTES, enablePush: false },
+      settings: { initialWindowSize: DOWNLOAD_WINDOW_BYTES, enablePush: false },
       maxSessionMemory: 256,
     });
     session.on('error', () => session.destroy());

@@ -26,26 +26,31 @@ const ORDER_TIMEOUT_MS = 15_000;
 
 /** The supervisor's end of the link. It outlives any one connection, and trusts nothing that arrives. */
 export class HostEnd {
-  private readonly server: Http2Server;
   private readonly handlers = new Map<string, StreamHandler>();
   private readonly connections = new Set<Duplex>();
   private readonly replies = new Map<unknown, Deferred<JsonObject>>();
   private readonly dialBacks = new Map<unknown, Deferred<Duplex>>();
   private readonly listeners: (() => void)[] = [];
+  private server: Http2Server | undefined;
   private control: ServerHttp2Stream | undefined;
   private lastId = 0;
 
   constructor() {
-    const settings = { maxConcurrentStreams: MAX_STREAMS, initialWindowSize: STREAM_WINDOW_BYTES };
-    this.server = createServer({ settings, maxSessionMemory: 64 })
-      .on('session', (session) => session.setLocalWindowSize(CONNECTION_WINDOW_BYTES))
-      .on('stream', (stream, headers) => this.route(stream as ServerHttp2Stream, headers));
     this.handle('control', (stream, headers) => this.takeControl(stream, headers));
     this.handle('back', (stream, headers) => this.takeDialBack(stream, headers));
   }
 
   get connected(): boolean {
     return this.control !== undefined;
+  }
+
+  /** Loading HTTP/2 takes a while. Call this while the sandbox starts, and its first connection need not wait. */
+  prepare(): Http2Server {
+    const settings = { maxConcurrentStreams: MAX_STREAMS, initialWindowSize: STREAM_WINDOW_BYTES };
+    this.server ??= createServer({ settings, maxSessionMemory: 64 })
+      .on('session', (session) => session.setLocalWindowSize(CONNECTION_WINDOW_BYTES))
+      .on('stream', (stream, headers) => this.route(stream as ServerHttp2Stream, headers));
+    return this.server;
   }
 
   /** Takes a byte stream that an engine has opened to the sandbox. */
@@ -56,7 +61,7 @@ export class HostEnd {
       return;
     }
     this.connections.add(connection.once('close', () => this.connections.delete(connection)));
-    this.server.emit('connection', connection);
+    this.prepare().emit('connection', connection);
   }
 
   /** Serves the streams whose path starts with `/KIND`. */

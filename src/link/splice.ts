@@ -2,25 +2,31 @@ import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 
 export interface SpliceOptions {
-  /** Whether memory allows reading ahead of a slow reader just now. Default: never. */
-  mayReadAhead?(): boolean;
+  /** The streams that hold bytes read ahead of them. Connections share one, which bounds their sum. */
+  readingAhead?: Set<Duplex>;
   resetRight?(stream: Duplex): void;
 }
 
-const READ_AHEAD_BYTES = 512 << 10;
+const READ_AHEAD_BYTES = 2 << 20;
+const MAX_READING_AHEAD = 4;
 const BULK_BYTES = 8 << 10;
 
 /** Joins two byte streams. A half-close passes through, and a break on either side resets the other. */
 export function splice(left: Duplex, right: Duplex, options: SpliceOptions = {}): void {
-  const { mayReadAhead = () => false, resetRight = reset } = options;
+  const { readingAhead, resetRight = reset } = options;
   passEnd(left, right, resetRight);
   passEnd(right, left, reset);
-  passBytes(left, right, mayReadAhead);
-  passBytes(right, left, mayReadAhead);
+  passBytes(left, right, readingAhead);
+  passBytes(right, left, readingAhead);
 }
 
 /** Like `pipe`, but bulk data that arrives in one turn of the event loop leaves in one write. */
-function passBytes(from: Duplex, to: Duplex, mayReadAhead: () => boolean): void {
+function passBytes(from: Duplex, to: Duplex, readingAhead: Set<Duplex> | undefined): void {
+  const mayReadAhead = (): boolean => {
+    if (readingAhead && readingAhead.size < MAX_READING_AHEAD) readingAhead.add(to);
+    return readingAhead?.has(to) === true && to.writableLength < READ_AHEAD_BYTES;
+  };
+  for (const event of ['drain', 'finish', 'close']) to.on(event, () => readingAhead?.delete(to));
   to.on('drain', () => from.resume());
   from.on('data', (chunk: Buffer) => {
     if (!to.writable) return;
@@ -28,7 +34,7 @@ function passBytes(from: Duplex, to: Duplex, mayReadAhead: () => boolean): void 
       to.cork();
       setImmediate(() => to.uncork());
     }
-    if (!to.write(chunk) && (to.writableLength >= READ_AHEAD_BYTES || !mayReadAhead())) from.pause();
+    if (!to.write(chunk) && !mayReadAhead()) from.pause();
   });
   from.resume();
 }

@@ -153,6 +153,7 @@ export class Supervisor {
   private async awaitGuest(sandbox: RunningSandbox, signal: AbortSignal): Promise<SandyError | undefined> {
     const { home, workspace } = this.plan;
     this.sandbox = sandbox;
+    this.session.link.prepare();
     const ending = sandbox.ended.then(
       ({ status, said, fix = 'Run sandy --doctor.' }) =>
         new SandyError(`The sandbox did not start: ${said || `status ${status}`}`, fix),

@@ -86,7 +86,9 @@ export function listEntries(root: string, path = '', maxEntries = DEFAULT_MAX_EN
 
 /** Describes the entry itself, also when it is a link. */
 export function statEntry(root: string, path: string): EntryStat | undefined {
-  const stats = unless(['ENOENT'], () => inParent(root, path, (parent, name) => lstatSync(parent.at(name))));
+  const stats = unless(['ENOENT'], () =>
+    inParent(root, path, (parent, name) => lstatSync(parent.at(name), { throwIfNoEntry: false })),
+  );
   if (stats === undefined) return undefined;
   const { size, mode, mtimeMs, ctimeMs, birthtimeMs, uid, dev, ino } = stats;
   return { kind: kindOf(stats), size, mode: mode & 0o7777, mtimeMs, ctimeMs, birthtimeMs, uid, dev, ino };

@@ -11,15 +11,14 @@ Arguments that sandy does not know go to the agent, and so does everything after
 `;
 const COLUMN = 31;
 
-export function run(): number {
+export function report(): string {
   const sections = [
     section('Launching', LAUNCH_COMMANDS),
     section('Options', LAUNCH_OPTIONS),
     section('Other commands', COMMANDS),
     section('Their options', COMMAND_OPTIONS),
   ];
-  process.stdout.write([INTRODUCTION, ...sections].join('\n'));
-  return 0;
+  return [INTRODUCTION, ...sections].join('\n');
 }
 
 function section(title: string, flags: (Flag & Partial<CommandFlag>)[]): string {

@@ -2,14 +2,13 @@ import { KEYS } from '../../config/keys.ts';
 import type { Context } from '../../host/context.ts';
 import { PROTECTED_FILES, PROTECTED_GIT_FILES, protectedFolders } from '../../workspace/protected-paths.ts';
 
-export function run(context: Context): number {
+export function report(context: Context): string {
   const lines = [
     ...PROTECTED_FILES.map((path) => `file:${path}\n`),
     ...PROTECTED_GIT_FILES.map((path) => `gitfile:${path}\n`),
     ...foldersFor(context).map((path) => `dir:${path}\n`),
   ];
-  process.stdout.write(lines.join(''));
-  return 0;
+  return lines.join('');
 }
 
 /** Introspection heeds the environment, and reads no file. */

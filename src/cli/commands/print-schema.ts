@@ -14,7 +14,7 @@ const SOURCES: Record<Tier, string[]> = {
   'env-only': ['env'],
 };
 
-export function run(context: Context): number {
+export function report(context: Context): string {
   const schema = {
     schema_version: 1,
     sandy: { version: VERSION, commit: COMMIT, sandbox_min_compat: MIN_COMPATIBLE },
@@ -46,8 +46,7 @@ export function run(context: Context): number {
     skill_packs: SKILL_PACKS.map(({ name, repo }) => ({ name, repo })),
     compatibility: { current_schema_version: 1, supported_schema_versions: [1], deprecated_schema_versions: [] },
   };
-  process.stdout.write(`${JSON.stringify(schema)}\n`);
-  return 0;
+  return `${JSON.stringify(schema)}\n`;
 }
 
 function keysIn(tier: Tier): JsonObject[] {

@@ -1,6 +1,5 @@
 import { FULL_VERSION } from '../../shared/release.ts';
 
-export function run(): number {
-  process.stdout.write(`sandy ${FULL_VERSION}\n`);
-  return 0;
+export function report(): string {
+  return `sandy ${FULL_VERSION}\n`;
 }

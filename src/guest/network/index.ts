@@ -23,6 +23,7 @@ export class Network {
   private readonly names = new Names();
   private readonly ports = new Set<number>();
   private readonly hostPorts = new Set<number>();
+  private readonly readingAhead = new Set<Duplex>();
   private isolated = true;
 
   constructor(link: GuestEnd) {
@@ -96,7 +97,7 @@ export class Network {
     socket.on('error', () => socket.destroy());
     try {
       splice(socket, open(), {
-        mayReadAhead: () => true,
+        readingAhead: this.readingAhead,
         resetRight: (stream) => this.abort(stream as ClientHttp2Stream),
       });
     } catch {

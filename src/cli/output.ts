@@ -1,0 +1,27 @@
+// Node takes milliseconds to set up `process.stdout`, which is longer than some commands take.
+import { writeSync } from 'node:fs';
+import { unless } from '../shared/errors.ts';
+
+let streams: NodeJS.WriteStream[] = [];
+
+/** From now on a reader that has gone, or a closed terminal, does not stop the clean-up. */
+export function openStreams(): void {
+  if (streams.length > 0) return;
+  streams = [process.stdout, process.stderr];
+  for (const stream of streams) stream.on('error', () => undefined);
+}
+
+/** Uses the stream only for what stdout does not take at once. */
+export function print(text: string): void {
+  const bytes = Buffer.from(text);
+  const taken = unless(['EAGAIN', 'EPIPE', 'EIO'], () => writeSync(1, bytes)) ?? 0;
+  if (taken === bytes.length) return;
+  openStreams();
+  process.stdout.write(bytes.subarray(taken));
+}
+
+/** Not by waiting for the event loop, which an open stdin would keep alive. */
+export async function exit(status: number): Promise<void> {
+  await Promise.all(streams.map((stream) => new Promise((done) => stream.write('', done))));
+  process.exit(status);
+}
