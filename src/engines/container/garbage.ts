@@ -1,6 +1,7 @@
 import { lockDir, sandboxesDir } from '../../host/home.ts';
 import { lockHolder } from '../../host/lock.ts';
 import { identify } from '../../host/process-identity.ts';
+import { isNotedBashImage } from '../../images/bash-images.ts';
 import { imageLayers } from '../../images/layers.ts';
 import { TMUX_SESSION } from '../../shared/layout.ts';
 import { isWithin } from '../../shared/paths.ts';
@@ -100,7 +101,8 @@ async function oldImages(client: Client, { images, sandboxes }: Needs): Promise<
   const kept = new Set([...newest, ...images.flatMap((image) => imageLayers(image).map(({ tag }) => tag))]);
   const projects = new Set(sandboxes.map((name) => `sandy-project-${name.toLowerCase()}:latest`));
   const ofBash = (await list('sandy.managed=1')).filter(
-    (tag) => isProject(tag) && tag.endsWith(':latest') && !projects.has(tag),
+    (tag) =>
+      isProject(tag) && tag.endsWith(':latest') && !projects.has(tag) && isNotedBashImage(client.context.home, tag),
   );
   return [...ours.filter((tag) => !kept.has(tag) && !tag.endsWith(':latest')), ...ofBash];
 }

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { runningWithoutLock } from '../../engines/container/docker-state.ts';
 import type { Context } from '../../host/context.ts';
 import { sandboxDir, sandboxesDir } from '../../host/home.ts';
+import { noteBashImage } from '../../images/bash-images.ts';
 import { ifExists, SandyError } from '../../shared/errors.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { removeTree } from '../../untrusted/index.ts';
@@ -57,6 +58,7 @@ export async function erase(context: Context, { name, entries, approvals }: Eras
   const lock = await lockWorkspace(context, { name, path: name });
   try {
     await clearLeftovers(context, name);
+    noteBashImage(context.home, name);
     for (const entry of entries) removeTree(sandboxesDir(context.home), entry, 'stopped');
     for (const file of approvals) rmSync(file, { force: true });
   } finally {

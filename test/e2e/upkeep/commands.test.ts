@@ -229,6 +229,28 @@ test("--gc reclaims this home's dead containers, networks and old images, and no
   ]);
 });
 
+test("--gc takes a bash sandy's project image only once this home has removed its sandbox", async () => {
+  const [w, elsewhere] = [on(DOCKER, world()), world()];
+  const docker = dockerOf(w);
+  const made = await docker('create', w.env.SANDY_BASE_IMAGE ?? '');
+  const built = async (owner: World, workspace: string) => {
+    const { name, folder } = bashSandbox(owner, owner.workspace(workspace));
+    const tag = `sandy-project-${name.toLowerCase()}:latest`;
+    owner.write(join(folder, '.project_build_hash'), 'hash\n');
+    await docker('commit', '-c', `LABEL sandy.managed=1 tag=${tag}`, made, tag);
+    w.defer(() => docker('rmi', tag));
+    return { name, tag };
+  };
+  const [removed, reset, foreign] = [await built(w, 'Removed'), await built(w, 'reset'), await built(elsewhere, 'app')];
+  await docker('rm', made);
+  await w.sandy(['--remove-sandbox', '--sandbox', removed.name, '--yes']);
+  await w.sandy(['--reset-sandbox', '--workspace', 'reset', '--yes']);
+
+  expect((await w.sandy(['--gc', '--yes'])).code).toBe(0);
+  const left = (await docker('images', '--format', '{{.Repository}}:{{.Tag}}')).split('\n');
+  expect([removed, reset, foreign].map(({ tag }) => left.includes(tag))).toEqual([false, true, true]);
+});
+
 test("--gc reclaims old native installs and guests, and keeps each agent's newest", async () => {
   const w = world();
   const agents = join(w.sandyHome, 'agents');

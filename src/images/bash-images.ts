@@ -1,0 +1,20 @@
+// The bash sandy's project images do not say which SANDY_HOME built them. So each home notes the sandboxes that it has
+// removed, and reclaims the images of those alone.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { cacheDir, sandboxDir } from '../host/home.ts';
+import { replaceFile } from '../shared/files.ts';
+
+/** For a sandbox that is about to be erased, and with it the only sign that the image is this home's. */
+export function noteBashImage(home: string, name: string): void {
+  if (existsSync(join(sandboxDir(home, name), '.project_build_hash')))
+    replaceFile(noteOf(home, `sandy-project-${name.toLowerCase()}`), '');
+}
+
+export function isNotedBashImage(home: string, tag: string): boolean {
+  return existsSync(noteOf(home, tag.replace(/:latest$/, '')));
+}
+
+function noteOf(home: string, image: string): string {
+  return join(cacheDir(home), 'bash-images', image);
+}
