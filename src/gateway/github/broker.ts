@@ -3,6 +3,7 @@ import { Refusal } from '../failure.ts';
 import type { Outbound } from '../forward.ts';
 import type { GitHubPlan } from '../types.ts';
 import { type Account, loadAccounts } from './accounts.ts';
+import { isLfsDownload } from './lfs.ts';
 import { judgeApi, judgeGit, type Use } from './rules.ts';
 
 const GIT_HOST = 'github.com';
@@ -26,8 +27,8 @@ export class GitHubBroker {
     const isOurs = (isGit || API_HOSTS.includes(host.text)) && port === (outbound.tls ? 443 : 80);
     if (!this.plan || !outbound.mayUseGitHub || !isOurs) return outbound;
     const secure = { ...outbound, target: { host, port: 443 }, tls: true };
-    const use = isGit ? judgeGit(this.plan, outbound.path) : judgeApi(this.plan, outbound.path, writes(request));
-    if (use?.refusal) throw new Refusal(use.refusal);
+    const use = (isGit ? judgeGit : judgeApi)(this.plan, outbound.path, writes(request));
+    if (use?.refusal && !(use.unlessDownload && (await isLfsDownload(request)))) throw new Refusal(use.refusal);
     const account = use && (await this.choose(this.plan, use, request));
     if (!account) return secure;
     const login = Buffer.from(`x-access-token:${account.token}`).toString('base64');

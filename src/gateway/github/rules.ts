@@ -7,6 +7,8 @@ export interface Use {
   owner?: string;
   /** Why the token may not be used for it. */
   refusal?: string;
+  /** The refusal does not hold if the body asks LFS for a download. */
+  unlessDownload?: boolean;
 }
 
 const LIFT = 'SANDY_GITHUB=all on the host lifts this';
@@ -14,10 +16,13 @@ const GIT_PATH =
   /^\/([\w.-]+)\/([\w.-]+?)(?:\.git)?\/(info\/refs\?service=git-(?:upload|receive)-pack|git-(?:upload|receive)-pack|info\/lfs\/[\w/-]+(?:\?.*)?)$/;
 
 /** `undefined` for anything but git's own requests: no other page of github.com gets the token. */
-export function judgeGit(plan: GitHubPlan, path: string): Use | undefined {
+export function judgeGit(plan: GitHubPlan, path: string, writes: boolean): Use | undefined {
   const [, owner, name, action = ''] = GIT_PATH.exec(path.toLowerCase()) ?? [];
   if (!owner || climbs(path)) return undefined;
-  return { owner, refusal: action.endsWith('git-receive-pack') ? refusePush(plan, `${owner}/${name}`) : undefined };
+  const isLfs = action.startsWith('info/lfs/');
+  const pushes = isLfs ? writes : action.endsWith('git-receive-pack');
+  const refusal = pushes ? refusePush(plan, `${owner}/${name}`) : undefined;
+  return refusal && action === 'info/lfs/objects/batch' ? { owner, refusal, unlessDownload: true } : { owner, refusal };
 }
 
 // Matched against the path below a repository. An empty one is the repository itself: its visibility, its existence.

@@ -86,12 +86,12 @@ test.each([
 ])('a write to %s passes', (path) => expect(judgeApi(plan, path, true).refusal).toBeUndefined());
 
 test("only git's own requests get the token, and a push only to a remote", () => {
-  expect(judgeGit(plan, '/Me/App.git/git-receive-pack')).toEqual({ owner: 'me' });
-  expect(judgeGit(plan, '/you/lib/info/refs?service=git-upload-pack')).toEqual({ owner: 'you' });
-  expect(judgeGit(plan, '/you/lib/git-receive-pack')?.refusal).toContain('you/lib');
-  expect(judgeGit(plan, '/me/app.wiki.git/git-receive-pack')?.refusal).toBeDefined();
+  expect(judgeGit(plan, '/Me/App.git/git-receive-pack', true)).toEqual({ owner: 'me' });
+  expect(judgeGit(plan, '/you/lib/info/refs?service=git-upload-pack', true)).toEqual({ owner: 'you' });
+  expect(judgeGit(plan, '/you/lib/git-receive-pack', true)?.refusal).toContain('you/lib');
+  expect(judgeGit(plan, '/me/app.wiki.git/git-receive-pack', true)?.refusal).toBeDefined();
   for (const path of ['/settings/keys', '/me/app/../../you/lib/git-receive-pack', '/you/lib/git-receive-pack?x']) {
-    expect(judgeGit(plan, path)).toBeUndefined();
+    expect(judgeGit(plan, path, true)).toBeUndefined();
   }
 });
 
