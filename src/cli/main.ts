@@ -33,6 +33,7 @@ async function main(args: string[], log: Log): Promise<number> {
       return 0;
     }
     openStreams();
+    (await import('../workspace/search-path.ts')).dropSandboxedFolders(context);
     const { run } = loaded;
     return await (async () => run(context, invocation))().catch(async (error) => {
       if (!(await (await import('./offer-packages.ts')).offerPackages(context, error))) throw error;

@@ -5,6 +5,7 @@ import { PeerError, usageError } from '../routes/failure.ts';
 import { errorMessage, Interrupted, SandyError } from '../shared/errors.ts';
 import { FULL_VERSION } from '../shared/release.ts';
 import { printableLines } from '../shared/text.ts';
+import { dropSandboxedFolders } from '../workspace/search-path.ts';
 import type { Call, Outcome } from './call.ts';
 import { HELP } from './help.ts';
 import { FOR_ALL, FOR_LIST, FOR_TARGET, type OptionName, type Options, parseOptions } from './options.ts';
@@ -41,6 +42,7 @@ const COMMANDS: Record<string, Command> = {
 
 async function main(args: string[]): Promise<number> {
   const context = createContext();
+  dropSandboxedFolders(context);
   const signal = catchSignals(['SIGINT', 'SIGTERM']);
   if (args[0] === '--answer-request')
     return print(`${JSON.stringify(await (await import('./remote.ts')).answerRequest(context, signal))}\n`, 0);

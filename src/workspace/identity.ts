@@ -1,11 +1,13 @@
 import { realpathSync, statSync } from 'node:fs';
-import { basename, join, relative, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { SandyError, unless } from '../shared/errors.ts';
-import { sha256 } from '../shared/hash.ts';
 import { SANDBOX_HOME } from '../shared/layout.ts';
 import { expandTilde, isWithin } from '../shared/paths.ts';
+import { sandboxName } from './sandbox-name.ts';
 import { dropFromSearchPath } from './search-path.ts';
+
+export { sandboxName };
 
 export interface Workspace {
   /** The physical path on the host. It is the workspace's identity. */
@@ -37,10 +39,6 @@ export function locateWorkspace(context: Context, given: string | undefined): Wo
   const viaShell = resolve(env.PWD ?? '/', typed);
   const typedPath = physicalFolder(viaShell) === path ? viaShell : path;
   return { path, typedPath, sandboxPath: sandboxPathOf(path, userHome), name: sandboxName(path) };
-}
-
-export function sandboxName(path: string): string {
-  return `${basename(path).replace(/[^A-Za-z0-9._-]/g, '') || 'project'}-${sha256(path).slice(0, 8)}`;
 }
 
 /** A path below the user's home keeps its place below the sandbox's. Any other stays as it is. */

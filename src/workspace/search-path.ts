@@ -1,20 +1,45 @@
-import { isAbsolute } from 'node:path';
+// direnv, `npm run` and a virtual environment each put a folder of a project on `PATH`. An agent could leave a `gh` or a
+// `docker` there for sandy to run on the host, so such folders are taken off sandy's own `PATH`.
+import { existsSync } from 'node:fs';
+import { dirname, isAbsolute } from 'node:path';
 import type { Context } from '../host/context.ts';
+import { sandboxDir, sandboxesDir } from '../host/home.ts';
 import { isWithin } from '../shared/paths.ts';
 import { follow } from '../untrusted/index.ts';
+import { sandboxName } from './sandbox-name.ts';
 
-/**
- * direnv, `npm run` and a virtual environment each put a folder of the project on `PATH`. The agent could leave a `gh`
- * or a `docker` there for sandy to run on the host, so such folders are taken off sandy's own `PATH`.
- */
-export function dropFromSearchPath({ env, userHome }: Context, workspace: string): void {
-  // Whoever approves such a workspace has handed over their programs, and sandy still needs them.
-  if (env.PATH === undefined || isWithin(workspace, userHome)) return;
+/** For every command: drops relative folders, and those in the workspace or the state of any sandbox. */
+export function dropSandboxedFolders(context: Context): void {
+  const { home, userHome } = context;
+  const known = new Map<string, boolean>();
+  // A sandbox is named for its path, so this costs the same however many there are.
+  const isWritable = (path: string): boolean => {
+    if (isWithin(path, userHome)) return false;
+    const found =
+      known.get(path) ??
+      (path === sandboxesDir(home) || isWritable(dirname(path)) || existsSync(sandboxDir(home, sandboxName(path))));
+    known.set(path, found);
+    return found;
+  };
+  drop(context, isWritable);
+}
+
+/** For a workspace that may have no sandbox yet. */
+export function dropFromSearchPath(context: Context, workspace: string): void {
+  // Whoever approves a workspace that holds their home has handed over their programs, and sandy still needs them.
+  if (!isWithin(workspace, context.userHome)) drop(context, (path) => isWithin(workspace, path));
+}
+
+function drop({ env, log }: Context, isWritable: (path: string) => boolean): void {
+  if (env.PATH === undefined) return;
   const isOutOfReach = (folder: string): boolean => {
     const { path, links, turns } = follow('/', folder);
-    return ![path, ...turns, ...links.map((link) => link.path)].some((step) => isWithin(workspace, step));
+    return ![path, ...turns, ...links.map((link) => link.path)].some(isWritable);
   };
-  env.PATH = env.PATH.split(':')
-    .filter((folder) => isAbsolute(folder) && isOutOfReach(folder))
-    .join(':');
+  const folders = env.PATH.split(':');
+  const kept = folders.filter((folder) => isAbsolute(folder) && isOutOfReach(folder));
+  for (const folder of folders.filter((one) => !kept.includes(one)))
+    log.detail(1, `No program is run from "${folder}" on PATH, since an agent could write there.`);
+  // An empty PATH would mean the current folder.
+  env.PATH = kept.join(':') || '/dev/null';
 }

@@ -1,7 +1,9 @@
-import { cpSync, existsSync, mkdirSync, symlinkSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { bashSandbox } from '../../lab/bash-home.ts';
 import { DOCKER, NATIVE, on, SANDY, world } from '../../lab/index.ts';
+import { PEER } from '../peer/kit.ts';
 import { inside, PLANT } from './kit.ts';
 
 test.each([DOCKER, NATIVE])('sandy runs no program that the agent left on its PATH, on $name', async (setup) => {
@@ -17,6 +19,34 @@ test.each([DOCKER, NATIVE])('sandy runs no program that the agent left on its PA
   expect(existsSync(join(w.home, 'planted-code-ran'))).toBe(false);
   expect((await inside(w, cwd, 'echo again', env)).stdout).toBe('again\n');
   expect(existsSync(join(w.home, 'planted-code-ran'))).toBe(false);
+});
+
+test('nor does a command that names no workspace, or another one', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app');
+  const { folder } = bashSandbox(w, cwd);
+  const ran = join(w.home, 'ran');
+  const plant = (bin: string) => {
+    for (const name of ['docker', 'bwrap', 'ssh'])
+      w.write(join(bin, name), `#!/bin/sh\necho $0 >>${ran}\nexit 1\n`, 0o755);
+    return bin;
+  };
+  symlinkSync(plant(join(w.home, 'own')), join(cwd, 'link'));
+  const folders = [plant(join(cwd, 'bin')), plant(join(folder, 'go/bin')), join(cwd, 'link'), 'own'];
+  const commands = [
+    [...SANDY, '--gc', '--dry-run'],
+    [...SANDY, '--print-state'],
+    [...SANDY, '--doctor', '--workspace', w.workspace('other')],
+    [...PEER, 'list', '--host', 'nowhere.invalid'],
+  ];
+  for (const argv of commands) await w.run(argv, { env: { PATH: `${folders.join(':')}:${w.env.PATH}` } });
+  expect(existsSync(ran)).toBe(false);
+
+  for (const argv of commands) {
+    await w.run(argv, { env: { PATH: `${w.home}/own:${w.env.PATH}` } });
+    expect(existsSync(ran), argv.join(' ')).toBe(true);
+    rmSync(ran);
+  }
 });
 
 test.each([DOCKER, NATIVE])(

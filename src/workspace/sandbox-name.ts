@@ -1,0 +1,6 @@
+import { basename } from 'node:path';
+import { sha256 } from '../shared/hash.ts';
+
+export function sandboxName(path: string): string {
+  return `${basename(path).replace(/[^A-Za-z0-9._-]/g, '') || 'project'}-${sha256(path).slice(0, 8)}`;
+}
