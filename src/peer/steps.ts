@@ -1,6 +1,7 @@
 // Every change that `sandy-peer` makes to an intent. Each is one compare-and-swap, so any two may race or crash.
 import { randomBytes, randomUUID, timingSafeEqual } from 'node:crypto';
 import type { Intent, Wait } from '../handoff/ledger/intent.ts';
+import { identify, isAlive } from '../host/process-identity.ts';
 import { PeerError } from '../routes/failure.ts';
 import { sha256 } from '../shared/hash.ts';
 import {
@@ -30,12 +31,12 @@ export function requireUnspent(journal: Journal, intent: Intent): void {
     throw alreadyAttempted(intent.id);
 }
 
-/** Of all who race to send an id, only one gets past this. The id is never sent by anyone else, whatever follows. */
+/** Of all who race to send an id, only one gets past this. If it dies before the fence, it sent nothing, so another may. */
 export function claimSend(journal: Journal, id: string, wanted: { ack: boolean; observation: boolean }): void {
   journal.change(id, (intent) => {
     requireUnspent(journal, intent);
-    if (intent.requested) throw alreadyAttempted(id);
-    return { type: 'requested', ...wanted };
+    if (intent.requested?.by && isAlive(intent.requested.by)) throw alreadyAttempted(id);
+    return { type: 'requested', ...wanted, by: identify(process.pid) };
   });
 }
 

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { resolve as resolvePath } from 'node:path';
+import { unless } from '../shared/errors.ts';
 import type { Argv } from '../shared/run.ts';
 import { decode } from './body.ts';
 import type { Budget } from './budget.ts';
@@ -37,8 +38,9 @@ export async function runWithin(
   child.on('error', (error) => {
     stderr = error.message;
   });
-  await budget.race(new Promise((resolve) => child.once('close', resolve)));
-  child.kill('SIGKILL');
+  const ended = await budget.race(new Promise((resolve) => child.once('close', () => resolve(true))));
+  // The whole group: behind a wrapper, the real program would go on and could still deliver.
+  if (!ended) unless(['ESRCH', 'EPERM'], () => child.pid && process.kill(-child.pid, 'SIGKILL'));
   return {
     stdout: decode(bytes),
     stderr,

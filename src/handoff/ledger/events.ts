@@ -66,8 +66,8 @@ const Known = v.variant('type', [
   v.object({ type: v.literal('answered'), by: IdSchema }),
   // The operator's own mail lies still until this, which is also its approval.
   v.object({ type: v.literal('released') }),
-  // The evidence that a send asked for.
-  v.object({ type: v.literal('requested'), ack: v.boolean(), observation: v.boolean() }),
+  // The evidence that a send asked for, and that send's process. A later one takes the place of one that died.
+  v.object({ type: v.literal('requested'), ack: v.boolean(), observation: v.boolean(), by: v.optional(v.string()) }),
   v.object({
     type: v.literal('waiting'),
     operationId: IdSchema,

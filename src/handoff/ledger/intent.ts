@@ -48,6 +48,7 @@ export function withEvent(before: Intent, { at, event }: EventFile): Intent {
       wait.operationId === event.operationId ? { end: { ...event, at }, ...wait } : wait;
     return { ...intent, waits: intent.waits.map(ended) };
   }
+  if (event.type === 'requested') return { ...intent, requested: { ...event, at } };
   if (event.type === 'released') return { ...intent, released: { ...event, at }, approved: { type: 'approved', at } };
   if (event.type === 'attempted' && event.outcome === 'blocked') {
     return { ...intent, fenced: undefined, blockedAttempts: intent.blockedAttempts + 1 };

@@ -1,6 +1,8 @@
 import { chmodSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { identify } from '../../../src/host/process-identity.ts';
+import { Journal } from '../../../src/peer/journal.ts';
 import { fillLedger } from '../../lab/fill-ledger.ts';
 import { world } from '../../lab/index.ts';
 import { about, office, peer, recordingInbox, snapshot, UNKNOWN_ID } from './kit.ts';
@@ -134,4 +136,26 @@ test('10,000 intents fit, the next is refused with the way on, and an archived i
   expect(await peer(w, ['handoff', 'archive'])).toMatchObject({ code: 0, archived: 10_000 });
   expect([(await send(first)).code, (await send(last)).code, (await send(await prepare())).code]).toEqual([1, 1, 0]);
   expect(await inbox.messages()).toHaveLength(2);
+});
+
+test('a send that died before its fence leaves the id usable, and one that still runs does not', async () => {
+  const { w, inbox, prepare, send } = await office();
+  const id = await prepare();
+  const sender = w.spawnProgram(['cat']);
+  new Journal(w.sandyHome).change(id, () => ({
+    type: 'requested',
+    ack: false,
+    observation: false,
+    by: identify(sender.pid),
+  }));
+  expect([(await send(id)).reason, await inbox.messages()]).toEqual(['handoff_already_attempted', []]);
+
+  sender.kill('SIGKILL');
+  await sender.done;
+  expect(await send(id, '--request-ack')).toMatchObject({
+    code: 0,
+    handoff: { state: 'submitted', ack: { status: 'pending' } },
+  });
+  expect((await send(id)).reason).toBe('handoff_already_attempted');
+  expect(await inbox.messages()).toHaveLength(1);
 });
