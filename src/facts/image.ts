@@ -14,10 +14,15 @@ export interface ImageFacts {
 }
 
 export function knownVersions({ home }: Context, workspace: Workspace): ImageFacts['versions'] {
-  const ofBash = SKILL_PACKS.flatMap(({ name }) => {
-    const version = /^\w[\w.-]*$/m.exec(readText(join(home, `.skill_version_${name}`)) ?? '')?.[0];
+  const lookedUp = SKILL_PACKS.flatMap(({ name }) => {
+    const version = /^\w[\w.-]*$/m.exec(readText(packVersionFile(home, name)) ?? '')?.[0];
     return version ? [[name, version]] : [];
   });
   const [shared, own] = [home, sandboxDir(home, workspace.name)].map(readVersions);
-  return { ...Object.fromEntries(ofBash), ...shared?.versions, ...own?.versions };
+  return { ...Object.fromEntries(lookedUp), ...shared?.versions, ...own?.versions };
+}
+
+/** Holds the version that was last looked up. The bash sandy keeps it too. */
+export function packVersionFile(home: string, name: string): string {
+  return join(home, `.skill_version_${name}`);
 }

@@ -3,13 +3,13 @@ import { extraEnv } from '../config/extra-env.ts';
 import type { Setting } from '../config/file.ts';
 import type { Config } from '../config/keys.ts';
 import { configFrom, readSources } from '../config/load.ts';
-import { knownVersions } from '../facts/image.ts';
 import { gatherFacts } from '../facts/index.ts';
 import { type ProtectionFacts, protectionFacts } from '../facts/protection.ts';
 import type { Context } from '../host/context.ts';
 import { type LaunchRequest, makePlan, type Planned } from '../plan/index.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { type Asking, Consent } from './consent.ts';
+import { versionsToBuild } from './updates/first-versions.ts';
 
 const MAX_PROBLEMS_SHOWN = 20;
 
@@ -52,7 +52,7 @@ async function planWith(
     survey(config, consent),
   ]);
   const image = {
-    versions: options.rebuild ? {} : knownVersions(context, workspace),
+    versions: await versionsToBuild(context, config, options),
     project: await consent.toDockerfile(),
   };
   const facts = { ...machine, protection, image, extraEnv: extraEnv(context, sources, config.SANDY_EXTRA_ENV) };

@@ -204,6 +204,14 @@ test("a skill pack has two layers, follows its repository's commits, and keeps i
     env: { SANDY_SKILL_PACKS: undefined },
   });
   expect(without.stdout).toBe('0\n');
+
+  // A home that has built nothing looks the version up, and keeps to it when GitHub then falls silent.
+  const fresh = { cwd: w.workspace('fresh'), env: { SANDY_HOME: join(w.home, 'second') } };
+  commits = `[{"sha":"${'ab12'.repeat(10)}"}]`;
+  expect((await w.sandy(['--print-plan'], fresh)).stdout).toContain('"version": "main"');
+  expect((await w.sandy(['--build-only'], fresh)).code).toBe(0);
+  [commits, available] = ['', false];
+  expect((await w.sandy(['--exec', 'sh', '-c', script], fresh)).stdout.split('\n')[0]).toBe('ab12ab12ab12');
   expect((await w.sandy(['--print-plan'], { cwd, env: { SANDY_SKILL_PACKS: 'gstak' } })).stderr).toContain(
     'Choose from gstack',
   );
