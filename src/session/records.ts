@@ -13,6 +13,7 @@ import { SESSION_MARKER } from '../shared/layout.ts';
 import { isOlder, MIN_COMPATIBLE, VERSION } from '../shared/release.ts';
 import { shellWord } from '../shared/text.ts';
 import { migrateFirstLayout } from './first-layout.ts';
+import { nameOldStubs } from './old-stubs.ts';
 import { migratePackState } from './pack-state.ts';
 
 export const WORKSPACE_RECORD = 'WORKSPACE.json';
@@ -31,7 +32,7 @@ export function openSandbox(context: Context, plan: Plan, engine: Engine): void 
   recordLaunch(plan);
 }
 
-function checkVersion({ log }: Context, { sandboxDir, workspace }: Plan): void {
+function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
   const created = readText(join(sandboxDir, CREATED_VERSION))?.trim() ?? '';
   const recreate = `sandy --remove-sandbox --workspace ${shellWord(workspace.path)}`;
   if (isOlder(created, MIN_COMPATIBLE)) {
@@ -44,8 +45,10 @@ function checkVersion({ log }: Context, { sandboxDir, workspace }: Plan): void {
     !/^v?\d+\.\d+\.\d+/.test(created) &&
     ['claude', 'settings.json'].some((name) => existsSync(join(sandboxDir, name)))
   ) {
-    log.warn(`This sandbox does not say which sandy made it. If it misbehaves, start anew with: ${recreate}`);
+    context.log.warn(`This sandbox does not say which sandy made it. If it misbehaves, start anew with: ${recreate}`);
   }
+  const isFirstOpening = (): boolean => isOlder(readText(join(sandboxDir, LAST_VERSION))?.trim() || created, '1.8.0');
+  if (isOlder(created, '0.13.0') && isFirstOpening()) nameOldStubs(context, workspace.path);
 }
 
 /** A path typed in another case, or through a link, once gave a project a second sandbox. */

@@ -65,6 +65,14 @@ test('colour, mouse, clipboard and notifications pass through, with an unknown T
     `printf '\\e[38;2;1;2;3mcolour\\e]52;c;aGk=\\a'; echo '{"message":"hi"}' | $(${hook}); exec cat`,
   );
   await inside(w, cwd, 'tmux split-window bash show');
+  // The status bar's colour tells the mode: cyan for this one.
+  const colour = (mode: string) =>
+    inside(w, cwd, `tmux set -g @sandy_status 'claude · app · ${mode}' \\; display -p '#{E:@sandy_colour}'`);
+  await until(() => existsSync(record) && /\[38;5;51m[^·]*claude · app/.test(readFileSync(record, 'utf8')));
+  expect([(await colour('strict')).stdout, (await colour('no isolation')).stdout]).toEqual([
+    'colour2\n',
+    'colour208\n',
+  ]);
   const wanted = ['38;2;1;2;3', '[?1006h', ';aGk=', '\x1b]777;notify;Claude Code;hi\x07'];
   const missing = () => wanted.filter((bytes) => !existsSync(record) || !readFileSync(record, 'utf8').includes(bytes));
   await until(() => missing().length === 0, { describe: () => JSON.stringify(missing()) });

@@ -71,6 +71,20 @@ test.each([
   expect(read(folder, '.sandy_last_version')).toBe(code === 0 ? '1.8.0\n' : `${version}\n`);
 });
 
+test('the stubs that an early sandy left are named once, and never those of a later one', async () => {
+  const w = on(NATIVE, world());
+  const launch = async (name: string, version?: string) => {
+    const cwd = w.workspace(name, { files: { '.envrc': '', '.nvmrc': '20\n', '.idea/own': '' } });
+    mkdirSync(join(cwd, '.vscode'), { recursive: true });
+    if (version) bashSandbox(w, cwd, { version });
+    return (await w.sandy(['--exec', 'true'], { cwd })).stderr;
+  };
+  expect(await launch('early', '0.11.1')).toContain(`cd ${w.home}/early && rm .envrc && rmdir .vscode\n`);
+  expect(readdirSync(join(w.home, 'early')).sort()).toEqual(['.envrc', '.idea', '.nvmrc', '.vscode']);
+  for (const said of [await launch('early'), await launch('later', '0.13.0'), await launch('new')])
+    expect(said).not.toContain('stubs');
+});
+
 test('a likely duplicate is named, and a namesake elsewhere is not', async () => {
   const w = on(NATIVE, world());
   const cwd = w.workspace('app');
