@@ -10,7 +10,7 @@ describe.each(ENGINES)('on $name', (setup) => {
     const files = { '.envrc': 'a', '.github/workflows/ci.yml': 'a', 'tools/hooks/README': '', 'conf/git.inc': '' };
     const cwd = w.workspace('my app', {
       git: true,
-      files: { ...files, 'scripts/check': '#!/bin/sh\n', '.env': 'TOKEN=1' },
+      files: { ...files, 'scripts/check': '#!/bin/sh\n', '.env': 'TOKEN=1', '.vscode/tasks.json': '{}' },
     });
     w.write(join(cwd, '.sandy/config'), 'SANDY_HIDE=private\n');
     w.write(join(cwd, '.sandy/.secrets'), 'OWN=hush\n');
@@ -30,6 +30,7 @@ describe.each(ENGINES)('on $name', (setup) => {
       `for path in .git .github tools conf vendor vendor/lib vendor/lib/.git .sandy .envrc; do refused "rename $path"; done
        for path in .git/hooks .githooks vendor/lib/.git/hooks .github/workflows .sandy; do refused "hook $path"; done
        for path in .git/config conf/git.inc vendor/lib/.git/config; do refused "config $path"; done
+       for path in .envrc .vscode/tasks.json .vscode/settings.json; do refused "echo >>$path"; done
        refused 'echo >>scripts/check'; refused 'ln .git/config copy'; refused 'touch scripts/allowed && rm scripts/allowed'
        cat .env .sandy/.secrets private/key .claude/commands/* 2>/dev/null; grep -sF 3.11.99 .venv/pyvenv.cfg
        cat .sandy/config; echo "$SANDY_VENV_OVERLAY_ACTIVE $SANDY_VENV_PYTHON_VERSION"
