@@ -9,6 +9,7 @@ const TOKENS = { ada: 'gho_dummy-host-token-ada', work: 'gho_dummy-host-token-wo
 const w = sharedWorld({ env: { SANDY_EGRESS_STRICT: '1' } });
 const repositories = join(w.root, 'github');
 const apiCalls: string[] = [];
+const lfsCalls: string[] = [];
 let cwd: string;
 let box: LiveSandbox;
 
@@ -23,6 +24,14 @@ async function serveGit(request: IncomingMessage, response: ServerResponse): Pro
   const user = accountOf(request);
   if (!user) return void response.writeHead(401, { 'www-authenticate': 'Basic realm="GitHub"' }).end();
   const [path, query = ''] = (request.url ?? '').split('?');
+  if (path.endsWith('/info/lfs/objects/batch')) {
+    // An object with no actions needs no transfer.
+    const { operation, objects } = JSON.parse(String(await buffer(request)));
+    lfsCalls.push(`${operation} ${path.split('.git')[0]}`);
+    return void response
+      .writeHead(200, { 'content-type': 'application/vnd.git-lfs+json' })
+      .end(JSON.stringify({ objects }));
+  }
   const env = {
     ...{ PATH: process.env.PATH, GIT_PROJECT_ROOT: repositories, GIT_HTTP_EXPORT_ALL: '1', REMOTE_USER: user },
     ...{
@@ -78,6 +87,15 @@ test("git clones any repository, and pushes only to the workspace's remotes", as
   const refused = await box.sh('git -C /tmp/notes push origin HEAD:topic');
   expect(refused.stderr).toMatch(/remote: sandy refused .*SANDY_GITHUB=all/);
   expect(branches('ada/notes')).toBe('main');
+});
+
+test("LFS downloads from any repository, and uploads only to the workspace's remotes", async () => {
+  const { stderr } = await box.sh(`for name in work/app ada/notes; do
+    git clone -q https://github.com/$name.git /tmp/lfs/$name && cd /tmp/lfs/$name
+    echo data | git lfs clean >pointer; git lfs push --object-id origin $(sed -n 's/oid sha256://p' pointer)
+    rm -r .git/lfs/objects; git lfs smudge <pointer
+  done`);
+  expect([...new Set(lfsCalls)], stderr).toEqual(['upload /work/app', 'download /work/app', 'download /ada/notes']);
 });
 
 test("gh uses the repository owner's account, else the origin's", async () => {
