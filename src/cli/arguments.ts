@@ -15,8 +15,6 @@ export interface Parsed extends Invocation {
   command: Pick<CommandFlag, 'load'>;
 }
 
-const SEE_HELP = 'See sandy --help.';
-
 export function parseArguments(args: string[]): Parsed {
   const lead = args[0] === '--workspace' ? 2 : Number(args[0]?.startsWith('--workspace=') ?? false);
   const first = args[lead]?.split('=')[0];
@@ -52,11 +50,17 @@ function parseCommand(command: CommandFlag, args: string[]): Parsed {
     if (takeFlag([command, ...options], word, words, parsed)) continue;
     // A command with no options only prints, and scripts rely on it ignoring what follows.
     if (command.options && (word.startsWith('-') || !command.operands)) {
-      throw new SandyError(`${command.name} does not take ${word}.`, SEE_HELP);
+      throw new SandyError(`${command.name} does not take ${word}.`, usageOf(command, options, word));
     }
     parsed.rest.push(word);
   }
   return { ...parsed, command };
+}
+
+function usageOf(command: CommandFlag, options: Flag[], stray: string): string {
+  if (command.name === '--list' && stray === '--json') return 'For JSON, use sandy --print-state.';
+  const spelt = ({ name, arg }: Flag): string => (arg ? `${name} ${arg}` : name);
+  return `Usage: sandy ${[spelt(command), ...options.map((option) => `[${spelt(option)}]`)].join(' ')}`;
 }
 
 /** False when `word` is none of the flags. */

@@ -60,7 +60,7 @@ export const LAUNCH_OPTIONS: Flag[] = [
   { name: '--rebuild', description: 'Build or install everything anew' },
   { name: '--publish', arg: 'PORT[:PORT]', repeats: true, description: "Put a port of the sandbox on the host's loopback, also for a live sandbox" },
   { name: '--idle-for', arg: 'MINUTES', description: 'With --update-sessions: spare agents that were active this recently' },
-  { name: '--dry-run', description: 'Show what would be done, and stop' },
+  { name: '--dry-run', description: 'With a command that asks first: show what would be done, and stop' },
   { name: '--yes', description: 'Do not ask for confirmation' },
 ];
 

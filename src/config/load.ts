@@ -59,6 +59,7 @@ export function readSources(context: Context, workspace?: string, files?: string
       ...misnamed(hostFile.settings, false),
       ...ownFile.problems,
       ...misnamed(ownFile.settings, true),
+      ...misspeltVariables(context.env, extraNames),
     ],
   };
 }
@@ -130,6 +131,17 @@ function nameProblem({ name, origin }: Setting, reportStrays: boolean): Problem 
   if (meant) return problem(`Did you mean ${meant}?`);
   if (/^sandy_/i.test(name)) return problem('There is no such setting; sandy --print-schema lists them.');
   return reportStrays ? problem('To pass it into the sandbox, list it in SANDY_EXTRA_ENV.') : undefined;
+}
+
+/** The environment holds other names that start like ours, so only one that is very near a key counts. */
+function misspeltVariables(env: NodeJS.ProcessEnv, extraNames: string[]): Problem[] {
+  const strays = Object.keys(env).filter(
+    (name) => name.startsWith('SANDY_') && !isKeyName(name) && !['SANDY_HOME', ...extraNames].includes(name),
+  );
+  return strays.flatMap((key) => {
+    const meant = nearest(key, KEY_NAMES, 2);
+    return meant ? { key, message: `${key} in the environment is ignored. Did you mean ${meant}?` } : [];
+  });
 }
 
 function approvalOf(workspace: string, own: Setting[], gated: Setting[]): Approval {

@@ -1,9 +1,9 @@
 /** The candidate that `word` most likely meant, if one is close. Case and the kind of separator do not count. */
-export function nearest(word: string, candidates: readonly string[]): string | undefined {
+export function nearest(word: string, candidates: readonly string[], maxEdits = 3): string | undefined {
   const plain = (text: string): string => text.toUpperCase().replace(/[.-]/g, '_');
   const typed = plain(word);
   let best: string | undefined;
-  let limit = Math.min(3, Math.ceil(typed.length / 4));
+  let limit = Math.min(maxEdits, Math.ceil(typed.length / 4));
   for (const candidate of candidates) {
     if (candidate === `SANDY_${typed}`) return candidate;
     if (Math.abs(candidate.length - typed.length) > limit) continue;

@@ -86,6 +86,8 @@ async function main(args: string[]): Promise<number> {
 
 function commandFor(name: string, options: Options): Command {
   const command = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
+  if (Object.hasOwn(COMMANDS, `handoff ${name}`) && !command)
+    throw usageError(`There is no command "${name}". Did you mean sandy-peer handoff ${name}?`);
   if (!command) throw usageError(name ? `There is no command "${name}".` : 'No command was given.');
   const stray = Object.keys(options).find((option) => ![...FOR_ALL, ...command.options, 'operands'].includes(option));
   if (stray) throw usageError(`${name} does not take --${stray}.`);

@@ -1,7 +1,7 @@
 import { existsSync, statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { AGENTS } from '../agents/index.ts';
-import { allEngines } from '../engines/index.ts';
+import { allEngines, recordedEngine } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { Log } from '../host/log.ts';
@@ -28,18 +28,22 @@ const TOOLS = {
 
 /** Looks at this machine and changes nothing. */
 export async function examine(context: Context, workspace: Workspace): Promise<Check[]> {
-  const [engines, config, credentials] = await Promise.all([
+  const [engines, wanted, config, credentials] = await Promise.all([
     Promise.all(allEngines(context).map(checkEngine)),
+    wantedEngine(context, workspace),
     checkConfig(context, workspace),
     Promise.all(AGENTS.map(({ name }) => checkCredentials(context, workspace, name))),
   ]);
-  const usable = engines.filter(({ status }) => status === 'ok').map(({ name }) => name);
-  const engine: Check =
-    usable.length > 0
-      ? { name: 'engine', status: 'ok', detail: `a new sandbox would use ${usable[0]}` }
-      : { name: 'engine', status: 'fail', detail: 'none can run a sandbox', fix: 'Mend any one of the engines below.' };
   const tools = Object.entries(TOOLS).map(([name, loss]) => checkTool(context, name, loss));
-  return [checkNode(), engine, ...engines, ...tools, ...credentials.flat(), checkDisk(context), config];
+  return [
+    checkNode(),
+    checkChoice(engines, wanted),
+    ...engines,
+    ...tools,
+    ...credentials.flat(),
+    checkDisk(context),
+    config,
+  ];
 }
 
 function checkNode(): Check {
@@ -56,6 +60,27 @@ async function checkEngine(engine: Engine): Promise<Check> {
   const { summary, limits } = await engine.report();
   const inForce = Object.entries(limits).map(([limit, how]) => `${limit}: ${how}`);
   return { name: engine.name, status: 'ok', detail: `${summary}. Limits on ${inForce.join('; ')}` };
+}
+
+/** `undefined` when a launch would take the first that answers, or cannot be planned. */
+async function wantedEngine(context: Context, workspace: Workspace): Promise<string | undefined> {
+  const plan = (await rehearse(context, workspace).catch(() => undefined))?.plan;
+  return plan && (plan.engine === 'auto' ? recordedEngine(plan.sandboxDir) : plan.engine);
+}
+
+function checkChoice(engines: Check[], wanted: string | undefined): Check {
+  const name = 'engine';
+  const usable = engines.filter(({ status }) => status === 'ok').map((engine) => engine.name);
+  const chosen = wanted ?? usable[0];
+  if (!usable[0])
+    return { name, status: 'fail', detail: 'none can run a sandbox', fix: 'Mend any one of the engines below.' };
+  if (usable.some((one) => one === chosen)) return { name, status: 'ok', detail: `a launch here would use ${chosen}` };
+  return {
+    name,
+    status: 'fail',
+    detail: `a launch here needs ${chosen}, which cannot run a sandbox`,
+    fix: `Mend it as below, or set SANDY_ENGINE=${usable[0]}.`,
+  };
 }
 
 function checkTool(context: Context, name: string, loss: string): Check {

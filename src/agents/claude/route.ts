@@ -45,7 +45,8 @@ export const route: Route = {
       ({ pid, record, generation }) =>
         generation && (String(pid) === to || String(record.name ?? '').toLowerCase() === to.toLowerCase()),
     );
-    if (!found) throw noSuchTarget(`No running Claude Code has the name or pid "${to}".`);
+    const forPath = to.includes('/') ? `For a workspace's sandbox, write --to sandy:${to}` : undefined;
+    if (!found) throw noSuchTarget(`No running Claude Code has the name or pid "${to}".`, forPath);
     if (others.length > 0)
       throw new PeerError('ambiguous_target', `Several sessions are named "${to}".`, 'Give the pid.', { exitCode: 2 });
     const shown = { target: { pid: found.pid, name: found.record.name ?? null } };

@@ -2,13 +2,12 @@ import type { Context } from '../../host/context.ts';
 import { joinOrLaunch, launch } from '../../session/launch.ts';
 import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';
-import { slipIn } from '../slips.ts';
+import { warnOfSlips } from '../slips.ts';
 import { publishLive } from './publish.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   if (invocation.flags.has('--publish') && (await publishLive(context, invocation))) return 0;
-  const slip = slipIn(invocation.rest);
-  if (slip) context.log.warn(slip);
+  warnOfSlips(context, invocation);
   const options = launchOptions(context, invocation);
   const { command } = options.request;
   return command.kind === 'exec' ? joinOrLaunch(context, options, command.argv) : launch(context, options);

@@ -38,8 +38,14 @@ async function chosen(context: Context, flags: Invocation['flags']): Promise<str
   // The workspace itself may be gone. A name counts only if it is in the listing, so it cannot lead elsewhere.
   const name =
     flags.get('--sandbox') ?? sandboxName(physicalPath(expandTilde(flags.get('--workspace') ?? '.', context.userHome)));
-  if (!sandboxNames(context.home).includes(name))
-    throw new SandyError(`There is no sandbox named ${name}.`, 'See sandy --list.');
+  const names = sandboxNames(context.home);
+  if (!names.includes(name)) {
+    const meant = names.filter((other) => other.replace(/-[0-9a-f]{8}$/, '') === name);
+    throw new SandyError(
+      `There is no sandbox named ${name}.`,
+      `${meant.length > 0 ? `Did you mean ${meant.join(' or ')}? ` : ''}--workspace PATH takes a path from sandy --list.`,
+    );
+  }
   await refuseIfInUse(context, name);
   return name;
 }

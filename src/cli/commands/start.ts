@@ -4,8 +4,10 @@ import { startInBackground } from '../../session/background/start.ts';
 import { SandyError } from '../../shared/errors.ts';
 import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';
+import { warnOfSlips } from '../slips.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
+  warnOfSlips(context, invocation);
   const options = launchOptions(context, invocation);
   if (options.request.command.kind !== 'panes') {
     throw new SandyError(

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findProgram } from '../../../src/shared/run.ts';
 import { sandboxName } from '../../../src/workspace/identity.ts';
+import { bashSandbox } from '../../lab/bash-home.ts';
 import { leftovers, on, SANDY, SETUPS, shareInstalls, type World, world } from '../../lab/index.ts';
 
 const DEAD_DOCKER = { DOCKER_HOST: 'unix:///nonexistent/docker.sock' };
@@ -120,4 +121,15 @@ test('the doctor reports each engine with its limits, and fails on a bad setting
     config: { fix: expect.stringContaining('8g') },
   });
   expect(() => readFileSync(w.sandyHome)).toThrow('ENOENT');
+
+  // It judges the engine that a launch would take, by the setting or by the sandbox's record.
+  expect((await examine({ SANDY_ENGINE: 'native' })).engine.detail).toContain('would use native');
+  expect((await examine(DEAD_DOCKER)).code).toBe(0);
+  const stuck = {
+    code: 1,
+    engine: { detail: expect.stringContaining('needs docker'), fix: expect.stringContaining('SANDY_ENGINE=') },
+  };
+  expect(await examine({ ...DEAD_DOCKER, SANDY_ENGINE: 'docker' })).toMatchObject(stuck);
+  bashSandbox(w, cwd);
+  expect(await examine({ ...DEAD_DOCKER, SANDY_ENGINE: undefined })).toMatchObject(stuck);
 });

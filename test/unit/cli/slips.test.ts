@@ -6,6 +6,8 @@ test.each([
   ['--atach', '--attach'],
   ['start', '--start'],
   ['demo', '--demo'],
+  ['--agnet', '--agent'],
+  ['--worksapce', '--workspace'],
 ])('%s is taken for a slip of %s', (typed, meant) => {
   expect(slipIn([typed])).toContain(`sandy ${meant}?`);
 });
@@ -20,5 +22,9 @@ test.each([
   '--verbose',
   '--search',
   '--cd',
+  '--agents',
+  '--version',
+  '/review',
+  'src',
   'mend it',
 ])("%s is the agent's", (typed) => expect(slipIn([typed])).toBeUndefined());

@@ -179,3 +179,12 @@ test('a base URL with a password is refused, and the error does not repeat it', 
   expect(withUrl('https://me:hush@models.example.com/v1')).toThrow('"https://********@models.example.com/v1"');
   expect(withUrl('https://models.example.com/@team')()).toBe('https://models.example.com/@team');
 });
+
+test("a misspelt variable in the environment is named, and sandy's other variables are not", () => {
+  const env = { SANDY_EGRES_STRICT: '1', SANDY_EGRESS_MODE: 'off', SANDY_FROM_CLONE: '1', SANDY_HOME: '~/.sandy' };
+  expect(
+    judged('', '', env)
+      .sources()
+      .problems.map(({ message }) => message),
+  ).toEqual(['SANDY_EGRES_STRICT in the environment is ignored. Did you mean SANDY_EGRESS_STRICT?']);
+});
