@@ -1,7 +1,8 @@
 import { Readable } from 'node:stream';
+import { sandboxName } from '../src/workspace/identity.ts';
 import { liveSandbox } from '../test/lab/live.ts';
 import type { World } from '../test/lab/world.ts';
-import { compare, type Measure, type Samples } from './measure.ts';
+import { compare, type Measure, type Samples, timed } from './measure.ts';
 
 const SITE = 'bench.example.com';
 const MEGABYTES = 200;
@@ -37,7 +38,7 @@ async function race(
 const DOWNLOAD = ['-o', '/dev/null', '-w', '%{speed_download}'];
 const CONNECT = ['-w', '%{time_total}\\n', `http://${SITE}/[1-${CONNECTIONS}]`];
 
-export const measures: Measure[] = (['socket', 'stdio'] as const).flatMap((link): Measure[] => [
+const throughLinks = (['socket', 'stdio'] as const).flatMap((link): Measure[] => [
   ...['https', 'http'].map(
     (scheme): Measure => ({
       name: `gateway: ${scheme} download, ${link} link`,
@@ -53,3 +54,19 @@ export const measures: Measure[] = (['socket', 'stdio'] as const).flatMap((link)
     run: (world) => race(world, link, CONNECT, (times) => (1000 * times.reduce((a, b) => a + b)) / times.length),
   },
 ]);
+
+/** No link over stdio can be quicker than this. */
+const engineAlone: Measure = {
+  name: 'gateway: what docker exec -i carries by itself',
+  unit: 'MB/s',
+  async run(world) {
+    const { cwd } = await liveSandbox(world, world.workspace('app'));
+    const copy = `head -c ${MEGABYTES}000000 /dev/zero | docker exec -i "$0" sh -c 'cat >/dev/null'`;
+    const sandy = [];
+    for (let round = 0; round < 5; round++)
+      sandy.push((1000 * MEGABYTES) / (await timed(() => world.run(['sh', '-c', copy, `sandy-${sandboxName(cwd)}`]))));
+    return { sandy };
+  },
+};
+
+export const measures: Measure[] = [...throughLinks, engineAlone];

@@ -1,6 +1,7 @@
-import { readFileSync } from 'node:fs';
+import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { SANDBOX_HOME } from '../src/shared/layout.ts';
 import { sandboxName } from '../src/workspace/identity.ts';
 import { DOCKER, NATIVE, on } from '../test/lab/engines.ts';
 import { runThenReport } from '../test/lab/model.ts';
@@ -13,6 +14,45 @@ const bareNode = (w: World) => () => timed(() => w.run([process.execPath, '-e', 
 function execTrue(w: World) {
   const cwd = w.workspace('app', { git: true, files: { 'README.md': 'hello\n' } });
   return { cwd, sample: () => timed(() => w.sandy(['--exec', 'true'], { cwd })) };
+}
+
+function onDocker(name: string, prepare?: (w: World) => Promise<void>): Measure {
+  return {
+    name,
+    unit: 'ms',
+    target: { of: 'ratio', atMost: 1.5 },
+    async run(w) {
+      const { cwd, sample } = execTrue(on(DOCKER, w));
+      await prepare?.(w);
+      await timed(() => w.sandy(['--build-only'], { cwd }));
+      const [image] = JSON.parse(readFileSync(join(w.sandyHome, 'cache/docker.json'), 'utf8')).answer.images;
+      return compare(15, sample, () =>
+        timed(() => w.run(['docker', 'run', '--rm', '--network', 'none', image, 'true'])),
+      );
+    },
+  };
+}
+
+/** The lab's Node is built with no start-up snapshot. The official image's has one, as most machines' do. */
+async function useOwnNode(w: World) {
+  const Dockerfile = `FROM ${w.env.SANDY_BASE_IMAGE}\nCOPY node /usr/local/bin/node\n`;
+  const context = w.workspace('own-node', { files: { Dockerfile } });
+  copyFileSync(process.execPath, join(context, 'node'));
+  w.env.SANDY_BASE_IMAGE = `localhost/sandy-lab-node:own-${process.version}`;
+  await timed(() => w.run(['docker', 'build', '--quiet', '--tag', w.env.SANDY_BASE_IMAGE, context]));
+}
+
+/** As after one launch with the internet. Otherwise Claude tries to clone them during every turn. */
+function fetchMarketplaces(w: World, cwd: string) {
+  const state = join(w.sandyHome, 'sandboxes', sandboxName(cwd), 'claude');
+  const { extraKnownMarketplaces } = JSON.parse(readFileSync(join(state, 'settings.json'), 'utf8'));
+  for (const [name, marketplace] of Object.entries<object>(extraKnownMarketplaces)) {
+    const folder = `plugins/marketplaces/${name}`;
+    const listing = { name, owner: { name: 'lab' }, plugins: [] };
+    w.write(join(state, folder, '.claude-plugin/marketplace.json'), JSON.stringify(listing));
+    Object.assign(marketplace, { installLocation: `${SANDBOX_HOME}/.claude/${folder}`, lastUpdated: new Date() });
+  }
+  w.write(join(state, 'plugins/known_marketplaces.json'), JSON.stringify(extraKnownMarketplaces));
 }
 
 function againstNode(name: string, args: string[], atMost: number, prepare?: (w: World) => void): Measure {
@@ -53,19 +93,8 @@ async function idlePair(w: World) {
 const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b);
 
 export const measures: Measure[] = [
-  {
-    name: 'launch: warm --exec true on Docker, to docker run',
-    unit: 'ms',
-    target: { of: 'ratio', atMost: 1.5 },
-    async run(w) {
-      const { sample } = execTrue(on(DOCKER, w));
-      await sample();
-      const [image] = JSON.parse(readFileSync(join(w.sandyHome, 'cache/docker.json'), 'utf8')).answer.images;
-      return compare(15, sample, () =>
-        timed(() => w.run(['docker', 'run', '--rm', '--network', 'none', image, 'true'])),
-      );
-    },
-  },
+  onDocker('launch: warm --exec true on Docker, to docker run'),
+  onDocker("launch: the same with this machine's Node in the image", useOwnNode),
   {
     name: 'launch: warm --exec true on native, to srt true',
     unit: 'ms',
@@ -82,8 +111,10 @@ export const measures: Measure[] = [
     unit: 'ms',
     target: { of: 'ratio', atMost: 1.5 },
     async run(w) {
-      const { cwd } = execTrue(on(NATIVE, w));
+      const { cwd, sample } = execTrue(on(NATIVE, w));
       await w.model(runThenReport('echo hello'));
+      await sample();
+      fetchMarketplaces(w, cwd);
       const [claude = ''] = (await w.run(['sh', '-c', 'ls -dt "$SANDY_HOME"/agents/claude-*/bin/claude'])).stdout.split(
         '\n',
       );

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
 import type { Plan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
-import { readText, replaceFile } from '../shared/files.ts';
+import { readRecord, replaceFile } from '../shared/files.ts';
 import { docker } from './container/docker.ts';
 import { ContainerEngine } from './container/index.ts';
 import { podman } from './container/podman.ts';
@@ -62,7 +62,7 @@ export async function firstThatAnswers(context: Context): Promise<Engine> {
 
 /** A sandbox with no record is the bash sandy's, and so Docker's. */
 export function recordedEngine(sandboxDir: string): string | undefined {
-  const recorded = readText(join(sandboxDir, ENGINE_RECORD))?.trim();
+  const recorded = readRecord(`${sandboxDir}/${ENGINE_RECORD}`)?.trim();
   return recorded || (existsSync(join(sandboxDir, '.sandy_last_version')) ? docker.program : undefined);
 }
 

@@ -7,7 +7,7 @@ import type { Context } from '../host/context.ts';
 import { sandboxDir, sandboxesDir } from '../host/home.ts';
 import type { Plan } from '../plan/types.ts';
 import { ifExists, SandyError } from '../shared/errors.ts';
-import { readText, replaceFile } from '../shared/files.ts';
+import { readRecord, readText, replaceFile } from '../shared/files.ts';
 import { parseObject, prettyJson } from '../shared/json.ts';
 import { SESSION_MARKER } from '../shared/layout.ts';
 import { isOlder, MIN_COMPATIBLE, VERSION } from '../shared/release.ts';
@@ -72,7 +72,7 @@ export function sandboxNames(home: string): string[] {
 }
 
 export function recordedWorkspace(folder: string): string | undefined {
-  const path = parseObject(readText(join(folder, WORKSPACE_RECORD)))?.workspace_path;
+  const path = parseObject(readRecord(`${folder}/${WORKSPACE_RECORD}`))?.workspace_path;
   return typeof path === 'string' && path !== '' ? path : undefined;
 }
 

@@ -6,7 +6,7 @@ import { lockDir, runsDir, sandboxesDir } from '../../host/home.ts';
 import { type Holder, lockHolder } from '../../host/lock.ts';
 import type { ImagePlan } from '../../plan/types.ts';
 import { ifExists } from '../../shared/errors.ts';
-import { readText } from '../../shared/files.ts';
+import { readRecord } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
 import { within } from '../../shared/waiting.ts';
 import { callSupervisor } from '../operator-socket.ts';
@@ -36,11 +36,10 @@ interface Stamp {
 
 export function survey(home: string): Surveyed[] {
   // Two listings save two failed look-ups for each of what may be thousands of sandboxes.
-  const [entries, runs] = [sandboxesDir(home), runsDir(home)].map(
-    (folder) => new Set(ifExists(() => readdirSync(folder))),
-  );
+  const top = sandboxesDir(home);
+  const [entries, runs] = [top, runsDir(home)].map((folder) => new Set(ifExists(() => readdirSync(folder))));
   return sandboxNames(home).map((name) => {
-    const path = `${sandboxesDir(home)}/${name}`;
+    const path = `${top}/${name}`;
     const holder = entries?.has(`.${name}.lock`) ? lockHolder(lockDir(home, name)) : undefined;
     const record = runs?.has(name) ? readRunRecord(home, name) : undefined;
     return {
@@ -60,7 +59,7 @@ export function survey(home: string): Surveyed[] {
 }
 
 export function lastImage({ path }: Surveyed): ImagePlan | undefined {
-  const { format, image } = parseObject(readText(`${path}/${LAST_IMAGE}`)) ?? {};
+  const { format, image } = parseObject(readRecord(`${path}/${LAST_IMAGE}`)) ?? {};
   return format === 1 ? (image as ImagePlan) : undefined;
 }
 
@@ -80,5 +79,5 @@ function stateOf(holder: Holder | undefined, record: RunRecord | undefined): Sur
 
 function stamp(path: string): Stamp | undefined {
   const at = statSync(path, { throwIfNoEntry: false })?.mtime;
-  return at && { version: readText(path)?.trim() ?? '', at };
+  return at && { version: readRecord(path)?.trim() ?? '', at };
 }
