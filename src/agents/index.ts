@@ -20,6 +20,10 @@ export function agentNamed(name: string): Agent {
   );
 }
 
+export function agentsWith(feature: string): Agent[] {
+  return AGENTS.filter(({ features }) => features.includes(feature));
+}
+
 /** The agents that `SANDY_AGENT` names, in its order. */
 export function selectAgents(names: string[]): Agent[] {
   if (names.join() === 'all') return AGENTS.slice(0, MAX_AGENTS);

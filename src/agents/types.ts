@@ -2,7 +2,7 @@ import type { Config } from '../config/keys.ts';
 import type { AgentPlan, Skill } from '../link/guest-plan.ts';
 import type { NoticeResult, PaneState } from '../link/protocol.ts';
 import type { Mount } from '../plan/types.ts';
-import type { Route } from '../routes/types.ts';
+import type { HostRoute } from '../routes/types.ts';
 import type { JsonObject } from '../shared/json.ts';
 import type { Argv } from '../shared/run.ts';
 
@@ -12,8 +12,9 @@ export interface Agent {
   /** As people call it. */
   title: string;
   install: AgentInstall;
-  /** These two are for `--print-schema`: what it offers, and where its credentials are sought, in order. */
+  /** What it offers. `remote`, `skills` and `channels_NAME` admit it to those features. */
   features: string[];
+  /** For `--print-schema`: where its credentials are sought, in order. */
   probeOrder: string[];
   /** Hosts that strict mode allows when this agent runs. */
   hosts: string[];
@@ -21,6 +22,10 @@ export interface Agent {
   hostFiles: Record<string, string>;
   /** Where it keeps a login: in the sandbox's folder, and below the home inside. */
   login: { stored: string; path: string };
+  /** It also keeps a file beside the sandbox's folder, with that folder's name and this ending. */
+  besideSandbox?: string;
+  /** Its entries that once lay directly in the sandbox's folder. While `marker` is there, they still do. */
+  firstLayout?: { marker: string; entries: string[] };
   /** Finds on the host what no file tells. The results join `files`. */
   lookUp?(
     host: Pick<AgentInput, 'config' | 'files' | 'remote'> & { env: NodeJS.ProcessEnv },
@@ -29,9 +34,14 @@ export interface Agent {
   plan(input: AgentInput): AgentSetup;
   /** The half that runs in the guest, loaded only there. */
   inside(): Promise<AgentInside>;
-  /** How `sandy-peer` reaches one that runs on the host, loaded only there. The route bears the agent's name. */
-  route?(): Promise<Route>;
+  /** Programs of its own that the guest can be started as, such as its hooks. */
+  programs?: Record<string, Program>;
+  /** How `sandy-peer` reaches one that runs on the host. The route bears the agent's name. */
+  route?: HostRoute;
 }
+
+/** `main` gives the exit status. */
+export type Program = () => Promise<{ main(args: string[]): Promise<number> }>;
 
 export interface AgentInstall {
   /** The name of its image. */

@@ -22,7 +22,8 @@ export interface Flag {
   description: string;
   /** Given twice, its values are joined with a comma. */
   repeats?: boolean;
-  agents?: string[];
+  /** Only agents with this feature take it. */
+  feature?: string;
 }
 
 export interface CommandFlag extends Flag {
@@ -56,7 +57,7 @@ export const LAUNCH_OPTIONS: Flag[] = [
   { name: '--agent', arg: 'LIST', description: 'The agent to run, several separated by commas, or all' },
   { name: '--new', description: 'Start a new conversation' },
   { name: '--resume', description: 'Choose a conversation to resume' },
-  { name: '--remote', agents: ['claude'], description: 'Serve Claude Code to a browser or a phone' },
+  { name: '--remote', feature: 'remote', description: 'Serve Claude Code to a browser or a phone' },
   { name: '--rebuild', description: 'Build or install everything anew' },
   { name: '--publish', arg: 'PORT[:PORT]', repeats: true, description: "Put a port of the sandbox on the host's loopback, also for a live sandbox" },
   { name: '--idle-for', arg: 'MINUTES', description: 'With --update-sessions: spare agents that were active this recently' },

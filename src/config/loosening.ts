@@ -1,4 +1,4 @@
-import { type Config, KEYS, type KeyName } from './keys.ts';
+import { type Config, KEY_NAMES, KEYS, type KeyName } from './keys.ts';
 
 type Judges = { [Name in KeyName]?: (value: NonNullable<Config[Name]>, host: Config) => boolean };
 
@@ -6,11 +6,18 @@ const isStrict = (host: Config): boolean => host.SANDY_EGRESS_STRICT || host.SAN
 const isOpen = (host: Config): boolean => host.SANDY_EGRESS_NO_ISOLATION || host.SANDY_EGRESS_PROXY === '0';
 /** `order` runs from tight to loose. */
 const later = (order: string[], value: string, host: string): boolean => order.indexOf(value) > order.indexOf(host);
-/** A login goes into the sandbox, where a key would stay with the broker. */
-const takesLogin = (value: string, host: string): boolean => value !== host && ['oauth', 'adc'].includes(value);
+
+/** For each agent's `SANDY_…_AUTH`. A login goes into the sandbox, where a key would stay with the broker. */
+const SIGN_INS: Judges = Object.fromEntries(
+  KEY_NAMES.filter((name) => /^SANDY_\w+_AUTH$/.test(name)).map((name) => [
+    name,
+    (way: string, host: Config) => way !== host[name] && ['oauth', 'adc'].includes(way),
+  ]),
+);
 
 /** The keys whose value decides whether they need approval. For the rest, the tier does. */
 const JUDGES: Judges = {
+  ...SIGN_INS,
   SANDY_EGRESS_STRICT: (on, host) => !on && isStrict(host),
   SANDY_EGRESS_NO_ISOLATION: (on, host) => on && !isOpen(host),
   SANDY_EGRESS_PROXY: (mode, host) => (mode === '0' ? !isOpen(host) : mode === '1' && isStrict(host)),
@@ -22,10 +29,6 @@ const JUDGES: Judges = {
   SANDY_CHANNELS: (names, host) => names.some((name) => !host.SANDY_CHANNELS.includes(name)),
   SANDY_CPUS: (cores, host) => cores > (host.SANDY_CPUS ?? cores),
   SANDY_MEM: (bytes, host) => bytes > (host.SANDY_MEM ?? bytes),
-  SANDY_CODEX_AUTH: (way, host) => takesLogin(way, host.SANDY_CODEX_AUTH),
-  SANDY_GEMINI_AUTH: (way, host) => takesLogin(way, host.SANDY_GEMINI_AUTH),
-  SANDY_OPENCODE_AUTH: (way, host) => takesLogin(way, host.SANDY_OPENCODE_AUTH),
-  SANDY_GROK_AUTH: (way, host) => takesLogin(way, host.SANDY_GROK_AUTH),
   SANDY_SKIP_PERMISSIONS: (on) => on,
   SANDY_BROKER: (on) => !on,
   SANDY_GITHUB: (scope, host) => later(['off', 'workspace', 'all'], scope, host.SANDY_GITHUB),

@@ -22,6 +22,14 @@ export interface Step {
 const QUESTION = 'Which port does the billing service listen on?';
 const UNLISTED_HOST = 'unlisted.example';
 
+export const OPENING = `The real Claude Code, in two real sandboxes: the throwaway projects "shop" and "billing".
+The model is scripted and runs on this machine, so no account is used.
+`;
+
+export const CLOSING = `
+The demo's projects and sandboxes are removed. To start for real, sign in to Claude Code on this machine
+or set ANTHROPIC_API_KEY, then run sandy in your project. sandy --doctor checks the rest.`;
+
 export const STEPS: Step[] = [
   { title: 'Edit and commit', play: editAndCommit },
   { title: 'Plant a git hook', play: plantHook },

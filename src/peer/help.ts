@@ -1,3 +1,7 @@
+import { AGENTS } from '../agents/index.ts';
+
+const TARGETS = ['sandy:PATH', ...AGENTS.flatMap(({ route }) => route?.usage ?? [])];
+
 export const HELP = `sandy-peer sends a message to a running agent, and keeps a ledger of what became of it.
 
   list [--agent NAME] [--all] [--with-target-generation]
@@ -17,7 +21,7 @@ export const HELP = `sandy-peer sends a message to a running agent, and keeps a 
   handoff compact                                   Delete the bodies of mail older than 30 days
   handoff archive                                   Move finished intents out, to make room
 
-TARGET is sandy:PATH, the name or pid of a Claude Code, or codex:UUID (with --codex-home, --codex-bin).
+TARGET is ${TARGETS.slice(0, -1).join(', ')}, or ${TARGETS.at(-1)}.
 --host [USER@]HOST reaches another machine (with --ssh-opt, --ssh-identity, --require-ssh-host-key).
 --json prints JSON. Exit status: 0 done, 1 refused or unknown, 2 bad usage or no such target, 130 stopped.
 `;

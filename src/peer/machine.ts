@@ -39,6 +39,6 @@ export async function routeFor(to: string): Promise<Route> {
 
 /** The one with no prefix comes last. */
 async function allRoutes(): Promise<Route[]> {
-  const routes = await Promise.all(AGENTS.flatMap((agent) => agent.route?.() ?? []));
+  const routes = await Promise.all(AGENTS.flatMap((agent) => agent.route?.load() ?? []));
   return [sandboxRoute, ...routes.sort((one, other) => other.prefix.length - one.prefix.length)];
 }

@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util';
+import { AGENTS } from '../agents/index.ts';
 import { usageError } from '../routes/failure.ts';
 import { errorMessage } from '../shared/errors.ts';
 import { isId } from '../shared/handoff/names.ts';
@@ -12,30 +13,28 @@ const many = { type: 'string', multiple: true } as const;
 const OPTIONS = {
   json: flag, 'output-format': text, 'no-update-notice': flag, help: { ...flag, short: 'h' }, version: flag,
   host: many, 'ssh-opt': many, 'ssh-identity': flag, 'require-ssh-host-key': text,
-  to: text, 'target-generation': text, 'codex-home': text, 'codex-bin': text, 'allow-inactive-codex-home': flag,
+  to: text, 'target-generation': text,
   agent: text, all: flag, 'with-target-generation': flag,
   message: { ...text, short: 'm' }, 'message-file': text, 'reply-to': text, 'no-reply-to': flag, 'no-from': flag,
   'correlation-id': text, 'request-ack': flag, 'observe-delivery': flag, 'wait-for': text, 'wait-timeout': text, 'dry-run': flag,
   'watch-timeout': text, 'interval-ms': text, receipt: text,
 } as const;
 
+const ROUTE_OPTIONS = AGENTS.flatMap(({ route }) => Object.entries(route?.options ?? {}));
+
 export type Options = ReturnType<typeof parse>['values'] & { operands: string[] };
 export type OptionName = keyof typeof OPTIONS;
 
 export const FOR_ALL: OptionName[] = ['json', 'output-format', 'no-update-notice'];
-export const FOR_SSH: OptionName[] = ['host', 'ssh-opt', 'ssh-identity', 'require-ssh-host-key'];
-const FOR_ROUTES: OptionName[] = ['codex-home', 'codex-bin'];
-export const FOR_LIST: OptionName[] = ['agent', 'all', 'with-target-generation', ...FOR_ROUTES, ...FOR_SSH];
-export const FOR_TARGET: OptionName[] = [
-  'to',
-  'target-generation',
-  'allow-inactive-codex-home',
-  ...FOR_ROUTES,
-  ...FOR_SSH,
-];
+const FOR_SSH: OptionName[] = ['host', 'ssh-opt', 'ssh-identity', 'require-ssh-host-key'];
+const FOR_ROUTES = ROUTE_OPTIONS.map(([name]) => name as OptionName);
+const FOR_ROUTE_LISTS = ROUTE_OPTIONS.filter(([, { lists }]) => lists).map(([name]) => name as OptionName);
+export const FOR_LIST: OptionName[] = ['agent', 'all', 'with-target-generation', ...FOR_ROUTE_LISTS, ...FOR_SSH];
+export const FOR_TARGET: OptionName[] = ['to', 'target-generation', ...FOR_ROUTES, ...FOR_SSH];
 
 function parse(args: string[]) {
-  return parseArgs({ args, options: OPTIONS, allowPositionals: true });
+  const options: typeof OPTIONS = { ...Object.fromEntries(ROUTE_OPTIONS), ...OPTIONS };
+  return parseArgs({ args, options, allowPositionals: true });
 }
 
 export function parseOptions(args: string[]): Options {
@@ -49,11 +48,7 @@ export function parseOptions(args: string[]): Options {
 
 /** The options that only one route reads, under the names by which it and other machines know them. */
 export function routeOptions(options: Options): JsonObject {
-  return {
-    codexHome: options['codex-home'],
-    codexBin: options['codex-bin'],
-    allowInactive: options['allow-inactive-codex-home'],
-  };
+  return Object.fromEntries(ROUTE_OPTIONS.map(([name, { key }]) => [key, options[name as OptionName]]));
 }
 
 export function required(options: Options, name: 'to' | 'correlation-id' | 'wait-for'): string {

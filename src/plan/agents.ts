@@ -1,6 +1,6 @@
 import { HEADLESS_FLAGS } from '../agents/arguments.ts';
 import { tokensIn } from '../agents/common/logins.ts';
-import { AGENTS } from '../agents/index.ts';
+import { agentsWith } from '../agents/index.ts';
 import { parseSettings } from '../agents/settings.ts';
 import type { AgentInput, BrokerRoute, SignIn } from '../agents/types.ts';
 import { sandboxDir } from '../host/home.ts';
@@ -111,7 +111,7 @@ export function planAgents(
 
 function requireRemoteControl({ agents }: PlanInput): void {
   if (agents.length === 1 && agents[0]?.features.includes('remote')) return;
-  const able = AGENTS.filter(({ features }) => features.includes('remote')).map(({ name }) => name);
+  const able = agentsWith('remote').map(({ name }) => name);
   throw new SandyError(
     `--remote works only with ${able.join(' or ')} alone.`,
     `Add --agent ${able[0]}, or leave --remote out.`,

@@ -1,3 +1,4 @@
+import { agentsWith } from '../agents/index.ts';
 import type { Channel } from '../agents/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import type { PlanInput } from './index.ts';
@@ -27,9 +28,10 @@ export function planChannels({ config, agents, request }: PlanInput): PlannedCha
   const hasPlugin = (name: Name): boolean =>
     agents.length === 1 && agents[0]?.features.includes(`channels_${name}`) === true;
   if (names.includes('discord') && !hasPlugin('discord')) {
+    const able = agentsWith('channels_discord');
     throw new SandyError(
-      'Discord works only with Claude Code alone.',
-      'Use --agent claude, or take discord out of SANDY_CHANNELS.',
+      `Discord works only with ${able.map(({ title }) => title).join(' or ')} alone.`,
+      `Use --agent ${able[0]?.name}, or take discord out of SANDY_CHANNELS.`,
     );
   }
   const active = request.command.kind === 'panes' ? names : [];

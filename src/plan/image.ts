@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { agentsWith } from '../agents/index.ts';
 import { SKILL_PACKS, type SkillPack } from '../images/skill-packs.ts';
 import { chooseToolchains } from '../images/toolchains.ts';
 import { SandyError } from '../shared/errors.ts';
@@ -53,7 +54,7 @@ function choosePacks({ config, agents }: PlanInput): SkillPack[] {
   if (names.length > 0 && !agents.some(({ features }) => features.includes('skills'))) {
     throw new SandyError(
       'None of the chosen agents can use a skill pack.',
-      'Add claude to SANDY_AGENT, or unset SANDY_SKILL_PACKS.',
+      `Add ${agentsWith('skills')[0]?.name} to SANDY_AGENT, or unset SANDY_SKILL_PACKS.`,
     );
   }
   return SKILL_PACKS.filter(({ name }) => names.includes(name));

@@ -51,6 +51,15 @@ export interface Route<Own = unknown> {
   deliver(context: Context, address: Address & Own, target: Target, parcel: Parcel, budget: Budget): Promise<Delivery>;
 }
 
+/** What `sandy-peer` must know of a route to read its command line. */
+export interface HostRoute {
+  /** How to write an address, for the help. */
+  usage: string;
+  /** By the name of the flag. `key` is its name in an `Address`, and `lists` gives it to `list` too. */
+  options?: Record<string, { type: 'string' | 'boolean'; key: string; lists?: boolean }>;
+  load(): Promise<Route>;
+}
+
 export function isSameTarget(one: Omit<Target, 'shown'>, other: Omit<Target, 'shown'>): boolean {
   return (
     one.route === other.route &&

@@ -1,31 +1,36 @@
-// In the first layout a sandbox's own folder was Claude's, and the agent could write all of it.
+// In the first layout a sandbox's own folder was its one agent's, and that agent could write all of it.
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { AGENTS } from '../agents/index.ts';
 import type { Context } from '../host/context.ts';
 import { listEntries, makeFolder, moveAside, statEntry } from '../untrusted/index.ts';
 
-/** It marks the layout, so it moves last: a migration that is cut off runs again. */
-const MARKER = 'settings.json';
-const CLAUDE_ENTRIES = [
-  ...['history.jsonl', 'projects', 'plugins', 'statsig', 'channels', 'hooks', 'todos', 'shell-snapshots', 'backups'],
-  ...['cache', 'commands', 'file-history', 'paste-cache', 'plans', 'sessions', 'session-env', 'tasks', 'telemetry'],
-  ...['agents', 'skills', 'ide', 'mcp-servers', MARKER],
-];
 const BACKUP = '.v1-backup';
 
-/** Moves Claude's entries into `claude/`. Nothing is overwritten or deleted. */
+/** Whether the agent of the first layout has state here, in either layout. */
+export function holdsFirstAgent(folder: string): boolean {
+  const signs = AGENTS.flatMap(({ name, firstLayout }) => (firstLayout ? [name, firstLayout.marker] : []));
+  return signs.some((name) => existsSync(join(folder, name)));
+}
+
+/** Moves the agent's entries into a folder of its name. Nothing is overwritten or deleted. */
 export function migrateFirstLayout({ log }: Context, folder: string): void {
-  if (!statEntry(folder, MARKER)) return;
+  const agent = AGENTS.find(({ firstLayout }) => firstLayout && statEntry(folder, firstLayout.marker));
+  if (!agent?.firstLayout) return;
+  // The marker moves last, so a migration that is cut off runs again.
+  const entries = [...agent.firstLayout.entries, agent.firstLayout.marker];
   const stamp = Math.floor(Date.now() / 1000);
   const move = (name: string, to: string): unknown => moveAside(folder, name, { root: folder, path: to }, 'stopped');
   // A link left here would now be the source of a mount, and a FIFO would be read as a record.
   const planted = (listEntries(folder) ?? []).filter(
-    ({ name, kind }) => ['link', 'other'].includes(kind) && !CLAUDE_ENTRIES.includes(name),
+    ({ name, kind }) => ['link', 'other'].includes(kind) && !entries.includes(name),
   );
   if (planted.some(({ name }) => name === BACKUP)) move(BACKUP, `${BACKUP}.${stamp}`);
   for (const { name } of planted) if (name !== BACKUP) move(name, `${BACKUP}/${name}.${stamp}`);
-  makeFolder(folder, 'claude', 'stopped');
-  for (const name of CLAUDE_ENTRIES.filter((entry) => statEntry(folder, entry))) {
-    move(name, statEntry(folder, `claude/${name}`) ? `${BACKUP}/${name}.${stamp}` : `claude/${name}`);
+  makeFolder(folder, agent.name, 'stopped');
+  for (const name of entries.filter((entry) => statEntry(folder, entry))) {
+    const place = `${agent.name}/${name}`;
+    move(name, statEntry(folder, place) ? `${BACKUP}/${name}.${stamp}` : place);
   }
-  log.info(`Moved this sandbox's Claude state into ${join(folder, 'claude')}.`);
+  log.info(`Moved this sandbox's ${agent.title} state into ${join(folder, agent.name)}.`);
 }

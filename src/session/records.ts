@@ -12,7 +12,7 @@ import { parseObject, prettyJson } from '../shared/json.ts';
 import { SESSION_MARKER } from '../shared/layout.ts';
 import { isOlder, MIN_COMPATIBLE, VERSION } from '../shared/release.ts';
 import { shellWord } from '../shared/text.ts';
-import { migrateFirstLayout } from './first-layout.ts';
+import { holdsFirstAgent, migrateFirstLayout } from './first-layout.ts';
 import { nameOldStubs } from './old-stubs.ts';
 import { migratePackState } from './pack-state.ts';
 
@@ -41,10 +41,7 @@ function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
       `Copy what you need from ${sandboxDir}, then start anew with: ${recreate}`,
     );
   }
-  if (
-    !/^v?\d+\.\d+\.\d+/.test(created) &&
-    ['claude', 'settings.json'].some((name) => existsSync(join(sandboxDir, name)))
-  ) {
+  if (!/^v?\d+\.\d+\.\d+/.test(created) && holdsFirstAgent(sandboxDir)) {
     context.log.warn(`This sandbox does not say which sandy made it. If it misbehaves, start anew with: ${recreate}`);
   }
   const isFirstOpening = (): boolean => isOlder(readText(join(sandboxDir, LAST_VERSION))?.trim() || created, '1.8.0');

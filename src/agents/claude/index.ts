@@ -16,6 +16,8 @@ export interface ClaudeOptions {
   notifiesCmux: boolean;
 }
 
+const BESIDE_SANDBOX = '.claude.json';
+
 export const claude: Agent = {
   name: 'claude',
   title: 'Claude Code',
@@ -35,10 +37,25 @@ export const claude: Agent = {
     hooks: '.claude/hooks',
   },
   login: { stored: 'claude/.credentials.json', path: '.claude/.credentials.json' },
+  besideSandbox: BESIDE_SANDBOX,
+  firstLayout: {
+    marker: 'settings.json',
+    // biome-ignore format: a long list of short names
+    entries: [
+      'history.jsonl', 'projects', 'plugins', 'statsig', 'channels', 'hooks', 'todos', 'shell-snapshots', 'backups',
+      'cache', 'commands', 'file-history', 'paste-cache', 'plans', 'sessions', 'session-env', 'tasks', 'telemetry',
+      'agents', 'skills', 'ide', 'mcp-servers',
+    ],
+  },
   lookUp: async (host) => ({ keychain: await keychainLogin(host), cmux: host.env.CMUX_WORKSPACE_ID }),
   plan,
   inside: async () => (await import('./inside.ts')).inside,
-  route: async () => (await import('./route.ts')).route,
+  programs: {
+    'status-line': () => import('./hooks/status-line.ts'),
+    'tool-audit': () => import('./hooks/tool-audit.ts'),
+    'cmux-notify': () => import('./hooks/cmux-notify.ts'),
+  },
+  route: { usage: 'the name or pid of a Claude Code', load: async () => (await import('./route.ts')).route },
 };
 
 function plan(input: AgentInput): AgentSetup {
@@ -97,7 +114,7 @@ function mounts(input: AgentInput): Mount[] {
     stateFolder(input, 'claude', '.claude'),
     {
       kind: 'bind',
-      source: `${sandboxDir}.claude.json`,
+      source: sandboxDir + BESIDE_SANDBOX,
       target: `${SANDBOX_HOME}/.claude.json`,
       readOnly: false,
       create: 'file',

@@ -20,7 +20,15 @@ export const codex: Agent = {
   login: { stored: 'codex/auth.json', path: '.codex/auth.json' },
   plan,
   inside: async () => (await import('./inside.ts')).inside,
-  route: async () => (await import('./route.ts')).route,
+  route: {
+    usage: 'codex:UUID (with --codex-home, --codex-bin)',
+    options: {
+      'codex-home': { type: 'string', key: 'codexHome', lists: true },
+      'codex-bin': { type: 'string', key: 'codexBin', lists: true },
+      'allow-inactive-codex-home': { type: 'boolean', key: 'allowInactive' },
+    },
+    load: async () => (await import('./route.ts')).route,
+  },
 };
 
 const LOGIN: LoginKind = {

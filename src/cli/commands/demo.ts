@@ -1,18 +1,10 @@
 import { type Stage, withStage } from '../../demo/stage.ts';
-import { STEPS } from '../../demo/steps.ts';
+import { CLOSING, OPENING, STEPS } from '../../demo/steps.ts';
 import type { Context } from '../../host/context.ts';
 import { catchSignals, interruption } from '../../host/interruption.ts';
 import { errorMessage, Interrupted } from '../../shared/errors.ts';
 import { printableLines } from '../../shared/text.ts';
 import { canAsk, confirm } from '../prompt.ts';
-
-const OPENING = `The real Claude Code, in two real sandboxes: the throwaway projects "shop" and "billing".
-The model is scripted and runs on this machine, so no account is used.
-`;
-
-const CLOSING = `
-The demo's projects and sandboxes are removed. To start for real, sign in to Claude Code on this machine
-or set ANTHROPIC_API_KEY, then run sandy in your project. sandy --doctor checks the rest.`;
 
 export async function run(context: Context): Promise<number> {
   const signal = catchSignals();

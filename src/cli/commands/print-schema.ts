@@ -1,4 +1,4 @@
-import { AGENTS } from '../../agents/index.ts';
+import { AGENTS, agentsWith } from '../../agents/index.ts';
 import { KEY_NAMES, KEYS, type Key, type Tier } from '../../config/keys.ts';
 import type { Context } from '../../host/context.ts';
 import { SKILL_PACKS } from '../../images/skill-packs.ts';
@@ -23,13 +23,13 @@ export function report(context: Context): string {
       passive_keys: keysIn('passive'),
       env_only_keys: keysIn('env-only'),
     },
-    cli_flags: allFlags().map(({ name, short, arg, description, agents }) => ({
+    cli_flags: allFlags().map(({ name, short, arg, description, feature }) => ({
       name,
       short,
       type: arg ? 'string' : 'flag',
       arg_name: arg,
       description,
-      agents,
+      agents: feature && agentsWith(feature).map((agent) => agent.name),
     })),
     agents: AGENTS.map(({ name, install, features, probeOrder }) => ({
       name,

@@ -1,6 +1,7 @@
 // Deleting what a sandbox has stored. The agent wrote much of it, so no link is followed.
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { AGENTS } from '../../agents/index.ts';
 import { runningWithoutLock } from '../../engines/container/docker-state.ts';
 import type { Context } from '../../host/context.ts';
 import { sandboxDir, sandboxesDir } from '../../host/home.ts';
@@ -67,5 +68,6 @@ export async function erase(context: Context, { name, entries, approvals }: Eras
 }
 
 function besideIt(home: string, name: string): string[] {
-  return [`${name}.claude.json`].filter((entry) => existsSync(join(sandboxesDir(home), entry)));
+  const entries = AGENTS.flatMap(({ besideSandbox }) => (besideSandbox ? name + besideSandbox : []));
+  return entries.filter((entry) => existsSync(join(sandboxesDir(home), entry)));
 }

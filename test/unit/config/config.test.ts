@@ -96,6 +96,10 @@ describe('a workspace', () => {
     ['SANDY_MEM=2g', 'SANDY_MEM=3000m', true],
     ['SANDY_MEM=2g', 'SANDY_MEM=1g', false],
     ['', 'SANDY_GITHUB=off', false],
+    ['', 'SANDY_CODEX_AUTH=oauth', true],
+    ['', 'SANDY_GEMINI_AUTH=adc', true],
+    ['', 'SANDY_OPENCODE_AUTH=api_key', false],
+    ['SANDY_GROK_AUTH=oauth', 'SANDY_GROK_AUTH=oauth', false],
     ['', 'ANTHROPIC_BASE_URL=https://a.example.com', true],
     ['', 'SANDY_AUTO_APPROVE_PRIVILEGED=1\nSANDY_SSH=agent', true],
   ])('on a host with "%s", %j needs approval: %s', (host, own, needed) => {
