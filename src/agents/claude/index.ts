@@ -6,7 +6,7 @@ import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { hostSeeds } from './host-seeds.ts';
 import { keychainLogin, signIn } from './sign-in.ts';
 
-export interface ClaudeOptions {
+export type ClaudeOptions = {
   flags: string[];
   skipPermissions: boolean;
   resume: boolean;
@@ -14,7 +14,7 @@ export interface ClaudeOptions {
   remote: boolean;
   auditsTools: boolean;
   notifiesCmux: boolean;
-}
+};
 
 const BESIDE_SANDBOX = '.claude.json';
 
@@ -84,7 +84,7 @@ function plan(input: AgentInput): AgentSetup {
       ...(config.SANDY_EFFORT && { SANDY_EFFORT: config.SANDY_EFFORT }),
     },
     secretEnv: signedIn.env,
-    options: { ...options },
+    options,
     seeds: { ...seeds, ...(channels.length > 0 && { channels: JSON.stringify(channels) }) },
     login: signedIn.login,
     directUpstreams: signedIn.directUpstreams,

@@ -14,7 +14,7 @@ const HEAD_BYTES = 4 << 20;
 export const inside: AgentInside = { seed, chores: refreshMarketplaces, command, state, notify };
 
 function command(place: AgentPlace, mode: 'interactive' | 'headless'): string[] {
-  const { flags, resume, remote } = place.options as unknown as ClaudeOptions;
+  const { flags, resume, remote } = place.options as ClaudeOptions;
   if (remote) return ['claude', 'remote-control', '--name', `sandy: ${basename(place.workspace)}`, ...place.args];
   if (mode === 'headless') return ['claude', ...flags, '--print', ...withPromptLast(splitPrompt(place.args))];
   const chosen = hasFlag(place.args, '--continue', '-c', '--resume', '-r', '--session-id', '--from-pr');

@@ -43,7 +43,7 @@ function setInSandbox(previous: JsonObject, lastHost: JsonObject): JsonObject {
 }
 
 function withSandy(place: AgentPlace, settings: JsonObject): JsonObject {
-  const { skipPermissions, getsNotices, auditsTools, notifiesCmux } = place.options as unknown as ClaudeOptions;
+  const { skipPermissions, getsNotices, auditsTools, notifiesCmux } = place.options as ClaudeOptions;
   const permissions = { ...asObject(settings.permissions) };
   if (skipPermissions) permissions.defaultMode = 'bypassPermissions';
   // Left to itself, Claude Code starts in a mode that decides without asking.

@@ -1,13 +1,13 @@
 import type { Mount } from '../../plan/types.ts';
 import { asObject } from '../../shared/json.ts';
-import { jwtExpiry, type LoginKind, readLogin } from '../common/logins.ts';
+import { jwtExpiry, type OnlyLogin, signInByLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 
-export interface CodexOptions {
+export type CodexOptions = {
   model?: string;
   skipPermissions: boolean;
-}
+};
 
 export const codex: Agent = {
   name: 'codex',
@@ -31,12 +31,13 @@ export const codex: Agent = {
   },
 };
 
-const LOGIN: LoginKind = {
+const LOGIN: OnlyLogin = {
   name: '~/.codex/auth.json',
   renew: 'codex login',
+  credential: "Codex's login",
+  hint: 'Set OPENAI_API_KEY, run `codex login` on the host, or sign in with a device code in the sandbox.',
   expiries: ({ tokens }) => [jwtExpiry(asObject(tokens).access_token)],
 };
-const HINT = 'Set OPENAI_API_KEY, run `codex login` on the host, or sign in with a device code in the sandbox.';
 
 function plan(input: AgentInput): AgentSetup {
   const { config, files, broker } = input;
@@ -45,7 +46,7 @@ function plan(input: AgentInput): AgentSetup {
   const setup = {
     mounts: [stateFolder(input, 'codex', '.codex')],
     env: { SANDY_CODEX_AUTH: mode, ...(config.CODEX_MODEL && { CODEX_MODEL: config.CODEX_MODEL }) },
-    options: { ...options },
+    options,
     seeds: {},
   };
   if (mode !== 'oauth' && config.OPENAI_API_KEY) {
@@ -60,19 +61,11 @@ function plan(input: AgentInput): AgentSetup {
       // Codex reads neither. They are for the programs that it runs.
       secretEnv: { OPENAI_API_KEY: key, OPENAI_BASE_URL: baseUrl },
       login: JSON.stringify({ auth_mode: 'apikey', OPENAI_API_KEY: key }),
-      signIn: { source: secret, hint: HINT },
+      signIn: { source: secret, hint: LOGIN.hint },
       warnings: [],
     };
   }
-  const { text, warnings } = readLogin(input, mode === 'api_key' ? undefined : files.login, LOGIN);
-  return {
-    ...setup,
-    secretEnv: {},
-    login: text,
-    credentials: text ? ["Codex's login"] : [],
-    signIn: { source: text && LOGIN.name, hint: HINT },
-    warnings,
-  };
+  return { ...setup, ...signInByLogin(input, mode === 'api_key' ? undefined : files.login, LOGIN) };
 }
 
 /** In Codex's lowest layer of settings, so that the address ends with the run. A JSON string is a TOML string. */

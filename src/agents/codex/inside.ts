@@ -56,7 +56,7 @@ function withoutOldPin(settings: JsonObject): JsonObject {
 }
 
 function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'): string[] {
-  const { model, skipPermissions } = options as unknown as CodexOptions;
+  const { model, skipPermissions } = options as CodexOptions;
   const given = withoutContinue(args);
   // The bypass flag cannot stand beside an approval policy. The read-only sandbox can, and the policy needs it.
   const chosen =

@@ -1,6 +1,6 @@
 // What the host can tell about a login file. It never exchanges or renews a token.
 import { type JsonObject, parseObject } from '../../shared/json.ts';
-import type { AgentInput } from '../types.ts';
+import type { AgentInput, AgentSetup } from '../types.ts';
 
 export interface HostLogin {
   text?: string;
@@ -16,6 +16,14 @@ export interface LoginKind {
   expiries(login: JsonObject): unknown[];
 }
 
+/** A login that is an agent's one way in besides a key. */
+export interface OnlyLogin extends LoginKind {
+  /** What to call it among the credentials that go inside. */
+  credential: string;
+  /** How to get either. */
+  hint: string;
+}
+
 const MARGIN_MS = 5 * 60_000;
 const MIN_TOKEN_LENGTH = 12;
 
@@ -27,6 +35,21 @@ export function readLogin({ now }: AgentInput, text: string | undefined, kind: L
   const expired = kind.expiries(login).some((end) => typeof end === 'number' && end < now.getTime() + MARGIN_MS);
   const warning = `The login in ${kind.name} has expired. Renewing it in the sandbox can sign the host out, so run \`${kind.renew}\` on the host.`;
   return { text, warnings: expired ? [warning] : [] };
+}
+
+export function signInByLogin(
+  input: AgentInput,
+  found: string | undefined,
+  kind: OnlyLogin,
+): Pick<AgentSetup, 'secretEnv' | 'login' | 'credentials' | 'signIn' | 'warnings'> {
+  const { text, warnings } = readLogin(input, found, kind);
+  return {
+    secretEnv: {},
+    login: text,
+    credentials: text ? [kind.credential] : [],
+    signIn: { source: text && kind.name, hint: kind.hint },
+    warnings,
+  };
 }
 
 export function jwtExpiry(token: unknown): number | undefined {

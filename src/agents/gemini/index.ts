@@ -3,13 +3,13 @@ import { type LoginKind, readLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 
-export interface GeminiOptions {
+export type GeminiOptions = {
   model?: string;
   skipPermissions: boolean;
   /** Gemini's name for the way to sign in. Absent when the user is to choose. */
   authType?: string;
   extensions: string[];
-}
+};
 
 const ADC_PATH = '.config/gcloud/application_default_credentials.json';
 
@@ -63,7 +63,7 @@ function plan(input: AgentInput): AgentSetup {
       ...(authType === 'vertex-ai' && { GOOGLE_GENAI_USE_VERTEXAI: 'true' }),
       ...signedIn.env,
     },
-    options: { ...options },
+    options,
     signIn: { source, hint: `Set GEMINI_API_KEY, or run \`gemini\` or \`${ADC.renew}\` on the host and sign in.` },
   };
 }

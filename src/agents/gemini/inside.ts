@@ -34,7 +34,7 @@ const DEFAULTS = { general: { enableAutoUpdate: false, enableAutoUpdateNotificat
 const BOUND_TO_A_RUN = ['gemini-credentials.json', 'extension_integrity.json'];
 
 function seed({ home, workspace, note, skills, seeds, env, options }: AgentPlace): string[] {
-  const { authType } = options as unknown as GeminiOptions;
+  const { authType } = options as GeminiOptions;
   const folder = `${home}/.gemini`;
   for (const name of BOUND_TO_A_RUN) removeTree(`${folder}/${name}`);
   if (seeds.adc && env.GOOGLE_APPLICATION_CREDENTIALS) replaceFile(env.GOOGLE_APPLICATION_CREDENTIALS, seeds.adc);
@@ -59,7 +59,7 @@ function slashCommand({ name, description, body }: Skill): [string, string] {
 }
 
 function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'): string[] {
-  const { model, skipPermissions } = options as unknown as GeminiOptions;
+  const { model, skipPermissions } = options as GeminiOptions;
   const given = withoutContinue(args);
   const yolo = skipPermissions && !hasFlag(given, '--yolo', '-y', '--approval-mode');
   const start = ['gemini', ...(yolo ? ['--yolo'] : []), ...unlessGiven(given, ['--model', '-m'], model)];
@@ -70,7 +70,7 @@ function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'
 
 /** Installs each of `SANDY_GEMINI_EXTENSIONS` that the sandbox lacks. */
 async function chores(place: AgentPlace): Promise<string[]> {
-  const { extensions } = place.options as unknown as GeminiOptions;
+  const { extensions } = place.options as GeminiOptions;
   const warnings: string[] = [];
   for (const source of extensions.filter((wanted) => !isInstalled(place, wanted))) {
     const failure = await place.run(['gemini', 'extensions', 'install', source, '--consent'], 120_000);

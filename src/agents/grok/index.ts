@@ -1,12 +1,12 @@
 import { asObject } from '../../shared/json.ts';
-import { type LoginKind, readLogin } from '../common/logins.ts';
+import { type OnlyLogin, signInByLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 
-export interface GrokOptions {
+export type GrokOptions = {
   model?: string;
   skipPermissions: boolean;
-}
+};
 
 export const grok: Agent = {
   name: 'grok',
@@ -26,13 +26,13 @@ export const grok: Agent = {
   inside: async () => (await import('./inside.ts')).inside,
 };
 
-const LOGIN: LoginKind = {
+const LOGIN: OnlyLogin = {
   name: '~/.grok/auth.json',
   renew: 'grok login',
+  credential: "Grok's login",
+  hint: 'Set XAI_API_KEY, run `grok login` on the host, or run `sandy --agent grok --exec grok login --device-code`.',
   expiries: (login) => Object.values(login).map((entry) => Date.parse(String(asObject(entry).expires_at))),
 };
-const HINT =
-  'Set XAI_API_KEY, run `grok login` on the host, or run `sandy --agent grok --exec grok login --device-code`.';
 
 function plan(input: AgentInput): AgentSetup {
   const { config, files, broker } = input;
@@ -48,7 +48,7 @@ function plan(input: AgentInput): AgentSetup {
       SANDY_GROK_AUTH: mode,
       ...(config.GROK_MODEL && { GROK_MODEL: config.GROK_MODEL }),
     },
-    options: { ...options },
+    options,
     seeds: {},
   };
   if (mode !== 'oauth' && config.XAI_API_KEY) {
@@ -59,17 +59,9 @@ function plan(input: AgentInput): AgentSetup {
       secretEnv: { XAI_API_KEY: key, GROK_XAI_API_BASE_URL: baseUrl },
       // Grok prefers a login to a key, so an empty one stands in for the sandbox's own.
       login: mode === 'api_key' ? '{}' : undefined,
-      signIn: { source: secret, hint: HINT },
+      signIn: { source: secret, hint: LOGIN.hint },
       warnings: [],
     };
   }
-  const { text, warnings } = readLogin(input, mode === 'api_key' ? undefined : files.login, LOGIN);
-  return {
-    ...setup,
-    secretEnv: {},
-    login: text,
-    credentials: text ? ["Grok's login"] : [],
-    signIn: { source: text && LOGIN.name, hint: HINT },
-    warnings,
-  };
+  return { ...setup, ...signInByLogin(input, mode === 'api_key' ? undefined : files.login, LOGIN) };
 }

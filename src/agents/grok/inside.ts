@@ -36,7 +36,7 @@ function seed({ home, note, skills }: AgentPlace): string[] {
 }
 
 function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'): string[] {
-  const { model, skipPermissions } = options as unknown as GrokOptions;
+  const { model, skipPermissions } = options as GrokOptions;
   const approves = skipPermissions && !hasFlag(args, '--always-approve', '--permission-mode');
   const start = ['grok', ...(approves ? ['--always-approve'] : []), ...unlessGiven(args, ['--model', '-m'], model)];
   if (mode === 'interactive') return [...start, ...args];

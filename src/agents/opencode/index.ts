@@ -5,11 +5,11 @@ import { parseSettings } from '../settings.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { brokerProviders } from './providers.ts';
 
-export interface OpenCodeOptions {
+export type OpenCodeOptions = {
   model?: string;
   skipPermissions: boolean;
   getsNotices: boolean;
-}
+};
 
 export const opencode: Agent = {
   name: 'opencode',
@@ -66,7 +66,7 @@ function plan(input: AgentInput): AgentSetup {
       ...(config.OPENCODE_MODEL && { OPENCODE_MODEL: config.OPENCODE_MODEL }),
     },
     secretEnv: { ...keys.env, OPENCODE_CONFIG_CONTENT: JSON.stringify(forThisRun) },
-    options: { ...options },
+    options,
     seeds: firstConfig ? { config: firstConfig } : {},
     login: login.text,
     credentials: [

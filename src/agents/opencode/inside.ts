@@ -22,7 +22,7 @@ function seed({ home, note, skills, seeds }: AgentPlace): string[] {
 }
 
 function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'): string[] {
-  const { model, skipPermissions, getsNotices } = options as unknown as OpenCodeOptions;
+  const { model, skipPermissions, getsNotices } = options as OpenCodeOptions;
   const flags = [...(skipPermissions ? ['--auto'] : []), ...unlessGiven(args, ['--model', '-m'], model)];
   if (mode === 'headless') return ['opencode', 'run', ...flags, ...withPromptLast(splitPrompt(args))];
   return ['opencode', ...flags, ...unlessGiven(args, ['--port'], getsNotices ? API_PORT : undefined), ...args];
