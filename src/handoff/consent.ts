@@ -4,7 +4,7 @@ import * as v from 'valibot';
 import { errorCode } from '../shared/errors.ts';
 import { OPERATOR } from '../shared/handoff/names.ts';
 import { prettyJson } from '../shared/json.ts';
-import { replaceFile } from './durable.ts';
+import { replaceSynced, replaceUnsynced } from './durable.ts';
 import { consentFile, mailboxFolder } from './layout.ts';
 import type { Party } from './ledger/events.ts';
 import { isUnpaired } from './pairs.ts';
@@ -33,7 +33,7 @@ export function objectionTo(sandyHome: string, sender: string, receiver: Party):
 }
 
 export function recordConsent(sandyHome: string, { workspace, sandbox }: Party, peers: string[]): void {
-  replaceFile(consentFile(sandyHome, sandbox), prettyJson({ version: 1, workspace, peers }), 'synced');
+  replaceSynced(consentFile(sandyHome, sandbox), prettyJson({ version: 1, workspace, peers }));
 }
 
 /** What a running receiver says of itself. It is for display and for the binding, and grants nothing. */
@@ -44,7 +44,7 @@ export function readPresence(sandyHome: string, sandbox: string): Presence | und
 
 export function recordPresence(sandyHome: string, sandbox: string, state: Omit<Presence, 'version' | 'pid'>): void {
   const presence: Presence = { version: 1, pid: process.pid, ...state };
-  replaceFile(join(mailboxFolder(sandyHome, sandbox), PRESENCE_FILE), prettyJson(presence), 'cache');
+  replaceUnsynced(join(mailboxFolder(sandyHome, sandbox), PRESENCE_FILE), prettyJson(presence));
 }
 
 export function clearPresence(sandyHome: string, sandbox: string): void {

@@ -6,14 +6,14 @@ import {
   linkSync,
   mkdirSync,
   openSync,
-  readdirSync,
   renameSync,
   rmSync,
   statSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { ifExists, unless } from '../shared/errors.ts';
+import { unless } from '../shared/errors.ts';
+import { namesIn, replaceThrough } from '../shared/files.ts';
 
 const SCRATCH_LIFE_MS = 60 * 60 * 1000;
 
@@ -21,7 +21,7 @@ export type Files = Record<string, string | Uint8Array>;
 
 /** Publishes a new file. False when the name was taken. */
 export function createFile(path: string, content: string): boolean {
-  const scratch = join(dirname(path), scratchName());
+  const scratch = scratchBeside(path);
   try {
     writeSynced(scratch, content);
     if (unless(['EEXIST'], () => linkSync(scratch, path) ?? true) === undefined) return false;
@@ -48,18 +48,15 @@ export function createFolder(path: string, files: Files, staging: string): boole
   return true;
 }
 
-/** Replaces a file in one step. `'cache'` skips the syncs, for what can be made again. */
-export function replaceFile(path: string, content: string, keep: 'synced' | 'cache'): void {
-  makeFolders(dirname(path));
-  const scratch = join(dirname(path), scratchName());
-  try {
-    if (keep === 'synced') writeSynced(scratch, content);
-    else writeFileSync(scratch, content, { mode: 0o600 });
-    renameSync(scratch, path);
-  } finally {
-    rmSync(scratch, { force: true });
-  }
-  if (keep === 'synced') syncFolder(dirname(path));
+/** Replaces a file in one step that survives a power cut. */
+export function replaceSynced(path: string, content: string): void {
+  replaceThrough(scratchBeside(path), path, (scratch) => writeSynced(scratch, content));
+  syncFolder(dirname(path));
+}
+
+/** For what can be made again. A listing of the folder never shows the draft as published. */
+export function replaceUnsynced(path: string, content: string): void {
+  replaceThrough(scratchBeside(path), path, (scratch) => writeFileSync(scratch, content, { mode: 0o600 }));
 }
 
 /** Creates an empty file whose name is the information. */
@@ -76,9 +73,9 @@ export function makeFolders(path: string): boolean {
   return mkdirSync(path, { recursive: true, mode: 0o700 }) !== undefined;
 }
 
-/** The published names in a folder; none if it is missing. */
-export function namesIn(folder: string): string[] {
-  return (ifExists(() => readdirSync(folder)) ?? []).filter((name) => !name.startsWith('.'));
+/** The names in a folder, less the drafts. */
+export function publishedIn(folder: string): string[] {
+  return namesIn(folder).filter((name) => !name.startsWith('.'));
 }
 
 export function scratchName(): string {
@@ -87,10 +84,14 @@ export function scratchName(): string {
 
 /** Removes what crashed writers left in a staging folder. Live writers are done within moments. */
 export function clearScratch(staging: string): void {
-  for (const name of ifExists(() => readdirSync(staging)) ?? []) {
+  for (const name of namesIn(staging)) {
     const changed = statSync(join(staging, name), { throwIfNoEntry: false })?.mtimeMs ?? 0;
     if (Date.now() - changed > SCRATCH_LIFE_MS) rmSync(join(staging, name), { recursive: true, force: true });
   }
+}
+
+function scratchBeside(path: string): string {
+  return join(dirname(path), scratchName());
 }
 
 function writeSynced(path: string, content: string | Uint8Array): void {

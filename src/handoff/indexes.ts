@@ -14,7 +14,7 @@ import * as v from 'valibot';
 import { unless } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { prettyJson } from '../shared/json.ts';
-import { mark, namesIn, replaceFile, scratchName } from './durable.ts';
+import { mark, publishedIn, replaceSynced, scratchName } from './durable.ts';
 import { indexFolder } from './layout.ts';
 import { elapsedMs, type Stamp } from './ledger/clock.ts';
 import { IdSchema, type Mail, StampSchema } from './ledger/events.ts';
@@ -47,7 +47,7 @@ export class Indexes {
   }
 
   unsettled(): { name: string; id: string; pid: number; utcMs: number }[] {
-    return namesIn(join(this.folder, 'unsettled')).map((name) => {
+    return publishedIn(join(this.folder, 'unsettled')).map((name) => {
       const [id = '', pid, utcMs] = name.split('.');
       return { name, id, pid: Number(pid), utcMs: Number(utcMs) };
     });
@@ -65,13 +65,13 @@ export class Indexes {
   }
 
   deferred(): string[] {
-    return namesIn(join(this.folder, 'deferred'));
+    return publishedIn(join(this.folder, 'deferred'));
   }
 
   /** For one receiver, or for all. */
   waiting(sandbox?: string): string[] {
-    const sandboxes = sandbox === undefined ? namesIn(join(this.folder, 'waiting')) : [sandbox];
-    return sandboxes.flatMap((name) => namesIn(join(this.folder, 'waiting', name)));
+    const sandboxes = sandbox === undefined ? publishedIn(join(this.folder, 'waiting')) : [sandbox];
+    return sandboxes.flatMap((name) => publishedIn(join(this.folder, 'waiting', name)));
   }
 
   lastWithDigest(digest: string): string | undefined {
@@ -89,7 +89,7 @@ export class Indexes {
     const lastTo = new Map(all.map((sent) => [sent.to, sent.id]));
     const kept = all.filter((sent) => sent.launch === from.launch || lastTo.get(sent.to) === sent.id);
     this.writeList('sent', from.sandbox, kept);
-    replaceFile(this.digestFile(digest), id, 'synced');
+    replaceSynced(this.digestFile(digest), id);
   }
 
   /** The mail for which the receiver took an automatic turn in the last 24 hours. */
@@ -114,7 +114,7 @@ export class Indexes {
   }
 
   private writeList(index: string, sandbox: string, entries: unknown[]): void {
-    replaceFile(join(this.folder, index, `${sandbox}.json`), prettyJson({ version: 1, entries }), 'synced');
+    replaceSynced(join(this.folder, index, `${sandbox}.json`), prettyJson({ version: 1, entries }));
   }
 }
 

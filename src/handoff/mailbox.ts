@@ -17,7 +17,7 @@ import {
 } from '../shared/handoff/mailbox.ts';
 import { letterName } from '../shared/handoff/names.ts';
 import { prettyJson } from '../shared/json.ts';
-import { createFolder, makeFolders, namesIn, replaceFile } from './durable.ts';
+import { createFolder, makeFolders, publishedIn, replaceUnsynced } from './durable.ts';
 import { mailboxFolder } from './layout.ts';
 import type { Stamped } from './ledger/events.ts';
 import type { MailIntent } from './office.ts';
@@ -82,11 +82,11 @@ export class Mailbox {
   /** Skips a write that changes nothing, which would only wake the watchers. */
   private write(name: string, content: string): void {
     const path = join(this.folder, name);
-    if (readText(path) !== content) replaceFile(path, content, 'cache');
+    if (readText(path) !== content) replaceUnsynced(path, content);
   }
 
   private keepNewest(folder: string, prefix: string, count: number): void {
-    const names = namesIn(join(this.folder, folder)).filter((name) => name.startsWith(prefix));
+    const names = publishedIn(join(this.folder, folder)).filter((name) => name.startsWith(prefix));
     if (names.length <= count) return;
     const dated = names
       .map((name) => join(this.folder, folder, name))

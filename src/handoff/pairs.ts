@@ -6,7 +6,7 @@ import { readText } from '../shared/files.ts';
 import { sha256 } from '../shared/hash.ts';
 import { prettyJson } from '../shared/json.ts';
 import { utcSeconds } from '../shared/text.ts';
-import { namesIn, replaceFile } from './durable.ts';
+import { publishedIn, replaceSynced } from './durable.ts';
 import { handoffFolder } from './layout.ts';
 
 /** The operator's last word on two workspaces. `unpaired` overrides every other source of consent. */
@@ -21,7 +21,7 @@ interface Pair {
 
 export function recordPair(sandyHome: string, one: string, other: string, state: PairState): void {
   const pair: Pair = { version: 1, workspaces: [one, other].sort(), state, at: utcSeconds(new Date()) };
-  replaceFile(pairFile(sandyHome, one, other), prettyJson(pair), 'synced');
+  replaceSynced(pairFile(sandyHome, one, other), prettyJson(pair));
 }
 
 /** A damaged record may have been a revocation, so it counts as one. */
@@ -35,7 +35,7 @@ export function pairedWith(sandyHome: string, workspace: string): { peers: strin
   const folder = join(handoffFolder(sandyHome), 'pairs');
   const peers: string[] = [];
   const problems: SandyError[] = [];
-  for (const name of namesIn(folder)) {
+  for (const name of publishedIn(folder)) {
     const pair = parsePair(readText(join(folder, name)) ?? '');
     if (pair === undefined) {
       problems.push(new SandyError(`${join(folder, name)} is damaged`, 'Run sandy --pair or --unpair again.'));

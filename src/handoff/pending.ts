@@ -1,7 +1,7 @@
-import { namesIn } from './durable.ts';
+import { publishedIn } from './durable.ts';
 import { waitingFolder } from './layout.ts';
 
 /** How many stored handoffs wait for an approval or a notice. One folder listing; it writes nothing. */
 export function pendingHandoffs(sandyHome: string, sandbox: string): number {
-  return namesIn(waitingFolder(sandyHome, sandbox)).length;
+  return publishedIn(waitingFolder(sandyHome, sandbox)).length;
 }

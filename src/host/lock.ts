@@ -3,7 +3,7 @@
 import { lstatSync, mkdirSync, readdirSync, readlinkSync, rmdirSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ifExists, SandyError, unless } from '../shared/errors.ts';
-import { makeFolder, readText, replaceFile } from '../shared/files.ts';
+import { makeFolder, namesIn, readText, replaceFile } from '../shared/files.ts';
 import { shellWord } from '../shared/text.ts';
 import { sleep } from '../shared/waiting.ts';
 import { identify, isAlive, pidOf, ranAt } from './process-identity.ts';
@@ -98,7 +98,7 @@ function claim(folder: string, previous: Holder | undefined): boolean {
 }
 
 function release(folder: string): void {
-  const names = ifExists(() => readdirSync(folder)) ?? [];
+  const names = namesIn(folder);
   const link = lastLink(folder, names);
   if (!link || pidOf(link.identity) !== process.pid) return;
   const mine = `owner.${link.index}`;

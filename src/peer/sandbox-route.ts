@@ -1,6 +1,6 @@
 // A sandbox's inbox. The operator's message is mail like any other, approved from the start.
 import { objectionTo, readPresence } from '../handoff/consent.ts';
-import { namesIn } from '../handoff/durable.ts';
+import { publishedIn } from '../handoff/durable.ts';
 import { consentFile } from '../handoff/layout.ts';
 import type { Mail } from '../handoff/ledger/events.ts';
 import type { Intent } from '../handoff/ledger/intent.ts';
@@ -29,7 +29,7 @@ export const sandboxRoute: Route = {
   prefix: 'sandy:',
 
   async list({ home }, { all }) {
-    return namesIn(sandboxesDir(home)).flatMap((name) => {
+    return publishedIn(sandboxesDir(home)).flatMap((name) => {
       const workspace = parseObject(readText(consentFile(home, name)))?.workspace;
       const generation = readPresence(home, name)?.generation;
       if (!workspace || !(generation || all)) return [];

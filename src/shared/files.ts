@@ -5,13 +5,14 @@ import {
   fstatSync,
   mkdirSync,
   openSync,
+  readdirSync,
   readFileSync,
   renameSync,
   rmSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
-import { unless } from './errors.ts';
+import { ifExists, unless } from './errors.ts';
 
 const NO_FILE = ['ENOENT', 'ENOTDIR', 'ELOOP', 'ENXIO'];
 
@@ -33,14 +34,25 @@ export function readRecord(path: string): string | undefined {
   return unless([...NO_FILE, 'EISDIR', 'EAGAIN'], () => readFileSync(path, { encoding: 'utf8', flag }));
 }
 
+/** None if the folder is missing. */
+export function namesIn(folder: string): string[] {
+  return ifExists(() => readdirSync(folder)) ?? [];
+}
+
 /** A reader sees the old content or the new, never a part. */
 export function replaceFile(path: string, content: string | Uint8Array, mode = 0o600): void {
-  const draft = `${path}.${process.pid}.new`;
-  makeFolder(dirname(path));
-  try {
+  replaceThrough(`${path}.${process.pid}.new`, path, (draft) => {
     // Pids repeat, in a sandbox above all, so the draft's name may be taken by a link or a FIFO.
     removeTree(draft);
     writeFileSync(draft, content, { mode, flag: 'wx' });
+  });
+}
+
+/** Renames `draft` to `path` once it is written. A failure leaves no draft. */
+export function replaceThrough(draft: string, path: string, write: (draft: string) => void): void {
+  makeFolder(dirname(path));
+  try {
+    write(draft);
     renameSync(draft, path);
   } catch (error) {
     rmSync(draft, { force: true });

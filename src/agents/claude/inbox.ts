@@ -1,10 +1,10 @@
 // A live Claude Code says what it is doing, and where its inbox socket is, in ~/.claude/sessions/PID.json.
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { connect } from 'node:net';
 import type { NoticeResult, PaneState } from '../../link/protocol.ts';
 import { errorMessage, ifExists } from '../../shared/errors.ts';
-import { readText } from '../../shared/files.ts';
+import { namesIn, readText } from '../../shared/files.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
 import { poll } from '../../shared/waiting.ts';
 import type { AgentPlace, Pane } from '../types.ts';
@@ -51,7 +51,7 @@ export function transcriptsDir({ home, workspace }: Pick<AgentPlace, 'home' | 'w
 /** The oldest live session in the pane: a later one is a `claude` that the agent itself ran. */
 function sessionRecord({ place, id }: Pane): JsonObject | undefined {
   const folder = `${place.home}/.claude/sessions`;
-  return (ifExists(() => readdirSync(folder)) ?? [])
+  return namesIn(folder)
     .filter((name) => /^\d+\.json$/.test(name))
     .map((name) => parseObject(readText(`${folder}/${name}`)) ?? {})
     .filter((record) => String(record.tmux).endsWith(`.${id}`) && existsSync(`/proc/${record.pid}`))

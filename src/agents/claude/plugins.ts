@@ -1,8 +1,7 @@
 // Plugins, the channels that come as plugins, and skill packs.
-import { existsSync, lstatSync, readdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, lstatSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { ifExists } from '../../shared/errors.ts';
-import { makeFolder, readText, replaceFile } from '../../shared/files.ts';
+import { makeFolder, namesIn, readText, replaceFile } from '../../shared/files.ts';
 import { asObject, parseObject, prettyJson } from '../../shared/json.ts';
 import { SKILLS_DIR } from '../../shared/layout.ts';
 import { isWithin } from '../../shared/paths.ts';
@@ -53,8 +52,7 @@ export async function refreshMarketplaces(place: AgentPlace): Promise<string[]> 
 /** Links each pack of the image, and each skill in it. Links to a pack that is gone are removed. */
 export function linkSkillPacks({ home }: AgentPlace): void {
   const skills = `${home}/.claude/skills`;
-  const pathsIn = (folder: string): string[] =>
-    (ifExists(() => readdirSync(folder)) ?? []).map((name) => join(folder, name));
+  const pathsIn = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
   for (const path of pathsIn(skills))
     if (lstatSync(path).isSymbolicLink() && isWithin(SKILLS_DIR, readlinkSync(path))) rmSync(path);
   for (const pack of pathsIn(SKILLS_DIR)) {

@@ -10,6 +10,7 @@ import { noSuchTarget, PeerError, tooLarge } from '../../routes/failure.ts';
 import { frame } from '../../routes/frame.ts';
 import { type Route, STALE } from '../../routes/types.ts';
 import { errorMessage, ifExists, unless } from '../../shared/errors.ts';
+import { namesIn } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
 
@@ -90,7 +91,7 @@ export const route: Route = {
 
 function sessions({ env, userHome }: Context): Session[] {
   const folder = join(env.CLAUDE_CONFIG_DIR || env.ANTHROPIC_CONFIG_DIR || join(userHome, '.claude'), 'sessions');
-  const names = (ifExists(() => readdirSync(folder)) ?? [])
+  const names = namesIn(folder)
     .filter((name) => /^\d+\.json$/.test(name))
     .slice(0, MAX_RECORDS);
   return names.flatMap((name) => {

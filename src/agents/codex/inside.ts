@@ -1,7 +1,5 @@
-import { readdirSync } from 'node:fs';
 import type { NoticeResult } from '../../link/protocol.ts';
-import { ifExists } from '../../shared/errors.ts';
-import { removeTree } from '../../shared/files.ts';
+import { namesIn, removeTree } from '../../shared/files.ts';
 import { asObject, type JsonObject } from '../../shared/json.ts';
 import { hasFlag, splitPrompt, unlessGiven, withoutContinue, withPromptLast } from '../arguments.ts';
 import { writeNoteBlock, writeSkills } from '../common/instructions.ts';
@@ -86,7 +84,7 @@ async function notify(pane: Pane, text: string): Promise<NoticeResult> {
 
 /** The one thread that is open, once it has had a turn. Before that `codex queue` does not know it. */
 function openThread({ home }: AgentPlace): string | undefined {
-  const locks = ifExists(() => readdirSync(`${home}/.codex/thread-writer-locks`)) ?? [];
+  const locks = namesIn(`${home}/.codex/thread-writer-locks`);
   const [thread, other] = locks.flatMap((name) => /^([0-9a-f-]{36})\.lock$/.exec(name)?.[1] ?? []);
   if (!thread || other) return undefined;
   return [...transcriptSizes(`${home}/.codex/sessions`).keys()].some((path) => path.includes(thread))

@@ -1,9 +1,9 @@
 // Skills and the note about the sandbox. sandy marks what it writes, and touches nothing else.
-import { readdirSync, rmdirSync } from 'node:fs';
+import { rmdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Skill } from '../../link/guest-plan.ts';
-import { ifExists, unless } from '../../shared/errors.ts';
-import { readText, removeTree, replaceFile } from '../../shared/files.ts';
+import { unless } from '../../shared/errors.ts';
+import { namesIn, readText, removeTree, replaceFile } from '../../shared/files.ts';
 
 export const MARK = 'sandy writes this at each launch. Delete this line to make it yours.';
 /** The bash sandy's files carry no mark, and call helpers that are no longer there. */
@@ -21,7 +21,7 @@ export function writeSkills(folder: string, skills: Skill[]): void {
 
 /** Makes the marked files in a folder the wanted ones. `fileOf` gives the file that an entry stands for. */
 export function syncMarkedFiles(folder: string, wanted: Map<string, string>, fileOf: (entry: string) => string): void {
-  const present = (ifExists(() => readdirSync(folder)) ?? []).map(fileOf);
+  const present = namesIn(folder).map(fileOf);
   for (const name of new Set([...present, ...wanted.keys()])) {
     const path = `${folder}/${name}`;
     const [text, next] = [readText(path), wanted.get(name)];

@@ -1,9 +1,7 @@
-import { readdirSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { stringify } from 'smol-toml';
 import type { Skill } from '../../link/guest-plan.ts';
-import { ifExists } from '../../shared/errors.ts';
-import { readText, removeTree, replaceFile } from '../../shared/files.ts';
+import { namesIn, readText, removeTree, replaceFile } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
 import { hasFlag, splitPrompt, unlessGiven, withoutContinue } from '../arguments.ts';
 import { MARK, syncMarkedFiles, writeNoteBlock } from '../common/instructions.ts';
@@ -82,7 +80,7 @@ async function chores(place: AgentPlace): Promise<string[]> {
 function isInstalled({ home, workspace }: AgentPlace, source: string): boolean {
   const folder = `${home}/.gemini/extensions`;
   const spellings = [source, resolve(workspace, source)];
-  return (ifExists(() => readdirSync(folder)) ?? []).some((name) => {
+  return namesIn(folder).some((name) => {
     const record = parseObject(readText(`${folder}/${name}/.gemini-extension-install.json`));
     return name === basename(source, '.git') || spellings.includes(String(record?.source));
   });

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ifExists, SandyError } from '../../shared/errors.ts';
-import { readText } from '../../shared/files.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { namesIn, readText } from '../../shared/files.ts';
 import {
   type HandoffView,
   INBOX,
@@ -111,7 +111,7 @@ export class GuestMailbox {
   }
 
   private names(folder: string): string[] {
-    return ifExists(() => readdirSync(join(this.folder, folder))) ?? [];
+    return namesIn(join(this.folder, folder));
   }
 
   private readJson<T>(path: string): T | undefined {

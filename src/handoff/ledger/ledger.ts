@@ -6,7 +6,7 @@ import { SandyError } from '../../shared/errors.ts';
 import { isId } from '../../shared/handoff/names.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { prettyJson } from '../../shared/json.ts';
-import { createFile, createFolder, makeFolders, namesIn } from '../durable.ts';
+import { createFile, createFolder, makeFolders, publishedIn } from '../durable.ts';
 import { DamagedError, readStored } from '../stored-json.ts';
 import type { Clock } from './clock.ts';
 import { type Binding, EventFileSchema, IdSchema, type LedgerEvent, type Mail, StampSchema } from './events.ts';
@@ -76,7 +76,7 @@ export class Ledger {
   read(id: string): Intent | undefined {
     if (!this.has(id)) return undefined;
     const folder = this.intentFolder(id);
-    const count = namesIn(folder).filter((name) => EVENT_FILE.test(name)).length;
+    const count = publishedIn(folder).filter((name) => EVENT_FILE.test(name)).length;
     const events = Array.from({ length: count }, (_, number) => {
       const event = readStored(join(folder, eventName(number)), EventFileSchema, INTENT_FIX);
       if (event === undefined) throw new DamagedError(folder, INTENT_FIX);
@@ -117,15 +117,15 @@ export class Ledger {
   /** The number of intents, from the folders' names alone. */
   size(): number {
     const intents = join(this.folder, 'intents');
-    return namesIn(intents).reduce((sum, shard) => sum + readdirSync(`${intents}/${shard}`).length, 0);
+    return publishedIn(intents).reduce((sum, shard) => sum + readdirSync(`${intents}/${shard}`).length, 0);
   }
 
   /** The ids that start with `prefix`. Two characters or more cost one folder listing. */
   ids(prefix = ''): string[] {
     const intents = join(this.folder, 'intents');
-    return namesIn(intents)
+    return publishedIn(intents)
       .filter((shard) => shard.startsWith(prefix.slice(0, 2)))
-      .flatMap((shard) => namesIn(join(intents, shard)))
+      .flatMap((shard) => publishedIn(join(intents, shard)))
       .filter((id) => isId(id) && id.startsWith(prefix));
   }
 

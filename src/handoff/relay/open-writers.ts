@@ -1,7 +1,7 @@
 import { constants, readFileSync, readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
 import { unless } from '../../shared/errors.ts';
-import { namesIn } from '../durable.ts';
+import { namesIn } from '../../shared/files.ts';
 
 // Processes come and go, and those of other users are closed to us.
 const OUT_OF_SIGHT = ['ENOENT', 'ESRCH', 'EACCES', 'EPERM', 'ENAMETOOLONG'];
