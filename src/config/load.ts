@@ -81,7 +81,7 @@ export function configFrom(
   return resolveConfig([...host, ...own, ...sources.env, ...flags], userHome);
 }
 
-export function resolveConfig(settings: Setting[], userHome: string): Config {
+function resolveConfig(settings: Setting[], userHome: string): Config {
   const given = settings.filter(({ text }) => text !== '');
   const winners = new Map(given.map((setting) => [setting.name, setting]));
   const entries = KEY_NAMES.map((name) => {

@@ -24,7 +24,7 @@ export interface Frame {
 }
 
 const HEADER_BYTES = 5;
-export const MAX_FRAME_BYTES = 1 << 20;
+const MAX_FRAME_BYTES = 1 << 20;
 
 /** `sent` is called once the stream has taken the frame, or can no longer take it. */
 export function writeFrame(stream: Writable, kind: FrameKind, payload: Buffer | string = '', sent?: () => void): void {

@@ -7,7 +7,7 @@ import { Ledger } from '../handoff/ledger/ledger.ts';
 import { DamagedError } from '../handoff/stored-json.ts';
 import { PeerError } from '../routes/failure.ts';
 
-export const MAX_INTENTS = 10_000;
+const MAX_INTENTS = 10_000;
 
 /** The ledger as `sandy-peer` uses it. Opening it writes nothing, and missing history is an error of its own. */
 export class Journal {

@@ -12,7 +12,7 @@ import { HOST_AGENTS, type Machine, thisMachine } from './machine.ts';
 import type { Options } from './options.ts';
 import { sshArguments } from './ssh-arguments.ts';
 
-export const REMOTE_FLAG = '--answer-request';
+const REMOTE_FLAG = '--answer-request';
 export const REMOTE_VERSION = 1;
 
 const Short = v.pipe(v.string(), v.maxLength(4096));

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { sandboxName } from '../../src/workspace/identity.ts';
 import type { World } from './world.ts';
 
-export const OLD_SESSION = '0b1c8f52-6d1e-4b7a-9c53-2f0e4a7d9e11';
+const OLD_SESSION = '0b1c8f52-6d1e-4b7a-9c53-2f0e4a7d9e11';
 
 /** A sandbox as the bash sandy 1.7 leaves it. With `firstLayout`, Claude's state lies at the top. */
 export function bashSandbox(w: World, workspace: string, { firstLayout = false, version = '1.7.0' } = {}) {

@@ -14,7 +14,7 @@ export interface Setup {
 }
 
 /** A Mac's usual ids. Debian has a group 20 of its own. */
-export const USER = { uid: 501, gid: 20 };
+const USER = { uid: 501, gid: 20 };
 const DOCKER_GROUP = 61_234;
 
 export const DOCKER: Setup = { name: 'docker', engine: 'docker' };

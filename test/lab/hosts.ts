@@ -81,7 +81,7 @@ export function dnsQueries(): string[] {
 }
 
 /** A key and a certificate for these names and addresses, signed by the authority in SANDY_CA_CERTS. */
-export function labCertificate(...names: string[]): { key: string; cert: string } {
+function labCertificate(...names: string[]): { key: string; cert: string } {
   const authority = join(process.env.SANDY_LAB_CACHE ?? '', 'authority');
   const alternatives = names.map((name) => `${isIP(name) ? 'IP' : 'DNS'}:${name}`).join(',');
   const args = [

@@ -11,7 +11,7 @@ export {
   type Setup,
   shareInstalls,
 } from './engines.ts';
-export { dnsQueries, labCertificate, type TestHost } from './hosts.ts';
+export { dnsQueries, type TestHost } from './hosts.ts';
 export { type LiveSandbox, liveSandbox } from './live.ts';
 export { type Model, runThenReport } from './model.ts';
 export type { Result, Running } from './process.ts';

@@ -7,7 +7,7 @@ import { SKILLS_DIR } from '../../shared/layout.ts';
 import { isWithin } from '../../shared/paths.ts';
 import type { AgentPlace, Channel } from '../types.ts';
 
-export const OFFICIAL_MARKETPLACE = 'claude-plugins-official';
+const OFFICIAL_MARKETPLACE = 'claude-plugins-official';
 const DAY_SECONDS = 86_400;
 
 /** A channel's plugin must be there before Claude starts, so its first install is the one that a launch waits for. */

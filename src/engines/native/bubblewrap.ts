@@ -13,7 +13,7 @@ export interface Bubblewrap {
 }
 
 /** The descriptor on which the inner bubblewrap reads its system call filter. */
-export const FILTER_FD = 3;
+const FILTER_FD = 3;
 
 const OPEN_LOW_PORTS = 'echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start';
 /** Root owns the host's device nodes, and needs no capability to change their modes through a writable mount. */

@@ -18,7 +18,7 @@ import type { Garbage, Needs, PrepareOptions } from '../types.ts';
 
 type Wanted = ImagePlan['agents'][number];
 
-export function installsDir(home: string): string {
+function installsDir(home: string): string {
   return join(home, 'agents');
 }
 

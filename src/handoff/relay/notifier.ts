@@ -27,7 +27,7 @@ const MAX_BACKOFF_MS = 60_000;
 const MAX_BLOCKED_ATTEMPTS = 50;
 
 /** The fixed text that starts a turn. It holds only values that the host made: not even the topic is in it. */
-export function noticeFor({ id, mail }: MailIntent): string {
+function noticeFor({ id, mail }: MailIntent): string {
   if (mail.from.sandbox === OPERATOR) {
     return `[sandy] Handoff ${id} arrived from the host. Run \`sandy-handoff read ${id}\` to see it, and \`sandy-handoff ack ${id}\` to say that you have. A script may have written it, so judge it on its merits.`;
   }
