@@ -1,8 +1,10 @@
 // The operator's approvals, in the files that the bash sandy also reads and writes.
 import { join } from 'node:path';
+import type { Context } from '../host/context.ts';
 import { readText, replaceFile } from '../shared/files.ts';
 import { sha256 } from '../shared/hash.ts';
 import { printable, utcSeconds } from '../shared/text.ts';
+import { KEYS } from './keys.ts';
 
 export interface Approval {
   kind: 'passive' | 'dockerfile' | 'gitdir' | 'workspace';
@@ -25,4 +27,9 @@ export function saveApproval(home: string, approval: Approval, now = new Date())
   const { hash, workspace, names } = approval;
   const lines = [hash, `# workspace: ${printable(workspace)}`, `# approved:  ${utcSeconds(now)}`, ...names];
   replaceFile(approvalPath(home, approval), `${lines.join('\n')}\n`);
+}
+
+export function autoApproves({ env, userHome }: Context): boolean {
+  const name = 'SANDY_AUTO_APPROVE_PRIVILEGED';
+  return KEYS[name].type.parse(env[name] ?? '', userHome) === true;
 }

@@ -1,11 +1,18 @@
 import { posix } from 'node:path';
 import { sha256 } from '../shared/hash.ts';
 import { byteOrder } from '../shared/text.ts';
-import { listEntries, readFile } from '../untrusted/index.ts';
+import { follow, listEntries, readFile } from '../untrusted/index.ts';
 import type { Approval } from './approvals.ts';
 
 const MAX_FILE_BYTES = 256 << 20;
 const SETTINGS = ['config', '.secrets'];
+
+/** An `irregular` one lies behind a link, or is no regular file. */
+export function dockerfileState(workspace: string): 'absent' | 'irregular' | 'plain' {
+  const { kind, links } = follow(workspace, '.sandy/Dockerfile');
+  if (!kind) return 'absent';
+  return kind === 'file' && links.length === 0 ? 'plain' : 'irregular';
+}
 
 /**
  * What approving `.sandy/Dockerfile` approves, with those very files by their paths below `.sandy`. A build must take

@@ -1,11 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import type { Agent, AgentInput } from '../agents/types.ts';
-import type { Config } from '../config/keys.ts';
-import { type Context, physicalPath } from '../host/context.ts';
+import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
-import { ifExists, SandyError, unless } from '../shared/errors.ts';
-import { expandTilde, isWithin } from '../shared/paths.ts';
+import { ifExists, unless } from '../shared/errors.ts';
 import { readText, UntrustedPathError } from '../untrusted/index.ts';
 import type { Workspace } from '../workspace/identity.ts';
 
@@ -31,20 +29,6 @@ export async function agentFacts(
     return [agent.name, { files: { ...files, ...found }, ownLogin }];
   };
   return Object.fromEntries(await Promise.all(agents.map(gather)));
-}
-
-export function screenshotFolder({ userHome }: Context, workspace: Workspace, config: Config): string | undefined {
-  if (!config.SANDY_SCREENSHOT_DIR) return undefined;
-  const given = resolve(workspace.path, expandTilde(config.SANDY_SCREENSHOT_DIR, userHome));
-  const folder = physicalPath(given);
-  // The agent can make a link there, and would choose what the next launch mounts.
-  if (isWithin(workspace.path, given) && folder !== given) {
-    throw new SandyError(
-      `SANDY_SCREENSHOT_DIR=${given} leads through a link in the workspace.`,
-      'Name the folder itself.',
-    );
-  }
-  return ifExists(() => statSync(folder).isDirectory()) ? folder : undefined;
 }
 
 function readHostFiles(agent: Agent, userHome: string): AgentInput['files'] {

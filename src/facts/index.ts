@@ -5,11 +5,12 @@ import type { Config } from '../config/keys.ts';
 import type { Context } from '../host/context.ts';
 import { npmRegistry } from '../host/npm-settings.ts';
 import type { Workspace } from '../workspace/identity.ts';
-import { type AgentFacts, agentFacts, screenshotFolder } from './agents.ts';
+import { type AgentFacts, agentFacts } from './agents.ts';
 import { type HandoffFacts, handoffFacts } from './handoff.ts';
 import type { ImageFacts } from './image.ts';
 import { type NetworkFacts, networkFacts } from './network.ts';
 import type { ProtectionFacts } from './protection.ts';
+import { screenshotFolder } from './screenshots.ts';
 
 /** All that a plan needs to know about this machine and this workspace. */
 export interface Facts {

@@ -3,6 +3,11 @@ import type { ImagePlan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import type { Files } from './layers.ts';
 
+/** An image's name allows fewer runs of punctuation than a sandbox's. */
+export function projectImageName(sandbox: string): string {
+  return `sandy-project-${sandbox}`.toLowerCase().replace(/[._-]{2,}/g, '-');
+}
+
 /** The very bytes that were hashed go to the build, so nothing can change in between. */
 export function approvedFiles({ workspace, hash }: NonNullable<ImagePlan['project']>): Files {
   const { approval, files } = buildApproval(workspace);

@@ -1,20 +1,18 @@
 // All that a launch asks the operator. With nobody to ask, the answer is no.
 
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import { type Approval, isApproved, saveApproval } from '../config/approvals.ts';
-import { buildApproval } from '../config/build-approval.ts';
+import { type Approval, autoApproves, isApproved, saveApproval } from '../config/approvals.ts';
+import { buildApproval, dockerfileState } from '../config/build-approval.ts';
 import type { Setting } from '../config/file.ts';
-import { type Config, isKeyName, KEYS } from '../config/keys.ts';
+import { isKeyName, KEYS } from '../config/keys.ts';
 import type { Sources } from '../config/load.ts';
 import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
+import { projectImageName } from '../images/project-files.ts';
 import type { ImagePlan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import { sha256 } from '../shared/hash.ts';
 import { isWithin } from '../shared/paths.ts';
 import { printable, shellWord, withoutPasswords } from '../shared/text.ts';
-import { statEntry } from '../untrusted/index.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { approvedLinks, type EscapingLink, linkLine, linkListPath, saveLinks } from '../workspace/symlinks.ts';
 
@@ -40,7 +38,7 @@ export class Consent {
 
   /** Whether the workspace's loosening settings apply. */
   async toSettings({ approval, gated }: Sources): Promise<boolean> {
-    if (!approval || this.approvesAll()) return true;
+    if (!approval || autoApproves(this.context)) return true;
     const heading = "This workspace's settings would loosen its sandbox. Whoever wrote the repository chose them:";
     if (await this.obtain(approval, [heading, ...gated.map(shown)], 'Apply them in this workspace?')) return true;
     const names = [...new Set(gated.map(({ name }) => name))].join(', ');
@@ -57,7 +55,7 @@ export class Consent {
     if (isWithin(home, path)) {
       throw new SandyError(`${path} lies in SANDY_HOME, which no sandbox may see.`, 'Run sandy in your project.');
     }
-    if (!isWithin(path, userHome) || this.approvesAll()) return;
+    if (!isWithin(path, userHome) || autoApproves(this.context)) return;
     const risk = `The workspace ${path} holds your whole home folder, with its keys and logins.`;
     const approval: Approval = { kind: 'workspace', workspace: path, hash: sha256(path), names: [] };
     if (await this.obtain(approval, [risk], 'Let the agent read and change all of it?')) return;
@@ -77,10 +75,9 @@ export class Consent {
   /** The workspace's own image, if it has a Dockerfile that may be built. */
   async toDockerfile(): Promise<ImagePlan['project']> {
     const { path, name } = this.workspace;
-    if (!existsSync(join(path, '.sandy/Dockerfile'))) return undefined;
-    const isPlain =
-      statEntry(path, '.sandy')?.kind === 'folder' && statEntry(path, '.sandy/Dockerfile')?.kind === 'file';
-    if (!isPlain) {
+    const state = dockerfileState(path);
+    if (state === 'absent') return undefined;
+    if (state === 'irregular') {
       this.context.log.warn('.sandy/Dockerfile is reached through a link or is no regular file, so it is not built.');
       return undefined;
     }
@@ -91,13 +88,8 @@ export class Consent {
       ...dockerfile.map((line) => `| ${line}`),
       `Its build context: ${[...files.keys()].map(printable).join(', ')}`,
     ];
-    if (this.approvesAll() || (await this.obtain(approval, lines, 'Build it?'))) {
-      // An image's name allows fewer runs of punctuation than a sandbox's.
-      return {
-        name: `sandy-project-${name}`.toLowerCase().replace(/[._-]{2,}/g, '-'),
-        workspace: path,
-        hash: approval.hash,
-      };
+    if (autoApproves(this.context) || (await this.obtain(approval, lines, 'Build it?'))) {
+      return { name: projectImageName(name), workspace: path, hash: approval.hash };
     }
     this.context.log.warn(`.sandy/Dockerfile is not approved, so the sandbox goes without it. ${HOW_TO_APPROVE}`);
     return undefined;
@@ -140,15 +132,6 @@ export class Consent {
     if (!this.asking.preview) throw new SandyError(cause, fix);
     this.context.log.warn(`${cause}\n${fix}`);
   }
-
-  private approvesAll(): boolean {
-    return autoApproves(this.context);
-  }
-}
-
-export function autoApproves({ env, userHome }: Context): boolean {
-  const name: keyof Config = 'SANDY_AUTO_APPROVE_PRIVILEGED';
-  return KEYS[name].type.parse(env[name] ?? '', userHome) === true;
 }
 
 function shown({ name, text }: Setting): string {

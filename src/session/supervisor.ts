@@ -13,9 +13,9 @@ import { deferred, poll, within } from '../shared/waiting.ts';
 import { diagnose } from './ending.ts';
 import { clearLeftovers } from './leftovers.ts';
 import { LiveSession } from './live-session.ts';
+import { openSandbox } from './open-sandbox.ts';
 import { serveOperator } from './operator-socket.ts';
 import { type Description, readDescription } from './pane-reports.ts';
-import { openSandbox } from './records.ts';
 import { writeRunRecord } from './run-record.ts';
 import { SERVICES } from './services/index.ts';
 

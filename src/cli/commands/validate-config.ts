@@ -1,13 +1,12 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { selectAgents } from '../../agents/index.ts';
-import { approvalPath, isApproved } from '../../config/approvals.ts';
+import { approvalPath, autoApproves, isApproved } from '../../config/approvals.ts';
 import { isKeyName } from '../../config/keys.ts';
 import { configFrom, readSources } from '../../config/load.ts';
 import { hostFiles, readConfigFiles, workspaceFiles } from '../../config/sources.ts';
 import { type Context, physicalPath } from '../../host/context.ts';
 import { egressMode } from '../../plan/egress-mode.ts';
-import { autoApproves } from '../../session/consent.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { expandTilde } from '../../shared/paths.ts';
 import type { Invocation } from '../flags.ts';

@@ -5,7 +5,8 @@ import type { Plan } from '../../plan/types.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import { storedBaseline, takeBaseline } from '../../workspace/watch/baseline.ts';
 import { Inspector } from '../../workspace/watch/inspector.ts';
-import { PacedJob, Triggers } from '../../workspace/watch/triggers.ts';
+import { PacedJob } from '../../workspace/watch/paced-job.ts';
+import { Triggers } from '../../workspace/watch/triggers.ts';
 import type { Session } from '../session.ts';
 
 const CHECK_EVERY_MS = 3000;

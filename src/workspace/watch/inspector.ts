@@ -1,15 +1,16 @@
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { unless } from '../../shared/errors.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { isWithin } from '../../shared/paths.ts';
-import { printable, shellWord, withoutPasswords } from '../../shared/text.ts';
-import { entriesAt, linkAt, statAt, textAt } from '../../untrusted/absolute.ts';
+import { printable } from '../../shared/text.ts';
+import { linkAt, statAt, textAt } from '../../untrusted/absolute.ts';
 import { follow, unlockFolder } from '../../untrusted/index.ts';
 import { isHarmless, isPotent } from '../git/harmless.ts';
 import type { Guards, Role } from '../guards.ts';
-import { type Baseline, headOf, identityOf, linesOf } from './baseline.ts';
+import { type Baseline, identityOf } from './baseline.ts';
 import { Disarmer } from './disarm.ts';
 import { NewRepositories } from './new-repositories.ts';
+import { closingReport, hasContent } from './report.ts';
 
 export interface Operator {
   warn(text: string): void;
@@ -20,8 +21,6 @@ export interface Operator {
 }
 
 const MAX_TOLD = 1000;
-const MAX_LINES_SHOWN = 200;
-const HOLDS_SECRETS = ['.netrc', '.npmrc', '.pypirc', '.yarnrc.yml', '.envrc', '.mcp.json'];
 
 /** Compares the workspace with how it stood at launch, for all that mounts cannot prevent. */
 export class Inspector {
@@ -78,22 +77,13 @@ export class Inspector {
   /** For when the sandbox has stopped. Gives the closing report, which repeats what still stands. */
   async finish(): Promise<string[]> {
     this.disarmer.sandbox = 'stopped';
-    const { absent, readOnly, roots, gitFolders } = this.guards;
+    const { gitFolders } = this.guards;
     // A closed folder would hide what lies in it only until the operator opens it.
     for (const folder of gitFolders.filter((it) => statAt(it)?.kind === 'folder')) {
       unless(['EPERM'], () => unlockFolder('/', folder.slice(1)));
     }
     await this.sweep();
-    const appeared = absent.filter(({ path, role }) => role === 'report' && hasContent(path)).map(({ path }) => path);
-    return [
-      ...appeared.map((path) =>
-        printable(
-          `${path} was created during this run. Review it before a program on the host reads it, or: rm -rf ${shellWord(path)}`,
-        ),
-      ),
-      ...readOnly.filter(({ path }) => this.unmounted.has(path)).map(({ path, role }) => this.changesTo(path, role)),
-      ...this.headNotice(roots[0] ?? '/'),
-    ];
+    return closingReport(this.guards, this.baseline, this.unmounted);
   }
 
   private checkAbsent(path: string, role: Role): void {
@@ -138,41 +128,9 @@ export class Inspector {
     this.tell(`\`git rebase --continue\` on the host would run these lines of ${printable(path)}:${shown.join('')}`);
   }
 
-  /** Since launch, not since the replacement: the agent may have been quicker than the watch. */
-  private changesTo(path: string, role: Role): string {
-    const heading = `${printable(path)} lost its protection during this run.`;
-    if (textAt(path) === undefined) return `${heading} ${statAt(path) ? 'Review all of it.' : 'It is gone.'}`;
-    const before = this.baseline.mounted[path]?.lines ?? [];
-    const now = linesOf(path, role);
-    const hashes = new Set(now.map((line) => sha256(line)));
-    const added = now.filter((line) => !before.includes(sha256(line)));
-    const removed = before.filter((hash) => !hashes.has(hash)).length;
-    const masksValues = HOLDS_SECRETS.includes(basename(path));
-    const shown = added.slice(0, MAX_LINES_SHOWN).map((whole) => {
-      const line = whole.slice(0, 2000);
-      const safe = masksValues
-        ? line.replace(/((?:token|password|secret|key|auth)\w*["']?[\s:=]+["']?)[\w.+/=-]+/gi, '$1********')
-        : line;
-      return `\n  + ${printable(withoutPasswords(safe).slice(0, 500))}`;
-    });
-    return `${heading} Lines new since launch: ${added.length}. Lines gone: ${removed}.${shown.join('')}`;
-  }
-
-  private headNotice(workspace: string): string[] {
-    const [before, now] = [this.baseline.head, headOf(workspace)];
-    if (!before || before === now) return [];
-    const moved = now ? `HEAD moved from ${before} to ${now}.` : `HEAD was ${before}, and is now damaged or gone.`;
-    return [printable(moved)];
-  }
-
   private tell(text: string): void {
     if (this.told.has(text)) return;
     if (this.told.size < MAX_TOLD) this.told.add(text);
     this.operator.warn(text);
   }
-}
-
-function hasContent(path: string): boolean {
-  const end = follow('/', path);
-  return end.kind !== undefined && entriesAt(end.path)?.length !== 0;
 }

@@ -1,0 +1,54 @@
+import { join } from 'node:path';
+import { recordEngine } from '../engines/index.ts';
+import type { Engine } from '../engines/types.ts';
+import type { Context } from '../host/context.ts';
+import { sandboxDir } from '../host/home.ts';
+import type { Plan } from '../plan/types.ts';
+import { SandyError } from '../shared/errors.ts';
+import { readText } from '../shared/files.ts';
+import { isOlder, MIN_COMPATIBLE } from '../shared/release.ts';
+import { shellWord } from '../shared/text.ts';
+import { holdsFirstAgent, migrateFirstLayout } from './first-layout.ts';
+import { nameOldStubs } from './old-stubs.ts';
+import { migratePackState } from './pack-state.ts';
+import { CREATED_VERSION, LAST_VERSION, recordedWorkspace, recordLaunch, sandboxNames } from './records.ts';
+
+/** For the holder of the lock: brings a sandbox's folder up to date, and records this launch in it. */
+export function openSandbox(context: Context, plan: Plan, engine: Engine): void {
+  checkVersion(context, plan);
+  migrateFirstLayout(context, plan.sandboxDir);
+  migratePackState(context, plan);
+  warnOfDuplicates(context, plan);
+  recordEngine(plan.sandboxDir, engine);
+  recordLaunch(plan);
+}
+
+function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
+  const created = readText(join(sandboxDir, CREATED_VERSION))?.trim() ?? '';
+  const recreate = `sandy --remove-sandbox --workspace ${shellWord(workspace.path)}`;
+  if (isOlder(created, MIN_COMPATIBLE)) {
+    throw new SandyError(
+      `This sandbox was made by sandy ${created}, and the oldest layout that still opens is ${MIN_COMPATIBLE}.`,
+      `Copy what you need from ${sandboxDir}, then start anew with: ${recreate}`,
+    );
+  }
+  if (!/^v?\d+\.\d+\.\d+/.test(created) && holdsFirstAgent(sandboxDir)) {
+    context.log.warn(`This sandbox does not say which sandy made it. If it misbehaves, start anew with: ${recreate}`);
+  }
+  const isFirstOpening = (): boolean => isOlder(readText(join(sandboxDir, LAST_VERSION))?.trim() || created, '1.8.0');
+  if (isOlder(created, '0.13.0') && isFirstOpening()) nameOldStubs(context, workspace.path);
+}
+
+/** A path typed in another case, or through a link, once gave a project a second sandbox. */
+function warnOfDuplicates({ home, log }: Context, { workspace }: Plan): void {
+  const stem = (name: string): string => name.replace(/-[0-9a-f]{8}$/, '-').toLowerCase();
+  for (const name of sandboxNames(home).filter(
+    (other) => other !== workspace.name && stem(other) === stem(workspace.name),
+  )) {
+    const recorded = recordedWorkspace(sandboxDir(home, name));
+    if (recorded && recorded !== workspace.path) continue;
+    log.warn(
+      `The sandbox ${name} may be a duplicate of this one. Look at it, then: sandy --remove-sandbox --sandbox ${name}`,
+    );
+  }
+}
