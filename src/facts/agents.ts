@@ -1,11 +1,11 @@
-import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Agent, AgentInput } from '../agents/types.ts';
 import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
-import { ifExists, unless } from '../shared/errors.ts';
+import { unless } from '../shared/errors.ts';
 import { readText, UntrustedPathError } from '../untrusted/index.ts';
 import type { Workspace } from '../workspace/identity.ts';
+import { readUserFile } from './user-files.ts';
 
 export interface AgentFacts {
   /** The texts of its `hostFiles`, and what its `lookUp` found. */
@@ -17,24 +17,20 @@ export interface AgentFacts {
 const MAX_LOGIN_BYTES = 256 << 10;
 
 export async function agentFacts(
-  { home, userHome, env }: Context,
+  context: Context,
   workspace: Workspace,
   agents: Agent[],
   { config, remote }: Pick<AgentInput, 'config' | 'remote'>,
 ): Promise<Record<string, AgentFacts>> {
+  const { home, userHome, env } = context;
+  const read = (path: string): string | undefined => readUserFile(context, workspace, join(userHome, path));
   const gather = async (agent: Agent): Promise<[string, AgentFacts]> => {
-    const files = readHostFiles(agent, userHome);
+    const files = Object.fromEntries(Object.entries(agent.hostFiles).map(([id, path]) => [id, read(path)]));
     const found = await agent.lookUp?.({ config, files, remote, env });
     const ownLogin = readOwnLogin(sandboxDir(home, workspace.name), agent);
     return [agent.name, { files: { ...files, ...found }, ownLogin }];
   };
   return Object.fromEntries(await Promise.all(agents.map(gather)));
-}
-
-function readHostFiles(agent: Agent, userHome: string): AgentInput['files'] {
-  const read = (path: string): string | undefined =>
-    ifExists(() => (statSync(path).isFile() ? readFileSync(path, 'utf8') : ''));
-  return Object.fromEntries(Object.entries(agent.hostFiles).map(([id, path]) => [id, read(join(userHome, path))]));
 }
 
 function readOwnLogin(folder: string, { login }: Agent): string | undefined {

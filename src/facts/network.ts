@@ -1,4 +1,3 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Config } from '../config/keys.ts';
 import { type Account, isSignedIn, loadAccounts } from '../gateway/github/accounts.ts';
@@ -6,8 +5,12 @@ import { savedHosts } from '../gateway/stored.ts';
 import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
 import { SandyError, unless } from '../shared/errors.ts';
+import { readText } from '../shared/files.ts';
 import { run } from '../shared/run.ts';
+import { entriesAt } from '../untrusted/absolute.ts';
+import { follow } from '../untrusted/index.ts';
 import type { Workspace } from '../workspace/identity.ts';
+import { readUserFile } from './user-files.ts';
 
 export interface NetworkFacts {
   savedHosts: string[];
@@ -19,10 +22,8 @@ export interface NetworkFacts {
   ssh?: { hasAgent: boolean; files: Record<string, string> };
 }
 
-const UNREADABLE = ['ENOENT', 'ENOTDIR', 'EACCES', 'ELOOP'];
-
 export async function networkFacts(context: Context, workspace: Workspace, config: Config): Promise<NetworkFacts> {
-  const { env, home, userHome } = context;
+  const { env, home } = context;
   return {
     savedHosts: savedHosts(sandboxDir(home, workspace.name)),
     ...(config.SANDY_CA_CERTS && { caCerts: certificatesIn(config.SANDY_CA_CERTS) }),
@@ -34,17 +35,16 @@ export async function networkFacts(context: Context, workspace: Workspace, confi
         },
       }),
     ...(config.SANDY_SSH === 'agent' && {
-      ssh: { hasAgent: Boolean(env.SSH_AUTH_SOCK), files: publicSshFiles(join(userHome, '.ssh')) },
+      ssh: { hasAgent: Boolean(env.SSH_AUTH_SOCK), files: publicSshFiles(context, workspace) },
     }),
   };
 }
 
-function readRegular(path: string): string | undefined {
-  return unless(UNREADABLE, () => (statSync(path).isFile() ? readFileSync(path, 'utf8') : undefined));
-}
-
+/** In the workspace the file is read-only, with each link on the way to it. */
 function certificatesIn(path: string): string {
-  const found = readRegular(path)?.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+  const found = unless(['EACCES'], () => readText(path))?.match(
+    /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g,
+  );
   if (found) return `${found.join('\n')}\n`;
   throw new SandyError(`SANDY_CA_CERTS: no certificate could be read from ${path}.`, 'Name a PEM file, or unset it.');
 }
@@ -62,11 +62,12 @@ async function remoteUrls(env: NodeJS.ProcessEnv, workspace: string): Promise<st
 }
 
 /** The name alone is not trusted: a `.pub` file may hold, or link to, a private key. */
-function publicSshFiles(folder: string): Record<string, string> {
-  const names = unless(UNREADABLE, () => readdirSync(folder)) ?? [];
+function publicSshFiles(context: Context, workspace: Workspace): Record<string, string> {
+  const folder = join(context.userHome, '.ssh');
+  const names = entriesAt(follow('/', folder).path)?.map(({ name }) => name) ?? [];
   const files = names
     .filter((name) => /^(config|known_hosts2?|.+\.pub)$/.test(name))
-    .map((name) => [name, readRegular(join(folder, name))] as const);
+    .map((name) => [name, unless(['EACCES'], () => readUserFile(context, workspace, join(folder, name)))] as const);
   const isPublic = (name: string, text: string): boolean =>
     !/-----BEGIN|PuTTY-User-Key/.test(text) && (!name.endsWith('.pub') || /^(ssh|ecdsa|sk)-\S+ AAAA/.test(text));
   return Object.fromEntries(files.flatMap(([name, text]) => (text && isPublic(name, text) ? [[name, text]] : [])));

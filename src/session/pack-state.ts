@@ -1,30 +1,72 @@
-import { cpSync, existsSync, readdirSync, renameSync } from 'node:fs';
+// An early bash sandy kept a pack's state in the sandbox. It now lies in the workspace.
 import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
-import { SKILL_PACKS } from '../images/skill-packs.ts';
+import { SKILL_PACKS, type SkillPack } from '../images/skill-packs.ts';
 import type { Plan } from '../plan/types.ts';
-import { moveAside, removeTree, statEntry } from '../untrusted/index.ts';
+import { shellWord } from '../shared/text.ts';
+import {
+  listEntries,
+  makeFolder,
+  makeLink,
+  moveAside,
+  readFile,
+  readLink,
+  removeTree,
+  statEntry,
+  UntrustedPathError,
+  writeFileAtomic,
+} from '../untrusted/index.ts';
 
-/** An early bash sandy kept a pack's state in the sandbox. It now lies in the workspace. The sandbox must be stopped. */
-export function migratePackState({ log }: Context, { image, sandboxDir, workspace }: Plan): void {
-  for (const { name, stateFolder } of SKILL_PACKS.filter((pack) =>
-    image.skillPacks.some((used) => used.name === pack.name),
-  )) {
-    const old = join(sandboxDir, name);
-    if (
-      statEntry(sandboxDir, name)?.kind !== 'folder' ||
-      readdirSync(old).length === 0 ||
-      statEntry(workspace.path, stateFolder)
-    )
-      continue;
-    // Into a fresh name first, so that a copy that is cut off never passes for the whole. Links are copied as links.
-    const draft = `${stateFolder}.migrating`;
-    removeTree(workspace.path, draft, 'stopped');
-    const isPlain = (path: string): boolean =>
-      path === old || statEntry(old, path.slice(old.length + 1))?.kind !== 'other';
-    cpSync(old, join(workspace.path, draft), { recursive: true, verbatimSymlinks: true, filter: isPlain });
-    moveAside(workspace.path, draft, { root: workspace.path, path: stateFolder }, 'stopped');
-    if (!existsSync(`${old}.migrated`)) renameSync(old, `${old}.migrated`);
-    log.info(`Copied the state of ${name} to ${join(workspace.path, stateFolder)}.`);
+interface Place {
+  root: string;
+  path: string;
+}
+
+const MAX_BYTES = 256 << 20;
+
+/** The sandbox must be stopped. */
+export function migratePackState(context: Context, plan: Plan): void {
+  for (const pack of SKILL_PACKS) {
+    if (plan.image.skillPacks.some(({ name }) => name === pack.name)) migrate(context, plan, pack);
   }
+}
+
+function migrate({ log }: Context, { sandboxDir, workspace }: Plan, { name, stateFolder }: SkillPack): void {
+  const hasState = statEntry(sandboxDir, name)?.kind === 'folder' && listEntries(sandboxDir, name, 1)?.length;
+  if (!hasState || statEntry(workspace.path, stateFolder)) return;
+  const [from, to] = [join(sandboxDir, name), join(workspace.path, stateFolder)];
+  // Into a fresh name first, so that a copy that is cut off never passes for the whole.
+  const draft = `${stateFolder}.migrating`;
+  removeTree(workspace.path, draft, 'stopped');
+  try {
+    copyTree({ root: sandboxDir, path: name }, { root: workspace.path, path: draft });
+  } catch (error) {
+    removeTree(workspace.path, draft, 'stopped');
+    if (!(error instanceof UntrustedPathError)) throw error;
+    const byHand = `cp -R ${shellWord(`${from}/.`)} ${shellWord(to)}`;
+    log.warn(`The state of ${name} was not copied: ${error.message}. Look it over, then: ${byHand}`);
+    return;
+  }
+  moveAside(workspace.path, draft, { root: workspace.path, path: stateFolder }, 'stopped');
+  const done = { root: sandboxDir, path: `${name}.migrated` };
+  if (!statEntry(done.root, done.path)) moveAside(sandboxDir, name, done, 'stopped');
+  log.info(`Copied the state of ${name} to ${to}.`);
+}
+
+/** Links stay links. Special files and set-id bits are left behind. */
+function copyTree(from: Place, to: Place): void {
+  let room = MAX_BYTES;
+  const copy = (source: string, target: string): void => {
+    const { kind, mode = 0 } = statEntry(from.root, source) ?? {};
+    if (kind === 'link') makeLink(to.root, target, readLink(from.root, source) ?? '.', 'stopped');
+    if (kind === 'file') {
+      const bytes = readFile(from.root, source, room) ?? Buffer.alloc(0);
+      room -= bytes.length;
+      writeFileAtomic(to.root, target, bytes, 'stopped', mode & 0o777);
+    }
+    if (kind !== 'folder') return;
+    makeFolder(to.root, target, 'stopped', (mode & 0o777) | 0o700);
+    for (const { name } of listEntries(from.root, source) ?? []) copy(join(source, name), join(target, name));
+  };
+  copy(from.path, to.path);
 }

@@ -1,0 +1,69 @@
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, rmSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { agentNamed } from '../../../src/agents/index.ts';
+import { hostConfig } from '../../../src/config/load.ts';
+import { gatherFacts } from '../../../src/facts/index.ts';
+import { createContext } from '../../../src/host/context.ts';
+import { Log } from '../../../src/host/log.ts';
+import { locateWorkspace } from '../../../src/workspace/identity.ts';
+import { world } from '../../lab/index.ts';
+
+/** A home whose `path` is a link into the workspace, as a manager of dotfiles makes it. */
+function dotfiles(path: string, env = {}) {
+  const w = world();
+  const kept = join(w.workspace('dotfiles'), 'kept');
+  mkdirSync(dirname(join(w.home, path)), { recursive: true });
+  symlinkSync(kept, join(w.home, path));
+  const said: string[] = [];
+  const settings = { HOME: w.home, SANDY_SSH: 'agent', SANDY_GITHUB: 'off', ANTHROPIC_API_KEY: 'dummy', ...env };
+  const context = createContext(settings, new Log({ write: (text) => said.push(text) }));
+  const workspace = locateWorkspace(context, dirname(kept));
+  return {
+    w,
+    kept,
+    said,
+    facts: () => gatherFacts(context, workspace, [agentNamed('claude')], hostConfig(context)),
+    relink(to: string) {
+      rmSync(kept, { recursive: true });
+      symlinkSync(to, kept);
+    },
+  };
+}
+
+test.each(['.claude/settings.json', '.ssh/config'])(
+  '~/%s is read, but not through a link in the workspace',
+  async (path) => {
+    const { w, kept, said, facts, relink } = dotfiles(path);
+    w.write(kept, 'meant to be shared');
+    expect(JSON.stringify(await facts())).toContain('meant to be shared');
+    expect(said).toEqual([]);
+
+    relink(w.write('private', 'not to be shared'));
+    expect(JSON.stringify(await facts())).not.toContain('to be shared');
+    expect(said.join()).toContain(`leads through ${kept}, a link in the workspace`);
+  },
+);
+
+test('a folder of hooks is mounted, but not through a link in the workspace', async () => {
+  const { w, kept, facts, relink } = dotfiles('.claude/hooks');
+  mkdirSync(kept);
+  expect((await facts()).agents.claude?.files.hooks).toBe('');
+  relink(w.workspace('private'));
+  expect((await facts()).agents.claude?.files.hooks).toBeUndefined();
+});
+
+test('the screenshots are mounted, but not through a link in the workspace', async () => {
+  const { w, kept, facts, relink } = dotfiles('shots', { SANDY_SCREENSHOT_DIR: '~/shots' });
+  mkdirSync(kept);
+  expect((await facts()).screenshots).toBe(kept);
+  relink(w.workspace('private'));
+  await expect(facts()).rejects.toThrow('leads through a link in the workspace');
+});
+
+test('a FIFO reads as empty, and keeps no launch waiting', async () => {
+  const { kept, facts } = dotfiles('.claude/settings.json');
+  execFileSync('mkfifo', [kept]);
+  expect((await facts()).agents.claude?.files.settings).toBe('');
+});
