@@ -136,7 +136,8 @@ function nameProblem({ name, origin }: Setting, reportStrays: boolean): Problem 
 /** The environment holds other names that start like ours, so only one that is very near a key counts. */
 function misspeltVariables(env: NodeJS.ProcessEnv, extraNames: string[]): Problem[] {
   const strays = Object.keys(env).filter(
-    (name) => name.startsWith('SANDY_') && !isKeyName(name) && !['SANDY_HOME', ...extraNames].includes(name),
+    (name) =>
+      name.startsWith('SANDY_') && !isKeyName(name) && !['SANDY_HOME', 'SANDY_NODE', ...extraNames].includes(name),
   );
   return strays.flatMap((key) => {
     const meant = nearest(key, KEY_NAMES, 2);
