@@ -110,7 +110,11 @@ const guestHash = digest(node, ...guest.filter(([name]) => !name.endsWith('.cach
 const BUILD = JSON.stringify({ origin, commit: git.stdout?.trim() ?? '', guestHash });
 emit('yaml.cjs', await bundle('yaml'));
 for (const [name, entry, brief] of [
-  ['sandy', 'src/cli/main.ts', ['--version', '--print-version', '--print-schema', '--print-state', '--help']],
+  [
+    'sandy',
+    'src/cli/main.ts',
+    ['--version', '--print-version', '--print-schema', '--print-state', '--help', '--supervise'],
+  ],
   ['sandy-peer', 'src/peer/main.ts', []],
 ]) {
   for (const file of await program(name, await bundle(entry, { BUILD }, [YAML_APART]), brief)) emit(...file);

@@ -6,7 +6,7 @@ import { makeFolder, removeTree } from '../shared/files.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
 import { isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
-import { listEntries, readFile, readLink, statEntry } from '../untrusted/index.ts';
+import { readTree, UntrustedPathError } from '../untrusted/index.ts';
 import { ensureEntry, prepareMountPoint, requirePlainSource } from './mount-points.ts';
 
 const MAX_COPY_BYTES = 256 << 20;
@@ -54,24 +54,20 @@ function createSource({ source, target, create, copy }: BindMount, root: string 
 
 /** Links stay links, and so resolve inside the sandbox. */
 function copyFolder({ of: from, without }: NonNullable<BindMount['copy']>, to: string): void {
-  let room = MAX_COPY_BYTES;
-  const copyBelow = (folder: string): void => {
-    makeFolder(join(to, folder));
-    for (const { name, kind } of listEntries('/', join(from, folder).slice(1)) ?? []) {
-      const path = join(folder, name);
-      const original = join(from, path).slice(1);
-      if (without.includes(path) || without.includes(name)) continue;
-      if (kind === 'folder') copyBelow(path);
-      if (kind === 'link') symlinkSync(readLink('/', original) ?? '.', join(to, path));
-      if (kind !== 'file') continue;
-      const { size = 0, mode = 0 } = statEntry('/', original) ?? {};
-      room -= size;
-      if (room < 0) throw new SandyError(`${from} holds more than 256 MiB.`, 'Move its large files elsewhere.');
-      writeFileSync(join(to, path), readFile('/', original, size) ?? '', { mode: mode & 0o755 });
-    }
-  };
+  const skips = (path: string): boolean => without.includes(path) || without.includes(basename(path));
   removeTree(to);
-  copyBelow('');
+  makeFolder(to);
+  try {
+    for (const item of readTree('/', from.slice(1), MAX_COPY_BYTES, skips)) {
+      const target = join(to, item.path);
+      if (item.kind === 'folder') makeFolder(target);
+      else if (item.kind === 'link') symlinkSync(item.text, target);
+      else writeFileSync(target, item.bytes, { mode: item.mode & 0o755 });
+    }
+  } catch (error) {
+    if (!(error instanceof UntrustedPathError && error.problem === 'too-large')) throw error;
+    throw new SandyError(`${from} holds more than 256 MiB.`, 'Move its large files elsewhere.');
+  }
 }
 
 /** A copy, because a virtual machine may not see where sandy is installed, and an upgrade must not change a live guest. */

@@ -9,8 +9,7 @@ import {
   makeFolder,
   makeLink,
   moveAside,
-  readFile,
-  readLink,
+  readTree,
   removeTree,
   statEntry,
   UntrustedPathError,
@@ -53,20 +52,11 @@ function migrate({ log }: Context, { sandboxDir, workspace }: Plan, { name, stat
   log.info(`Copied the state of ${name} to ${to}.`);
 }
 
-/** Links stay links. Special files and set-id bits are left behind. */
 function copyTree(from: Place, to: Place): void {
-  let room = MAX_BYTES;
-  const copy = (source: string, target: string): void => {
-    const { kind, mode = 0 } = statEntry(from.root, source) ?? {};
-    if (kind === 'link') makeLink(to.root, target, readLink(from.root, source) ?? '.', 'stopped');
-    if (kind === 'file') {
-      const bytes = readFile(from.root, source, room) ?? Buffer.alloc(0);
-      room -= bytes.length;
-      writeFileAtomic(to.root, target, bytes, 'stopped', mode & 0o777);
-    }
-    if (kind !== 'folder') return;
-    makeFolder(to.root, target, 'stopped', (mode & 0o777) | 0o700);
-    for (const { name } of listEntries(from.root, source) ?? []) copy(join(source, name), join(target, name));
-  };
-  copy(from.path, to.path);
+  for (const item of readTree(from.root, from.path, MAX_BYTES)) {
+    const target = join(to.path, item.path);
+    if (item.kind === 'folder') makeFolder(to.root, target, 'stopped', item.mode | 0o700);
+    else if (item.kind === 'link') makeLink(to.root, target, item.text, 'stopped');
+    else writeFileAtomic(to.root, target, item.bytes, 'stopped', item.mode);
+  }
 }

@@ -14,6 +14,7 @@ export {
   unlockFolder,
   writeFileAtomic,
 } from './change.ts';
+export { readTree } from './contents.ts';
 export { type PathProblem, UntrustedPathError } from './error.ts';
 export { type Destination, follow, MAX_PATH_LENGTH } from './follow.ts';
 export {

@@ -160,3 +160,25 @@ it.runIf(process.platform === 'linux')(
   },
   20_000,
 );
+
+describe('readTree', () => {
+  const paths = (...args) => [...untrusted.readTree(root, '', ...args)].map(({ path, kind }) => `${kind} ${path}`);
+
+  it('gives folders before their contents, follows no link, and drops set-id bits', () => {
+    fs.chmodSync(join(root, 'a/b/file'), 0o4755);
+    expect(paths(6, (path) => !/^(a|link|$)/.test(path))).toEqual([
+      'folder ',
+      'folder a',
+      'folder a/b',
+      'file a/b/file',
+      'link link',
+    ]);
+    expect([...untrusted.readTree(root, 'a/b', 6)].at(-1)).toMatchObject({ mode: 0o755, bytes: Buffer.from('inside') });
+  });
+
+  it('caps the sum of the files', () => {
+    fs.writeFileSync(join(root, 'a/more'), '12');
+    expect(() => [...untrusted.readTree(root, 'a', 7)]).toThrow(/a\/more is larger/);
+    expect([...untrusted.readTree(root, 'a', 8)]).toHaveLength(4);
+  });
+});
