@@ -162,16 +162,16 @@ it.runIf(process.platform === 'linux')(
 );
 
 describe('readTree', () => {
-  const paths = (...args) => [...untrusted.readTree(root, '', ...args)].map(({ path, kind }) => `${kind} ${path}`);
-
   it('gives folders before their contents, follows no link, and drops set-id bits', () => {
     fs.chmodSync(join(root, 'a/b/file'), 0o4755);
-    expect(paths(6, (path) => !/^(a|link|$)/.test(path))).toEqual([
+    fs.symlinkSync(outside, join(root, 'a/out'));
+    fs.writeFileSync(join(root, 'a/skipped'), 'too much');
+    const items = [...untrusted.readTree(root, 'a', 6, (path) => path === 'skipped')];
+    expect(items.map(({ path, kind }) => `${kind} ${path}`)).toEqual([
       'folder ',
-      'folder a',
-      'folder a/b',
-      'file a/b/file',
-      'link link',
+      'folder b',
+      'file b/file',
+      'link out',
     ]);
     expect([...untrusted.readTree(root, 'a/b', 6)].at(-1)).toMatchObject({ mode: 0o755, bytes: Buffer.from('inside') });
   });
