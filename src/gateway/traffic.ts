@@ -24,7 +24,7 @@ export interface Attempt {
 
 interface Listeners {
   log(line: string): void;
-  refused(what: string): void;
+  refused(what: string, reason: string): void;
   logAllowed: boolean;
 }
 
@@ -60,7 +60,7 @@ export class Traffic {
     row.reason = printable(failureReason(error)).slice(0, 500);
     const what = attempt.viaConnect ? `CONNECT ${host}:${attempt.port}` : `:${attempt.port} ${host}`;
     this.listeners.log(`${refused ? 'deny' : 'fail'} ${what} (${row.reason})`);
-    if (refused) this.listeners.refused(`${host}:${attempt.port}`);
+    if (refused) this.listeners.refused(`${host}:${attempt.port}`, row.reason);
   }
 
   /** Open connections count with what they have carried so far. */

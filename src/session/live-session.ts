@@ -23,6 +23,7 @@ export class LiveSession implements Session {
   readonly handlers = new Map<string, RequestHandler>();
   readonly readyListeners: (() => void)[] = [];
   readonly finalTasks: (() => void | Promise<void>)[] = [];
+  readonly suspects: (() => string | undefined)[] = [];
   readonly cutOff = new AbortController();
   adopted = false;
   /** tmux is running, so there is a status bar. */
@@ -48,6 +49,10 @@ export class LiveSession implements Session {
 
   onReady(listener: () => void): void {
     this.readyListeners.push(listener);
+  }
+
+  onFailure(suspect: () => string | undefined): void {
+    this.suspects.push(suspect);
   }
 
   onFirstReady(listener: () => void): void {

@@ -24,6 +24,8 @@ export interface Session {
   onFirstReady(listener: () => void): void;
   /** Runs once the sandbox has stopped, before the lock is released. The last one added runs first. */
   afterStop(task: () => void | Promise<void>): void;
+  /** Is asked when a command has failed, and may name a likely cause with its fix. */
+  onFailure(suspect: () => string | undefined): void;
   /** Sets one slot of the status bar. An empty text clears it. */
   showStatus(slot: string, text: string): void;
   /** Tells the operator from the host's side, where the agent cannot hide it. */

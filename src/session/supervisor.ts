@@ -104,8 +104,9 @@ export class Supervisor {
     return claim && readDescription(claim, this.plan.guest.agents);
   }
 
-  diagnose(killed: boolean): Promise<string | undefined> {
-    return diagnose({ plan: this.plan, engine: this.engine, sandbox: this.sandbox }, killed);
+  async diagnose(killed: boolean): Promise<string | undefined> {
+    const cause = await diagnose({ plan: this.plan, engine: this.engine, sandbox: this.sandbox }, killed);
+    return cause ?? (killed ? undefined : this.session.suspects.map((suspect) => suspect()).find(Boolean));
   }
 
   /** Waits for a guest that has crashed to be back. False if it is not. */

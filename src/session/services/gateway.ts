@@ -14,6 +14,8 @@ import { errorMessage, SandyError } from '../../shared/errors.ts';
 import type { Session } from '../session.ts';
 
 const MAX_APT_SOURCES = 16;
+/** A command that fails this soon after a refusal has probably failed of it. */
+const RECENT_MS = 2000;
 
 /** The sandbox's network, and the operator's controls over it. */
 export async function gatewayService(session: Session): Promise<void> {
@@ -27,6 +29,7 @@ class GatewayService {
   private readonly added: Additions;
   private readonly published = new Map<number, number>();
   private gateway: Promise<Gateway> | undefined;
+  private refusal: { text: string; at: number } | undefined;
   private aptSources: Promise<void> | undefined;
 
   constructor(session: Session) {
@@ -37,7 +40,10 @@ class GatewayService {
     this.traffic = new Traffic({
       logAllowed: plan.network.logAllowed,
       log: (line) => this.log.write(line),
-      refused: (what) => session.showStatus('refusal', `refused ${what}`),
+      refused: (what, reason) => {
+        this.refusal = { text: `sandy has just refused ${what}: ${reason}`, at: performance.now() };
+        session.showStatus('refusal', `refused ${what}`);
+      },
     });
   }
 
@@ -60,6 +66,7 @@ class GatewayService {
     session.onRequest('egress', () => this.report());
     session.onRequest('allow', ({ entries }) => this.allow(entries as string[]));
     session.onRequest('publish', ({ ports }) => this.publishMore(ports as string[]));
+    session.onFailure(() => this.takeRefusal());
     session.afterStop(() => this.finish());
     for (const port of [...published, ...this.added.published]) {
       // A port that was taken meanwhile is no reason to leave a running sandbox without a supervisor.
@@ -96,6 +103,13 @@ class GatewayService {
         this.log.write(`a connection was dropped (${errorMessage(error)})`);
         reset(stream);
       });
+  }
+
+  /** TLS has no room for words, so the client could only say "access denied". */
+  private takeRefusal(): string | undefined {
+    const { refusal } = this;
+    this.refusal = undefined;
+    return refusal && performance.now() - refusal.at < RECENT_MS ? refusal.text : undefined;
   }
 
   private cutTraffic(): void {

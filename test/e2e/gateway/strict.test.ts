@@ -32,6 +32,13 @@ test('an unlisted name is refused with no query on the host', async () => {
   expect(dnsQueries()).not.toContain('secret-data.example.com');
 });
 
+test('a command that fails of a refusal is told the way to allow it, and the next one is not', async () => {
+  const refused = await box.sh('curl -fs https://other.example.com');
+  expect(refused.code).toBe(35);
+  expect(refused.stderr).toMatch(/refused other.example.com:443: .*sandy --allow other.example.com/);
+  expect(await box.sh('exit 3')).toMatchObject({ code: 3, stderr: '' });
+});
+
 test('an entry with no port opens only 80 and 443, and no address', async () => {
   const connect = (to: string) => box.sh(`curl -s -o /dev/null -w '%{http_connect}' -p -x 127.0.0.1:3128 ${to}`);
   expect((await connect('http://www.allowed.example.com')).stdout).toBe('200');
