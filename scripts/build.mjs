@@ -11,13 +11,21 @@ const root = join(import.meta.dirname, '..');
 const dist = resolve(process.argv[2] ?? join(root, 'dist'));
 const startedAt = new Date();
 const written = new Set();
-const node = `${process.version}-${process.platform}-${process.arch}`;
+const node = `${process.version}-${statSync(process.execPath).size}`;
 
 /** The largest library by far, and one that few runs need, so it lies in a file of its own. */
 const YAML_APART = {
   name: 'yaml-apart',
   setup: (bundler) => bundler.onResolve({ filter: /^yaml$/ }, () => ({ path: './yaml.cjs', external: true })),
 };
+
+/** Each agent has a part for the guest and one for `sandy-peer`. The other programs never load it. */
+function without(...parts) {
+  const filter = new RegExp(`^\\./(${parts.join('|')})\\.ts$`);
+  const leaveOut = ({ importer, kind }) =>
+    kind === 'dynamic-import' && importer.startsWith(join(root, 'src/agents')) ? { external: true } : undefined;
+  return { name: 'without', setup: (bundler) => bundler.onResolve({ filter }, leaveOut) };
+}
 
 async function bundle(entry, define = {}, plugins = []) {
   const { outputFiles } = await build({
@@ -94,7 +102,8 @@ function digest(...parts) {
     .slice(0, 16);
 }
 
-const guest = [...(await program('guest', await bundle('src/guest/main.ts'), [])), ...read('src/guest/runtime')];
+const guestCode = await bundle('src/guest/main.ts', {}, [without('route')]);
+const guest = [...(await program('guest', guestCode, [])), ...read('src/guest/runtime')];
 for (const [name, content] of guest) emit(`guest/${name}`, content);
 for (const [name, content] of read('src/images/recipes')) emit(`recipes/${name}`, content);
 
@@ -109,16 +118,11 @@ const origin = (process.env._PACOTE_NO_PREPARE_ ?? '')
 const guestHash = digest(node, ...guest.filter(([name]) => !name.endsWith('.cache')).flat());
 const BUILD = JSON.stringify({ origin, commit: git.stdout?.trim() ?? '', guestHash });
 emit('yaml.cjs', await bundle('yaml'));
-for (const [name, entry, brief] of [
-  [
-    'sandy',
-    'src/cli/main.ts',
-    ['--version', '--print-version', '--print-schema', '--print-state', '--help', '--supervise'],
-  ],
-  ['sandy-peer', 'src/peer/main.ts', []],
-]) {
-  for (const file of await program(name, await bundle(entry, { BUILD }, [YAML_APART]), brief)) emit(...file);
-}
+const sandy = await bundle('src/cli/main.ts', { BUILD }, [YAML_APART, without('inside', 'route')]);
+const peer = await bundle('src/peer/main.ts', { BUILD }, [YAML_APART, without('inside')]);
+const brief = ['--version', '--print-version', '--print-schema', '--print-state', '--help', '--supervise'];
+for (const file of await program('sandy', sandy, brief)) emit(...file);
+for (const file of await program('sandy-peer', peer, [])) emit(...file);
 
 emit('.built', '');
 utimesSync(join(dist, '.built'), startedAt, startedAt);

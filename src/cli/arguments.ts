@@ -30,6 +30,7 @@ function parseLaunch(args: string[]): Parsed {
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
     // After -p it stays, to say that what follows is the prompt.
     if (word === '--' && HEADLESS_FLAGS.includes(parsed.rest.at(-1) ?? '')) parsed.rest.push(word);
+    if (word === '--' && parsed.rest.length === 0) parsed.restIsMeant = true;
     if (word === '--') parsed.rest.push(...words.splice(0));
     else if (/^-v{1,3}$/.test(word)) parsed.flags.set('-v', String(word.length - 1));
     else if (!takeFlag([...LAUNCH_COMMANDS, ...LAUNCH_OPTIONS], word, words, parsed)) parsed.rest.push(word);

@@ -6,6 +6,8 @@ export interface Invocation {
   flags: Map<string, string>;
   /** For a launch, the agent's arguments. For another command, its operands. */
   rest: string[];
+  /** `rest` began after `--`, so its first word is no slip. */
+  restIsMeant?: boolean;
   /** All that follows `--exec`. */
   exec: string[];
 }

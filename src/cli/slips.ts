@@ -20,8 +20,8 @@ const OTHER_NAMES = new Map([
   ['--reject', '--handoffs --reject ID'],
 ]);
 
-export function warnOfSlips({ log }: Context, { flags, rest }: Invocation): void {
-  const slip = slipIn(rest, flags.get('--agent'));
+export function warnOfSlips({ log }: Context, { flags, rest, restIsMeant }: Invocation): void {
+  const slip = !restIsMeant && slipIn(rest, flags.get('--agent'));
   if (slip) log.warn(slip);
   if (flags.has('--dry-run'))
     log.warn('--dry-run has no effect here, so this runs for real. To look at a launch, use sandy --print-plan.');

@@ -1,8 +1,7 @@
-import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
 import { SKILL_PACKS } from '../images/skill-packs.ts';
-import { readVersions } from '../images/versions.ts';
+import { packVersionFile, readVersions } from '../images/versions.ts';
 import type { ImagePlan } from '../plan/types.ts';
 import { readText } from '../shared/files.ts';
 import type { Workspace } from '../workspace/identity.ts';
@@ -20,9 +19,4 @@ export function knownVersions({ home }: Context, workspace: Workspace): ImageFac
   });
   const [shared, own] = [home, sandboxDir(home, workspace.name)].map(readVersions);
   return { ...Object.fromEntries(lookedUp), ...shared?.versions, ...own?.versions };
-}
-
-/** Holds the version that was last looked up. The bash sandy keeps it too. */
-export function packVersionFile(home: string, name: string): string {
-  return join(home, `.skill_version_${name}`);
 }

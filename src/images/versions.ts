@@ -30,6 +30,19 @@ export function recordVersions(folder: string, { checkedAt, versions }: Partial<
     replaceFile(join(folder, '.sandy_versions.json'), prettyJson({ format: 1, ...record }));
 }
 
+/** Holds a version of the pack that has built, for a home with no record. The bash sandy keeps it too. */
+export function packVersionFile(home: string, name: string): string {
+  return join(home, `.skill_version_${name}`);
+}
+
+/** After a build, so that no later launch has to ask the internet which version to use. */
+export function notePackVersions(home: string, { skillPacks }: ImagePlan, isRebuild: boolean): void {
+  for (const { name, version } of skillPacks) {
+    const file = packVersionFile(home, name);
+    if (isRebuild || !readText(file)) replaceFile(file, `${version}\n`);
+  }
+}
+
 /** What in an image follows updates. */
 export function unpinned({ agents, skillPacks }: ImagePlan): Record<string, string> {
   return Object.fromEntries(

@@ -27,10 +27,10 @@ export function readText(path: string): string | undefined {
   }
 }
 
-/** One of sandy's own small records. It takes a third of the time of `readText`, and never waits either. */
+/** One of sandy's own small records. It takes a third of the time of `readText`, never waits, and follows no link. */
 export function readRecord(path: string): string | undefined {
   // Node takes a number for the flag, though its types allow only a string.
-  const flag = (constants.O_RDONLY | constants.O_NONBLOCK) as unknown as string;
+  const flag = (constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW) as unknown as string;
   return unless([...NO_FILE, 'EISDIR', 'EAGAIN'], () => readFileSync(path, { encoding: 'utf8', flag }));
 }
 

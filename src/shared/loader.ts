@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // Starts a bundle quickly. `scripts/build.mjs` makes one of these for each program, and fills in the constants.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { Script } from 'node:vm';
 
 declare const BUNDLE: string;
@@ -17,7 +17,8 @@ function load(name: string): unknown {
 
 const filename = `${import.meta.dirname}/${BUNDLE}`;
 const extent = BRIEF.includes(process.argv[2] ?? '') ? 'outline' : 'whole';
-// A cache suits only the Node that made it, and an image has its own.
-const cache = `${import.meta.dirname}/${CACHE_STEM}.${process.version}-${process.platform}-${process.arch}.${extent}.cache`;
+// A cache suits only the very Node that made it, and an image has its own. V8 would notice only another version.
+const node = `${process.version}-${statSync(process.execPath, { throwIfNoEntry: false })?.size}`;
+const cache = `${import.meta.dirname}/${CACHE_STEM}.${node}.${extent}.cache`;
 const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
 new Script(readFileSync(filename, 'latin1'), { filename, cachedData }).runInThisContext()(load, import.meta.dirname);

@@ -1,5 +1,5 @@
 import type { Context } from '../../host/context.ts';
-import { stopBackground } from '../../session/background/stop.ts';
+import { runsInBackground, stopBackground } from '../../session/background/stop.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
@@ -9,15 +9,16 @@ const FAILED = 5;
 
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
   const workspace = locateWorkspace(context, flags.get('--workspace'));
-  const stopped = await stopBackground(context, workspace).catch((error) => {
+  const isDry = flags.has('--dry-run');
+  const found = await (isDry ? runsInBackground : stopBackground)(context, workspace).catch((error) => {
     throw new SandyError(
       errorMessage(error),
       error instanceof SandyError ? error.fix : 'Run sandy --stop again.',
       FAILED,
     );
   });
-  if (!stopped)
+  if (!found)
     throw new SandyError(`No background sandbox runs in ${workspace.path}.`, 'See sandy --list.', NOT_RUNNING);
-  context.log.info('Stopped.');
+  context.log.info(isDry ? `Would stop the background sandbox in ${workspace.path}.` : 'Stopped.');
   return 0;
 }

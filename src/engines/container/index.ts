@@ -2,6 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
 import { imageLayers, type Layer } from '../../images/layers.ts';
+import { notePackVersions } from '../../images/versions.ts';
 import type { ImagePlan, Mount, Plan } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { LINK_DIR } from '../../shared/layout.ts';
@@ -73,6 +74,7 @@ export class ContainerEngine implements Engine {
     }
     const info = await this.info();
     await (await import('./build.ts')).buildImages(this.client, image, layers, options);
+    notePackVersions(context.home, image, options.effort === 'rebuild');
     const images = [tag, ...(before?.images ?? []).filter((other) => other !== tag)].slice(0, 100);
     remember(context, this.name, this.flavour.endpoint(context), { info, images });
   }

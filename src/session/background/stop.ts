@@ -22,6 +22,12 @@ export async function stopBackground(context: Context, sandbox: Named): Promise<
   return owner !== undefined || hadOrphan;
 }
 
+/** Whether `stopBackground` would find one. It changes nothing. */
+export async function runsInBackground(context: Context, { name }: Named): Promise<boolean> {
+  const { holder, record } = runState(context.home, name);
+  return holder?.alive ? Boolean(holder.link && record?.plan.daemon) : outlivesSupervisor(context, record);
+}
+
 async function endSupervisor(owner: string): Promise<void> {
   unless(['ESRCH'], () => process.kill(pidOf(owner), 'SIGTERM'));
   if (await poll({ timeoutMs: TIMEOUT_MS, everyMs: 25 }, () => !isAlive(owner))) return;

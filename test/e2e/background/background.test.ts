@@ -236,10 +236,12 @@ test('--update-sessions restarts only what is stale and idle, as it was started;
   expect((await sandy('--exec', 'printenv', 'SANDY_EGRESS_MODE')).stdout).toBe('strict\n');
 
   expect([
+    (await sandy('--stop', '--dry-run')).code,
     (await sandy('--stop-all', '--dry-run')).code,
     (await sandy('--stop-all')).code,
     (await containers()).length,
-  ]).toEqual([0, 1, 2]);
+  ]).toEqual([0, 0, 1, 2]);
   expect((await sandy('--stop-all', '--yes')).stdout).toContain('Stopped: 2');
+  expect((await sandy('--stop', '--dry-run')).code).toBe(4);
   expect(await leftovers(w)).toEqual([]);
 });

@@ -212,6 +212,10 @@ test("a skill pack has two layers, follows its repository's commits, and keeps i
   expect((await w.sandy(['--build-only'], fresh)).code).toBe(0);
   [commits, available] = ['', false];
   expect((await w.sandy(['--exec', 'sh', '-c', script], fresh)).stdout.split('\n')[0]).toBe('ab12ab12ab12');
+  // A new workspace starts from what has built, though the repository has moved on.
+  [commits, available] = [`[{"sha":"${'cd34'.repeat(10)}"}]`, true];
+  const another = await w.sandy(['--exec', 'sh', '-c', script], { ...fresh, cwd: w.workspace('another') });
+  expect(another.stdout.split('\n')[0]).toBe('ab12ab12ab12');
   expect((await w.sandy(['--print-plan'], { cwd, env: { SANDY_SKILL_PACKS: 'gstak' } })).stderr).toContain(
     'Choose from gstack',
   );

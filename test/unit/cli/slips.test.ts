@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { slipIn } from '../../../src/cli/slips.ts';
+import { parseArguments } from '../../../src/cli/arguments.ts';
+import { slipIn, warnOfSlips } from '../../../src/cli/slips.ts';
 
 test.each([
   ['--strat', '--start'],
@@ -28,3 +29,13 @@ test.each([
   'src',
   'mend it',
 ])("%s is the agent's", (typed) => expect(slipIn([typed])).toBeUndefined());
+
+test('what follows -- is meant for the agent', () => {
+  const warnings = (...args) => {
+    const said = [];
+    warnOfSlips({ log: { warn: (text) => said.push(text) } }, parseArguments(args));
+    return said;
+  };
+  expect(warnings('--', '--help')).toEqual([]);
+  expect(warnings('-vv', '--help')).toEqual([expect.stringContaining('put it first')]);
+});
