@@ -7,13 +7,13 @@ import { follow } from '../untrusted/index.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { linkInWorkspace } from './user-files.ts';
 
-export function screenshotFolder({ userHome }: Context, workspace: Workspace, config: Config): string | undefined {
+export function screenshotFolder(context: Context, workspace: Workspace, config: Config): string | undefined {
   if (!config.SANDY_SCREENSHOT_DIR) return undefined;
-  const given = resolve(workspace.path, expandTilde(config.SANDY_SCREENSHOT_DIR, userHome));
+  const given = resolve(workspace.path, expandTilde(config.SANDY_SCREENSHOT_DIR, context.userHome));
   const end = follow('/', given);
-  if (linkInWorkspace(end, workspace)) {
+  if (linkInWorkspace(context, end, workspace)) {
     throw new SandyError(
-      `SANDY_SCREENSHOT_DIR=${given} leads through a link in the workspace.`,
+      `SANDY_SCREENSHOT_DIR=${given} leads through a link in a workspace.`,
       'Name the folder itself.',
     );
   }

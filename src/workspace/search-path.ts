@@ -1,27 +1,14 @@
 // direnv, `npm run` and a virtual environment each put a folder of a project on `PATH`. An agent could leave a `gh` or a
 // `docker` there for sandy to run on the host, so such folders are taken off sandy's own `PATH`.
-import { existsSync } from 'node:fs';
-import { dirname, isAbsolute } from 'node:path';
+import { isAbsolute } from 'node:path';
 import type { Context } from '../host/context.ts';
-import { sandboxDir, sandboxesDir } from '../host/home.ts';
 import { isWithin } from '../shared/paths.ts';
 import { follow } from '../untrusted/index.ts';
-import { sandboxName } from './sandbox-name.ts';
+import { sandboxedPaths } from './sandboxed.ts';
 
 /** For every command: drops relative folders, and those in the workspace or the state of any sandbox. */
 export function dropSandboxedFolders(context: Context): void {
-  const { home, userHome } = context;
-  const known = new Map<string, boolean>();
-  // A sandbox is named for its path, so this costs the same however many there are.
-  const isWritable = (path: string): boolean => {
-    if (isWithin(path, userHome)) return false;
-    const found =
-      known.get(path) ??
-      (path === sandboxesDir(home) || isWritable(dirname(path)) || existsSync(sandboxDir(home, sandboxName(path))));
-    known.set(path, found);
-    return found;
-  };
-  drop(context, isWritable);
+  drop(context, sandboxedPaths(context));
 }
 
 /** For a workspace that may have no sandbox yet. */

@@ -24,7 +24,9 @@ function dotfiles(path: string, env = {}) {
     w,
     kept,
     said,
-    facts: () => gatherFacts(context, workspace, [agentNamed('claude')], hostConfig(context)),
+    name: workspace.name,
+    facts: (path = workspace.path) =>
+      gatherFacts(context, locateWorkspace(context, path), [agentNamed('claude')], hostConfig(context)),
     relink(to: string) {
       rmSync(kept, { recursive: true });
       symlinkSync(to, kept);
@@ -42,9 +44,20 @@ test.each(['.claude/settings.json', '.ssh/config'])(
 
     relink(w.write('private', 'not to be shared'));
     expect(JSON.stringify(await facts())).not.toContain('to be shared');
-    expect(said.join()).toContain(`leads through ${kept}, a link in the workspace`);
+    expect(said.join()).toContain(`leads through ${kept}, a link in a workspace`);
   },
 );
+
+test("a link in another sandbox's workspace is not followed either", async () => {
+  const { w, name, facts, relink } = dotfiles('.claude/settings.json');
+  const other = w.workspace('app');
+  w.write(join(w.home, 'dotfiles/kept'), '');
+  relink(w.write('private', 'behind the link'));
+  expect(JSON.stringify(await facts(other))).toContain('behind the link');
+
+  mkdirSync(join(w.home, '.sandy/sandboxes', name), { recursive: true });
+  expect(JSON.stringify(await facts(other))).not.toContain('behind the link');
+});
 
 test('a folder of hooks is mounted, but not through a link in the workspace', async () => {
   const { w, kept, facts, relink } = dotfiles('.claude/hooks');
@@ -59,7 +72,7 @@ test('the screenshots are mounted, but not through a link in the workspace', asy
   mkdirSync(kept);
   expect((await facts()).screenshots).toBe(kept);
   relink(w.workspace('private'));
-  await expect(facts()).rejects.toThrow('leads through a link in the workspace');
+  await expect(facts()).rejects.toThrow('leads through a link in a workspace');
 });
 
 test('a FIFO reads as empty, and keeps no launch waiting', async () => {

@@ -1,0 +1,21 @@
+import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { Context } from '../host/context.ts';
+import { sandboxDir, sandboxesDir } from '../host/home.ts';
+import { isWithin } from '../shared/paths.ts';
+import { sandboxName } from './sandbox-name.ts';
+
+/** Tells whether a link-free path lies in the workspace or the state of any sandbox. The home folder never counts. */
+export function sandboxedPaths({ home, userHome }: Context): (path: string) => boolean {
+  const known = new Map<string, boolean>();
+  // A sandbox is named for its path, so this costs the same however many there are.
+  const isSandboxed = (path: string): boolean => {
+    if (isWithin(path, userHome)) return false;
+    const found =
+      known.get(path) ??
+      (path === sandboxesDir(home) || isSandboxed(dirname(path)) || existsSync(sandboxDir(home, sandboxName(path))));
+    known.set(path, found);
+    return found;
+  };
+  return isSandboxed;
+}
