@@ -1,4 +1,10 @@
-import { createServer, type Http2Server, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
+import {
+  createServer,
+  type Http2Server,
+  type Http2Session,
+  type IncomingHttpHeaders,
+  type ServerHttp2Stream,
+} from 'node:http2';
 import type { Duplex } from 'node:stream';
 import { asObject, type JsonObject } from '../shared/json.ts';
 import { onLines, writeLine } from '../shared/json-lines.ts';
@@ -23,6 +29,10 @@ type DialOrder = { [Name in OrderName]: Request<Name> extends { stream: string }
 const MAX_CONNECTIONS = 3;
 const MAX_OPEN_ORDERS = 1024;
 const ORDER_TIMEOUT_MS = 15_000;
+const FIRST_STREAM_MS = 5000;
+
+/** The order was sent, so the guest may have carried it out. */
+export class LinkBroke extends Error {}
 
 /** The supervisor's end of the link. It outlives any one connection, and trusts nothing that arrives. */
 export class HostEnd {
@@ -48,7 +58,7 @@ export class HostEnd {
   prepare(): Http2Server {
     const settings = { maxConcurrentStreams: MAX_STREAMS, initialWindowSize: STREAM_WINDOW_BYTES };
     this.server ??= createServer({ settings, maxSessionMemory: 64 })
-      .on('session', (session) => session.setLocalWindowSize(CONNECTION_WINDOW_BYTES))
+      .on('session', greet)
       .on('stream', (stream, headers) => this.route(stream as ServerHttp2Stream, headers));
     return this.server;
   }
@@ -139,7 +149,7 @@ export class HostEnd {
     stream.once('end', () => stream.destroy());
     stream.once('close', () => {
       this.control = undefined;
-      for (const reply of this.replies.values()) reply.reject(new Error('the link to the sandbox broke'));
+      for (const reply of this.replies.values()) reply.reject(new LinkBroke('the link to the sandbox broke'));
     });
     for (const listener of this.listeners) listener();
   }
@@ -154,6 +164,18 @@ export class HostEnd {
     stream.respond({ ':status': 200 });
     arrival.resolve(stream);
   }
+}
+
+/** After some malformed frames HTTP/2 stops reading and says nothing, so the connection would hold its place for ever. */
+function greet(session: Http2Session): void {
+  session.setLocalWindowSize(CONNECTION_WINDOW_BYTES);
+  // A bridge connects before its guest does, so the time counts only once bytes have come.
+  let hasSpoken = false;
+  const watch = setInterval(() => {
+    if (hasSpoken) session.destroy();
+    else hasSpoken = session.socket?.bytesRead > 0;
+  }, FIRST_STREAM_MS).unref();
+  for (const event of ['stream', 'close']) session.once(event, () => clearInterval(watch));
 }
 
 function refuse(stream: ServerHttp2Stream, status: number): void {

@@ -1,9 +1,10 @@
 import type { Server } from 'node:net';
-import type { Duplex } from 'node:stream';
+import { type Duplex, PassThrough } from 'node:stream';
 import type { Engine, RunningSandbox } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { interruption } from '../host/interruption.ts';
 import type { Lock } from '../host/lock.ts';
+import { LinkBroke } from '../link/host-end.ts';
 import type { Command, TerminalSize } from '../link/protocol.ts';
 import type { Planned } from '../plan/index.ts';
 import type { Plan } from '../plan/types.ts';
@@ -88,7 +89,11 @@ export class Supervisor {
 
   /** Starts a command inside, and gives its channel. */
   run(command: Command): Promise<Duplex> {
-    return this.session.link.dialBack('run', command);
+    return this.session.link.dialBack('run', command).catch((error) => {
+      if (!(error instanceof LinkBroke) || this.stopping) throw error;
+      // A command can end the guest before its reply has left. That is a channel that closes with no status.
+      return new PassThrough().end().on('error', () => undefined);
+    });
   }
 
   async openPanes(size: TerminalSize): Promise<void> {

@@ -42,6 +42,8 @@ export function openTerminal(folder: string, argv: readonly string[], options: T
   tmux(
     ...settings.flatMap((setting) => ['set', '-gq', ...setting.split(' '), ';']),
     ...['new-session', '-d', '-x', String(columns), '-y', String(rows), ...command],
+    // Unless a pane is piped, tmux 3.3 can drop what its command wrote just before it exited.
+    ...[';', 'pipe-pane', 'exec cat >/dev/null'],
   );
   const pid = Number(show('#{pane_pid}'));
   let closed = false;
@@ -50,7 +52,10 @@ export function openTerminal(folder: string, argv: readonly string[], options: T
     pid,
     screen,
     waitFor: (pattern, timeoutMs) =>
-      until(() => screen().match(pattern), { timeoutMs, describe: () => `${pattern} on:\n${screen()}` }),
+      until(() => screen().match(pattern), {
+        timeoutMs,
+        describe: () => `${pattern} on (dead: ${show('#{pane_dead}')}):\n${screen()}`,
+      }),
     type: (text) => void tmux('send-keys', '-l', '--', literal(text)),
     press: (...keys) => void tmux('send-keys', ...keys),
     resize: (width, height) => void tmux('resize-window', '-x', String(width), '-y', String(height)),

@@ -54,14 +54,21 @@ const to = (host: string) => ({ ':path': '/tcp', 'sandy-host': host, 'sandy-port
 
 test('garbage on the link and on the proxy port ends only that connection', async () => {
   const { code } = await box.node(`
-    import { randomBytes } from 'node:crypto';
+    import { createHash } from 'node:crypto';
     import { connect } from 'node:net';
-    const starts = ['', 'PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n', 'CONNECT ', 'GET /anthropic/', 'GET http://'];
+    const PREFACE = 'PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n';
+    const send = (to, ...parts) => {
+      const socket = connect(to).on('error', () => {}).resume();
+      socket.end(Buffer.concat(parts.map((part) => Buffer.from(part, 'latin1'))));
+      return new Promise((done) => socket.on('close', done));
+    };
+    const starts = ['', PREFACE, 'CONNECT ', 'GET /anthropic/', 'GET http://'];
     for (let round = 0; round < 200; round++) {
-      const socket = connect(round % 2 ? 3128 : '/run/sandy/link.sock').on('error', () => {}).resume();
-      socket.end(Buffer.concat([Buffer.from(starts[round % 5]), randomBytes(round * 10)]));
-      await new Promise((done) => socket.on('close', done));
-    }`);
+      const noise = createHash('shake128', { outputLength: round * 10 }).update(String(round)).digest();
+      await send(round % 2 ? 3128 : '/run/sandy/link.sock', starts[round % 5], noise);
+    }
+    // Settings that are too large, after which HTTP/2 reads no more.
+    await send('/run/sandy/link.sock', PREFACE, Buffer.from('9b3f660400000000000000', 'hex'));`);
   expect(code).toBe(0);
   await expectHealthy();
 });
