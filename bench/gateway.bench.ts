@@ -29,7 +29,7 @@ async function race(
   };
   const env = { CURL_CA_BUNDLE: world.env.SANDY_CA_CERTS };
   return compare(
-    5,
+    9,
     async () => sample(await box.sandy('--exec', ...curl)),
     async () => sample(await world.run(curl, { env })),
   );

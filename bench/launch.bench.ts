@@ -86,7 +86,8 @@ async function idlePair(w: World) {
   const name = sandboxName(cwd);
   const top = (await w.run(['docker', 'top', `sandy-${name}`, '-o', 'pid,comm'])).stdout;
   const supervisor = readFileSync(join(w.sandyHome, 'sandboxes', `.${name}.lock/pid`), 'utf8').trim();
-  await sleep(10_000);
+  // V8 tidies its heap in the first half minute.
+  await sleep(30_000);
   return [supervisor, /(\d+) +sandy-guest/.exec(top)?.[1]];
 }
 
@@ -164,8 +165,8 @@ export const measures: Measure[] = [
       const ticks = (pid) =>
         sum(readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 15).map(Number));
       const before = sum(pids.map(ticks));
-      await sleep(30_000);
-      return { sandy: [(sum(pids.map(ticks)) - before) / 30] };
+      await sleep(60_000);
+      return { sandy: [(sum(pids.map(ticks)) - before) / 60] };
     },
   },
 ];

@@ -33,7 +33,7 @@ export const measures: Measure[] = [10_000, 100_000].flatMap((files): Measure[] 
       const cwd = workspaceOf(world, files);
       const [large, empty] = [launchIn(world, cwd), launchIn(world, world.workspace('empty', { git: true }))];
       const find = () => timed(() => world.run(['find', cwd, '-name', '.git', '-prune', '-o', '-type', 'l', '-print']));
-      return compare(7, async () => (await large()) - (await empty()), find);
+      return compare(15, async () => (await large()) - (await empty()), find);
     },
   },
 ]);

@@ -137,7 +137,9 @@ function nameProblem({ name, origin }: Setting, reportStrays: boolean): Problem 
 function misspeltVariables(env: NodeJS.ProcessEnv, extraNames: string[]): Problem[] {
   const strays = Object.keys(env).filter(
     (name) =>
-      name.startsWith('SANDY_') && !isKeyName(name) && !['SANDY_HOME', 'SANDY_NODE', ...extraNames].includes(name),
+      name.startsWith('SANDY_') &&
+      !isKeyName(name) &&
+      !['SANDY_HOME', 'SANDY_NODE', 'SANDY_FROM_CLONE', ...extraNames].includes(name),
   );
   return strays.flatMap((key) => {
     const meant = nearest(key, KEY_NAMES, 2);

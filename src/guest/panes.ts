@@ -41,7 +41,7 @@ export async function closePanes(sandbox: Sandbox): Promise<void> {
   await poll({ timeoutMs: 2000, everyMs: 20 }, () => leaders.every(hasEnded));
 }
 
-export async function describe(sandbox: Sandbox): Promise<Reply<'describe'>> {
+export async function describe(sandbox: Sandbox, withoutPanes = false): Promise<Reply<'describe'>> {
   const summary = await tmux(
     sandbox,
     'list-windows',
@@ -56,7 +56,7 @@ export async function describe(sandbox: Sandbox): Promise<Reply<'describe'>> {
     .map((line) => line.split(' ').map(Number));
   return {
     open: windows !== undefined,
-    panes: await Promise.all(sandbox.agents.map((agent) => reportPane(sandbox, agent))),
+    panes: withoutPanes ? [] : await Promise.all(sandbox.agents.map((agent) => reportPane(sandbox, agent))),
     clients: windows?.[0]?.[0] ?? 0,
     activeAt: Math.max(0, ...(windows ?? []).map(([, activity = 0]) => activity)),
   };

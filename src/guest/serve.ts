@@ -31,7 +31,7 @@ export async function main(): Promise<number> {
       return {};
     },
     openPanes: async (size) => (await panes()).openPanes(await sandbox(), size),
-    describe: async () => (await panes()).describe(await sandbox()),
+    describe: async ({ withoutPanes }) => (await panes()).describe(await sandbox(), withoutPanes),
     showStatus: async ({ text }) => (await panes()).showStatus(await sandbox(), text),
     canNotify: async ({ agent }) => (await notices()).canNotify(await sandbox(), agent),
     notify: async ({ agent, text }) => (await notices()).notify(await sandbox(), agent, text),

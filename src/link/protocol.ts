@@ -55,7 +55,12 @@ export interface Orders {
   run(request: Command & { stream: string }): Nothing;
   openPanes(request: TerminalSize): Nothing;
   /** Times are seconds since 1970. `open` is false once the tmux session has ended. */
-  describe(request: Nothing): { open: boolean; panes: PaneReport[]; clients: number; activeAt: number };
+  describe(request: { withoutPanes?: boolean }): {
+    open: boolean;
+    panes: PaneReport[];
+    clients: number;
+    activeAt: number;
+  };
   showStatus(request: { text: string }): Nothing;
   /** With no `blocked`, a notice could go in now. */
   canNotify(request: { agent: number }): { blocked?: string };

@@ -5,7 +5,7 @@ import type { Context } from '../host/context.ts';
 import { interruption } from '../host/interruption.ts';
 import type { Lock } from '../host/lock.ts';
 import { LinkBroke } from '../link/host-end.ts';
-import type { Command, TerminalSize } from '../link/protocol.ts';
+import type { Command, Request, TerminalSize } from '../link/protocol.ts';
 import type { Planned } from '../plan/index.ts';
 import type { Plan } from '../plan/types.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
@@ -104,8 +104,8 @@ export class Supervisor {
   }
 
   /** `undefined` when the guest does not answer. */
-  async describe(): Promise<Description | undefined> {
-    const claim = await this.session.link.order('describe', {}).catch(() => undefined);
+  async describe(request: Request<'describe'> = {}): Promise<Description | undefined> {
+    const claim = await this.session.link.order('describe', request).catch(() => undefined);
     return claim && readDescription(claim, this.plan.guest.agents);
   }
 

@@ -90,12 +90,12 @@ async function serve(supervisor: Supervisor, signal: AbortSignal): Promise<void>
   const { session, plan } = supervisor;
   const { log } = session.context;
   const closed = new AbortController();
-  const check = async (): Promise<Response> => {
-    const description = await supervisor.describe();
+  const check = async (withoutPanes: boolean): Promise<Response> => {
+    const description = await supervisor.describe({ withoutPanes });
     if (description?.open === false) setImmediate(() => closed.abort());
     return { background: true, description };
   };
-  session.onRequest('describe', check);
+  session.onRequest('describe', () => check(false));
   // The operator's own socket, so that a restart has the settings and keys that this start had.
   session.onRequest('environment', () => ({ env: process.env }));
   session.onRequest('messages', () => {
@@ -103,7 +103,7 @@ async function serve(supervisor: Supervisor, signal: AbortSignal): Promise<void>
     const stop = session.messages.listen((message) => stream.writableLength < 1 << 20 && writeLine(stream, message));
     return { stream: stream.once('close', stop) };
   });
-  const timer = setInterval(check, CHECK_EVERY_MS);
+  const timer = setInterval(() => check(true), CHECK_EVERY_MS);
   const died = await Promise.race([
     supervisor.ended().then(() => true),
     ...[signal, closed.signal].map((it) => interruption(it).then(() => false)),

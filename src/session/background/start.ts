@@ -108,7 +108,8 @@ async function detach(
   commission: Omit<Commission, 'verbosity'>,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const args = ['--max-semi-space-size=4', distPath('sandy.cjs'), '--supervise'];
+  // Both keep an idle supervisor small.
+  const args = ['--max-semi-space-size=4', '--v8-pool-size=1', distPath('sandy.cjs'), '--supervise'];
   const child = spawn(process.execPath, args, {
     env,
     cwd: '/',
