@@ -34,11 +34,8 @@ export async function chooseEngine(context: Context, plan: Plan): Promise<Engine
 }
 
 async function pick(context: Context, plan: Plan): Promise<Engine> {
-  const before = recordedEngine(plan.sandboxDir);
-  if (plan.engine === 'auto') return before ? engineNamed(context, before) : firstThatAnswers(context);
-  if (before && before !== plan.engine)
-    context.log.info(`SANDY_ENGINE moves this sandbox from ${before} to ${plan.engine}.`);
-  return engineNamed(context, plan.engine);
+  const name = plan.engine === 'auto' ? recordedEngine(plan.sandboxDir) : plan.engine;
+  return name ? engineNamed(context, name) : firstThatAnswers(context);
 }
 
 export class NoEngineError extends SandyError {
@@ -66,6 +63,8 @@ export function recordedEngine(sandboxDir: string): string | undefined {
   return recorded || (existsSync(join(sandboxDir, '.sandy_last_version')) ? docker.program : undefined);
 }
 
-export function recordEngine(sandboxDir: string, engine: Engine): void {
+export function recordEngine({ log }: Context, sandboxDir: string, engine: Engine): void {
+  const before = recordedEngine(sandboxDir);
   replaceFile(join(sandboxDir, ENGINE_RECORD), `${engine.name}\n`, 0o644);
+  if (before && before !== engine.name) log.info(`SANDY_ENGINE moves this sandbox from ${before} to ${engine.name}.`);
 }

@@ -19,7 +19,7 @@ export function openSandbox(context: Context, plan: Plan, engine: Engine): void 
   migrateFirstLayout(context, plan.sandboxDir);
   migratePackState(context, plan);
   warnOfDuplicates(context, plan);
-  recordEngine(plan.sandboxDir, engine);
+  recordEngine(context, plan.sandboxDir, engine);
   recordLaunch(plan);
 }
 

@@ -36,6 +36,23 @@ test('auto passes over a Docker client with no engine, and a sandbox then keeps 
   expect(await engineOf('a', { ...DEAD_DOCKER, SANDY_ENGINE: 'native' })).toBe('native');
 });
 
+test('a move to another engine is announced only when it is made', async () => {
+  const w = world({ env: { SANDY_ENGINE: 'native' } });
+  shareInstalls(w.sandyHome);
+  const cwd = w.workspace('app');
+  const record = () => readFileSync(join(w.sandyHome, 'sandboxes', sandboxName(cwd), '.sandy_engine'), 'utf8');
+  const launch = (env = {}) => w.sandy(['--exec', 'true'], { cwd, env });
+  expect(await launch()).toMatchObject({ code: 0, stderr: expect.not.stringContaining('moves') });
+
+  const failed = await launch({ ...DEAD_DOCKER, SANDY_ENGINE: 'docker' });
+  expect(failed).toMatchObject({ code: 1, stderr: expect.not.stringContaining('moves') });
+  expect(record()).toBe('native\n');
+
+  const moved = await launch({ SANDY_ENGINE: 'docker' });
+  expect(moved).toMatchObject({ code: 0, stderr: expect.stringContaining('moves this sandbox from native to docker') });
+  expect(record()).toBe('docker\n');
+});
+
 test('with no engine at all, each is named with its fix, and the installed CLI installs nothing', async () => {
   const w = world();
   const env = pathWith(w);
