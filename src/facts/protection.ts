@@ -112,7 +112,7 @@ function protectSandy(list: GuardList): void {
   for (const path of [distPath(), process.execPath, process.argv[1] ?? process.execPath]) list.protect('/', path);
   const checkout = dirname(distPath());
   if (list.reaches(checkout) && existsSync(join(checkout, 'src'))) {
-    list.warnings.push(
+    list.warn(
       `This sandy is built from ${checkout}, which the agent can change. Review its changes before you run sandy again.`,
     );
   }

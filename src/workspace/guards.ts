@@ -51,7 +51,7 @@ export class GuardList {
     if (!kind) {
       if (role) this.guards.absent.push({ path, role });
     } else if (isWithin(path, this.workspace)) {
-      this.warnings.push(`${name} leads to the whole workspace, so it cannot be made read-only.`);
+      this.warn(`${name} leads to the whole workspace, so it cannot be made read-only.`);
     } else if (kind !== 'other') {
       this.guards.readOnly.push({ path, role: role ?? 'report' });
       if (kind === 'folder') this.protectLinksIn(path, role);
@@ -77,6 +77,10 @@ export class GuardList {
 
   pin(folder: string): void {
     if (this.reaches(folder) && this.isNew(`pin ${folder}`)) this.guards.pinned.push(folder);
+  }
+
+  warn(message: string): void {
+    if (this.isNew(`warn ${message}`)) this.warnings.push(message);
   }
 
   private protectLinksIn(top: string, role: Role | undefined): void {

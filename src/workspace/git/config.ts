@@ -70,20 +70,26 @@ export interface GitConfig {
   settings: GitSetting[];
   /** Every file that git may read, present or not, as git would name it. */
   files: string[];
+  /** Those in which git may find more: they are too large, malformed, or include too many others. */
+  partlyRead: Set<string>;
 }
 
 /** With all that the files include, whatever the condition: the agent can often make one true. */
 export function readGitConfig(paths: string[], userHome: string): GitConfig {
-  const config: GitConfig = { settings: [], files: [] };
+  const config: GitConfig = { settings: [], files: [], partlyRead: new Set() };
   const read = (path: string): void => {
-    if (config.files.includes(path) || config.files.length >= MAX_FILES) return;
+    if (config.files.includes(path)) return;
     config.files.push(path);
     const real = follow('/', path);
-    for (const [key, value] of parseGitConfig((real.kind && textAt(real.path)) ?? '').settings) {
+    const text = real.kind === 'file' ? textAt(real.path) : '';
+    const { settings, whole } = parseGitConfig(text ?? '');
+    if (text === undefined || !whole) config.partlyRead.add(path);
+    for (const [key, value] of settings) {
       config.settings.push([key, value]);
       if (!/^include(if\..*)?\.path$/s.test(key)) continue;
       const included = expandTilde(value, userHome);
-      read(included.startsWith('/') ? included : `${dirname(path)}/${included}`);
+      if (config.files.length >= MAX_FILES) config.partlyRead.add(path);
+      else read(included.startsWith('/') ? included : `${dirname(path)}/${included}`);
     }
   };
   paths.forEach(read);

@@ -27,7 +27,7 @@ export function protectRepositories(list: GuardList, scans: Scan[], ground: GitG
       'Run sandy in a folder further down, or hide some with SANDY_HIDE.',
     );
   }
-  for (const file of host.files) list.protect('/', file, 'config');
+  protectConfig(list, host);
   list.guards.workTrees.push(...workTrees);
   // A repository above the workspace can keep its hooks or included files in it.
   const settings = [...workTrees, ...enclosingWorkTrees(workspace.path)].map((tree) =>
@@ -55,19 +55,26 @@ function protectWorkTree(list: GuardList, workTree: string, ground: GitGround): 
   const common = commonFolderOf(own.path)?.path ?? own.path;
   for (const folder of [common, own.path]) protectGitFolder(list, folder, ground);
 
-  const { settings, files } = readGitConfig(
-    [join(common, 'config'), join(own.path, 'config.worktree')],
-    ground.userHome,
-  );
-  for (const file of files) list.protect('/', file, 'config');
-  for (const value of valuesOf([...ground.host.settings, ...settings], 'core.hookspath')) {
+  const config = readGitConfig([join(common, 'config'), join(own.path, 'config.worktree')], ground.userHome);
+  protectConfig(list, config);
+  for (const value of valuesOf([...ground.host.settings, ...config.settings], 'core.hookspath')) {
     const hooks = expandTilde(value, ground.userHome);
     list.protect(workTree, hooks, 'runs');
     if (!hooks.startsWith('/')) list.guards.relativeHooks.push(hooks);
     // Husky's stubs in `.husky/_` run the scripts beside that folder.
     if (basename(hooks) === '_') list.protect(workTree, dirname(hooks), 'report');
   }
-  return settings;
+  return config.settings;
+}
+
+function protectConfig(list: GuardList, { files, partlyRead }: GitConfig): void {
+  for (const file of files) list.protect('/', file, 'config');
+  for (const file of partlyRead) {
+    list.warn(
+      `sandy cannot read all of ${file}, so hooks and includes that it names may be writable. ` +
+        'Keep it readable, well formed and under 1 MiB, with fewer than 100 includes.',
+    );
+  }
 }
 
 function protectGitFolder(list: GuardList, top: string, { workspace, userHome }: GitGround): void {
@@ -86,7 +93,7 @@ function protectGitFolder(list: GuardList, top: string, { workspace, userHome }:
     list.protect(folder, 'commondir', 'runs');
     list.protect(folder, 'gitdir');
     const configs = ['config.worktree', ...(common ? [] : ['config'])].map((name) => join(folder, name));
-    for (const file of readGitConfig(configs, userHome).files) list.protect('/', file, 'config');
+    protectConfig(list, readGitConfig(configs, userHome));
     if (common) continue;
     list.protect(folder, 'hooks', 'runs');
     list.protect(folder, 'info');

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { ENGINES, liveSandbox, NATIVE, NATIVE_USER, on, until, world } from '../../lab/index.ts';
@@ -178,4 +178,18 @@ test('a workspace that hides .git does not free the hooks that it names', async 
   const { stdout, stderr } = await inside(w, cwd, `ls .git; refused 'hook hooks'; refused 'touch other'`);
   expect([stdout, stderr]).toEqual(['allowed: touch other\n', '']);
   expectHostGitIsSafe(w, cwd);
+});
+
+test.each([
+  ['is small', '# a comment\n', 0],
+  ['is too large', '# a comment\n'.repeat(100_000), 1],
+  ['has too many includes', Array.from({ length: 101 }, (_, n) => `[include]\npath = ${n}\n`).join(''), 1],
+  ['is malformed', '[unclosed\n', 1],
+])('a git config stays read-only, with one warning unless it is read whole, when it %s', async (_, text, warnings) => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app', { git: true });
+  appendFileSync(join(cwd, '.git/config'), text);
+  const { stdout, stderr } = await inside(w, cwd, `refused 'echo >>.git/config'; refused 'touch other'`);
+  expect(stdout).toBe('allowed: touch other\n');
+  expect(stderr.split(`cannot read all of ${cwd}/.git/config,`).length - 1, stderr).toBe(warnings);
 });

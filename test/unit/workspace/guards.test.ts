@@ -14,7 +14,7 @@ import { hideMatcher } from '../../../src/workspace/hide.ts';
 import { storedBaseline } from '../../../src/workspace/watch/baseline.ts';
 import { world } from '../../lab/index.ts';
 
-test('a git config that is read whole means to git what it means here', () => {
+test('a git config is read whole just when git accepts it, and means to git what it means here', () => {
   const pieces = [
     '[core]',
     '[a "B\\"c"]',
@@ -39,8 +39,9 @@ test('a git config that is read whole means to git what it means here', () => {
     fc.property(fc.array(fc.constantFrom(...pieces), { maxLength: 12 }), (chosen) => {
       const input = `[s]\nv=${chosen.join('')}`;
       const { settings, whole } = parseGitConfig(input);
-      if (!whole) return;
       const git = spawnSync('git', ['config', '--file', '-', '--list', '-z'], { input, encoding: 'utf8', cwd: '/' });
+      expect(whole).toBe(git.status === 0);
+      if (!whole) return;
       compared++;
       expect(
         git.stdout
