@@ -81,7 +81,8 @@ if (!existsSync(INSTALLED) || readFileSync(INSTALLED, 'utf8') !== wanted) {
     'npm',
     'ci',
     '--global=false',
-    '--prefix=.',
+    // Keeps npm in this folder. `--prefix` would too, but it hides npm's global settings, such as a company's mirror.
+    '--workspaces=false',
     '--ignore-scripts',
     '--include=dev',
     '--loglevel=error',

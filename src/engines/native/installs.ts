@@ -113,7 +113,7 @@ async function install(
     signal?.throwIfAborted();
     throw new SandyError(
       `Installing ${agent.package} failed; the cause is above.`,
-      'Check that npm is installed and reaches its registry, then run sandy again. On a company network, set SANDY_CA_CERTS.',
+      'Check that npm is installed and reaches its registry, then run sandy again. On a company network, set SANDY_CA_CERTS, and name any mirror in ~/.npmrc.',
     );
   }
   symlinkSync(basename(folder), `${folder}.link`);

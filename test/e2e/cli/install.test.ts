@@ -1,5 +1,5 @@
 // From a copy of the sources to a working command, by each way that the README names.
-import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { findProgram } from '../../../src/shared/run.ts';
@@ -77,6 +77,18 @@ test('in a fresh clone with an empty HOME and no engine, ./sandy --demo exits 0'
     stdout: expect.stringMatching(/^changed 1\.8\.0\S*\n$/),
     stderr: expect.stringContaining('Building'),
   });
+});
+
+test("a clone in a monorepo installs for itself, with npm's global settings", { timeout: 300_000 }, async () => {
+  const PREFIX = join(w.root, 'npm-prefix');
+  w.write(join(PREFIX, 'etc/npmrc'), `cache=${process.env.SANDY_LAB_NPM_CACHE}\noffline=true\n`);
+  const env = { ...newcomer('company'), PREFIX, npm_config_cache: undefined, npm_config_offline: undefined };
+  const monorepo = join(w.root, 'monorepo');
+  w.write(join(monorepo, 'package.json'), '{"workspaces": ["*"]}');
+  w.git(monorepo, 'clone', '-q', origin, 'sandy');
+  const version = await w.run(['sandy/sandy', '--version'], { cwd: monorepo, env });
+  expect(version).toMatchObject({ ...ok, stdout: expect.stringMatching(/^sandy \d/) });
+  expect(readdirSync(monorepo).sort()).toEqual(['package.json', 'sandy']);
 });
 
 test.each(['tarball', 'git URL'])(
