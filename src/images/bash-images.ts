@@ -5,10 +5,14 @@ import { join } from 'node:path';
 import { cacheDir, sandboxDir } from '../host/home.ts';
 import { replaceFile } from '../shared/files.ts';
 
+export function bashImageName(sandbox: string): string {
+  return `sandy-project-${sandbox.toLowerCase()}`;
+}
+
 /** For a sandbox that is about to be erased, and with it the only sign that the image is this home's. */
 export function noteBashImage(home: string, name: string): void {
   if (existsSync(join(sandboxDir(home, name), '.project_build_hash')))
-    replaceFile(noteOf(home, `sandy-project-${name.toLowerCase()}`), '');
+    replaceFile(noteOf(home, bashImageName(name)), '');
 }
 
 export function isNotedBashImage(home: string, tag: string): boolean {

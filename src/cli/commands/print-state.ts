@@ -1,12 +1,11 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
 import { dockerState } from '../../engines/container/docker-state.ts';
 import type { Context } from '../../host/context.ts';
 import { askPanes, type Surveyed, survey } from '../../session/upkeep/survey.ts';
-import { ifExists } from '../../shared/errors.ts';
-import { readText } from '../../shared/files.ts';
+import { namesIn, readText } from '../../shared/files.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { utcSeconds } from '../../shared/text.ts';
 import { treeSize } from '../../untrusted/index.ts';
@@ -64,7 +63,7 @@ function describeSandbox(sandbox: Surveyed, full: boolean): JsonObject {
 
 function approvals(home: string): JsonObject[] {
   const folder = join(home, 'approvals');
-  return (ifExists(() => readdirSync(folder)) ?? []).flatMap((file) => {
+  return namesIn(folder).flatMap((file) => {
     const hash = /^passive-(.+)\.list$/.exec(file)?.[1];
     const text = hash ? (readText(join(folder, file)) ?? '') : undefined;
     if (text === undefined) return [];

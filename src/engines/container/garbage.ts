@@ -1,7 +1,7 @@
 import { lockDir, sandboxesDir } from '../../host/home.ts';
 import { lockHolder } from '../../host/lock.ts';
 import { identify } from '../../host/process-identity.ts';
-import { isNotedBashImage } from '../../images/bash-images.ts';
+import { bashImageName, isNotedBashImage } from '../../images/bash-images.ts';
 import { imageLayers } from '../../images/layers.ts';
 import { TMUX_SESSION } from '../../shared/layout.ts';
 import { isWithin } from '../../shared/paths.ts';
@@ -99,7 +99,7 @@ async function oldImages(client: Client, { images, sandboxes }: Needs): Promise<
   const ours = await list(`${BUILDER_LABEL}=${homeLabel(client.context.home)}`);
   const newest = ours.filter((tag) => !isProject(tag) && ours.find((other) => nameOf(other) === nameOf(tag)) === tag);
   const kept = new Set([...newest, ...images.flatMap((image) => imageLayers(image).map(({ tag }) => tag))]);
-  const projects = new Set(sandboxes.map((name) => `sandy-project-${name.toLowerCase()}:latest`));
+  const projects = new Set(sandboxes.map((name) => `${bashImageName(name)}:latest`));
   const ofBash = (await list('sandy.managed=1')).filter(
     (tag) =>
       isProject(tag) && tag.endsWith(':latest') && !projects.has(tag) && isNotedBashImage(client.context.home, tag),

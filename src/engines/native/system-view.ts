@@ -1,8 +1,8 @@
-import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
+import { existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Context } from '../../host/context.ts';
 import type { FileMount } from '../../plan/types.ts';
-import { ifExists } from '../../shared/errors.ts';
+import { namesIn } from '../../shared/files.ts';
 import { isWithin } from '../../shared/paths.ts';
 
 /** What a native sandbox sees of the host in place of an image, as bubblewrap's arguments. All is read-only. */
@@ -83,7 +83,7 @@ function nodeView(node: string, hidden: string[]): string[] {
   if (isWithin(HOMEBREW, node))
     return [...['Cellar', 'opt', 'lib'].flatMap((name) => readOnly(join(HOMEBREW, name))), ...link];
   const prefix = dirname(dirname(node));
-  const isShared = ifExists(() => readdirSync(join(prefix, 'lib')))?.some((name) => name.startsWith('libnode.so'));
+  const isShared = namesIn(join(prefix, 'lib')).some((name) => name.startsWith('libnode.so'));
   const npm = existsSync(join(prefix, 'lib/node_modules/npm')) ? ['npm', 'npx'] : [];
   return [
     ...readOnly(node, `${NODE_DIR}/bin/node`),

@@ -1,10 +1,9 @@
 // Toolchains that live outside /usr, as rustup's and uv's do. Only the toolchain comes along, never its user's settings.
-import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Context } from '../../host/context.ts';
 import type { BindMount, Plan } from '../../plan/types.ts';
-import { ifExists } from '../../shared/errors.ts';
-import { readText } from '../../shared/files.ts';
+import { namesIn, readText } from '../../shared/files.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { findProgram } from '../../shared/run.ts';
 
@@ -45,6 +44,6 @@ export function hostToolchains({ env, userHome }: Context, plan: Plan): { mounts
 
 function defaultRust(rustup: string): string | undefined {
   const chosen = /^default_toolchain *= *"([\w.-]+)"/m.exec(readText(join(rustup, 'settings.toml')) ?? '')?.[1];
-  const name = chosen && ifExists(() => readdirSync(join(rustup, 'toolchains')))?.find((one) => one.startsWith(chosen));
+  const name = chosen && namesIn(join(rustup, 'toolchains')).find((one) => one.startsWith(chosen));
   return name ? join(rustup, 'toolchains', name) : undefined;
 }

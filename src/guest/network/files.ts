@@ -1,7 +1,5 @@
-import { readdirSync } from 'node:fs';
 import { CA_BUNDLE_FILE, EXTRA_CA_FILE, type GuestNetwork } from '../../link/network.ts';
-import { ifExists } from '../../shared/errors.ts';
-import { readText, replaceFile } from '../../shared/files.ts';
+import { namesIn, readText, replaceFile } from '../../shared/files.ts';
 import { prettyJson } from '../../shared/json.ts';
 import { SANDBOX_HOME } from '../../shared/layout.ts';
 import { commaList } from '../../shared/text.ts';
@@ -27,7 +25,7 @@ function ghHosts(pairs: string): string {
 /** The addresses in the image's apt sources. */
 export function aptSources(): string[] {
   const folder = '/etc/apt/sources.list.d';
-  const others = ifExists(() => readdirSync(folder))?.filter((name) => /\.(list|sources)$/.test(name)) ?? [];
+  const others = namesIn(folder).filter((name) => /\.(list|sources)$/.test(name));
   const texts = ['/etc/apt/sources.list', ...others.map((name) => `${folder}/${name}`)].map((path) => readText(path));
   return texts.flatMap((text) => text?.replace(/#.*/g, '').match(/https?:\/\/\S+/g) ?? []);
 }

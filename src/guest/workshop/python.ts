@@ -1,7 +1,7 @@
 // The project's Python. What needs no network happens before any command; downloads happen beside the agent.
-import { existsSync, readdirSync, readlinkSync } from 'node:fs';
-import { ifExists, unless } from '../../shared/errors.ts';
-import { readText } from '../../shared/files.ts';
+import { existsSync, readlinkSync } from 'node:fs';
+import { unless } from '../../shared/errors.ts';
+import { namesIn, readText } from '../../shared/files.ts';
 import { findProgram, run } from '../../shared/run.ts';
 import { attempt, type Sandbox } from '../sandbox.ts';
 
@@ -70,9 +70,7 @@ function brokenVenv(sandbox: Sandbox): { version: string | undefined } | undefin
 
 /** Packages that `pip --user` installed for an earlier Python are invisible to this one. */
 async function orphanedUserSites({ env }: Sandbox): Promise<string[]> {
-  const sites = (ifExists(() => readdirSync(`${env.PYTHONUSERBASE}/lib`)) ?? []).filter((name) =>
-    /^python3\.\d+$/.test(name),
-  );
+  const sites = namesIn(`${env.PYTHONUSERBASE}/lib`).filter((name) => /^python3\.\d+$/.test(name));
   if (sites.length === 0) return [];
   const current = /3\.\d+/.exec((await run(['python3', '--version'], { env: process.env, cwd: '/' })).stdout)?.[0];
   return sites

@@ -6,7 +6,8 @@ import { runningWithoutLock } from '../../engines/container/docker-state.ts';
 import type { Context } from '../../host/context.ts';
 import { sandboxDir, sandboxesDir } from '../../host/home.ts';
 import { noteBashImage } from '../../images/bash-images.ts';
-import { ifExists, SandyError } from '../../shared/errors.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { namesIn } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { removeTree } from '../../untrusted/index.ts';
 import { clearLeftovers, outlivesSupervisor } from '../leftovers.ts';
@@ -31,9 +32,7 @@ export function planRemoval({ home }: Context, name: string): Erasure {
   const workspace = recordedWorkspace(sandboxDir(home, name));
   // Approvals are named for 16 digits of the workspace's hash, and a sandbox for the first 8.
   const hash = workspace ? sha256(workspace).slice(0, 16) : `${/-([0-9a-f]{8})$/.exec(name)?.[1]}[0-9a-f]{8}`;
-  const approvals = (ifExists(() => readdirSync(join(home, 'approvals'))) ?? []).filter((file) =>
-    new RegExp(`-${hash}\\.list$`).test(file),
-  );
+  const approvals = namesIn(join(home, 'approvals')).filter((file) => new RegExp(`-${hash}\\.list$`).test(file));
   return {
     name,
     entries: [name, ...besideIt(home, name)],

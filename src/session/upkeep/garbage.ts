@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { allEngines } from '../../engines/index.ts';
 import type { Garbage } from '../../engines/types.ts';
@@ -6,8 +6,8 @@ import type { Context } from '../../host/context.ts';
 import { cacheDir, lockDir, runDir, runsDir, sandboxesDir } from '../../host/home.ts';
 import { lockHolder, tryLock } from '../../host/lock.ts';
 import { identify } from '../../host/process-identity.ts';
-import { ifExists, type SandyError } from '../../shared/errors.ts';
-import { removeTree } from '../../shared/files.ts';
+import type { SandyError } from '../../shared/errors.ts';
+import { namesIn, removeTree } from '../../shared/files.ts';
 import { GUEST_HASH } from '../../shared/release.ts';
 import { clearLeftovers, outlivesSupervisor } from '../leftovers.ts';
 import { readRunRecord } from '../run-record.ts';
@@ -89,8 +89,4 @@ function abandonedDrafts(home: string, sandboxes: string[]): string[] {
 
 function file(path: string): Garbage {
   return { kind: 'leftover', name: path, remove: async () => removeTree(path) ?? true };
-}
-
-function namesIn(folder: string): string[] {
-  return ifExists(() => readdirSync(folder)) ?? [];
 }

@@ -1,12 +1,11 @@
 // What the disk says of each sandbox. Nothing here writes, or asks an engine.
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { recordedEngine } from '../../engines/index.ts';
 import { pendingHandoffs } from '../../handoff/pending.ts';
 import { lockDir, runsDir, sandboxesDir } from '../../host/home.ts';
 import { type Holder, lockHolder } from '../../host/lock.ts';
 import type { ImagePlan } from '../../plan/types.ts';
-import { ifExists } from '../../shared/errors.ts';
-import { readRecord } from '../../shared/files.ts';
+import { namesIn, readRecord } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
 import { within } from '../../shared/waiting.ts';
 import { callSupervisor } from '../operator-socket.ts';
@@ -37,7 +36,7 @@ interface Stamp {
 export function survey(home: string): Surveyed[] {
   // Two listings save two failed look-ups for each of what may be thousands of sandboxes.
   const top = sandboxesDir(home);
-  const [entries, runs] = [top, runsDir(home)].map((folder) => new Set(ifExists(() => readdirSync(folder))));
+  const [entries, runs] = [top, runsDir(home)].map((folder) => new Set(namesIn(folder)));
   return sandboxNames(home).map((name) => {
     const path = `${top}/${name}`;
     const holder = entries?.has(`.${name}.lock`) ? lockHolder(lockDir(home, name)) : undefined;
