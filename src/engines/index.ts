@@ -34,8 +34,13 @@ export async function chooseEngine(context: Context, plan: Plan): Promise<Engine
 }
 
 async function pick(context: Context, plan: Plan): Promise<Engine> {
-  const name = plan.engine === 'auto' ? recordedEngine(plan.sandboxDir) : plan.engine;
+  const name = wantedEngine(plan);
   return name ? engineNamed(context, name) : firstThatAnswers(context);
+}
+
+/** `undefined` when any that answers will do. */
+export function wantedEngine({ engine, sandboxDir }: Plan): string | undefined {
+  return engine === 'auto' ? recordedEngine(sandboxDir) : engine;
 }
 
 export class NoEngineError extends SandyError {

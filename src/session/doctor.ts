@@ -1,7 +1,7 @@
 import { existsSync, statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { AGENTS } from '../agents/index.ts';
-import { allEngines, recordedEngine } from '../engines/index.ts';
+import { allEngines, wantedEngine } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { Log } from '../host/log.ts';
@@ -28,16 +28,17 @@ const TOOLS = {
 
 /** Looks at this machine and changes nothing. */
 export async function examine(context: Context, workspace: Workspace): Promise<Check[]> {
-  const [engines, wanted, config, credentials] = await Promise.all([
+  const rehearsal = rehearse(context, workspace);
+  const [engines, planned, config, credentials] = await Promise.all([
     Promise.all(allEngines(context).map(checkEngine)),
-    wantedEngine(context, workspace),
-    checkConfig(context, workspace),
+    rehearsal.catch(() => undefined),
+    checkConfig(workspace, rehearsal),
     Promise.all(AGENTS.map(({ name }) => checkCredentials(context, workspace, name))),
   ]);
   const tools = Object.entries(TOOLS).map(([name, loss]) => checkTool(context, name, loss));
   return [
     checkNode(),
-    checkChoice(engines, wanted),
+    checkChoice(engines, planned && wantedEngine(planned.plan)),
     ...engines,
     ...tools,
     ...credentials.flat(),
@@ -60,12 +61,6 @@ async function checkEngine(engine: Engine): Promise<Check> {
   const { summary, limits } = await engine.report();
   const inForce = Object.entries(limits).map(([limit, how]) => `${limit}: ${how}`);
   return { name: engine.name, status: 'ok', detail: `${summary}. Limits on ${inForce.join('; ')}` };
-}
-
-/** `undefined` when a launch would take the first that answers, or cannot be planned. */
-async function wantedEngine(context: Context, workspace: Workspace): Promise<string | undefined> {
-  const plan = (await rehearse(context, workspace).catch(() => undefined))?.plan;
-  return plan && (plan.engine === 'auto' ? recordedEngine(plan.sandboxDir) : plan.engine);
 }
 
 function checkChoice(engines: Check[], wanted: string | undefined): Check {
@@ -108,10 +103,10 @@ async function rehearse(context: Context, workspace: Workspace, agent?: string) 
   return { plan, warnings: said.split('[sandy] ').flatMap((line) => /^Warning: (.*)/s.exec(line)?.[1]?.trim() ?? []) };
 }
 
-async function checkConfig(context: Context, workspace: Workspace): Promise<Check> {
+async function checkConfig(workspace: Workspace, rehearsal: Promise<{ warnings: string[] }>): Promise<Check> {
   const name = 'config';
   try {
-    const { warnings } = await rehearse(context, workspace);
+    const { warnings } = await rehearsal;
     if (warnings.length === 0) return { name, status: 'ok', detail: `a launch in ${workspace.path} can be planned` };
     return { name, status: 'warn', detail: 'a launch here would warn', fix: warnings.join('\n') };
   } catch (error) {
