@@ -5,7 +5,7 @@ import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
 import type { Plan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
-import { readText } from '../shared/files.ts';
+import { readRecord } from '../shared/files.ts';
 import { isOlder, MIN_COMPATIBLE } from '../shared/release.ts';
 import { shellWord } from '../shared/text.ts';
 import { holdsFirstAgent, migrateFirstLayout } from './first-layout.ts';
@@ -24,7 +24,7 @@ export function openSandbox(context: Context, plan: Plan, engine: Engine): void 
 }
 
 function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
-  const created = readText(join(sandboxDir, CREATED_VERSION))?.trim() ?? '';
+  const created = readRecord(join(sandboxDir, CREATED_VERSION))?.trim() ?? '';
   const recreate = `sandy --remove-sandbox --workspace ${shellWord(workspace.path)}`;
   if (isOlder(created, MIN_COMPATIBLE)) {
     throw new SandyError(
@@ -35,7 +35,7 @@ function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
   if (!/^v?\d+\.\d+\.\d+/.test(created) && holdsFirstAgent(sandboxDir)) {
     context.log.warn(`This sandbox does not say which sandy made it. If it misbehaves, start anew with: ${recreate}`);
   }
-  const isFirstOpening = (): boolean => isOlder(readText(join(sandboxDir, LAST_VERSION))?.trim() || created, '1.8.0');
+  const isFirstOpening = (): boolean => isOlder(readRecord(join(sandboxDir, LAST_VERSION))?.trim() || created, '1.8.0');
   if (isOlder(created, '0.13.0') && isFirstOpening()) nameOldStubs(context, workspace.path);
 }
 

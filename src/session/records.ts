@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { sandboxesDir } from '../host/home.ts';
 import type { Plan } from '../plan/types.ts';
 import { ifExists } from '../shared/errors.ts';
-import { readRecord, readText, replaceFile } from '../shared/files.ts';
+import { readRecord, replaceFile } from '../shared/files.ts';
 import { parseObject, prettyJson } from '../shared/json.ts';
 import { SESSION_MARKER } from '../shared/layout.ts';
 import { VERSION } from '../shared/release.ts';
@@ -29,7 +29,7 @@ export function recordedWorkspace(folder: string): string | undefined {
 export function recordLaunch(plan: Plan): void {
   const { workspace, sandboxDir, launchedAt } = plan;
   const write = (name: string, content: string): void => replaceFile(join(sandboxDir, name), content, 0o644);
-  const before = parseObject(readText(join(sandboxDir, WORKSPACE_RECORD)));
+  const before = parseObject(readRecord(join(sandboxDir, WORKSPACE_RECORD)));
   if (!existsSync(join(sandboxDir, CREATED_VERSION))) write(CREATED_VERSION, `${VERSION}\n`);
   write(LAST_VERSION, `${VERSION}\n`);
   // The bash sandy reads this one line by line, so it keeps one key a line.

@@ -71,6 +71,18 @@ test.each([
   expect(read(folder, '.sandy_last_version')).toBe(code === 0 ? '1.8.0\n' : `${version}\n`);
 });
 
+test("a link in place of a sandbox's version record is not read", async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app');
+  const record = join(bashSandbox(w, cwd, { version: '0.1.0' }).folder, '.sandy_created_version');
+  const launch = () => w.sandy(['--exec', 'true'], { cwd });
+  expect(await launch()).toMatchObject({ code: 1, stderr: expect.stringContaining('made by sandy 0.1.0') });
+
+  renameSync(record, join(w.home, 'private'));
+  symlinkSync(join(w.home, 'private'), record);
+  expect(await launch()).toMatchObject({ code: 0, stderr: expect.not.stringContaining('0.1.0') });
+});
+
 test('the stubs that an early sandy left are named once, and never those of a later one', async () => {
   const w = on(NATIVE, world());
   const launch = async (name: string, version?: string) => {
