@@ -8,6 +8,7 @@ import { SandyError } from '../shared/errors.ts';
 import { readRecord } from '../shared/files.ts';
 import { isOlder, MIN_COMPATIBLE } from '../shared/release.ts';
 import { shellWord } from '../shared/text.ts';
+import { NAME_HASH } from '../workspace/sandbox-name.ts';
 import { holdsFirstAgent, migrateFirstLayout } from './first-layout.ts';
 import { nameOldStubs } from './old-stubs.ts';
 import { migratePackState } from './pack-state.ts';
@@ -41,7 +42,7 @@ function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
 
 /** A path typed in another case, or through a link, once gave a project a second sandbox. */
 function warnOfDuplicates({ home, log }: Context, { workspace }: Plan): void {
-  const stem = (name: string): string => name.replace(/-[0-9a-f]{8}$/, '-').toLowerCase();
+  const stem = (name: string): string => name.replace(NAME_HASH, '-').toLowerCase();
   for (const name of sandboxNames(home).filter(
     (other) => other !== workspace.name && stem(other) === stem(workspace.name),
   )) {

@@ -5,7 +5,7 @@ import { erase, erasedPaths, planRemoval, refuseIfInUse } from '../../session/up
 import { survey } from '../../session/upkeep/survey.ts';
 import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
 import { expandTilde } from '../../shared/paths.ts';
-import { sandboxName } from '../../workspace/identity.ts';
+import { NAME_HASH, sandboxName } from '../../workspace/sandbox-name.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 
@@ -40,7 +40,7 @@ async function chosen(context: Context, flags: Invocation['flags']): Promise<str
     flags.get('--sandbox') ?? sandboxName(physicalPath(expandTilde(flags.get('--workspace') ?? '.', context.userHome)));
   const names = sandboxNames(context.home);
   if (!names.includes(name)) {
-    const meant = names.filter((other) => other.replace(/-[0-9a-f]{8}$/, '') === name);
+    const meant = names.filter((other) => other.replace(NAME_HASH, '') === name);
     throw new SandyError(
       `There is no sandbox named ${name}.`,
       `${meant.length > 0 ? `Did you mean ${meant.join(' or ')}? ` : ''}--workspace PATH takes a path from sandy --list.`,

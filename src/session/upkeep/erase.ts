@@ -10,6 +10,7 @@ import { SandyError } from '../../shared/errors.ts';
 import { namesIn } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { removeTree } from '../../untrusted/index.ts';
+import { NAME_HASH } from '../../workspace/sandbox-name.ts';
 import { clearLeftovers, outlivesSupervisor } from '../leftovers.ts';
 import { recordedWorkspace } from '../records.ts';
 import { runState } from '../run-record.ts';
@@ -31,7 +32,7 @@ export function planReset({ home }: Context, name: string, keep: string[]): Eras
 export function planRemoval({ home }: Context, name: string): Erasure {
   const workspace = recordedWorkspace(sandboxDir(home, name));
   // Approvals are named for 16 digits of the workspace's hash, and a sandbox for the first 8.
-  const hash = workspace ? sha256(workspace).slice(0, 16) : `${/-([0-9a-f]{8})$/.exec(name)?.[1]}[0-9a-f]{8}`;
+  const hash = workspace ? sha256(workspace).slice(0, 16) : `${NAME_HASH.exec(name)?.[1]}[0-9a-f]{8}`;
   const approvals = namesIn(join(home, 'approvals')).filter((file) => new RegExp(`-${hash}\\.list$`).test(file));
   return {
     name,
