@@ -16,7 +16,7 @@ const EXCEPTIONS = [
   // The host's own agents read these paths, whichever agent the sandbox runs.
   ['workspace/protected-paths.ts', /'[\w./-]+'/g],
   // Released spellings, which choose nothing.
-  ['shared/layout.ts', /^export const (SANDBOX_HOME|SANDBOX_USER|HOST_ALIAS) .*/],
+  ['shared/layout.ts', /^export const (FIXED_HOME|SANDBOX_USER|HOST_ALIAS) .*/],
   ['plan/channels.ts', /@claude-plugins-official/],
   // The provider's name, not the agent's.
   ['agents/opencode/providers.ts', /'\w*GEMINI_\w+'/g],

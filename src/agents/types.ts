@@ -61,6 +61,8 @@ export interface AgentInput {
   /** The texts of those `hostFiles` that exist. */
   files: Record<string, string | undefined>;
   userHome: string;
+  /** The home inside. */
+  sandboxHome: string;
   sandboxDir: string;
   /** A login was made inside this sandbox, and is kept there. */
   hasOwnLogin: boolean;
@@ -141,6 +143,8 @@ export interface AgentInside {
 export interface AgentPlace extends AgentPlan {
   home: string;
   workspace: string;
+  /** The path by which the bash sandy, and `SANDY_PATHS=mapped`, know the workspace. */
+  mappedWorkspace: string;
   seeds: Record<string, string>;
   /** For the agent's standing instructions. */
   note: string;

@@ -108,6 +108,9 @@ export const KEYS = {
   SANDY_HOST_PORTS: privileged(is.listOf(is.int(1, 65_535)), '1.8.0', "Ports of the host's loopback that the sandbox may reach.", none),
 
   // Workspace
+  SANDY_PATHS: passive(is.oneOf('same', 'mapped'), '1.8.0', "`same` gives the home and the workspace their own paths inside. `mapped` moves both below `/home/claude`.", { default: 'same' }),
+  SANDY_MOUNTS: privileged(list, '1.8.0', 'Further folders to mount at their own paths, as `PATH`, `PATH:ro` or `PATH:rw`. `--mount` adds to the list.', none),
+  SANDY_WRITABLE: privileged(list, '1.8.0', 'Globs of protected workspace paths that the agent may change, such as `.nvmrc` or `.vscode`.', none),
   SANDY_ALLOW_WORKFLOW_EDIT: passive(is.bool, '0.11.1', 'Leave `.github/workflows` writable.', off),
   SANDY_VENV_OVERLAY: passive(is.bool, '0.10.0', "Give the sandbox a `.venv` of its own in place of the host's.", on),
   SANDY_HIDE: passive(list, '1.8.0', 'Globs of workspace files that the sandbox sees as empty, such as `.env`. Every source adds to the list.', none),

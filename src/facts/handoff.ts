@@ -5,7 +5,8 @@ import type { Peer } from '../handoff/relay/settings.ts';
 import { type Context, physicalPath } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
 import { isWithin } from '../shared/paths.ts';
-import { sandboxName, sandboxPathOf, type Workspace } from '../workspace/identity.ts';
+import { sandboxName, type Workspace } from '../workspace/identity.ts';
+import { mappedPath } from '../workspace/placement.ts';
 
 export interface HandoffFacts {
   /** From the settings and from `--pair`, without the workspace itself. */
@@ -32,7 +33,7 @@ export function handoffFacts(context: Context, workspace: Workspace, listed: rea
     if (!existsSync(path)) warnings.push(`The handoff peer ${path} does not exist. ${missingPeerFix(path, given)}`);
     const aliases = [path, ...given].flatMap((spelling) => [
       spelling,
-      sandboxPathOf(spelling, userHome),
+      mappedPath(spelling, userHome),
       ...(isWithin(userHome, spelling) ? [join('~', relative(userHome, spelling))] : []),
     ]);
     return {

@@ -5,6 +5,7 @@ import type { Config } from '../config/keys.ts';
 import type { Context } from '../host/context.ts';
 import { npmRegistry } from '../host/npm-settings.ts';
 import type { Workspace } from '../workspace/identity.ts';
+import type { Placement } from '../workspace/placement.ts';
 import { type AgentFacts, agentFacts } from './agents.ts';
 import { type HandoffFacts, handoffFacts } from './handoff.ts';
 import type { ImageFacts } from './image.ts';
@@ -13,8 +14,7 @@ import type { ProtectionFacts } from './protection.ts';
 import { screenshotFolder } from './screenshots.ts';
 
 /** All that a plan needs to know about this machine and this workspace. */
-export interface Facts {
-  workspace: Workspace;
+export interface Facts extends Placement {
   home: string;
   userHome: string;
   user: { uid: number; gid: number };
@@ -42,10 +42,9 @@ export async function gatherFacts(
   agents: Agent[],
   config: Config,
   remote = false,
-): Promise<Omit<Facts, 'image'>> {
+): Promise<Omit<Facts, 'image' | keyof Placement>> {
   const { home, userHome } = context;
   return {
-    workspace,
     home,
     userHome,
     user: { uid: process.getuid?.() ?? 0, gid: process.getgid?.() ?? 0 },

@@ -1,7 +1,6 @@
 import { agentNamed } from '../agents/index.ts';
 import type { AgentInside, AgentPlace } from '../agents/types.ts';
 import type { GuestPlan, GuestSecrets } from '../link/guest-plan.ts';
-import { SANDBOX_HOME } from '../shared/layout.ts';
 import { type Argv, findProgram, run } from '../shared/run.ts';
 import { synthkitSkills } from './workshop/synthkit.ts';
 
@@ -26,7 +25,8 @@ export async function describeSandbox(plan: GuestPlan, secrets: GuestSecrets): P
     const { env: secretEnv = {}, seeds = {} } = secrets.agents[agent.name] ?? {};
     const own = { ...agent.env, ...secretEnv };
     const run: AgentPlace['run'] = (argv, timeoutMs) => attempt({ plan, env: { ...env, ...own } }, argv, timeoutMs);
-    const where = { home: SANDBOX_HOME, workspace: plan.workspace, note: plan.note, skills };
+    const { home, workspace, mappedWorkspace, note } = plan;
+    const where = { home, workspace, mappedWorkspace, note, skills };
     return {
       inside: await agentNamed(agent.name).inside(),
       place: { ...agent, ...where, env: own, seeds, run },

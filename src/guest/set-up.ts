@@ -1,10 +1,11 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { agentNamed } from '../agents/index.ts';
+import type { AgentPlace } from '../agents/types.ts';
 import type { GuestPlan, GuestSecrets } from '../link/guest-plan.ts';
 import { errorMessage } from '../shared/errors.ts';
 import { makeFolder, readText, removeTree, replaceFile } from '../shared/files.ts';
 import { gitConfigText } from '../shared/git-config.ts';
-import { SANDBOX_HOME, SCRATCH_DIR } from '../shared/layout.ts';
+import { SCRATCH_DIR } from '../shared/layout.ts';
 import { writeNetworkFiles } from './network/files.ts';
 import type { Network } from './network/index.ts';
 import { describeSandbox, type Sandbox } from './sandbox.ts';
@@ -19,6 +20,7 @@ export async function setUp(
   network: Network,
 ): Promise<{ sandbox: Sandbox; warnings: string[] }> {
   makeFolder(SCRATCH_DIR);
+  for (const alias of plan.homeAliases) if (!existsSync(alias)) symlinkSync(plan.home, alias);
   const sandbox = await describeSandbox(plan, secrets);
   const isFirst = !existsSync(SEEDED);
   if (isFirst) writeNetworkFiles(plan.network, sandbox.env);
@@ -30,13 +32,13 @@ export async function setUp(
 
 async function seed(sandbox: Sandbox, secrets: GuestSecrets): Promise<string[]> {
   const { plan, agents } = sandbox;
-  writeFileSync(`${SANDBOX_HOME}/.gitconfig`, gitConfigText(plan.gitConfig));
+  writeFileSync(`${plan.home}/.gitconfig`, gitConfigText(plan.gitConfig));
   // A login shell's /etc/profile resets the search path.
-  writeFileSync(`${SANDBOX_HOME}/.profile`, '[ -z "$SANDY_PATH" ] || export PATH="$SANDY_PATH"\n');
+  writeFileSync(`${plan.home}/.profile`, '[ -z "$SANDY_PATH" ] || export PATH="$SANDY_PATH"\n');
   const warnings = await prepareWorkshop(sandbox);
   for (const { inside, place } of agents) {
     try {
-      placeLogin(place.name, secrets);
+      placeLogin(place, secrets);
       warnings.push(...(await inside.seed(place)));
     } catch (error) {
       warnings.push(`The settings of ${place.name} could not be written: ${errorMessage(error)}`);
@@ -46,8 +48,8 @@ async function seed(sandbox: Sandbox, secrets: GuestSecrets): Promise<string[]> 
 }
 
 /** The host removes the copy after the run. An empty file is a mount point that the bash sandy left. */
-function placeLogin(agent: string, secrets: GuestSecrets): void {
-  const path = `${SANDBOX_HOME}/${agentNamed(agent).login.path}`;
+function placeLogin({ name: agent, home }: AgentPlace, secrets: GuestSecrets): void {
+  const path = `${home}/${agentNamed(agent).login.path}`;
   const login = secrets.agents[agent]?.login;
   if (login) replaceFile(path, login);
   else if (readText(path) === '') removeTree(path);

@@ -7,6 +7,11 @@ import type { GuestNetwork } from './network.ts';
 export interface GuestPlan {
   /** The workspace's path inside. */
   workspace: string;
+  /** Its path under `SANDY_PATHS=mapped` and the bash sandy, by which agents may have filed their conversations. */
+  mappedWorkspace: string;
+  home: string;
+  /** Entries of `/home` that are symlinks to `home`. */
+  homeAliases: string[];
   /** For every command. */
   env: Record<string, string>;
   /** Folders that come before the engine's own search path. */

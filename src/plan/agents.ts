@@ -53,6 +53,7 @@ export function planAgents(
       hasOwnLogin: ownLogin(agent.name) !== undefined,
       remote: request.remote === true,
       userHome: facts.userHome,
+      sandboxHome: facts.sandboxHome,
       sandboxDir: sandboxDir(facts.home, facts.workspace.name),
       newSession: request.newSession,
       getsNotices: getsNotices && index === noticeTarget,

@@ -4,7 +4,7 @@ import type { GitHubPlan } from '../gateway/types.ts';
 import type { GuestPlan } from '../link/guest-plan.ts';
 import { GH_SOCKET, PROXY_URL, SSH_AGENT_SOCKET } from '../link/network.ts';
 import { prettyJson } from '../shared/json.ts';
-import { GUEST_DIR, SANDBOX_HOME } from '../shared/layout.ts';
+import { GUEST_DIR } from '../shared/layout.ts';
 import { placeholderFor } from './broker.ts';
 import type { PlanInput } from './index.ts';
 import type { NetworkPart } from './network.ts';
@@ -13,16 +13,16 @@ const GITHUB = 'https://github.com/';
 /** The host name stays, because gh reads it from `git remote`. The broker adds TLS and the token. */
 const BROKERED_GITHUB = 'http://github.com/';
 const GITHUB_OVER_SSH = ['git@github.com:', 'ssh://git@github.com/'];
-const GH_CONFIG = `${SANDBOX_HOME}/.config/gh/config.yml`;
 
 /** How git and gh reach GitHub. */
 export function planGitHub({ config, facts }: PlanInput): { github?: GitHubPlan; part: NetworkPart } {
   const signedIn = facts.network.github;
+  const ghFolder = `${facts.sandboxHome}/.config/gh`;
   const sshForms = config.SANDY_SSH === 'token' ? GITHUB_OVER_SSH : [];
   const rewrite = (to: string, forms: string[]): GuestPlan['gitConfig'] =>
     forms.map((form) => [`url.${to}.insteadOf`, form]);
   if (!signedIn) return { part: { gitConfig: rewrite(GITHUB, sshForms) } };
-  if (!config.SANDY_BROKER) return { part: passTokens(signedIn.accounts, rewrite(GITHUB, sshForms)) };
+  if (!config.SANDY_BROKER) return { part: passTokens(signedIn.accounts, ghFolder, rewrite(GITHUB, sshForms)) };
 
   const remotes = [...new Set(signedIn.remoteUrls.flatMap((url) => repositoryOf(url) ?? []))];
   const owner = remotes[0]?.split('/')[0];
@@ -36,9 +36,9 @@ export function planGitHub({ config, facts }: PlanInput): { github?: GitHubPlan;
       ],
       sockets: { gh: GH_SOCKET },
       files: {
-        [GH_CONFIG]: prettyJson({ version: '1', http_unix_socket: GH_SOCKET }),
+        [`${ghFolder}/config.yml`]: prettyJson({ version: '1', http_unix_socket: GH_SOCKET }),
         // Not GH_TOKEN: other tools would send that placeholder straight to GitHub, and be turned away.
-        [`${SANDBOX_HOME}/.config/gh/hosts.yml`]: prettyJson({
+        [`${ghFolder}/hosts.yml`]: prettyJson({
           'github.com': { user: owner ?? 'sandy', oauth_token: placeholderFor('github'), git_protocol: 'https' },
         }),
       },
@@ -46,14 +46,14 @@ export function planGitHub({ config, facts }: PlanInput): { github?: GitHubPlan;
   };
 }
 
-function passTokens(accounts: Account[], gitConfig: GuestPlan['gitConfig']): NetworkPart {
+function passTokens(accounts: Account[], ghFolder: string, gitConfig: GuestPlan['gitConfig']): NetworkPart {
   const [active] = accounts;
   if (!active)
     return { gitConfig, warnings: ['gh gave no token, so git and gh are not signed in. Run: gh auth login'] };
   const pairs = accounts.map(({ login, token }) => `${login || 'x-access-token'}:${token}`);
   return {
     gitConfig: [...gitConfig, ['credential.https://github.com.helper', '!gh auth git-credential']],
-    files: { [GH_CONFIG]: prettyJson({ version: '1' }) },
+    files: { [`${ghFolder}/config.yml`]: prettyJson({ version: '1' }) },
     secretEnv: { GIT_TOKEN: active.token, GH_ACCOUNTS: pairs.join(',') },
     credentials: [accounts.length === 1 ? 'the GitHub token' : `${accounts.length} GitHub tokens`],
   };
@@ -70,7 +70,7 @@ export function planSsh({ facts }: PlanInput, isolated: boolean): NetworkPart {
   ];
   const all = Object.entries({ ...files, config: `${config.join('\n')}\n` });
   return {
-    files: Object.fromEntries(all.map(([name, text]) => [`${SANDBOX_HOME}/.ssh/${name}`, text])),
+    files: Object.fromEntries(all.map(([name, text]) => [`${facts.sandboxHome}/.ssh/${name}`, text])),
     ...(hasAgent && { env: { SSH_AUTH_SOCK: SSH_AGENT_SOCKET }, sockets: { 'ssh-agent': SSH_AGENT_SOCKET } }),
     ...(facts.network.ssh &&
       !hasAgent && { warnings: ['SANDY_SSH=agent, but SSH_AUTH_SOCK is not set. Start ssh-agent and run ssh-add.'] }),

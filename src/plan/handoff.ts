@@ -4,17 +4,14 @@ import type { RelaySettings } from '../handoff/relay/settings.ts';
 import { HANDOFF_SKILL } from '../handoff/skill.ts';
 import { sandboxDir } from '../host/home.ts';
 import { INBOX, OUTBOX, STATUS } from '../shared/handoff/mailbox.ts';
-import { SANDBOX_HOME } from '../shared/layout.ts';
 import { isWithin } from '../shared/paths.ts';
 import type { PlanInput } from './index.ts';
 import type { Mount, PlanPart } from './types.ts';
 
 export type HandoffPlan = Pick<RelaySettings, 'peers' | 'autoTurn' | 'quota' | 'intervalMs'>;
 
-const MAILBOX = `${SANDBOX_HOME}/handoff`;
 /** For a workspace that has taken the usual place. */
 const SPARE_MAILBOX = '/run/sandy-handoff';
-const BARE_MAILBOX = `${SANDBOX_HOME}/.handoff`;
 
 /** With no peers and no bare folders it adds nothing at all. */
 export function planHandoff(input: PlanInput): { handoff?: HandoffPlan; parts: PlanPart[] } {
@@ -24,7 +21,8 @@ export function planHandoff(input: PlanInput): { handoff?: HandoffPlan; parts: P
   if (peers.length === 0) return { parts };
 
   const source = mailboxFolder(facts.home, facts.workspace.name);
-  const target = overlaps(MAILBOX, facts.workspace.sandboxPath) ? SPARE_MAILBOX : MAILBOX;
+  const usual = `${facts.sandboxHome}/handoff`;
+  const target = overlaps(usual, facts.workspace.sandboxPath) ? SPARE_MAILBOX : usual;
   const mailbox: PlanPart = {
     mounts: mailboxMounts(source, target, [OUTBOX, INBOX, STATUS]),
     env: { SANDY_HANDOFF_HOME: target },
@@ -42,11 +40,12 @@ export function planHandoff(input: PlanInput): { handoff?: HandoffPlan; parts: P
 /** The bash sandy's two folders, which sandy mounts and otherwise leaves alone. */
 function bareFolders({ config, facts }: PlanInput): PlanPart {
   if (!config.SANDY_HANDOFF_DIRS && !facts.handoff.bareMarker) return {};
-  if (overlaps(BARE_MAILBOX, facts.workspace.sandboxPath)) {
+  const target = `${facts.sandboxHome}/.handoff`;
+  if (overlaps(target, facts.workspace.sandboxPath)) {
     return { warnings: ['The ~/.handoff folders are not mounted, because the workspace lies there.'] };
   }
   const source = join(sandboxDir(facts.home, facts.workspace.name), 'handoff');
-  return { mounts: mailboxMounts(source, BARE_MAILBOX, [OUTBOX, INBOX]) };
+  return { mounts: mailboxMounts(source, target, [OUTBOX, INBOX]) };
 }
 
 function mailboxMounts(source: string, target: string, folders: string[]): Mount[] {

@@ -3,7 +3,7 @@ import { agentsWith } from '../agents/index.ts';
 import { SKILL_PACKS, type SkillPack } from '../images/skill-packs.ts';
 import { chooseToolchains } from '../images/toolchains.ts';
 import { SandyError } from '../shared/errors.ts';
-import { SANDBOX_HOME, SKILLS_DIR } from '../shared/layout.ts';
+import { SKILLS_DIR } from '../shared/layout.ts';
 import type { PlanInput } from './index.ts';
 import type { ImagePlan, PlanPart } from './types.ts';
 
@@ -35,7 +35,7 @@ export function planImage(input: PlanInput): { image: ImagePlan; part: PlanPart 
     // A link made inside, where a mount's source would be a folder that the agent can swap.
     homeLinks: Object.fromEntries(
       packs.map(({ stateFolder }) => [
-        `${SANDBOX_HOME}/${stateFolder}`,
+        `${facts.sandboxHome}/${stateFolder}`,
         join(facts.workspace.sandboxPath, stateFolder),
       ]),
     ),

@@ -3,6 +3,7 @@ import type { Config } from '../config/keys.ts';
 import type { Facts } from '../facts/index.ts';
 import { runDir, sandboxDir } from '../host/home.ts';
 import { utcSeconds } from '../shared/text.ts';
+import { mappedPath } from '../workspace/placement.ts';
 import { planAgents } from './agents.ts';
 import { planChannels } from './channels.ts';
 import { planGitDefaults } from './git-defaults.ts';
@@ -91,6 +92,9 @@ export function makePlan(input: PlanInput): Planned {
     telegram: channels.telegram,
     guest: {
       workspace: workspace.sandboxPath,
+      mappedWorkspace: mappedPath(workspace.path, facts.userHome),
+      home: facts.sandboxHome,
+      homeAliases: facts.homeAliases,
       env: merged(parts, 'env'),
       path: parts.flatMap((part) => part.path ?? []),
       gitConfig: parts.flatMap((part) => part.gitConfig ?? []),

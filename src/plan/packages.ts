@@ -1,6 +1,5 @@
 import { join } from 'node:path';
 import { sandboxDir } from '../host/home.ts';
-import { SANDBOX_HOME } from '../shared/layout.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
 
@@ -9,12 +8,12 @@ const FOLDERS = { pip: '.pip-packages', uv: '.local/share/uv', 'npm-global': '.n
 
 /** What the agent installs lasts across launches, for this project alone. */
 export function planPackages({ facts }: PlanInput): PlanPart {
-  const inside = (name: keyof typeof FOLDERS): string => `${SANDBOX_HOME}/${FOLDERS[name]}`;
+  const inside = (name: keyof typeof FOLDERS): string => `${facts.sandboxHome}/${FOLDERS[name]}`;
   return {
     mounts: Object.entries(FOLDERS).map(([name, place]) => ({
       kind: 'bind',
       source: join(sandboxDir(facts.home, facts.workspace.name), name),
-      target: `${SANDBOX_HOME}/${place}`,
+      target: `${facts.sandboxHome}/${place}`,
       readOnly: false,
       create: 'folder',
     })),

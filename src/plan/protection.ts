@@ -2,7 +2,6 @@ import { join, relative } from 'node:path';
 import type { ProtectionFacts } from '../facts/protection.ts';
 import { runDir, sandboxDir } from '../host/home.ts';
 import { SandyError } from '../shared/errors.ts';
-import { SANDBOX_HOME } from '../shared/layout.ts';
 import { isWithin } from '../shared/paths.ts';
 import type { Share } from '../workspace/git/outside.ts';
 import type { PlanInput } from './index.ts';
@@ -10,17 +9,18 @@ import { sandboxNote } from './note.ts';
 import type { BindMount, Mount, PlanPart } from './types.ts';
 
 /** The guest writes these at set-up, which must never reach the host's own. */
-const SEEDED = ['.gitconfig', '.profile', '.ssh', '.config/gh'].map((name) => join(SANDBOX_HOME, name));
+const SEEDED = ['.gitconfig', '.profile', '.ssh', '.config/gh'];
 
 /** What the workspace brings from outside itself, and the guards on both. `others` are the rest of the mounts. */
 export function planProtection(input: PlanInput, others: Mount[]): PlanPart {
-  const { workspace, protection } = input.facts;
+  const { workspace, protection, sandboxHome } = input.facts;
   if (!protection) return {};
-  const taken = [...SEEDED, ...others.map(({ target }) => target).filter((it) => it !== workspace.sandboxPath)];
+  const seeded = SEEDED.map((name) => join(sandboxHome, name));
+  const taken = [...seeded, ...others.map(({ target }) => target).filter((it) => it !== workspace.sandboxPath)];
   const clashes = ({ target }: Share): boolean =>
     target === workspace.sandboxPath ||
     taken.some((it) => isWithin(target, it)) ||
-    SEEDED.some((it) => isWithin(it, target));
+    seeded.some((it) => isWithin(it, target));
   const wanted = [...protection.gitShares, ...protection.linkShares];
   const shares = wanted.filter((share) => !clashes(share));
   // One path of the host can show in several places, and needs its guard in each.

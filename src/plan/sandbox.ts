@@ -1,7 +1,7 @@
 import { basename, join } from 'node:path';
 import { GIGABYTE } from '../host/memory.ts';
 import { prettyJson } from '../shared/json.ts';
-import { AGENTS_DIR, GUEST_DIR, SANDBOX_HOME, SANDBOX_USER, SESSION_MARKER } from '../shared/layout.ts';
+import { AGENTS_DIR, GUEST_DIR, SANDBOX_USER, SESSION_MARKER } from '../shared/layout.ts';
 import { FULL_VERSION, GUEST_HASH } from '../shared/release.ts';
 import { utcSeconds } from '../shared/text.ts';
 import { egressMode } from './egress-mode.ts';
@@ -11,20 +11,20 @@ import type { PlanPart } from './types.ts';
 /** What every sandbox has: a home, the workspace, the guest, a user and the session marker. */
 export function planSandbox(input: PlanInput): PlanPart {
   const { config, facts, agents, request } = input;
-  const { workspace, user } = facts;
+  const { workspace, user, sandboxHome } = facts;
   return {
     mounts: [
       { kind: 'tmpfs', target: '/tmp', sizeBytes: GIGABYTE },
-      { kind: 'tmpfs', target: SANDBOX_HOME, sizeBytes: 2 * GIGABYTE },
+      { kind: 'tmpfs', target: sandboxHome, sizeBytes: 2 * GIGABYTE },
       { kind: 'bind', source: workspace.path, target: workspace.sandboxPath, readOnly: false },
       { kind: 'bind', source: join(facts.home, 'guest', GUEST_HASH), target: GUEST_DIR, readOnly: true },
-      { kind: 'file', target: '/etc/passwd', content: passwd(user) },
+      { kind: 'file', target: '/etc/passwd', content: passwd(facts) },
       { kind: 'file', target: '/etc/group', content: group(user.gid) },
       { kind: 'file', target: SESSION_MARKER, content: sessionMarker(input) },
     ],
-    path: [`${SANDBOX_HOME}/.local/bin`, `${GUEST_DIR}/bin`, ...agents.map(({ name }) => `${AGENTS_DIR}/${name}/bin`)],
+    path: [`${sandboxHome}/.local/bin`, `${GUEST_DIR}/bin`, ...agents.map(({ name }) => `${AGENTS_DIR}/${name}/bin`)],
     env: {
-      HOME: SANDBOX_HOME,
+      HOME: sandboxHome,
       USER: SANDBOX_USER,
       LOGNAME: SANDBOX_USER,
       SHELL: '/bin/bash',
@@ -45,9 +45,9 @@ export function planSandbox(input: PlanInput): PlanPart {
 }
 
 // The whole files are ours, so no id of the host's can clash with one of the image's.
-function passwd({ uid, gid }: PlanInput['facts']['user']): string {
+function passwd({ user: { uid, gid }, sandboxHome }: PlanInput['facts']): string {
   return [
-    `${SANDBOX_USER}:x:${uid}:${gid}::${SANDBOX_HOME}:/bin/bash\n`,
+    `${SANDBOX_USER}:x:${uid}:${gid}::${sandboxHome}:/bin/bash\n`,
     'root:x:0:0::/root:/usr/sbin/nologin\n',
     'nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n',
   ].join('');

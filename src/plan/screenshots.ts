@@ -1,11 +1,9 @@
 import type { Skill } from '../link/guest-plan.ts';
 import { SandyError } from '../shared/errors.ts';
-import { SANDBOX_HOME } from '../shared/layout.ts';
 import { isWithin } from '../shared/paths.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
 
-const USUAL_PLACE = `${SANDBOX_HOME}/screenshots`;
 /** For a workspace that has taken the usual place. */
 const SPARE_PLACE = '/run/sandy-screenshots';
 
@@ -34,7 +32,8 @@ export function planScreenshots({ config, facts }: PlanInput): PlanPart {
       'Name a folder that holds only screenshots.',
     );
   }
-  const target = isWithin(USUAL_PLACE, workspace.sandboxPath) ? SPARE_PLACE : USUAL_PLACE;
+  const usual = `${facts.sandboxHome}/screenshots`;
+  const target = isWithin(usual, workspace.sandboxPath) ? SPARE_PLACE : usual;
   return {
     mounts: [{ kind: 'bind', source, target, readOnly: true }],
     env: { SANDY_SCREENSHOTS_PATH: target },

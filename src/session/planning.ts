@@ -8,6 +8,7 @@ import { type ProtectionFacts, protectionFacts } from '../facts/protection.ts';
 import type { Context } from '../host/context.ts';
 import { type LaunchRequest, makePlan, type Planned } from '../plan/index.ts';
 import type { Workspace } from '../workspace/identity.ts';
+import { type Placement, placeWorkspace } from '../workspace/placement.ts';
 import { type Asking, Consent } from './consent.ts';
 import { versionsToBuild } from './updates/first-versions.ts';
 
@@ -23,9 +24,9 @@ export interface LaunchOptions extends Asking {
 
 /** Settings and facts in, plan out. It writes nothing but what the operator approves. */
 export function planLaunch(context: Context, options: LaunchOptions): Promise<Planned> {
-  return planWith(context, options, async (config, consent) => {
+  return planWith(context, options, async (config, consent, { workspace }) => {
     await consent.toWorkspace();
-    return protectionFacts(context, options.workspace, config, consent);
+    return protectionFacts(context, workspace, config, consent);
   });
 }
 
@@ -37,7 +38,7 @@ export function planWithoutWorkspace(context: Context, options: LaunchOptions): 
 async function planWith(
   context: Context,
   options: LaunchOptions,
-  survey: (config: Config, consent: Consent) => Promise<ProtectionFacts | undefined>,
+  survey: (config: Config, consent: Consent, placement: Placement) => Promise<ProtectionFacts | undefined>,
 ): Promise<Planned> {
   const { log } = context;
   const { workspace, request, settings } = options;
@@ -47,15 +48,22 @@ async function planWith(
   const config = configFrom(context, sources, { approved: await consent.toSettings(sources), flags: settings });
   log.verbosity = config.SANDY_VERBOSE;
   const agents = selectAgents(config.SANDY_AGENT);
+  const placement = placeWorkspace(context, workspace, config.SANDY_PATHS);
   const [machine, protection] = await Promise.all([
     gatherFacts(context, workspace, agents, config, request.remote),
-    survey(config, consent),
+    survey(config, consent, placement),
   ]);
   const image = {
     versions: await versionsToBuild(context, config, options),
     project: await consent.toDockerfile(),
   };
-  const facts = { ...machine, protection, image, extraEnv: extraEnv(context, sources, config.SANDY_EXTRA_ENV) };
+  const facts = {
+    ...machine,
+    ...placement,
+    protection,
+    image,
+    extraEnv: extraEnv(context, sources, config.SANDY_EXTRA_ENV),
+  };
   const planned = makePlan({ config, facts, request, agents });
   log.hide(Object.values(planned.secrets.host));
   for (const warning of planned.warnings) log.warn(warning);

@@ -1,5 +1,7 @@
-/** Paths inside every sandbox, whatever the engine. */
-export const SANDBOX_HOME = '/home/claude';
+// Paths inside every sandbox, whatever the engine.
+
+/** The sandbox's home, or a symlink to it. */
+export const FIXED_HOME = '/home/claude';
 export const SANDBOX_USER = 'claude';
 /** The guest's bundle, helpers and tmux settings. Read-only. */
 export const GUEST_DIR = '/opt/sandy';

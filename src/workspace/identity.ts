@@ -1,9 +1,8 @@
 import { realpathSync, statSync } from 'node:fs';
-import { join, relative, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { SandyError, unless } from '../shared/errors.ts';
-import { SANDBOX_HOME } from '../shared/layout.ts';
-import { expandTilde, isWithin } from '../shared/paths.ts';
+import { expandTilde } from '../shared/paths.ts';
 import { sandboxName } from './sandbox-name.ts';
 import { dropFromSearchPath } from './search-path.ts';
 
@@ -14,7 +13,7 @@ export interface Workspace {
   path: string;
   /** The path as the user gave it, which may hold links. */
   typedPath: string;
-  /** Where the sandbox sees it. */
+  /** Where the sandbox sees it. `placeWorkspace` decides. */
   sandboxPath: string;
   /** The name of its sandbox. */
   name: string;
@@ -38,14 +37,7 @@ export function locateWorkspace(context: Context, given: string | undefined): Wo
   dropFromSearchPath(context, path);
   const viaShell = resolve(env.PWD ?? '/', typed);
   const typedPath = physicalFolder(viaShell) === path ? viaShell : path;
-  return { path, typedPath, sandboxPath: sandboxPathOf(path, userHome), name: sandboxName(path) };
-}
-
-/** A path below the user's home keeps its place below the sandbox's. Any other stays as it is. */
-export function sandboxPathOf(path: string, userHome: string): string {
-  // It would cover the sandbox's own home.
-  if (isWithin(path, SANDBOX_HOME)) return resolve('/host', `.${path}`);
-  return path !== userHome && isWithin(userHome, path) ? join(SANDBOX_HOME, relative(userHome, path)) : path;
+  return { path, typedPath, sandboxPath: path, name: sandboxName(path) };
 }
 
 function physicalFolder(path: string): string | undefined {

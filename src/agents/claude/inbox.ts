@@ -39,13 +39,15 @@ export async function notify(pane: Pane, text: string): Promise<NoticeResult> {
     : { outcome: 'unknown', reason: "the notice did not appear in Claude's transcript" };
 }
 
-/** Claude Code's own rule for naming a project's folder. */
 export function transcriptsDir({ home, workspace }: Pick<AgentPlace, 'home' | 'workspace'>): string {
+  return `${home}/.claude/projects/${projectName(workspace)}`;
+}
+
+/** Claude Code's own rule for naming a project's folder. */
+export function projectName(workspace: string): string {
   const slug = workspace.replace(/[^A-Za-z0-9]/g, '-');
   const hash = workspace.split('').reduce((sum, unit) => (Math.imul(sum, 31) + unit.charCodeAt(0)) | 0, 0);
-  const name =
-    slug.length > MAX_SLUG_LENGTH ? `${slug.slice(0, MAX_SLUG_LENGTH)}-${Math.abs(hash).toString(36)}` : slug;
-  return `${home}/.claude/projects/${name}`;
+  return slug.length > MAX_SLUG_LENGTH ? `${slug.slice(0, MAX_SLUG_LENGTH)}-${Math.abs(hash).toString(36)}` : slug;
 }
 
 /** The oldest live session in the pane: a later one is a `claude` that the agent itself ran. */

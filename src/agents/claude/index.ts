@@ -1,6 +1,5 @@
 import { join } from 'node:path';
 import type { Mount } from '../../plan/types.ts';
-import { SANDBOX_HOME } from '../../shared/layout.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { hostSeeds } from './host-seeds.ts';
@@ -103,11 +102,11 @@ function plan(input: AgentInput): AgentSetup {
 }
 
 function mounts(input: AgentInput): Mount[] {
-  const { sandboxDir, userHome, files } = input;
+  const { sandboxDir, sandboxHome, userHome, files } = input;
   const hooks: Mount = {
     kind: 'bind',
     source: join(userHome, '.claude/hooks'),
-    target: `${SANDBOX_HOME}/.claude/hooks`,
+    target: `${sandboxHome}/.claude/hooks`,
     readOnly: true,
   };
   return [
@@ -115,7 +114,7 @@ function mounts(input: AgentInput): Mount[] {
     {
       kind: 'bind',
       source: sandboxDir + BESIDE_SANDBOX,
-      target: `${SANDBOX_HOME}/.claude.json`,
+      target: `${sandboxHome}/.claude.json`,
       readOnly: false,
       create: 'file',
     },

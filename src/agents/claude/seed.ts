@@ -2,9 +2,11 @@ import { writeFileSync } from 'node:fs';
 import { readText, removeTree, replaceFile } from '../../shared/files.ts';
 import { asObject, type JsonObject, parseObject, prettyJson } from '../../shared/json.ts';
 import { writeSkills } from '../common/instructions.ts';
+import { shareMappedFolders } from '../common/mapped-folders.ts';
 import { keepDamaged } from '../common/settings-file.ts';
 import { parseSettings } from '../settings.ts';
 import type { AgentPlace } from '../types.ts';
+import { projectName } from './inbox.ts';
 import { linkSkillPacks, seedChannels } from './plugins.ts';
 import { seedSettings } from './settings.ts';
 
@@ -18,6 +20,7 @@ export async function seed(place: AgentPlace): Promise<string[]> {
   const before = (text.trim() ? kept : undefined) ?? parseObject(place.seeds.state);
   // In place: the file is a mount point.
   writeFileSync(`${home}/.claude.json`, prettyJson(userState(place, before ?? {})));
+  shareMappedFolders(`${home}/.claude/projects`, projectName(place.workspace), projectName(place.mappedWorkspace));
   // Its records are named by pid, and pids start anew in each run.
   removeTree(`${home}/.claude/sessions`);
   // A rule is loaded in every conversation, and leaves the sandbox's own CLAUDE.md alone.
@@ -27,10 +30,10 @@ export async function seed(place: AgentPlace): Promise<string[]> {
   return [...warnings, ...(await seedChannels(place))];
 }
 
-function userState({ workspace, env }: AgentPlace, before: JsonObject): JsonObject {
+function userState({ workspace, mappedWorkspace, env }: AgentPlace, before: JsonObject): JsonObject {
   const projects = asObject(before.projects);
   const trusted = {
-    ...asObject(projects[workspace]),
+    ...asObject(projects[workspace] ?? projects[mappedWorkspace]),
     hasTrustDialogAccepted: true,
     hasCompletedProjectOnboarding: true,
   };

@@ -1,10 +1,9 @@
 import { join } from 'node:path';
 import type { Mount } from '../../plan/types.ts';
-import { SANDBOX_HOME } from '../../shared/layout.ts';
 import type { AgentInput } from '../types.ts';
 
 /** Keeps `~/path` of the sandbox between runs, as `stored` in the sandbox's folder. */
-export function stateFolder({ sandboxDir }: AgentInput, stored: string, path: string): Mount {
+export function stateFolder({ sandboxDir, sandboxHome }: AgentInput, stored: string, path: string): Mount {
   const source = join(sandboxDir, stored);
-  return { kind: 'bind', source, target: `${SANDBOX_HOME}/${path}`, readOnly: false, create: 'folder' };
+  return { kind: 'bind', source, target: `${sandboxHome}/${path}`, readOnly: false, create: 'folder' };
 }

@@ -1,4 +1,3 @@
-import { SANDBOX_HOME } from '../../shared/layout.ts';
 import { type LoginKind, readLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
@@ -118,7 +117,7 @@ function defaultCredentials(input: AgentInput): SignedIn {
     source: ADC.name,
     authType: 'vertex-ai',
     // In the sandbox's home, which is gone at exit.
-    env: { GOOGLE_APPLICATION_CREDENTIALS: `${SANDBOX_HOME}/${ADC_PATH}` },
+    env: { GOOGLE_APPLICATION_CREDENTIALS: `${input.sandboxHome}/${ADC_PATH}` },
     seeds: { adc: text },
     credentials: ["Google Cloud's default credentials"],
   };

@@ -1,7 +1,7 @@
 // Two bubblewraps, one inside the other. The outer owns the network namespace and holds capabilities just long enough
 // to open its low ports. The inner builds the file system and keeps none.
 import type { BindMount, Plan, TmpfsMount } from '../../plan/types.ts';
-import { GUEST_DIR, SANDBOX_HOME } from '../../shared/layout.ts';
+import { GUEST_DIR } from '../../shared/layout.ts';
 import type { Argv } from '../../shared/run.ts';
 import type { SystemView } from './system-view.ts';
 
@@ -48,8 +48,9 @@ export function innerCommand(bubblewrap: Bubblewrap, { plan, system, mounts, rli
     ...['--die-with-parent', '--seccomp', String(FILTER_FD)],
     ...['--proc', '/proc', '--dev', '/dev', ...system.arguments],
     ...mounts.flatMap((mount) => mountArguments(bubblewrap, mount)),
+    ...plan.guest.homeAliases.flatMap((alias) => ['--symlink', plan.guest.home, alias]),
     ...['--remount-ro', '/', '--chdir', plan.guest.workspace],
-    ...['--setenv', 'HOME', SANDBOX_HOME, '--setenv', 'PATH', system.searchPath],
+    ...['--setenv', 'HOME', plan.guest.home, '--setenv', 'PATH', system.searchPath],
     ...(rlimits.length > 0 ? limited : [`${GUEST_DIR}/keeper`]),
   ];
 }

@@ -1,7 +1,6 @@
 import { CA_BUNDLE_FILE, EXTRA_CA_FILE, type GuestNetwork } from '../../link/network.ts';
 import { namesIn, readText, replaceFile } from '../../shared/files.ts';
 import { prettyJson } from '../../shared/json.ts';
-import { SANDBOX_HOME } from '../../shared/layout.ts';
 import { commaList } from '../../shared/text.ts';
 
 const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
@@ -11,7 +10,7 @@ export function writeNetworkFiles({ files }: GuestNetwork, env: NodeJS.ProcessEn
   for (const [path, content] of Object.entries(files)) replaceFile(path, content);
   const extra = files[EXTRA_CA_FILE];
   if (extra) replaceFile(CA_BUNDLE_FILE, `${SYSTEM_BUNDLES.map(readText).find(Boolean) ?? ''}\n${extra}`);
-  if (env.GH_ACCOUNTS) replaceFile(`${SANDBOX_HOME}/.config/gh/hosts.yml`, ghHosts(env.GH_ACCOUNTS));
+  if (env.GH_ACCOUNTS) replaceFile(`${env.HOME}/.config/gh/hosts.yml`, ghHosts(env.GH_ACCOUNTS));
 }
 
 /** From `login:token` pairs, with the active one first. JSON is also YAML. */

@@ -2,7 +2,6 @@ import { appendFileSync, existsSync, readdirSync } from 'node:fs';
 import { unless } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { gitConfigText } from '../../shared/git-config.ts';
-import { SANDBOX_HOME } from '../../shared/layout.ts';
 import { findProgram } from '../../shared/run.ts';
 import type { Sandbox } from '../sandbox.ts';
 
@@ -18,14 +17,14 @@ const FILTER = {
 };
 
 /** What `git lfs install` would set. Its hooks are the host's to install, since they are read-only here. */
-export function prepareLfs({ env, plan: { workspace } }: Sandbox): string[] {
+export function prepareLfs({ env, plan: { workspace, home } }: Sandbox): string[] {
   if (!findProgram('git-lfs', env.PATH)) {
     return existsSync(`${workspace}/.git`) && usesLfs(workspace)
       ? ['This repository uses git LFS, which the sandbox lacks. Install git-lfs.']
       : [];
   }
   appendFileSync(
-    `${SANDBOX_HOME}/.gitconfig`,
+    `${home}/.gitconfig`,
     gitConfigText(Object.entries(FILTER).map(([key, value]) => [`filter.lfs.${key}`, value])),
   );
   const hooks = `${workspace}/.git/hooks`;

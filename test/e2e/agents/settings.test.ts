@@ -105,7 +105,7 @@ test('screenshots are read-only, and their skill comes and goes for every agent'
   const env = { SANDY_SCREENSHOT_DIR: '~/shots' };
   expect(await inside(w, cwd, `${list}; sandy-ss-paths 5 && ! touch ~/screenshots/x`, { env })).toMatchObject({
     code: 0,
-    stdout: '4\n/home/claude/screenshots/a new.JPG\n/home/claude/screenshots/old.png\n',
+    stdout: `4\n${w.home}/screenshots/a new.JPG\n${w.home}/screenshots/old.png\n`,
   });
   const off = await inside(w, cwd, `${list}; xdg-open https://example.com/login`);
   expect(off.stdout).toBe('0\n[sandy] Open this in your browser: https://example.com/login\n');

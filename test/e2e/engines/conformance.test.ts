@@ -29,8 +29,13 @@ describe.each(SETUPS)('$name', (setup) => {
       const { stdout } = await sh(
         'ls /tmp/mark; pwd; id -u; id -g; id -un; touch made ~/.local-file && mkdir -p ~/.local/x ~/dev/y',
       );
-      expect(stdout).toBe(`/tmp/mark\n${cwd.replace(w.home, '/home/claude')}\n${uid}\n${gid}\nclaude\n`);
+      expect(stdout).toBe(`/tmp/mark\n${cwd}\n${uid}\n${gid}\nclaude\n`);
       expect(statSync(join(cwd, 'made'))).toMatchObject({ uid, gid });
+    });
+
+    test('the home has its own path, and /home/claude leads to the same places', async () => {
+      const { stdout } = await sh('echo ~; echo new >/home/claude/note; cat ~/note; cd -P /home/claude/dev/odd*; pwd');
+      expect(stdout).toBe(`${w.home}\nnew\n${cwd}\n`);
     });
 
     test('it has no privileges, no interface but loopback, and a read-only system', async () => {

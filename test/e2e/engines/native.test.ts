@@ -7,7 +7,7 @@ describe.each([NATIVE, NATIVE_USER])('$name', (setup) => {
   test("shows little of /etc and nothing of the host's other folders", async () => {
     const w = on(setup, world());
     const script =
-      'ls -d /etc/shadow /etc/ssh /etc/ssl/private /root /var /sys /srv /mnt /run/* /home/*; unshare -U true && echo nested';
+      'ls -d /etc/shadow /etc/ssh /etc/ssl/private /root /var/lib /var/log /sys /srv /mnt /run/* /home/*; unshare -U true && echo nested';
     const { stdout } = await w.sandy(['--exec', 'sh', '-c', script], { cwd: w.workspace('app') });
     expect(stdout).toBe('/home/claude\n/run/sandy\n');
   });

@@ -103,7 +103,7 @@ test('the container has the limits and labels, and the records follow the bash s
   expect(JSON.parse(running.stdout())).toMatchObject({
     schema: 1,
     egress_mode: 'permissive',
-    workspace: '/home/claude/My Project (v2)',
+    workspace: `${w.home}/My Project (v2)`,
     session_nonce: 'pinned-nonce',
     permission_mode: 'bypassPermissions',
   });

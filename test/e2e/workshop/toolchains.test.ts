@@ -100,7 +100,7 @@ describe("the project's environment", () => {
       cwd,
       'python -c "import sys; print(sys.prefix)"; ls .venv/host-only 2>/dev/null || touch .venv/mine',
     );
-    expect(first).toMatchObject({ stdout: '/home/claude/app/.venv\n', stderr: '' });
+    expect(first).toMatchObject({ stdout: `${cwd}/.venv\n`, stderr: '' });
     w.write('app/.python-version', '3.9.2\n');
     const drifted = await sh(w, cwd, 'ls .venv/mine');
     expect(drifted).toMatchObject({

@@ -18,7 +18,7 @@ const PLAN = {
   home: '/h',
   workspace: { name: 'app' },
   user: { uid: 501, gid: 20 },
-  guest: { workspace: '/w' },
+  guest: { workspace: '/w', home: '/home/claude', homeAliases: [] },
   limits: { cpus: 16, memoryBytes: 2 ** 36, memoryIsDefault: true, processes: 512 },
 };
 

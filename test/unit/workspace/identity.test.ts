@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { sandboxName, sandboxPathOf } from '../../../src/workspace/identity.ts';
+import { sandboxName } from '../../../src/workspace/identity.ts';
+import { mappedPath } from '../../../src/workspace/placement.ts';
 
 test.each([
   ['/home/alice/dev/myproject', 'myproject-d40e2072'],
@@ -17,6 +18,6 @@ test.each([
   ['/home/al', '/home/al'],
   ['/home/alice/x', '/home/alice/x'],
   ['/srv/x', '/srv/x'],
-])('%s lies at %s inside', (path, inside) => {
-  expect(sandboxPathOf(path, '/home/al')).toBe(inside);
+])('%s is mapped to %s', (path, inside) => {
+  expect(mappedPath(path, '/home/al')).toBe(inside);
 });
