@@ -20,12 +20,15 @@ lab_obstacle() {
 }
 
 install_lab_packages() {
+  install_packages "${LAB_PACKAGES[@]}" $(command -v dockerd >/dev/null || echo docker.io)
+}
+
+install_packages() {
   local package installed missing=()
   installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n')
-  for package in "${LAB_PACKAGES[@]}"; do
+  for package in "$@"; do
     grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
   done
-  command -v dockerd >/dev/null || missing+=(docker.io)
   [ ${#missing[@]} -gt 0 ] || return 0
   say "installing ${missing[*]}"
   # One unreachable third-party source must not stop us; the install fails if Debian's own is missing.
