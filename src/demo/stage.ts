@@ -4,11 +4,11 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Setting } from '../config/file.ts';
 import { readConfigFiles } from '../config/sources.ts';
-import { engineNamed, firstThatAnswers } from '../engines/index.ts';
+import { soonestEngine } from '../engines/alternatives.ts';
+import { engineNamed } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { cacheDir } from '../host/home.ts';
-import { npmRegistry } from '../host/npm-settings.ts';
 import type { Planned } from '../plan/index.ts';
 import { awaitPrompts } from '../session/background/readiness.ts';
 import { planLaunch } from '../session/planning.ts';
@@ -57,13 +57,11 @@ export interface Stage {
 export async function withStage<T>(real: Context, signal: AbortSignal, play: (stage: Stage) => Promise<T>): Promise<T> {
   const settings = borrowedSettings(real);
   const chosen = settings.findLast(({ name }) => name === 'SANDY_ENGINE')?.text.toLowerCase() ?? 'auto';
-  // The real context, so that the image or install is there for the next demo and for real use.
-  const engine = chosen === 'auto' ? await firstThatAnswers(real) : engineNamed(real, chosen);
   // Not in /tmp, which an engine's virtual machine may not share.
   makeFolder(cacheDir(real.home));
   const userHome = mkdtempSync(join(cacheDir(real.home), 'demo-'));
   const key = `sk-ant-demo-${randomBytes(16).toString('hex')}`;
-  const env = { PATH: real.env.PATH, HOME: userHome, GIT_CONFIG_NOSYSTEM: '1', npm_config_registry: npmRegistry(real) };
+  const env = { PATH: real.env.PATH, HOME: userHome, GIT_CONFIG_NOSYSTEM: '1' };
   const context: Context = { env, userHome, home: join(userHome, '.sandy'), log: real.log };
   const endings: (() => Promise<void>)[] = [];
 
@@ -88,7 +86,10 @@ export async function withStage<T>(real: Context, signal: AbortSignal, play: (st
     });
     return { planned, agent };
   };
-  const open = async ({ planned, agent }: { planned: Planned; agent: ScriptedAgent }): Promise<Project> => {
+  const open = async (
+    engine: Engine,
+    { planned, agent }: { planned: Planned; agent: ScriptedAgent },
+  ): Promise<Project> => {
     const supervisor = new Supervisor(context, planned, engine, await lockWorkspace(context, planned.plan.workspace));
     endings.push(() => supervisor.stop());
     await supervisor.start(signal);
@@ -101,8 +102,11 @@ export async function withStage<T>(real: Context, signal: AbortSignal, play: (st
     writeFileSync(join(userHome, '.gitconfig'), '[user]\n\tname = sandy demo\n\temail = demo@example.com\n');
     for (const name of Object.keys(PROJECTS)) makeFolder(join(userHome, name));
     const [first, second] = [await prepare('shop', 'billing'), await prepare('billing', 'shop')];
-    await engine.prepare(first.planned.plan.image, { effort: 'trust', signal });
-    const opening = [open(first), open(second)] as const;
+    const { image } = first.planned.plan;
+    // The real context, so that the image or install is there for the next demo and for real use.
+    const engine = chosen === 'auto' ? await soonestEngine(real, image) : engineNamed(real, chosen);
+    await engine.prepare(image, { effort: 'trust', signal });
+    const opening = [open(engine, first), open(engine, second)] as const;
     // Both must have settled before the clean-up, also when one fails.
     await Promise.allSettled(opening);
     const [shop, billing] = await Promise.all(opening);

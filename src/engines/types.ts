@@ -11,6 +11,8 @@ export interface Engine {
   report(): Promise<EngineReport>;
   /** Throws if it cannot carry out the plan, and warns of what it will leave out. */
   check(plan: Plan): void;
+  /** What `prepare` would have to do. Only after a `probe` that passed. */
+  workToPrepare(image: ImagePlan): Promise<Preparation>;
   /** Builds or installs what an image needs. When all is there, it asks the engine nothing. */
   prepare(image: ImagePlan, options: PrepareOptions): Promise<void>;
   /** Starts the guest, and hands each connection from it to `accept`. */
@@ -29,6 +31,10 @@ export interface Engine {
    */
   recover(plan: Plan): Promise<void>;
 }
+
+/** From the quickest to the slowest. */
+export const PREPARATIONS = ['nothing', 'install', 'build'] as const;
+export type Preparation = (typeof PREPARATIONS)[number];
 
 export interface Needs {
   /** The sandboxes that have a supervisor, or agents that outlived one. */

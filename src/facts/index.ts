@@ -3,13 +3,13 @@ import { availableParallelism, totalmem } from 'node:os';
 import type { Agent } from '../agents/types.ts';
 import type { Config } from '../config/keys.ts';
 import type { Context } from '../host/context.ts';
-import { npmRegistry } from '../host/npm-settings.ts';
+import type { PublicNpmSettings } from '../host/npm-settings.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import type { Placement } from '../workspace/placement.ts';
 import { type AgentFacts, agentFacts } from './agents.ts';
 import { type HandoffFacts, handoffFacts } from './handoff.ts';
 import type { ImageFacts } from './image.ts';
-import { type NetworkFacts, networkFacts } from './network.ts';
+import { type NetworkFacts, networkFacts, npmFacts } from './network.ts';
 import type { ProtectionFacts } from './protection.ts';
 import { screenshotFolder } from './screenshots.ts';
 
@@ -22,7 +22,7 @@ export interface Facts extends Placement {
   memoryBytes: number;
   now: Date;
   nonce: string;
-  registry: string | undefined;
+  npm: PublicNpmSettings;
   agents: Record<string, AgentFacts>;
   /** `SANDY_SCREENSHOT_DIR` with its links resolved, if it is a folder. */
   screenshots: string | undefined;
@@ -52,7 +52,7 @@ export async function gatherFacts(
     memoryBytes: totalmem(),
     now: new Date(),
     nonce: sessionNonce(context),
-    registry: npmRegistry(context),
+    npm: await npmFacts(context),
     agents: await agentFacts(context, workspace, agents, { config, remote }),
     screenshots: screenshotFolder(context, workspace, config),
     network: await networkFacts(context, workspace, config),

@@ -2,8 +2,10 @@ import { join } from 'node:path';
 import type { Config } from '../config/keys.ts';
 import { type Account, isSignedIn, loadAccounts } from '../gateway/github/accounts.ts';
 import { savedHosts } from '../gateway/stored.ts';
+import { certificatesIn, toPem, withoutPublicRoots } from '../host/certificates.ts';
 import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
+import { npmSettings, type PublicNpmSettings } from '../host/npm-settings.ts';
 import { SandyError, unless } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { run } from '../shared/run.ts';
@@ -26,7 +28,7 @@ export async function networkFacts(context: Context, workspace: Workspace, confi
   const { env, home } = context;
   return {
     savedHosts: savedHosts(sandboxDir(home, workspace.name)),
-    ...(config.SANDY_CA_CERTS && { caCerts: certificatesIn(config.SANDY_CA_CERTS) }),
+    ...(config.SANDY_CA_CERTS && { caCerts: readAuthorities(config.SANDY_CA_CERTS) }),
     ...(config.SANDY_GITHUB !== 'off' &&
       isSignedIn(env) && {
         github: {
@@ -40,12 +42,15 @@ export async function networkFacts(context: Context, workspace: Workspace, confi
   };
 }
 
+export async function npmFacts(context: Context): Promise<PublicNpmSettings> {
+  const { registry, scopes, strictSsl, certificates, needLogin } = npmSettings(context);
+  return { registry, scopes, strictSsl, needLogin, certificates: await withoutPublicRoots(certificates) };
+}
+
 /** In the workspace the file is read-only, with each link on the way to it. */
-function certificatesIn(path: string): string {
-  const found = unless(['EACCES'], () => readText(path))?.match(
-    /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g,
-  );
-  if (found) return `${found.join('\n')}\n`;
+function readAuthorities(path: string): string {
+  const found = certificatesIn(unless(['EACCES'], () => readText(path)) ?? '');
+  if (found.length > 0) return toPem(found);
   throw new SandyError(`SANDY_CA_CERTS: no certificate could be read from ${path}.`, 'Name a PEM file, or unset it.');
 }
 

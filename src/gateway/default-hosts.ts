@@ -1,4 +1,3 @@
-import { run } from '../shared/run.ts';
 import { showEntry } from './entries.ts';
 import { targetOfUrl } from './target.ts';
 
@@ -18,11 +17,4 @@ export function entriesForUrl(url: unknown): string[] {
   const parsed = new URL(url);
   const target = targetOfUrl(parsed);
   return target ? [showEntry({ host: target.host, wildcard: false, port: parsed.port ? target.port : undefined })] : [];
-}
-
-/** Slow, so it is asked only when the user's files name no registry. No workspace is near `/`. */
-export async function askNpmForRegistry(env: NodeJS.ProcessEnv): Promise<string[]> {
-  const flags = ['--global', '--logs-max=0', '--update-notifier=false'];
-  const { stdout } = await run(['npm', 'config', 'get', 'registry', ...flags], { env, cwd: '/', timeoutMs: 10_000 });
-  return entriesForUrl(stdout.trim());
 }

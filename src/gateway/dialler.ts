@@ -26,19 +26,27 @@ export class Dialler {
   private readonly policy: Pick<Policy, 'refuseAddress'>;
   private readonly env: NodeJS.ProcessEnv;
   private readonly caFile: string | undefined;
+  /** The proxy variables that apply to a target. */
+  private readonly proxySettings: (target: Target) => NodeJS.ProcessEnv;
   private readonly resolver = new Resolver();
   private trust: SecureContext | undefined;
 
-  constructor(policy: Dialler['policy'], env: NodeJS.ProcessEnv, caFile: string | undefined) {
+  constructor(
+    policy: Dialler['policy'],
+    env: NodeJS.ProcessEnv,
+    caFile: string | undefined,
+    proxySettings: Dialler['proxySettings'] = () => env,
+  ) {
     this.policy = policy;
     this.env = env;
     this.caFile = caFile;
+    this.proxySettings = proxySettings;
   }
 
   /** Throws a `Refusal` when the target has no allowed address. */
   async route(permit: Permit, plainHttp: boolean): Promise<Route> {
     const { target } = permit;
-    const proxy = proxyFor(this.env, target, plainHttp);
+    const proxy = proxyFor(this.proxySettings(target), target, plainHttp);
     const found = await this.resolver.resolve(target.host).catch((error) => {
       // Behind a proxy, often only the proxy can resolve public names.
       if (proxy && (permit.trusted || !LOCAL_NAME.test(target.host.text))) return [];
@@ -54,7 +62,7 @@ export class Dialler {
   }
 
   usesProxy(target: Target): boolean {
-    return proxyFor(this.env, target, true) !== undefined;
+    return proxyFor(this.proxySettings(target), target, true) !== undefined;
   }
 
   /** A connection that leads to the route's target. */

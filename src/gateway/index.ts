@@ -1,10 +1,12 @@
 import type { Http2Session, IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import type { BrokerRoute } from '../agents/types.ts';
+import type { NpmSettings } from '../host/npm-settings.ts';
 import { type GatewayStream, HOST_HEADER, PORT_HEADER } from '../link/network.ts';
 import { reset } from '../link/splice.ts';
 import { Budget, MAX_CONNECTIONS } from './budget.ts';
 import { Dialler } from './dialler.ts';
+import { covers, parseEntries } from './entries.ts';
 import { Refusal } from './failure.ts';
 import type { HttpDoor } from './http-door.ts';
 import { type Permit, Policy } from './policy.ts';
@@ -20,6 +22,8 @@ export interface GatewayOptions {
   secrets: Record<string, string>;
   /** The host's environment. */
   env: NodeJS.ProcessEnv;
+  /** npm's own proxy setting, which takes the place of the environment's for `plan.registries`. */
+  npmProxy?: NpmSettings['proxy'];
   traffic: Traffic;
   /** Built-in entries that are slow to find. Asked for once, before the first refusal in strict mode. */
   lateEntries(): Promise<string[]>;
@@ -43,7 +47,7 @@ export class Gateway {
     this.options = options;
     this.traffic = options.traffic;
     this.policy = new Policy(options.plan);
-    this.dialler = new Dialler(this.policy, options.env, options.plan.caFile);
+    this.dialler = new Dialler(this.policy, options.env, options.plan.caFile, (target) => this.proxySettings(target));
   }
 
   async serve(kind: GatewayStream, stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {
@@ -88,5 +92,11 @@ export class Gateway {
   http(): Promise<HttpDoor> {
     this.door ??= import('./http-door.ts').then(({ HttpDoor }) => new HttpDoor(this));
     return this.door;
+  }
+
+  private proxySettings(target: Target): NodeJS.ProcessEnv {
+    const { env, plan, npmProxy } = this.options;
+    if (!npmProxy || !parseEntries(plan.registries ?? []).some((entry) => covers(entry, target))) return env;
+    return { HTTP_PROXY: npmProxy.url, HTTPS_PROXY: npmProxy.url, NO_PROXY: npmProxy.except };
   }
 }

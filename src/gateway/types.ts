@@ -4,6 +4,8 @@ export interface NetworkPlan {
   mode: 'permissive' | 'strict' | 'off';
   /** What strict mode allows unasked. These never reach a private address. */
   builtIn: string[];
+  /** The entries of npm's registries, to which npm's own proxy setting applies. */
+  registries?: string[];
   /** The operator's own entries. */
   allow: string[];
   /** Addresses, ranges and names that are open on every port. */

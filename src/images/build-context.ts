@@ -1,14 +1,23 @@
-import { chmodSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { errorMessage, SandyError } from '../shared/errors.ts';
+import { operatorCertificates, toPem } from '../host/certificates.ts';
+import { npmrcText, type PublicNpmSettings } from '../host/npm-settings.ts';
 import { removeTree } from '../shared/files.ts';
 import type { Files } from './layers.ts';
 
-/** Fills `folder` with the layer's files and nothing else of the host's. */
-export function writeBuildContext(folder: string, own: Files, caCerts: string | undefined): void {
+const NPMRC = '/usr/local/lib/sandy/npmrc';
+
+/** Fills `folder` with the layer's files, and of the host's only certificates and npm's public settings. */
+export function writeBuildContext(
+  folder: string,
+  own: Files,
+  caCerts: string | undefined,
+  npm: PublicNpmSettings,
+): void {
   removeTree(folder);
   const wantsCa = own.Dockerfile?.includes('COPY build-ca.pem');
-  const files = { ...(wantsCa && { 'build-ca.pem': Buffer.from(caCerts ? certificatesIn(caCerts) : '') }), ...own };
+  const authorities = wantsCa ? toPem([...operatorCertificates(caCerts), ...npm.certificates]) : '';
+  const files = { ...(wantsCa && { 'build-ca.pem': Buffer.from(authorities) }), ...own, ...npmFiles(own, npm) };
   for (const [name, content] of Object.entries(files)) {
     const path = join(folder, name);
     mkdirSync(dirname(path), { recursive: true, mode: 0o755 });
@@ -18,16 +27,16 @@ export function writeBuildContext(folder: string, own: Files, caCerts: string | 
   }
 }
 
-/** Certificates only, so that a private key in the same file goes nowhere. */
-function certificatesIn(path: string): string {
-  const fix = 'Point SANDY_CA_CERTS at a PEM file of certificates, or unset it.';
-  let text: string;
-  try {
-    text = readFileSync(path, 'latin1');
-  } catch (error) {
-    throw new SandyError(`SANDY_CA_CERTS cannot be read: ${errorMessage(error)}`, fix);
-  }
-  const certificates = text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
-  if (!certificates) throw new SandyError(`${path} holds no certificate.`, fix);
-  return `${certificates.join('\n')}\n`;
+/**
+ * A Dockerfile that runs npm says `ARG REGISTRY`. The settings that do not fit in that one argument are added here and
+ * not in the recipe, since an image's tag is a hash of its recipe and they do not change what it holds.
+ */
+function npmFiles({ Dockerfile }: Files, npm: PublicNpmSettings): Files {
+  const settings = npmrcText({ ...npm, registry: undefined });
+  if (!settings || !Dockerfile?.includes('ARG REGISTRY')) return {};
+  const steps = `$&\nCOPY sandy-npmrc ${NPMRC}\nARG NPM_CONFIG_GLOBALCONFIG=${NPMRC}`;
+  return {
+    Dockerfile: Buffer.from(String(Dockerfile).replace(/^ARG REGISTRY$/gm, steps)),
+    'sandy-npmrc': Buffer.from(settings),
+  };
 }

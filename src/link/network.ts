@@ -23,6 +23,9 @@ export const GH_SOCKET = `${SCRATCH_DIR}/gh.sock`;
 export const SSH_AGENT_SOCKET = '/tmp/ssh-agent.sock';
 export const EXTRA_CA_FILE = `${SCRATCH_DIR}/ca-extra.pem`;
 export const CA_BUNDLE_FILE = `${SCRATCH_DIR}/ca-bundle.pem`;
+/** Authorities that only npm is to trust, and the whole bundle that the guest makes of them. */
+export const NPM_EXTRA_CA_FILE = `${SCRATCH_DIR}/npm-ca-extra.pem`;
+export const NPM_CA_BUNDLE_FILE = `${SCRATCH_DIR}/npm-ca-bundle.pem`;
 
 export interface GuestNetwork {
   /** False when the sandbox has a real network, and needs the link only for the broker and the host's ports. */

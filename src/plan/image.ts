@@ -28,7 +28,7 @@ export function planImage(input: PlanInput): { image: ImagePlan; part: PlanPart 
     project: facts.image.project,
     caCerts: config.SANDY_CA_CERTS,
     network: config.SANDY_BUILD_NETWORK,
-    registry: facts.registry,
+    registry: facts.npm.registry,
   };
   const part: PlanPart = {
     path: packs.map(({ name }) => `${SKILLS_DIR}/${name}/bin`),

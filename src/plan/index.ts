@@ -90,6 +90,7 @@ export function makePlan(input: PlanInput): Planned {
     noticeTarget: agents.noticeTarget,
     ...(handoff && { handoff }),
     telegram: channels.telegram,
+    hints: parts.flatMap((part) => part.hints ?? []),
     guest: {
       workspace: workspace.sandboxPath,
       mappedWorkspace: mappedPath(workspace.path, facts.userHome),

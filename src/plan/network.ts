@@ -4,12 +4,13 @@ import { ENTRY_FORMS, guestPorts, parseEntries, parseEntry, parsePublished, show
 import { NON_PUBLIC_IPV4, parseRange } from '../gateway/ranges.ts';
 import { isLoopback, parseHost, parseTarget, targetOfUrl } from '../gateway/target.ts';
 import type { NetworkPlan, PublishedPort } from '../gateway/types.ts';
+import { registriesOf } from '../host/npm-settings.ts';
 import { CA_BUNDLE_FILE, EXTRA_CA_FILE, type GuestNetwork, HOST_ALIAS, PROXY_PORT } from '../link/network.ts';
 import { SandyError } from '../shared/errors.ts';
-import { SCRATCH_DIR } from '../shared/layout.ts';
 import { egressMode } from './egress-mode.ts';
 import { planGitHub, planSsh } from './git-access.ts';
 import type { PlanInput } from './index.ts';
+import { planNpm } from './npm.ts';
 import type { PlanPart } from './types.ts';
 
 /** A part that also gives the guest files to write, or sockets to listen on. */
@@ -22,7 +23,6 @@ export interface PlannedNetwork {
 }
 
 const CA_VARIABLES = ['SSL_CERT_FILE', 'CURL_CA_BUNDLE', 'GIT_SSL_CAINFO', 'REQUESTS_CA_BUNDLE', 'CARGO_HTTP_CAINFO'];
-const NPM_SETTINGS = `${SCRATCH_DIR}/npmrc`;
 
 /** `others` are the rest of the plan's parts, for the hosts that they need and the credentials that they let in. */
 export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwork {
@@ -36,10 +36,17 @@ export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwor
   const allow = [...allowEntries(config, warnings), ...facts.network.savedHosts, ...upstreams, ...localModel.allow];
   const hostPorts = [...localModel.hostPorts, ...config.SANDY_HOST_PORTS.map((port) => ({ port, host: 'localhost' }))];
   const needed = [...agents, ...others].flatMap(({ hosts }) => hosts ?? []);
-  const builtIn = [...new Set([...DEFAULT_HOSTS, ...needed, ...entriesForUrl(facts.registry)])];
+  const registries = registriesOf(facts.npm).flatMap(entriesForUrl);
+  const builtIn = [...new Set([...DEFAULT_HOSTS, ...needed, ...registries])];
   const listeners = guestPorts(parseEntries([...allow, ...hostPorts.map(({ port }) => `${HOST_ALIAS}:${port}`)]));
   const { github, part: gitHubPart } = planGitHub(input);
-  const parts: NetworkPart[] = [basics(input, mode), trust(input), gitHubPart, planSsh(input, mode !== 'off')];
+  const parts: NetworkPart[] = [
+    basics(input, mode),
+    trust(input),
+    planNpm(input),
+    gitHubPart,
+    planSsh(input, mode !== 'off'),
+  ];
   const inside = [...others, ...parts].flatMap((part) => part.credentials ?? []);
   if (inside.length > 0) warnings.push(`Credentials inside the sandbox: ${[...new Set(inside)].join(', ')}.`);
   if (listeners.hostPorts.includes(PROXY_PORT)) {
@@ -53,6 +60,7 @@ export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwor
     network: {
       mode,
       builtIn,
+      registries,
       allow: [...new Set(allow)],
       lan: lanEntries(config, warnings),
       hostPorts,
@@ -86,7 +94,7 @@ export function publishedPorts(texts: readonly string[], hostPorts: readonly num
   });
 }
 
-function basics({ config, facts }: PlanInput, mode: NetworkPlan['mode']): NetworkPart {
+function basics({ config }: PlanInput, mode: NetworkPlan['mode']): NetworkPart {
   const replacement = { 0: 'SANDY_EGRESS_NO_ISOLATION=1', 2: 'SANDY_EGRESS_STRICT=1' };
   const alias = config.SANDY_EGRESS_PROXY;
   return {
@@ -94,10 +102,7 @@ function basics({ config, facts }: PlanInput, mode: NetworkPlan['mode']): Networ
     env: {
       SANDY_EGRESS_MODE: mode,
       ...(config.SANDY_LOCAL_LLM_HOST && { SANDY_LOCAL_LLM_HOST: config.SANDY_LOCAL_LLM_HOST }),
-      // As npm's lowest layer, so that a project's own .npmrc still wins.
-      ...(facts.registry && { NPM_CONFIG_GLOBALCONFIG: NPM_SETTINGS }),
     },
-    files: facts.registry ? { [NPM_SETTINGS]: `registry=${JSON.stringify(facts.registry)}\n` } : {},
     warnings: alias === '1' ? [] : [`SANDY_EGRESS_PROXY=${alias} is deprecated. Use ${replacement[alias]}.`],
   };
 }

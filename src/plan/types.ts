@@ -47,6 +47,8 @@ export interface Plan {
   handoff?: HandoffPlan;
   /** Set when the host relays Telegram. */
   telegram?: { senders: string[] };
+  /** What the operator is told at the first launch to which it applies. */
+  hints?: string[];
   guest: GuestPlan;
 }
 
@@ -130,4 +132,6 @@ export interface PlanPart {
   /** What to call each real credential that the feature puts inside, when the launch lists them. */
   credentials?: string[];
   warnings?: string[];
+  /** What the operator need hear only once for each sandbox. */
+  hints?: string[];
 }

@@ -18,6 +18,7 @@ import { openSandbox } from './open-sandbox.ts';
 import { serveOperator } from './operator-socket.ts';
 import { type Description, readDescription } from './pane-reports.ts';
 import { writeRunRecord } from './run-record.ts';
+import { sayOnce } from './say-once.ts';
 import { SERVICES } from './services/index.ts';
 
 const START_TIMEOUT_MS = 120_000;
@@ -56,6 +57,7 @@ export class Supervisor {
     const { context } = this.session;
     await clearLeftovers(context, plan.workspace.name);
     openSandbox(context, plan, engine);
+    sayOnce(context, plan, plan.hints);
     this.ownsRun = true;
     writeRunRecord({ engine: engine.name, hasPanes: false, plan });
     for (const service of SERVICES) await service(this.session);

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { cacheDir } from '../../host/home.ts';
 import { withLock } from '../../host/lock.ts';
+import { type NpmSettings, npmSettings } from '../../host/npm-settings.ts';
 import { writeBuildContext } from '../../images/build-context.ts';
 import type { Layer } from '../../images/layers.ts';
 import type { ImagePlan } from '../../plan/types.ts';
@@ -11,6 +12,9 @@ import type { PrepareOptions } from '../types.ts';
 import type { Client } from './client.ts';
 import { imageId } from './inspect.ts';
 import { BUILDER_LABEL, homeLabel } from './run-arguments.ts';
+
+/** A layer could not be built. */
+export class BuildError extends SandyError {}
 
 /** Builds the layers that the engine lacks. Launches that race wait for one build. */
 export async function buildImages(
@@ -37,10 +41,11 @@ async function build(
 ): Promise<void> {
   const { home, log } = client.context;
   const folder = join(cacheDir(home), 'build');
-  const takesRegistry = image.registry && layer.files.Dockerfile?.includes('ARG REGISTRY');
-  const args = Object.entries({ ...layer.args, ...(takesRegistry && { REGISTRY: image.registry }) });
+  const npm = npmSettings(client.context);
+  const runsNpm = layer.files.Dockerfile?.includes('ARG REGISTRY');
+  const args = Object.entries({ ...layer.args, ...(runsNpm && npmArguments(client.context.env, npm, image.network)) });
   log.info(`Building ${layer.title} (${layer.tag})…`);
-  writeBuildContext(folder, { ...layer.files, ...(await layer.fetch?.(client.context)) }, image.caCerts);
+  writeBuildContext(folder, { ...layer.files, ...(await layer.fetch?.(client.context)) }, image.caCerts, npm);
   const upstream = [layer.args.PARENT, layer.args.SOURCE].filter((name) => name && !/^(sandy-|localhost\/)/.test(name));
   // If a pull fails, the copy that is here will do.
   if (effort === 'rebuild') for (const name of upstream) await client.run(['pull', '--quiet', String(name)], 600_000);
@@ -72,13 +77,45 @@ async function build(
   signal?.throwIfAborted();
   if (status === 0) return;
   if (/no space left on device|ENOSPC|enough free space/i.test(stdout + stderr)) {
-    throw new SandyError(
+    throw new BuildError(
       `Building ${layer.title} failed: the engine's disk is full.`,
       'Free some space, for instance with sandy --gc.',
     );
   }
-  throw new SandyError(
+  const fix =
+    'Check the network and SANDY_BASE_IMAGE, then run sandy again. On a company network, set SANDY_CA_CERTS or SANDY_BUILD_NETWORK=host.';
+  const withheld = runsNpm ? withheldLogins(client.context.env, npm) : [];
+  throw new BuildError(
     `Building ${layer.title} failed; the cause is above.`,
-    'Check the network and SANDY_BASE_IMAGE, then run sandy again. On a company network, set SANDY_CA_CERTS or SANDY_BUILD_NETWORK=host.',
+    withheld.length > 0
+      ? `A build gets no token or password, and you have one for ${withheld.join(' and ')}.\n${fix}`
+      : fix,
   );
+}
+
+/** Engines know the proxy arguments without an `ARG`, and keep them out of the image. */
+function npmArguments(env: NodeJS.ProcessEnv, npm: NpmSettings, network: string | undefined): Record<string, string> {
+  const proxy = proxyOf(env, npm);
+  const except = npm.proxy?.except ?? (env.no_proxy || env.NO_PROXY);
+  // One that wants a password is left to the engine's own settings, since an argument shows in the process list.
+  const isUsable = proxy && !proxy.username && !proxy.password && (network === 'host' || !isOnLoopback(proxy));
+  return {
+    ...(npm.registry && { REGISTRY: npm.registry }),
+    ...(isUsable && { http_proxy: proxy.href, https_proxy: proxy.href, ...(except && { no_proxy: except }) }),
+  };
+}
+
+function withheldLogins(env: NodeJS.ProcessEnv, npm: NpmSettings): string[] {
+  const proxy = proxyOf(env, npm);
+  return [...npm.needLogin, ...(proxy?.username || proxy?.password ? [`the proxy ${proxy.host}`] : [])];
+}
+
+function proxyOf(env: NodeJS.ProcessEnv, npm: NpmSettings): URL | undefined {
+  const text = npm.proxy?.url || env.https_proxy || env.HTTPS_PROXY || '';
+  return /^\w+:\/\//.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+}
+
+/** A build has a loopback of its own, unless it uses the host's network. */
+function isOnLoopback({ hostname }: URL): boolean {
+  return /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname);
 }

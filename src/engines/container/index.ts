@@ -11,7 +11,7 @@ import { poll, within } from '../../shared/waiting.ts';
 import { recall, remember } from '../answers.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
 import { realiseMounts } from '../mount-sources.ts';
-import type { Engine, EngineReport, Garbage, Needs, PrepareOptions, RunningSandbox } from '../types.ts';
+import type { Engine, EngineReport, Garbage, Needs, Preparation, PrepareOptions, RunningSandbox } from '../types.ts';
 import { unavailable } from '../unavailable.ts';
 import { Client } from './client.ts';
 import type { EngineInfo, Flavour } from './flavour.ts';
@@ -63,6 +63,10 @@ export class ContainerEngine implements Engine {
   /** What a container lacks shows only when the engine is asked, which `start` does. */
   check(): void {}
 
+  async workToPrepare(image: ImagePlan): Promise<Preparation> {
+    return (await imageId(this.client, (imageLayers(image).at(-1) as Layer).tag)) ? 'nothing' : 'build';
+  }
+
   async prepare(image: ImagePlan, options: PrepareOptions): Promise<void> {
     const { context } = this.client;
     const layers = imageLayers(image);
@@ -73,7 +77,12 @@ export class ContainerEngine implements Engine {
       return;
     }
     const info = await this.info();
-    await (await import('./build.ts')).buildImages(this.client, image, layers, options);
+    const { buildImages, BuildError } = await import('./build.ts');
+    await buildImages(this.client, image, layers, options).catch(async (error) => {
+      if (!(error instanceof BuildError)) throw error;
+      const advice = await (await import('../alternatives.ts')).adviseAnotherEngine(context, this.name, image);
+      throw new SandyError(error.message, [error.fix, ...advice].join('\n'));
+    });
     notePackVersions(context.home, image, options.effort === 'rebuild');
     const images = [tag, ...(before?.images ?? []).filter((other) => other !== tag)].slice(0, 100);
     remember(context, this.name, this.flavour.endpoint(context), { info, images });

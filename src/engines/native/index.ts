@@ -11,10 +11,10 @@ import { findProgram, finished } from '../../shared/run.ts';
 import { recall, remember } from '../answers.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
 import { realiseMounts } from '../mount-sources.ts';
-import type { Engine, EngineReport, Garbage, Needs, PrepareOptions, RunningSandbox } from '../types.ts';
+import type { Engine, EngineReport, Garbage, Needs, Preparation, PrepareOptions, RunningSandbox } from '../types.ts';
 import { unavailable } from '../unavailable.ts';
 import { type Bubblewrap, innerCommand, outerCommand } from './bubblewrap.ts';
-import { agentMounts, installAgents, installsInUse, oldInstalls, recordInstalls } from './installs.ts';
+import { agentMounts, installAgents, installsInUse, isInstalled, oldInstalls, recordInstalls } from './installs.ts';
 import {
   cgroupFolders,
   describeLimits,
@@ -77,6 +77,10 @@ export class NativeEngine implements Engine {
         'Unset SANDY_EGRESS_NO_ISOLATION and allow what you need with SANDY_ALLOW_HOSTS, or use Docker or Podman.',
       );
     }
+  }
+
+  async workToPrepare({ agents }: ImagePlan): Promise<Preparation> {
+    return agents.every((agent) => isInstalled(this.context.home, agent)) ? 'nothing' : 'install';
   }
 
   async prepare(image: ImagePlan, options: PrepareOptions): Promise<void> {

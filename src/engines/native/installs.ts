@@ -6,6 +6,7 @@ import { basename, dirname, join } from 'node:path';
 import type { Context } from '../../host/context.ts';
 import { runDir } from '../../host/home.ts';
 import { lockHolder, withLock } from '../../host/lock.ts';
+import { hostNpmEnvironment } from '../../host/npm-settings.ts';
 import { installVariables } from '../../images/layers.ts';
 import type { BindMount, ImagePlan } from '../../plan/types.ts';
 import { ifExists, SandyError } from '../../shared/errors.ts';
@@ -28,13 +29,16 @@ export async function installAgents(
   { effort, signal }: PrepareOptions,
 ): Promise<void> {
   const { home, log } = context;
-  const needed = (agent: Wanted): boolean =>
-    effort === 'rebuild' || !existsSync(join(pointer(home, agent), 'bin', agent.command));
+  const needed = (agent: Wanted): boolean => effort === 'rebuild' || !isInstalled(home, agent);
   if (!image.agents.some(needed)) return;
   const waiting = (): void => log.info('Waiting for another sandy to finish installing…');
   await withLock(join(installsDir(home), '.lock'), { waiting, signal }, async () => {
     for (const agent of image.agents) if (needed(agent)) await install(context, image, agent, signal);
   });
+}
+
+export function isInstalled(home: string, agent: Wanted): boolean {
+  return existsSync(join(pointer(home, agent), 'bin', agent.command));
 }
 
 export function agentMounts(home: string, image: ImagePlan): BindMount[] {
@@ -81,12 +85,9 @@ function pointer(home: string, agent: Wanted): string {
   );
 }
 
-async function install(
-  { home, env, log }: Context,
-  image: ImagePlan,
-  agent: Wanted,
-  signal?: AbortSignal,
-): Promise<void> {
+async function install(context: Context, image: ImagePlan, agent: Wanted, signal?: AbortSignal): Promise<void> {
+  const { home, env, log } = context;
+  const npmEnv = hostNpmEnvironment(context, image.caCerts);
   const current = pointer(home, agent);
   const folder = `${current}.${Date.now().toString(36)}`;
   log.info(`Installing ${agent.package}@${agent.version} in ${installsDir(home)}. This happens once…`);
@@ -96,12 +97,11 @@ async function install(
     detached: true,
     stdio: ['ignore', 2, 2],
     env: {
-      ...env,
+      ...npmEnv,
       ...installVariables(agent),
       PATH: `${dirname(process.execPath)}:${env.PATH}`,
       REGISTRY: '',
       npm_config_loglevel: 'http',
-      ...(image.caCerts && { NODE_EXTRA_CA_CERTS: image.caCerts }),
     },
   });
   const cancel = (): unknown => child.pid && process.kill(-child.pid, 'SIGKILL');
@@ -113,7 +113,7 @@ async function install(
     signal?.throwIfAborted();
     throw new SandyError(
       `Installing ${agent.package} failed; the cause is above.`,
-      'Check that npm is installed and reaches its registry, then run sandy again. On a company network, set SANDY_CA_CERTS, and name any mirror in ~/.npmrc.',
+      `sandy uses your npm settings. Check that \`npm view ${agent.package} version\` works, then run sandy again.`,
     );
   }
   symlinkSync(basename(folder), `${folder}.link`);

@@ -1,4 +1,12 @@
-import { CA_BUNDLE_FILE, EXTRA_CA_FILE, type GuestNetwork } from '../../link/network.ts';
+import { rootCertificates } from 'node:tls';
+import {
+  CA_BUNDLE_FILE,
+  EXTRA_CA_FILE,
+  type GuestNetwork,
+  NPM_CA_BUNDLE_FILE,
+  NPM_EXTRA_CA_FILE,
+} from '../../link/network.ts';
+import { unless } from '../../shared/errors.ts';
 import { namesIn, readText, replaceFile } from '../../shared/files.ts';
 import { prettyJson } from '../../shared/json.ts';
 import { commaList } from '../../shared/text.ts';
@@ -7,9 +15,12 @@ const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/cert
 
 /** The settings that make ssh, gh and TLS clients work. */
 export function writeNetworkFiles({ files }: GuestNetwork, env: NodeJS.ProcessEnv): void {
-  for (const [path, content] of Object.entries(files)) replaceFile(path, content);
+  // The operator may have mounted a file of their own in the place of one.
+  for (const [path, content] of Object.entries(files)) unless(['EBUSY', 'EROFS'], () => replaceFile(path, content));
   const extra = files[EXTRA_CA_FILE];
   if (extra) replaceFile(CA_BUNDLE_FILE, `${SYSTEM_BUNDLES.map(readText).find(Boolean) ?? ''}\n${extra}`);
+  const forNpm = files[NPM_EXTRA_CA_FILE];
+  if (forNpm) replaceFile(NPM_CA_BUNDLE_FILE, [...rootCertificates, extra ?? '', forNpm].join('\n'));
   if (env.GH_ACCOUNTS) replaceFile(`${env.HOME}/.config/gh/hosts.yml`, ghHosts(env.GH_ACCOUNTS));
 }
 

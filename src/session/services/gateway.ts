@@ -1,5 +1,5 @@
 import type { ServerHttp2Stream } from 'node:http2';
-import { askNpmForRegistry, entriesForUrl } from '../../gateway/default-hosts.ts';
+import { entriesForUrl } from '../../gateway/default-hosts.ts';
 import { EgressLog } from '../../gateway/egress-log.ts';
 import { guestPorts, parseEntries } from '../../gateway/entries.ts';
 import type { Gateway } from '../../gateway/index.ts';
@@ -7,6 +7,7 @@ import { publish } from '../../gateway/publish.ts';
 import { type Additions, type EgressReport, readAdditions, writeAdditions, writeReport } from '../../gateway/stored.ts';
 import { Traffic } from '../../gateway/traffic.ts';
 import type { PublishedPort } from '../../gateway/types.ts';
+import { DEFAULT_REGISTRY, npmSettings } from '../../host/npm-settings.ts';
 import { ABORT_STREAM, GATEWAY_STREAMS } from '../../link/network.ts';
 import { reset } from '../../link/splice.ts';
 import { publishedPorts } from '../../plan/network.ts';
@@ -86,10 +87,12 @@ class GatewayService {
           routes: plan.broker,
           secrets: secrets.host,
           env: context.env,
+          npmProxy: npmSettings(context).proxy,
           traffic: this.traffic,
           lateEntries: async () => {
             await this.aptSources;
-            return [...this.added.builtIn, ...(plan.image.registry ? [] : await askNpmForRegistry(context.env))];
+            // The plan of a sandbox that an older sandy started leaves npm's default registry out.
+            return [...this.added.builtIn, ...entriesForUrl(plan.image.registry ?? DEFAULT_REGISTRY)];
           },
         }),
     );

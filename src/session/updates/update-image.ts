@@ -5,6 +5,7 @@ import { engineNamed } from '../../engines/index.ts';
 import { type Context, createContext } from '../../host/context.ts';
 import { cacheDir } from '../../host/home.ts';
 import { Log } from '../../host/log.ts';
+import { hostNpmEnvironment } from '../../host/npm-settings.ts';
 import { SKILL_PACKS } from '../../images/skill-packs.ts';
 import { latestPackVersion } from '../../images/skill-source.ts';
 import { recordVersions, unpinned, withVersions } from '../../images/versions.ts';
@@ -68,7 +69,7 @@ async function lookUp(context: Context, image: ImagePlan, name: string, maxAgeMs
 }
 
 async function latestOnNpm(
-  { env, home }: Context,
+  context: Context,
   { agents, caCerts }: ImagePlan,
   name: string,
 ): Promise<string | undefined> {
@@ -78,12 +79,12 @@ async function latestOnNpm(
     '--logs-max=0',
     '--no-update-notifier',
     '--cache',
-    join(cacheDir(home), 'npm'),
+    join(cacheDir(context.home), 'npm'),
   ];
   const { status, stdout } = await run(
     ['npm', 'view', `${agents.find((agent) => agent.name === name)?.package}@latest`, 'version', ...flags],
     {
-      env: { ...env, ...(caCerts && { NODE_EXTRA_CA_CERTS: caCerts }) },
+      env: hostNpmEnvironment(context, caCerts),
       cwd: '/',
     },
   );

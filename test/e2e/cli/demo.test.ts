@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findProgram } from '../../../src/shared/run.ts';
-import { leftovers, NATIVE, on, SETUPS, world } from '../../lab/index.ts';
+import { leftovers, NATIVE, on, SETUPS, shareInstalls, world } from '../../lab/index.ts';
 
 const demoFolders = (sandyHome: string) =>
   readdirSync(join(sandyHome, 'cache')).filter((name) => name.startsWith('demo-'));
@@ -25,6 +25,18 @@ test.each(SETUPS)('the demo passes on $name, opens no credentials and cleans up'
     ),
   );
   expect([...(await leftovers(w)), ...demoFolders(w.sandyHome)]).toEqual([]);
+});
+
+test('the demo takes the engine that is ready soonest', async () => {
+  const w = world();
+  shareInstalls(w.sandyHome);
+  const engineOfDemo = async (env = {}) => {
+    const { code, stdout, stderr } = await w.sandy(['--demo'], { env: { SANDY_ENGINE: undefined, ...env } });
+    expect(code, stderr).toBe(0);
+    return /on the (\w+) engine/.exec(stdout)?.[1];
+  };
+  expect(await engineOfDemo()).toBe('docker');
+  expect(await engineOfDemo({ SANDY_BASE_IMAGE: 'localhost/never-built' })).toBe('native');
 });
 
 test('on a terminal it asks for the approval, and Ctrl-C there cleans up', async () => {

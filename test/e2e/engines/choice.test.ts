@@ -36,6 +36,18 @@ test('auto passes over a Docker client with no engine, and a sandbox then keeps 
   expect(await engineOf('a', { ...DEAD_DOCKER, SANDY_ENGINE: 'native' })).toBe('native');
 });
 
+test('a first launch whose image cannot be had names an engine that works', async () => {
+  // Podman pulls from inside the lab's network, where no registry answers.
+  const w = world({ env: { ...DEAD_DOCKER, SANDY_ENGINE: undefined, SANDY_BASE_IMAGE: 'images.example.com/node:24' } });
+  shareInstalls(w.sandyHome);
+  const cwd = w.workspace('app');
+  const failed = await w.sandy(['--exec', 'true'], { cwd });
+  expect(failed).toMatchObject({ code: 1, stderr: expect.stringContaining('Building the base image failed') });
+  const advised = /set SANDY_ENGINE=(\w+): that engine works here/.exec(failed.stderr)?.[1];
+  expect(advised).toBe('native');
+  expect(await w.sandy(['--exec', 'true'], { cwd, env: { SANDY_ENGINE: advised } })).toMatchObject({ code: 0 });
+});
+
 test('a move to another engine is announced only when it is made', async () => {
   const w = world({ env: { SANDY_ENGINE: 'native' } });
   shareInstalls(w.sandyHome);

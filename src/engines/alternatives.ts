@@ -1,0 +1,32 @@
+// Compares the engines by how long each would take to get an image ready.
+import type { Context } from '../host/context.ts';
+import type { ImagePlan } from '../plan/types.ts';
+import { allEngines, firstThatAnswers } from './index.ts';
+import { NativeEngine } from './native/index.ts';
+import { type Engine, PREPARATIONS, type Preparation } from './types.ts';
+
+/** For a sandbox that will not be kept. Throws if no engine answers. */
+export async function soonestEngine(context: Context, image: ImagePlan): Promise<Engine> {
+  const [soonest] = await rank(allEngines(context), image);
+  return soonest?.engine ?? firstThatAnswers(context);
+}
+
+/** A sentence for the error of a `failed` build, if another engine would need no build. */
+export async function adviseAnotherEngine(context: Context, failed: string, image: ImagePlan): Promise<string[]> {
+  const others = allEngines(context).filter(({ name }) => name !== failed);
+  const [best] = await rank(others, image);
+  if (best && best.work !== 'build') {
+    const why = best.engine instanceof NativeEngine ? 'needs no image' : 'has the image already';
+    return [`Or set SANDY_ENGINE=${best.engine.name}: that engine works here, and ${why}.`];
+  }
+  const obstacle = process.platform === 'linux' ? await new NativeEngine(context).probe() : undefined;
+  return obstacle ? [`SANDY_ENGINE=native needs no image. ${obstacle.message} ${obstacle.fix}`] : [];
+}
+
+/** Those that answer, the soonest first. A tie keeps their order. */
+async function rank(engines: Engine[], image: ImagePlan): Promise<{ engine: Engine; work: Preparation }[]> {
+  const answers = await Promise.all(
+    engines.map(async (engine) => ((await engine.probe()) ? [] : { engine, work: await engine.workToPrepare(image) })),
+  );
+  return answers.flat().sort((a, b) => PREPARATIONS.indexOf(a.work) - PREPARATIONS.indexOf(b.work));
+}
