@@ -43,6 +43,10 @@ export const KEYS = {
   SANDY_LINK: privileged(is.oneOf('auto', 'socket', 'stdio'), '1.8.0', "How a container reaches its supervisor. `auto` takes a socket where the engine shares the host's kernel.", auto),
   SANDY_CPUS: passive(is.cpus, '0.1.0', 'Cores that the sandbox may use. Default: all.'),
   SANDY_MEM: passive(is.memory, '0.1.0', 'Memory that the sandbox may use, such as `8g`. Default: all but 1 GB, and at least 2 GB.'),
+  SANDY_PROCESSES: passive(is.int(64, 4_000_000), '1.8.0', 'Processes and threads that the sandbox may have at once.', { default: '4096' }),
+  SANDY_TMP_SIZE: passive(is.memory, '1.8.0', 'Room in `/tmp`. What is used counts as memory.', { default: '4g' }),
+  SANDY_HOME_SIZE: passive(is.memory, '1.8.0', 'Room in the part of the home that does not last. What is used counts as memory.', { default: '2g' }),
+  SANDY_SHM_SIZE: passive(is.memory, '1.8.0', 'Room in `/dev/shm`, which browsers need. What is used counts as memory.', { default: '2g' }),
   SANDY_GPU: passive(is.matching(/^[\w-]+( *, *[\w-]+)*$/, 'all, or device ids such as 0,1'), '0.7.5', 'GPUs that the sandbox may use: `all`, or ids such as `0,1`.'),
   SANDY_VERBOSE: passive(is.int(0, 3), '0.8.0', '1 shows each step with its time, 2 also the commands, 3 also the plan.', off),
 

@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { ImagePlan, Plan } from '../plan/types.ts';
+import type { CgroupCounts } from '../shared/cgroup-events.ts';
 import type { SandyError } from '../shared/errors.ts';
 
 /** Carries out plans. Nothing outside `engines/` knows which one runs. */
@@ -68,6 +69,8 @@ export interface RunningSandbox {
   /** Resolves when the sandbox has ended, with what the engine or the guest last said. */
   ended: Promise<{ status: number; said: string; fix?: string }>;
   ranOutOfMemory(): Promise<boolean>;
+  /** Only where the guest cannot see its own cgroup. */
+  cgroupCounts?(): CgroupCounts;
   /** Takes away a real network, if it has one. If that fails, the sandbox is ended. */
   cutNetwork(): Promise<void>;
   /** Ends it by force if it still runs, and removes all that `start` made. */

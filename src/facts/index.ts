@@ -4,14 +4,18 @@ import type { Agent } from '../agents/types.ts';
 import type { Config } from '../config/keys.ts';
 import type { Context } from '../host/context.ts';
 import type { PublicNpmSettings } from '../host/npm-settings.ts';
+import type { TimeZone } from '../link/protocol.ts';
+import { LOCALE_VARIABLES, pickVariables, TERMINAL_VARIABLES } from '../shared/user-settings.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import type { Placement } from '../workspace/placement.ts';
 import { type AgentFacts, agentFacts } from './agents.ts';
 import { type HandoffFacts, handoffFacts } from './handoff.ts';
 import type { ImageFacts } from './image.ts';
 import { type NetworkFacts, networkFacts, npmFacts } from './network.ts';
+import { pnpmStore } from './pnpm-store.ts';
 import type { ProtectionFacts } from './protection.ts';
 import { screenshotFolder } from './screenshots.ts';
+import { timeZone } from './time-zone.ts';
 
 /** All that a plan needs to know about this machine and this workspace. */
 export interface Facts extends Placement {
@@ -23,6 +27,11 @@ export interface Facts extends Placement {
   now: Date;
   nonce: string;
   npm: PublicNpmSettings;
+  /** Where the host's pnpm keeps its store for this workspace. */
+  pnpmStore: string | undefined;
+  timeZone: TimeZone | undefined;
+  /** The host's locale and terminal variables. */
+  userSettings: Record<string, string>;
   agents: Record<string, AgentFacts>;
   /** `SANDY_SCREENSHOT_DIR` with its links resolved, if it is a folder. */
   screenshots: string | undefined;
@@ -53,6 +62,9 @@ export async function gatherFacts(
     now: new Date(),
     nonce: sessionNonce(context),
     npm: await npmFacts(context),
+    pnpmStore: await pnpmStore(context, workspace.path),
+    timeZone: timeZone(context.env),
+    userSettings: pickVariables(context.env, [...LOCALE_VARIABLES, 'LANGUAGE', ...TERMINAL_VARIABLES]),
     agents: await agentFacts(context, workspace, agents, { config, remote }),
     screenshots: screenshotFolder(context, workspace, config),
     network: await networkFacts(context, workspace, config),

@@ -5,6 +5,7 @@ import type { Command, TerminalSize } from '../link/protocol.ts';
 import { unless } from '../shared/errors.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
 import { run } from '../shared/run.ts';
+import { TERMINAL_VARIABLES } from '../shared/user-settings.ts';
 
 /** A command that runs on pipes or on a pseudo-terminal. */
 export interface Process {
@@ -22,14 +23,35 @@ interface Place {
   env: NodeJS.ProcessEnv;
 }
 
+const KEPT_OUTPUT_BYTES = 2048;
+
+/** The end of what the latest commands wrote, from which the cause of a failure can be read. */
+const lastChunks: Buffer[] = [];
+
+/** Gives it once, so that one command's complaint is never taken for the next one's. */
+export function takeLastOutput(): string {
+  return String(Buffer.concat(lastChunks.splice(0)));
+}
+
+function keepLastOutput(...outputs: Readable[]): void {
+  lastChunks.length = 0;
+  const keep = (chunk: Buffer): void => {
+    if (lastChunks.push(chunk.subarray(-KEPT_OUTPUT_BYTES)) > 16) lastChunks.shift();
+  };
+  for (const output of outputs) output.on('data', keep);
+}
+
 export function startOnPipes(argv: string[], place: Place): Process {
   const child = spawn(`${GUEST_DIR}/piped`, argv, { ...place, detached: true });
   const { stdin, stdout, stderr } = child;
+  keepLastOutput(stdout, stderr);
   return { child, stdin, stdout, stderr, signal: (name) => signalGroup(child.pid, name), resize: () => undefined };
 }
 
 export function startOnTerminal(argv: string[], place: Place, terminal: NonNullable<Command['terminal']>): Process {
-  const env = { ...place.env, ...terminal.env, TERM: knownTerminal(terminal.env.TERM) };
+  // A command that joins a sandbox may come from another terminal than the launch did.
+  const ofLaunch = Object.fromEntries(TERMINAL_VARIABLES.map((name) => [name, undefined]));
+  const env = { ...place.env, ...ofLaunch, ...terminal.env, TERM: knownTerminal(terminal.env.TERM) };
   const child = spawn('script', ['-qefc', `exec ${GUEST_DIR}/in-terminal`, '/dev/null'], {
     cwd: place.cwd,
     env,
@@ -37,6 +59,7 @@ export function startOnTerminal(argv: string[], place: Place, terminal: NonNulla
     stdio: ['pipe', 'pipe', 'inherit', 'pipe', 'pipe'],
   });
   const [stdin, stdout, , side, stderr] = child.stdio as unknown as [Writable, Readable, null, Duplex, Readable];
+  keepLastOutput(stdout, stderr);
   const words = [terminal.columns, terminal.rows, terminal.separateStderr ? 'separate' : 'joined', ...argv];
   side.on('error', () => side.destroy()).end(words.map((word) => `${word}\0`).join(''));
   const started = new Promise<string[]>((resolve) => {
@@ -64,7 +87,7 @@ function signalGroup(leader: number | undefined, name: NodeJS.Signals): void {
 }
 
 /** tmux refuses a terminal that it has no description of. */
-function knownTerminal(name = ''): string {
+export function knownTerminal(name = ''): string {
   const described = ['/etc', '/lib', '/usr/lib', '/usr/share'].some((prefix) =>
     existsSync(`${prefix}/terminfo/${name[0]}/${name}`),
   );

@@ -1,10 +1,15 @@
 import { GuestEnd, type OrderHandlers } from '../link/guest-end.ts';
+import type { Request } from '../link/protocol.ts';
 import { LINK_SOCKET } from '../shared/layout.ts';
+import { linkCaches } from './caches.ts';
 import { runCommand } from './command.ts';
+import { LimitWatch } from './limits.ts';
 import { aptSources } from './network/files.ts';
 import { Network } from './network/index.ts';
+import { takeLastOutput } from './process.ts';
 import type { Sandbox } from './sandbox.ts';
 import { setUp } from './set-up.ts';
+import { adaptToImage } from './user-settings.ts';
 import { doChores } from './workshop/index.ts';
 
 /** The resident guest: it carries out the supervisor's orders until told to stop. */
@@ -13,7 +18,8 @@ export async function main(): Promise<number> {
   process.title = 'sandy-guest';
   const link = new GuestEnd();
   const network = new Network(link);
-  let ready: Promise<{ sandbox: Sandbox; warnings: string[] }> | undefined;
+  let ready: Promise<{ sandbox: Sandbox; warnings: string[]; hints: string[] }> | undefined;
+  let limits: LimitWatch | undefined;
   const sandbox = async (): Promise<Sandbox> => {
     if (!ready) throw new Error('the sandbox is not set up yet');
     return (await ready).sandbox;
@@ -21,12 +27,21 @@ export async function main(): Promise<number> {
   const panes = () => import('./panes.ts');
   const notices = () => import('./notices.ts');
 
+  const start = async ({ plan, secrets, timeZone }: Request<'setUp'>): NonNullable<typeof ready> => {
+    linkCaches(plan.home);
+    limits = new LimitWatch(plan.home);
+    const { env, hints } = await adaptToImage(plan.env, timeZone);
+    return { ...(await setUp({ ...plan, env }, secrets, network)), hints };
+  };
+
   const handlers: OrderHandlers = {
-    async setUp({ plan, secrets }) {
-      ready ??= setUp(plan, secrets, network);
-      return { warnings: (await ready).warnings.splice(0) };
+    async setUp(request) {
+      ready ??= start(request);
+      const { warnings, hints } = await ready;
+      return { warnings: warnings.splice(0), hints };
     },
     async run(command) {
+      limits?.wake();
       await runCommand(await sandbox(), command, link.dialBack(command.stream));
       return {};
     },
@@ -39,6 +54,10 @@ export async function main(): Promise<number> {
     dialPort: ({ port, stream }) => network.dialPort(port, stream).then(() => ({})),
     aptSources: () => ({ urls: aptSources() }),
     doChores: async ({ interactive }) => ({ warnings: await doChores(await sandbox(), interactive) }),
+    diagnose({ failed }) {
+      if (!limits) throw new Error('the sandbox is not set up yet');
+      return { limits: limits.report(failed ? takeLastOutput() : '') };
+    },
     async stop() {
       await sandbox()
         .then((await panes()).closePanes)

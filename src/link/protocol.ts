@@ -45,12 +45,27 @@ export interface NoticeResult {
   reason?: string;
 }
 
+export interface TimeZone {
+  /** A value for `TZ`. */
+  name: string;
+  /** The host's zone file in base64, for an image that lacks it. */
+  rules?: string;
+}
+
+export const LIMIT_NAMES = ['tmp', 'home', 'shm', 'processes', 'memory'] as const;
+export type LimitName = (typeof LIMIT_NAMES)[number];
+/** Each number grows whenever its limit is met. */
+export type LimitCounts = Record<LimitName, number>;
+
 type Nothing = Record<never, never>;
 
 /** Each order, as a function from its request to its reply. */
 export interface Orders {
   /** The first order on every connection. */
-  setUp(request: { plan: GuestPlan; secrets: GuestSecrets }): { warnings: string[] };
+  setUp(request: { plan: GuestPlan; secrets: GuestSecrets; timeZone?: TimeZone }): {
+    warnings: string[];
+    hints: string[];
+  };
   /** Dial back with a command's channel. */
   run(request: Command & { stream: string }): Nothing;
   openPanes(request: TerminalSize): Nothing;
@@ -72,6 +87,8 @@ export interface Orders {
   aptSources(request: Nothing): { urls: string[] };
   /** The set-up that needs the network. `interactive` adds the agents' own. */
   doChores(request: { interactive: boolean }): { warnings: string[] };
+  /** `failed`: a command has just failed, so its last output counts as evidence. */
+  diagnose(request: { failed: boolean }): { limits: LimitCounts };
   stop(request: Nothing): Nothing;
 }
 

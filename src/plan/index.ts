@@ -5,6 +5,7 @@ import { runDir, sandboxDir } from '../host/home.ts';
 import { utcSeconds } from '../shared/text.ts';
 import { mappedPath } from '../workspace/placement.ts';
 import { planAgents } from './agents.ts';
+import { planCaches } from './caches.ts';
 import { planChannels } from './channels.ts';
 import { planGitDefaults } from './git-defaults.ts';
 import { planHandoff } from './handoff.ts';
@@ -51,6 +52,7 @@ export function makePlan(input: PlanInput): Planned {
   const parts: PlanPart[] = [
     planSandbox(input),
     planPackages(input),
+    planCaches(input),
     image.part,
     agents.part,
     planScreenshots(input),
@@ -78,6 +80,7 @@ export function makePlan(input: PlanInput): Planned {
     command: request.command,
     image: image.image,
     limits: planLimits(config, facts),
+    timeZone: facts.timeZone,
     gpu: config.SANDY_GPU?.replaceAll(' ', ''),
     engine: config.SANDY_ENGINE,
     link: config.SANDY_LINK,

@@ -8,6 +8,6 @@ export function planLimits(config: Config, facts: Facts): Limits {
     cpus: config.SANDY_CPUS ?? facts.cpus,
     memoryBytes: config.SANDY_MEM ?? defaultMemory(facts.memoryBytes),
     memoryIsDefault: config.SANDY_MEM === undefined,
-    processes: 512,
+    processes: config.SANDY_PROCESSES,
   };
 }

@@ -13,8 +13,8 @@ import type { PlanInput } from './index.ts';
 import { planNpm } from './npm.ts';
 import type { PlanPart } from './types.ts';
 
-/** A part that also gives the guest files to write, or sockets to listen on. */
-export type NetworkPart = PlanPart & Partial<Pick<GuestNetwork, 'files' | 'sockets'>>;
+/** A part that also gives the guest sockets to listen on. */
+export type NetworkPart = PlanPart & Partial<Pick<GuestNetwork, 'sockets'>>;
 
 export interface PlannedNetwork {
   network: NetworkPlan;
@@ -77,7 +77,7 @@ export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwor
       ports: [...new Set([22, 80, 443, ...listeners.ports, ...guestPorts(parseEntries(builtIn)).ports])],
       hostPorts: listeners.hostPorts,
       sockets: Object.assign({}, ...parts.map((part) => part.sockets)),
-      files: Object.assign({}, ...parts.map((part) => part.files)),
+      files: Object.assign({}, ...[...others, ...parts].map((part) => part.files)),
     },
     parts: [...parts, { warnings }],
   };

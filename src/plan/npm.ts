@@ -2,10 +2,10 @@ import { toPem } from '../host/certificates.ts';
 import { npmrcText } from '../host/npm-settings.ts';
 import { NPM_CA_BUNDLE_FILE, NPM_EXTRA_CA_FILE } from '../link/network.ts';
 import type { PlanInput } from './index.ts';
-import type { NetworkPart } from './network.ts';
+import type { PlanPart } from './types.ts';
 
 /** Gives npm inside the user's registries and certificate authorities. The gateway follows the proxy setting. */
-export function planNpm({ facts: { npm, sandboxHome } }: PlanInput): NetworkPart {
+export function planNpm({ facts: { npm, sandboxHome } }: PlanInput): PlanPart {
   const authorities = toPem(npm.certificates);
   const settings = npmrcText(npm) + (authorities && `cafile=${NPM_CA_BUNDLE_FILE}\n`);
   if (!settings) return {};

@@ -1,9 +1,9 @@
 import { basename, join } from 'node:path';
-import { GIGABYTE } from '../host/memory.ts';
 import { prettyJson } from '../shared/json.ts';
 import { AGENTS_DIR, GUEST_DIR, SANDBOX_USER, SESSION_MARKER } from '../shared/layout.ts';
 import { FULL_VERSION, GUEST_HASH } from '../shared/release.ts';
 import { utcSeconds } from '../shared/text.ts';
+import { FALLBACK_LOCALE } from '../shared/user-settings.ts';
 import { egressMode } from './egress-mode.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
@@ -14,8 +14,9 @@ export function planSandbox(input: PlanInput): PlanPart {
   const { workspace, user, sandboxHome } = facts;
   return {
     mounts: [
-      { kind: 'tmpfs', target: '/tmp', sizeBytes: GIGABYTE },
-      { kind: 'tmpfs', target: sandboxHome, sizeBytes: 2 * GIGABYTE },
+      { kind: 'tmpfs', target: '/tmp', sizeBytes: config.SANDY_TMP_SIZE },
+      { kind: 'tmpfs', target: '/dev/shm', sizeBytes: config.SANDY_SHM_SIZE },
+      { kind: 'tmpfs', target: sandboxHome, sizeBytes: config.SANDY_HOME_SIZE },
       { kind: 'bind', source: workspace.path, target: workspace.sandboxPath, readOnly: false },
       { kind: 'bind', source: join(facts.home, 'guest', GUEST_HASH), target: GUEST_DIR, readOnly: true },
       { kind: 'file', target: '/etc/passwd', content: passwd(facts) },
@@ -28,7 +29,8 @@ export function planSandbox(input: PlanInput): PlanPart {
       USER: SANDBOX_USER,
       LOGNAME: SANDBOX_USER,
       SHELL: '/bin/bash',
-      LANG: 'C.UTF-8',
+      LANG: FALLBACK_LOCALE,
+      ...facts.userSettings,
       HOST_UID: String(user.uid),
       HOST_GID: String(user.gid),
       SANDY_WORKSPACE: workspace.sandboxPath,

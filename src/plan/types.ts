@@ -1,6 +1,7 @@
 import type { AgentInstall, BrokerRoute, SignIn } from '../agents/types.ts';
 import type { NetworkPlan } from '../gateway/types.ts';
 import type { GuestPlan, GuestSecrets, Skill } from '../link/guest-plan.ts';
+import type { TimeZone } from '../link/protocol.ts';
 import type { Guards } from '../workspace/guards.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import type { HandoffPlan } from './handoff.ts';
@@ -25,6 +26,7 @@ export interface Plan {
   command: LaunchCommand;
   image: ImagePlan;
   limits: Limits;
+  timeZone?: TimeZone;
   /** `all`, or device ids separated by commas. */
   gpu?: string;
   /** The operator's choice, or `auto`. */
@@ -116,6 +118,8 @@ export interface PlanPart {
   mounts?: Mount[];
   env?: Record<string, string>;
   path?: string[];
+  /** Settings files for the guest to write, by absolute path. */
+  files?: Record<string, string>;
   gitConfig?: GuestPlan['gitConfig'];
   skills?: Skill[];
   /** Markdown for `guest.note`. */

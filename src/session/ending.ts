@@ -5,6 +5,7 @@ import type { Context } from '../host/context.ts';
 import type { Plan } from '../plan/types.ts';
 import { ifExists, SandyError } from '../shared/errors.ts';
 import { within } from '../shared/waiting.ts';
+import { OUT_OF_MEMORY } from './limit-reports.ts';
 
 const NEARLY_FULL_BYTES = 256 << 10;
 
@@ -30,6 +31,7 @@ export function wasKilled(status: number | undefined): boolean {
 export async function diagnose(
   { plan, engine, sandbox }: { plan: Plan; engine: Engine; sandbox: RunningSandbox | undefined },
   killed: boolean,
+  limitsMet: string[],
 ): Promise<string | undefined> {
   const full = [plan.workspace.path, plan.sandboxDir].find((folder) => {
     const disk = ifExists(() => statfsSync(folder));
@@ -37,9 +39,9 @@ export async function diagnose(
   });
   if (full)
     return `The disk that holds ${full} is full. Free some space; sandy --gc reclaims what sandy no longer needs.`;
+  if (limitsMet.length > 0) return limitsMet.join('\n');
   if (!killed || !sandbox) return undefined;
-  if (await sandbox.ranOutOfMemory())
-    return 'The sandbox ran out of memory, and the kernel killed a process. Raise SANDY_MEM.';
+  if (await sandbox.ranOutOfMemory()) return OUT_OF_MEMORY;
   // An engine that is shutting down stops its sandboxes first.
   await within(1000, sandbox.ended);
   const failure = await engine.probe();

@@ -13,6 +13,7 @@ import { removeTree } from '../shared/files.ts';
 import { deferred, poll, within } from '../shared/waiting.ts';
 import { diagnose } from './ending.ts';
 import { clearLeftovers } from './leftovers.ts';
+import { LimitReports } from './limit-reports.ts';
 import { LiveSession } from './live-session.ts';
 import { openSandbox } from './open-sandbox.ts';
 import { serveOperator } from './operator-socket.ts';
@@ -24,6 +25,9 @@ import { SERVICES } from './services/index.ts';
 const START_TIMEOUT_MS = 120_000;
 const REDIAL_TIMEOUT_MS = 10_000;
 const STOP_GRACE_MS = 5000;
+const DIAGNOSE_TIMEOUT_MS = 2000;
+const LIMITS_INTERVAL_MS = 10_000;
+const MAX_GUEST_HINTS = 3;
 
 /** Owns one live sandbox, from the lock to the last removal. */
 export class Supervisor {
@@ -31,11 +35,13 @@ export class Supervisor {
   readonly session: LiveSession;
   private readonly engine: Engine;
   private readonly lock: Lock;
+  private readonly limits: LimitReports;
   private readonly joined = new Set<Duplex>();
   private readonly firstSetUp = deferred<true | Error>();
   private readonly accept = (connection: Duplex): void => this.session.link.accept(connection);
   private sandbox: RunningSandbox | undefined;
   private operator: Server | undefined;
+  private limitsTimer: NodeJS.Timeout | undefined;
   /** Until this is set, the run's folder and any running sandbox are another's. */
   private ownsRun = false;
   private stopping = false;
@@ -45,6 +51,7 @@ export class Supervisor {
     this.session = new LiveSession(context, plan, secrets, engine.name);
     this.engine = engine;
     this.lock = lock;
+    this.limits = new LimitReports(plan);
     this.session.link.onGuest(() => this.setUpGuest());
     this.session.cutOff.signal.addEventListener('abort', () => this.cutNetwork());
     this.session.onRequest('run', ({ command }) => this.runJoined(command as Command));
@@ -112,7 +119,9 @@ export class Supervisor {
   }
 
   async diagnose(killed: boolean): Promise<string | undefined> {
-    const cause = await diagnose({ plan: this.plan, engine: this.engine, sandbox: this.sandbox }, killed);
+    const { plan, engine, sandbox } = this;
+    await this.countLimits(true);
+    const cause = await diagnose({ plan, engine, sandbox }, killed, this.limits.sinceLastFailure());
     return cause ?? (killed ? undefined : this.session.suspects.map((suspect) => suspect()).find(Boolean));
   }
 
@@ -136,7 +145,9 @@ export class Supervisor {
     const { link, finalTasks, context } = this.session;
     this.stopping = true;
     this.operator?.close();
+    clearInterval(this.limitsTimer);
     if (this.ownsRun && this.sandbox && link.connected) {
+      if (this.plan.command.kind !== 'exec') await this.warnOfLimits();
       // The guest exits in place of a reply.
       link.order('stop', {}).catch(() => undefined);
       await within(STOP_GRACE_MS, this.sandbox.ended);
@@ -180,8 +191,21 @@ export class Supervisor {
     }
     if (outcome instanceof Error) throw outcome;
     this.operator = await serveOperator(home, workspace.name, this.session.handlers);
+    if (this.plan.command.kind === 'panes') {
+      this.limitsTimer = setInterval(() => void this.warnOfLimits(), LIMITS_INTERVAL_MS).unref();
+    }
     this.session.context.log.step('The sandbox is up');
     return undefined;
+  }
+
+  private async countLimits(failed: boolean): Promise<void> {
+    const claim = await this.session.link.order('diagnose', { failed }, DIAGNOSE_TIMEOUT_MS).catch(() => undefined);
+    if (claim) this.limits.update(claim.limits, this.sandbox?.cgroupCounts?.());
+  }
+
+  private async warnOfLimits(): Promise<void> {
+    await this.countLimits(false);
+    for (const text of this.limits.untold()) this.session.warn(text);
   }
 
   /** The gateway cuts its own traffic. A real network does not pass it. */
@@ -194,8 +218,16 @@ export class Supervisor {
   private setUpGuest(): void {
     const { link, secrets, readyListeners } = this.session;
     const setUp = link
-      .order('setUp', { plan: this.plan.guest, secrets: secrets.guest }, START_TIMEOUT_MS)
-      .then(({ warnings }) => {
+      .order('setUp', { plan: this.plan.guest, secrets: secrets.guest, timeZone: this.plan.timeZone }, START_TIMEOUT_MS)
+      .then(({ warnings, hints }) => {
+        // Only a guest that no command has run beside yet is believed.
+        if (!this.operator && !this.session.adopted && Array.isArray(hints)) {
+          sayOnce(
+            this.session.context,
+            this.plan,
+            hints.slice(0, MAX_GUEST_HINTS).map((hint) => String(hint).slice(0, 500)),
+          );
+        }
         this.session.passOnWarnings(warnings);
         for (const listener of readyListeners) listener();
         return this.session.sendStatus();

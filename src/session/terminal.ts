@@ -1,8 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { isatty } from 'node:tty';
 import type { Command, TerminalSize } from '../link/protocol.ts';
-
-const TERMINAL_VARIABLES = ['TERM', 'COLORTERM', 'TERM_PROGRAM', 'TERM_PROGRAM_VERSION', 'NO_COLOR'];
+import { pickVariables, TERMINAL_VARIABLES } from '../shared/user-settings.ts';
 
 export function hasTerminal(): boolean {
   return isatty(0) && isatty(1);
@@ -13,8 +12,7 @@ export function terminalSize(): TerminalSize {
 }
 
 export function describeTerminal(): NonNullable<Command['terminal']> {
-  const env = TERMINAL_VARIABLES.flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : []));
-  return { ...terminalSize(), env: Object.fromEntries(env), separateStderr: !isatty(2) };
+  return { ...terminalSize(), env: pickVariables(process.env, TERMINAL_VARIABLES), separateStderr: !isatty(2) };
 }
 
 /** Passes every byte through unchanged, both ways. Returns a function that undoes it. */

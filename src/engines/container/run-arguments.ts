@@ -102,7 +102,7 @@ function mountFlag(mount: BindMount | TmpfsMount, owner: string): string[] {
   if (mount.target.includes(':')) {
     return csvMount('type=tmpfs', `target=${mount.target}`, `tmpfs-size=${mount.sizeBytes}`, 'tmpfs-mode=1777');
   }
-  const mode = mount.target === '/tmp' ? '1777' : '755';
+  const mode = ['/tmp', '/dev/shm'].includes(mount.target) ? '1777' : '755';
   return ['--tmpfs', `${mount.target}:rw,exec,nosuid,nodev,size=${mount.sizeBytes},mode=${mode},${owner}`];
 }
 

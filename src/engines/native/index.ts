@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
 import type { ImagePlan, Plan } from '../../plan/types.ts';
+import { cgroupCounts } from '../../shared/cgroup-events.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
@@ -15,15 +16,7 @@ import type { Engine, EngineReport, Garbage, Needs, Preparation, PrepareOptions,
 import { unavailable } from '../unavailable.ts';
 import { type Bubblewrap, innerCommand, outerCommand } from './bubblewrap.ts';
 import { agentMounts, installAgents, installsInUse, isInstalled, oldInstalls, recordInstalls } from './installs.ts';
-import {
-  cgroupFolders,
-  describeLimits,
-  findParents,
-  hadOomKill,
-  makeCgroups,
-  removeCgroups,
-  rlimits,
-} from './limits.ts';
+import { cgroupFolders, describeLimits, findParents, makeCgroups, removeCgroups, rlimits } from './limits.ts';
 import { systemCallFilter } from './system-call-filter.ts';
 import { SYSTEM_FILES, SYSTEM_PATH, systemView } from './system-view.ts';
 import { hostToolchains } from './toolchains.ts';
@@ -141,7 +134,8 @@ export class NativeEngine implements Engine {
     const ended = finished(child, 4000).then(({ status, stderr }) => ({ status, said: stderr.trim() }));
     return {
       ended,
-      ranOutOfMemory: async () => hadOomKill(cgroupFolders(parents, cgroup)),
+      ranOutOfMemory: async () => cgroupCounts(cgroupFolders(parents, cgroup)).memory > 0,
+      cgroupCounts: () => cgroupCounts(cgroupFolders(parents, cgroup)),
       cutNetwork: async () => undefined,
       async remove() {
         server.close();

@@ -59,11 +59,6 @@ export function makeCgroups(parents: Parents, name: string, { cpus, memoryBytes,
   return [...new Set(entrances)];
 }
 
-export function hadOomKill(folders: string[]): boolean {
-  const files = folders.flatMap((folder) => [join(folder, 'memory.events'), join(folder, 'memory.oom_control')]);
-  return files.some((file) => /^oom_kill [1-9]/m.test(readText(file) ?? ''));
-}
-
 /** A cgroup can be removed only once its last process has gone. */
 export async function removeCgroups(folders: string[]): Promise<void> {
   const removed = (folder: string): boolean =>

@@ -29,7 +29,7 @@ describe.each([NATIVE, NATIVE_USER])('$name', (setup) => {
       w.sandy(['--exec', 'perl', '-e', `vec($x, ${megabytes} << 20, 8) = 1; print "fits"`], { cwd });
     expect((await allocate(50)).stdout).toBe('fits');
     expect(await allocate(900)).toMatchObject({ stdout: '', code: expect.toSatisfy((code) => code !== 0) });
-    w.env.SANDY_MEM = '2g';
+    Object.assign(w.env, { SANDY_MEM: '2g', SANDY_PROCESSES: '512' });
     const fork =
       'for (1..600) { $p = fork; last unless defined $p; unless ($p) { sleep 30; exit } push @p, $p } kill 9, @p; print 0 + @p';
     const children = Number((await w.sandy(['--exec', 'perl', '-e', fork], { cwd })).stdout);

@@ -95,7 +95,7 @@ test('the container has the limits and labels, and the records follow the bash s
   expect(container.HostConfig).toMatchObject({
     NanoCpus: 1.5e9,
     Memory: 1 << 30,
-    PidsLimit: 512,
+    PidsLimit: 4096,
     NetworkMode: 'none',
     Init: true,
   });
