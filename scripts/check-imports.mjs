@@ -33,7 +33,7 @@ const MAY_IMPORT = {
   channels: [...HOST, 'gateway'],
   gateway: [...HOST, 'link'],
   handoff: [...HOST, 'workspace'],
-  engines: [...HOST, 'images'],
+  engines: [...HOST, 'images', 'workspace'],
   facts: [...HOST, 'config', 'workspace', 'agents', 'gateway', 'handoff', 'images'],
   plan: [...HOST, 'link', 'config', 'workspace', 'agents', 'gateway', 'handoff', 'images'],
   session: SESSION,

@@ -31,7 +31,7 @@ export function prepareMountPoint(plan: Plan, mount: Mount, earlier: ReadonlyMap
   if (found === kind) return;
   if (found) throw changed(point);
   // Recorded first, so that a crash leaves none that the next launch does not know of.
-  appendFileSync(stubList(plan), `${point}\0`);
+  recordStub(plan, point);
   if (isFile) writeFileAtomic(holder.source, path, '', 'stopped');
   else makeFolder(holder.source, path, 'stopped');
 }
@@ -54,6 +54,11 @@ export function ensureEntry(root: string, path: string, kind: Kind): void {
 export function requirePlainSource(root: string, { source }: BindMount): void {
   const kind = statEntry(root, relative(root, source))?.kind;
   if (kind !== 'file' && kind !== 'folder') throw changed(source);
+}
+
+/** Has `removeStubs` remove this mount point. Record a folder before what lies in it. */
+export function recordStub(plan: Plan, path: string): void {
+  appendFileSync(stubList(plan), `${path}\0`);
 }
 
 /** Once the sandbox has stopped: removes the mount points made in the user's folders, if still empty. Names them. */

@@ -2,11 +2,13 @@ import { existsSync, statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { AGENTS } from '../agents/index.ts';
 import { allEngines, wantedEngine } from '../engines/index.ts';
+import { programsLeftOut } from '../engines/left-out.ts';
 import type { Engine } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { Log } from '../host/log.ts';
 import { GIGABYTE } from '../host/memory.ts';
 import { installCommand } from '../host/system-packages.ts';
+import type { Plan } from '../plan/types.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
 import { findProgram } from '../shared/run.ts';
 import type { Workspace } from '../workspace/identity.ts';
@@ -36,11 +38,14 @@ export async function examine(context: Context, workspace: Workspace): Promise<C
     Promise.all(AGENTS.map(({ name }) => checkCredentials(context, workspace, name))),
   ]);
   const tools = Object.entries(TOOLS).map(([name, loss]) => checkTool(context, name, loss));
+  const wanted = planned && wantedEngine(planned.plan);
+  const chosen = wanted ?? engines.find(({ status }) => status === 'ok')?.name;
   return [
     checkNode(),
-    checkChoice(engines, planned && wantedEngine(planned.plan)),
+    checkChoice(engines, chosen),
     ...engines,
     ...tools,
+    ...(planned && chosen ? await checkPrograms(context, planned.plan, chosen) : []),
     ...credentials.flat(),
     checkDisk(context),
     config,
@@ -63,10 +68,9 @@ async function checkEngine(engine: Engine): Promise<Check> {
   return { name: engine.name, status: 'ok', detail: `${summary}. Limits on ${inForce.join('; ')}` };
 }
 
-function checkChoice(engines: Check[], wanted: string | undefined): Check {
+function checkChoice(engines: Check[], chosen: string | undefined): Check {
   const name = 'engine';
   const usable = engines.filter(({ status }) => status === 'ok').map((engine) => engine.name);
-  const chosen = wanted ?? usable[0];
   if (!usable[0])
     return { name, status: 'fail', detail: 'none can run a sandbox', fix: 'Mend any one of the engines below.' };
   if (usable.some((one) => one === chosen)) return { name, status: 'ok', detail: `a launch here would use ${chosen}` };
@@ -88,6 +92,17 @@ function checkTool(context: Context, name: string, loss: string): Check {
     detail: `missing, so ${loss}`,
     fix: command ? `Run: ${command.shown}` : `Install ${name}.`,
   };
+}
+
+async function checkPrograms(context: Context, plan: Plan, engine: string): Promise<Check[]> {
+  const name = 'programs';
+  const leftOut = await programsLeftOut(engine, context, plan);
+  if (!leftOut) return [];
+  if (leftOut.length === 0) return [{ name, status: 'ok', detail: 'all on your PATH run inside' }];
+  const lines = leftOut.map(({ reason, paths }) => `${reason}: ${paths.join(', ')}`);
+  const detail = ['those on your PATH run inside, but these paths are left out', ...lines].join('\n');
+  if (!leftOut.some(({ matters }) => matters)) return [{ name, status: 'ok', detail }];
+  return [{ name, status: 'warn', detail, fix: 'If a program needs one, --mount FOLDER shows its folder as it is.' }];
 }
 
 /** Plans a launch as any other, so that the doctor and a launch cannot disagree. */

@@ -6,6 +6,13 @@ import { isWithin } from '../shared/paths.ts';
 import { follow } from '../untrusted/index.ts';
 import { sandboxedPaths } from './sandboxed.ts';
 
+const dropped = new WeakMap<NodeJS.ProcessEnv, string[]>();
+
+/** The folders that have been taken off this invocation's `PATH`. */
+export function droppedFolders({ env }: Context): string[] {
+  return dropped.get(env) ?? [];
+}
+
 /** For every command: drops relative folders, and those in the workspace or the state of any sandbox. */
 export function dropSandboxedFolders(context: Context): void {
   drop(context, sandboxedPaths(context));
@@ -25,7 +32,9 @@ function drop({ env, log }: Context, isWritable: (path: string) => boolean): voi
   };
   const folders = env.PATH.split(':');
   const kept = folders.filter((folder) => isAbsolute(folder) && isOutOfReach(folder));
-  for (const folder of folders.filter((one) => !kept.includes(one)))
+  const lost = folders.filter((one) => !kept.includes(one));
+  dropped.set(env, [...(dropped.get(env) ?? []), ...lost]);
+  for (const folder of lost)
     log.detail(1, `No program is run from "${folder}" on PATH, since an agent could write there.`);
   // An empty PATH would mean the current folder.
   env.PATH = kept.join(':') || '/dev/null';

@@ -5,7 +5,7 @@ import { type Registry, serveNpm, servePypi } from './registries.ts';
 import type { World } from './world.ts';
 
 /** Each tool's prefix in the lab's cache. `python` is 3.12, and also has `pre-commit` and `pipx`. `pnpm` is 12. */
-export type Tool = 'git' | 'jj' | 'mise' | 'pnpm' | 'pnpm-10' | 'python' | 'ruby' | 'uv';
+export type Tool = 'git' | 'jj' | 'mise' | 'pnpm' | 'pnpm-10' | 'python' | 'rbenv' | 'ruby' | 'uv';
 
 /** Debian's Maven plugins and JUnit, laid out as a repository. `java`, `mvn` and `chromium` are in /usr/bin. */
 export const MAVEN_REPOSITORY = '/usr/share/maven-repo';

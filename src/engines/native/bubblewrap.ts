@@ -49,8 +49,9 @@ export function innerCommand(bubblewrap: Bubblewrap, { plan, system, mounts, rli
     ...['--proc', '/proc', '--dev', '/dev', ...system.arguments],
     ...mounts.flatMap((mount) => mountArguments(bubblewrap, mount)),
     ...plan.guest.homeAliases.flatMap((alias) => ['--symlink', plan.guest.home, alias]),
+    ...system.lateArguments,
     ...['--remount-ro', '/', '--chdir', plan.guest.workspace],
-    ...['--setenv', 'HOME', plan.guest.home, '--setenv', 'PATH', system.searchPath],
+    ...['--setenv', 'HOME', plan.guest.home],
     ...(rlimits.length > 0 ? limited : [`${GUEST_DIR}/keeper`]),
   ];
 }

@@ -4,16 +4,18 @@ import type { Context } from '../../host/context.ts';
 import type { FileMount } from '../../plan/types.ts';
 import { namesIn } from '../../shared/files.ts';
 import { isWithin } from '../../shared/paths.ts';
+import { isSystem, NODE_DIR, SYSTEM_FOLDERS } from './system-folders.ts';
+import type { SearchPath } from './toolchains.ts';
 
 /** What a native sandbox sees of the host in place of an image, as bubblewrap's arguments. All is read-only. */
 export interface SystemView {
   arguments: string[];
-  searchPath: string;
+  /** These follow the plan's mounts, since some of the symlinks lie in the sandbox's home. */
+  lateArguments: string[];
 }
 
-export const SYSTEM_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
-const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
-const NODE_DIR = '/opt/node';
+export { SYSTEM_PATH } from './system-folders.ts';
+
 const HOMEBREW = '/home/linuxbrew/.linuxbrew';
 
 /** What programs need from /etc. None of it is private. */
@@ -23,6 +25,11 @@ const FROM_ETC = [
   ...['ssl/certs', 'ssl/cert.pem', 'ssl/openssl.cnf', 'ca-certificates/extracted', 'crypto-policies'],
   ...['pki/ca-trust', 'pki/tls/certs', 'pki/tls/cert.pem', 'pki/tls/openssl.cnf'],
 ];
+
+export const SUPPLIED_ETC = FROM_ETC.map((name) => `/etc/${name}`);
+
+/** What Debian's TeX, RubyGems and GHC generate or install outside /usr. */
+const FROM_VAR = ['/var/lib/texmf', '/var/lib/gems', '/var/lib/ghc'];
 
 /** The kernel lets root write or read these with no capability at all. */
 const PROC_READ_ONLY = [
@@ -45,25 +52,29 @@ export const SYSTEM_FILES: FileMount[] = [
   { kind: 'file', target: '/etc/nsswitch.conf', content: 'passwd: files\ngroup: files\nhosts: files dns\n' },
 ];
 
-export function systemView({ userHome, home }: Context, asRoot: boolean, toolchains: string[]): SystemView {
+export function systemView({ userHome, home }: Context, asRoot: boolean, tools: SearchPath): SystemView {
+  const node = realpathSync(process.execPath);
   const insideSystem = [userHome, home].filter((path) => isSystem(path) && !SYSTEM_FOLDERS.includes(path));
+  // The guest runs on sandy's own Node. So do commands, unless the user has put another before the system's.
+  const ownNode = `${NODE_DIR}/bin`;
+  const folders = new Set([...(tools.hasOwnNode ? [] : [ownNode]), ...tools.folders, ownNode]);
+  const variables = { ...tools.variables, SANDY_NODE: `${ownNode}/node`, PATH: [...folders].join(':') };
   return {
     arguments: [
       ...SYSTEM_FOLDERS.flatMap(systemFolder),
-      ...FROM_ETC.flatMap((name) => readOnly(`/etc/${name}`)),
+      ...[...SUPPLIED_ETC, ...FROM_VAR].flatMap((path) => readOnly(path)),
       ...insideSystem.flatMap((path) => ['--tmpfs', path]),
-      ...nodeView(realpathSync(process.execPath), insideSystem),
+      ...nodeView(node, insideSystem),
       ...(asRoot ? PROC_READ_ONLY.flatMap((name) => readOnly(`/proc/${name}`)) : []),
       ...PROC_HIDDEN.flatMap((name) =>
         existsSync(`/proc/${name}`) ? ['--ro-bind', '/dev/null', `/proc/${name}`] : [],
       ),
     ],
-    searchPath: [`${NODE_DIR}/bin`, ...toolchains, SYSTEM_PATH].join(':'),
+    lateArguments: [
+      ...tools.links.flatMap(({ path, text }) => ['--symlink', text, path]),
+      ...Object.entries(variables).flatMap((pair) => ['--setenv', ...pair]),
+    ],
   };
-}
-
-function isSystem(path: string): boolean {
-  return SYSTEM_FOLDERS.some((folder) => isWithin(folder, path));
 }
 
 function systemFolder(path: string): string[] {

@@ -46,7 +46,8 @@ install_tools() {
   install_once pack_npm_packages tarballs "${NPM_PACKAGES[@]}"
   install_once install_npm_tool pnpm pnpm@12.30.1
   install_once install_npm_tool pnpm-10 pnpm@10.34.10
-  install_once pack_wheels wheels pre-commit
+  install_once pack_wheels wheels pre-commit pip
+  install_once unpack_rbenv rbenv
 }
 
 # Runs `STEP FOLDER ARG...` to fill an empty folder, unless the same step has filled it before.
@@ -55,7 +56,7 @@ install_once() {
   [ "$(cat "$stamp" 2>/dev/null)" != "$*" ] || return 0
   say "installing $name"
   rm -rf "$stamp" "${tools:?}/$name"
-  "$step" "$tools/$name" "${@:3}" >&2
+  ("$step" "$tools/$name" "${@:3}") >&2
   chmod -R a+rX "$tools/$name"
   echo "$*" >"$stamp"
 }
@@ -65,5 +66,15 @@ install_conda_tool() { micromamba create -y -q -r "$cache/mamba" -p "$1" -c cond
 install_npm_tool() { (cd / && npm install --global --prefix "$1" --loglevel=error "$2"); }
 
 pack_npm_packages() { mkdir "$1" && (cd "$1" && npm pack --silent "${@:2}" >/dev/null); }
+
+# Unpacked, not installed, which would put a Ruby in /usr. Its `libexec` is what a clone in ~/.rbenv has.
+unpack_rbenv() {
+  mkdir "$1" && cd "$1"
+  apt-get download -qq -o APT::Sandbox::User=root rbenv || { apt-get update -qq && apt-get download -qq rbenv; }
+  dpkg-deb -x rbenv_*.deb package
+  cp -r package/usr/lib/rbenv/libexec libexec
+  mkdir bin && ln -s ../libexec/rbenv bin/rbenv
+  rm -r package rbenv_*.deb
+}
 
 pack_wheels() { "$tools/python/bin/python" "$root/test/lab/setup/pack-wheels.py" "$@"; }

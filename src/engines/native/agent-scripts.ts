@@ -1,0 +1,21 @@
+import { realpathSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import type { BindMount, Plan } from '../../plan/types.ts';
+import { readText, replaceFile } from '../../shared/files.ts';
+import { agentMounts } from './installs.ts';
+import { NODE_DIR } from './system-folders.ts';
+import { peek } from './tools/host-files.ts';
+
+const FINDS_NODE_ON_PATH = /^#!\/usr\/bin\/env (-S )?node\b/;
+
+/** Makes the agents that are Node scripts run on sandy's own Node. The project's may be too old for them. */
+export function agentScriptsOnOwnNode({ home, image, runDir }: Plan): BindMount[] {
+  return agentMounts(home, image).flatMap(({ source, target }, index): BindMount[] => {
+    const script = realpathSync(join(source, 'bin', image.agents[index]?.command ?? ''));
+    if (!FINDS_NODE_ON_PATH.test(peek(script).text)) return [];
+    const content = (readText(script) ?? '').replace(FINDS_NODE_ON_PATH, `#!/usr/bin/env $1${NODE_DIR}/bin/node`);
+    const copy = join(runDir, 'agent-scripts', String(index));
+    replaceFile(copy, content, 0o755);
+    return [{ kind: 'bind', source: copy, target: join(target, relative(source, script)), readOnly: true }];
+  });
+}

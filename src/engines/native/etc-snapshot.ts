@@ -1,0 +1,60 @@
+// A copy of the chosen files of /etc. It takes one mount in place of hundreds, and a password that is added to the
+// host's file later does not show in a live sandbox.
+import { copyFileSync, existsSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { cacheDir, runsDir } from '../../host/home.ts';
+import type { BindMount, Plan } from '../../plan/types.ts';
+import { unless } from '../../shared/errors.ts';
+import { makeFolder, namesIn, readText, removeTree, replaceFile } from '../../shared/files.ts';
+import { sha256 } from '../../shared/hash.ts';
+import { isWithin } from '../../shared/paths.ts';
+import { etcFiles } from './etc-files.ts';
+import { MIRROR_DIR } from './system-folders.ts';
+import { statsOf } from './tools/host-files.ts';
+import type { Memo } from './tools/memo.ts';
+import type { Link } from './tools/placement.ts';
+
+const TARGET = `${MIRROR_DIR}/etc`;
+/** In a run's folder: the name of the copy that it uses. */
+const RECORD = 'etc-snapshot';
+
+/** `supplied` are the paths in /etc that the sandbox has from elsewhere. */
+export function etcSnapshot(plan: Plan, memo: Memo, supplied: string[]): { mount: BindMount; links: Link[] } {
+  const { name, paths } = memo('etc', (watch) => {
+    const { paths } = etcFiles(watch);
+    return { paths, name: sha256(JSON.stringify(paths.map((path) => [path, statsOf(path)?.ctimeMs]))).slice(0, 16) };
+  });
+  const source = join(cacheDir(plan.home), 'etc', name);
+  replaceFile(join(plan.runDir, RECORD), name);
+  if (!existsSync(source)) {
+    copy(paths, source);
+    removeUnused(plan.home, dirname(source));
+  }
+  const taken = [...supplied, ...plan.mounts.map(({ target }) => target)];
+  const links = namesIn(source)
+    .filter((top) => !taken.some((path) => isWithin(`/etc/${top}`, path)))
+    .map((top) => ({ path: `/etc/${top}`, text: `${TARGET}/${top}` }));
+  return { mount: { kind: 'bind', source, target: TARGET, readOnly: true }, links };
+}
+
+function copy(paths: string[], folder: string): void {
+  const draft = `${folder}.${process.pid}.new`;
+  removeTree(draft);
+  makeFolder(draft);
+  for (const path of paths) {
+    const target = join(draft, path.slice('/etc'.length));
+    makeFolder(dirname(target));
+    if (statsOf(path)?.isSymbolicLink()) symlinkSync(resolve(dirname(path), readlinkSync(path)), target);
+    else copyFileSync(path, target);
+  }
+  unless(['ENOTEMPTY', 'EEXIST'], () => renameSync(draft, folder));
+  removeTree(draft);
+}
+
+function removeUnused(home: string, copies: string): void {
+  const inUse = namesIn(runsDir(home)).map((run) => readText(join(runsDir(home), run, RECORD)));
+  for (const name of namesIn(copies)) {
+    // Another launch may be writing its draft.
+    if (!inUse.includes(name.split('.')[0])) removeTree(join(copies, name));
+  }
+}

@@ -1,0 +1,33 @@
+// Keeps the result of a slow look at the host for as long as the files that it looked at stay the same.
+import { join } from 'node:path';
+import { cacheDir } from '../../../host/home.ts';
+import { readText, replaceFile } from '../../../shared/files.ts';
+import { parseObject } from '../../../shared/json.ts';
+import { FULL_VERSION } from '../../../shared/release.ts';
+import { statsOf } from './host-files.ts';
+
+/** Call it on each file or folder before reading it. */
+export type Watch = (path: string) => void;
+export type Memo = <T>(name: string, compute: (watch: Watch) => T) => T;
+
+/** For `--doctor`, which looks afresh and writes nothing. */
+export const NO_MEMO: Memo = (_name, compute) => compute(() => {});
+
+export function memoIn(home: string): Memo {
+  return <T>(name: string, compute: (watch: Watch) => T): T => {
+    const file = join(cacheDir(home), `${name}.json`);
+    const stored = parseObject(readText(file));
+    const known = stored?.version === FULL_VERSION && Array.isArray(stored.stamps) ? stored.stamps : undefined;
+    if (known?.every(([path, before]) => stamp(path) === before)) return stored?.value as T;
+    const stamps: [string, string][] = [];
+    const value = compute((path) => void stamps.push([path, stamp(path)]));
+    replaceFile(file, JSON.stringify({ version: FULL_VERSION, stamps, value }));
+    return value;
+  };
+}
+
+/** The change time moves with every write, rename and `chmod`, and cannot be set back. */
+function stamp(path: string): string {
+  const stats = statsOf(path);
+  return stats ? `${stats.ino} ${stats.size} ${stats.ctimeMs}` : '';
+}
