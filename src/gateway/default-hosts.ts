@@ -5,9 +5,16 @@ import { targetOfUrl } from './target.ts';
 export const DEFAULT_HOSTS = [
   ...['*.anthropic.com', '*.openai.com', '*.googleapis.com', 'accounts.google.com'],
   ...['github.com', 'api.github.com', 'codeload.github.com', 'uploads.github.com', '*.githubusercontent.com'],
-  ...['github.com:22', 'ssh.github.com:22'],
-  ...['pypi.org', 'files.pythonhosted.org'],
-  ...['crates.io', 'static.crates.io', 'index.crates.io'],
+  ...['github.com:22', 'ssh.github.com:22', 'ssh.github.com:443'],
+  // Git LFS: its API, and the bucket that holds its objects.
+  ...['lfs.github.com', 'github-cloud.s3.amazonaws.com'],
+  // Yarn's default registry and its own releases. node-gyp fetches Node's headers from the last.
+  ...['registry.yarnpkg.com', 'repo.yarnpkg.com', 'nodejs.org'],
+  // uv fetches Pythons from the last.
+  ...['pypi.org', 'files.pythonhosted.org', 'releases.astral.sh'],
+  ...['crates.io', 'static.crates.io', 'index.crates.io', 'static.rust-lang.org'],
+  ...['repo.maven.apache.org', 'repo1.maven.org'],
+  ...['services.gradle.org', 'plugins.gradle.org', 'plugins-artifacts.gradle.org'],
   '*.golang.org',
 ];
 

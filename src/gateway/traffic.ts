@@ -60,7 +60,7 @@ export class Traffic {
     row.reason = printable(failureReason(error)).slice(0, 500);
     const what = attempt.viaConnect ? `CONNECT ${host}:${attempt.port}` : `:${attempt.port} ${host}`;
     this.listeners.log(`${refused ? 'deny' : 'fail'} ${what} (${row.reason})`);
-    if (refused) this.listeners.refused(`${host}:${attempt.port}`, row.reason);
+    if (refused) this.listeners.refused(attempt.port ? `${host}:${attempt.port}` : host, row.reason);
   }
 
   /** Open connections count with what they have carried so far. */

@@ -5,6 +5,7 @@ import { readClientHello } from './client-hello.ts';
 import { explain, failureAlert, failureResponse, Refusal } from './failure.ts';
 import type { Gateway } from './index.ts';
 import { peek } from './peek.ts';
+import { refusalReply } from './refusal-reply.ts';
 import { parseHost, type Target } from './target.ts';
 import type { Attempt } from './traffic.ts';
 
@@ -45,7 +46,11 @@ export async function tunnel(
     if (owesStatus || asked.port === 80) endWith(client, failureResponse(error, what));
     else if (asked.port === 443) endWith(client, failureAlert(error));
     else if (asked.port === 22) endWith(client, explain(error, what).text);
-    else reset(client);
+    else {
+      const reply = error instanceof Refusal && (await refusalReply(client, error, what, asked.port));
+      if (reply) endWith(client, reply);
+      else reset(client);
+    }
   } finally {
     server?.destroy();
   }

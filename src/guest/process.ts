@@ -28,9 +28,8 @@ const KEPT_OUTPUT_BYTES = 2048;
 /** The end of what the latest commands wrote, from which the cause of a failure can be read. */
 const lastChunks: Buffer[] = [];
 
-/** Gives it once, so that one command's complaint is never taken for the next one's. */
-export function takeLastOutput(): string {
-  return String(Buffer.concat(lastChunks.splice(0)));
+export function lastOutput(): string {
+  return String(Buffer.concat(lastChunks));
 }
 
 function keepLastOutput(...outputs: Readable[]): void {

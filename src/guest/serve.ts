@@ -6,7 +6,8 @@ import { runCommand } from './command.ts';
 import { LimitWatch } from './limits.ts';
 import { aptSources } from './network/files.ts';
 import { Network } from './network/index.ts';
-import { takeLastOutput } from './process.ts';
+import { failedConnection } from './network/likely-ports.ts';
+import { lastOutput } from './process.ts';
 import type { Sandbox } from './sandbox.ts';
 import { setUp } from './set-up.ts';
 import { adaptToImage } from './user-settings.ts';
@@ -54,11 +55,14 @@ export async function main(): Promise<number> {
     dialPort: ({ port, stream }) => network.dialPort(port, stream).then(() => ({})),
     aptSources: () => ({ urls: aptSources() }),
     doChores: async ({ interactive }) => ({ warnings: await doChores(await sandbox(), interactive) }),
-    diagnose({ failed }) {
+    async diagnose({ failed }) {
       if (!limits) throw new Error('the sandbox is not set up yet');
-      return { limits: limits.report(failed ? takeLastOutput() : '') };
+      await network.flush();
+      const output = failed ? lastOutput() : '';
+      return { limits: limits.report(output), failedConnection: failedConnection(output) };
     },
     async stop() {
+      await network.flush();
       await sandbox()
         .then((await panes()).closePanes)
         .finally(() => process.exit(0));

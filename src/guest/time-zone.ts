@@ -13,6 +13,8 @@ export function selectTimeZone(zone: TimeZone | undefined): Record<string, strin
   if (!zone) return {};
   const { name, rules } = zone;
   if (!rules || existsSync(join(SYSTEM_ZONES, name))) return { TZ: name };
+  // A guest that has restarted finds it there, and /tmp may be full by then.
+  if (existsSync(join(OWN_ZONES, name))) return { TZ: name, TZDIR: OWN_ZONES };
   replaceFile(join(OWN_ZONES, name), Buffer.from(rules, 'base64'), 0o644);
   const parts = name.split('/');
   for (const folder of parts.map((_, depth) => join('.', ...parts.slice(0, depth)))) {

@@ -14,11 +14,11 @@ export const PORT_HEADER = 'sandy-port';
  * which would end every command on the link.
  */
 export const ABORT_STREAM = 'abort';
-
-export const PROXY_PORT = 3128;
-export const PROXY_URL = `http://127.0.0.1:${PROXY_PORT}`;
+/** A claim that a connection to the name in its headers met a port on which the guest did not listen. 0 is unknown. */
+export const CLOSED_PORT_STREAM = 'closed-port';
 
 export { HOST_ALIAS } from '../shared/layout.ts';
+export { PROXY_PORT, PROXY_URL } from '../shared/web-fetch.ts';
 export const GH_SOCKET = `${SCRATCH_DIR}/gh.sock`;
 export const SSH_AGENT_SOCKET = '/tmp/ssh-agent.sock';
 export const EXTRA_CA_FILE = `${SCRATCH_DIR}/ca-extra.pem`;

@@ -88,7 +88,7 @@ export interface Orders {
   /** The set-up that needs the network. `interactive` adds the agents' own. */
   doChores(request: { interactive: boolean }): { warnings: string[] };
   /** `failed`: a command has just failed, so its last output counts as evidence. */
-  diagnose(request: { failed: boolean }): { limits: LimitCounts };
+  diagnose(request: { failed: boolean }): { limits: LimitCounts; failedConnection?: { host: string; port: number } };
   stop(request: Nothing): Nothing;
 }
 

@@ -36,7 +36,10 @@ export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwor
   const allow = [...allowEntries(config, warnings), ...facts.network.savedHosts, ...upstreams, ...localModel.allow];
   const hostPorts = [...localModel.hostPorts, ...config.SANDY_HOST_PORTS.map((port) => ({ port, host: 'localhost' }))];
   const needed = [...agents, ...others].flatMap(({ hosts }) => hosts ?? []);
-  const registries = registriesOf(facts.npm).flatMap(entriesForUrl);
+  // A registry on the host's loopback is a port of the host, which only the operator opens.
+  const registries = registriesOf(facts.npm)
+    .flatMap(entriesForUrl)
+    .filter((entry) => !parseEntries([entry]).some(({ host }) => isLoopback(host)));
   const builtIn = [...new Set([...DEFAULT_HOSTS, ...needed, ...registries])];
   const listeners = guestPorts(parseEntries([...allow, ...hostPorts.map(({ port }) => `${HOST_ALIAS}:${port}`)]));
   const { github, part: gitHubPart } = planGitHub(input);

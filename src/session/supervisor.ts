@@ -5,12 +5,13 @@ import type { Context } from '../host/context.ts';
 import { interruption } from '../host/interruption.ts';
 import type { Lock } from '../host/lock.ts';
 import { LinkBroke } from '../link/host-end.ts';
-import type { Command, Request, TerminalSize } from '../link/protocol.ts';
+import type { Claim, Command, Request, TerminalSize } from '../link/protocol.ts';
 import type { Planned } from '../plan/index.ts';
 import type { Plan } from '../plan/types.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
 import { removeTree } from '../shared/files.ts';
 import { deferred, poll, within } from '../shared/waiting.ts';
+import { explainClosedPort } from './closed-ports.ts';
 import { diagnose } from './ending.ts';
 import { clearLeftovers } from './leftovers.ts';
 import { LimitReports } from './limit-reports.ts';
@@ -120,9 +121,11 @@ export class Supervisor {
 
   async diagnose(killed: boolean): Promise<string | undefined> {
     const { plan, engine, sandbox } = this;
-    await this.countLimits(true);
+    const claim = await this.askGuest(true);
     const cause = await diagnose({ plan, engine, sandbox }, killed, this.limits.sinceLastFailure());
-    return cause ?? (killed ? undefined : this.session.suspects.map((suspect) => suspect()).find(Boolean));
+    if (cause || killed) return cause;
+    const suspected = this.session.suspects.map((suspect) => suspect()).find(Boolean);
+    return suspected ?? explainClosedPort(plan, claim?.failedConnection);
   }
 
   /** Waits for a guest that has crashed to be back. False if it is not. */
@@ -198,13 +201,15 @@ export class Supervisor {
     return undefined;
   }
 
-  private async countLimits(failed: boolean): Promise<void> {
+  /** Asks what the sandbox has run into, and brings the counts of limits up to date. */
+  private async askGuest(failed: boolean): Promise<Claim<'diagnose'> | undefined> {
     const claim = await this.session.link.order('diagnose', { failed }, DIAGNOSE_TIMEOUT_MS).catch(() => undefined);
     if (claim) this.limits.update(claim.limits, this.sandbox?.cgroupCounts?.());
+    return claim;
   }
 
   private async warnOfLimits(): Promise<void> {
-    await this.countLimits(false);
+    await this.askGuest(false);
     for (const text of this.limits.untold()) this.session.warn(text);
   }
 

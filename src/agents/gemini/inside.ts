@@ -3,6 +3,7 @@ import { stringify } from 'smol-toml';
 import type { Skill } from '../../link/guest-plan.ts';
 import { namesIn, readText, removeTree, replaceFile } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
+import { AGENTS_DIR, GUEST_DIR } from '../../shared/layout.ts';
 import { hasFlag, splitPrompt, unlessGiven, withoutContinue } from '../arguments.ts';
 import { MARK, syncMarkedFiles, writeNoteBlock } from '../common/instructions.ts';
 import { type Look, pasteNotice, stateOf, whyNoPaste } from '../common/paste.ts';
@@ -30,6 +31,9 @@ export const inside: AgentInside = {
 const DEFAULTS = { general: { enableAutoUpdate: false, enableAutoUpdateNotification: false } };
 /** They are encrypted for one host name, and unreadable under another. */
 const BOUND_TO_A_RUN = ['gemini-credentials.json', 'extension_integrity.json'];
+
+/** The preload lets `web_fetch` accept the addresses that the sandbox's DNS gives. */
+const PROGRAM = [process.execPath, '--require', `${GUEST_DIR}/public-addresses.cjs`, `${AGENTS_DIR}/gemini/bin/gemini`];
 
 function seed({ home, workspace, note, skills, seeds, env, options }: AgentPlace): string[] {
   const { authType } = options as GeminiOptions;
@@ -60,7 +64,7 @@ function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'
   const { model, skipPermissions } = options as GeminiOptions;
   const given = withoutContinue(args);
   const yolo = skipPermissions && !hasFlag(given, '--yolo', '-y', '--approval-mode');
-  const start = ['gemini', ...(yolo ? ['--yolo'] : []), ...unlessGiven(given, ['--model', '-m'], model)];
+  const start = [...PROGRAM, ...(yolo ? ['--yolo'] : []), ...unlessGiven(given, ['--model', '-m'], model)];
   if (mode === 'interactive') return [...start, ...given];
   const { prompt, options: rest } = splitPrompt(given);
   return [...start, ...rest, ...(prompt === undefined ? [] : [`--prompt=${prompt}`])];

@@ -1,4 +1,5 @@
 import { asObject } from '../../shared/json.ts';
+import { ANNOUNCED_FETCHES, PROXY_URL } from '../../shared/web-fetch.ts';
 import { type OnlyLogin, signInByLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
@@ -34,15 +35,27 @@ const LOGIN: OnlyLogin = {
   expiries: (login) => Object.values(login).map((entry) => Date.parse(String(asObject(entry).expires_at))),
 };
 
+/** `web_fetch` refuses a site whose name resolves to loopback, so the guest's DNS must know which lookup is its check. */
+const ANNOUNCE_FETCH = {
+  matcher: '^web_fetch$',
+  hooks: [{ type: 'command', command: `mkdir -p ${ANNOUNCED_FETCHES} && cat >"$(mktemp -p ${ANNOUNCED_FETCHES})"` }],
+};
+
 function plan(input: AgentInput): AgentSetup {
   const { config, files, broker } = input;
   const mode = config.SANDY_GROK_AUTH;
   const options: GrokOptions = { model: config.GROK_MODEL, skipPermissions: config.SANDY_SKIP_PERMISSIONS };
+  const hooks: AgentSetup['mounts'][number] = {
+    kind: 'file',
+    target: `${input.sandboxHome}/.grok/hooks/sandy.json`,
+    content: JSON.stringify({ hooks: { PreToolUse: [ANNOUNCE_FETCH] } }),
+  };
   const setup = {
-    mounts: [stateFolder(input, 'grok', '.grok')],
+    mounts: [stateFolder(input, 'grok', '.grok'), hooks],
     env: {
       GROK_DISABLE_AUTOUPDATER: '1',
       GROK_FOLDER_TRUST: '0',
+      GROK_WEB_FETCH_PROXY: PROXY_URL,
       // On the screen a suggestion cannot be told from a draft, and would hold up every notice.
       ...(input.getsNotices && { GROK_PROMPT_SUGGESTIONS: '0' }),
       SANDY_GROK_AUTH: mode,

@@ -45,8 +45,8 @@ function contentBlock(name: string | undefined, reply: Reply): { whole: object; 
     const { text } = reply;
     return { whole: { type: 'text', text }, empty: { type: 'text', text: '' }, delta: { type: 'text_delta', text } };
   }
-  const input = { command: reply.shell, description: 'Scripted command' };
-  const call = { type: 'tool_use', id: newId('toolu'), name };
+  const input = 'tool' in reply ? reply.input : { command: reply.shell, description: 'Scripted command' };
+  const call = { type: 'tool_use', id: newId('toolu'), name: 'tool' in reply ? reply.tool : name };
   return {
     whole: { ...call, input },
     empty: { ...call, input: {} },

@@ -25,7 +25,7 @@ export const chat: Protocol = {
 function answer(request: Request, reply: Reply): Answer {
   const head = { id: newId('chatcmpl'), created: Math.floor(Date.now() / 1000), model: request.model };
   const usage = { prompt_tokens: 1, completion_tokens: 1, total_tokens: 2 };
-  const said = 'text' in reply ? { content: reply.text } : { tool_calls: [shellCall(reply.shell)] };
+  const said = 'text' in reply ? { content: reply.text } : { tool_calls: [toolCall(reply)] };
   const message = { role: 'assistant', ...said };
   const end = { index: 0, finish_reason: 'text' in reply ? 'stop' : 'tool_calls' };
   if (!request.stream) return json({ ...head, object: 'chat.completion', choices: [{ ...end, message }], usage });
@@ -37,7 +37,9 @@ function answer(request: Request, reply: Reply): Answer {
   ]);
 }
 
-function shellCall(command: string): object {
-  const call = { name: 'bash', arguments: JSON.stringify({ command, description: 'Scripted command' }) };
+function toolCall(reply: Exclude<Reply, { text: string }>): object {
+  const { tool, input } =
+    'tool' in reply ? reply : { tool: 'bash', input: { command: reply.shell, description: 'Scripted command' } };
+  const call = { name: tool, arguments: JSON.stringify(input) };
   return { index: 0, id: newId('call'), type: 'function', function: call };
 }

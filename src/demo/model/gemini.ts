@@ -37,7 +37,13 @@ export const gemini: Protocol = {
 };
 
 function candidate(reply: Reply): Record<string, unknown> {
-  const part = 'text' in reply ? reply : { functionCall: { name: SHELL, args: { command: reply.shell } } };
+  const part =
+    'text' in reply
+      ? reply
+      : {
+          functionCall:
+            'tool' in reply ? { name: reply.tool, args: reply.input } : { name: SHELL, args: { command: reply.shell } },
+        };
   return {
     candidates: [{ index: 0, content: { role: 'model', parts: [part] }, finishReason: 'STOP' }],
     usageMetadata: { promptTokenCount: 1, candidatesTokenCount: 1, totalTokenCount: 2 },

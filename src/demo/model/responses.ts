@@ -61,6 +61,10 @@ interface Item {
 
 function outputItem(tool: string, reply: Reply): Item {
   const status = 'completed';
+  if ('tool' in reply) {
+    const call = { type: 'function_call', name: reply.tool, arguments: JSON.stringify(reply.input) };
+    return { id: newId('fc'), status, call_id: newId('call'), ...call };
+  }
   if ('shell' in reply) {
     const more = reply.escalates ? { sandbox_permissions: 'require_escalated', justification: 'Scripted' } : {};
     return { id: newId('fc'), status, call_id: newId('call'), name: tool, ...SHELL_CALLS[tool]?.(reply.shell, more) };

@@ -7,9 +7,10 @@ export interface Turn {
   afterTool: boolean;
 }
 
-/** End the turn with some text, or have the agent run a shell command. */
+/** End the turn with some text, or have the agent run a shell command or call another of its tools. */
 export type Reply =
   | { text: string }
+  | { tool: string; input: object }
   | {
       shell: string;
       /** Asks to leave the agent's own sandbox, where the protocol has a way to. */

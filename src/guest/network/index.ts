@@ -6,6 +6,7 @@ import type { Duplex } from 'node:stream';
 import type { GuestEnd } from '../../link/guest-end.ts';
 import {
   ABORT_STREAM,
+  CLOSED_PORT_STREAM,
   type GuestNetwork,
   HOST_ALIAS,
   HOST_HEADER,
@@ -14,8 +15,12 @@ import {
 } from '../../link/network.ts';
 import { reset, splice } from '../../link/splice.ts';
 import { errorCode, errorMessage } from '../../shared/errors.ts';
+import { lastOutput } from '../process.ts';
+import { isAnnouncedFetch, PUBLIC_STAND_IN } from './announced-fetches.ts';
 import { serveDns } from './dns.ts';
+import { ownerOfUdpPort } from './dns-client.ts';
 import { Names } from './names.ts';
+import { OnDemandPorts } from './on-demand.ts';
 
 /** The sandbox's side of the gateway. It takes connections and carries their bytes, and decides nothing. */
 export class Network {
@@ -24,6 +29,12 @@ export class Network {
   private readonly ports = new Set<number>();
   private readonly hostPorts = new Set<number>();
   private readonly readingAhead = new Set<Duplex>();
+  private readonly onDemand = new OnDemandPorts({
+    isOpen: (port) => this.ports.has(port),
+    accept: (client, port) => this.carryToName(client, port),
+    report: (name, port) => this.reportClosedPort(name, port),
+    lastOutput,
+  });
   private isolated = true;
 
   constructor(link: GuestEnd) {
@@ -38,7 +49,7 @@ export class Network {
       return this.listen({ path }, (client) => this.carry(client, kind));
     });
     const results = await Promise.allSettled([
-      this.isolated && serveDns(this.names),
+      this.isolated && serveDns(this.names, (...query) => this.prepareAnswer(...query)),
       this.listen({ host: '127.0.0.1', port: PROXY_PORT }, (client) => this.carry(client, 'proxy')),
       this.openPorts(plan),
       ...sockets,
@@ -57,10 +68,16 @@ export class Network {
     const host = this.isolated ? '0.0.0.0' : '127.0.0.1';
     await Promise.all(
       opening.map(async (port) => {
+        this.onDemand.release(port);
         await this.listen({ host, port }, (client) => this.carryToName(client, port));
         this.ports.add(port);
       }),
     );
+  }
+
+  /** Resolves once the host knows of the connections that closed ports have refused. */
+  flush(): Promise<void> {
+    return this.onDemand.flush();
   }
 
   /** Joins a port of the sandbox to the stream that the host asked for. */
@@ -77,6 +94,13 @@ export class Network {
     this.join(server, () => this.link.dialBack(streamId));
   }
 
+  private async prepareAnswer(name: string, address: string, clientPort: number): Promise<string> {
+    const pid = ownerOfUdpPort(clientPort);
+    if (isAnnouncedFetch(name, pid)) return PUBLIC_STAND_IN;
+    await this.onDemand.expect(name, address, pid);
+    return address;
+  }
+
   private async listen(where: ListenOptions, accept: (client: Socket) => void): Promise<void> {
     const server = createServer({ allowHalfOpen: true, noDelay: true }, accept);
     await once(server.listen({ ...where, backlog: 4096 }), 'listening');
@@ -85,8 +109,18 @@ export class Network {
 
   private carryToName(client: Socket, port: number): void {
     const name = this.names.at(client.localAddress ?? '') ?? (this.hostPorts.has(port) ? HOST_ALIAS : undefined);
+    if (name) this.onDemand.connected(name, port);
     if (name) this.carry(client, 'tcp', { [HOST_HEADER]: name, [PORT_HEADER]: String(port) });
     else reset(client.on('error', () => client.destroy()));
+  }
+
+  private async reportClosedPort(name: string, port = 0): Promise<void> {
+    try {
+      const headers = { [HOST_HEADER]: name, [PORT_HEADER]: String(port) };
+      await once(this.link.open(`/${CLOSED_PORT_STREAM}`, headers).end().resume(), 'close');
+    } catch {
+      // There is no supervisor to tell.
+    }
   }
 
   private carry(client: Socket, kind: string, headers: Record<string, string> = {}): void {

@@ -1,14 +1,16 @@
-import type { ServerHttp2Stream } from 'node:http2';
+import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import { entriesForUrl } from '../../gateway/default-hosts.ts';
 import { EgressLog } from '../../gateway/egress-log.ts';
 import { guestPorts, parseEntries } from '../../gateway/entries.ts';
+import { Refusal } from '../../gateway/failure.ts';
 import type { Gateway } from '../../gateway/index.ts';
 import { publish } from '../../gateway/publish.ts';
 import { type Additions, type EgressReport, readAdditions, writeAdditions, writeReport } from '../../gateway/stored.ts';
+import { parseHost, parsePort } from '../../gateway/target.ts';
 import { Traffic } from '../../gateway/traffic.ts';
 import type { PublishedPort } from '../../gateway/types.ts';
 import { DEFAULT_REGISTRY, npmSettings } from '../../host/npm-settings.ts';
-import { ABORT_STREAM, GATEWAY_STREAMS } from '../../link/network.ts';
+import { ABORT_STREAM, CLOSED_PORT_STREAM, GATEWAY_STREAMS, HOST_HEADER, PORT_HEADER } from '../../link/network.ts';
 import { reset } from '../../link/splice.ts';
 import { publishedPorts } from '../../plan/network.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
@@ -62,6 +64,10 @@ class GatewayService {
       void this.gateway?.then((it) => it.abort(connection, id));
       stream.resume().respond({ ':status': 200 }, { endStream: true });
     });
+    session.link.handle(CLOSED_PORT_STREAM, (stream, headers) => {
+      this.countClosedPort(headers);
+      stream.resume().respond({ ':status': 200 }, { endStream: true });
+    });
     session.cutOff.signal.addEventListener('abort', () => this.cutTraffic());
     session.onReady(() => this.greetGuest());
     session.onRequest('egress', () => this.report());
@@ -106,6 +112,13 @@ class GatewayService {
         this.log.write(`a connection was dropped (${errorMessage(error)})`);
         reset(stream);
       });
+  }
+
+  private countClosedPort(headers: IncomingHttpHeaders): void {
+    const host = parseHost(String(headers[HOST_HEADER]))?.text;
+    const port = parsePort(String(headers[PORT_HEADER]));
+    const reason = `a port that the sandbox had not opened; on the host, run: sandy --allow ${host}:${port ?? 'PORT'}`;
+    if (host) this.traffic.failed({ host, port: port ?? 0 }, new Refusal(reason));
   }
 
   /** TLS has no room for words, so the client could only say "access denied". */

@@ -65,6 +65,17 @@ test("the image's apt mirror and npm's own registry are allowed", async () => {
   await other.end();
 });
 
+test("package managers' and GitHub's own hosts are listed, and their neighbours are not", async () => {
+  const listed = [
+    ...['registry.yarnpkg.com', 'repo.yarnpkg.com', 'repo.maven.apache.org', 'repo1.maven.org', 'plugins.gradle.org'],
+    ...['static.rust-lang.org', 'lfs.github.com', 'github-cloud.s3.amazonaws.com', 'ssh.github.com'],
+  ];
+  const neighbours = ['other.s3.amazonaws.com', 'www.apache.org'];
+  for (const name of [...listed, ...neighbours]) await w.host(name).serve((_, response) => response.end(`${name}\n`));
+  const { stdout } = await box.sh(`curl -s ${[...listed, ...neighbours].map((name) => `https://${name}`).join(' ')}`);
+  expect(stdout.trim().split('\n')).toEqual(listed);
+});
+
 test('the TLS server name and every HTTP Host must be the allowed name', async () => {
   const fronted = await box.sh('curl -skS --connect-to ::www.allowed.example.com: https://other.example.com');
   expect(fronted.stderr).toContain('access denied');
@@ -124,7 +135,7 @@ test('--allow works at once, --egress shows it, and only --save lasts', async ()
   expect((await box.sandy('--allow', 'Other.Example.com')).code).toBe(0);
   expect((await box.sandy('--allow', 'db.example.com:5432', '--save')).code).toBe(0);
   expect((await box.sh(probe)).stdout).toBe('otherrows');
-  const row = { host: 'db.example.com', port: 5432, connections: 1, bytes_received: 4, refused: 0 };
+  const row = { host: 'db.example.com', port: 5432, connections: 1, bytes_received: 4, refused: 1 };
   const report = async () => JSON.parse((await box.sandy('--egress', '--json')).stdout);
   expect(await report()).toMatchObject({
     live: true,

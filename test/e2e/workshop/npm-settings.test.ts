@@ -89,6 +89,12 @@ test("the gateway takes npm's proxy for the registry and for no other host, and 
   expect([...tunnels]).toEqual([`far.example.com:443 Basic ${btoa('me:pw')}`]);
 });
 
+test("a registry on the host's loopback stays closed, and the failure names the command that opens it", async () => {
+  const w = world({ env: { npm_config_registry: 'http://localhost:4873/' } });
+  const view = ['--exec', 'npm', 'view', '--fetch-retries=0', 'plain'];
+  expect((await w.sandy(view, { cwd: w.workspace('app') })).stderr).toContain('sandy --allow localhost:4873');
+});
+
 test("npm in a build has the user's settings and no token", async () => {
   const w = companyUser();
   await useOfflineBase(w);
