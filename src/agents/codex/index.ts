@@ -1,5 +1,6 @@
 import type { Mount } from '../../plan/types.ts';
 import { asObject } from '../../shared/json.ts';
+import { FIXED_HOME } from '../../shared/layout.ts';
 import { jwtExpiry, type OnlyLogin, signInByLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
@@ -40,12 +41,16 @@ const LOGIN: OnlyLogin = {
 };
 
 function plan(input: AgentInput): AgentSetup {
-  const { config, files, broker } = input;
+  const { config, files, broker, sandboxHome } = input;
   const mode = config.SANDY_CODEX_AUTH;
   const options: CodexOptions = { model: config.CODEX_MODEL, skipPermissions: config.SANDY_SKIP_PERMISSIONS };
   const setup = {
     mounts: [stateFolder(input, 'codex', '.codex')],
-    env: { SANDY_CODEX_AUTH: mode, ...(config.CODEX_MODEL && { CODEX_MODEL: config.CODEX_MODEL }) },
+    env: {
+      ...(sandboxHome !== FIXED_HOME && { CODEX_SQLITE_HOME: `${sandboxHome}/.codex/same-paths` }),
+      SANDY_CODEX_AUTH: mode,
+      ...(config.CODEX_MODEL && { CODEX_MODEL: config.CODEX_MODEL }),
+    },
     options,
     seeds: {},
   };

@@ -1,5 +1,6 @@
+import { copyFileSync, existsSync, renameSync } from 'node:fs';
 import type { NoticeResult } from '../../link/protocol.ts';
-import { namesIn, removeTree } from '../../shared/files.ts';
+import { makeFolder, namesIn, removeTree } from '../../shared/files.ts';
 import { asObject, type JsonObject } from '../../shared/json.ts';
 import { hasFlag, splitPrompt, unlessGiven, withoutContinue, withPromptLast } from '../arguments.ts';
 import { writeNoteBlock, writeSkills } from '../common/instructions.ts';
@@ -38,13 +39,24 @@ const DEFAULTS = {
 /** The bash sandy pinned these, and each now opens a dialog that offers its successor. */
 const OLD_PINS = ['gpt-5.4', 'gpt-5.5'];
 
-function seed({ home, workspace, note, skills }: AgentPlace): string[] {
+function seed({ home, workspace, note, skills, env }: AgentPlace): string[] {
   const folder = `${home}/.codex`;
+  if (env.CODEX_SQLITE_HOME) forkDatabases(folder, env.CODEX_SQLITE_HOME);
   removeTree(`${folder}/thread-writer-locks`);
   writeNoteBlock(`${folder}/AGENTS.md`, note);
   writeSkills(`${folder}/skills`, skills);
   const trust = { projects: { [workspace]: { trust_level: 'trusted' } } };
   return updateSettings(`${folder}/config.toml`, TOML_SETTINGS, (own) => layered(DEFAULTS, withoutOldPin(own), trust));
+}
+
+/** Codex's databases hold each conversation's whole path. So those that the bash sandy reads stay as they are. */
+function forkDatabases(folder: string, own: string): void {
+  if (existsSync(own)) return;
+  const draft = `${own}.new`;
+  makeFolder(draft);
+  for (const name of namesIn(folder).filter((it) => /^(?!logs_).*\.sqlite(-wal)?$/.test(it)))
+    copyFileSync(`${folder}/${name}`, `${draft}/${name}`);
+  renameSync(draft, own);
 }
 
 function withoutOldPin(settings: JsonObject): JsonObject {

@@ -9,6 +9,7 @@ import { MARK, syncMarkedFiles, writeNoteBlock } from '../common/instructions.ts
 import { type Look, pasteNotice, stateOf, whyNoPaste } from '../common/paste.ts';
 import { JSON_SETTINGS, layered, updateSettings } from '../common/settings-file.ts';
 import type { AgentInside, AgentPlace } from '../types.ts';
+import { shareConversations } from './conversations.ts';
 import type { GeminiOptions } from './index.ts';
 
 const LOOK: Look = {
@@ -35,7 +36,9 @@ const BOUND_TO_A_RUN = ['gemini-credentials.json', 'extension_integrity.json'];
 /** The preload lets `web_fetch` accept the addresses that the sandbox's DNS gives. */
 const PROGRAM = [process.execPath, '--require', `${GUEST_DIR}/public-addresses.cjs`, `${AGENTS_DIR}/gemini/bin/gemini`];
 
-function seed({ home, workspace, note, skills, seeds, env, options }: AgentPlace): string[] {
+function seed(place: AgentPlace): string[] {
+  const { home, workspace, note, skills, seeds, env, options } = place;
+  shareConversations(place);
   const { authType } = options as GeminiOptions;
   const folder = `${home}/.gemini`;
   for (const name of BOUND_TO_A_RUN) removeTree(`${folder}/${name}`);

@@ -3,6 +3,7 @@ import { hasFlag, splitPrompt, unlessGiven } from '../arguments.ts';
 import { writeSkills } from '../common/instructions.ts';
 import { type Look, pasteNotice, stateOf, whyNoPaste } from '../common/paste.ts';
 import type { AgentInside, AgentPlace } from '../types.ts';
+import { argsWithSession } from './conversations.ts';
 import type { GrokOptions } from './index.ts';
 
 const LOOK: Look = {
@@ -29,7 +30,9 @@ export const inside: AgentInside = {
 /** Grok does not read its stdin, so that goes into a prompt file after the prompt, which is `$0`. */
 const WITH_STDIN = 'exec "$@" --prompt-file <(printf "%s\\n\\n" "$0"; [ -t 0 ] || cat)';
 
-function seed({ home, note, skills }: AgentPlace): string[] {
+function seed(place: AgentPlace): string[] {
+  const { home, note, skills } = place;
+  place.args = argsWithSession(place);
   replaceFile(`${home}/.grok/rules/sandy.md`, note);
   writeSkills(`${home}/.grok/skills`, skills);
   return [];

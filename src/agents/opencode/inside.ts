@@ -4,12 +4,15 @@ import { writeNoteBlock, writeSkills } from '../common/instructions.ts';
 import { JSON_SETTINGS, updateSettings } from '../common/settings-file.ts';
 import { parseSettings } from '../settings.ts';
 import type { AgentInside, AgentPlace } from '../types.ts';
+import { argsWithSession } from './conversations.ts';
 import type { OpenCodeOptions } from './index.ts';
 import { API_PORT, notify, state, whyBlocked } from './server.ts';
 
 export const inside: AgentInside = { seed, command, state, whyBlocked, notify };
 
-function seed({ home, note, skills, seeds }: AgentPlace): string[] {
+async function seed(place: AgentPlace): Promise<string[]> {
+  const { home, note, skills, seeds } = place;
+  place.args = await argsWithSession(place);
   const folder = `${home}/.config/opencode`;
   writeNoteBlock(`${folder}/AGENTS.md`, note);
   writeSkills(`${folder}/skills`, skills);

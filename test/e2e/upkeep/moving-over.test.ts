@@ -54,7 +54,7 @@ test('a migration that was cut off goes on, overwrites nothing and mounts no pla
     ['--exec', 'sh', '-c', 'cd ~/.claude; ls projects ~/.pip-packages | wc -w; cat history.jsonl plugins/mine/note'],
     { cwd },
   );
-  expect(stdout).toBe('3\nnewer\na plugin\n');
+  expect(stdout).toBe('4\nnewer\na plugin\n');
   const [backup = ''] = readdirSync(join(folder, '.v1-backup')).filter((name) => name.startsWith('history.jsonl.'));
   expect(read(folder, '.v1-backup', backup)).toBe('older\n');
 });
