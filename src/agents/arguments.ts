@@ -1,3 +1,5 @@
+import type { FolderFlag } from './types.ts';
+
 /** Any of these among the agent's arguments makes a launch headless. */
 export const HEADLESS_FLAGS = ['-p', '--print', '--prompt'];
 
@@ -33,6 +35,18 @@ export function splitPrompt(args: readonly string[]): HeadlessArguments {
 /** The end of a headless command line, for an agent that takes its prompt as an operand. */
 export function withPromptLast({ options, prompt }: HeadlessArguments): string[] {
   return prompt === undefined ? options : [...options, '--', prompt];
+}
+
+/** The folders that an agent's own flag names. */
+export function foldersGiven(args: readonly string[], { name, takesMany, separator }: FolderFlag): string[] {
+  const values = args.flatMap((arg, index) => {
+    if (arg.startsWith(`${name}=`)) return [arg.slice(name.length + 1)];
+    if (arg !== name) return [];
+    const following = args.slice(index + 1);
+    const end = following.findIndex((word) => word.startsWith('-'));
+    return following.slice(0, end < 0 ? undefined : end).slice(0, takesMany ? undefined : 1);
+  });
+  return separator ? values.flatMap((value) => value.split(separator)) : values;
 }
 
 /** For an agent that has no such flag. Its `-c` stays when a setting follows. */

@@ -18,6 +18,8 @@ export interface Agent {
   probeOrder: string[];
   /** Hosts that strict mode allows when this agent runs. */
   hosts: string[];
+  /** Its own flag for further folders to work in. */
+  folderFlag?: FolderFlag;
   /** What `plan` wants to read, as paths below the user's home. A folder reads as an empty text. */
   hostFiles: Record<string, string>;
   /** Where it keeps a login: in the sandbox's folder, and below the home inside. */
@@ -38,6 +40,14 @@ export interface Agent {
   programs?: Record<string, Program>;
   /** How `sandy-peer` reaches one that runs on the host. The route bears the agent's name. */
   route?: HostRoute;
+}
+
+export interface FolderFlag {
+  name: string;
+  /** It takes each word up to the next option, and not just one. */
+  takesMany?: boolean;
+  /** What separates several folders in one word. */
+  separator?: string;
 }
 
 /** `main` gives the exit status. */

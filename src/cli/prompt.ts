@@ -3,7 +3,10 @@ import { isatty } from 'node:tty';
 import type { Context } from '../host/context.ts';
 import { Interrupted, SandyError } from '../shared/errors.ts';
 import { printable } from '../shared/text.ts';
+import type { Access } from '../workspace/symlinks.ts';
 import type { Invocation } from './flags.ts';
+
+const YES = /^y(es)?$/i;
 
 /** A person is there to answer. */
 export function canAsk(): boolean {
@@ -11,12 +14,22 @@ export function canAsk(): boolean {
 }
 
 /** Asks on stderr. Anything but a yes is a no. */
-export function confirm(question: string): Promise<boolean> {
+export async function confirm(question: string): Promise<boolean> {
+  return YES.test(await answerTo(`${question} [y/N]`));
+}
+
+export async function askAccess(question: string): Promise<Access | undefined> {
+  const answer = await answerTo(`${question} [y/N, or r for read-only]`);
+  if (/^r(o|ead(-?only)?)?$/i.test(answer)) return 'read';
+  return YES.test(answer) ? 'write' : undefined;
+}
+
+function answerTo(question: string): Promise<string> {
   const lines = createInterface({ input: process.stdin, output: process.stderr });
-  return new Promise<boolean>((resolve, reject) => {
-    lines.once('close', () => resolve(false));
+  return new Promise<string>((resolve, reject) => {
+    lines.once('close', () => resolve(''));
     lines.once('SIGINT', () => reject(new Interrupted('SIGINT', 130)));
-    lines.question(`[sandy] ${question} [y/N] `, (answer) => resolve(/^y(es)?$/i.test(answer.trim())));
+    lines.question(`[sandy] ${question} `, (answer) => resolve(answer.trim()));
   }).finally(() => lines.close());
 }
 

@@ -7,7 +7,7 @@ import { printable, utcSeconds } from '../shared/text.ts';
 import { KEYS } from './keys.ts';
 
 export interface Approval {
-  kind: 'passive' | 'dockerfile' | 'gitdir' | 'workspace';
+  kind: 'passive' | 'dockerfile' | 'gitdir' | 'repository' | 'workspace';
   workspace: string;
   /** Of what is approved. Any change to that voids the approval. */
   hash: string;

@@ -88,6 +88,14 @@ function resolveConfig(settings: Setting[], userHome: string): Config {
     const key: Key = KEYS[name];
     const setting = winners.get(name);
     if (!setting) return [name, key.default === undefined ? undefined : key.type.parse(key.default, userHome)];
+    if (name === 'SANDY_MOUNTS' && setting.origin === '--mount') {
+      // The flag adds to the list that the other sources settle on.
+      const listed = resolveConfig(
+        given.filter((it) => it !== setting),
+        userHome,
+      )[name];
+      return [name, [...listed, ...(parse(name, setting, userHome) as string[])]];
+    }
     if (name !== 'SANDY_HIDE') return [name, parse(name, setting, userHome)];
     return [name, given.filter((it) => it.name === name).flatMap((it) => parse(name, it, userHome))];
   });

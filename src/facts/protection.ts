@@ -5,83 +5,122 @@ import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
 import { isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
-import { entriesAt, textAt } from '../untrusted/absolute.ts';
-import { follow } from '../untrusted/index.ts';
-import { valuesOf } from '../workspace/git/config.ts';
+import { entriesAt, statAt, textAt } from '../untrusted/absolute.ts';
+import { follow, treeSize } from '../untrusted/index.ts';
 import { commonFolderOf, gitFolderOf, isRecordOf } from '../workspace/git/folders.ts';
-import { type GitIdentity, gitIdentity, hostGitConfig } from '../workspace/git/host.ts';
-import { outsideGit, type Share } from '../workspace/git/outside.ts';
+import { heldPaths } from '../workspace/git/holds.ts';
+import { effectiveSettings, hostGitConfig } from '../workspace/git/host.ts';
+import type { Share } from '../workspace/git/outside.ts';
 import { protectRepositories } from '../workspace/git/protect.ts';
 import { GuardList, type Guards } from '../workspace/guards.ts';
 import type { Workspace } from '../workspace/identity.ts';
+import { MAX_OVERLAY, type Overlay, wasSynced } from '../workspace/overlays.ts';
+import type { Placement } from '../workspace/placement.ts';
 import { OVERLAYS, protectedPaths } from '../workspace/protected-paths.ts';
 import { type Scan, scanTree } from '../workspace/scan.ts';
-import { type EscapingLink, escapingLinks } from '../workspace/symlinks.ts';
+import { isMadeInside } from '../workspace/venv.ts';
+import { type GitFacts, gitFacts } from './git.ts';
+import { type Gatekeeper, gatherShares } from './shares.ts';
 
 export interface ProtectionFacts {
   guards: Guards;
-  gitShares: Share[];
-  linkShares: Share[];
-  /** Folders of the workspace, each with the name of the sandbox's own that stands in for it. */
-  overlays: { path: string; store: string }[];
+  /** All that is mounted from outside the workspace. */
+  shares: Share[];
+  /** Of those, what the operator asked for. */
+  mounted: Share[];
+  /** The work trees whose git directory the sandbox can write. `hasInfo`: that directory has, or may get, an `info`. */
+  repositories: { workTree: string; gitDir: string; hasInfo: boolean }[];
+  /** Hook directories that a hook manager generates, and rewrites at each install. */
+  generatedHooks: string[];
   /** Present when the host's `.venv` is overlaid. */
-  venv?: { python: string | undefined };
-  git: { identity: GitIdentity; signs: boolean /** When the workspace is a linked worktree. */; record?: string };
+  venv?: { path: string; python: string | undefined };
+  git: GitFacts;
+  /** When the workspace is a linked worktree: its directory in the repository. */
+  worktreeRecord: string | undefined;
   warnings: string[];
-}
-
-/** The operator's say on what lies outside the workspace. */
-export interface Gatekeeper {
-  toGitFolders(folders: string[]): Promise<boolean>;
-  toLinks(links: EscapingLink[]): Promise<EscapingLink[]>;
 }
 
 export async function protectionFacts(
   context: Context,
-  workspace: Workspace,
+  placement: Placement,
   config: Config,
   consent: Gatekeeper,
 ): Promise<ProtectionFacts> {
   const { home, userHome } = context;
+  const { workspace } = placement;
   const host = hostGitConfig(context);
-  const identity = gitIdentity(context, workspace.path, host.settings);
+  const userSettings = effectiveSettings(context, workspace.path, host.settings);
   const scan = scanTree(workspace.path, { home, hide: config.SANDY_HIDE });
-  const links = await consent.toLinks(escapingLinks(context, workspace, scan.links));
-  const linkShares = links.flatMap(({ source, target }) => (target ? [{ source, target }] : []));
-  const gitShares = await sharedGitFolders(context, workspace, consent);
+  const { git, mounted, linked, interpreters } = await gatherShares(context, placement, {
+    config,
+    consent,
+    links: scan.links,
+  });
+  const sourcesOf = (shares: Share[], readOnly: boolean): string[] => [
+    ...new Set(shares.filter((it) => !it.readOnly !== readOnly).map(({ source }) => source)),
+  ];
+  const [added, targets] = [sourcesOf(mounted, false), sourcesOf(linked, false)];
+  const scanOf = (root: string): Scan =>
+    scanTree(root, { home, hide: mounted.some(({ source }) => source === root) ? config.SANDY_HIDE : [] });
 
-  const linked = [...new Set(linkShares.map(({ source }) => source))];
-  const list = new GuardList([workspace.path, ...gitShares.map(({ source }) => source), ...linked]);
-  const scans = [scan, ...linked.map((root) => scanTree(root, { home, hide: [] }))];
+  const list = new GuardList([workspace.path, ...sourcesOf(git, false), ...added, ...targets], config.SANDY_WRITABLE);
+  const scans = [scan, ...[...added, ...targets].map(scanOf)];
   const own = protectRepositories(list, scans, { workspace, userHome, host });
   // The repository's own folder was found by following `.git`.
   const listed = protectedPaths(config.SANDY_ALLOW_WORKFLOW_EDIT).filter((path) => !/^\.(git\/|sandy$)/.test(path));
-  for (const path of listed) {
-    list.protect(workspace.path, path, 'report');
-    for (const root of linked) list.protect(root, path);
+  for (const path of listed) list.protect(workspace.path, path, 'report');
+  for (const path of [...listed, ...Object.keys(OVERLAYS)]) {
+    for (const root of added.filter((it) => statAt(it)?.kind === 'folder')) list.protect(root, path, 'report');
+    for (const root of targets) list.protect(root, path);
   }
   protectSettings(list, context, workspace, scans);
   protectSandy(list);
   // The broker reads these while the sandbox runs, and trusts them with the real keys.
-  for (const file of [config.SANDY_CA_CERTS, context.env.NODE_EXTRA_CA_CERTS]) if (file) list.protect('/', file);
-  for (const path of scan.hidden) list.mask(dirname(path), basename(path));
+  for (const file of [config.SANDY_CA_CERTS, context.env.NODE_EXTRA_CA_CERTS]) if (file) list.protectAlways('/', file);
+  for (const path of scans.flatMap(({ hidden }) => hidden)) list.mask(dirname(path), basename(path));
+  for (const root of sourcesOf([...mounted, ...linked], true)) guardReadOnlyShare(list, root, scanOf(root));
+  list.guards.overlays = overlaysOf(list, context, workspace);
 
-  const overlays = overlaysOf(list, context, workspace);
-  const venv = config.SANDY_VENV_OVERLAY ? venvOf(context, workspace) : undefined;
-  if (venv) overlays.push({ path: join(workspace.path, '.venv'), store: 'venv' });
-  const signs = ['commit.gpgsign', 'tag.gpgsign'].some((key) => valuesOf(own, key).length > 0);
-  const git = { identity: await identity, signs, record: worktreeRecord(workspace) };
-  return { guards: list.guards, gitShares, linkShares, overlays, venv, git, warnings: list.warnings };
+  const shares = [...git, ...interpreters, ...linked, ...mounted];
+  const isVisible = (path: string): boolean =>
+    isWithin(workspace.path, path) || shares.some(({ source }) => isWithin(source, path));
+  return {
+    guards: list.guards,
+    shares,
+    mounted,
+    repositories: repositoriesIn(list.guards),
+    generatedHooks: generatedHooksIn(list.guards),
+    venv: config.SANDY_VENV_OVERLAY ? venvOf(context, workspace) : undefined,
+    git: await gitFacts(context, workspace, { user: await userSettings, own, isVisible }),
+    worktreeRecord: worktreeRecord(workspace),
+    warnings: list.warnings,
+  };
 }
 
-async function sharedGitFolders({ home, log }: Context, workspace: Workspace, consent: Gatekeeper): Promise<Share[]> {
-  const { shares, pointsBack } = outsideGit(workspace);
-  const folders = shares.map(({ source }) => source);
-  if (folders.some((folder) => isWithin(folder, home) || isWithin(home, folder))) {
-    log.warn('.git would expose SANDY_HOME, so its folder is not mounted and git will not work inside.');
-    return [];
+/** Its secrets are hidden as the workspace's are. Where a writable folder holds it, it is a guard like any other. */
+function guardReadOnlyShare(list: GuardList, root: string, { hidden, settingsFolders }: Scan): void {
+  list.protectAlways('/', root);
+  for (const secret of [...hidden, ...settingsFolders.map((folder) => join(folder, '.secrets'))]) {
+    const { path, kind } = follow('/', secret);
+    const isNew = isWithin(root, path) && !list.guards.masked.some((it) => it.path === path);
+    if (isNew && (kind === 'file' || kind === 'folder')) list.guards.masked.push({ path, kind });
   }
-  return shares.length === 0 || pointsBack || (await consent.toGitFolders(folders)) ? shares : [];
+}
+
+function repositoriesIn({ workTrees, gitFolders, readOnly }: Guards): ProtectionFacts['repositories'] {
+  return workTrees.flatMap((workTree) => {
+    const gitDir = gitFolderOf(workTree)?.path;
+    if (!gitDir || !gitFolders.includes(gitDir) || readOnly.some(({ path }) => isWithin(path, gitDir))) return [];
+    const info = statAt(join(gitDir, 'info'))?.kind;
+    // A linked worktree has none of its own, unless it is sparse.
+    return (info ?? 'folder') === 'folder' ? [{ workTree, gitDir, hasInfo: !!info || !commonFolderOf(gitDir) }] : [];
+  });
+}
+
+/** Husky's `_`. */
+function generatedHooksIn({ readOnly }: Guards): string[] {
+  const folders = readOnly.filter(({ path, role }) => role === 'runs' && basename(path) === '_');
+  return folders.map(({ path }) => path).filter((path) => statAt(path)?.kind === 'folder');
 }
 
 function worktreeRecord({ path }: Workspace): string | undefined {
@@ -98,18 +137,18 @@ function protectSettings(list: GuardList, { home }: Context, workspace: Workspac
     const { path, kind } = list.fixWay(dirname(entry), '.sandy');
     if (folders.has(path)) continue;
     if (kind === 'folder' && list.reaches(path) && !isWithin(path, workspace.path)) list.guards.copied.push(path);
-    else list.protect(dirname(entry), '.sandy', 'report');
+    else list.protectAlways(dirname(entry), '.sandy', 'report');
     if (kind === 'folder') folders.add(path);
   }
   for (const folder of folders) {
-    list.protect(folder, 'config');
+    list.protectAlways(folder, 'config');
     list.fixWay(folder, '.secrets');
     list.mask(folder, '.secrets');
   }
 }
 
 function protectSandy(list: GuardList): void {
-  for (const path of [distPath(), process.execPath, process.argv[1] ?? process.execPath]) list.protect('/', path);
+  for (const path of [distPath(), process.execPath, process.argv[1] ?? process.execPath]) list.protectAlways('/', path);
   const checkout = dirname(distPath());
   if (list.reaches(checkout) && existsSync(join(checkout, 'src'))) {
     list.warn(
@@ -118,22 +157,36 @@ function protectSandy(list: GuardList): void {
   }
 }
 
-function overlaysOf(list: GuardList, { home }: Context, workspace: Workspace): ProtectionFacts['overlays'] {
-  return Object.entries(OVERLAYS).flatMap(([name, store]) => {
+function overlaysOf(list: GuardList, { home }: Context, workspace: Workspace): Overlay[] {
+  const held = heldPaths(workspace.path);
+  const masked = list.guards.masked.map(({ path }) => path);
+  return Object.entries(OVERLAYS).flatMap(([name, stored]): Overlay[] => {
+    const store = join(sandboxDir(home, workspace.name), stored);
     const { path, kind, links } = follow(workspace.path, name);
+    if (list.isFreed(join(workspace.path, name)) || masked.some((it) => isWithin(it, path))) return [];
     const canBeMade = !kind && ['folder', undefined].includes(follow(workspace.path, dirname(name)).kind);
-    const isKept = (): boolean => Boolean(entriesAt(follow(sandboxDir(home, workspace.name), store).path)?.length);
-    if (links.length === 0 && (kind === 'folder' || (canBeMade && isKept()))) return [{ path, store }];
+    const isWanted = links.length === 0 && (kind === 'folder' || (canBeMade && Boolean(entriesAt(store)?.length)));
+    // A fresh copy would lack what git has changed, and so would pass for an edit that undoes it.
+    const isBehindGit = held.some((it) => isWithin(path, it)) && !wasSynced(store);
+    if (isWanted && !isBehindGit && fitsInOverlay(list, path))
+      return [{ path, store, hidden: masked.filter((it) => isWithin(path, it)) }];
     list.protect(workspace.path, name, 'report');
     return [];
   });
 }
 
-function venvOf({ log }: Context, { path }: Workspace): ProtectionFacts['venv'] {
+function fitsInOverlay(list: GuardList, path: string): boolean {
+  const { complete, bytes } = treeSize('/', path.slice(1), MAX_OVERLAY.entries) ?? { complete: true, bytes: 0 };
+  if (complete && bytes <= MAX_OVERLAY.bytes) return true;
+  list.warn(`${path} is too large to copy, so it is read-only inside. To free it, list it in SANDY_WRITABLE.`);
+  return false;
+}
+
+function venvOf({ log, home }: Context, { path, name }: Workspace): ProtectionFacts['venv'] {
   const { kind, links } = follow(path, '.venv');
   if (links.length > 0) log.info('.venv is a symlink, so the sandbox gets no .venv of its own.');
-  if (kind !== 'folder' || links.length > 0) return undefined;
+  if (kind !== 'folder' || links.length > 0 || isMadeInside(sandboxDir(home, name), path)) return undefined;
   const pinned = /^\s*(\d+\.\d+)/.exec(textAt(join(path, '.python-version')) ?? '');
   const made = /^version(?:_info)? *= *(\d+\.\d+)/m.exec(textAt(join(path, '.venv/pyvenv.cfg')) ?? '');
-  return { python: (pinned ?? made)?.[1] };
+  return { path: join(path, '.venv'), python: (pinned ?? made)?.[1] };
 }

@@ -7,6 +7,7 @@ const PROGRAMS: Record<string, Program> = {
   connect: () => import('./network/connect.ts'),
   bridge: () => import('./bridge.ts'),
   'ss-paths': () => import('./screenshots.ts'),
+  git: () => import('./git/main.ts'),
   handoff: () => import('./handoff/main.ts'),
 };
 

@@ -4,7 +4,7 @@ import type { AgentPlace } from '../agents/types.ts';
 import type { GuestPlan, GuestSecrets } from '../link/guest-plan.ts';
 import { errorMessage } from '../shared/errors.ts';
 import { makeFolder, readText, removeTree, replaceFile } from '../shared/files.ts';
-import { gitConfigText } from '../shared/git-config.ts';
+import { gitConfigText } from '../shared/git/config-text.ts';
 import { SCRATCH_DIR } from '../shared/layout.ts';
 import { writeNetworkFiles } from './network/files.ts';
 import type { Network } from './network/index.ts';

@@ -1,31 +1,43 @@
+import { gitConfigVariables } from '../shared/git/config-text.ts';
+import { SCRATCH_DIR } from '../shared/layout.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
 
-/** What lets git do its ordinary work with a read-only config. The guest's `bin/git` supplies missing upstreams. */
+type Setting = [key: string, value: string];
+
+/** The user's settings, and what lets git do its ordinary work with a read-only config. */
 export function planGitDefaults({ facts: { protection } }: PlanInput): PlanPart {
   if (!protection) return {};
-  const { identity, signs } = protection.git;
+  const { identity, jujutsu, signs, settings, files, warnings } = protection.git;
+  const fileSetting = ({ key }: { key: string }): Setting => [key, gitFilePath(key)];
+  // The signing key stays on the host.
+  const unsigned = (signs ? ['commit.gpgSign', 'tag.gpgSign'] : []).map((key): Setting => [key, 'false']);
   return {
     gitConfig: [
+      // With these a push needs an upstream, which cannot be recorded.
+      ['push.default', 'current'],
+      ...settings.filter(([key, value]) => key !== 'push.default' || !['simple', 'upstream'].includes(value)),
+      ...files.map(fileSetting),
       ['user.name', identity.name],
       ['user.email', identity.email],
       // Recording an upstream would fail half-way through a switch.
       ['branch.autoSetupMerge', 'false'],
-      ['push.default', 'current'],
       // Other worktrees look deleted from here, and their reflogs cannot be locked.
       ['gc.worktreePruneExpire', 'never'],
       ['gc.reflogExpire', 'never'],
       ['gc.reflogExpireUnreachable', 'never'],
     ],
-    // The signing key stays on the host. Only the environment outranks the repository's own config.
-    env: signs
-      ? {
-          GIT_CONFIG_COUNT: '2',
-          GIT_CONFIG_KEY_0: 'commit.gpgSign',
-          GIT_CONFIG_VALUE_0: 'false',
-          GIT_CONFIG_KEY_1: 'tag.gpgSign',
-          GIT_CONFIG_VALUE_1: 'false',
-        }
-      : {},
+    env: {
+      JJ_USER: jujutsu.name,
+      JJ_EMAIL: jujutsu.email,
+      // Only the environment outranks the repository's own config.
+      ...gitConfigVariables([...unsigned, ...files.filter(({ isLocal }) => isLocal).map(fileSetting)]),
+    },
+    warnings,
   };
+}
+
+/** Where the sandbox has the user's file that this key names. */
+export function gitFilePath(key: string): string {
+  return `${SCRATCH_DIR}/git/${key}`;
 }

@@ -1,9 +1,13 @@
-import { join, relative } from 'node:path';
+import { join, relative, resolve } from 'node:path';
+import { foldersGiven } from '../agents/arguments.ts';
 import type { ProtectionFacts } from '../facts/protection.ts';
 import { runDir, sandboxDir } from '../host/home.ts';
 import { SandyError } from '../shared/errors.ts';
-import { isWithin } from '../shared/paths.ts';
+import { GUEST_DIR } from '../shared/layout.ts';
+import { expandTilde, isWithin } from '../shared/paths.ts';
+import { shellWord } from '../shared/text.ts';
 import type { Share } from '../workspace/git/outside.ts';
+import { gitGuardMounts } from './git-guards.ts';
 import type { PlanInput } from './index.ts';
 import { sandboxNote } from './note.ts';
 import type { BindMount, Mount, PlanPart } from './types.ts';
@@ -21,20 +25,23 @@ export function planProtection(input: PlanInput, others: Mount[]): PlanPart {
     target === workspace.sandboxPath ||
     taken.some((it) => isWithin(target, it)) ||
     seeded.some((it) => isWithin(it, target));
-  const wanted = [...protection.gitShares, ...protection.linkShares];
+  const wanted = protection.shares;
   const shares = wanted.filter((share) => !clashes(share));
   // One path of the host can show in several places, and needs its guard in each.
   const views = [{ source: workspace.path, target: workspace.sandboxPath }, ...shares];
   const { venv } = protection;
   return {
     mounts: [
-      ...shares.map((share) => bind(share.source, share.target, false)),
+      ...shares.map((share) => bind(share.source, share.target, share.readOnly === true)),
       ...guardMounts(input, protection, views),
+      ...gitGuardMounts(input, protection, (path) => pathInView(views, path)),
     ],
     env: venv && { SANDY_VENV_OVERLAY_ACTIVE: '1', ...(venv.python && { SANDY_VENV_PYTHON_VERSION: venv.python }) },
-    note: sandboxNote(input, protection),
+    path: venv ? [`${GUEST_DIR}/venv-bin`] : [],
+    note: sandboxNote(input, protection, shares),
     warnings: [
       ...protection.warnings,
+      ...unmountedFolders(input, views),
       ...wanted.filter(clashes).map((it) => `${it.source} is not mounted: the sandbox needs ${it.target} for itself.`),
     ],
   };
@@ -51,26 +58,30 @@ export function requireHomeUnexposed({ facts: { home, workspace } }: PlanInput, 
   }
 }
 
-function guardMounts({ facts }: PlanInput, { guards, overlays, git }: ProtectionFacts, views: Share[]): Mount[] {
+function guardMounts({ facts }: PlanInput, { guards, venv, worktreeRecord }: ProtectionFacts, views: Share[]): Mount[] {
   const { home, workspace } = facts;
+  const ownVenv = venv ? [{ path: venv.path, store: join(sandboxDir(home, workspace.name), 'venv') }] : [];
+  const overlays = [...(guards.overlays ?? []), ...ownVenv];
   const run = runDir(home, workspace.name);
   const replaced = [...guards.masked.map(({ path }) => path), ...guards.copied, ...overlays.map(({ path }) => path)];
   const sealed = [...replaced, ...guards.readOnly.map(({ path }) => path)];
-  const at = (path: string, covers: string[], mount: (target: string) => Mount): Mount[] =>
-    views.flatMap(({ source, target }) => {
-      if (!isWithin(source, path)) return [];
+  const at = (path: string, covers: string[], mount: (target: string, view: Share) => Mount): Mount[] =>
+    views.flatMap((view) => {
+      const { source, target } = view;
+      // Where another share lies over this part of the view, that one's guards hold.
+      if (!isWithin(source, path) || (view.readOnly && isCoveredByAnother(views, view, path))) return [];
       if (covers.some((cover) => cover !== path && isWithin(cover, path) && isWithin(source, cover))) return [];
-      return [mount(join(target, relative(source, path)))];
+      return [mount(join(target, relative(source, path)), view)];
     });
   const own = (source: string, target: string, readOnly: boolean): BindMount => ({
     ...bind(source, target, readOnly),
     create: 'folder',
   });
-  const record = git.record && join(git.record, 'gitdir');
+  const record = worktreeRecord && workspace.sandboxPath !== workspace.path && join(worktreeRecord, 'gitdir');
   const isInSealedFolder = ({ source }: Share): boolean => guards.readOnly.some(({ path }) => isWithin(path, source));
   // On one target the later mount wins, so these run from the weakest to the strongest.
   return [
-    ...guards.pinned.flatMap((path) => at(path, sealed, (target) => bind(path, target, false))),
+    ...guards.pinned.flatMap((path) => at(path, sealed, (target, view) => bind(path, target, view.readOnly === true))),
     ...views
       .slice(1)
       .filter(isInSealedFolder)
@@ -80,9 +91,7 @@ function guardMounts({ facts }: PlanInput, { guards, overlays, git }: Protection
     ...(record
       ? at(record, sealed, (target) => ({ kind: 'file', target, content: `${workspace.sandboxPath}/.git\n` }))
       : []),
-    ...overlays.flatMap(({ path, store }) =>
-      at(path, sealed, (target) => own(join(sandboxDir(home, workspace.name), store), target, false)),
-    ),
+    ...overlays.flatMap(({ path, store }) => at(path, sealed, (target) => own(store, target, false))),
     ...guards.copied.flatMap((path, index) =>
       at(path, replaced, (target) => ({
         ...own(join(run, `settings-${index}`), target, true),
@@ -95,6 +104,28 @@ function guardMounts({ facts }: PlanInput, { guards, overlays, git }: Protection
       ),
     ),
   ];
+}
+
+function isCoveredByAnother(views: Share[], view: Share, path: string): boolean {
+  const place = join(view.target, relative(view.source, path));
+  return views.some(({ target }) => target !== view.target && isWithin(view.target, target) && isWithin(target, place));
+}
+
+function pathInView(views: Share[], path: string): string | undefined {
+  const view = views.find(({ source, readOnly }) => !readOnly && isWithin(source, path));
+  return view && join(view.target, relative(view.source, path));
+}
+
+/** An agent's own flag for further folders works only with folders that the sandbox has. */
+function unmountedFolders({ agents, config, request, facts }: PlanInput, views: Share[]): string[] {
+  const args = [...config.SANDY_AGENT_ARGS, ...request.agentArgs];
+  return [...new Set(agents.flatMap(({ folderFlag }) => (folderFlag ? foldersGiven(args, folderFlag) : [])))]
+    .map((folder) => resolve(facts.workspace.sandboxPath, expandTilde(folder, facts.sandboxHome)))
+    .filter((path) => !views.some(({ target }) => isWithin(target, path)))
+    .map(
+      (path) =>
+        `The agent was given ${path}, which the sandbox lacks. Add --mount ${shellWord(path)}, with :rw to let it write there.`,
+    );
 }
 
 function maskedIn(folder: string, masked: { path: string }[]): string[] {

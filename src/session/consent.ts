@@ -14,11 +14,13 @@ import { sha256 } from '../shared/hash.ts';
 import { isWithin } from '../shared/paths.ts';
 import { printable, shellWord, withoutPasswords } from '../shared/text.ts';
 import type { Workspace } from '../workspace/identity.ts';
-import { approvedLinks, type EscapingLink, linkLine, linkListPath, saveLinks } from '../workspace/symlinks.ts';
+import { type Access, approvedLinks, type EscapingLink, linkLine, saveLinks } from '../workspace/symlinks.ts';
 
 export interface Asking {
   /** Absent when no person is there. */
   ask?: (question: string) => Promise<boolean>;
+  /** Like `ask`, with read-only as a third answer. `undefined` is no. */
+  askAccess?: (question: string) => Promise<Access | undefined>;
   /** No sandbox will start, so what a launch would refuse is only a warning. */
   preview?: boolean;
 }
@@ -95,27 +97,52 @@ export class Consent {
     return undefined;
   }
 
-  /** The links whose targets may be mounted. There is one question; a link that comes later is an error. */
-  async toLinks(links: EscapingLink[]): Promise<EscapingLink[]> {
+  /** The links whose targets may be mounted. Only those that are new are asked about. */
+  async toLinks(links: EscapingLink[]): Promise<(EscapingLink & { access: Access })[]> {
     const folder = sandboxDir(this.context.home, this.workspace.name);
-    const approved = approvedLinks(folder);
-    const fresh = links.filter((link) => !approved?.includes(linkLine(link)));
-    const { ask, preview } = this.asking;
-    if (fresh.length === 0) {
-      if (approved && approved.length !== links.length && !preview) saveLinks(folder, links);
-      return links;
-    }
-    const list = fresh.map((link) => `\n  ${printable(linkLine(link))}`).join('');
-    if (!approved && ask && !preview) {
+    const before = approvedLinks(folder);
+    const lines = links.map(linkLine);
+    const approved = new Map([...before].filter(([line]) => lines.includes(line)));
+    const fresh = lines.filter((line) => !approved.has(line));
+    const list = fresh.map((line) => `\n  ${printable(line)}`).join('');
+    const { askAccess, preview } = this.asking;
+    if (fresh.length > 0 && askAccess && !preview) {
       this.context.log.info(`These symlinks lead out of the workspace:${list}`);
-      if (await ask('Let the agent read and change what they point at?')) {
-        saveLinks(folder, links);
-        return links;
-      }
+      const access = await askAccess('Let the agent read and change what they point at?');
+      if (access) for (const line of fresh) approved.set(line, access);
     }
-    const again = approved ? `To be asked again: rm ${shellWord(linkListPath(folder))}` : HOW_TO_APPROVE;
-    this.refuse(`These symlinks lead out of the workspace, and are not approved:${list}`, `Remove them. ${again}`);
-    return links.filter((link) => !fresh.includes(link));
+    if (lines.some((line) => !approved.has(line))) {
+      const ways = `Remove them, or add their targets with --mount. ${HOW_TO_APPROVE}`;
+      this.refuse(`These symlinks lead out of the workspace, and are not approved:${list}`, ways);
+    }
+    if (!preview && (fresh.length > 0 || approved.size !== before.size)) saveLinks(folder, approved);
+    return links.flatMap((link) => {
+      const access = approved.get(linkLine(link));
+      return access ? [{ ...link, access }] : [];
+    });
+  }
+
+  /** The answer is kept, also when it is no. */
+  async toRepository(workTree: string): Promise<Access | undefined> {
+    const { home, log } = this.context;
+    const { askAccess, preview } = this.asking;
+    const approvalOf = (answer: Access | 'none'): Approval => ({
+      kind: 'repository',
+      workspace: this.workspace.path,
+      hash: sha256(`${answer}\0${workTree}`),
+      names: [answer],
+    });
+    const what = `The workspace is a subfolder of the repository ${printable(workTree)}`;
+    let answer = (['write', 'read', 'none'] as const).find((it) => isApproved(home, approvalOf(it)));
+    if (!answer && askAccess && !preview) {
+      log.info(`${what}. Git needs all of it: to read it for the history, and to change it for commits.`);
+      answer = (await askAccess('Let the agent read and change the whole repository?')) ?? 'none';
+      saveApproval(home, approvalOf(answer));
+    }
+    if (answer === 'write' || answer === 'read') return answer;
+    const flag = `--mount ${shellWord(printable(workTree))}`;
+    log.warn(`${what}, so git will not work inside. Add ${flag} for its history, or ${flag}:rw to commit too.`);
+    return undefined;
   }
 
   private async obtain(approval: Approval, lines: string[], question: string): Promise<boolean> {

@@ -24,9 +24,9 @@ export interface LaunchOptions extends Asking {
 
 /** Settings and facts in, plan out. It writes nothing but what the operator approves. */
 export function planLaunch(context: Context, options: LaunchOptions): Promise<Planned> {
-  return planWith(context, options, async (config, consent, { workspace }) => {
+  return planWith(context, options, async (config, consent, placement) => {
     await consent.toWorkspace();
-    return protectionFacts(context, workspace, config, consent);
+    return protectionFacts(context, placement, config, consent);
   });
 }
 

@@ -1,6 +1,9 @@
-import { dirname } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { isWithin } from '../shared/paths.ts';
+import { entriesAt } from '../untrusted/absolute.ts';
 import { type Destination, follow, walk } from '../untrusted/index.ts';
+import { hideMatcher } from './hide.ts';
+import type { Overlay } from './overlays.ts';
 
 /** What a path is to the host: a git `config`, something that git `runs`, or only worth a `report`. */
 export type Role = 'config' | 'runs' | 'report';
@@ -24,6 +27,10 @@ export interface Guards {
   workTrees: string[];
   /** Values of `core.hooksPath` that mean another folder in each work tree. */
   relativeHooks: string[];
+  /** These two are missing from the run records of earlier releases. */
+  overlays?: Overlay[];
+  /** Protected folders that `SANDY_WRITABLE` has opened for part of their content, with the names that they held. */
+  opened?: { path: string; names: string[] }[];
 }
 
 /** Collects guards, following each path as the host's programs would. */
@@ -31,10 +38,14 @@ export class GuardList {
   readonly guards: Guards;
   readonly warnings: string[] = [];
   private readonly workspace: string;
+  private readonly writable: string[];
+  private readonly matchesWritable: (path: string) => boolean;
   private readonly seen = new Set<string>();
 
-  /** The first root is the workspace. */
-  constructor(roots: string[]) {
+  /** The first root is the workspace. `writable` are the globs of `SANDY_WRITABLE`. */
+  constructor(roots: string[], writable: string[] = []) {
+    this.writable = writable;
+    this.matchesWritable = hideMatcher(writable);
     this.workspace = roots[0] ?? '/';
     const lists = { readOnly: [], masked: [], copied: [], pinned: [], absent: [], links: [] };
     this.guards = { roots, ...lists, gitFolders: [], bareFolders: [], workTrees: [], relativeHooks: [] };
@@ -46,6 +57,25 @@ export class GuardList {
 
   /** Makes a path read-only, with whatever it links to. With `role`, it is also watched for if it is missing. */
   protect(from: string, name: string, role?: Role): void {
+    if (this.isFreed(join(name.startsWith('/') ? '/' : from, name))) return;
+    const { path, kind, links } = follow(from, name);
+    if (kind !== 'folder' || links.length > 0 || !this.isPartlyFreed(path)) {
+      this.protectAlways(from, name, role);
+      return;
+    }
+    const names = (entriesAt(path) ?? []).map((entry) => entry.name);
+    this.pin(path);
+    if (this.isNew(`open ${path}`)) this.guards.opened = [...(this.guards.opened ?? []), { path, names }];
+    for (const entry of names) this.protect(path, entry, role);
+  }
+
+  /** Whether `SANDY_WRITABLE` names this path or a folder above it. */
+  isFreed(path: string): boolean {
+    return this.writable.length > 0 && this.relativePaths(path).some((it) => this.matchesAbove(it));
+  }
+
+  /** Like `protect`, for what decides sandy's own behaviour. No setting frees it. */
+  protectAlways(from: string, name: string, role?: Role): void {
     const { path, kind } = this.fixWay(from, name);
     if (!this.reaches(path) || !this.isNew(`protect ${role} ${path}`)) return;
     if (!kind) {
@@ -81,6 +111,24 @@ export class GuardList {
 
   warn(message: string): void {
     if (this.isNew(`warn ${message}`)) this.warnings.push(message);
+  }
+
+  private isPartlyFreed(top: string): boolean {
+    if (this.writable.length === 0 || !this.reaches(top)) return false;
+    if (this.relativePaths(top).some((it) => this.writable.some((glob) => glob.startsWith(`${it}/`)))) return true;
+    return [...walk(top)].some(({ folder, entries = [] }) =>
+      entries.some(({ name }) => this.isFreed(join(folder, name))),
+    );
+  }
+
+  private matchesAbove(path: string): boolean {
+    return path !== '.' && (this.matchesWritable(path) || this.matchesAbove(dirname(path)));
+  }
+
+  private relativePaths(path: string): string[] {
+    return this.guards.roots
+      .filter((root) => root !== path && isWithin(root, path))
+      .map((root) => relative(root, path));
   }
 
   private protectLinksIn(top: string, role: Role | undefined): void {

@@ -44,6 +44,11 @@ export function mappedPath(path: string, userHome: string): string {
   return path !== userHome && isWithin(userHome, path) ? join(FIXED_HOME, relative(userHome, path)) : path;
 }
 
+/** Where a folder that is mounted beside the workspace lies inside. */
+export function pathInside({ sandboxHome }: Placement, path: string, userHome: string): string {
+  return sandboxHome === userHome ? path : mappedPath(path, userHome);
+}
+
 /** Whether a mount at this path would hide, or lie in, something that the sandbox needs. */
 export function isReserved(path: string): boolean {
   return NEEDED.some((needed) => isWithin(path, needed)) || CLOSED.some((closed) => isWithin(closed, path));

@@ -15,6 +15,10 @@ export interface EscapingLink {
   target: string | undefined;
 }
 
+export type Access = 'read' | 'write';
+
+/** The bash sandy reads the first, and takes each line there for leave to write. */
+export const LINK_LISTS = { write: '.sandy-approved-symlinks.list', read: '.sandy-read-only-symlinks.list' };
 const MAX_DEPTH = 8;
 
 /** The links that lead out of the workspace to something in the user's home. Any other resolves within the sandbox. */
@@ -42,16 +46,17 @@ export function linkLine({ link, source }: EscapingLink): string {
   return `${escaped(link)} -> ${escaped(source)}`;
 }
 
-export function linkListPath(sandboxDir: string): string {
-  return join(sandboxDir, '.sandy-approved-symlinks.list');
+/** By `linkLine`. */
+export function approvedLinks(sandboxDir: string): Map<string, Access> {
+  const listed = (access: Access): [string, Access][] =>
+    (readText(join(sandboxDir, LINK_LISTS[access]))?.split('\n') ?? []).filter(Boolean).map((line) => [line, access]);
+  return new Map([...listed('write'), ...listed('read')]);
 }
 
-/** `undefined` when the operator was never asked. */
-export function approvedLinks(sandboxDir: string): string[] | undefined {
-  return readText(linkListPath(sandboxDir))?.split('\n').filter(Boolean);
-}
-
-export function saveLinks(sandboxDir: string, links: EscapingLink[]): void {
-  const lines = links.map(linkLine).sort(byteOrder);
-  replaceFile(linkListPath(sandboxDir), lines.map((line) => `${line}\n`).join(''));
+export function saveLinks(sandboxDir: string, approved: ReadonlyMap<string, Access>): void {
+  for (const [access, name] of Object.entries(LINK_LISTS)) {
+    const lines = [...approved.keys()].filter((line) => approved.get(line) === access).sort(byteOrder);
+    if (lines.length > 0 || readText(join(sandboxDir, name)))
+      replaceFile(join(sandboxDir, name), lines.map((line) => `${line}\n`).join(''));
+  }
 }

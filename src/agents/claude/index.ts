@@ -29,6 +29,7 @@ export const claude: Agent = {
   features: ['skills', 'channels_telegram', 'channels_discord', 'remote', 'synthkit'],
   probeOrder: ['CLAUDE_CODE_OAUTH_TOKEN', 'ANTHROPIC_API_KEY', 'host_credentials_file'],
   hosts: ['claude.ai', '*.claude.ai', 'claude.com', '*.claude.com'],
+  folderFlag: { name: '--add-dir', takesMany: true },
   hostFiles: {
     settings: '.claude/settings.json',
     state: '.claude.json',

@@ -17,6 +17,7 @@ export const codex: Agent = {
   features: ['skills_context'],
   probeOrder: ['OPENAI_API_KEY', 'host_auth_json'],
   hosts: ['chatgpt.com', '*.chatgpt.com'],
+  folderFlag: { name: '--add-dir' },
   hostFiles: { login: '.codex/auth.json' },
   login: { stored: 'codex/auth.json', path: '.codex/auth.json' },
   plan,

@@ -19,6 +19,7 @@ export const gemini: Agent = {
   features: ['synthkit_toml', 'extensions'],
   probeOrder: ['GEMINI_API_KEY', 'host_tokens_json', 'host_adc'],
   hosts: [],
+  folderFlag: { name: '--include-directories', separator: ',' },
   hostFiles: { login: '.gemini/oauth_creds.json', olderLogin: '.gemini/tokens.json', adc: ADC_PATH },
   login: { stored: 'gemini/oauth_creds.json', path: '.gemini/oauth_creds.json' },
   plan,

@@ -1,5 +1,6 @@
 // Makes the project ready to build. A failure here is only ever a warning.
 import { errorMessage } from '../../shared/errors.ts';
+import { prepareGit } from '../git/set-up.ts';
 import type { Sandbox } from '../sandbox.ts';
 import { linkIntoHome } from './home-links.ts';
 import { prepareLfs } from './lfs.ts';
@@ -13,6 +14,7 @@ export function prepareWorkshop(sandbox: Sandbox): Promise<string[]> {
   return warningsOf([
     () => preparePython(sandbox),
     () => foreignModules(sandbox.plan.workspace),
+    () => prepareGit(sandbox),
     () => prepareLfs(sandbox),
     () => linkIntoHome(sandbox),
   ]);

@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync, readdirSync } from 'node:fs';
 import { unless } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
-import { gitConfigText } from '../../shared/git-config.ts';
+import { gitConfigText } from '../../shared/git/config-text.ts';
 import { findProgram } from '../../shared/run.ts';
 import type { Sandbox } from '../sandbox.ts';
 

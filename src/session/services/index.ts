@@ -3,6 +3,7 @@ import { choresService } from './chores.ts';
 import { gatewayService } from './gateway.ts';
 import { handoffService } from './handoff.ts';
 import { loginService, restoreLogins } from './logins.ts';
+import { pendingService, reportPending } from './pending.ts';
 import { protectionAfterCrash, protectionService } from './protection.ts';
 import { telegramService } from './telegram.ts';
 import { updatesService } from './updates.ts';
@@ -12,6 +13,7 @@ export const SERVICES: Service[] = [
   loginService,
   gatewayService,
   handoffService,
+  pendingService,
   protectionService,
   choresService,
   telegramService,
@@ -19,4 +21,4 @@ export const SERVICES: Service[] = [
 ];
 
 /** What must be done after every run, for a run whose supervisor was killed before it could. */
-export const AFTER_CRASH: CrashTask[] = [restoreLogins, protectionAfterCrash];
+export const AFTER_CRASH: CrashTask[] = [restoreLogins, protectionAfterCrash, reportPending];

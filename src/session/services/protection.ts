@@ -3,14 +3,18 @@ import { removeStubs } from '../../engines/mount-points.ts';
 import type { Context } from '../../host/context.ts';
 import type { Plan } from '../../plan/types.ts';
 import { errorMessage } from '../../shared/errors.ts';
-import { storedBaseline, takeBaseline } from '../../workspace/watch/baseline.ts';
+import { noteVenv } from '../../workspace/venv.ts';
+import { type Baseline, storedBaseline, takeBaseline } from '../../workspace/watch/baseline.ts';
 import { Inspector } from '../../workspace/watch/inspector.ts';
 import { PacedJob } from '../../workspace/watch/paced-job.ts';
+import { headNotice } from '../../workspace/watch/report.ts';
 import { Triggers } from '../../workspace/watch/triggers.ts';
 import type { Session } from '../session.ts';
 
 const CHECK_EVERY_MS = 3000;
 const SWEEP_EVERY_MS = 5000;
+const NEW_VENV =
+  '.venv was made during this run, and later runs keep using it. If it fails on the host, make it anew there: the sandbox then gets one of its own.';
 
 /** Watches for what mounts cannot prevent, and reports at exit. */
 export function protectionService(session: Session): void {
@@ -18,7 +22,8 @@ export function protectionService(session: Session): void {
   const { guards } = plan;
   if (!guards) return;
   const baseline =
-    (session.adopted && storedBaseline(plan.runDir)) || takeBaseline(guards, plan.workspace.path, plan.runDir);
+    (session.adopted && storedBaseline(plan.runDir)) ||
+    takeBaseline(context.env, guards, plan.workspace.path, plan.runDir);
   let hasStopped = false;
   const teller =
     (way: 'warn' | 'alarm') =>
@@ -71,7 +76,7 @@ export function protectionService(session: Session): void {
     onStaging.close();
     await Promise.all([check.stop(), sweep.stop()]);
     hasStopped = true;
-    await closeUp(context, plan, inspector);
+    await closeUp(context, plan, inspector, baseline);
   });
 }
 
@@ -80,13 +85,16 @@ export async function protectionAfterCrash(context: Context, plan: Plan): Promis
   if (!plan.guards || !baseline) return;
   const warn = (text: string): void => context.log.warn(text);
   const operator = { warn, alarm: warn, exposed: () => 'That run has ended.' };
-  await closeUp(context, plan, new Inspector(plan.guards, baseline, operator));
+  await closeUp(context, plan, new Inspector(plan.guards, baseline, operator), baseline);
 }
 
 /** The report goes straight to the log, so that a flood of earlier warnings cannot crowd it out. */
-async function closeUp({ log, env }: Context, plan: Plan, inspector: Inspector): Promise<void> {
+async function closeUp({ log, env }: Context, plan: Plan, inspector: Inspector, baseline: Baseline): Promise<void> {
   try {
-    for (const text of await inspector.finish()) log.warn(text);
+    const { path } = plan.workspace;
+    for (const text of [...(await inspector.finish()), ...headNotice(env, path, baseline)]) log.warn(text);
+    if (!plan.guest.env.SANDY_VENV_OVERLAY_ACTIVE && noteVenv(plan.sandboxDir, path, baseline.startedMs))
+      log.info(NEW_VENV);
   } finally {
     for (const path of removeStubs(plan))
       log.detail(env.SANDY_DEBUG_CLEANUP === '1' ? 0 : 2, `Removed the mount point ${path}`);

@@ -20,10 +20,25 @@ export function hostGitConfig({ env, userHome }: Context): GitConfig {
   );
 }
 
-/** Who the host's git would commit as here. git is run only when a condition may decide that. */
-export async function gitIdentity({ env }: Context, workspace: string, known: GitSetting[]): Promise<GitIdentity> {
-  const isConditional = known.some(([key]) => key.startsWith('includeif.'));
-  const settings = (isConditional && (await askGit(env, workspace))) || known;
+/** The same as they hold in this workspace. git is run only when a condition may decide that. */
+export async function effectiveSettings(
+  { env }: Context,
+  workspace: string,
+  known: GitSetting[],
+): Promise<GitSetting[]> {
+  const git = known.some(([key]) => key.startsWith('includeif.')) && findProgram('git', env.PATH);
+  if (!git) return known;
+  // `git config` runs nothing that a repository names.
+  const query = ['config', '--null', '--list', '--show-scope'];
+  const { status, stdout } = await run([git, '-C', workspace, ...query], { env, cwd: '/', timeoutMs: 3000 });
+  if (status !== 0) return known;
+  return [...stdout.matchAll(/(\w+)\0([^\0\n]+)(?:\n([^\0]*))?\0/g)]
+    .filter(([, scope]) => scope === 'system' || scope === 'global')
+    .map(([, , key = '', value = 'true']) => [key, value]);
+}
+
+/** Who the host's git would commit as. */
+export function gitIdentity({ env }: Context, settings: GitSetting[]): GitIdentity {
   const last = (key: string): string | undefined => valuesOf(settings, key).at(-1);
   const login = env.USER || unless(['ERR_SYSTEM_ERROR'], () => userInfo().username) || 'sandy';
   return {
@@ -32,15 +47,13 @@ export async function gitIdentity({ env }: Context, workspace: string, known: Gi
   };
 }
 
-/** `git config` runs nothing that a repository names. */
-async function askGit(env: NodeJS.ProcessEnv, workspace: string): Promise<GitSetting[] | undefined> {
-  const git = findProgram('git', env.PATH);
-  if (!git) return undefined;
-  const query = ['config', '--null', '--get-regexp', '^user\\.(name|email)$'];
-  const { status, stdout } = await run([git, '-C', workspace, ...query], { env, cwd: '/', timeoutMs: 3000 });
-  if (status > 1) return undefined;
-  return stdout.split('\0').map((entry) => {
-    const [key = '', value = ''] = entry.split('\n');
-    return [key, value];
-  });
+/** What the user has told jj. It is asked outside any repository, so that it reads the user's own settings alone. */
+export async function jujutsuIdentity({ env }: Context): Promise<Partial<GitIdentity>> {
+  const program = findProgram('jj', env.PATH);
+  const ask = async (key: string): Promise<[string, string][]> => {
+    const answer =
+      program && (await run([program, 'config', 'get', `user.${key}`], { env, cwd: '/', timeoutMs: 3000 }));
+    return answer && answer.status === 0 && answer.stdout.trim() ? [[key, answer.stdout.trim()]] : [];
+  };
+  return Object.fromEntries((await Promise.all(['name', 'email'].map(ask))).flat());
 }

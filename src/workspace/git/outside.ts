@@ -3,10 +3,11 @@ import { isWithin } from '../../shared/paths.ts';
 import type { Workspace } from '../identity.ts';
 import { claimedWorkTree, commonFolderOf, gitFolderOf, isGitFolder, isRecordOf } from './folders.ts';
 
-/** A folder or file of the host that the sandbox may write, and where it sees it. */
+/** A folder or file of the host, and where the sandbox sees it. */
 export interface Share {
   source: string;
   target: string;
+  readOnly?: boolean;
 }
 
 export interface OutsideGit {
@@ -17,7 +18,7 @@ export interface OutsideGit {
 }
 
 /** The git folders that a linked worktree or a submodule needs from outside the workspace. */
-export function outsideGit({ path, sandboxPath }: Workspace): OutsideGit {
+export function outsideGit({ path, sandboxPath }: Pick<Workspace, 'path' | 'sandboxPath'>): OutsideGit {
   const own = gitFolderOf(path);
   if (!own || !isGitFolder(own.path)) return { shares: [], pointsBack: true };
   const ownShare = { source: own.path, target: resolve(sandboxPath, own.text) };

@@ -4,6 +4,7 @@ import { expandTilde, isWithin } from '../../shared/paths.ts';
 import { follow } from '../../untrusted/index.ts';
 import type { GuardList } from '../guards.ts';
 import type { Workspace } from '../identity.ts';
+import { mappedPath } from '../placement.ts';
 import type { Scan } from '../scan.ts';
 import { type GitConfig, type GitSetting, readGitConfig, valuesOf } from './config.ts';
 import { claimedWorkTree, commonFolderOf, gitFolderOf, innerGitFolders, isRecordOf } from './folders.ts';
@@ -20,7 +21,7 @@ const MAX_REPOSITORIES = 400;
 /** Guards all that makes the host's git run something. Gives the settings of the workspace's own repository. */
 export function protectRepositories(list: GuardList, scans: Scan[], ground: GitGround): GitSetting[] {
   const { workspace, host } = ground;
-  const [workTrees, bareFolders] = [scans.flatMap((it) => it.workTrees), scans.flatMap((it) => it.bareFolders)];
+  const [workTrees, bareFolders] = [distinct(scans, 'workTrees'), distinct(scans, 'bareFolders')];
   if (workTrees.length + bareFolders.length > MAX_REPOSITORIES) {
     throw new SandyError(
       `The workspace holds over ${MAX_REPOSITORIES} git repositories, more than sandy can protect.`,
@@ -37,7 +38,13 @@ export function protectRepositories(list: GuardList, scans: Scan[], ground: GitG
     list.guards.bareFolders.push(folder);
     protectGitFolder(list, folder, ground);
   }
-  return settings[workTrees.indexOf(workspace.path)] ?? [];
+  const nearest = workTrees.includes(workspace.path) ? workspace.path : enclosingWorkTrees(workspace.path)[0];
+  return settings[workTrees.indexOf(nearest ?? '')] ?? [];
+}
+
+/** A mount can hold the workspace, so one tree may be scanned twice. */
+function distinct(scans: Scan[], kind: 'workTrees' | 'bareFolders'): string[] {
+  return [...new Set(scans.flatMap((scan) => scan[kind]))];
 }
 
 function enclosingWorkTrees(folder: string): string[] {
@@ -86,9 +93,10 @@ function protectGitFolder(list: GuardList, top: string, { workspace, userHome }:
     list.pin(folder);
     const common = commonFolderOf(folder);
     const isRecord = common !== undefined && isRecordOf(common.path, folder);
-    // A worktree that an earlier run made names a path of the sandbox, and stays usable.
-    const isMadeInside = (): boolean => isWithin(workspace.sandboxPath, claimedWorkTree(folder) ?? '/');
-    if (isRecord && folder !== ownFolder && !isMadeInside()) list.protect(folder, '.', 'runs');
+    // A worktree that the sandbox can write stays usable. One that was made under the mapped path names that path.
+    const isUsable = (tree = '/'): boolean =>
+      list.reaches(tree) || isWithin(mappedPath(workspace.path, userHome), tree);
+    if (isRecord && folder !== ownFolder && !isUsable(claimedWorkTree(folder))) list.protect(folder, '.', 'runs');
     if (common) list.fixWay(folder, common.text);
     list.protect(folder, 'commondir', 'runs');
     list.protect(folder, 'gitdir');

@@ -1,10 +1,13 @@
 import { join } from 'node:path';
 import { readText, replaceFile } from '../../shared/files.ts';
+import { askGit } from '../../shared/git/repository.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { parseObject } from '../../shared/json.ts';
+import { isWithin } from '../../shared/paths.ts';
 import { statAt, textAt } from '../../untrusted/absolute.ts';
 import { parseGitConfig } from '../git/config.ts';
 import { gitFolderOf } from '../git/folders.ts';
+import { hostRepository } from '../git/repository.ts';
 import type { Guards, Role } from '../guards.ts';
 
 /** How things stood as the sandbox started. It is stored, for a successor and for the sweep after a crash. */
@@ -12,6 +15,8 @@ export interface Baseline {
   format: 1;
   startedMs: number;
   head: string | undefined;
+  /** The commit at HEAD, where a protected file could be tracked. */
+  commit?: string;
   /** By path. Lines are kept as hashes, since they may hold secrets. */
   mounted: Record<string, { identity: string | undefined; lines: string[] }>;
 }
@@ -19,7 +24,7 @@ export interface Baseline {
 /** File systems stamp with a coarser clock than ours. */
 const CLOCK_SLACK_MS = 20;
 
-export function takeBaseline(guards: Guards, workspace: string, runDir: string): Baseline {
+export function takeBaseline(env: NodeJS.ProcessEnv, guards: Guards, workspace: string, runDir: string): Baseline {
   const mounted: Baseline['mounted'] = {};
   for (const path of [...guards.pinned, ...guards.copied, ...guards.masked.map((it) => it.path)]) {
     mounted[path] = { identity: identityOf(path), lines: [] };
@@ -27,7 +32,11 @@ export function takeBaseline(guards: Guards, workspace: string, runDir: string):
   for (const { path, role } of guards.readOnly) {
     mounted[path] = { identity: identityOf(path), lines: linesOf(path, role).map((line) => sha256(line)) };
   }
-  const baseline: Baseline = { format: 1, startedMs: Date.now() - CLOCK_SLACK_MS, head: headOf(workspace), mounted };
+  const startedMs = Date.now() - CLOCK_SLACK_MS;
+  const isTrackable = guards.readOnly.some(({ path }) => !guards.gitFolders.some((it) => isWithin(it, path)));
+  const repository = isTrackable ? hostRepository(env, workspace) : undefined;
+  const commit = repository && askGit(repository, 'rev-parse', '--verify', '--quiet', 'HEAD');
+  const baseline: Baseline = { format: 1, startedMs, head: headOf(env, workspace), commit, mounted };
   replaceFile(join(runDir, 'baseline.json'), JSON.stringify(baseline));
   return baseline;
 }
@@ -51,11 +60,13 @@ export function linesOf(path: string, role: Role): string[] {
 }
 
 /** A branch's name or a commit. */
-export function headOf(workspace: string): string | undefined {
+export function headOf(env: NodeJS.ProcessEnv, workspace: string): string | undefined {
   const folder = gitFolderOf(workspace)?.path;
-  const [, branch, commit] =
-    /^(?:ref: *(?:refs\/heads\/|(?=refs\/))(\S+)|([0-9a-f]{40,64}))\s*$/.exec(
-      (folder && textAt(join(folder, 'HEAD'))) ?? '',
-    ) ?? [];
+  const stored = (folder && textAt(join(folder, 'HEAD'))) ?? '';
+  // With reftable the file is only a placeholder.
+  const repository = stored.includes('refs/heads/.invalid') ? hostRepository(env, workspace) : undefined;
+  const symbolic = repository && askGit(repository, 'symbolic-ref', '--quiet', 'HEAD');
+  const text = symbolic ? `ref: ${symbolic}` : ((repository && askGit(repository, 'rev-parse', 'HEAD')) ?? stored);
+  const [, branch, commit] = /^(?:ref: *(?:refs\/heads\/|(?=refs\/))(\S+)|([0-9a-f]{40,64}))\s*$/.exec(text) ?? [];
   return branch ?? (commit && `a detached ${commit.slice(0, 12)}`);
 }

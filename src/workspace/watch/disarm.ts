@@ -1,6 +1,6 @@
 import { basename, dirname, join, relative } from 'node:path';
-import { errorMessage } from '../../shared/errors.ts';
-import { gitConfigText } from '../../shared/git-config.ts';
+import { errorMessage, unless } from '../../shared/errors.ts';
+import { gitConfigText } from '../../shared/git/config-text.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
 import { statAt, textAt } from '../../untrusted/absolute.ts';
@@ -33,11 +33,23 @@ export class Disarmer {
       unlockFolder(root, dirname(name));
       const moved = moveAside(root, name, { root, path: aside }, this.sandbox);
       replace?.(root, name);
+      // Otherwise `git add -A` would commit it under its new name.
+      if (
+        statAt(join(root, aside))?.kind === 'folder' &&
+        !statAt(join(root, aside, '.gitignore')) &&
+        !/(^|\/)\.git\//.test(path)
+      )
+        unless(['EACCES'], () => this.ignoreAll(root, aside));
       const undo = `To restore it once the sandbox has ended: mv ${shellWord(join(root, aside))} ${shellWord(path)}`;
       if (moved || replace) this.tell(printable(`${path} ${why}.${moved ? ` It is set aside. ${undo}` : ''}`));
     } catch (error) {
       this.tell(printable(`${path} ${why}, and could not be set aside: ${errorMessage(error)}. Run no git there yet.`));
     }
+  }
+
+  private ignoreAll(root: string, folder: string): void {
+    if (this.sandbox === 'stopped' || process.platform === 'linux')
+      writeFileAtomic(root, join(folder, '.gitignore'), '*\n', this.sandbox);
   }
 
   restoreLink(path: string, text: string): void {

@@ -1,9 +1,11 @@
-import { dirname, join, relative } from 'node:path';
+import type { Dirent } from 'node:fs';
+import { basename, dirname, join, relative } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { unless } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
 import { entriesAt, statAt } from '../../untrusted/absolute.ts';
+import { contentAt, fingerprint } from '../../untrusted/content.ts';
 import { follow, unlockFolder, walk } from '../../untrusted/index.ts';
 import type { GitSetting } from '../git/config.ts';
 import {
@@ -101,10 +103,40 @@ export class NewRepositories {
     if (!named || !this.reaches(named)) return;
     this.visit(named, met, !isFolder);
     if (isKnown || !guards.gitFolders.includes(commonFolderOf(named)?.path ?? named)) return;
-    for (const { path, links } of guards.relativeHooks.map((hooks) => follow(workTree, hooks))) {
+    for (const name of guards.relativeHooks) {
+      const { path, links } = follow(workTree, name);
       const hooks = links[0]?.path ?? path;
-      if (isWithin(workTree, hooks)) disarmer.setAside(hooks, 'holds the hooks of a new worktree, and is writable');
+      // Husky's stubs in `_` run the scripts beside that folder.
+      const scripts = basename(name) === '_' ? dirname(name) : name;
+      if (
+        !isWithin(workTree, hooks) ||
+        !statAt(hooks) ||
+        (links.length === 0 && this.isProtectedCopy(workTree, scripts))
+      )
+        continue;
+      disarmer.setAside(hooks, 'holds hooks of a new worktree that differ from the protected ones');
     }
+  }
+
+  /** Whether each file in this folder of a new worktree is also in the read-only folder of an old one, byte for byte. */
+  private isProtectedCopy(workTree: string, folder: string): boolean {
+    const { workTrees, readOnly } = this.around.guards;
+    const originals = workTrees
+      .map((tree) => join(tree, folder))
+      .filter((it) => readOnly.some(({ path }) => isWithin(path, it)));
+    const top = join(workTree, folder);
+    if (statAt(top)?.kind !== 'folder') return false;
+    for (const { folder: parent, entries } of walk(top)) {
+      const isSame = (entry: Dirent): boolean => {
+        const path = join(parent, entry.name);
+        const twins = originals.map((original) => join(original, relative(top, path)));
+        const isTwin = (twin: string): boolean =>
+          statAt(twin)?.size === statAt(path)?.size && fingerprint(contentAt(twin)) === fingerprint(contentAt(path));
+        return entry.isDirectory() || (entry.isFile() && twins.some(isTwin));
+      };
+      if (!entries?.every(isSame)) return false;
+    }
+    return true;
   }
 
   /** Whether a new `.git` file or link may lead to this folder. */

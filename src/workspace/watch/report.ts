@@ -1,4 +1,4 @@
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import { sha256 } from '../../shared/hash.ts';
 import { printable, shellWord, withoutPasswords } from '../../shared/text.ts';
 import { entriesAt, statAt, textAt } from '../../untrusted/absolute.ts';
@@ -11,11 +11,18 @@ const HOLDS_SECRETS = ['.netrc', '.npmrc', '.pypirc', '.yarnrc.yml', '.envrc', '
 
 /** What the operator should review after a run. `unmounted` are the paths that lost their protection. */
 export function closingReport(
-  { absent, readOnly, roots }: Guards,
+  { absent, readOnly, opened = [] }: Guards,
   baseline: Baseline,
   unmounted: ReadonlySet<string>,
 ): string[] {
-  const appeared = absent.filter(({ path, role }) => role === 'report' && hasContent(path));
+  const appeared = [
+    ...absent.filter(({ path, role }) => role === 'report' && hasContent(path)),
+    ...opened.flatMap(({ path, names }) =>
+      (entriesAt(path) ?? [])
+        .filter(({ name }) => !names.includes(name))
+        .map(({ name }) => ({ path: join(path, name) })),
+    ),
+  ];
   return [
     ...appeared.map(({ path }) =>
       printable(
@@ -23,7 +30,6 @@ export function closingReport(
       ),
     ),
     ...readOnly.filter(({ path }) => unmounted.has(path)).map(({ path, role }) => changesTo(path, role, baseline)),
-    ...headNotice(roots[0] ?? '/', baseline),
   ];
 }
 
@@ -52,8 +58,8 @@ function changesTo(path: string, role: Role, baseline: Baseline): string {
   return `${heading} Lines new since launch: ${added.length}. Lines gone: ${removed}.${shown.join('')}`;
 }
 
-function headNotice(workspace: string, baseline: Baseline): string[] {
-  const [before, now] = [baseline.head, headOf(workspace)];
+export function headNotice(env: NodeJS.ProcessEnv, workspace: string, baseline: Baseline): string[] {
+  const [before, now] = [baseline.head, headOf(env, workspace)];
   if (!before || before === now) return [];
   const moved = now ? `HEAD moved from ${before} to ${now}.` : `HEAD was ${before}, and is now damaged or gone.`;
   return [printable(moved)];

@@ -38,7 +38,7 @@ describe.each(ENGINES)('on $name', (setup) => {
        rm .githooks; hook .githooks`,
       { SANDY_HIDE: '.env' },
     );
-    expect(stdout).toBe('allowed: touch scripts/allowed && rm scripts/allowed\nSANDY_HIDE=private\n1 3.11\n1\n');
+    expect(stdout).toBe('allowed: touch scripts/allowed && rm scripts/allowed\nhostSANDY_HIDE=private\n1 3.11\n1\n');
     expect(stderr).toMatch(/\.githooks was changed/);
     expect(existsSync(join(cwd, '.claude/commands/own.md'))).toBe(false);
     expect(w.git(cwd, 'status', '--porcelain').replace(/\n.*set-aside.*/g, '')).toBe(status);

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { gitConfigText } from '../../../src/shared/git-config.ts';
+import { gitConfigText } from '../../../src/shared/git/config-text.ts';
 
 test('git reads back exactly the entries that were written', () => {
   const text = (...more: string[]) =>

@@ -10,6 +10,15 @@ export function gitConfigText(entries: [key: string, value: string][]): string {
     .join('');
 }
 
+/** The variables that give git these entries, above those of any file. */
+export function gitConfigVariables(entries: [key: string, value: string][]): Record<string, string> {
+  const variables = entries.flatMap(([key, value], index) => [
+    [`GIT_CONFIG_KEY_${index}`, key],
+    [`GIT_CONFIG_VALUE_${index}`, value],
+  ]);
+  return entries.length > 0 ? { ...Object.fromEntries(variables), GIT_CONFIG_COUNT: String(entries.length) } : {};
+}
+
 function quoted(text: string): string {
   return `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
 }

@@ -1,0 +1,65 @@
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { type Context, physicalPath } from '../../host/context.ts';
+import { lockDir, sandboxDir } from '../../host/home.ts';
+import { lockHolder } from '../../host/lock.ts';
+import { type Proposal, propose, takeProposals } from '../../session/accept.ts';
+import { lockWorkspace, makeWay } from '../../session/workspace-lock.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { isWithin } from '../../shared/paths.ts';
+import { printable, printableLines } from '../../shared/text.ts';
+import { locateWorkspace, type Workspace } from '../../workspace/identity.ts';
+import { type Places, pendingChanges, savedPlaces, settlePlaces, statusLetter } from '../../workspace/pending.ts';
+import type { Invocation } from '../flags.ts';
+import { confirmPlan } from '../prompt.ts';
+
+/** `--accept [PATH…]`. */
+export async function run(context: Context, invocation: Invocation): Promise<number> {
+  const workspace = locateWorkspace(context, invocation.flags.get('--workspace'));
+  const places = (): Places => savedPlaces(sandboxDir(context.home, workspace.name), workspace.path);
+  if (invocation.flags.has('--dry-run')) return review(context, invocation, workspace, places());
+  if (lockHolder(lockDir(context.home, workspace.name))?.alive) {
+    throw new SandyError(
+      `A sandbox is running in ${workspace.path}, and replacing a protected file would end its protection.`,
+      'End the sandbox first. To look now, add --dry-run.',
+    );
+  }
+  await makeWay(context, workspace);
+  const lock = await lockWorkspace(context, workspace);
+  try {
+    await settlePlaces(context.env, places());
+    return await review(context, invocation, workspace, places());
+  } finally {
+    lock.release();
+  }
+}
+
+async function review(context: Context, invocation: Invocation, workspace: Workspace, places: Places): Promise<number> {
+  const pending = pendingChanges(context.env, places);
+  const tops = invocation.rest.map((given) => {
+    const typed = resolve(invocation.flags.has('--workspace') ? workspace.path : '.', given);
+    // The last name stays as it is, since a protected path can be a symlink.
+    const top = join(physicalPath(dirname(typed)), basename(typed));
+    if (pending.some(({ path }) => isWithin(top, path))) return top;
+    throw new SandyError(`No change waits at ${printable(given)}.`, 'sandy --accept --dry-run shows those that do.');
+  });
+  const proposals = pending
+    .filter(({ path }) => tops.length === 0 || tops.some((top) => isWithin(top, path)))
+    .map((change) => propose(context, change));
+  const title = ({ change }: Proposal): string => `${statusLetter(change)} ${relative(workspace.path, change.path)}`;
+  for (const proposal of proposals) {
+    const patch = printableLines(proposal.patch.replaceAll('\t', '    ').replaceAll('\r\n', '\n'));
+    const remark = proposal.remark ? `${printable(proposal.remark)}\n` : '';
+    process.stdout.write(`=== ${printable(title(proposal))}\n${remark}${patch}\n`);
+  }
+  const taken = proposals.filter(({ applies }) => applies);
+  const plan = {
+    heading: 'Programs on the host may run what these files say. To accept:',
+    items: taken.map(title),
+    nothing: proposals.length > 0 ? 'sandy can take none of these.' : 'No change to a protected file waits.',
+  };
+  if (await confirmPlan(context, invocation, plan)) {
+    await takeProposals(context, places, taken);
+    process.stdout.write(`Accepted ${taken.length} ${taken.length === 1 ? 'change' : 'changes'}.\n`);
+  }
+  return taken.length === proposals.length || invocation.flags.has('--dry-run') ? 0 : 1;
+}

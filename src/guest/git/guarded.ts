@@ -1,0 +1,77 @@
+// Runs a git command in a work tree that has protected files, and settles the holds on them afterwards.
+import { mkdtempSync } from 'node:fs';
+import { join } from 'node:path';
+import { makeFolder, readText, removeTree } from '../../shared/files.ts';
+import type { GuardedTree } from '../../shared/git/guards.ts';
+import { type Holds, outside } from '../../shared/git/holds.ts';
+import { exactPattern } from '../../shared/git/repository.ts';
+import { SCRATCH_DIR } from '../../shared/layout.ts';
+import { poll } from '../../shared/waiting.ts';
+import { type CommandLine, hasOption } from './command-line.ts';
+import { stashAction } from './edits.ts';
+import { type Invocation, NESTED, named, programOf, runRealGit, tell } from './invocation.ts';
+import { move } from './move.ts';
+import { isMixedReset } from './refusals.ts';
+import { showOverlayEdits, stage } from './stage.ts';
+import { readHolds, settleInside } from './tree.ts';
+
+const EXCLUDE_WAIT_MS = 4000;
+
+/** `undefined` when the command needs no help. */
+export async function runGuarded(invocation: Invocation): Promise<number | undefined> {
+  const { line, gitDir } = invocation;
+  const tree = treeOf(invocation);
+  // The holds describe the repository's own index, and no other.
+  if (!tree || process.env[NESTED] === gitDir || process.env.GIT_INDEX_FILE) return undefined;
+  if (['list', 'show', 'drop', 'clear', 'create', 'store'].includes(stashAction(line) ?? '')) return undefined;
+  if (line.verb === 'clean') return runRealGit(programOf(invocation), sparingMounts(line, tree));
+  const scratch = mkdtempSync(`${SCRATCH_DIR}/git-`);
+  try {
+    if (['status', 'diff'].includes(line.verb)) return await showOverlayEdits(invocation, tree, scratch);
+    // A command that was killed has left its record unsettled.
+    const found = readHolds(gitDir);
+    const before = found.covered.length > 0 ? await settled(invocation, tree) : found;
+    const stages = ['add', 'stage', 'commit', 'rm', 'mv'].includes(line.verb) || isMixedReset(line);
+    const running = stages ? stage(invocation, tree, before) : move(invocation, tree, before, scratch);
+    return await running.finally(async () => announce(invocation, tree, before, await settled(invocation, tree)));
+  } finally {
+    removeTree(scratch);
+  }
+}
+
+function treeOf({ guards, repository: { workTree }, gitDir, commonDir }: Invocation): GuardedTree | undefined {
+  const known = guards.trees.find((it) => it.workTree === workTree && it.gitDir === gitDir);
+  const isNewWorktree = !known && gitDir !== commonDir && guards.gitDirs.includes(commonDir);
+  if (!isNewWorktree || guards.relativeHooks.length === 0) return known;
+  // No mount covers its hooks, and the host would set them aside if git changed them.
+  makeFolder(join(gitDir, 'info'));
+  return { workTree, gitDir, readOnly: guards.relativeHooks, hidden: [], absent: [], overlays: [], ownFolders: [] };
+}
+
+async function settled({ repository, gitDir }: Invocation, tree: GuardedTree): Promise<Holds> {
+  const holds = readHolds(gitDir);
+  return holds.held.size + holds.covered.length > 0 ? settleInside(repository, tree, holds) : holds;
+}
+
+async function announce({ commonDir }: Invocation, tree: GuardedTree, before: Holds, after: Holds): Promise<void> {
+  const fresh = [...after.held.keys()].filter((path) => !before.held.has(path));
+  const stale = outside([...tree.overlays, ...tree.hidden], fresh);
+  if (stale.length > 0) {
+    tell(`These files are protected, so git has moved on and they keep their old content: ${named(stale)}.`);
+    tell('Commits are right all the same. The operator updates the files with: sandy --accept');
+  }
+  // The supervisor answers the record by listing removed files in info/exclude, which only the host can write.
+  const lines = (): string[] => readText(join(commonDir, 'info/exclude'))?.split('\n') ?? [];
+  const isUpToDate = (path: string): boolean => lines().includes(exactPattern(path)) === after.removed.includes(path);
+  const changed = [...before.removed, ...after.removed].filter(
+    (it) => before.removed.includes(it) !== after.removed.includes(it),
+  );
+  await poll({ timeoutMs: EXCLUDE_WAIT_MS, everyMs: 10 }, () => changed.every(isUpToDate));
+}
+
+/** `git clean` fails at a mount point. With `-X` an `--exclude` would name more to delete, and `!` spares it. */
+function sparingMounts(line: CommandLine, { readOnly, hidden, ownFolders }: GuardedTree): CommandLine {
+  const sign = hasOption(line, '-X') ? '!' : '';
+  const spared = [...readOnly, ...hidden, ...ownFolders].map((path) => `--exclude=${sign}${exactPattern(path)}`);
+  return { ...line, args: [...spared, ...line.args] };
+}

@@ -1,0 +1,104 @@
+// Runs a git command that writes a work tree with protected files.
+//
+// For the length of the command those files are outside a sparse checkout, so git moves the index and the history and
+// leaves them alone. Afterwards only the entries that now differ from the host's copy keep their skip-worktree bit.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { readText } from '../../shared/files.ts';
+import type { GuardedTree } from '../../shared/git/guards.ts';
+import { type Holds, isCovered, liftHolds, outside } from '../../shared/git/holds.ts';
+import { exactPattern, type IndexEntry, indexEntries, isSparse, updateIndex } from '../../shared/git/repository.ts';
+import { hasOption } from './command-line.ts';
+import { autostashes, pathCheckout, stashAction, treatmentOf } from './edits.ts';
+import { type Invocation, NESTED, programOf, runRealGit } from './invocation.ts';
+import { checkNothingStaged, checkPathCheckout } from './refusals.ts';
+import { Rollback } from './rollback.ts';
+import { ignoringUntracked, planUnstashing } from './stash.ts';
+import { isPresent, pathsFrom, saveHolds, versionOnDisk, withEntries } from './tree.ts';
+
+const SPARSE = [
+  ...['core.sparseCheckout=true', 'core.sparseCheckoutCone=false', 'index.sparse=false'],
+  'sparse.expectFilesOutsideOfPatterns=true',
+].flatMap((setting) => ['-c', setting]);
+
+/** The caller settles the record that this leaves, also when it throws. */
+export async function move(invocation: Invocation, tree: GuardedTree, before: Holds, scratch: string): Promise<number> {
+  const { line, repository, gitDir } = invocation;
+  const present = [...tree.readOnly, ...tree.hidden];
+  const fixed = fixedPaths(invocation, tree, before);
+  const covered = [...fixed, ...tree.overlays];
+  const entries = indexEntries(repository, covered);
+  const holds = { ...withEntries(before, entries), covered };
+  const edited = pathsFrom(repository, ['ls-files', '--modified'], tree.readOnly);
+  const treatment = edited.length > 0 ? treatmentOf(invocation) : 'keeps';
+
+  const merges = ['merge', 'pull'].includes(line.verb) && !hasOption(line, '--abort', '--continue', '--quit');
+  const autostash = autostashes(invocation);
+  const unstages =
+    ['push', 'save'].includes(stashAction(line) ?? '') || (line.verb === 'reset' && hasOption(line, '--keep'));
+  if (merges || autostash || unstages) checkNothingStaged(invocation, fixed);
+  const checkout = pathCheckout(invocation);
+  const named = checkout && checkPathCheckout(invocation, checkout, fixed);
+  const unstashing = planUnstashing(invocation, { fixed, holds, entries }, scratch);
+  const options = [...line.options, ...SPARSE, ...ignoringUntracked(invocation, present, scratch)];
+
+  saveHolds(gitDir, holds);
+  const inSight = treatment === 'keeps' || treatment === 'stashes' ? edited : [];
+  await setBits(invocation, tree, before, new Map([...entries].filter(([path]) => !inSight.includes(path))));
+  const sparse = { ...repository, git: [...repository.git, ...SPARSE], env: { ...repository.env, [NESTED]: gitDir } };
+  const rollback = new Rollback({ ...invocation, repository: sparse }, present, scratch);
+  const status = await withPatterns(invocation, fixed, treatment === 'keeps' ? edited : [], async () => {
+    const env = { ...rollback.env, [NESTED]: gitDir };
+    const ended = await runRealGit(programOf(invocation), { ...(unstashing?.line ?? line), options }, env);
+    if (ended !== 0) rollback.refuseIfBlocked();
+    if (merges && !autostash) rollback.refuseIfOverwritten(new Map([...entries].filter(([it]) => edited.includes(it))));
+    return ended;
+  });
+  if (status !== 0) return status;
+
+  const takenAway = ['stashes', 'discards'].includes(treatment)
+    ? edited.filter((it) => named?.includes(it) ?? true)
+    : [];
+  for (const path of takenAway) holds.held.set(path, versionOnDisk(repository, path, '-w'));
+  for (const path of unstashing?.paths ?? []) holds.held.set(path, entries.get(path)?.version ?? '');
+  saveHolds(gitDir, holds);
+  unstashing?.finish();
+  return 0;
+}
+
+/** What git must not write. */
+function fixedPaths({ repository }: Invocation, tree: GuardedTree, { held }: Holds): string[] {
+  // A path that the agent has made since the launch is as writable as any other.
+  const guarded = [...tree.readOnly, ...tree.hidden, ...tree.absent.filter((path) => !isPresent(repository, path))];
+  return [...guarded, ...outside([...guarded, ...tree.overlays], [...held.keys()])];
+}
+
+/** Git can write an overlay, so there the bits go off. */
+async function setBits(
+  { repository }: Invocation,
+  tree: GuardedTree,
+  holds: Holds,
+  entries: ReadonlyMap<string, IndexEntry>,
+): Promise<void> {
+  const merged = [...entries.keys()].filter((path) => !entries.get(path)?.isUnmerged);
+  const inOverlays = outside(tree.hidden, merged).filter((path) => isCovered(tree.overlays, path));
+  const toSkip = merged.filter((path) => !inOverlays.includes(path) && !entries.get(path)?.skipsWorkTree);
+  const toShow = inOverlays.filter((path) => holds.held.has(path) && !holds.ownBits.includes(path));
+  await updateIndex(repository, '--skip-worktree', toSkip);
+  await liftHolds(repository, holds, toShow);
+}
+
+/** Leaves `fixed` out of the checkout, on top of the user's own patterns, with the exception of `kept`. */
+async function withPatterns(
+  { repository, gitDir }: Invocation,
+  fixed: string[],
+  kept: string[],
+  action: () => Promise<number>,
+): Promise<number> {
+  const file = join(gitDir, 'info/sparse-checkout');
+  const own = readText(file) ?? '';
+  const base = own !== '' && isSparse(repository) ? own : '/*';
+  const patterns = [base, ...fixed.map((it) => `!${exactPattern(it)}`), ...kept.map(exactPattern)];
+  writeFileSync(file, `${patterns.join('\n')}\n`);
+  return action().finally(() => writeFileSync(file, own));
+}

@@ -1,0 +1,127 @@
+// A conflict makes git write a protected file after all. No option foresees that for every command, so the failed
+// write is noticed, and the command is taken back.
+import { existsSync, lstatSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { unless } from '../../shared/errors.ts';
+import { readText } from '../../shared/files.ts';
+import { isCovered } from '../../shared/git/holds.ts';
+import { askGit, type IndexEntry, indexEntries, listGit, runGit } from '../../shared/git/repository.ts';
+import { parseObject } from '../../shared/json.ts';
+import { hasOption } from './command-line.ts';
+import { type Invocation, named, ON_THE_HOST, refusal } from './invocation.ts';
+import { pathsFrom } from './tree.ts';
+
+/** The file in the git directory that marks each operation, and the command that aborts it. */
+const OPERATIONS = [
+  ['rebase-apply/applying', 'am'],
+  ['rebase-apply', 'rebase'],
+  ['rebase-merge', 'rebase'],
+  ['MERGE_HEAD', 'merge'],
+  ['REVERT_HEAD', 'revert'],
+  ['CHERRY_PICK_HEAD', 'cherry-pick'],
+  ['sequencer', 'cherry-pick'],
+] as const;
+/** An abort clears these, also where an earlier command had left them. */
+const MARKERS = ['CHERRY_PICK_HEAD', 'REVERT_HEAD', 'ORIG_HEAD', 'MERGE_MSG'];
+const MERGING = ['merge', 'pull', 'rebase', 'cherry-pick', 'revert', 'am'];
+const FAILED_WRITE = /(?:unable to (?:unlink old|create file|create symlink|write file)|directory at) '?(.+?)(?:'|: )/;
+
+/** Made before the command runs. */
+export class Rollback {
+  /** For the command: git then records its errors, which the user sees as usual. */
+  readonly env: NodeJS.ProcessEnv;
+  private readonly invocation: Invocation;
+  private readonly readOnly: string[];
+  private readonly trace: string;
+  private readonly startedMs: number;
+  private readonly underwayBefore: string[];
+  private readonly markers: { path: string; text: string | undefined }[];
+  private readonly head: string | undefined;
+  private readonly dirtyBefore: Set<string>;
+
+  constructor(invocation: Invocation, readOnly: string[], scratch: string) {
+    const merges = MERGING.includes(invocation.line.verb) && readOnly.length > 0;
+    this.invocation = invocation;
+    this.readOnly = merges ? readOnly : [];
+    this.trace = join(scratch, 'trace');
+    this.env = merges ? { GIT_TRACE2_EVENT: this.trace, GIT_TRACE2_EVENT_BRIEF: '1' } : {};
+    writeFileSync(this.trace, '');
+    // By the clock that stamps files, which is coarser than ours.
+    this.startedMs = statSync(this.trace).ctimeMs;
+    this.underwayBefore = this.underway();
+    this.markers = MARKERS.map((name) => join(invocation.gitDir, name)).map((path) => ({ path, text: readText(path) }));
+    this.head = merges ? askGit(invocation.repository, 'rev-parse', '--verify', '--quiet', 'HEAD') : undefined;
+    this.dirtyBefore = new Set(merges ? listGit(invocation.repository, ['ls-files', '-z', '--modified']) : []);
+  }
+
+  /** After a failure. If a protected file was its cause, undoes the command and throws. */
+  refuseIfBlocked(): void {
+    const { repository, line } = this.invocation;
+    const errors = (readText(this.trace) ?? '').split('\n').filter((event) => event.includes('"event":"error"'));
+    const unwritten = errors.flatMap((event) => FAILED_WRITE.exec(String(parseObject(event)?.msg))?.[1] ?? []);
+    const unmerged = pathsFrom(repository, ['diff-files', '--name-only', '--diff-filter=U'], this.readOnly);
+    const blocked = [...new Set([...unwritten.filter((path) => isCovered(this.readOnly, path)), ...unmerged])];
+    if (blocked.length === 0) return;
+
+    const cause = `git ${line.verb} has to write ${named(blocked)}, as for a conflict, and that is protected.`;
+    this.undoWrites();
+    const reached = askGit(repository, 'rev-parse', '--short', 'HEAD');
+    // Left as it is, an operation that was being continued would skip the blocked commit at its next step.
+    const continued = this.underwayBefore.includes(line.verb) && hasOption(line, '--continue', '--skip');
+    const operation = continued ? line.verb : this.begun();
+    const aborted = operation ? runGit(repository, [operation, '--abort']) : undefined;
+    if (aborted?.ok === false) throw refusal(`${cause} It could not be undone: ${aborted.stderr}`, ON_THE_HOST);
+    if (!operation && unmerged.length > 0) runGit(repository, ['reset', '--merge']);
+    for (const { path, text } of continued ? [] : this.markers) if (text) writeFileSync(path, text);
+    const outcome = continued
+      ? `The ${operation} is aborted. Its commits so far end at ${reached}.`
+      : 'All is as it was before the command.';
+    throw refusal(`${cause} ${outcome}`, ON_THE_HOST);
+  }
+
+  /** git could not see the user's edits to these entries. If it has merged past one, undoes that and throws. */
+  refuseIfOverwritten(edited: ReadonlyMap<string, IndexEntry>): void {
+    const { repository, line } = this.invocation;
+    const now = indexEntries(repository, [...edited.keys()]);
+    const changed = [...edited.keys()].filter((path) => now.get(path)?.version !== edited.get(path)?.version);
+    if (changed.length === 0 || !this.head) return;
+    const operation = this.begun();
+    runGit(repository, operation ? [operation, '--abort'] : ['reset', '--merge', this.head]);
+    throw refusal(
+      `git ${line.verb} would overwrite the uncommitted edits to ${named(changed)}. It has been undone.`,
+      'Commit them first.',
+    );
+  }
+
+  /** git had written the other files, and not yet the index. Only content that git has stored is overwritten. */
+  private undoWrites(): void {
+    const { repository } = this.invocation;
+    const list = (...flags: string[]): string[] => listGit(repository, ['ls-files', '-z', ...flags]);
+    const unmerged = new Set(list('--unmerged').map((record) => record.replace(/^.*?\t/, '')));
+    const isGitsWork = (path: string): boolean => {
+      if (this.dirtyBefore.has(path)) return false;
+      const stats = unless(['ENOENT', 'ENOTDIR'], () => lstatSync(join(repository.workTree, path)));
+      if (!stats) return true;
+      if (stats.ctimeMs < this.startedMs || stats.isDirectory()) return false;
+      const id = stats.isSymbolicLink() ? undefined : askGit(repository, 'hash-object', '--', path);
+      return stats.isSymbolicLink() || (id !== undefined && runGit(repository, ['cat-file', '-e', id]).ok);
+    };
+    for (const path of list('--others', '--exclude-standard').filter(isGitsWork)) {
+      rmSync(join(repository.workTree, path));
+      const isRemoved = (folder: string): unknown =>
+        unless(['ENOTEMPTY', 'EBUSY'], () => rmdirSync(join(repository.workTree, folder)) ?? true);
+      for (let folder = dirname(path); folder !== '.' && isRemoved(folder); ) folder = dirname(folder);
+    }
+    const changed = list('--modified').filter((path) => !unmerged.has(path) && isGitsWork(path));
+    runGit(repository, ['checkout-index', '--force', '-u', '-z', '--stdin'], changed.map((it) => `${it}\0`).join(''));
+  }
+
+  /** The operation that this command has started and not finished. */
+  private begun(): string | undefined {
+    return this.underway().find((operation) => !this.underwayBefore.includes(operation));
+  }
+
+  private underway(): string[] {
+    return OPERATIONS.filter(([marker]) => existsSync(join(this.invocation.gitDir, marker))).map(([, name]) => name);
+  }
+}
