@@ -28,7 +28,8 @@ export function operatorCertificates(path: string | undefined): string[] {
 /** Leaves out the public authorities that Node ships, which are most of a system's bundle. */
 export async function withoutPublicRoots(certificates: readonly string[]): Promise<string[]> {
   if (certificates.length === 0) return [];
-  const body = (certificate: string): string => certificate.replace(/\s/g, '');
+  // Node breaks its lines at another column than OpenSSL does.
+  const body = (certificate: string): string => certificate.replaceAll('\n', '');
   const known = new Set((await import('node:tls')).rootCertificates.map(body));
   return certificates.filter((certificate) => !known.has(body(certificate)));
 }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { ENGINES, liveSandbox, NATIVE, NATIVE_USER, on, runThenReport, world } from '../../lab/index.ts';
+import { CLAUDE, openAgent } from '../agents/kit.ts';
 
 const SMALL = { SANDY_TMP_SIZE: '64m', SANDY_HOME_SIZE: '80m', SANDY_SHM_SIZE: '96m', SANDY_PROCESSES: '150' };
 
@@ -42,6 +43,17 @@ describe.each([...ENGINES, NATIVE_USER])('$name', (setup) => {
     const { code, stderr } = await w.sandy(['-p', 'go'], { cwd: w.workspace('app') });
     expect([code, stderr.match(/SANDY_\w+/g)?.sort()]).toEqual([0, ['SANDY_PROCESSES', 'SANDY_SHM_SIZE']]);
   });
+});
+
+test('an interactive session names a limit that it met, once it has given the screen back', async () => {
+  const w = on(NATIVE, world({ env: SMALL }));
+  const cwd = w.workspace('app');
+  await w.model(() => ({ text: 'Hello.' }));
+  const terminal = await openAgent(w, cwd, CLAUDE);
+  expect(await w.sandy(['--exec', 'sh', '-c', `(${overfill('/dev/shm')}); true`], { cwd })).toMatchObject({ code: 0 });
+  await w.sandy(['--exec', 'tmux', 'kill-server'], { cwd });
+  await terminal.exited();
+  expect(terminal.screen()).toContain('SANDY_SHM_SIZE');
 });
 
 test('a workspace may lower a limit, and needs approval to raise one', async () => {
