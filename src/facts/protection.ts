@@ -3,6 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import type { Config } from '../config/keys.ts';
 import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
+import { npmSettings } from '../host/npm-settings.ts';
 import { isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
 import { entriesAt, statAt, textAt } from '../untrusted/absolute.ts';
@@ -29,7 +30,7 @@ export interface ProtectionFacts {
   /** Of those, what the operator asked for. */
   mounted: Share[];
   /** The work trees whose git directory the sandbox can write. `hasInfo`: that directory has, or may get, an `info`. */
-  repositories: { workTree: string; gitDir: string; hasInfo: boolean }[];
+  repositories: { workTree: string; gitDir: string; hasInfo: boolean; isInfoFree: boolean }[];
   /** Hook directories that a hook manager generates, and rewrites at each install. */
   generatedHooks: string[];
   /** Present when the host's `.venv` is overlaid. */
@@ -77,6 +78,8 @@ export async function protectionFacts(
   protectSandy(list);
   // The broker reads these while the sandbox runs, and trusts them with the real keys.
   for (const file of [config.SANDY_CA_CERTS, context.env.NODE_EXTRA_CA_CERTS]) if (file) list.protectAlways('/', file);
+  // They decide which registries strict mode allows at the next launch.
+  for (const file of npmSettings(context).files) list.protectAlways('/', file);
   for (const path of scans.flatMap(({ hidden }) => hidden)) list.mask(dirname(path), basename(path));
   for (const root of sourcesOf([...mounted, ...linked], true)) guardReadOnlyShare(list, root, scanOf(root));
   list.guards.overlays = overlaysOf(list, context, workspace);
@@ -88,7 +91,7 @@ export async function protectionFacts(
     guards: list.guards,
     shares,
     mounted,
-    repositories: repositoriesIn(list.guards),
+    repositories: repositoriesIn(list),
     generatedHooks: generatedHooksIn(list.guards),
     venv: config.SANDY_VENV_OVERLAY ? venvOf(context, workspace) : undefined,
     git: await gitFacts(context, workspace, { user: await userSettings, own, isVisible }),
@@ -107,13 +110,17 @@ function guardReadOnlyShare(list: GuardList, root: string, { hidden, settingsFol
   }
 }
 
-function repositoriesIn({ workTrees, gitFolders, readOnly }: Guards): ProtectionFacts['repositories'] {
+function repositoriesIn(list: GuardList): ProtectionFacts['repositories'] {
+  const { workTrees, gitFolders, readOnly } = list.guards;
   return workTrees.flatMap((workTree) => {
     const gitDir = gitFolderOf(workTree)?.path;
     if (!gitDir || !gitFolders.includes(gitDir) || readOnly.some(({ path }) => isWithin(path, gitDir))) return [];
     const info = statAt(join(gitDir, 'info'))?.kind;
     // A linked worktree has none of its own, unless it is sparse.
-    return (info ?? 'folder') === 'folder' ? [{ workTree, gitDir, hasInfo: !!info || !commonFolderOf(gitDir) }] : [];
+    const hasInfo = info !== undefined || !commonFolderOf(gitDir);
+    const isInfoFree =
+      info === 'folder' && !readOnly.some(({ path }) => path === join(gitDir, 'info')) && !commonFolderOf(gitDir);
+    return (info ?? 'folder') === 'folder' ? [{ workTree, gitDir, hasInfo, isInfoFree }] : [];
   });
 }
 

@@ -1,6 +1,7 @@
 import { agentNamed } from '../agents/index.ts';
 import type { AgentInside, AgentPlace } from '../agents/types.ts';
 import type { GuestPlan, GuestSecrets } from '../link/guest-plan.ts';
+import { FALLBACK_BIN } from '../shared/layout.ts';
 import { type Argv, findProgram, run } from '../shared/run.ts';
 import { synthkitSkills } from './workshop/synthkit.ts';
 
@@ -49,7 +50,7 @@ export async function attempt(
 
 function sharedEnvironment(plan: GuestPlan, secrets: GuestSecrets): NodeJS.ProcessEnv {
   const venv = plan.env.SANDY_VENV_OVERLAY_ACTIVE && `${plan.workspace}/.venv`;
-  const searchPath = [...(venv ? [`${venv}/bin`] : []), ...plan.path, process.env.PATH].join(':');
+  const searchPath = [...(venv ? [`${venv}/bin`] : []), ...plan.path, process.env.PATH, FALLBACK_BIN].join(':');
   return {
     // An engine unsets a variable by making it empty.
     ...Object.fromEntries(Object.entries(process.env).filter(([, value]) => value)),

@@ -33,13 +33,15 @@ export function gitGuardMounts(
 
   const trees = repositories
     .filter(({ workTree, gitDir }) => isOpen(workTree) && isOpen(gitDir))
-    .flatMap(({ workTree, gitDir, hasInfo }): GuardedTree[] => {
+    .flatMap(({ workTree, gitDir, hasInfo, isInfoFree }): GuardedTree[] => {
       const lists = guardedIn(workTree, protection);
       const present = [lists.readOnly, lists.hidden, lists.overlays].flat();
       if (present.length === 0 && !guards.roots.includes(workTree)) return [];
+      const tree = { workTree: inside(workTree) ?? '', gitDir: inside(gitDir) ?? '', ...lists };
+      if (isInfoFree) return [tree];
       const originalInfo = hasInfo ? original(join(gitDir, 'info')) : undefined;
       privateFolder(join(gitDir, 'info'));
-      return [{ workTree: inside(workTree) ?? '', gitDir: inside(gitDir) ?? '', originalInfo, ...lists }];
+      return [{ ...tree, hasPrivateInfo: true, originalInfo }];
     });
   const copies = generatedHooks
     .filter((folder) => isOpen(folder) && !covers.some((it) => isWithin(folder, it)))

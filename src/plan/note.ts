@@ -71,6 +71,8 @@ function aboutGit({ facts }: PlanInput, { guards, repositories, git }: Protectio
       "The repository's git config is read-only, so `git config` cannot change it, and `git remote add` and `git submodule add` cannot work. Ask the operator to run them. No upstream is recorded: a branch with none follows the remote branch of its own name. Ignore a complaint about writing the config after `git push -u` or `git branch -d`.",
     'Use the `git` on your PATH. When it moves to a commit that changes a read-only file, the history is right and the file keeps its old content until the operator runs `sandy --accept`. A command that would have to write such a file, as for a conflict, is refused.',
     'Make worktrees inside the workspace, such as in `.worktrees/`.',
+    hasReadOnlyConfig &&
+      'The hooks that the operator has installed in the repository run here, and so do those that husky or lefthook install. `pre-commit install` cannot work: where its hook is missing, run `pre-commit run` yourself before you commit.',
     git.missingHooks && "The user's own git hooks lie outside the sandbox, and do not run here.",
     created,
   ];

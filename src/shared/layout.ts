@@ -13,6 +13,8 @@ export const LINK_DIR = '/run/sandy';
 export const LINK_SOCKET = `${LINK_DIR}/link.sock`;
 /** The guest's notes to itself. They outlive a guest crash and end with the sandbox. */
 export const SCRATCH_DIR = '/tmp/.sandy';
+/** Last on the search path: stand-ins for programs that the sandbox lacks. */
+export const FALLBACK_BIN = `${SCRATCH_DIR}/bin`;
 export const SESSION_MARKER = '/etc/sandy-session.json';
 export const TMUX_SESSION = 'sandy';
 /** The name by which a sandbox reaches the host's listed ports. */

@@ -3,6 +3,7 @@ import { SandyError } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { GIT_GUARDS_FILE, type GitGuards } from '../../shared/git/guards.ts';
 import type { Repository } from '../../shared/git/repository.ts';
+import { GUEST_DIR } from '../../shared/layout.ts';
 import { finished } from '../../shared/run.ts';
 import { printable } from '../../shared/text.ts';
 import { argvOf, type CommandLine } from './command-line.ts';
@@ -18,6 +19,7 @@ export interface Invocation {
 
 /** Names the git directory for all that a guarded command starts, so that the wrapper steps aside there. */
 export const NESTED = 'SANDY_GIT_GUARDED';
+export const WRAPPER = `${GUEST_DIR}/bin/git`;
 export const ON_THE_HOST = 'Ask the operator to run it on the host, or to free the path with SANDY_WRITABLE.';
 const MAX_NAMED = 12;
 const PASSED_ON: NodeJS.Signals[] = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'];

@@ -2,7 +2,7 @@
 import { aliasWords, type CommandLine, parseCommandLine, withoutTracking } from './command-line.ts';
 import { runGuarded } from './guarded.ts';
 import { offerPrivateHooks, setHooksPath } from './hooks.ts';
-import { askHere, type Invocation, programOf, readGuards, runRealGit } from './invocation.ts';
+import { askHere, type Invocation, programOf, readGuards, runRealGit, WRAPPER } from './invocation.ts';
 import { updateSubmodules } from './submodules.ts';
 import { runWorktree } from './worktrees.ts';
 
@@ -15,7 +15,11 @@ const SPECIAL: Record<string, (invocation: Invocation) => Promise<number>> = {
 };
 
 export async function main([program = 'git', ...argv]: string[]): Promise<number> {
-  const line = withoutTracking(expandAliases(program, parseCommandLine(argv)));
+  const given = parseCommandLine(argv);
+  const expanded = expandAliases(program, given);
+  // The shell script decides anew, since most aliases stand for a command that needs no help.
+  if (expanded !== given) return runRealGit(WRAPPER, expanded);
+  const line = withoutTracking(given);
   const invocation = locate(program, line);
   if (!invocation) return runRealGit(program, line);
   const special = Object.hasOwn(SPECIAL, line.verb) && SPECIAL[line.verb];
@@ -27,12 +31,13 @@ function expandAliases(program: string, given: CommandLine): CommandLine {
   let line = given;
   for (let depth = 0; depth < MAX_ALIAS_DEPTH; depth++) {
     const alias = askHere(program, line, 'config', `alias.${line.verb}`);
-    if (!alias || alias.startsWith('!')) break;
+    if (!alias || alias.startsWith('!')) return line;
     // An alias never hides one of git's own commands.
-    if (askHere(program, line, '--list-cmds=main,others')?.split('\n').includes(line.verb)) break;
+    if (askHere(program, line, '--list-cmds=main,others')?.split('\n').includes(line.verb)) return line;
     line = parseCommandLine([...line.options, ...aliasWords(alias), ...line.args]);
   }
-  return line;
+  // git has the words for an alias that loops.
+  return given;
 }
 
 /** `undefined` outside a work tree. */

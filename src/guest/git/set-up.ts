@@ -1,4 +1,4 @@
-import { appendFileSync, chmodSync, cpSync, existsSync, symlinkSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chmodSync, cpSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unless } from '../../shared/errors.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
@@ -10,6 +10,7 @@ import { findProgram } from '../../shared/run.ts';
 import type { Sandbox } from '../sandbox.ts';
 import { forwardHostHooks, PRIVATE_CONFIG } from './hooks.ts';
 import { readGuards } from './invocation.ts';
+import { providePreCommit } from './pre-commit.ts';
 import { readHolds, settleInside, withEntries } from './tree.ts';
 
 /** Of `info`: what stays the host's own, and what tools rewrite and so is a private copy. */
@@ -23,7 +24,7 @@ export async function prepareGit({ env, plan }: Sandbox): Promise<string[]> {
   if (!guards) return [];
   for (const [path, content] of Object.entries(guards.files)) replaceFile(path, content);
   for (const { original, path } of guards.copies) cpSync(original, path, { recursive: true, verbatimSymlinks: true });
-  guards.trees.forEach(fillInfo);
+  for (const tree of guards.trees) if (tree.hasPrivateInfo) fillInfo(tree);
   guards.gitDirs.forEach(forwardHostHooks);
   appendFileSync(`${plan.home}/.gitconfig`, gitConfigText([['include.path', PRIVATE_CONFIG]]));
 
@@ -35,13 +36,12 @@ export async function prepareGit({ env, plan }: Sandbox): Promise<string[]> {
     await settleInside(repository, tree, withEntries(readHolds(tree.gitDir), indexEntries(repository, tree.hidden)));
   }
   const opened = guards.checksFormat ? runGit({ workTree: plan.workspace, git: [git], env }, ['rev-parse']) : undefined;
-  if (opened?.ok !== false) return [];
+  if (opened?.ok !== false) return providePreCommit(guards.gitDirs, env.PATH);
   return [`The sandbox's git is too old for this repository: ${opened.stderr.replace(/\s+/g, ' ')}. ${NEWER_GIT}`];
 }
 
 function fillInfo({ gitDir, originalInfo }: GuardedTree): void {
   const info = join(gitDir, 'info');
-  if (!existsSync(info)) return;
   for (const name of LINKED) if (originalInfo) symlinkSync(join(originalInfo, name), join(info, name));
   for (const name of COPIED)
     writeFileSync(join(info, name), (originalInfo && readText(join(originalInfo, name))) ?? '');

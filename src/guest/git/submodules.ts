@@ -4,10 +4,9 @@ import { existsSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { makeFolder, replaceFile } from '../../shared/files.ts';
 import { askGit, listGit, type Repository } from '../../shared/git/repository.ts';
-import { GUEST_DIR } from '../../shared/layout.ts';
 import { type CommandLine, hasOption, operands } from './command-line.ts';
 import { hasReadOnlyConfig, setPrivately } from './hooks.ts';
-import { askHere, type Invocation, programOf, runRealGit } from './invocation.ts';
+import { askHere, type Invocation, programOf, runRealGit, WRAPPER } from './invocation.ts';
 
 interface Submodule {
   name: string;
@@ -16,8 +15,6 @@ interface Submodule {
 }
 
 const VALUED = ['--depth', '--jobs', '-j', '--reference', '--filter'];
-/** Through the wrapper again, since a submodule has protected files of its own. */
-const WRAPPER = `${GUEST_DIR}/bin/git`;
 
 export async function updateSubmodules(invocation: Invocation): Promise<number> {
   const { line, repository } = invocation;

@@ -26,8 +26,9 @@ export interface GitGuards {
 /** One work tree. The lists hold paths relative to it. */
 export interface GuardedTree {
   workTree: string;
-  /** Its `info` is a private directory, so that the wrapper can write sparse-checkout patterns. */
   gitDir: string;
+  /** A private directory stands in for a read-only `info`, so that the wrapper can write sparse-checkout patterns. */
+  hasPrivateInfo?: boolean;
   originalInfo?: string;
   /** Read-only, with the host's content. */
   readOnly: string[];

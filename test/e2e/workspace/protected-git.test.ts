@@ -203,6 +203,13 @@ test('SANDY_WRITABLE frees just what it names, and only with approval', async ()
   expectHostGitIsSafe(w, cwd);
 });
 
+test('a freed .git/info is writable, and moves still hold', async () => {
+  const { w, cwd } = project(NATIVE, { SANDY_WRITABLE: '.git/info' });
+  const script = 'echo own >>.git/info/exclude; touch own; git switch -q change; git status --porcelain; cat .nvmrc';
+  expect((await inside(w, cwd, script)).stdout).toBe('20\n');
+  expectNothingToCommit(w, cwd);
+});
+
 test("a sparse checkout of the user's stays as it is, and its holds last", async () => {
   const { w, cwd } = project();
   w.git(cwd, 'sparse-checkout', 'set', '.github');

@@ -75,8 +75,8 @@ test('random git commands give the history that they give with no sandbox', { ti
     const onHost = async (place: string, line: string) =>
       (await w.run(['bash', '-c', `${FIXED}; ${line}`], { cwd: place })).stdout;
     const everything = 'git add -A; git commit -qm host >/dev/null; git rev-parse HEAD; git status --porcelain';
-    // A conflict in an overlay can be resolved only inside.
-    const isMidway = (await onHost(twin, 'git ls-files --unmerged')) !== '';
+    // A conflict or an unstaged edit in an overlay exists only inside, until it is accepted.
+    const isMidway = (await onHost(twin, 'git ls-files --unmerged; git ls-files -mo .claude')) !== '';
     if (!isMidway) expect(await onHost(cwd, everything), ran.stderr).toBe(await onHost(twin, everything));
 
     expect(await w.sandy(['--accept', '--yes'], { cwd })).toMatchObject({ code: 0 });

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { DOCKER, NATIVE, on, type World, world } from '../../lab/index.ts';
-import { installPreCommit, toolPrefix, useNpmRegistry, useTools } from '../../lab/tools.ts';
+import { installPreCommit, toolPrefix, useNpmRegistry, usePythonIndex, useTools } from '../../lab/tools.ts';
 import { expectHostGitIsSafe, inside } from './kit.ts';
 
 const onHost = (w: World, cwd: string, script: string) => w.run(['bash', '-ec', script], { cwd });
@@ -124,16 +124,28 @@ test.each(
   await expectRuns(`npm install >&2; ${commit}`);
 });
 
-test('pre-commit from uv tool runs inside', async () => {
+test("the host's pre-commit hook runs inside, from uv tool or else through uvx, or the launch says why not", async () => {
   const w = on(NATIVE, world());
+  const { PATH } = w.env;
   await installPreCommit(w);
   const hook =
     '{id: mark, name: mark, entry: touch hook-ran, language: system, pass_filenames: false, always_run: true}';
   const files = { '.pre-commit-config.yaml': `repos: [{repo: local, hooks: [${hook}]}]\n` };
   const cwd = w.workspace('app', { git: true, files });
   await onHost(w, cwd, 'pre-commit install');
-  const { code, stderr } = await inside(w, cwd, 'git commit -q --allow-empty -m Work && test -e hook-ran');
-  expect(code, stderr).toBe(0);
+  const commit = (env = {}) => inside(w, cwd, 'git commit -q --allow-empty -m Work && rm hook-ran', env);
+  expect(await commit()).toMatchObject({ code: 0 });
+  expect(await commit({ SANDY_ENGINE: 'docker' })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('hooks need pre-commit'),
+  });
+  const { url } = await usePythonIndex(w);
+  const withUv = {
+    PATH: `${toolPrefix('uv')}/bin:${PATH}`,
+    SANDY_EXTRA_ENV: 'UV_DEFAULT_INDEX',
+    UV_DEFAULT_INDEX: url,
+  };
+  expect(await commit(withUv)).toMatchObject({ code: 0 });
 });
 
 test('in a subfolder the launch says how to get git, asks once on a terminal, and guards the whole', async () => {
