@@ -97,3 +97,11 @@ test('the authorities that the broker trusts are read-only in the workspace', as
   const script = `for file in company.pem README; do refused "rm certs/$file"; done; refused 'rename certs'`;
   expect((await inside(w, cwd, script, { SANDY_CA_CERTS })).stdout).toBe('allowed: rm certs/README\n');
 });
+
+test("the user's npm settings are read-only in the workspace, under any name", async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('dotfiles', { files: { npmrc: '', README: '' } });
+  symlinkSync(join(cwd, 'npmrc'), join(w.home, '.npmrc'));
+  const { stdout } = await inside(w, cwd, 'for file in npmrc README; do refused "echo x >$file"; done');
+  expect(stdout).toBe('allowed: echo x >README\n');
+});

@@ -130,11 +130,14 @@ test("the host's pre-commit hook runs inside, from uv tool or else through uvx, 
   await installPreCommit(w);
   const hook =
     '{id: mark, name: mark, entry: touch hook-ran, language: system, pass_filenames: false, always_run: true}';
-  const files = { '.pre-commit-config.yaml': `repos: [{repo: local, hooks: [${hook}]}]\n` };
+  const files = { '.nvmrc': '', notes: '', '.pre-commit-config.yaml': `repos: [{repo: local, hooks: [${hook}]}]\n` };
   const cwd = w.workspace('app', { git: true, files });
   await onHost(w, cwd, 'pre-commit install');
   const commit = (env = {}) => inside(w, cwd, 'git commit -q --allow-empty -m Work && rm hook-ran', env);
   expect(await commit()).toMatchObject({ code: 0 });
+  w.write(join(cwd, '.nvmrc'), 'mine');
+  const partial = 'echo work >notes; git commit -q --allow-empty -m Part && rm hook-ran; git status --porcelain';
+  expect((await inside(w, cwd, partial)).stdout).toBe(' M .nvmrc\n M notes\n');
   expect(await commit({ SANDY_ENGINE: 'docker' })).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('hooks need pre-commit'),
