@@ -1,12 +1,13 @@
 // An overlay is the sandbox's own writable copy of a directory of the workspace. The host's changes flow into it, and
 // the agent's stay there until the operator accepts them.
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
+import { SandyError } from '../shared/errors.ts';
 import { makeFolder, readText, replaceFile } from '../shared/files.ts';
 import { asObject, parseObject, prettyJson } from '../shared/json.ts';
 import { isWithin } from '../shared/paths.ts';
 import { statAt } from '../untrusted/absolute.ts';
 import { type Content, contentAt, fingerprint, putContent } from '../untrusted/content.ts';
-import { moveAside, type SandboxState, walk } from '../untrusted/index.ts';
+import { moveAside, type SandboxState, treeSize, walk } from '../untrusted/index.ts';
 import { isDotGit } from './git/folders.ts';
 
 export interface Overlay {
@@ -30,6 +31,7 @@ export interface OverlayChange {
 }
 
 export const MAX_OVERLAY = { bytes: 32 << 20, entries: 5000 };
+const MAX_GROWTH = 8;
 
 /** Brings the host's changes in. Gives where it put the agent's version of each file that both sides had changed. */
 export function syncOverlay(overlay: Overlay, sandbox: SandboxState, isHeld: (path: string) => boolean): string[] {
@@ -96,10 +98,13 @@ function namesOf({ path, store, hidden }: Overlay, base: Base): string[] {
 function filesBelow(top: string): string[] {
   const names: string[] = [];
   if (statAt(top)?.kind !== 'folder') return names;
+  // The agent decides how much a copy grows.
+  const { bytes = 0, entries: count = 0 } = treeSize('/', top.slice(1), MAX_GROWTH * MAX_OVERLAY.entries) ?? {};
+  if (bytes > MAX_GROWTH * MAX_OVERLAY.bytes || count >= MAX_GROWTH * MAX_OVERLAY.entries)
+    throw new SandyError(`${top} holds too much to compare.`, 'Remove its large files, or run sandy --reset-sandbox.');
   for (const { folder, entries = [] } of walk(top, (name) => !isDotGit(name))) {
     for (const entry of entries.filter((it) => !it.isDirectory() && !isDotGit(it.name)))
       names.push(join(folder, entry.name).slice(top.length + 1));
-    if (names.length > 4 * MAX_OVERLAY.entries) throw new Error(`${basename(top)} holds too many files to compare`);
   }
   return names;
 }

@@ -6,6 +6,7 @@ import { parseObject, prettyJson } from '../shared/json.ts';
 import { isWithin } from '../shared/paths.ts';
 import { byteOrder } from '../shared/text.ts';
 import { type Content, contentAt, fingerprint } from '../untrusted/content.ts';
+import type { SandboxState } from '../untrusted/index.ts';
 import { contentOf, hasHolds, hasVersion, holdsIn, releaseHolds } from './git/holds.ts';
 import { type HostRepository, hostRepository, withoutPrograms } from './git/repository.ts';
 import { type Overlay, overlayChanges, wasSynced } from './overlays.ts';
@@ -48,12 +49,12 @@ export async function settlePlaces(env: NodeJS.ProcessEnv, places: Places, accep
     const stored = storedCopy(places, path);
     return accepted.includes(path) || (!!stored && fingerprint(contentAt(stored)) === fingerprint(contentAt(path)));
   };
-  for (const repository of repositoriesIn(env, places)) await releaseHolds(repository, isSettled);
+  for (const repository of repositoriesIn(env, places, 'stopped')) await releaseHolds(repository, isSettled);
 }
 
 /** Changes nothing. Sorted by path. */
-export function pendingChanges(env: NodeJS.ProcessEnv, places: Places): PendingChange[] {
-  const held = repositoriesIn(env, places).flatMap((repository) => heldChanges(repository, places));
+export function pendingChanges(env: NodeJS.ProcessEnv, places: Places, sandbox: SandboxState): PendingChange[] {
+  const held = repositoriesIn(env, places, sandbox).flatMap((repository) => heldChanges(repository, places));
   const inOverlays = places.overlays
     .flatMap(overlayChanges)
     .filter(({ path }) => !held.some((change) => change.path === path))
@@ -91,11 +92,11 @@ function storedCopy({ overlays }: Places, path: string): string | undefined {
   return overlay && wasSynced(overlay.store) ? overlay.store + path.slice(overlay.path.length) : undefined;
 }
 
-function repositoriesIn(env: NodeJS.ProcessEnv, { workTrees }: Places): HostRepository[] {
+function repositoriesIn(env: NodeJS.ProcessEnv, { workTrees }: Places, sandbox: SandboxState): HostRepository[] {
   return workTrees
     .filter(hasHolds)
     .flatMap((workTree) => hostRepository(env, workTree) ?? [])
-    .map(withoutPrograms);
+    .map((repository) => (sandbox === 'stopped' ? withoutPrograms(repository) : repository));
 }
 
 function placesFile(sandboxDir: string): string {

@@ -1,6 +1,7 @@
+import { existsSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { type Context, physicalPath } from '../../host/context.ts';
-import { lockDir, sandboxDir } from '../../host/home.ts';
+import { lockDir, runDir, sandboxDir } from '../../host/home.ts';
 import { lockHolder } from '../../host/lock.ts';
 import { type Proposal, propose, takeProposals } from '../../session/accept.ts';
 import { lockWorkspace, makeWay } from '../../session/workspace-lock.ts';
@@ -34,7 +35,8 @@ export async function run(context: Context, invocation: Invocation): Promise<num
 }
 
 async function review(context: Context, invocation: Invocation, workspace: Workspace, places: Places): Promise<number> {
-  const pending = pendingChanges(context.env, places);
+  const mayRun = invocation.flags.has('--dry-run') && existsSync(runDir(context.home, workspace.name));
+  const pending = pendingChanges(context.env, places, mayRun ? 'running' : 'stopped');
   const tops = invocation.rest.map((given) => {
     const typed = resolve(invocation.flags.has('--workspace') ? workspace.path : '.', given);
     // The last name stays as it is, since a protected path can be a symlink.

@@ -90,7 +90,7 @@ export async function reportPending(
   const places = placesOf(guards);
   savePlaces(sandboxDir, places);
   await settlePlaces(env, places);
-  const all = pendingChanges(env, places);
+  const all = pendingChanges(env, places, 'stopped');
   // An overlay may differ for good, and is worth a word only when this run changed it.
   const isFresh = (stored = '/'): boolean =>
     (statAt(stored)?.ctimeMs ?? 0) >= baseline.startedMs || (!statAt(stored) && isFresh(dirname(stored)));

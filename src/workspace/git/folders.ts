@@ -37,6 +37,12 @@ export function isRecordOf(common: string, gitDir: string): boolean {
   return basename(dirname(gitDir)) === 'worktrees' && dirname(dirname(gitDir)) === common;
 }
 
+/** The common directory, if this is one of its worktrees. A `commondir` that names any other may be planted. */
+export function vouchedCommonFolder(gitDir: string): string {
+  const common = commonFolderOf(gitDir)?.path;
+  return common && isRecordOf(common, gitDir) ? common : gitDir;
+}
+
 export function isGitFolder(folder: string): boolean {
   const has = (name: string): boolean => statAt(join(folder, name)) !== undefined;
   return has('HEAD') && (has('commondir') || (has('objects') && has('refs')));

@@ -4,8 +4,8 @@ import { HOLDS_FILE, type Holds, holdsText, parseHolds, settle } from '../../sha
 import { exactPattern, runGit } from '../../shared/git/repository.ts';
 import { statAt, textAt } from '../../untrusted/absolute.ts';
 import { type Content, contentAt, SYMLINK_MODE } from '../../untrusted/content.ts';
-import { makeFolder, readFile, removeEntry, type SandboxState, writeFileAtomic } from '../../untrusted/index.ts';
-import { commonFolderOf, gitFolderOf } from './folders.ts';
+import { readFile, removeEntry, type SandboxState, writeFileAtomic } from '../../untrusted/index.ts';
+import { gitFolderOf, vouchedCommonFolder } from './folders.ts';
 import type { HostRepository } from './repository.ts';
 
 const MAX_EXCLUDED = 1000;
@@ -46,7 +46,7 @@ export async function releaseHolds(repository: HostRepository, isSettled: (path:
 export function hasVersion(repository: HostRepository, path: string, version: string): boolean {
   const content = contentAt(join(repository.workTree, path));
   if (!content) return version === '';
-  const conversion = content.mode === SYMLINK_MODE ? '--no-filters' : `--path=${path}`;
+  const conversion = content.mode === SYMLINK_MODE || !repository.converts ? '--no-filters' : `--path=${path}`;
   const id = String(runGit(repository, ['hash-object', conversion, '--stdin'], content.bytes).stdout).trim();
   return version === `${content.mode} ${id}`;
 }
@@ -55,7 +55,7 @@ export function hasVersion(repository: HostRepository, path: string, version: st
 export function contentOf(repository: HostRepository, path: string, version: string): Content | undefined {
   const [mode, id] = version.split(' ');
   if (!mode || !id) return undefined;
-  const how = mode === SYMLINK_MODE ? ['blob'] : ['--filters', `--path=${path}`];
+  const how = mode === SYMLINK_MODE || !repository.converts ? ['blob'] : ['--filters', `--path=${path}`];
   const { ok, stdout, stderr } = runGit(repository, ['cat-file', ...how, id]);
   if (!ok) throw new Error(`git cannot read ${path}: ${stderr}`);
   return { mode, bytes: stdout };
@@ -63,7 +63,7 @@ export function contentOf(repository: HostRepository, path: string, version: str
 
 /** Keeps a block of `info/exclude` equal to the files that git has removed, so that `git add -A` leaves them out. */
 export function excludeRemoved(gitDir: string, sandbox: SandboxState): void {
-  const common = commonFolderOf(gitDir)?.path ?? gitDir;
+  const common = vouchedCommonFolder(gitDir);
   const patterns = holdsIn(gitDir).removed.slice(0, MAX_EXCLUDED).map(exactPattern);
   // Worktrees share the file, so each has a block of its own.
   const name = common === gitDir ? 'the main worktree' : `the worktree ${basename(gitDir).replace(/\s/g, '_')}`;
@@ -79,7 +79,8 @@ export function excludeRemoved(gitDir: string, sandbox: SandboxState): void {
   const block = patterns.length > 0 ? asBytes(`${begin}${patterns.join('\n')}\n${end}`) : '';
   if (block ? text.includes(block) : rest === text) return;
   const separator = block && rest && !rest.endsWith('\n') ? '\n' : '';
-  if (!statAt(join(common, 'info'))) makeFolder(common, 'info', sandbox);
-  if (statAt(join(common, 'info'))?.kind !== 'folder') return;
-  writeFileAtomic(join(common, 'info'), 'exclude', Buffer.from(rest + separator + block, 'latin1'), sandbox);
+  // macOS can change only a root's direct children under a live sandbox. There the mount on `info` makes it a root.
+  const [root, path] = process.platform === 'linux' ? [common, 'info/exclude'] : [join(common, 'info'), 'exclude'];
+  if (statAt(root)?.kind === 'folder')
+    writeFileAtomic(root, path, Buffer.from(rest + separator + block, 'latin1'), sandbox);
 }

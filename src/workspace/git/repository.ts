@@ -4,10 +4,12 @@ import { askGit, type Repository } from '../../shared/git/repository.ts';
 import { findProgram } from '../../shared/run.ts';
 import { statAt } from '../../untrusted/absolute.ts';
 import type { GitSetting } from './config.ts';
-import { gitFolderOf } from './folders.ts';
+import { gitFolderOf, vouchedCommonFolder } from './folders.ts';
 
 export interface HostRepository extends Repository {
   gitDir: string;
+  /** Git may convert line endings for it. That reads the attributes, which could also name a filter. */
+  converts?: boolean;
 }
 
 /** The host's git for a work tree that an agent has written. For commands that read no file of the work tree. */
@@ -29,15 +31,19 @@ export function hostRepository(env: NodeJS.ProcessEnv, workTree: string): HostRe
       GIT_CONFIG_GLOBAL,
       GIT_CONFIG_SYSTEM,
       GIT_CONFIG_NOSYSTEM,
+      GIT_COMMON_DIR: vouchedCommonFolder(gitDir),
       GIT_NO_LAZY_FETCH: '1',
     },
   };
 }
 
-/** For commands that hash or write files. The agent can pick any filter or hook of the user's, so all are turned off. */
+/**
+ * For commands that hash or write files. The agent can pick any filter or hook of the user's, so all are turned off.
+ * The sandbox must be stopped, or the config could gain another meanwhile.
+ */
 export function withoutPrograms(repository: HostRepository): HostRepository {
   const keys = askGit(repository, 'config', '-z', '--name-only', '--get-regexp', '^(filter|hook)\\..+\\.') ?? '';
   const off = (key: string): GitSetting => [key, key.endsWith('.required') ? 'false' : ''];
   const variables = gitConfigVariables([...new Set(keys.split('\0').filter(Boolean))].map(off));
-  return { ...repository, env: { ...repository.env, ...variables } };
+  return { ...repository, converts: true, env: { ...repository.env, ...variables } };
 }

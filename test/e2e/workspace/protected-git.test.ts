@@ -65,6 +65,7 @@ test('after a crash, with no further sandy, a commit on the host reverts nothing
   const box = await liveSandbox(w, cwd);
   await box.sh('git switch -q change; for name in add remove commands; do git merge -q --no-edit $name; done');
   expect((await accept(w, cwd, '--yes')).stderr).toContain('A sandbox is running');
+  expect((await accept(w, cwd, '--dry-run')).stdout).toContain('-20\n+22\n');
   box.supervisor.kill('SIGKILL');
   await box.supervisor.done;
   expect(w.git(cwd, 'ls-tree', '--name-only', 'HEAD', '.vscode', '.envrc')).toBe('.envrc');
@@ -180,6 +181,16 @@ test('a forged record of holds makes the host run nothing and write nothing outs
   await accept(w, cwd, '--yes');
   expect([read(victim), existsSync(join(w.home, 'planted-code-ran'))]).toEqual(['kept', false]);
   expect(read(cwd, '.git/config')).toContain('[core]');
+});
+
+test('a planted commondir does not move the list of removed files', async () => {
+  const { w, cwd } = project();
+  const victim = w.workspace('victim');
+  const held = JSON.stringify({ held: { notes: '' }, removed: ['notes'] });
+  const script = `echo ${victim} >.git/commondir; echo '${held}' >.git/sandy-holds.json
+    for try in $(seq 100); do grep -x /notes .git/info/exclude && break; sleep 0.1; done`;
+  expect((await inside(w, cwd, script)).stdout).toBe('/notes\n');
+  expect(existsSync(join(victim, 'info'))).toBe(false);
 });
 
 test('SANDY_WRITABLE frees just what it names, and only with approval', async () => {
