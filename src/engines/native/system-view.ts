@@ -4,7 +4,7 @@ import type { Context } from '../../host/context.ts';
 import type { FileMount } from '../../plan/types.ts';
 import { namesIn } from '../../shared/files.ts';
 import { isWithin } from '../../shared/paths.ts';
-import { isSystem, NODE_DIR, SYSTEM_FOLDERS } from './system-folders.ts';
+import { isSystem, NODE_DIR, SYSTEM_FOLDERS, SYSTEM_PATH } from './system-folders.ts';
 import type { SearchPath } from './toolchains.ts';
 
 /** What a native sandbox sees of the host in place of an image, as bubblewrap's arguments. All is read-only. */
@@ -27,9 +27,6 @@ const FROM_ETC = [
 ];
 
 export const SUPPLIED_ETC = FROM_ETC.map((name) => `/etc/${name}`);
-
-/** What Debian's TeX, RubyGems and GHC generate or install outside /usr. */
-const FROM_VAR = ['/var/lib/texmf', '/var/lib/gems', '/var/lib/ghc'];
 
 /** The kernel lets root write or read these with no capability at all. */
 const PROC_READ_ONLY = [
@@ -57,12 +54,17 @@ export function systemView({ userHome, home }: Context, asRoot: boolean, tools: 
   const insideSystem = [userHome, home].filter((path) => isSystem(path) && !SYSTEM_FOLDERS.includes(path));
   // The guest runs on sandy's own Node. So do commands, unless the user has put another before the system's.
   const ownNode = `${NODE_DIR}/bin`;
-  const folders = new Set([...(tools.hasOwnNode ? [] : [ownNode]), ...tools.folders, ownNode]);
+  const folders = new Set([
+    ...(tools.hasOwnNode ? [] : [ownNode]),
+    ...tools.folders,
+    ownNode,
+    ...SYSTEM_PATH.split(':'),
+  ]);
   const variables = { ...tools.variables, SANDY_NODE: `${ownNode}/node`, PATH: [...folders].join(':') };
   return {
     arguments: [
       ...SYSTEM_FOLDERS.flatMap(systemFolder),
-      ...[...SUPPLIED_ETC, ...FROM_VAR].flatMap((path) => readOnly(path)),
+      ...SUPPLIED_ETC.flatMap((path) => readOnly(path)),
       ...insideSystem.flatMap((path) => ['--tmpfs', path]),
       ...nodeView(node, insideSystem),
       ...(asRoot ? PROC_READ_ONLY.flatMap((name) => readOnly(`/proc/${name}`)) : []),

@@ -54,7 +54,11 @@ export function hostToolchains(context: Context, plan: Plan): { mounts: Mount[];
     isTaken: (source) => statAt(source) !== undefined && entriesAt(source)?.length !== 0,
   });
   const hasOwnNode = dirname(real('node') ?? '/usr/bin/node') !== '/usr/bin';
-  const etc = etcSnapshot(plan, memo, SUPPLIED_ETC);
+  const etc = etcSnapshot(plan, memo, [
+    ...SUPPLIED_ETC,
+    ...placed.mounts.map(({ target }) => target),
+    ...placed.links.map(({ path }) => path),
+  ]);
   const settings = versionSettings(context, plan, boundary, inventory);
   const mounts = [
     etc.mount,

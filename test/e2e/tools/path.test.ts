@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { World } from '../../lab/index.ts';
 import { FIND_SECRET, inside, leftOut, onBothSides, onHost, prependPath, SECRET, usersMachine } from './kit.ts';
@@ -107,4 +107,34 @@ test("a tool's folder that holds the workspace or SANDY_HOME does not come along
   prependPath(w, 'sdk/bin');
   expect((await inside(w, cwd, `${FIND_SECRET}; fine; echo written >file`)).stdout).toBe('sdk/bin/fine\n');
   expect(readFileSync(join(cwd, 'file'), 'utf8')).toBe('written\n');
+});
+
+test('the layouts of Homebrew, asdf and SDKMAN give their tools, and not their settings or data', async () => {
+  const w = usersMachine();
+  const link = (path: string, text: string): void => {
+    mkdirSync(dirname(join(w.home, path)), { recursive: true });
+    symlinkSync(text, join(w.home, path));
+  };
+  program(w, 'brew/Cellar/wget/1/bin/wget', `cat ${w.home}/brew/opt/ssl/answer ${w.home}/brew/etc/wgetrc`);
+  w.write('brew/Cellar/ssl/3/answer', 'from a dependency\n');
+  w.write('brew/etc/wgetrc', 'tries = 3\n');
+  link('brew/bin/wget', '../Cellar/wget/1/bin/wget');
+  link('brew/opt/ssl', '../Cellar/ssl/3');
+  program(w, '.asdf/shims/lua', 'exec "$HOME/.asdf/installs/lua/$(cut -d" " -f2 ~/.tool-versions)/bin/lua"');
+  program(w, '.asdf/installs/lua/5.4/bin/lua');
+  w.write('.tool-versions', 'lua 5.4\n');
+  program(w, '.sdkman/candidates/gradle/8/bin/gradle', 'cat "$(dirname "$0")/../plugins/list"');
+  w.write('.sdkman/candidates/gradle/8/plugins/list', 'java\n');
+  link('.sdkman/candidates/gradle/current', '8');
+  for (const path of ['brew/var/mysql/users', '.asdf/downloads/notes', '.sdkman/etc/config']) w.write(path, SECRET);
+  w.write('brew/etc/my.cnf', `password = ${SECRET}\n`);
+  w.write('.asdf/plugins/lua/.git/config', `url = https://me:${SECRET}@git.example.com/lua\n`);
+  w.write('.sdkman/candidates/gradle/8/init.d/company.gradle', `credentials { password = "${SECRET}" }\n`);
+  prependPath(w, 'brew/bin', '.asdf/shims', '.sdkman/candidates/gradle/current/bin');
+  const cwd = w.workspace('app');
+
+  expect(await onBothSides(w, cwd, 'wget; lua; gradle')).toBe(
+    'from a dependency\ntries = 3\n.asdf/installs/lua/5.4/bin/lua\njava\n',
+  );
+  expect(await inside(w, cwd, FIND_SECRET)).toMatchObject({ code: 0, stdout: '' });
 });

@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { runThenReport } from '../../lab/index.ts';
 import { installPreCommit, toolPrefix, useNpmRegistry, useTools } from '../../lab/tools.ts';
 import { copyHome, FIND_SECRET, inside, onBothSides, onHost, prependPath, SECRET, usersMachine } from './kit.ts';
 
@@ -101,6 +102,23 @@ test.each(['pnpm', 'pnpm-10'] as const)('what %s and npm installed globally runs
   expect(await inside(w, cwd, FIND_SECRET)).toMatchObject({ code: 0, stdout: '' });
 });
 
+test("a Node from fnm is the one that commands get, while sandy and the agents keep sandy's own", async () => {
+  const w = usersMachine();
+  const cwd = w.workspace('app');
+  const installation = '.local/share/fnm/node-versions/v8.0.0/installation';
+  w.write(`${installation}/bin/node`, '#!/bin/sh\necho v8.0.0\n', 0o755);
+  w.write(`${installation}/etc/npmrc`, `//npm.example.com/:_authToken=${SECRET}\n`);
+  await onHost(w, `mkdir -p .local/state/fnm_multishells; ln -s ~/${installation} .local/state/fnm_multishells/12_34`);
+  prependPath(w, '.local/state/fnm_multishells/12_34/bin');
+
+  expect(await onBothSides(w, cwd, 'node; command -v node')).toMatch(/^v8\.0\.0\n.*12_34\/bin\/node\n$/);
+  await w.model(runThenReport(`echo "Node $(node)"; echo "found $(${FIND_SECRET} | grep -c npmrc)"`));
+  for (const agent of ['codex', 'gemini']) {
+    const { stdout, stderr } = await w.sandy(['--agent', agent, '-p', 'go'], { cwd });
+    expect(stdout, stderr).toMatch(/Node v8\.0\.0.*found 0/s);
+  }
+});
+
 test("a conda environment runs without its variables, its channels' tokens or the other environments", async () => {
   const w = usersMachine();
   const base = copyHome(w, toolPrefix('uv'), 'miniforge3');
@@ -117,4 +135,6 @@ test("a conda environment runs without its variables, its channels' tokens or th
     /^jj .*\nuv .*\n.*work\n$/,
   );
   expect(await inside(w, cwd, FIND_SECRET)).toMatchObject({ code: 0, stdout: '' });
+  w.env.SANDY_MOUNTS = `${base}/envs/other,${environment}/etc`;
+  expect((await inside(w, cwd, `${FIND_SECRET} | sed 's|.*/||' | sort`)).stdout).toBe('env_vars.sh\nnotes\n');
 });

@@ -54,14 +54,19 @@ export function placeTools(inventory: Inventory, surroundings: Surroundings): Pl
     return undefined;
   };
   const place = (path: string): string => (fate(path) === 'mirror' ? join(MIRROR_DIR, path) : path);
+  const needsMask = (path: string): boolean => {
+    const holder = nearest(planned, path);
+    if (!holder || !showsHost(holder)) return fate(path) !== 'present';
+    // The plan shows a whole installation for the sake of a virtual environment. Any other folder is the user's `--mount`.
+    const shown = all.get(holder.target);
+    return shown?.kind === 'folder' && shown.pinned;
+  };
 
   const mounts: Mount[] = [];
   const links: Link[] = [];
   for (const item of items) {
     const target = place(item.path);
-    // A Python that the plan shows for a virtual environment is masked as any other.
-    const holder = nearest(planned, item.path);
-    if (fate(item.path) === 'present' && !(item.kind === 'mask' && holder && showsHost(holder))) continue;
+    if (item.kind === 'mask' ? !needsMask(item.path) : fate(item.path) === 'present') continue;
     if (item.kind === 'mask') mounts.push(maskAt(target, item.isFolder));
     else if (item.kind !== 'link') mounts.push(bind(item.path, target));
     // A symlink would stay behind in the sandbox's state, so there the folder is mounted a second time.
@@ -72,6 +77,11 @@ export function placeTools(inventory: Inventory, surroundings: Surroundings): Pl
       links.push({ path: target, text: keepsText ? item.text : place(item.destination) });
     }
   }
+  // A mask must not hide what the plan shows below it.
+  const masks = mounts.filter(({ kind }) => kind === 'tmpfs');
+  mounts.push(
+    ...plan.mounts.filter((mount) => showsHost(mount) && masks.some(({ target }) => isWithin(target, mount.target))),
+  );
 
   const folders = inventory.entries.flatMap(({ spelled, path, links: way }) => {
     const mirror = join(MIRROR_DIR, path);
