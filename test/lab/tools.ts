@@ -1,5 +1,5 @@
 // Where the real tools are that test/lab/setup/tools.sh installs. The lab installs them for tests that import this file.
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Registry, serveNpm, servePypi } from './registries.ts';
 import type { World } from './world.ts';
@@ -9,6 +9,11 @@ export type Tool = 'git' | 'jj' | 'mise' | 'pnpm' | 'pnpm-10' | 'python' | 'rben
 
 /** Debian's Maven plugins and JUnit, laid out as a repository. `java`, `mvn` and `chromium` are in /usr/bin. */
 export const MAVEN_REPOSITORY = '/usr/share/maven-repo';
+
+/** A project's `.sandy/Dockerfile` that adds those three. The lab has built it on the image with no toolchains. */
+export const PROJECT_DOCKERFILE = readFileSync(new URL('setup/project.Dockerfile', import.meta.url), 'utf8');
+
+const NPM_HOST = 'npm.example.com';
 
 /** The folder that holds the tool's `bin`. */
 export function toolPrefix(tool: Tool | 'tarballs' | 'wheels'): string {
@@ -22,15 +27,29 @@ export function useTools(w: World, ...tools: Tool[]): void {
   w.env.PATH = [...tools.map((tool) => join(toolPrefix(tool), 'bin')), w.env.PATH].join(':');
 }
 
-/**
- * Starts a registry with pnpm, husky, lefthook, playwright-core, is-number, is-odd and ms, and names it in the world's
- * ~/.npmrc.
- */
-export async function useNpmRegistry(w: World): Promise<Registry> {
-  const registry = await serveNpm(w, 'npm.example.com', toolPrefix('tarballs'));
+/** Gives the world the Go, Rust, uv and Bun that the stand-in toolchain images have. */
+export function useToolchains(w: World): void {
+  const own = join(process.env.SANDY_LAB_CACHE ?? '', 'toolchains');
+  const folders = ['go/usr/local/go/bin', 'rust/usr/local/cargo/bin', 'uv', 'bun/usr/local/bin'];
+  w.env.PATH = [...folders.map((folder) => join(own, folder)), w.env.PATH].join(':');
+  w.env.RUSTUP_HOME = join(own, 'rust/usr/local/rustup');
+}
+
+/** Starts a registry with pnpm, husky, lefthook, playwright-core, is-number, is-odd and ms. */
+export function serveNpmPackages(w: World): Promise<Registry> {
+  return serveNpm(w, NPM_HOST, toolPrefix('tarballs'));
+}
+
+/** Names that registry in the world's ~/.npmrc. */
+export function useNpmSettings(w: World): void {
   w.env.npm_config_registry = undefined;
-  w.write('.npmrc', `registry=${registry.url}\ncafile=${w.env.SANDY_CA_CERTS}\n`);
-  return registry;
+  w.write('.npmrc', `registry=https://${NPM_HOST}/\ncafile=${w.env.SANDY_CA_CERTS}\n`);
+}
+
+/** Both of the above. */
+export function useNpmRegistry(w: World): Promise<Registry> {
+  useNpmSettings(w);
+  return serveNpmPackages(w);
 }
 
 /** Starts an index with pre-commit and its dependencies. Its URL is what `--index-url` takes. */

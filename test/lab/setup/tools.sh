@@ -31,6 +31,16 @@ wants_tools() {
   return 1
 }
 
+wants_parity() { [[ $* == *vitest* && ($* != *test/e2e/* || $* == *test/e2e/parity*) ]]; }
+
+# The tests build the same Dockerfile, which then takes every step from Docker's cache and needs no registry.
+prepare_project_image() {
+  wants_parity "$@" || return 0
+  install -D -m 644 "$root/test/lab/setup/project.Dockerfile" "$run/build/.sandy/Dockerfile"
+  build_only SANDY_ENGINE=docker SANDY_TOOLCHAINS=none SANDY_HOME="$run/build-home" SANDY_AUTO_APPROVE_PRIVILEGED=1
+  rm -r "$run/build/.sandy"
+}
+
 prepare_tools() {
   wants_tools "$@" || return 0
   command -v micromamba >/dev/null || { say "no micromamba, so the tests that use real tools will fail"; return 0; }
