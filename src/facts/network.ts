@@ -43,8 +43,8 @@ export async function networkFacts(context: Context, workspace: Workspace, confi
 }
 
 export async function npmFacts(context: Context): Promise<PublicNpmSettings> {
-  const { registry, scopes, strictSsl, certificates, needLogin } = npmSettings(context);
-  return { registry, scopes, strictSsl, needLogin, certificates: await withoutPublicRoots(certificates) };
+  const { registry, scopes, strictSsl, certificates, needLogin, preferences } = npmSettings(context);
+  return { registry, scopes, strictSsl, needLogin, preferences, certificates: await withoutPublicRoots(certificates) };
 }
 
 /** In the workspace the file is read-only, with each link on the way to it. */

@@ -21,6 +21,8 @@ export interface PublicNpmSettings {
   certificates: string[];
   /** Those of the chosen registries for which the user has a token or a password. */
   needLogin: string[];
+  /** What shapes an install, a manifest or a lock file. For the sandbox alone. */
+  preferences: Record<string, string>;
 }
 
 export interface NpmSettings extends PublicNpmSettings {
@@ -30,6 +32,9 @@ export interface NpmSettings extends PublicNpmSettings {
   files: string[];
 }
 
+/** npm's and pnpm's. None names a path, a program or a secret. */
+const PREFERENCE =
+  /^(ignore-scripts|save(-[a-z]+)?|(legacy|strict)-peer-(deps|dependencies)|auto-install-peers|engine-strict|package-lock|lockfile(-version)?|format-package-lock|omit-lockfile-registry-resolved|install-(strategy|links)|prefer-(dedupe|offline)|audit(-level)?|fund|update-notifier|before|min(imum)?-release-age|node-linker|shamefully-hoist|hoist|resolution-mode|link-workspace-packages|manage-package-manager-versions|package-manager-strict(-version)?|enable-pre-post-scripts|init-(author-\w+|license|version|type)|tag-version-prefix|git-tag-version)$/;
 const LOGIN_KEY = /^(\/\/.+?)\/?:(_authToken|_auth|_password|keyfile)$/;
 
 export function npmSettings(context: Context): NpmSettings {
@@ -53,6 +58,11 @@ export function npmSettings(context: Context): NpmSettings {
     certificates: certificatesIn(own + readPem(env.NODE_EXTRA_CA_CERTS)),
     // A token for the public registry is for publishing. Installing works without it.
     needLogin: [...new Set(needLogin)].filter((url) => new URL(url).origin !== new URL(DEFAULT_REGISTRY).origin),
+    preferences: Object.fromEntries(
+      Object.entries(values).flatMap(([key, text]) =>
+        PREFERENCE.test(key) && text !== undefined ? [[key, text]] : [],
+      ),
+    ),
     proxy: proxy ? { url: proxy, except } : undefined,
     files: [userFile, globalFile, ...(caFile ? [caFile] : [])],
   };

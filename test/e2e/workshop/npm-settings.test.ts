@@ -89,6 +89,14 @@ test("the gateway takes npm's proxy for the registry and for no other host, and 
   expect([...tunnels]).toEqual([`far.example.com:443 Basic ${btoa('me:pw')}`]);
 });
 
+test("npm inside has the user's preferences, and no setting that names a program", async () => {
+  const w = world();
+  w.write('.npmrc', 'ignore-scripts=true\nsave-exact = true\nsave-prefix="~"\nscript-shell=/opt/mine\n');
+  const script = 'for key in ignore-scripts save-exact save-prefix script-shell; do npm config get $key; done';
+  const { stdout } = await w.sandy(['--exec', 'sh', '-c', script], { cwd: w.workspace('app') });
+  expect(stdout).toBe('true\ntrue\n~\nnull\n');
+});
+
 test("a registry on the host's loopback stays closed, and the failure names the command that opens it", async () => {
   const w = world({ env: { npm_config_registry: 'http://localhost:4873/' } });
   const view = ['--exec', 'npm', 'view', '--fetch-retries=0', 'plain'];
