@@ -22,6 +22,8 @@ export function planGitDefaults({ facts: { protection } }: PlanInput): PlanPart 
       ['user.email', identity.email],
       // Recording an upstream would fail half-way through a switch.
       ['branch.autoSetupMerge', 'false'],
+      // `info/refs` is read-only.
+      ['repack.updateServerInfo', 'false'],
       // Other worktrees look deleted from here, and their reflogs cannot be locked.
       ['gc.worktreePruneExpire', 'never'],
       ['gc.reflogExpire', 'never'],

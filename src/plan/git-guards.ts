@@ -63,7 +63,9 @@ export function gitGuardMounts(
     const source = join(sandboxDir(facts.home, facts.workspace.name), 'git');
     mounts.push({ kind: 'bind', source, target: GIT_STATE, readOnly: false, create: 'folder' });
   }
-  const flags = (['overlays', 'hidden'] as const).filter((kind) => trees.some((tree) => tree[kind].length > 0));
+  const flags = (['overlays', 'hidden', 'links'] as const).filter((kind) =>
+    trees.some((tree) => tree[kind].length > 0),
+  );
   const content = `${['guarded', ...flags].join(' ')}\n${JSON.stringify(wrapper)}\n`;
   return [...mounts, { kind: 'file', target: GIT_GUARDS_FILE, content }];
 }
@@ -89,6 +91,7 @@ function guardedIn(workTree: string, protection: ProtectionFacts): Omit<GuardedT
   const pathsOf = (list: { path: string }[]): string[] => list.map(({ path }) => path);
   return {
     readOnly: own([...pathsOf(guards.readOnly), ...pathsOf(guards.links), ...guards.copied]),
+    links: own(pathsOf(guards.links)),
     hidden: own(pathsOf(guards.masked)),
     absent: own(pathsOf(guards.absent)),
     overlays: own(overlayPaths(protection)),

@@ -4,7 +4,8 @@ import { readText, replaceFile } from '../shared/files.ts';
 import { askGit, indexEntries } from '../shared/git/repository.ts';
 import { parseObject, prettyJson } from '../shared/json.ts';
 import { isWithin } from '../shared/paths.ts';
-import { byteOrder } from '../shared/text.ts';
+import { byteOrder, printable, shellWord } from '../shared/text.ts';
+import { statAt } from '../untrusted/absolute.ts';
 import { type Content, contentAt, fingerprint } from '../untrusted/content.ts';
 import type { SandboxState } from '../untrusted/index.ts';
 import { contentOf, hasHolds, hasVersion, holdsIn, releaseHolds } from './git/holds.ts';
@@ -49,7 +50,12 @@ export async function settlePlaces(env: NodeJS.ProcessEnv, places: Places, accep
     const stored = storedCopy(places, path);
     return accepted.includes(path) || (!!stored && fingerprint(contentAt(stored)) === fingerprint(contentAt(path)));
   };
-  for (const repository of repositoriesIn(env, places, 'stopped')) await releaseHolds(repository, isSettled);
+  const isInOverlay = (path: string): boolean => {
+    const stored = storedCopy(places, path);
+    return stored !== undefined && statAt(stored) !== undefined;
+  };
+  for (const repository of repositoriesIn(env, places, 'stopped'))
+    await releaseHolds(repository, { isSettled, isInOverlay });
 }
 
 /** Changes nothing. Sorted by path. */
@@ -60,6 +66,23 @@ export function pendingChanges(env: NodeJS.ProcessEnv, places: Places, sandbox: 
     .filter(({ path }) => !held.some((change) => change.path === path))
     .map(({ path, stored, content }) => ({ path, stored, current: contentAt(path), wanted: content, isHeld: false }));
   return [...held, ...inOverlays].sort((a, b) => byteOrder(a.path, b.path));
+}
+
+/**
+ * For before a run, when no hold is for a hidden file's sake. A held change was never in the work tree, so a `git reset`
+ * on the host loses it where the user expects to find it unstaged.
+ */
+export function lapsedHoldWarnings(env: NodeJS.ProcessEnv, places: Places): string[] {
+  return repositoriesIn(env, places, 'running').flatMap((repository) => {
+    const { held } = holdsIn(repository.gitDir);
+    const entries = indexEntries(repository, [...held.keys()]);
+    const lapsed = [...held].filter(([name, was]) => (entries.get(name)?.version ?? '') === was);
+    if (lapsed.length === 0) return [];
+    const names = lapsed.map(([name]) => shellWord(name)).join(' ');
+    return printable(
+      `git on the host has gone back past changes to protected files that you had not accepted. If that was a reset and you want them, run in ${shellWord(repository.workTree)}: git restore --source=ORIG_HEAD -SW -- ${names}`,
+    );
+  });
 }
 
 /** git's letter for the change. */

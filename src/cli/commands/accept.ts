@@ -8,14 +8,21 @@ import { lockWorkspace, makeWay } from '../../session/workspace-lock.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, printableLines } from '../../shared/text.ts';
-import { locateWorkspace, type Workspace } from '../../workspace/identity.ts';
-import { type Places, pendingChanges, savedPlaces, settlePlaces, statusLetter } from '../../workspace/pending.ts';
+import { locateWorkspace, sandboxName, type Workspace } from '../../workspace/identity.ts';
+import {
+  lapsedHoldWarnings,
+  type Places,
+  pendingChanges,
+  savedPlaces,
+  settlePlaces,
+  statusLetter,
+} from '../../workspace/pending.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 
 /** `--accept [PATH…]`. */
 export async function run(context: Context, invocation: Invocation): Promise<number> {
-  const workspace = locateWorkspace(context, invocation.flags.get('--workspace'));
+  const workspace = locateWorkspace(context, invocation.flags.get('--workspace') ?? nearestWorkspace(context));
   const places = (): Places => savedPlaces(sandboxDir(context.home, workspace.name), workspace.path);
   if (invocation.flags.has('--dry-run')) return review(context, invocation, workspace, places());
   if (lockHolder(lockDir(context.home, workspace.name))?.alive) {
@@ -27,11 +34,19 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   await makeWay(context, workspace);
   const lock = await lockWorkspace(context, workspace);
   try {
+    for (const text of lapsedHoldWarnings(context.env, places())) context.log.warn(text);
     await settlePlaces(context.env, places());
     return await review(context, invocation, workspace, places());
   } finally {
     lock.release();
   }
+}
+
+/** As git finds its repository: the current folder, or the nearest one above it that has a sandbox. */
+function nearestWorkspace(context: Context): string | undefined {
+  for (let folder = locateWorkspace(context, undefined).path; folder !== '/'; folder = dirname(folder))
+    if (existsSync(sandboxDir(context.home, sandboxName(folder)))) return folder;
+  return undefined;
 }
 
 async function review(context: Context, invocation: Invocation, workspace: Workspace, places: Places): Promise<number> {

@@ -2,24 +2,30 @@
 //
 // For the length of the command those files are outside a sparse checkout, so git moves the index and the history and
 // leaves them alone. Afterwards only the entries that now differ from the host's copy keep their skip-worktree bit.
-import { writeFileSync } from 'node:fs';
+import { readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { unless } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import type { GuardedTree } from '../../shared/git/guards.ts';
 import { type Holds, isCovered, liftHolds, outside } from '../../shared/git/holds.ts';
 import { exactPattern, type IndexEntry, indexEntries, isSparse, updateIndex } from '../../shared/git/repository.ts';
+import { checkPatch } from './apply.ts';
 import { hasOption } from './command-line.ts';
 import { autostashes, pathCheckout, stashAction, treatmentOf } from './edits.ts';
+import { ignoringProtected } from './ignoring.ts';
 import { type Invocation, NESTED, programOf, runRealGit } from './invocation.ts';
 import { checkNothingStaged, checkPathCheckout } from './refusals.ts';
 import { Rollback } from './rollback.ts';
-import { ignoringUntracked, planUnstashing } from './stash.ts';
+import { planUnstashing } from './stash.ts';
 import { isPresent, pathsFrom, saveHolds, versionOnDisk, withEntries } from './tree.ts';
 
 const SPARSE = [
   ...['core.sparseCheckout=true', 'core.sparseCheckoutCone=false', 'index.sparse=false'],
   'sparse.expectFilesOutsideOfPatterns=true',
 ].flatMap((setting) => ['-c', setting]);
+
+/** git tries to remove a file even outside the sparse checkout. The wrapper says better what became of it. */
+const FAILED_UNLINK = /warning: unable to unlink '.*': (Read-only file system|Device or resource busy)\n/g;
 
 /** The caller settles the record that this leaves, also when it throws. */
 export async function move(invocation: Invocation, tree: GuardedTree, before: Holds, scratch: string): Promise<number> {
@@ -40,8 +46,15 @@ export async function move(invocation: Invocation, tree: GuardedTree, before: Ho
   const checkout = pathCheckout(invocation);
   const named = checkout && checkPathCheckout(invocation, checkout, fixed);
   const unstashing = planUnstashing(invocation, { fixed, holds, entries }, scratch);
-  const options = [...line.options, ...SPARSE, ...ignoringUntracked(invocation, present, scratch)];
+  const planned =
+    unstashing?.line ??
+    checkPatch(invocation, [...present, ...outside(tree.overlays, [...before.held.keys()])], scratch);
+  const ignoring = ignoringProtected(invocation, tree, entries, scratch);
+  const options = [...line.options, ...SPARSE, ...ignoring];
 
+  const links = tree.links
+    .map((path) => join(repository.workTree, path))
+    .map((path) => ({ path, text: unless(['ENOENT', 'EINVAL'], () => readlinkSync(path)) }));
   saveHolds(gitDir, holds);
   const inSight = treatment === 'keeps' || treatment === 'stashes' ? edited : [];
   await setBits(invocation, tree, before, new Map([...entries].filter(([path]) => !inSight.includes(path))));
@@ -49,9 +62,11 @@ export async function move(invocation: Invocation, tree: GuardedTree, before: Ho
   const rollback = new Rollback({ ...invocation, repository: sparse }, present, scratch);
   const status = await withPatterns(invocation, fixed, treatment === 'keeps' ? edited : [], async () => {
     const env = { ...rollback.env, [NESTED]: gitDir };
-    const ended = await runRealGit(programOf(invocation), { ...(unstashing?.line ?? line), options }, env);
+    const ended = await runRealGit(programOf(invocation), { ...planned, options }, env, FAILED_UNLINK);
+    // No mount covers a symlink, so git can remove one. The host may have put it back already.
+    for (const { path, text } of links) if (text) unless(['EEXIST', 'ENOENT', 'EROFS'], () => symlinkSync(text, path));
     if (ended !== 0) rollback.refuseIfBlocked();
-    if (merges && !autostash) rollback.refuseIfOverwritten(new Map([...entries].filter(([it]) => edited.includes(it))));
+    if (merges || autostash) rollback.refuseIfOverwritten(new Map([...entries].filter(([it]) => edited.includes(it))));
     return ended;
   });
   if (status !== 0) return status;

@@ -8,6 +8,7 @@ import { isCovered } from '../../shared/git/holds.ts';
 import { askGit, type IndexEntry, indexEntries, listGit, runGit } from '../../shared/git/repository.ts';
 import { parseObject } from '../../shared/json.ts';
 import { hasOption } from './command-line.ts';
+import { autostashes } from './edits.ts';
 import { type Invocation, named, ON_THE_HOST, refusal } from './invocation.ts';
 import { pathsFrom } from './tree.ts';
 
@@ -63,7 +64,7 @@ export class Rollback {
     const blocked = [...new Set([...unwritten.filter((path) => isCovered(this.readOnly, path)), ...unmerged])];
     if (blocked.length === 0) return;
 
-    const cause = `git ${line.verb} has to write ${named(blocked)}, as for a conflict, and that is protected.`;
+    const cause = `git ${line.verb} has to write ${named(blocked)}${line.verb === 'am' ? '' : ' for a conflict'}, and that is protected.`;
     this.undoWrites();
     const reached = askGit(repository, 'rev-parse', '--short', 'HEAD');
     // Left as it is, an operation that was being continued would skip the blocked commit at its next step.
@@ -76,7 +77,8 @@ export class Rollback {
     const outcome = continued
       ? `The ${operation} is aborted. Its commits so far end at ${reached}.`
       : 'All is as it was before the command.';
-    throw refusal(`${cause} ${outcome}`, ON_THE_HOST);
+    const threeWay = line.verb === 'am' && !hasOption(line, '-3', '--3way');
+    throw refusal(`${cause} ${outcome}`, threeWay ? 'Use git am -3, which can leave that file alone.' : ON_THE_HOST);
   }
 
   /** git could not see the user's edits to these entries. If it has merged past one, undoes that and throws. */
@@ -86,9 +88,13 @@ export class Rollback {
     const changed = [...edited.keys()].filter((path) => now.get(path)?.version !== edited.get(path)?.version);
     if (changed.length === 0 || !this.head) return;
     const operation = this.begun();
-    runGit(repository, operation ? [operation, '--abort'] : ['reset', '--merge', this.head]);
+    // A rebase with nothing to pick moves the branch back, and carries along the edits that an autostash has restored.
+    const back = autostashes(this.invocation)
+      ? ['rebase', '--autostash', '--onto', this.head, askGit(repository, 'rev-parse', 'HEAD') ?? 'HEAD']
+      : ['reset', '--merge', this.head];
+    const { ok, stderr } = runGit(repository, operation ? [operation, '--abort'] : back);
     throw refusal(
-      `git ${line.verb} would overwrite the uncommitted edits to ${named(changed)}. It has been undone.`,
+      `git ${line.verb} would overwrite the uncommitted edits to ${named(changed)}. ${ok ? 'It has been undone.' : `It could not be undone: ${stderr}`}`,
       'Commit them first.',
     );
   }

@@ -1,18 +1,21 @@
 // The git commands that leave read-only files alone, and still must not take an overlay or a mask for a change.
-import { copyFileSync } from 'node:fs';
+import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import type { GuardedTree } from '../../shared/git/guards.ts';
 import { type Holds, isCovered, liftHolds, outside } from '../../shared/git/holds.ts';
 import { indexEntries, updateIndex } from '../../shared/git/repository.ts';
-import { hasOption, operands } from './command-line.ts';
-import { askHere, type Invocation, NESTED, named, programOf, runRealGit, tell } from './invocation.ts';
-import { checkMixedReset, isMixedReset } from './refusals.ts';
+import { type CommandLine, hasOption, operands } from './command-line.ts';
+import { filesMatching, type Invocation, NESTED, named, programOf, runRealGit, tell } from './invocation.ts';
+import { checkMixedReset, checkPartialCommit, checkRemoval, commitPaths, isMixedReset } from './refusals.ts';
 import { isCheckedOut, pathsFrom, readHolds, saveHolds, withEntries } from './tree.ts';
 
 /** `add`, `commit`, `rm`, `mv` and a `reset` that spares the work tree. The caller settles the record. */
 export async function stage(invocation: Invocation, tree: GuardedTree, before: Holds): Promise<number> {
   const { line, repository, gitDir } = invocation;
-  if (isMixedReset(line)) checkMixedReset(invocation, outside(tree.overlays, [...before.held.keys()]));
+  const held = outside(tree.overlays, [...before.held.keys()]);
+  if (isMixedReset(line)) checkMixedReset(invocation, held);
+  if (line.verb === 'commit') checkPartialCommit(invocation, held);
+  if (line.verb === 'rm' || line.verb === 'mv') checkRemoval(invocation, [...tree.readOnly, ...tree.hidden]);
   const covered = [...tree.overlays, ...tree.hidden];
   const entries = indexEntries(repository, covered);
   const bystanders = line.verb === 'commit' ? editsLeftOut(invocation, tree) : [];
@@ -22,10 +25,12 @@ export async function stage(invocation: Invocation, tree: GuardedTree, before: H
   });
   await updateIndex(repository, '--skip-worktree', bystanders);
   // A commit can take long, so it lifts no bit that it does not need lifted.
-  const onlyEdited = ['add', 'stage', 'commit'].includes(line.verb);
+  const onlyEdited = line.verb === 'commit' && commitPaths(invocation).length === 0;
   await liftHolds(repository, before, heldInOverlays(invocation, tree, before, onlyEdited));
-  const status = await runRealGit(programOf(invocation), line, { [NESTED]: gitDir });
-  if (!['add', 'stage'].includes(line.verb)) return status;
+  const adds = ['add', 'stage'].includes(line.verb);
+  const needed = adds ? withoutHeldOperands(invocation) : line;
+  const status = needed ? await runRealGit(programOf(invocation), needed, { [NESTED]: gitDir }) : 0;
+  if (!adds) return status;
   // A hidden file would be committed empty, and a file that git has removed would come back.
   const watched = indexEntries(repository, [...tree.hidden, ...outside(tree.overlays, before.removed)]);
   const strays = [...watched.keys()].filter((path) => !entries.has(path));
@@ -45,7 +50,8 @@ export async function showOverlayEdits(
   const edited = heldInOverlays(invocation, tree, holds, true);
   if (edited.length === 0) return undefined;
   const env = { GIT_INDEX_FILE: join(scratch, 'index') };
-  copyFileSync(join(gitDir, 'index'), env.GIT_INDEX_FILE);
+  // git tells by the index's own time which files may have changed within the second in which it was written.
+  cpSync(join(gitDir, 'index'), env.GIT_INDEX_FILE, { preserveTimestamps: true });
   await liftHolds({ ...repository, env: { ...repository.env, ...env } }, holds, edited);
   return runRealGit(programOf(invocation), line, env);
 }
@@ -56,11 +62,22 @@ function editsLeftOut(invocation: Invocation, tree: GuardedTree): string[] {
   if (hasOption(line, '-a', '--all', '-p', '--patch', '--interactive')) return [];
   const edited = pathsFrom(repository, ['diff-files', '--name-only', '--diff-filter=u'], tree.readOnly);
   if (edited.length === 0) return [];
-  // A word of the message is an operand too, and matches no file.
-  const named = operands(line).flatMap(
-    (word) => askHere(programOf(invocation), line, 'ls-files', '-z', '--full-name', '--', word)?.split('\0') ?? [],
-  );
-  return edited.filter((path) => !named.includes(path));
+  const included = commitPaths(invocation);
+  return edited.filter((path) => !included.includes(path));
+}
+
+/** git fails at a path whose every file has the bit, though those are staged already. `undefined` if nothing else is named. */
+function withoutHeldOperands(invocation: Invocation): CommandLine | undefined {
+  const { line } = invocation;
+  const isHeld = (pathspec: string): boolean => {
+    const tagged = filesMatching(invocation, [pathspec], '-t', '--cached', '--others', '--exclude-standard');
+    return tagged.length > 0 && tagged.every((record) => record.startsWith('S '));
+  };
+  const given = operands(line);
+  const anyHeld = given.length > 0 && filesMatching(invocation, given, '-t').some((record) => record.startsWith('S '));
+  const held = anyHeld ? given.filter(isHeld) : [];
+  if (held.length > 0 && held.length === given.length) return undefined;
+  return { ...line, args: line.args.filter((arg) => !held.includes(arg)) };
 }
 
 function heldInOverlays({ repository }: Invocation, tree: GuardedTree, holds: Holds, onlyEdited: boolean): string[] {

@@ -1,9 +1,7 @@
 // `git stash` beside protected files.
-import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { readText } from '../../shared/files.ts';
 import type { Holds } from '../../shared/git/holds.ts';
-import { askGit, exactPattern, type IndexEntry, literalPathspecs, runGit } from '../../shared/git/repository.ts';
+import { askGit, type IndexEntry, literalPathspecs, runGit } from '../../shared/git/repository.ts';
 import { type CommandLine, hasOption, operands } from './command-line.ts';
 import { stashAction } from './edits.ts';
 import { type Invocation, named, ON_THE_HOST, refusal } from './invocation.ts';
@@ -70,19 +68,4 @@ export function planUnstashing(
         );
     },
   };
-}
-
-/** Options that keep `git stash -u` from taking the protected files that git does not track. */
-export function ignoringUntracked({ line, repository }: Invocation, present: string[], scratch: string): string[] {
-  const takesUntracked = !line.args.includes('--') && hasOption(line, '-u', '--include-untracked', '-a', '--all');
-  if (!['push', 'save'].includes(stashAction(line) ?? '') || !takesUntracked) return [];
-  const file = join(scratch, 'ignore');
-  const own = readText(askGit(repository, 'config', '--path', 'core.excludesFile') ?? '') ?? '';
-  const untracked = pathsFrom(repository, ['ls-files', '--others', '--exclude-standard'], present);
-  writeFileSync(file, `${[own, ...untracked.map(exactPattern)].join('\n')}\n`);
-  const options = ['-c', `core.excludesFile=${file}`];
-  const ignored = hasOption(line, '-a', '--all') ? [] : ['--exclude-standard'];
-  const stuck = pathsFrom(repository, [...options, 'ls-files', '--others', ...ignored], present);
-  if (stuck.length === 0) return options;
-  throw refusal(`this stash would remove ${named(stuck)}, which is protected.`, 'Name the paths to stash after --.');
 }

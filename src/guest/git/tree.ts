@@ -32,6 +32,7 @@ export async function settleInside(repository: Repository, tree: GuardedTree, ho
   const settled = await settle(repository, holds, {
     upToDate: (paths, entries) =>
       paths.filter((path) => !isOutOfSight(path) && isCheckedOut(repository, path, entries.get(path))),
+    isInOverlay: (path) => isCovered(tree.overlays, path) && isPresent(repository, path),
     staysHeld: (path) => isCovered(tree.hidden, path),
   });
   saveHolds(tree.gitDir, settled);

@@ -14,7 +14,14 @@ import { excludeRemoved, hasVersion, heldPaths } from '../../workspace/git/holds
 import { hostRepository, withoutPrograms } from '../../workspace/git/repository.ts';
 import type { Guards } from '../../workspace/guards.ts';
 import { mirrorFolder, type Overlay, stampOf, syncOverlay } from '../../workspace/overlays.ts';
-import { type Places, pendingChanges, savePlaces, settlePlaces, statusLetter } from '../../workspace/pending.ts';
+import {
+  lapsedHoldWarnings,
+  type Places,
+  pendingChanges,
+  savePlaces,
+  settlePlaces,
+  statusLetter,
+} from '../../workspace/pending.ts';
 import { type Baseline, storedBaseline } from '../../workspace/watch/baseline.ts';
 import { PacedJob } from '../../workspace/watch/paced-job.ts';
 import { Triggers } from '../../workspace/watch/triggers.ts';
@@ -67,6 +74,7 @@ export function pendingService(session: Session): void {
       });
     }
   };
+  if (!session.adopted) for (const text of lapsedHoldWarnings(context.env, placesOf(guards))) session.warn(text);
   refresh(session.adopted ? 'running' : 'stopped');
   savePlaces(plan.sandboxDir, placesOf(guards));
   const job = new PacedJob(() => refresh('running'), EVERY_MS);
@@ -102,7 +110,10 @@ export async function reportPending(
     const lines = all.map((change) => `${statusLetter(change)} ${relative(workspace.path, change.path)}`);
     log.warn(
       `These protected files have changed in git or in the sandbox, and not on the host:${shown(lines)}\n` +
-        `To review and take the changes, run in ${shellWord(workspace.path)}: sandy --accept`,
+        `To review and take the changes, run in ${shellWord(workspace.path)}: sandy --accept\n` +
+        (all.some(({ isHeld }) => isHeld)
+          ? "Until then, switch and reset with the sandbox's git, as in: sandy --exec git switch -"
+          : 'Until then they stay in the sandbox.'),
     );
   }
   const behind = behindHead(env, guards, baseline).filter(

@@ -32,6 +32,8 @@ export interface GuardedTree {
   originalInfo?: string;
   /** Read-only, with the host's content. */
   readOnly: string[];
+  /** Those of `readOnly` that are symlinks, which are watched and not mounted. */
+  links: string[];
   /** Read-only, and shown empty. */
   hidden: string[];
   /** Protected, and missing at launch. */

@@ -26,6 +26,8 @@ export interface HostCopies {
   upToDate(paths: string[], entries: ReadonlyMap<string, IndexEntry>): string[];
   /** True for a file whose bit is needed even while its entry is unchanged. */
   staysHeld?(path: string): boolean;
+  /** True for a file that the agent has in an overlay. Without an entry it is untracked, and must not be ignored. */
+  isInOverlay(path: string): boolean;
 }
 
 const SUBMODULE = /^160000 /;
@@ -85,7 +87,7 @@ export async function settle(repository: Repository, holds: Holds, copies: HostC
   return {
     held,
     assumed,
-    removed: [...held.keys()].filter((path) => !entries.has(path)),
+    removed: [...held.keys()].filter((path) => !entries.has(path) && !copies.isInOverlay(path)),
     ownBits: holds.ownBits.filter((path) => held.has(path)),
     covered: [],
   };

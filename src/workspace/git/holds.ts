@@ -26,10 +26,14 @@ export function heldPaths(workTree: string): string[] {
   return gitDir ? [...holdsIn(gitDir).held.keys()].map((path) => join(workTree, path)) : [];
 }
 
-/** With the sandbox stopped: ends each hold that is no longer needed, and those that `isSettled` by absolute path. */
-export async function releaseHolds(repository: HostRepository, isSettled: (path: string) => boolean): Promise<Holds> {
+/** With the sandbox stopped: ends each hold that is no longer needed, and those that `isSettled`. Paths are absolute. */
+export async function releaseHolds(
+  repository: HostRepository,
+  { isSettled, isInOverlay }: Record<'isSettled' | 'isInOverlay', (path: string) => boolean>,
+): Promise<Holds> {
   const { workTree, gitDir } = repository;
   const holds = await settle(repository, holdsIn(gitDir), {
+    isInOverlay: (path) => isInOverlay(join(workTree, path)),
     upToDate: (paths, entries) =>
       paths.filter(
         (path) => isSettled(join(workTree, path)) || hasVersion(repository, path, entries.get(path)?.version ?? ''),

@@ -1,9 +1,9 @@
 // Git beside protected, hidden and overlaid files, and `--accept`.
-import { appendFileSync, existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ENGINES, liveSandbox, NATIVE, NATIVE_USER, on, until, type World, world } from '../../lab/index.ts';
-import { PROTECTED, protectedHistory } from './git-history.ts';
+import { FIXED, PROTECTED, protectedHistory } from './git-history.ts';
 import { expectHostGitIsSafe, inside } from './kit.ts';
 
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
@@ -89,6 +89,9 @@ test.each([
   'pull --rebase --autostash . rival',
   'checkout rival -- .',
   'reset main',
+  'diff change rival | git apply',
+  'apply --index <(git diff change rival)',
+  'rm -r src .nvmrc',
 ])('git %s would have to write a protected file, so it is refused and changes nothing', async (command) => {
   const { w, cwd } = project();
   const dirt = command.includes('rebase ') && !command.includes('autostash') ? '' : 'echo mine >>notes;';
@@ -191,6 +194,74 @@ test('a planted commondir does not move the list of removed files', async () => 
     for try in $(seq 100); do grep -x /notes .git/info/exclude && break; sleep 0.1; done`;
   expect((await inside(w, cwd, script)).stdout).toBe('/notes\n');
   expect(existsSync(join(victim, 'info'))).toBe(false);
+});
+
+test.each([
+  'git merge -q commands~1; git rm -rq --cached .; git add -A; git commit -qm Same',
+  'git merge -q commands; echo anew >.claude/commands/ship.md; git add -A; git commit -qm Anew',
+  'git merge -q --squash change; git add .nvmrc src .github && git commit -qm Named',
+  'git switch -q --orphan empty; echo x >x; git add -A; git commit -qm Orphan',
+  'git format-patch --stdout main..change | git am -3 -q',
+  'git diff main change | git apply --cached; git commit -qm Cached; git checkout -q .; git commit -qam Nothing',
+  'git diff main edits -- src | git apply; git commit -qam Patched',
+  'git go',
+  `git switch -q rival; git rebase -q remove --exec 'echo x >>notes && git add -A && git commit -qm Exec'`,
+  'git branch -m trunk && git gc -q && git bisect start change trunk >/dev/null && git bisect reset 2>/dev/null',
+])('`%s` gives the commits that it gives with no sandbox, and no complaint', async (commands) => {
+  const { w, cwd } = project();
+  symlinkSync('src/a', join(cwd, '.tool-versions'));
+  w.git(cwd, 'config', 'alias.go', '!git switch -q remove && echo y >y && git add -A && git commit -qm Alias');
+  if (commands.includes('orphan'))
+    for (const args of [
+      ['add', '-A'],
+      ['commit', '-qm', 'Link'],
+    ])
+      w.git(cwd, ...args);
+  else rmSync(join(cwd, '.tool-versions'));
+  await w.run(['cp', '-a', 'app', 'twin']);
+  const script = `${FIXED}; ${commands}; echo $?; git rev-parse HEAD; git status --porcelain`;
+  const { stdout, stderr } = await inside(w, cwd, script);
+  expect(stdout, stderr).toBe((await w.run(['bash', '-c', script], { cwd: join(w.home, 'twin') })).stdout);
+  expect(stderr).not.toMatch(/^(warning: unable|fatal|hint)/m);
+  expectNothingToCommit(w, cwd);
+});
+
+test("a command that would drop a held change or pass the user's edit is refused", async () => {
+  const { w, cwd } = project();
+  appendFileSync(join(cwd, '.github/workflows/ci.yml'), 'mine\n');
+  const { stdout, stderr } = await inside(
+    w,
+    cwd,
+    `echo work >>notes; git pull -q --rebase --autostash . change >/dev/null; echo $?; git log -1 --format=%s; git status --porcelain
+     git merge -q --squash change~1 >/dev/null; git commit -qm Part -- .nvmrc src; echo $?; git commit -qm Whole; git show --format= --name-only`,
+  );
+  expect(stdout, stderr).toBe('1\nFirst\n M .github/workflows/ci.yml\n M notes\n1\n.nvmrc\nsrc/a\n');
+  expect(stderr.match(/Refused/g)).toHaveLength(2);
+});
+
+test('a held change that a reset on the host has passed is named, with a command that brings it back', async () => {
+  const { w, cwd } = project();
+  await inside(w, cwd, 'for name in change add remove; do git merge -q --no-edit $name; done');
+  const merged = w.git(cwd, 'rev-parse', 'HEAD^{tree}');
+  expect((await accept(w, join(cwd, 'src'), '../.nvmrc', '--dry-run')).stdout).toContain('-20\n+22\n');
+  w.git(cwd, 'reset', '-q', 'main@{3}');
+  const [command = 'false'] = /git restore .*/.exec((await inside(w, cwd, 'true')).stderr) ?? [];
+  expect(await inside(w, cwd, 'true')).toMatchObject({ stderr: '' });
+  await w.run(['bash', '-c', `${command} && git add -A`], { cwd });
+  expect(w.git(cwd, 'write-tree')).toBe(merged);
+});
+
+test('a protected link that git on the host changes during a run is not reverted by the next commit', async () => {
+  const { w, cwd } = project();
+  const link = (target: string) => `ln -sfn ${target} .tool-versions; git add -A; git commit -qm Link`;
+  await w.run(['bash', '-c', `${link('notes')}; git switch -qc next; ${link('src/a')}; git switch -q main`], { cwd });
+  const live = await liveSandbox(w, cwd);
+  w.git(cwd, 'switch', '-q', 'next');
+  await live.supervisor.waitFor(/is a link to its protected target again/);
+  const { stdout } = await live.sh('echo x >x; git add -A; git commit -qam X; git show --format= --name-only');
+  expect(stdout).toBe('x\n');
+  expect((await live.end()).stderr).toMatch(/M \.tool-versions\n.*sandy --accept/);
+  expectNothingToCommit(w, cwd);
 });
 
 test('SANDY_WRITABLE frees just what it names, and only with approval', async () => {
