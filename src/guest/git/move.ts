@@ -2,13 +2,12 @@
 //
 // For the length of the command those files are outside a sparse checkout, so git moves the index and the history and
 // leaves them alone. Afterwards only the entries that now differ from the host's copy keep their skip-worktree bit.
-import { readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readlinkSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { unless } from '../../shared/errors.ts';
-import { readText } from '../../shared/files.ts';
 import type { GuardedTree } from '../../shared/git/guards.ts';
 import { type Holds, isCovered, liftHolds, outside } from '../../shared/git/holds.ts';
-import { exactPattern, type IndexEntry, indexEntries, isSparse, updateIndex } from '../../shared/git/repository.ts';
+import { type IndexEntry, indexEntries, updateIndex } from '../../shared/git/repository.ts';
 import { checkPatch } from './apply.ts';
 import { hasOption } from './command-line.ts';
 import { autostashes, pathCheckout, stashAction, treatmentOf } from './edits.ts';
@@ -16,13 +15,9 @@ import { ignoringProtected } from './ignoring.ts';
 import { type Invocation, NESTED, programOf, runRealGit } from './invocation.ts';
 import { checkNothingStaged, checkPathCheckout } from './refusals.ts';
 import { Rollback } from './rollback.ts';
+import { SPARSE, withPatterns } from './sparse.ts';
 import { planUnstashing } from './stash.ts';
 import { isPresent, pathsFrom, saveHolds, versionOnDisk, withEntries } from './tree.ts';
-
-const SPARSE = [
-  ...['core.sparseCheckout=true', 'core.sparseCheckoutCone=false', 'index.sparse=false'],
-  'sparse.expectFilesOutsideOfPatterns=true',
-].flatMap((setting) => ['-c', setting]);
 
 /** git tries to remove a file even outside the sparse checkout. The wrapper says better what became of it. */
 const FAILED_UNLINK = /warning: unable to unlink '.*': (Read-only file system|Device or resource busy)\n/g;
@@ -36,7 +31,9 @@ export async function move(invocation: Invocation, tree: GuardedTree, before: Ho
   const entries = indexEntries(repository, covered);
   const holds = { ...withEntries(before, entries), covered };
   const edited = pathsFrom(repository, ['ls-files', '--modified'], tree.readOnly);
-  const treatment = edited.length > 0 ? treatmentOf(invocation) : 'keeps';
+  const others = pathsFrom(repository, ['ls-files', '--others', '--exclude-standard'], tree.readOnly);
+  const untracked = others.filter((path) => !before.held.has(path));
+  const treatment = edited.length + untracked.length > 0 ? treatmentOf(invocation) : 'keeps';
 
   const merges = ['merge', 'pull'].includes(line.verb) && !hasOption(line, '--abort', '--continue', '--quit');
   const autostash = autostashes(invocation);
@@ -44,6 +41,7 @@ export async function move(invocation: Invocation, tree: GuardedTree, before: Ho
     ['push', 'save'].includes(stashAction(line) ?? '') || (line.verb === 'reset' && hasOption(line, '--keep'));
   if (merges || autostash || unstages) checkNothingStaged(invocation, fixed);
   const checkout = pathCheckout(invocation);
+  const switches = ['switch', 'checkout'].includes(line.verb) && !checkout;
   const named = checkout && checkPathCheckout(invocation, checkout, fixed);
   const unstashing = planUnstashing(invocation, { fixed, holds, entries }, scratch);
   const planned =
@@ -66,7 +64,9 @@ export async function move(invocation: Invocation, tree: GuardedTree, before: Ho
     // No mount covers a symlink, so git can remove one. The host may have put it back already.
     for (const { path, text } of links) if (text) unless(['EEXIST', 'ENOENT', 'EROFS'], () => symlinkSync(text, path));
     if (ended !== 0) rollback.refuseIfBlocked();
-    if (merges || autostash) rollback.refuseIfOverwritten(new Map([...entries].filter(([it]) => edited.includes(it))));
+    // Of an untracked file that is in its way, a sparse checkout only warns.
+    if (merges || autostash) rollback.refuseIfOverwritten([...edited, ...untracked], entries);
+    else if (switches && treatment === 'keeps') rollback.refuseIfOverwritten(untracked, entries);
     return ended;
   });
   if (status !== 0) return status;
@@ -101,19 +101,4 @@ async function setBits(
   const toShow = inOverlays.filter((path) => holds.held.has(path) && !holds.ownBits.includes(path));
   await updateIndex(repository, '--skip-worktree', toSkip);
   await liftHolds(repository, holds, toShow);
-}
-
-/** Leaves `fixed` out of the checkout, on top of the user's own patterns, with the exception of `kept`. */
-async function withPatterns(
-  { repository, gitDir }: Invocation,
-  fixed: string[],
-  kept: string[],
-  action: () => Promise<number>,
-): Promise<number> {
-  const file = join(gitDir, 'info/sparse-checkout');
-  const own = readText(file) ?? '';
-  const base = own !== '' && isSparse(repository) ? own : '/*';
-  const patterns = [base, ...fixed.map((it) => `!${exactPattern(it)}`), ...kept.map(exactPattern)];
-  writeFileSync(file, `${patterns.join('\n')}\n`);
-  return action().finally(() => writeFileSync(file, own));
 }

@@ -81,22 +81,33 @@ export class Rollback {
     throw refusal(`${cause} ${outcome}`, threeWay ? 'Use git am -3, which can leave that file alone.' : ON_THE_HOST);
   }
 
-  /** git could not see the user's edits to these entries. If it has merged past one, undoes that and throws. */
-  refuseIfOverwritten(edited: ReadonlyMap<string, IndexEntry>): void {
+  /** git could not see the user's content at these paths. If it has moved past one, undoes that and throws. */
+  refuseIfOverwritten(paths: string[], before: ReadonlyMap<string, IndexEntry>): void {
     const { repository, line } = this.invocation;
-    const now = indexEntries(repository, [...edited.keys()]);
-    const changed = [...edited.keys()].filter((path) => now.get(path)?.version !== edited.get(path)?.version);
-    if (changed.length === 0 || !this.head) return;
-    const operation = this.begun();
-    // A rebase with nothing to pick moves the branch back, and carries along the edits that an autostash has restored.
-    const back = autostashes(this.invocation)
-      ? ['rebase', '--autostash', '--onto', this.head, askGit(repository, 'rev-parse', 'HEAD') ?? 'HEAD']
-      : ['reset', '--merge', this.head];
-    const { ok, stderr } = runGit(repository, operation ? [operation, '--abort'] : back);
+    const now = indexEntries(repository, paths);
+    const changed = paths.filter((path) => now.get(path)?.version !== before.get(path)?.version);
+    const switches = ['switch', 'checkout'].includes(line.verb);
+    if (changed.length === 0 || !(this.head || switches)) return;
+    const { ok, stderr } = runGit(repository, this.wayBack());
     throw refusal(
-      `git ${line.verb} would overwrite the uncommitted edits to ${named(changed)}. ${ok ? 'It has been undone.' : `It could not be undone: ${stderr}`}`,
-      'Commit them first.',
+      `git ${line.verb} would overwrite the uncommitted content of ${named(changed)}. ${ok ? 'It has been undone.' : `It could not be undone: ${stderr}`}`,
+      'Commit it first, or ask the operator to move it away.',
     );
+  }
+
+  private wayBack(): string[] {
+    const operation = this.begun();
+    if (operation) return [operation, '--abort'];
+    if (!this.head) return ['checkout', '-'];
+    if (!autostashes(this.invocation)) return ['reset', '--merge', this.head];
+    // A rebase with nothing to pick moves the branch back, and carries along the edits that an autostash has restored.
+    return [
+      'rebase',
+      '--autostash',
+      '--onto',
+      this.head,
+      askGit(this.invocation.repository, 'rev-parse', 'HEAD') ?? 'HEAD',
+    ];
   }
 
   /** git had written the other files, and not yet the index. Only content that git has stored is overwritten. */

@@ -3,10 +3,11 @@ import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import type { GuardedTree } from '../../shared/git/guards.ts';
 import { type Holds, isCovered, liftHolds, outside } from '../../shared/git/holds.ts';
-import { indexEntries, updateIndex } from '../../shared/git/repository.ts';
+import { askGit, indexEntries, runGit, updateIndex } from '../../shared/git/repository.ts';
 import { type CommandLine, hasOption, operands } from './command-line.ts';
 import { filesMatching, type Invocation, NESTED, named, programOf, runRealGit, tell } from './invocation.ts';
 import { checkMixedReset, checkPartialCommit, checkRemoval, commitPaths, isMixedReset } from './refusals.ts';
+import { SPARSE, withPatterns } from './sparse.ts';
 import { isCheckedOut, pathsFrom, readHolds, saveHolds, withEntries } from './tree.ts';
 
 /** `add`, `commit`, `rm`, `mv` and a `reset` that spares the work tree. The caller settles the record. */
@@ -29,6 +30,7 @@ export async function stage(invocation: Invocation, tree: GuardedTree, before: H
   await liftHolds(repository, before, heldInOverlays(invocation, tree, before, onlyEdited));
   const adds = ['add', 'stage'].includes(line.verb);
   const needed = adds ? withoutHeldOperands(invocation) : line;
+  if (line.verb === 'commit') return commit(invocation, held, [...before.held.keys(), ...bystanders]);
   const status = needed ? await runRealGit(programOf(invocation), needed, { [NESTED]: gitDir }) : 0;
   if (!adds) return status;
   // A hidden file would be committed empty, and a file that git has removed would come back.
@@ -36,6 +38,23 @@ export async function stage(invocation: Invocation, tree: GuardedTree, before: H
   const strays = [...watched.keys()].filter((path) => !entries.has(path));
   await updateIndex(repository, '--force-remove', strays);
   if (strays.length > 0) tell(`These protected files are not staged: ${named(strays)}.`);
+  return status;
+}
+
+/** Hooks get the real git. lint-staged undoes a failed task with a hard reset, which a staged held file would stop. */
+async function commit(invocation: Invocation, held: string[], marked: string[]): Promise<number> {
+  const { line, repository, gitDir } = invocation;
+  const run = (...options: string[]): Promise<number> =>
+    runRealGit(programOf(invocation), { ...line, options: [...line.options, ...options] }, { [NESTED]: gitDir });
+  if (pathsFrom(repository, ['diff-index', '--cached', '--name-only', 'HEAD'], held).length === 0) return run();
+  const entries = indexEntries(repository, marked);
+  const leftOut = marked.filter((path) => entries.get(path)?.skipsWorkTree ?? held.includes(path));
+  const tree = askGit(repository, 'write-tree');
+  const status = await withPatterns(invocation, leftOut, [], () => run(...SPARSE));
+  // The hook's stash has put a removed file back, since that is still on the disk.
+  const isDamaged =
+    status !== 0 && tree && pathsFrom(repository, ['diff-index', '--cached', '--name-only', tree], held).length > 0;
+  if (isDamaged) runGit(repository, ['read-tree', '--reset', '-i', tree]);
   return status;
 }
 

@@ -29,6 +29,8 @@ export async function runWorktree(invocation: Invocation): Promise<number> {
     );
   }
   const status = await runRealGit(programOf(invocation), line);
+  if (status === 0 && !isKept(path) && isKept(repository.workTree))
+    tell(`${path} is gone when the sandbox ends. Commit there, and free its branch with git worktree remove.`);
   if (action === 'add' && isKept(path) && existsSync(join(path, '.git'))) await holdOtherHooks(invocation, path);
   return status;
 }

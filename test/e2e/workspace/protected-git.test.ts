@@ -239,6 +239,33 @@ test("a command that would drop a held change or pass the user's edit is refused
   expect(stderr.match(/Refused/g)).toHaveLength(2);
 });
 
+test('a hook that undoes its work as lint-staged does loses no edit while a held change is staged', async () => {
+  const { w, cwd } = project();
+  const undo =
+    'saved=$(git stash create) && echo x >>notes && git reset -q --hard HEAD && git stash apply -q --index $saved';
+  w.write(join(cwd, '.git/hooks/pre-commit'), `#!/bin/sh\n${undo}\nexit 1\n`, 0o755);
+  await w.run(['cp', '-a', 'app', 'twin']);
+  const script = `${FIXED}; git switch -qc all; for name in change add remove; do git merge -q --no-edit $name >/dev/null; done
+    git switch -q main; git merge -q --squash all >/dev/null; echo precious >>notes; git commit -qm Fails; echo $?
+    cat notes; git status --porcelain; git commit -qnm Whole; git rev-parse HEAD`;
+  const { stdout, stderr } = await inside(w, cwd, script);
+  expect(stdout, stderr).toBe((await w.run(['bash', '-c', script], { cwd: join(w.home, 'twin') })).stdout);
+  expect(stdout).toContain('precious');
+});
+
+test("a move that would overwrite the user's untracked protected file is undone, and others work", async () => {
+  const { w, cwd } = project();
+  w.write(join(cwd, '.envrc'), 'mine\n');
+  const { stdout, stderr } = await inside(
+    w,
+    cwd,
+    `for move in 'switch add' 'merge add' 'merge change' 'merge --no-edit add'; do git $move >/dev/null && echo $move; done
+     git status --porcelain; git log -1 --format=%h change..`,
+  );
+  expect(stdout, stderr).toBe('merge change\n?? .envrc\n');
+  expect(stderr.match(/would overwrite the uncommitted content of \.envrc\. It has been undone/g)).toHaveLength(3);
+});
+
 test('a held change that a reset on the host has passed is named, with a command that brings it back', async () => {
   const { w, cwd } = project();
   await inside(w, cwd, 'for name in change add remove; do git merge -q --no-edit $name; done');
