@@ -5,6 +5,7 @@ import { type CommandLine, parseCommandLine, withoutTracking } from './command-l
 import { runGuarded } from './guarded.ts';
 import { offerPrivateHooks, setHooksPath } from './hooks.ts';
 import { askHere, type Invocation, programOf, readGuards, runRealGit } from './invocation.ts';
+import { recurses, withSubmodules } from './recursion.ts';
 import { updateSubmodules } from './submodules.ts';
 import { runWorktree } from './worktrees.ts';
 
@@ -25,7 +26,11 @@ export async function main([program = 'git', ...argv]: string[]): Promise<number
   if (!invocation) return runRealGit(program, line);
   const special = Object.hasOwn(SPECIAL, line.verb) && SPECIAL[line.verb];
   if (special) return special(invocation);
-  return (await runGuarded(invocation)) ?? runRealGit(programOf(invocation), line);
+  return recurses(invocation) ? withSubmodules(invocation, run) : run(invocation);
+}
+
+async function run(invocation: Invocation): Promise<number> {
+  return (await runGuarded(invocation)) ?? runRealGit(programOf(invocation), invocation.line);
 }
 
 /** `undefined` outside a work tree. */

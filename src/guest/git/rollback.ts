@@ -84,13 +84,16 @@ export class Rollback {
   /** git could not see the user's content at these paths. If it has moved past one, undoes that and throws. */
   refuseIfOverwritten(paths: string[], before: ReadonlyMap<string, IndexEntry>): void {
     const { repository, line } = this.invocation;
-    const now = indexEntries(repository, paths);
-    const changed = paths.filter((path) => now.get(path)?.version !== before.get(path)?.version);
+    const passed = (): string[] => {
+      const now = indexEntries(repository, paths);
+      return paths.filter((path) => now.get(path)?.version !== before.get(path)?.version);
+    };
+    const changed = passed();
     const switches = ['switch', 'checkout'].includes(line.verb);
     if (changed.length === 0 || !(this.head || switches)) return;
     const { ok, stderr } = runGit(repository, this.wayBack());
     throw refusal(
-      `git ${line.verb} would overwrite the uncommitted content of ${named(changed)}. ${ok ? 'It has been undone.' : `It could not be undone: ${stderr}`}`,
+      `git ${line.verb} would overwrite the uncommitted content of ${named(changed)}. ${ok && passed().length === 0 ? 'It has been undone.' : `It could not be undone: ${stderr}`}`,
       'Commit it first, or ask the operator to move it away.',
     );
   }

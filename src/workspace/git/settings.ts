@@ -12,6 +12,7 @@ const CARRIED = [
   /^(rebase|rerere|revert|stash|status|advice|notes|column|color\.\w+|color|grep|log|blame|pretty)\.[\w-]+$/,
   /^diff\.(algorithm|renames|renamelimit|indentheuristic|context|colormoved|noprefix|mnemonicprefix|submodule)$/,
   /^(format\.(signoff|pretty)|checkout\.(defaultremote|guess)|(branch|tag)\.sort|clean\.requireforce)$/,
+  /^(submodule\.recurse|(fetch|push)\.recursesubmodules|diff\.ignoresubmodules)$/,
   /^trailer\.(separators|where|ifexists|ifmissing|.+\.(key|where|ifexists|ifmissing))$/,
 ];
 /** These need a key, a program or a file that the sandbox lacks. */

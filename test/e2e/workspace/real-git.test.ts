@@ -92,6 +92,27 @@ test.each([DOCKER, NATIVE])('submodules update, initialise and follow a switch, 
   expect((await inside(w, cwd, 'git submodule update --init && git submodule status | cut -c1')).stdout).toBe(' \n \n');
 });
 
+test("with the user's submodule.recurse, a submodule follows each move, and no commit reverts it", async () => {
+  const w = on(NATIVE, world());
+  w.write('.gitconfig', `${USER}[protocol "file"]\nallow = always\n[submodule]\nrecurse = true\n`);
+  const cwd = w.workspace('app', { git: true, files: { '.gitignore': 'remote\n' } });
+  w.workspace('app/remote', { git: true, files: { file: '1\n' } });
+  await onHost(
+    w,
+    cwd,
+    `git submodule add -q ./remote lib; git commit -qm One; git switch -qc next
+     (cd remote; echo 2 >file; git commit -qam Two); git -C lib pull -q; git commit -qam Next; git switch -q main`,
+  );
+  const { stdout, stderr } = await inside(
+    w,
+    cwd,
+    `set -e; git config --global protocol.file.allow always; after() { git "$@" >/dev/null; cat lib/file; git status --porcelain; }
+     after switch -q next; echo dirt >lib/file; after reset --hard; after checkout -q --recurse-submodules main
+     after pull -q . next; after switch -q --no-recurse-submodules --detach main~1`,
+  );
+  expect(stdout, stderr).toBe('2\n2\n1\n2\n2\n M lib\n');
+});
+
 const MANAGERS = {
   husky: { prepare: 'husky', files: { '.husky/pre-commit': 'touch hook-ran\n' } },
   lefthook: {
