@@ -1,6 +1,6 @@
 // The part of the `git` wrapper that is too much for a shell script. The first argument is the real git.
 import { runAlias } from './aliases.ts';
-import { renameBranch } from './branches.ts';
+import { runBranch } from './branches.ts';
 import { type CommandLine, parseCommandLine, withoutTracking } from './command-line.ts';
 import { runGuarded } from './guarded.ts';
 import { offerPrivateHooks, setHooksPath } from './hooks.ts';
@@ -10,7 +10,7 @@ import { updateSubmodules } from './submodules.ts';
 import { runWorktree } from './worktrees.ts';
 
 const SPECIAL: Record<string, (invocation: Invocation) => Promise<number>> = {
-  branch: renameBranch,
+  branch: runBranch,
   config: setHooksPath,
   'rev-parse': offerPrivateHooks,
   submodule: updateSubmodules,

@@ -266,6 +266,14 @@ test("a move that would overwrite the user's untracked protected file is undone,
   expect(stderr.match(/would overwrite the uncommitted content of \.envrc\. It has been undone/g)).toHaveLength(3);
 });
 
+test('an upstream that cannot be recorded is refused, and a worktree in /tmp is said to be temporary', async () => {
+  const { w, cwd } = project();
+  const script = 'git branch -u change; echo $?; git worktree add -q /tmp/aside add; cat /tmp/aside/.envrc';
+  const { stdout, stderr } = await inside(w, cwd, script);
+  expect(stdout, stderr).toBe('1\nnew\n');
+  expect(stderr).toMatch(/Refused: an upstream.*\/tmp\/aside is gone when the sandbox ends/s);
+});
+
 test('a held change that a reset on the host has passed is named, with a command that brings it back', async () => {
   const { w, cwd } = project();
   await inside(w, cwd, 'for name in change add remove; do git merge -q --no-edit $name; done');
