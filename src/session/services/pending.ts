@@ -74,7 +74,9 @@ export function pendingService(session: Session): void {
       });
     }
   };
-  if (!session.adopted) for (const text of lapsedHoldWarnings(context.env, placesOf(guards))) session.warn(text);
+  attempt('Held files could not be checked', () => {
+    for (const text of session.adopted ? [] : lapsedHoldWarnings(context.env, placesOf(guards))) session.warn(text);
+  });
   refresh(session.adopted ? 'running' : 'stopped');
   savePlaces(plan.sandboxDir, placesOf(guards));
   const job = new PacedJob(() => refresh('running'), EVERY_MS);

@@ -18,14 +18,20 @@ const sendTo = (peer, text, options = '') => `echo '${text}' | sandy-handoff sen
 it('is off by default, and turning it off withdraws consent', async () => {
   const w = world();
   const [a, b] = [w.workspace('a'), w.workspace('b')];
-  const probe = 'ls -d ~/handoff ~/.handoff ~/.claude/skills/handoff 2>/dev/null; env | grep HANDOFF';
+  const probe = 'ls -d /home/claude/handoff ~/.handoff ~/.claude/skills/handoff 2>/dev/null; env | grep HANDOFF';
   const plan = await w.sandy(['--print-plan'], { cwd: b });
   expect(plan.stdout).toContain(b);
   expect(plan.stdout).not.toMatch(/handoff|mailbox/i);
 
   symlinkSync(a, join(w.home, 'link'));
   const on = await inside(w, b, probe, { env: { SANDY_HANDOFF_PEERS: '~/link/' } });
-  expect(on.stdout).toMatch(/skills\/handoff\n.*SANDY_HANDOFF_HOME=\/home\/claude\/handoff\n/s);
+  expect(on.stdout.split('\n')).toEqual(
+    expect.arrayContaining([
+      '/home/claude/handoff',
+      `${w.home}/.claude/skills/handoff`,
+      `SANDY_HANDOFF_HOME=${w.home}/handoff`,
+    ]),
+  );
   const send = (text) => inside(w, a, sendTo('b', text), { env: { SANDY_HANDOFF_PEERS: b } });
   expect((await send('one')).code).toBe(0);
 

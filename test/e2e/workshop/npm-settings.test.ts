@@ -91,10 +91,10 @@ test("the gateway takes npm's proxy for the registry and for no other host, and 
 
 test("npm inside has the user's preferences, and no setting that names a program", async () => {
   const w = world();
-  w.write('.npmrc', 'ignore-scripts=true\nsave-exact = true\nsave-prefix="~"\nscript-shell=/opt/mine\n');
-  const script = 'for key in ignore-scripts save-exact save-prefix script-shell; do npm config get $key; done';
+  w.write('.npmrc', 'ignore-scripts=true\nsave-exact = true\ninit-author-name="A; B"\nscript-shell=/opt/mine\n');
+  const script = 'for key in ignore-scripts save-exact init-author-name script-shell; do npm config get $key; done';
   const { stdout } = await w.sandy(['--exec', 'sh', '-c', script], { cwd: w.workspace('app') });
-  expect(stdout).toBe('true\ntrue\n~\nnull\n');
+  expect(stdout).toBe('true\ntrue\nA; B\nnull\n');
 });
 
 test("a registry on the host's loopback stays closed, and the failure names the command that opens it", async () => {
