@@ -2,7 +2,7 @@
 import { isCovered } from '../../shared/git/holds.ts';
 import { type CommandLine, hasOption, operands } from './command-line.ts';
 import { askHere, filesMatching, type Invocation, named, ON_THE_HOST, programOf, refusal } from './invocation.ts';
-import { pathsFrom } from './tree.ts';
+import { stagedPaths } from './tree.ts';
 
 const TAKES_VALUE =
   /^(-[a-z]*[mFCct]|--(message|file|author|date|fixup|squash|trailer|template|cleanup|re(use|edit)-message))$/;
@@ -30,7 +30,7 @@ export function checkMixedReset(invocation: Invocation, held: string[]): void {
 
 /** For a command that unstages all, as a stash does, and a merge when it fails. `fixed` are the paths that git cannot write. */
 export function checkNothingStaged({ line, repository }: Invocation, fixed: string[]): void {
-  const staged = pathsFrom(repository, ['diff-index', '--cached', '--name-only', 'HEAD'], fixed);
+  const staged = stagedPaths(repository, fixed);
   if (staged.length === 0) return;
   throw refusal(
     `git ${line.verb} could lose the staged change to ${named(staged)}, which is protected.`,
@@ -64,9 +64,8 @@ export function checkPartialCommit(invocation: Invocation, held: string[]): void
   const { line, repository } = invocation;
   if (held.length === 0 || hasOption(line, '-i', '--include')) return;
   const included = commitPaths(invocation, '--with-tree=HEAD');
-  const stuck = pathsFrom(
+  const stuck = stagedPaths(
     repository,
-    ['diff-index', '--cached', '--name-only', 'HEAD'],
     held.filter((path) => included.includes(path)),
   );
   if (stuck.length === 0) return;

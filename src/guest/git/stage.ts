@@ -8,7 +8,7 @@ import { type CommandLine, hasOption, operands } from './command-line.ts';
 import { filesMatching, type Invocation, NESTED, named, programOf, runRealGit, tell } from './invocation.ts';
 import { checkMixedReset, checkPartialCommit, checkRemoval, commitPaths, isMixedReset } from './refusals.ts';
 import { SPARSE, withPatterns } from './sparse.ts';
-import { isCheckedOut, pathsFrom, readHolds, saveHolds, withEntries } from './tree.ts';
+import { isCheckedOut, pathsFrom, readHolds, saveHolds, stagedPaths, withEntries } from './tree.ts';
 
 /** `add`, `commit`, `rm`, `mv` and a `reset` that spares the work tree. The caller settles the record. */
 export async function stage(invocation: Invocation, tree: GuardedTree, before: Holds): Promise<number> {
@@ -28,9 +28,9 @@ export async function stage(invocation: Invocation, tree: GuardedTree, before: H
   // A commit can take long, so it lifts no bit that it does not need lifted.
   const onlyEdited = line.verb === 'commit' && commitPaths(invocation).length === 0;
   await liftHolds(repository, before, heldInOverlays(invocation, tree, before, onlyEdited));
+  if (line.verb === 'commit') return commit(invocation, held, [...before.held.keys(), ...bystanders]);
   const adds = ['add', 'stage'].includes(line.verb);
   const needed = adds ? withoutHeldOperands(invocation) : line;
-  if (line.verb === 'commit') return commit(invocation, held, [...before.held.keys(), ...bystanders]);
   const status = needed ? await runRealGit(programOf(invocation), needed, { [NESTED]: gitDir }) : 0;
   if (!adds) return status;
   // A hidden file would be committed empty, and a file that git has removed would come back.
@@ -46,14 +46,13 @@ async function commit(invocation: Invocation, held: string[], marked: string[]):
   const { line, repository, gitDir } = invocation;
   const run = (...options: string[]): Promise<number> =>
     runRealGit(programOf(invocation), { ...line, options: [...line.options, ...options] }, { [NESTED]: gitDir });
-  if (pathsFrom(repository, ['diff-index', '--cached', '--name-only', 'HEAD'], held).length === 0) return run();
+  if (stagedPaths(repository, held).length === 0) return run();
   const entries = indexEntries(repository, marked);
   const leftOut = marked.filter((path) => entries.get(path)?.skipsWorkTree ?? held.includes(path));
   const tree = askGit(repository, 'write-tree');
   const status = await withPatterns(invocation, leftOut, [], () => run(...SPARSE));
   // The hook's stash has put a removed file back, since that is still on the disk.
-  const isDamaged =
-    status !== 0 && tree && pathsFrom(repository, ['diff-index', '--cached', '--name-only', tree], held).length > 0;
+  const isDamaged = status !== 0 && tree && stagedPaths(repository, held, tree).length > 0;
   if (isDamaged) runGit(repository, ['read-tree', '--reset', '-i', tree]);
   return status;
 }

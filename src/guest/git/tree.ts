@@ -65,3 +65,8 @@ export function pathsFrom(repository: Repository, command: string[], tops: reado
     .split('\0')
     .filter(Boolean);
 }
+
+/** The paths at and below `tops` where the index differs from `base`. */
+export function stagedPaths(repository: Repository, tops: readonly string[], base = 'HEAD'): string[] {
+  return pathsFrom(repository, ['diff-index', '--cached', '--name-only', base], tops);
+}
