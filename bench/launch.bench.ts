@@ -1,7 +1,7 @@
 import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SANDBOX_HOME } from '../src/shared/layout.ts';
+import { FIXED_HOME } from '../src/shared/layout.ts';
 import { sandboxName } from '../src/workspace/identity.ts';
 import { DOCKER, NATIVE, on } from '../test/lab/engines.ts';
 import { runThenReport } from '../test/lab/model.ts';
@@ -50,7 +50,7 @@ function fetchMarketplaces(w: World, cwd: string) {
     const folder = `plugins/marketplaces/${name}`;
     const listing = { name, owner: { name: 'lab' }, plugins: [] };
     w.write(join(state, folder, '.claude-plugin/marketplace.json'), JSON.stringify(listing));
-    Object.assign(marketplace, { installLocation: `${SANDBOX_HOME}/.claude/${folder}`, lastUpdated: new Date() });
+    Object.assign(marketplace, { installLocation: `${FIXED_HOME}/.claude/${folder}`, lastUpdated: new Date() });
   }
   w.write(join(state, 'plugins/known_marketplaces.json'), JSON.stringify(extraKnownMarketplaces));
 }
