@@ -1,7 +1,8 @@
 // The operator's approvals, in the files that the bash sandy also reads and writes.
 import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
-import { readText, replaceFile } from '../shared/files.ts';
+import { replaceSynced } from '../shared/durable.ts';
+import { readText } from '../shared/files.ts';
 import { sha256 } from '../shared/hash.ts';
 import { printable, utcSeconds } from '../shared/text.ts';
 import { KEYS } from './keys.ts';
@@ -26,7 +27,7 @@ export function isApproved(home: string, approval: Approval): boolean {
 export function saveApproval(home: string, approval: Approval, now = new Date()): void {
   const { hash, workspace, names } = approval;
   const lines = [hash, `# workspace: ${printable(workspace)}`, `# approved:  ${utcSeconds(now)}`, ...names];
-  replaceFile(approvalPath(home, approval), `${lines.join('\n')}\n`);
+  replaceSynced(approvalPath(home, approval), `${lines.join('\n')}\n`);
 }
 
 export function autoApproves({ env, userHome }: Context): boolean {

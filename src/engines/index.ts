@@ -2,8 +2,9 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
 import type { Plan } from '../plan/types.ts';
+import { updateSynced } from '../shared/durable.ts';
 import { SandyError } from '../shared/errors.ts';
-import { readRecord, replaceFile } from '../shared/files.ts';
+import { readRecord } from '../shared/files.ts';
 import { docker } from './container/docker.ts';
 import { ContainerEngine } from './container/index.ts';
 import { podman } from './container/podman.ts';
@@ -11,6 +12,9 @@ import { NativeEngine } from './native/index.ts';
 import type { Engine } from './types.ts';
 
 export const ENGINE_RECORD = '.sandy_engine';
+/** What the last launch ran, so that `--gc` keeps it and `--list` can name its agents. */
+export const LAST_IMAGE = '.sandy_image.json';
+export const UNKNOWN_ENGINE = 'unknown';
 
 /** In the order in which `auto` tries them. */
 export function allEngines(context: Context): Engine[] {
@@ -20,6 +24,12 @@ export function allEngines(context: Context): Engine[] {
 export function engineNamed(context: Context, name: string): Engine {
   const engine = allEngines(context).find((candidate) => candidate.name === name);
   if (engine) return engine;
+  if (name === UNKNOWN_ENGINE) {
+    throw new SandyError(
+      `The record of this sandbox's engine, ${ENGINE_RECORD}, is damaged or gone.`,
+      'Launch once with SANDY_ENGINE set.',
+    );
+  }
   throw new SandyError(
     `This sandbox last ran on "${name}", an engine that this sandy lacks.`,
     'Set SANDY_ENGINE to move it.',
@@ -62,14 +72,17 @@ export async function firstThatAnswers(context: Context): Promise<Engine> {
   throw error;
 }
 
-/** A sandbox with no record is the bash sandy's, and so Docker's. */
+/** A sandbox that only the bash sandy has launched has no record, and is Docker's. */
 export function recordedEngine(sandboxDir: string): string | undefined {
   const recorded = readRecord(`${sandboxDir}/${ENGINE_RECORD}`)?.trim();
-  return recorded || (existsSync(join(sandboxDir, '.sandy_last_version')) ? docker.program : undefined);
+  if (recorded && /^[a-z]+$/.test(recorded)) return recorded;
+  if (recorded !== undefined || existsSync(join(sandboxDir, LAST_IMAGE))) return UNKNOWN_ENGINE;
+  return existsSync(join(sandboxDir, '.sandy_last_version')) ? docker.program : undefined;
 }
 
 export function recordEngine({ log }: Context, sandboxDir: string, engine: Engine): void {
   const before = recordedEngine(sandboxDir);
-  replaceFile(join(sandboxDir, ENGINE_RECORD), `${engine.name}\n`, 0o644);
-  if (before && before !== engine.name) log.info(`SANDY_ENGINE moves this sandbox from ${before} to ${engine.name}.`);
+  updateSynced(join(sandboxDir, ENGINE_RECORD), `${engine.name}\n`, 0o644);
+  if (before && ![engine.name, UNKNOWN_ENGINE].includes(before))
+    log.info(`SANDY_ENGINE moves this sandbox from ${before} to ${engine.name}.`);
 }

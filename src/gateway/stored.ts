@@ -1,24 +1,29 @@
 // The gateway's files. None lies in a mounted folder.
 import { join } from 'node:path';
-import { SandyError } from '../shared/errors.ts';
+import * as v from 'valibot';
+import { replaceSynced } from '../shared/durable.ts';
 import { readText, replaceFile } from '../shared/files.ts';
 import { parseObject, prettyJson } from '../shared/json.ts';
+import { readIfIntact, readStored } from '../shared/stored-json.ts';
 import type { HostTraffic } from './traffic.ts';
 import type { NetworkPlan, PublishedPort } from './types.ts';
 
+const HostsSchema = v.object({ format: v.literal(1), hosts: v.array(v.string()) });
+const AdditionsSchema = v.object({
+  format: v.literal(1),
+  allow: v.array(v.string()),
+  builtIn: v.array(v.string()),
+  published: v.array(v.object({ host: v.number(), sandbox: v.number() })),
+});
+
 /** What `sandy --allow --save` has kept for a workspace. */
 export function savedHosts(sandboxDir: string): string[] {
-  const path = join(sandboxDir, 'allowed-hosts.json');
-  const text = readText(path);
-  if (text === undefined) return [];
-  const { format, hosts } = parseObject(text) ?? {};
-  if (format === 1 && Array.isArray(hosts)) return hosts.map(String);
-  throw new SandyError(`${path} is damaged, or from a newer sandy.`, 'Mend or delete it.');
+  return readStored(join(sandboxDir, 'allowed-hosts.json'), HostsSchema, 'Mend or delete it.')?.hosts ?? [];
 }
 
 export function saveHosts(sandboxDir: string, entries: string[]): void {
   const hosts = [...new Set([...savedHosts(sandboxDir), ...entries])];
-  replaceFile(join(sandboxDir, 'allowed-hosts.json'), prettyJson({ format: 1, hosts }));
+  replaceSynced(join(sandboxDir, 'allowed-hosts.json'), prettyJson({ format: 1, hosts }));
 }
 
 /** What was added to the plan during this run, kept for a supervisor that takes over. */
@@ -29,12 +34,12 @@ export interface Additions {
 }
 
 export function readAdditions(runDir: string): Partial<Additions> {
-  const { format, ...additions } = parseObject(readText(join(runDir, 'gateway.json'))) ?? {};
-  return format === 1 ? additions : {};
+  const { format: _, ...additions } = readIfIntact(join(runDir, 'gateway.json'), AdditionsSchema) ?? {};
+  return additions;
 }
 
 export function writeAdditions(runDir: string, additions: Additions): void {
-  replaceFile(join(runDir, 'gateway.json'), prettyJson({ format: 1, ...additions }));
+  replaceSynced(join(runDir, 'gateway.json'), prettyJson({ format: 1, ...additions }));
 }
 
 export type EgressReport = { schema: 1; mode: NetworkPlan['mode']; hosts: HostTraffic[] };

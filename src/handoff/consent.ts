@@ -1,14 +1,14 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as v from 'valibot';
+import { replaceSynced, replaceUnsynced } from '../shared/durable.ts';
 import { errorCode } from '../shared/errors.ts';
 import { OPERATOR } from '../shared/handoff/names.ts';
 import { prettyJson } from '../shared/json.ts';
-import { replaceSynced, replaceUnsynced } from './durable.ts';
+import { readIfIntact } from '../shared/stored-json.ts';
 import { consentFile, mailboxFolder } from './layout.ts';
 import type { Party } from './ledger/events.ts';
 import { isUnpaired } from './pairs.ts';
-import { DamagedError, readStored } from './stored-json.ts';
 
 const ConsentSchema = v.object({ version: v.literal(1), workspace: v.string(), peers: v.array(v.string()) });
 const PresenceSchema = v.object({
@@ -27,7 +27,7 @@ export type Objection = 'unpaired' | 'target_not_launched' | 'not_in_target_peer
 /** Why `receiver` takes no mail from `sender`. It goes by what the receiver's last launch recorded, never its config. */
 export function objectionTo(sandyHome: string, sender: string, receiver: Party): Objection | undefined {
   if (isUnpaired(sandyHome, sender, receiver.workspace)) return 'unpaired';
-  const consent = readOrIgnore(consentFile(sandyHome, receiver.sandbox), ConsentSchema);
+  const consent = readIfIntact(consentFile(sandyHome, receiver.sandbox), ConsentSchema);
   if (consent?.workspace !== receiver.workspace) return 'target_not_launched';
   return sender === OPERATOR || consent.peers.includes(sender) ? undefined : 'not_in_target_peers';
 }
@@ -38,7 +38,7 @@ export function recordConsent(sandyHome: string, { workspace, sandbox }: Party, 
 
 /** What a running receiver says of itself. It is for display and for the binding, and grants nothing. */
 export function readPresence(sandyHome: string, sandbox: string): Presence | undefined {
-  const presence = readOrIgnore(join(mailboxFolder(sandyHome, sandbox), PRESENCE_FILE), PresenceSchema);
+  const presence = readIfIntact(join(mailboxFolder(sandyHome, sandbox), PRESENCE_FILE), PresenceSchema);
   return presence && pidExists(presence.pid) ? presence : undefined;
 }
 
@@ -56,15 +56,5 @@ export function pidExists(pid: number): boolean {
     return process.kill(pid, 0);
   } catch (error) {
     return errorCode(error) === 'EPERM';
-  }
-}
-
-/** Each launch writes these files anew, so a damaged one means no more than "launch it again". */
-function readOrIgnore<T>(path: string, schema: v.GenericSchema<unknown, T>): T | undefined {
-  try {
-    return readStored(path, schema, 'Launch that workspace again.');
-  } catch (error) {
-    if (error instanceof DamagedError) return undefined;
-    throw error;
   }
 }

@@ -11,16 +11,16 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as v from 'valibot';
+import { mark, publishedIn, replaceSynced, scratchName } from '../shared/durable.ts';
 import { unless } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { prettyJson } from '../shared/json.ts';
-import { mark, publishedIn, replaceSynced, scratchName } from './durable.ts';
+import { readStored } from '../shared/stored-json.ts';
 import { indexFolder } from './layout.ts';
 import { elapsedMs, type Stamp } from './ledger/clock.ts';
 import { IdSchema, type Mail, StampSchema } from './ledger/events.ts';
 import { isSpooled, isWaiting, readAllMail } from './mail.ts';
 import type { MailIntent, Office } from './office.ts';
-import { readStored } from './stored-json.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const COMPLETE = 'complete-1';

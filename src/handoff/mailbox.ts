@@ -2,6 +2,7 @@
 
 import { chmodSync, existsSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { createFolder, makeFolders, publishedIn, replaceUnsynced } from '../shared/durable.ts';
 import { readText } from '../shared/files.ts';
 import {
   INBOX,
@@ -17,7 +18,6 @@ import {
 } from '../shared/handoff/mailbox.ts';
 import { letterName } from '../shared/handoff/names.ts';
 import { prettyJson } from '../shared/json.ts';
-import { createFolder, makeFolders, publishedIn, replaceUnsynced } from './durable.ts';
 import { mailboxFolder } from './layout.ts';
 import type { Stamped } from './ledger/events.ts';
 import type { MailIntent } from './office.ts';

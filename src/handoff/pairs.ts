@@ -1,33 +1,36 @@
-// Every launch reads these records, so this file does without the schema library.
-
-import { join } from 'node:path';
+import { rmSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import * as v from 'valibot';
+import { mark, publishedIn, replaceSynced } from '../shared/durable.ts';
 import { SandyError } from '../shared/errors.ts';
-import { readText } from '../shared/files.ts';
 import { sha256 } from '../shared/hash.ts';
 import { prettyJson } from '../shared/json.ts';
+import { hasEntry, readIfIntact } from '../shared/stored-json.ts';
 import { utcSeconds } from '../shared/text.ts';
-import { publishedIn, replaceSynced } from './durable.ts';
 import { handoffFolder } from './layout.ts';
 
 /** The operator's last word on two workspaces. `unpaired` overrides every other source of consent. */
 export type PairState = 'paired' | 'unpaired';
 
-interface Pair {
-  version: 1;
-  workspaces: string[];
-  state: PairState;
-  at: string;
-}
+const PairSchema = v.object({
+  version: v.literal(1),
+  workspaces: v.array(v.string()),
+  state: v.picklist(['paired', 'unpaired']),
+  at: v.string(),
+});
 
 export function recordPair(sandyHome: string, one: string, other: string, state: PairState): void {
-  const pair: Pair = { version: 1, workspaces: [one, other].sort(), state, at: utcSeconds(new Date()) };
-  replaceSynced(pairFile(sandyHome, one, other), prettyJson(pair));
+  const file = pairFile(sandyHome, one, other);
+  const pair = { version: 1, workspaces: [one, other].sort(), state, at: utcSeconds(new Date()) };
+  if (state === 'unpaired') mark(revocationMark(file));
+  replaceSynced(file, prettyJson(pair));
+  if (state === 'paired') rmSync(revocationMark(file), { force: true });
 }
 
 /** A damaged record may have been a revocation, so it counts as one. */
 export function isUnpaired(sandyHome: string, one: string, other: string): boolean {
-  const text = readText(pairFile(sandyHome, one, other));
-  return text !== undefined && parsePair(text)?.state !== 'paired';
+  const file = pairFile(sandyHome, one, other);
+  return hasEntry(file) ? readIfIntact(file, PairSchema)?.state !== 'paired' : hasEntry(revocationMark(file));
 }
 
 /** The workspaces that the operator paired with this one, and a problem for each record that cannot be read. */
@@ -36,7 +39,7 @@ export function pairedWith(sandyHome: string, workspace: string): { peers: strin
   const peers: string[] = [];
   const problems: SandyError[] = [];
   for (const name of publishedIn(folder)) {
-    const pair = parsePair(readText(join(folder, name)) ?? '');
+    const pair = readIfIntact(join(folder, name), PairSchema);
     if (pair === undefined) {
       problems.push(new SandyError(`${join(folder, name)} is damaged`, 'Run sandy --pair or --unpair again.'));
     } else if (pair.state === 'paired' && pair.workspaces.includes(workspace)) {
@@ -51,11 +54,7 @@ function pairFile(sandyHome: string, one: string, other: string): string {
   return join(handoffFolder(sandyHome), 'pairs', `${key.slice(0, 32)}.json`);
 }
 
-function parsePair(text: string): Pair | undefined {
-  try {
-    const pair = JSON.parse(text) as Pair;
-    return pair.version === 1 && pair.workspaces.every((path) => typeof path === 'string') ? pair : undefined;
-  } catch {
-    return undefined;
-  }
+/** A second trace of a revocation, so that losing the record does not undo it. */
+function revocationMark(pairFile: string): string {
+  return join(dirname(pairFile), `.${basename(pairFile, '.json')}.unpaired`);
 }

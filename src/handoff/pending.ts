@@ -1,4 +1,4 @@
-import { publishedIn } from './durable.ts';
+import { publishedIn } from '../shared/durable.ts';
 import { waitingFolder } from './layout.ts';
 
 /** How many stored handoffs wait for an approval or a notice. One folder listing; it writes nothing. */

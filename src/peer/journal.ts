@@ -4,8 +4,8 @@ import { type Clock, systemClock } from '../handoff/ledger/clock.ts';
 import type { Binding, LedgerEvent, Mail } from '../handoff/ledger/events.ts';
 import type { Intent } from '../handoff/ledger/intent.ts';
 import { Ledger } from '../handoff/ledger/ledger.ts';
-import { DamagedError } from '../handoff/stored-json.ts';
 import { PeerError } from '../routes/failure.ts';
+import { DamagedError } from '../shared/stored-json.ts';
 
 const MAX_INTENTS = 10_000;
 

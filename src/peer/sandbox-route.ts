@@ -1,6 +1,5 @@
 // A sandbox's inbox. The operator's message is mail like any other, approved from the start.
 import { objectionTo, readPresence } from '../handoff/consent.ts';
-import { publishedIn } from '../handoff/durable.ts';
 import { consentFile } from '../handoff/layout.ts';
 import type { Mail } from '../handoff/ledger/events.ts';
 import type { Intent } from '../handoff/ledger/intent.ts';
@@ -10,6 +9,7 @@ import { type Context, physicalPath } from '../host/context.ts';
 import { sandboxesDir } from '../host/home.ts';
 import { noSuchTarget, tooLarge } from '../routes/failure.ts';
 import { isSameTarget, type Route, STALE, type Target } from '../routes/types.ts';
+import { publishedIn } from '../shared/durable.ts';
 import { errorMessage } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { formatLetter } from '../shared/handoff/letter.ts';

@@ -1,6 +1,7 @@
 // What a sandbox records about itself, in the bash sandy's formats.
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { LAST_IMAGE } from '../engines/index.ts';
 import { sandboxesDir } from '../host/home.ts';
 import type { Plan } from '../plan/types.ts';
 import { ifExists } from '../shared/errors.ts';
@@ -12,8 +13,6 @@ import { VERSION } from '../shared/release.ts';
 export const WORKSPACE_RECORD = 'WORKSPACE.json';
 export const CREATED_VERSION = '.sandy_created_version';
 export const LAST_VERSION = '.sandy_last_version';
-/** What the last launch ran, so that `--gc` keeps it and `--list` can name its agents. */
-export const LAST_IMAGE = '.sandy_image.json';
 
 export function sandboxNames(home: string): string[] {
   return (ifExists(() => readdirSync(sandboxesDir(home), { withFileTypes: true })) ?? [])

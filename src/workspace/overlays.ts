@@ -1,8 +1,10 @@
 // An overlay is the sandbox's own writable copy of a directory of the workspace. The host's changes flow into it, and
 // the agent's stay there until the operator accepts them.
 import { join } from 'node:path';
+import * as v from 'valibot';
+import { updateSynced } from '../shared/durable.ts';
 import { SandyError } from '../shared/errors.ts';
-import { makeFolder, readText, replaceFile } from '../shared/files.ts';
+import { makeFolder, readText } from '../shared/files.ts';
 import { asObject, parseObject, prettyJson } from '../shared/json.ts';
 import { isWithin } from '../shared/paths.ts';
 import { statAt } from '../untrusted/absolute.ts';
@@ -10,14 +12,15 @@ import { type Content, contentAt, fingerprint, putContent } from '../untrusted/c
 import { moveAside, type SandboxState, treeSize, walk } from '../untrusted/index.ts';
 import { isDotGit } from './git/folders.ts';
 
-export interface Overlay {
+export const OverlaySchema = v.object({
   /** The host's directory. */
-  path: string;
+  path: v.string(),
   /** The copy, in the sandbox's own directory. */
-  store: string;
+  store: v.string(),
   /** Files and directories of the host's that are never copied. */
-  hidden: string[];
-}
+  hidden: v.array(v.string()),
+});
+export type Overlay = v.InferOutput<typeof OverlaySchema>;
 
 /** By relative path: the content that both sides last had in common. */
 type Base = Record<string, string | undefined>;
@@ -53,7 +56,7 @@ export function syncOverlay(overlay: Overlay, sandbox: SandboxState, isHeld: (pa
     if (host !== own) putContent(store, name, content, sandbox);
     base[name] = host;
   }
-  replaceFile(baseFile(store), prettyJson({ format: 1, files: base }));
+  updateSynced(baseFile(store), prettyJson({ format: 1, files: base }));
   return setAside;
 }
 

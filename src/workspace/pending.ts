@@ -1,16 +1,18 @@
 // The changes to protected files that wait for the operator's consent.
 import { join } from 'node:path';
-import { readText, replaceFile } from '../shared/files.ts';
+import * as v from 'valibot';
+import { updateSynced } from '../shared/durable.ts';
 import { askGit, indexEntries } from '../shared/git/repository.ts';
-import { parseObject, prettyJson } from '../shared/json.ts';
+import { prettyJson } from '../shared/json.ts';
 import { isWithin } from '../shared/paths.ts';
+import { readIfIntact } from '../shared/stored-json.ts';
 import { byteOrder, printable, shellWord } from '../shared/text.ts';
 import { statAt } from '../untrusted/absolute.ts';
 import { type Content, contentAt, fingerprint } from '../untrusted/content.ts';
 import type { SandboxState } from '../untrusted/index.ts';
 import { contentOf, hasHolds, hasVersion, holdsIn, releaseHolds } from './git/holds.ts';
 import { type HostRepository, hostRepository, withoutPrograms } from './git/repository.ts';
-import { type Overlay, overlayChanges, wasSynced } from './overlays.ts';
+import { type Overlay, OverlaySchema, overlayChanges, wasSynced } from './overlays.ts';
 
 /** Where a sandbox's last run may have left such changes. */
 export interface Places {
@@ -33,14 +35,19 @@ export interface PendingChange {
   filter?: string;
 }
 
+const PlacesSchema = v.object({
+  format: v.literal(1),
+  workTrees: v.array(v.string()),
+  overlays: v.array(OverlaySchema),
+});
+
 export function savePlaces(sandboxDir: string, { workTrees, overlays }: Places): void {
   const text = prettyJson({ format: 1, workTrees: workTrees.filter(hasHolds), overlays });
-  if (text !== readText(placesFile(sandboxDir))) replaceFile(placesFile(sandboxDir), text);
+  updateSynced(placesFile(sandboxDir), text);
 }
 
 export function savedPlaces(sandboxDir: string, workspace: string): Places {
-  const stored = parseObject(readText(placesFile(sandboxDir)));
-  const { workTrees = [], overlays = [] } = (stored?.format === 1 ? stored : {}) as Partial<Places>;
+  const { workTrees = [], overlays = [] } = readIfIntact(placesFile(sandboxDir), PlacesSchema) ?? {};
   return { workTrees: [...new Set([workspace, ...workTrees])], overlays };
 }
 

@@ -1,6 +1,7 @@
 import { dirname, join, relative, resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
-import { readText, replaceFile } from '../shared/files.ts';
+import { updateSynced } from '../shared/durable.ts';
+import { readText } from '../shared/files.ts';
 import { isWithin } from '../shared/paths.ts';
 import { byteOrder, printable } from '../shared/text.ts';
 import { follow } from '../untrusted/index.ts';
@@ -57,6 +58,6 @@ export function saveLinks(sandboxDir: string, approved: ReadonlyMap<string, Acce
   for (const [access, name] of Object.entries(LINK_LISTS)) {
     const lines = [...approved.keys()].filter((line) => approved.get(line) === access).sort(byteOrder);
     if (lines.length > 0 || readText(join(sandboxDir, name)))
-      replaceFile(join(sandboxDir, name), lines.map((line) => `${line}\n`).join(''));
+      updateSynced(join(sandboxDir, name), lines.map((line) => `${line}\n`).join(''));
   }
 }

@@ -1,7 +1,7 @@
 import { basename, join } from 'node:path';
+import { clearScratch } from '../../shared/durable.ts';
 import { type Target, VIEWS } from '../../shared/handoff/mailbox.ts';
 import { clearPresence, objectionTo, readPresence, recordConsent } from '../consent.ts';
-import { clearScratch } from '../durable.ts';
 import { ensureIndexes, Indexes } from '../indexes.ts';
 import { ledgerFolder } from '../layout.ts';
 import { dueInMs, isSpooled, readAllMail } from '../mail.ts';

@@ -2,7 +2,6 @@
 
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
-import { makeFolders } from '../../handoff/durable.ts';
 import { handoffFolder, ledgerFolder } from '../../handoff/layout.ts';
 import { elapsedMs, systemClock } from '../../handoff/ledger/clock.ts';
 import type { Intent } from '../../handoff/ledger/intent.ts';
@@ -11,6 +10,7 @@ import { isSpooled, isWaiting, readMail } from '../../handoff/mail.ts';
 import { type MailIntent, type Office, openOffice } from '../../handoff/office.ts';
 import { settle } from '../../handoff/settle.ts';
 import { PeerError } from '../../routes/failure.ts';
+import { makeFolders } from '../../shared/durable.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import { OPERATOR } from '../../shared/handoff/names.ts';
 import type { Call, Outcome } from '../call.ts';

@@ -5,7 +5,7 @@ import { basename, dirname, join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
 import type { Context } from '../../host/context.ts';
 import type { Plan } from '../../plan/types.ts';
-import { replaceFile } from '../../shared/files.ts';
+import { mark } from '../../shared/durable.ts';
 import { listEntries, moveAside, removeTree, statEntry } from '../../untrusted/index.ts';
 import type { Session } from '../session.ts';
 
@@ -20,7 +20,7 @@ export function loginService(session: Session): void {
   restoreLogins(context, plan);
   for (const { name, login } of AGENTS.filter((agent) => secrets.guest.agents[agent.name]?.login)) {
     moveAside(root, login.stored, { root, path: `${FOLDER}/${name}.own` }, 'stopped');
-    replaceFile(join(root, FOLDER, `${name}.lent`), '');
+    mark(join(root, FOLDER, `${name}.lent`));
   }
 }
 

@@ -81,7 +81,7 @@ function abandonedDrafts(home: string, sandboxes: string[]): string[] {
   const folders = [cacheDir(home), join(home, 'guest'), ...sandboxes.map((name) => join(sandboxesDir(home), name))];
   return folders.flatMap((folder) =>
     namesIn(folder).flatMap((name) => {
-      const writer = /\.(\d+)\.new$/.exec(name)?.[1];
+      const writer = /\.(\d+)(?:\.new|-\w+\.tmp)$/.exec(name)?.[1];
       return writer && !identify(Number(writer)) ? [join(folder, name)] : [];
     }),
   );

@@ -1,6 +1,6 @@
 // What the disk says of each sandbox. Nothing here writes, or asks an engine.
 import { existsSync, statSync } from 'node:fs';
-import { recordedEngine } from '../../engines/index.ts';
+import { LAST_IMAGE, recordedEngine } from '../../engines/index.ts';
 import { pendingHandoffs } from '../../handoff/pending.ts';
 import { lockDir, runsDir, sandboxesDir } from '../../host/home.ts';
 import { type Holder, lockHolder } from '../../host/lock.ts';
@@ -10,7 +10,7 @@ import { parseObject } from '../../shared/json.ts';
 import { within } from '../../shared/waiting.ts';
 import { callSupervisor } from '../operator-socket.ts';
 import type { Description } from '../pane-reports.ts';
-import { CREATED_VERSION, LAST_IMAGE, LAST_VERSION, recordedWorkspace, sandboxNames } from '../records.ts';
+import { CREATED_VERSION, LAST_VERSION, recordedWorkspace, sandboxNames } from '../records.ts';
 import { type RunRecord, readRunRecord } from '../run-record.ts';
 
 export interface Surveyed {

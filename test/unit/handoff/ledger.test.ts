@@ -11,9 +11,9 @@ import { Ledger } from '../../../src/handoff/ledger/ledger.ts';
 import { readAllMail } from '../../../src/handoff/mail.ts';
 import { isUnpaired, pairedWith, recordPair } from '../../../src/handoff/pairs.ts';
 import { pendingHandoffs } from '../../../src/handoff/pending.ts';
-import { DamagedError } from '../../../src/handoff/stored-json.ts';
 import { viewOf } from '../../../src/handoff/view.ts';
 import { isId } from '../../../src/shared/handoff/names.ts';
+import { DamagedError } from '../../../src/shared/stored-json.ts';
 import { town } from './town.ts';
 
 const BINDING = { route: 'elsewhere', target: 'worker', generation: null, bodySha256: '0'.repeat(64) };

@@ -16,5 +16,5 @@ test('a record that is a link or a FIFO is not read', () => {
   rmSync(record);
   symlinkSync(w.write('elsewhere.json', text), record);
   execFileSync('mkfifo', [join(record, '../.sandy_engine')]);
-  expect(survey(w.sandyHome)).toMatchObject([{ workspace: undefined, engine: undefined }]);
+  expect(survey(w.sandyHome)).toMatchObject([{ workspace: undefined, engine: 'unknown' }]);
 });

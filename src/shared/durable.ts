@@ -12,8 +12,8 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { unless } from '../shared/errors.ts';
-import { namesIn, replaceThrough } from '../shared/files.ts';
+import { unless } from './errors.ts';
+import { namesIn, readRecord, replaceThrough } from './files.ts';
 
 const SCRATCH_LIFE_MS = 60 * 60 * 1000;
 
@@ -49,9 +49,14 @@ export function createFolder(path: string, files: Files, staging: string): boole
 }
 
 /** Replaces a file in one step that survives a power cut. */
-export function replaceSynced(path: string, content: string): void {
-  replaceThrough(scratchBeside(path), path, (scratch) => writeSynced(scratch, content));
+export function replaceSynced(path: string, content: string, mode?: number): void {
+  replaceThrough(scratchBeside(path), path, (scratch) => writeSynced(scratch, content, mode));
   syncFolder(dirname(path));
+}
+
+/** Like `replaceSynced`, for a record that most launches leave as it is. It spares them the wait for the disk. */
+export function updateSynced(path: string, content: string, mode?: number): void {
+  if (readRecord(path) !== content) replaceSynced(path, content, mode);
 }
 
 /** For what can be made again. A listing of the folder never shows the draft as published. */
@@ -94,8 +99,8 @@ function scratchBeside(path: string): string {
   return join(dirname(path), scratchName());
 }
 
-function writeSynced(path: string, content: string | Uint8Array): void {
-  const descriptor = openSync(path, 'wx', 0o600);
+function writeSynced(path: string, content: string | Uint8Array, mode = 0o600): void {
+  const descriptor = openSync(path, 'wx', mode);
   try {
     writeFileSync(descriptor, content);
     fsyncSync(descriptor);
