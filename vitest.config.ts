@@ -1,4 +1,15 @@
 import { defineConfig } from 'vitest/config';
+import { labPool, NETWORKS } from './test/lab/pool.ts';
+
+/** These list, retag or remove containers and images across the whole engine, so no other file may run beside them. */
+const ENGINE_WIDE = [
+  'test/e2e/background/background.test.ts',
+  'test/e2e/upkeep/commands.test.ts',
+  'test/e2e/workshop/images.test.ts',
+  'test/e2e/workshop/npm-settings.test.ts',
+];
+
+const inLab = { globalSetup: 'test/lab/require-lab.ts', pool: labPool, testTimeout: 120_000, hookTimeout: 120_000 };
 
 export default defineConfig({
   test: {
@@ -6,15 +17,15 @@ export default defineConfig({
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 20_000 } },
       {
         test: {
+          ...inLab,
           name: 'e2e',
           include: ['test/e2e/**/*.test.ts'],
-          globalSetup: 'test/lab/require-lab.ts',
-          // One engine and one resolver serve all files, and tests ask them what is left behind.
-          fileParallelism: false,
-          testTimeout: 120_000,
-          hookTimeout: 120_000,
+          exclude: ENGINE_WIDE,
+          maxWorkers: NETWORKS.length || 1,
+          sequence: { groupOrder: 1 },
         },
       },
+      { test: { ...inLab, name: 'e2e-serial', include: ENGINE_WIDE, maxWorkers: 1, sequence: { groupOrder: 2 } } },
     ],
   },
 });

@@ -22,12 +22,12 @@ export const PODMAN: Setup = { name: 'podman', engine: 'podman' };
 export const NATIVE: Setup = { name: 'native', engine: 'native' };
 export const ENGINES = [DOCKER, PODMAN, NATIVE];
 export const NATIVE_USER: Setup = { name: 'native as a user', engine: 'native', user: USER };
-export const SETUPS: Setup[] = [
-  ...ENGINES,
+export const USER_SETUPS: Setup[] = [
   { name: 'docker as a user, over stdio', engine: 'docker', link: 'stdio', user: USER },
   { name: 'rootless podman, over stdio', engine: 'podman', link: 'stdio', user: USER },
   NATIVE_USER,
 ];
+export const SETUPS = [...ENGINES, ...USER_SETUPS];
 
 /** Makes the world's sandy use this engine, link and user. */
 export function on(setup: Setup, w: World): World {
@@ -109,12 +109,14 @@ function rootlessAccount(w: World): string[] {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     chownSync(folder, USER.uid, USER.gid);
   }
-  w.write(join(lab, 'etc/passwd'), `root:x:0:0::/root:/bin/sh\nlab:x:${USER.uid}:${USER.gid}::${runtime}:/bin/sh\n`);
-  w.write(join(lab, 'etc/subids'), 'lab:700000:65536\n');
+  // Another test file may be reading these.
+  const writeOnce = (path: string, content: string) => (existsSync(path) ? path : w.write(path, content));
+  writeOnce(join(lab, 'etc/passwd'), `root:x:0:0::/root:/bin/sh\nlab:x:${USER.uid}:${USER.gid}::${runtime}:/bin/sh\n`);
+  writeOnce(join(lab, 'etc/subids'), 'lab:700000:65536\n');
   const settings = `[storage]\ndriver = "overlay"\ngraphroot = "${storage}"\nrootless_storage_path = "${storage}"\nrunroot = "${runtime}/storage"\n`;
   Object.assign(w.env, {
     XDG_RUNTIME_DIR: runtime,
-    CONTAINERS_STORAGE_CONF: w.write(join(lab, 'etc/storage.conf'), settings),
+    CONTAINERS_STORAGE_CONF: writeOnce(join(lab, 'etc/storage.conf'), settings),
   });
   chmodSync(join(lab, 'etc'), 0o755);
   const bind =
@@ -131,5 +133,10 @@ function copyImageToUser(w: World, asUser: (argv: string[]) => string[]): void {
   const image = imageLayers(JSON.parse(String(plan)).image).at(-1)?.tag ?? '';
   const copy = '"$@" image exists "$0" || CONTAINERS_STORAGE_CONF=$ROOTFUL podman save -q "$0" | "$@" load -q';
   const env = { ...w.env, ROOTFUL: process.env.CONTAINERS_STORAGE_CONF };
-  execFileSync('sh', ['-c', copy, image, ...asUser(['podman'])], { env, cwd: '/', stdio: 'pipe' });
+  const lock = join(process.env.SANDY_LAB ?? '', 'podman-rootless.lock');
+  execFileSync('flock', ['--close', lock, 'sh', '-c', copy, image, ...asUser(['podman'])], {
+    env,
+    cwd: '/',
+    stdio: 'pipe',
+  });
 }

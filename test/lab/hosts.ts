@@ -6,7 +6,7 @@ import { createServer as createHttpServer, type RequestListener } from 'node:htt
 import { createServer as createHttpsServer } from 'node:https';
 import { isIP, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { labFolder } from './require-lab.ts';
+import { labNetwork } from './require-lab.ts';
 
 export type Defer = (cleanUp: () => unknown) => void;
 
@@ -70,14 +70,14 @@ export function addHost(name: string, zone: Zone, defer: Defer): TestHost {
 
 /** Makes the lab's resolver answer `name` with these addresses. */
 export function addName(name: string, addresses: readonly string[], defer: Defer): void {
-  const file = join(labFolder(), 'dns', name);
+  const file = join(labNetwork(), 'dns', name);
   writeFileSync(file, addresses.join('\n'));
   defer(() => rmSync(file, { force: true }));
 }
 
 /** Every name that the lab's resolver has been asked for. */
 export function dnsQueries(): string[] {
-  return readFileSync(join(labFolder(), 'dns-queries'), 'utf8').split('\n');
+  return readFileSync(join(labNetwork(), 'dns-queries'), 'utf8').split('\n');
 }
 
 /** A key and a certificate for these names and addresses, signed by the authority in SANDY_CA_CERTS. */
@@ -95,11 +95,10 @@ function labCertificate(...names: string[]): { key: string; cert: string } {
 }
 
 function amongHosts(argv: readonly string[]): string[] {
-  return ['nsenter', `--net=${process.env.SANDY_LAB_HOSTS_NS}`, ...argv];
+  return ['nsenter', `--net=${join(labNetwork(), 'hosts')}`, ...argv];
 }
 
 function claimAddress(zone: Zone, defer: Defer): string {
-  labFolder();
   const ip = (verb: string, address: string) =>
     spawnSync('nsenter', amongHosts(['ip', 'address', verb, `${address}/32`, 'dev', 'lab0']).slice(1));
   for (let attempt = 0; attempt < 100; attempt++) {

@@ -10,6 +10,7 @@ export {
   SETUPS,
   type Setup,
   shareInstalls,
+  USER_SETUPS,
 } from './engines.ts';
 export { dnsQueries, type TestHost } from './hosts.ts';
 export { type LiveSandbox, liveSandbox } from './live.ts';

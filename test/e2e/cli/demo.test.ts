@@ -2,13 +2,14 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findProgram } from '../../../src/shared/run.ts';
-import { leftovers, NATIVE, on, SETUPS, shareInstalls, world } from '../../lab/index.ts';
+import { leftovers, NATIVE, on, shareInstalls, USER_SETUPS, world } from '../../lab/index.ts';
 
 const demoFolders = (sandyHome: string) =>
   readdirSync(join(sandyHome, 'cache')).filter((name) => name.startsWith('demo-'));
 
 // Each run holds a handoff's round trip, so this is that part of the engines' conformance too.
-test.each(SETUPS)('the demo passes on $name, opens no credentials and cleans up', async (setup) => {
+// The tests below run it as root, over a socket.
+test.each(USER_SETUPS)('the demo passes on $name, opens no credentials and cleans up', async (setup) => {
   const w = on(setup, world());
   // Opening a FIFO would hang it.
   await w.run(['sh', '-c', 'mkdir -p .sandy .claude && mkfifo .sandy/.secrets .claude/.credentials.json .claude.json']);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { sha256 } from '../../../src/shared/hash.ts';
 import { bashSandbox } from '../../lab/bash-home.ts';
-import { DOCKER, leftovers, NATIVE, NATIVE_USER, on, type World, world } from '../../lab/index.ts';
+import { DOCKER, leftovers, NATIVE, NATIVE_USER, on, until, type World, world } from '../../lab/index.ts';
 
 const snapshot = async (w: World) => (await w.run(['find', w.root, '-printf', '%p %T@ %s\\n'])).stdout;
 const dockerOf =
@@ -227,6 +227,18 @@ test("--gc reclaims this home's dead containers, networks and old images, and no
   expect([(await w.sandy(['--gc', '--yes'], down)).code, (await w.sandy(['--prune-orphans'], down)).code]).toEqual([
     1, 1,
   ]);
+});
+
+test.each([DOCKER, NATIVE])('--gc reclaims all that a killed sandy left on $name', async (setup) => {
+  const w = on(setup, world());
+  const killed = w.spawn(['--exec', 'sh', '-c', 'echo up; sleep 600'], { cwd: w.workspace('app', { git: true }) });
+  await killed.waitFor(/up/);
+  killed.kill('SIGKILL');
+  await killed.done;
+  expect(await leftovers(w)).not.toEqual([]);
+  expect((await w.sandy(['--gc', '--yes'])).code).toBe(0);
+  await until(async () => (await leftovers(w)).length === 0);
+  expect((await w.sandy(['--gc'])).stdout).toBe('Nothing to reclaim.\n');
 });
 
 test("--gc takes a bash sandy's project image only once this home has removed its sandbox", async () => {

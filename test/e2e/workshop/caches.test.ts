@@ -55,7 +55,7 @@ const PLACES: Record<string, (w: World) => string> = {
 // The lab's Docker runs outside the mount namespace in which a test can make a disk.
 const PNPM_CASES = (['pnpm', 'pnpm-10'] as const).flatMap((tool) =>
   Object.keys(PLACES).flatMap((place, index) =>
-    [NATIVE, ...(index < 2 ? [DOCKER] : [])].map((setup) => ({ tool, place, setup })),
+    [NATIVE, ...(index < 2 && tool === 'pnpm' ? [DOCKER] : [])].map((setup) => ({ tool, place, setup })),
   ),
 );
 

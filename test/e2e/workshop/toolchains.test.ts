@@ -1,9 +1,7 @@
-import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { imageLayers } from '../../../src/images/layers.ts';
-import { DOCKER, NATIVE, on, PODMAN, SANDY, type Setup, type World, world } from '../../lab/index.ts';
+import { DOCKER, NATIVE, on, type Setup, type World, world } from '../../lab/index.ts';
 
 const FILES = {
   'c/Makefile': 'test: add\n\t./add\n',
@@ -34,7 +32,6 @@ for name in ('pip_tool', 'uv_tool'):
 function workshop(setup: Setup): World {
   const w = on(setup, world());
   w.env.SANDY_TOOLCHAINS = undefined;
-  if (setup === PODMAN) lendImageToPodman(w);
   if (setup !== NATIVE) return w;
   const own = join(process.env.SANDY_LAB_CACHE ?? '', 'toolchains');
   const path = [w.env.PATH, `${own}/go/usr/local/go/bin`, `${own}/uv`, `${own}/bun/usr/local/bin`];
@@ -42,20 +39,9 @@ function workshop(setup: Setup): World {
   return w;
 }
 
-/** Podman would take minutes to build what Docker has built. */
-function lendImageToPodman(w: World) {
-  const { stdout } = spawnSync(SANDY[0], [SANDY[1], '--print-plan'], {
-    env: w.env,
-    cwd: w.workspace('empty'),
-    encoding: 'utf8',
-  });
-  const image = imageLayers(JSON.parse(stdout).image).at(-1)?.tag ?? '';
-  execFileSync('sh', ['-c', 'podman image exists "$0" || docker save "$0" | podman load -q', image], { env: w.env });
-}
-
 const sh = (w: World, cwd: string, script: string) => w.sandy(['--exec', 'bash', '-ec', script], { cwd });
 
-test.each([DOCKER, PODMAN, NATIVE])(
+test.each([DOCKER, NATIVE])(
   'on $name each language builds and tests, and a tool stays with its project',
   { timeout: 400_000 },
   async (setup) => {

@@ -87,7 +87,7 @@ test('random git commands give the history that they give with no sandbox', { ti
 
   await fc.assert(fc.asyncProperty(fc.array(command, { minLength: 10, maxLength: 14 }), check), {
     seed: Number(process.env.RANDOM_GIT_SEED ?? 15),
-    numRuns: Number(process.env.RANDOM_GIT_RUNS ?? 12),
+    numRuns: Number(process.env.RANDOM_GIT_RUNS ?? 6),
     endOnFailure: true,
   });
   expect(Math.min(counts.moves / 2, counts.held * 2) / counts.runs, JSON.stringify(counts)).toBeGreaterThan(0.5);

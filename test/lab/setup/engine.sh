@@ -8,7 +8,7 @@ start_engine() {
   # In a session of its own, so that Ctrl-C leaves it alive for the clean-up.
   in_lab_env setsid -f dockerd --config-file "$run/daemon.json" -H "unix://$run/docker.sock" \
     --data-root "$slot/docker" --exec-root "$run/exec" --pidfile "$run/docker.pid" \
-    --containerd-namespace "$client_ns" --containerd-plugins-namespace "$client_ns-plugins" \
+    --containerd-namespace "$lab_name" --containerd-plugins-namespace "$lab_name-plugins" \
     --bridge=none --iptables=false --ip-forward=false --ip-masq=false </dev/null >"$slot/docker.log" 2>&1
 }
 

@@ -61,7 +61,6 @@ add_node() {
 }
 
 build_sandy_images() {
-  "$root/sandy" --version >/dev/null # rebuilds dist/ after a source change
   # Tests use the image with no toolchains, unless they are about them. It is the one that slots share.
   with_cache_lock images build_and_share
   build_only SANDY_ENGINE=docker SANDY_HOME="$run/build-home"

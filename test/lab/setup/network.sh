@@ -1,19 +1,35 @@
-# Two namespaces joined by one cable, and neither has a route out.
-# The command runs in the first. The resolver and the test hosts (test/lab/hosts.ts) live in the second.
+# A network is two namespaces joined by one cable, and neither has a route out.
+# Commands run in `client`. The resolver and the test hosts (test/lab/hosts.ts) live in `hosts`.
+# The lab's command starts in the first network, and test/lab/pool.ts gives each running test file its own.
 
-start_network() {
-  ip netns add "$client_ns"
-  ip netns add "$hosts_ns"
-  ip -n "$client_ns" link add lab0 type veth peer name lab0 netns "$hosts_ns"
-  configure_end "$hosts_ns" 1
-  configure_end "$client_ns" 2
+NETWORK_COUNT=2
+
+start_networks() {
+  local number networks=()
   printf 'nameserver 192.168.77.1\noptions timeout:1\n' >"$run/resolv.conf"
   printf '127.0.0.1 localhost %s\n::1 localhost\n' "$(uname -n)" >"$run/hosts"
-  in_lab_env setsid -f nsenter --net="/run/netns/$hosts_ns" \
-    node "$root/test/lab/resolver.mjs" 192.168.77.1 </dev/null >"$slot/resolver.log" 2>&1
+  for number in $(seq "$NETWORK_COUNT"); do
+    networks+=("$run/network-$number")
+    start_network "$run/network-$number" "$lab_name-$number"
+  done
+  lab_env+=("SANDY_LAB_NETWORK=${networks[0]}" "SANDY_LAB_NETWORKS=$(IFS=: && echo "${networks[*]}")")
+}
+
+start_network() {
+  local folder=$1 client=$2-client hosts=$2-hosts
+  mkdir -p "$folder/dns"
+  ip netns add "$client"
+  ip netns add "$hosts"
+  ln -s "/run/netns/$client" "$folder/client"
+  ln -s "/run/netns/$hosts" "$folder/hosts"
+  ip -n "$client" link add lab0 type veth peer name lab0 netns "$hosts"
+  configure_end "$hosts" 1
+  configure_end "$client" 2
+  in_lab_env setsid -f nsenter --net="$folder/hosts" \
+    node "$root/test/lab/resolver.mjs" 192.168.77.1 "$folder" </dev/null >"$folder/resolver.log" 2>&1
   local deadline=$((SECONDS + 30))
-  until [ -e "$run/dns-queries" ]; do
-    [ "$SECONDS" -lt "$deadline" ] || fail "the resolver did not start: $(cat "$slot/resolver.log")"
+  until [ -e "$folder/dns-queries" ]; do
+    [ "$SECONDS" -lt "$deadline" ] || fail "the resolver did not start: $(cat "$folder/resolver.log")"
     sleep 0.02
   done
 }
@@ -28,10 +44,11 @@ END
 }
 
 # Only the lab puts processes in these namespaces, so each one found there is ours to end.
-stop_network() {
-  local namespace signal pids
-  for namespace in "$client_ns" "$hosts_ns"; do
-    [ -e "/run/netns/$namespace" ] || continue
+stop_networks() {
+  local path namespace signal pids
+  for path in "/run/netns/$lab_name"-*; do
+    [ -e "$path" ] || continue
+    namespace=${path##*/}
     for signal in TERM KILL; do
       pids=$(ip netns pids "$namespace")
       [ -n "$pids" ] || break

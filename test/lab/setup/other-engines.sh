@@ -35,7 +35,6 @@ prepare_native() {
   build_only SANDY_ENGINE=native SANDY_HOME="$cache/native" SANDY_AGENT=claude,grok SANDY_AGENT_VERSIONS=grok@1.0.41
   # Tests also run as an ordinary user.
   chmod a+rx "$cache/native" "$cache/native/agents" "$cache/native/agents"/*
-  lab_env+=("SANDY_LAB_AGENTS=$cache/native/agents")
   mkdir -p "$run/home/.sandy"
   ln -s "$cache/native/agents" "$run/home/.sandy/agents"
 }
@@ -43,7 +42,6 @@ prepare_native() {
 # The tests of installation run npm with no network, from what this fetched.
 prepare_npm_cache() {
   local stamp=$cache/npm/$(cksum <"$root/package-lock.json" | cut -d' ' -f1)-$(date +%G%V)
-  lab_env+=("SANDY_LAB_NPM_CACHE=$cache/npm")
   [ ! -e "$stamp" ] || return 0
   mkdir -p "$run/npm"
   cp "$root/package.json" "$root/package-lock.json" "$root/.npmrc" "$run/npm"
@@ -52,8 +50,9 @@ prepare_npm_cache() {
   touch "$stamp"
 }
 
+# Runs in an empty workspace, or in `$workspace`.
 build_only() {
-  local output
-  mkdir -p "$run/build"
-  output=$(cd "$run/build" && in_lab_env "$@" "$root/sandy" --build-only </dev/null 2>&1) || fail "$output"
+  local output workspace=${workspace:-$run/build}
+  mkdir -p "$workspace"
+  output=$(cd "$workspace" && in_lab_env "$@" "$root/sandy" --build-only </dev/null 2>&1) || fail "$output"
 }

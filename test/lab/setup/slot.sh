@@ -14,10 +14,9 @@ take_slot() {
     exec 9>"$slot/lock"
     flock -n 9 || continue
     run=$slot/run
-    client_ns=sandy-lab-$(cksum <<<"$slot" | cut -d' ' -f1)
-    hosts_ns=$client_ns-hosts
+    lab_name=sandy-lab-$(cksum <<<"$slot" | cut -d' ' -f1)
     clear_slot # a run that was killed outright leaves its engine and namespaces behind
-    mkdir -p "$run/home" "$run/dns"
+    mkdir -p "$run/home"
     mkdir -m 1777 "$run/tmp"
     return
   done
@@ -25,7 +24,7 @@ take_slot() {
 }
 
 clear_slot() {
-  stop_network
+  stop_networks
   stop_engine
   rm -rf --one-file-system "$run"
 }
@@ -61,7 +60,6 @@ set_lab_env() {
     "SANDY_CA_CERTS=$cache/authority/bundle.pem"
     "SANDY_LAB=$run"
     "SANDY_LAB_CACHE=$cache"
-    "SANDY_LAB_HOSTS_NS=/run/netns/$hosts_ns"
   )
   [ -z "${CI:-}" ] || lab_env+=("CI=$CI")
 }
@@ -73,6 +71,6 @@ run_in_lab() {
   local enter='mount --bind "$SANDY_LAB/resolv.conf" /etc/resolv.conf && mount --bind "$SANDY_LAB/hosts" /etc/hosts && exec "$@"'
   # In the background, so that a signal reaches our traps at once. That would leave it deaf to Ctrl-C.
   env -i --default-signal=INT,QUIT "${lab_env[@]}" \
-    nsenter --net="/run/netns/$client_ns" unshare --mount --propagation slave sh -c "$enter" lab "$@" <&0 9>&- &
+    nsenter --net="$run/network-1/client" unshare --mount --propagation slave sh -c "$enter" lab "$@" <&0 9>&- &
   wait $!
 }

@@ -36,9 +36,9 @@ wants_parity() { [[ $* == *vitest* && ($* != *test/e2e/* || $* == *test/e2e/pari
 # The tests build the same Dockerfile, which then takes every step from Docker's cache and needs no registry.
 prepare_project_image() {
   wants_parity "$@" || return 0
-  install -D -m 644 "$root/test/lab/setup/project.Dockerfile" "$run/build/.sandy/Dockerfile"
-  build_only SANDY_ENGINE=docker SANDY_TOOLCHAINS=none SANDY_HOME="$run/build-home" SANDY_AUTO_APPROVE_PRIVILEGED=1
-  rm -r "$run/build/.sandy"
+  local workspace=$run/project
+  install -D -m 644 "$root/test/lab/setup/project.Dockerfile" "$workspace/.sandy/Dockerfile"
+  build_only SANDY_ENGINE=docker SANDY_TOOLCHAINS=none SANDY_HOME="$run/project-home" SANDY_AUTO_APPROVE_PRIVILEGED=1
 }
 
 prepare_tools() {
