@@ -8,9 +8,9 @@ import {
   readFileSync,
   readlinkSync,
   realpathSync,
-  rmSync,
   statSync,
   symlinkSync,
+  unlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -30,19 +30,28 @@ function run(what, program, ...args) {
   if (status !== 0) fail(`${what} failed${error ? `: ${error.message}` : ''}. Mend the cause and run sandy again.`);
 }
 
+/** The lock is a dangling symlink, which `rmSync` in Node 23 to 24.12 leaves in place. */
+function removeLock() {
+  try {
+    unlinkSync(LOCK);
+  } catch (error) {
+    if (error.code !== 'ENOENT') throw error;
+  }
+}
+
 async function takeLock() {
   for (;;) {
     try {
       mkdirSync('.build', { recursive: true });
       symlinkSync(String(process.pid), LOCK);
-      return process.once('exit', () => rmSync(LOCK, { force: true }));
+      return process.once('exit', removeLock);
     } catch (error) {
       if (error.code !== 'EEXIST') fail(`${process.cwd()} is not writable, so sandy cannot build itself there.`);
     }
     try {
       process.kill(Number(readlinkSync(LOCK)), 0);
     } catch (error) {
-      if (error.code !== 'ENOENT') rmSync(LOCK, { force: true });
+      if (error.code !== 'ENOENT') removeLock();
     }
     await sleep(100);
   }
@@ -63,7 +72,7 @@ function undoGlobalLink() {
   const { _PACOTE_NO_PREPARE_: fromGit, npm_config_global: global, npm_config_global_prefix: prefix } = process.env;
   const place = `${prefix}/lib/node_modules/sandy`;
   if (!fromGit || !global || !existsSync(place) || realpathSync(place) !== process.cwd()) return;
-  rmSync(place);
+  unlinkSync(place);
   mkdirSync(place);
 }
 

@@ -1,9 +1,9 @@
 // A lock is a folder with a `pid` file, as in the bash sandy. Beside it lies a chain of links, `owner.0`, `owner.1`
 // and so on, each naming a process. A dead owner's lock goes to whoever creates the next link, so two never win it.
-import { lstatSync, mkdirSync, readdirSync, readlinkSync, rmdirSync, rmSync, symlinkSync } from 'node:fs';
+import { lstatSync, mkdirSync, readdirSync, readlinkSync, rmdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ifExists, SandyError, unless } from '../shared/errors.ts';
-import { makeFolder, namesIn, readText, replaceFile } from '../shared/files.ts';
+import { makeFolder, namesIn, readText, removeTree, replaceFile } from '../shared/files.ts';
 import { shellWord } from '../shared/text.ts';
 import { sleep } from '../shared/waiting.ts';
 import { identify, isAlive, pidOf, ranAt } from './process-identity.ts';
@@ -93,7 +93,7 @@ function claim(folder: string, previous: Holder | undefined): boolean {
   const unchanged = previous?.link
     ? ifExists(() => readlinkSync(join(folder, `owner.${index - 1}`))) === previous.link.identity
     : (readText(join(folder, 'pid'))?.trim() ?? '') === (previous?.pid ?? '');
-  if (!unchanged) rmSync(mine, { force: true });
+  if (!unchanged) removeTree(mine);
   return unchanged;
 }
 
@@ -102,6 +102,6 @@ function release(folder: string): void {
   const link = lastLink(folder, names);
   if (!link || pidOf(link.identity) !== process.pid) return;
   const mine = `owner.${link.index}`;
-  for (const name of [...names.filter((other) => other !== mine), mine]) rmSync(join(folder, name), { force: true });
+  for (const name of [...names.filter((other) => other !== mine), mine]) removeTree(join(folder, name));
   unless(['ENOENT', 'ENOTEMPTY'], () => rmdirSync(folder));
 }

@@ -1,5 +1,5 @@
 // A socket's address holds about 100 bytes, and SANDY_HOME may be longer. A long path is reached by a short alias.
-import { closeSync, mkdtempSync, openSync, rmSync, symlinkSync } from 'node:fs';
+import { closeSync, mkdtempSync, openSync, symlinkSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { basename, dirname, join } from 'node:path';
 import { removeTree } from '../shared/files.ts';
@@ -8,7 +8,7 @@ const MAX_ADDRESS_BYTES = 100;
 
 /** Replaces a socket that a dead process left. Closing the server removes the socket. */
 export function listenAt(path: string, accept: (socket: Socket) => void): Promise<Server> {
-  rmSync(path, { force: true });
+  removeTree(path);
   const alias = shortAlias(path);
   const server = createServer(accept).once('close', alias.release);
   return new Promise((resolve, reject) => server.on('error', reject).listen(alias.path, () => resolve(server)));

@@ -3,12 +3,14 @@ import {
   closeSync,
   constants,
   fstatSync,
+  lstatSync,
   mkdirSync,
   openSync,
   readdirSync,
   readFileSync,
   renameSync,
   rmSync,
+  unlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
@@ -64,6 +66,8 @@ export function makeFolder(path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
 }
 
+/** Removes a symlink itself. `rmSync` in Node 23 to 24.12 judges one by its target, and leaves one that dangles. */
 export function removeTree(path: string): void {
-  rmSync(path, { recursive: true, force: true });
+  if (ifExists(() => lstatSync(path))?.isDirectory()) rmSync(path, { recursive: true, force: true });
+  else ifExists(() => unlinkSync(path));
 }

@@ -1,5 +1,5 @@
 // Plugins, the channels that come as plugins, and skill packs.
-import { existsSync, lstatSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, lstatSync, readlinkSync, symlinkSync, unlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { makeFolder, namesIn, readText, replaceFile } from '../../shared/files.ts';
 import { asObject, parseObject, prettyJson } from '../../shared/json.ts';
@@ -54,7 +54,7 @@ export function linkSkillPacks({ home }: AgentPlace): void {
   const skills = `${home}/.claude/skills`;
   const pathsIn = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
   for (const path of pathsIn(skills))
-    if (lstatSync(path).isSymbolicLink() && isWithin(SKILLS_DIR, readlinkSync(path))) rmSync(path);
+    if (lstatSync(path).isSymbolicLink() && isWithin(SKILLS_DIR, readlinkSync(path))) unlinkSync(path);
   for (const pack of pathsIn(SKILLS_DIR)) {
     makeFolder(skills);
     for (const folder of [pack, ...pathsIn(pack).filter((path) => existsSync(join(path, 'SKILL.md')))]) {

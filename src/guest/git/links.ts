@@ -1,5 +1,5 @@
 // No mount covers a protected symlink. When git on the host changes one during a run, the supervisor puts the old one back.
-import { readdirSync, rmSync } from 'node:fs';
+import { readdirSync, unlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { unless } from '../../shared/errors.ts';
 import type { GuardedTree } from '../../shared/git/guards.ts';
@@ -20,7 +20,7 @@ export function holdRestoredLinks(repository: Repository, tree: GuardedTree, hol
     holds.held.set(path, versionOnDisk(repository, path, '-w'));
     saveHolds(tree.gitDir, holds);
     // The index has the same link, and `--accept` takes it from there.
-    rmSync(join(repository.workTree, aside));
+    unlinkSync(join(repository.workTree, aside));
   }
   return restored.length > 0;
 }

@@ -1,6 +1,6 @@
 // A conflict makes git write a protected file after all. No option foresees that for every command, so the failed
 // write is noticed, and the command is taken back.
-import { existsSync, lstatSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, lstatSync, rmdirSync, statSync, unlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { unless } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
@@ -127,7 +127,7 @@ export class Rollback {
       return stats.isSymbolicLink() || (id !== undefined && runGit(repository, ['cat-file', '-e', id]).ok);
     };
     for (const path of list('--others', '--exclude-standard').filter(isGitsWork)) {
-      rmSync(join(repository.workTree, path));
+      unlinkSync(join(repository.workTree, path));
       const isRemoved = (folder: string): unknown =>
         unless(['ENOTEMPTY', 'EBUSY'], () => rmdirSync(join(repository.workTree, folder)) ?? true);
       for (let folder = dirname(path); folder !== '.' && isRemoved(folder); ) folder = dirname(folder);

@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { rmSync } from 'node:fs';
 import type { ClientHttp2Stream } from 'node:http2';
 import { connect, createServer, type ListenOptions, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
@@ -15,6 +14,7 @@ import {
 } from '../../link/network.ts';
 import { reset, splice } from '../../link/splice.ts';
 import { errorCode, errorMessage } from '../../shared/errors.ts';
+import { removeTree } from '../../shared/files.ts';
 import { lastOutput } from '../process.ts';
 import { isAnnouncedFetch, PUBLIC_STAND_IN } from './announced-fetches.ts';
 import { serveDns } from './dns.ts';
@@ -45,7 +45,7 @@ export class Network {
   async start(plan: GuestNetwork): Promise<string[]> {
     this.isolated = plan.isolated;
     const sockets = Object.entries(plan.sockets).map(([kind, path]) => {
-      rmSync(path, { force: true });
+      removeTree(path);
       return this.listen({ path }, (client) => this.carry(client, kind));
     });
     const results = await Promise.allSettled([

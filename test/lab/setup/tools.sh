@@ -9,6 +9,7 @@ TOOL_PACKAGES=(
 # Each is a prefix's name, then what conda-forge installs there.
 CONDA_TOOLS=(
   'git git>=2.48' 'jj jujutsu' 'mise mise' 'uv uv' 'ruby ruby=3.4' 'python python=3.12 pre-commit pipx'
+  'node-24.12 nodejs=24.12' 'node-26 nodejs=26' 'tmux-3.2 tmux=3.2a'
 )
 npm_arch=$(node -p process.arch)
 # What the lab's own npm registry serves.
@@ -56,6 +57,7 @@ install_tools() {
   install_once pack_npm_packages tarballs "${NPM_PACKAGES[@]}"
   install_once install_npm_tool pnpm pnpm@12.30.1
   install_once install_npm_tool pnpm-10 pnpm@10.34.10
+  PATH=$tools/node-26/bin:$PATH install_once install_npm_tool npm-12 npm@12
   install_once pack_wheels wheels pre-commit pip
   install_once unpack_rbenv rbenv
 }

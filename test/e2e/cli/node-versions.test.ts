@@ -1,0 +1,39 @@
+// sandy on other releases of Node. scripts/node-matrix names more of them in SANDY_LAB_NODES.
+import { cpSync, readdirSync, symlinkSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { DOCKER, leftovers, NATIVE, on, SANDY, until, world } from '../../lab/index.ts';
+import { toolPrefix } from '../../lab/tools.ts';
+
+const ROOT = join(import.meta.dirname, '../../..');
+const PREFIXES = process.env.SANDY_LAB_NODES?.split(':') ?? [toolPrefix('node-24.12')];
+
+describe.each(PREFIXES.map((prefix) => ({ name: basename(prefix), bin: join(prefix, 'bin') })))('$name', ({ bin }) => {
+  test.each([NATIVE, DOCKER])('a launch, a crash and a relaunch on $name leave nothing', async (setup) => {
+    const w = on(setup, world());
+    const cwd = w.workspace('app', { git: true });
+    const sandy = (script: string) => [join(bin, 'node'), SANDY[1], '--exec', 'sh', '-c', script];
+    expect(await w.run(sandy('echo state >~/.claude/kept'), { cwd })).toMatchObject({ code: 0 });
+    expect(await leftovers(w)).toEqual([]);
+
+    const crashing = w.spawnProgram(sandy('echo up; sleep 600'), { cwd });
+    await crashing.waitFor(/^up$/m);
+    crashing.kill('SIGKILL');
+    await crashing.done;
+    expect(await w.run(sandy('cat ~/.claude/kept'), { cwd })).toMatchObject({ code: 0, stdout: 'state\n' });
+    await until(async () => (await leftovers(w)).length === 0);
+  });
+
+  test("a clone builds itself past a dead builder's lock, and leaves none", async () => {
+    const w = world();
+    const clone = w.workspace('clone', { files: { '.build/empty': '' } });
+    for (const name of ['sandy', 'src', 'scripts', 'package.json', 'package-lock.json']) {
+      cpSync(join(ROOT, name), join(clone, name), { recursive: true });
+    }
+    symlinkSync(join(ROOT, 'node_modules'), join(clone, 'node_modules'));
+    symlinkSync('4194000', join(clone, '.build/set-up.lock'));
+    const built = await w.run(['./sandy', '--version'], { cwd: clone, env: { PATH: `${bin}:${w.env.PATH}` } });
+    expect(built).toMatchObject({ code: 0, stderr: expect.stringContaining('Building') });
+    expect(readdirSync(join(clone, '.build'))).toEqual(['empty']);
+  });
+});
