@@ -6,12 +6,12 @@ import { makeFolder } from '../shared/files.ts';
 import { LINK_DIR, LINK_SOCKET } from '../shared/layout.ts';
 
 export function linkSocketPath(plan: Plan): string {
-  return join(plan.runDir, 'link', basename(LINK_SOCKET));
+  return join(linkMount(plan).source, basename(LINK_SOCKET));
 }
 
 /** The folder is mounted, not the socket, so that the guest can reach a later supervisor's. */
 export function linkMount(plan: Plan): BindMount {
-  return { kind: 'bind', source: join(plan.runDir, 'link'), target: LINK_DIR, readOnly: true };
+  return { kind: 'bind', source: join(plan.mountsDir ?? plan.runDir, 'link'), target: LINK_DIR, readOnly: true };
 }
 
 export function listenForGuest(plan: Plan, accept: (link: Socket) => void): Promise<Server> {

@@ -13,7 +13,7 @@ const MAX_COPY_BYTES = 256 << 20;
 
 /** Makes each mount's source and place exist on the host. A generated file becomes a bind of a file in the run's folder. */
 export function realiseMounts(plan: Plan, mounts: Mount[]): (BindMount | TmpfsMount)[] {
-  const generated = join(plan.runDir, 'files');
+  const generated = join(plan.mountsDir ?? plan.runDir, 'files');
   makeFolder(generated);
   const writable = mounts.flatMap((mount) => (mount.kind === 'bind' && !mount.readOnly ? [mount.source] : []));
   writable.sort((a, b) => a.length - b.length);

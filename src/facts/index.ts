@@ -26,6 +26,8 @@ export interface Facts extends Placement {
   memoryBytes: number;
   now: Date;
   nonce: string;
+  /** Random for each launch, whereas the operator may choose the nonce. */
+  runId: string;
   npm: PublicNpmSettings;
   /** Where the host's pnpm keeps its store for this workspace. */
   pnpmStore: string | undefined;
@@ -61,6 +63,7 @@ export async function gatherFacts(
     memoryBytes: totalmem(),
     now: new Date(),
     nonce: sessionNonce(context),
+    runId: randomBytes(4).toString('hex'),
     npm: await npmFacts(context),
     pnpmStore: await pnpmStore(context, workspace.path),
     timeZone: timeZone(context.env),

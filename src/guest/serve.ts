@@ -4,6 +4,7 @@ import { LINK_SOCKET } from '../shared/layout.ts';
 import { linkCaches } from './caches.ts';
 import { runCommand } from './command.ts';
 import { LimitWatch } from './limits.ts';
+import { missingMounts } from './mount-check.ts';
 import { aptSources } from './network/files.ts';
 import { Network } from './network/index.ts';
 import { failedConnection } from './network/likely-ports.ts';
@@ -12,6 +13,8 @@ import type { Sandbox } from './sandbox.ts';
 import { setUp } from './set-up.ts';
 import { adaptToImage } from './user-settings.ts';
 import { doChores } from './workshop/index.ts';
+
+const MAX_MOUNTS_NAMED = 10;
 
 /** The resident guest: it carries out the supervisor's orders until told to stop. */
 export async function main(): Promise<number> {
@@ -37,6 +40,8 @@ export async function main(): Promise<number> {
 
   const handlers: OrderHandlers = {
     async setUp(request) {
+      const missing = request.mounts ? missingMounts(request.mounts) : [];
+      if (missing.length > 0) return { warnings: [], hints: [], missingMounts: missing.slice(0, MAX_MOUNTS_NAMED) };
       ready ??= start(request);
       const { warnings, hints } = await ready;
       return { warnings: warnings.splice(0), hints };

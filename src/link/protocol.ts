@@ -16,6 +16,11 @@ export interface TerminalSize {
   rows: number;
 }
 
+export interface ExpectedMount {
+  target: string;
+  readOnly: boolean;
+}
+
 export interface Command {
   /** A program, the first agent with no terminal interface, or a tmux client. */
   run: { argv: string[] } | 'agent' | 'attach';
@@ -61,10 +66,11 @@ type Nothing = Record<never, never>;
 
 /** Each order, as a function from its request to its reply. */
 export interface Orders {
-  /** The first order on every connection. */
-  setUp(request: { plan: GuestPlan; secrets: GuestSecrets; timeZone?: TimeZone }): {
+  /** The first order on every connection. If one of `mounts` is missing, the guest names it and sets nothing up. */
+  setUp(request: { plan: GuestPlan; secrets: GuestSecrets; timeZone?: TimeZone; mounts?: ExpectedMount[] }): {
     warnings: string[];
     hints: string[];
+    missingMounts?: string[];
   };
   /** Dial back with a command's channel. */
   run(request: Command & { stream: string }): Nothing;

@@ -1,7 +1,7 @@
 import type { Agent } from '../agents/types.ts';
 import type { Config } from '../config/keys.ts';
 import type { Facts } from '../facts/index.ts';
-import { runDir, sandboxDir } from '../host/home.ts';
+import { mountsDir, runDir, sandboxDir } from '../host/home.ts';
 import { utcSeconds } from '../shared/text.ts';
 import { mappedPath } from '../workspace/placement.ts';
 import { planAgents } from './agents.ts';
@@ -73,6 +73,7 @@ export function makePlan(input: PlanInput): Planned {
     home,
     sandboxDir: sandboxDir(home, workspace.name),
     runDir: runDir(home, workspace.name),
+    mountsDir: mountsDir(home, workspace.name, facts.runId),
     user: facts.user,
     launchedAt: utcSeconds(facts.now),
     nonce: facts.nonce,

@@ -1,7 +1,7 @@
 import { join, relative, resolve } from 'node:path';
 import { foldersGiven } from '../agents/arguments.ts';
 import type { ProtectionFacts } from '../facts/protection.ts';
-import { runDir, sandboxDir } from '../host/home.ts';
+import { mountsDir, sandboxDir } from '../host/home.ts';
 import { SandyError } from '../shared/errors.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
 import { expandTilde, isWithin } from '../shared/paths.ts';
@@ -62,7 +62,7 @@ function guardMounts({ facts }: PlanInput, { guards, venv, worktreeRecord }: Pro
   const { home, workspace } = facts;
   const ownVenv = venv ? [{ path: venv.path, store: join(sandboxDir(home, workspace.name), 'venv') }] : [];
   const overlays = [...(guards.overlays ?? []), ...ownVenv];
-  const run = runDir(home, workspace.name);
+  const run = mountsDir(home, workspace.name, facts.runId);
   const replaced = [...guards.masked.map(({ path }) => path), ...guards.copied, ...overlays.map(({ path }) => path)];
   const sealed = [...replaced, ...guards.readOnly.map(({ path }) => path)];
   const at = (path: string, covers: string[], mount: (target: string, view: Share) => Mount): Mount[] =>

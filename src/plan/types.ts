@@ -14,6 +14,8 @@ export interface Plan {
   home: string;
   sandboxDir: string;
   runDir: string;
+  /** Absent from the plans of earlier releases, which kept these files in `runDir`. */
+  mountsDir?: string;
   user: { uid: number; gid: number };
   launchedAt: string;
   /** Tells this launch from every other. */

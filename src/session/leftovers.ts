@@ -1,9 +1,8 @@
 // What a killed supervisor leaves, and how it is cleared.
 import { engineNamed } from '../engines/index.ts';
 import type { Context } from '../host/context.ts';
-import { runDir } from '../host/home.ts';
+import { removeRunFolders } from '../host/home.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
-import { removeTree } from '../shared/files.ts';
 import { type RunRecord, readRunRecord } from './run-record.ts';
 import { AFTER_CRASH } from './services/index.ts';
 
@@ -33,5 +32,5 @@ export async function clearLeftovers(context: Context, name: string, { leaving =
       }
     }
   }
-  removeTree(runDir(context.home, name));
+  removeRunFolders(context.home, name);
 }

@@ -2,6 +2,7 @@ import type { Server } from 'node:net';
 import { type Duplex, PassThrough } from 'node:stream';
 import type { Engine, RunningSandbox } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
+import { removeRunFolders } from '../host/home.ts';
 import { interruption } from '../host/interruption.ts';
 import type { Lock } from '../host/lock.ts';
 import { LinkBroke } from '../link/host-end.ts';
@@ -9,13 +10,13 @@ import type { Claim, Command, Request, TerminalSize } from '../link/protocol.ts'
 import type { Planned } from '../plan/index.ts';
 import type { Plan } from '../plan/types.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
-import { removeTree } from '../shared/files.ts';
 import { deferred, poll, within } from '../shared/waiting.ts';
 import { explainClosedPort } from './closed-ports.ts';
 import { diagnose } from './ending.ts';
 import { clearLeftovers } from './leftovers.ts';
 import { LimitReports } from './limit-reports.ts';
 import { LiveSession } from './live-session.ts';
+import { expectedMounts, MountsMissing, requireMounts } from './mount-check.ts';
 import { openSandbox } from './open-sandbox.ts';
 import { serveOperator } from './operator-socket.ts';
 import { type Description, readDescription } from './pane-reports.ts';
@@ -159,7 +160,7 @@ export class Supervisor {
       () => this.sandbox?.remove(),
       () => link.close(),
       ...finalTasks,
-      () => removeTree(this.plan.runDir),
+      () => removeRunFolders(this.plan.home, this.plan.workspace.name),
     ];
     for (const task of [...(this.ownsRun ? removals : []), () => this.lock.release()]) {
       try {
@@ -187,6 +188,7 @@ export class Supervisor {
     signal.throwIfAborted();
     if (!outcome)
       throw new SandyError('The sandbox runs but never answered.', 'Try SANDY_LINK=stdio, or run sandy --doctor.');
+    if (outcome instanceof MountsMissing) throw outcome;
     if (outcome instanceof SandyError) {
       await sandbox.remove();
       this.sandbox = undefined;
@@ -222,9 +224,12 @@ export class Supervisor {
 
   private setUpGuest(): void {
     const { link, secrets, readyListeners } = this.session;
+    const { guest: plan, timeZone } = this.plan;
+    const mounts = this.operator || this.session.adopted ? undefined : expectedMounts(this.plan);
     const setUp = link
-      .order('setUp', { plan: this.plan.guest, secrets: secrets.guest, timeZone: this.plan.timeZone }, START_TIMEOUT_MS)
-      .then(({ warnings, hints }) => {
+      .order('setUp', { plan, secrets: secrets.guest, timeZone, mounts }, START_TIMEOUT_MS)
+      .then(({ warnings, hints, missingMounts }) => {
+        if (mounts) requireMounts(this.engine.name, missingMounts);
         // Only a guest that no command has run beside yet is believed.
         if (!this.operator && !this.session.adopted && Array.isArray(hints)) {
           sayOnce(

@@ -52,9 +52,10 @@ export async function leftovers(w: World): Promise<string[]> {
   const containers = engine === 'native' ? '' : (await w.run([engine, 'ps', '--all', '--format', '{{.Names}}'])).stdout;
   return [
     ...containers.split('\n').filter((name) => names.includes(name)),
-    ...processesMentioning(join(w.sandyHome, 'run')),
+    ...processesMentioning(join(w.sandyHome, 'mounts')),
     ...list(join(w.sandyHome, 'sandboxes')).filter((path) => path.includes('.lock')),
     ...list(join(w.sandyHome, 'run')),
+    ...list(join(w.sandyHome, 'mounts')),
     ...list(w.env.TMPDIR ?? ''),
   ];
 }

@@ -2,6 +2,7 @@
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { linkSocketPath } from '../../src/engines/link-socket.ts';
 import { relayTelegram } from '../../src/channels/telegram-relay.ts';
 import { readVersions } from '../../src/images/versions.ts';
 import { Journal } from '../../src/peer/journal.ts';
@@ -30,6 +31,11 @@ test("a sandbox's records open", () => {
   expect(readIntent(home, NAME)).toMatchObject({ agentArgs: ['--verbose'], variables: { SANDY_EGRESS_STRICT: '1' } });
   expect(lastImage({ path })?.agents).toMatchObject([{ name: 'claude', version: '2.1.358' }]);
   expect(readVersions(path)?.versions).toEqual({ claude: '2.1.358' });
+});
+
+test("a stored run's sandbox is reached at the socket that it has mounted", () => {
+  const { home } = thaw();
+  expect(linkSocketPath(readRunRecord(home, NAME).plan)).toBe(join(home, 'run', NAME, 'link/link.sock'));
 });
 
 test('the Telegram relay goes on from its offset', async () => {

@@ -48,6 +48,7 @@ test.each([
             LOGIN,
             join(w.sandyHome, 'sandboxes'),
             join(w.sandyHome, 'run'),
+            join(w.sandyHome, 'mounts'),
             w.env.TMPDIR ?? '',
           ])
         ).stdout,
