@@ -1,6 +1,8 @@
 // Compares the engines by how long each would take to get an image ready.
+
 import type { Context } from '../host/context.ts';
 import type { ImagePlan } from '../plan/types.ts';
+import { PLATFORM } from '../shared/platform.ts';
 import { allEngines, firstThatAnswers } from './index.ts';
 import { NativeEngine } from './native/index.ts';
 import { type Engine, PREPARATIONS, type Preparation } from './types.ts';
@@ -19,7 +21,7 @@ export async function adviseAnotherEngine(context: Context, failed: string, imag
     const why = best.engine instanceof NativeEngine ? 'needs no image' : 'has the image already';
     return [`Or set SANDY_ENGINE=${best.engine.name}: that engine works here, and ${why}.`];
   }
-  const obstacle = process.platform === 'linux' ? await new NativeEngine(context).probe() : undefined;
+  const obstacle = PLATFORM.runsLinuxPrograms ? await new NativeEngine(context).probe() : undefined;
   return obstacle ? [`SANDY_ENGINE=native needs no image. ${obstacle.message} ${obstacle.fix}`] : [];
 }
 

@@ -5,6 +5,7 @@ import type { Plan } from '../plan/types.ts';
 import { updateSynced } from '../shared/durable.ts';
 import { SandyError } from '../shared/errors.ts';
 import { readRecord } from '../shared/files.ts';
+import { PLATFORM } from '../shared/platform.ts';
 import { docker } from './container/docker.ts';
 import { ContainerEngine } from './container/index.ts';
 import { podman } from './container/podman.ts';
@@ -67,8 +68,7 @@ export async function firstThatAnswers(context: Context): Promise<Engine> {
   }
   const lines = failures.map(({ message, fix }) => `- ${message}\n  ${fix}`);
   const error = new NoEngineError('No engine can run a sandbox here. Any one of these will do:', lines.join('\n'));
-  if (process.platform === 'linux')
-    error.missingPrograms = (await import('./native/probe.ts')).missingPrograms(context);
+  if (PLATFORM.runsLinuxPrograms) error.missingPrograms = (await import('./native/probe.ts')).missingPrograms(context);
   throw error;
 }
 

@@ -1,5 +1,6 @@
 // Where the host's pnpm keeps its store. pnpm records that path in node_modules, and refuses to work there with any
 // other. The record itself is not read, since the agent can write it and would then choose the place of a mount.
+
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
@@ -7,6 +8,7 @@ import { readNpmFile, readNpmrc } from '../host/npmrc.ts';
 import { unless } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { expandTilde, isWithin } from '../shared/paths.ts';
+import { PLATFORM } from '../shared/platform.ts';
 
 /** Without the last part, which is pnpm's store version. `undefined` if nothing can be mounted there. */
 export async function pnpmStore(context: Context, workspace: string): Promise<string | undefined> {
@@ -22,7 +24,7 @@ export async function pnpmStore(context: Context, workspace: string): Promise<st
 /** pnpm 10 reads npm's settings and its own `rc`. Later versions read `config.yaml`. */
 async function configuredStore(context: Context, home: string): Promise<string | undefined> {
   const { env } = context;
-  const folder = join(env.XDG_CONFIG_HOME || join(home, byPlatform('Library/Preferences', '.config')), 'pnpm');
+  const folder = join(env.XDG_CONFIG_HOME || join(home, PLATFORM.userFolders.config), 'pnpm');
   const yaml = unless(['EACCES'], () => readText(join(folder, 'config.yaml')));
   const fromYaml = yaml && (await import('yaml')).parseDocument(yaml).get('storeDir');
   return (
@@ -36,16 +38,12 @@ async function configuredStore(context: Context, home: string): Promise<string |
 
 /** pnpm makes hard links, so for a project on another disk it takes the highest writable folder of that disk. */
 function defaultStore(env: NodeJS.ProcessEnv, home: string, workspace: string): string {
-  const data = env.XDG_DATA_HOME || join(home, byPlatform('Library', '.local/share'));
+  const data = env.XDG_DATA_HOME || join(home, PLATFORM.userFolders.data);
   const inHome = join(env.PNPM_HOME && isAbsolute(env.PNPM_HOME) ? env.PNPM_HOME : join(data, 'pnpm'), 'store');
   const disk = diskOf(workspace);
   if (diskOf(inHome) === disk) return inHome;
   const top = ancestors(workspace).findLast((folder) => diskOf(folder) === disk && isWritable(folder));
   return top ? join(top, '.pnpm-store') : inHome;
-}
-
-function byPlatform(onMac: string, elsewhere: string): string {
-  return process.platform === 'darwin' ? onMac : elsewhere;
 }
 
 /** Of the path, or of the nearest folder above it that exists. */

@@ -10,7 +10,10 @@ interface MountEntry {
 }
 
 /** The targets at which no mount is visible, or a writable one in place of a read-only one. */
-export function missingMounts(expected: ExpectedMount[], mountinfo = readFileSync('/proc/self/mountinfo', 'utf8')): string[] {
+export function missingMounts(
+  expected: ExpectedMount[],
+  mountinfo = readFileSync('/proc/self/mountinfo', 'utf8'),
+): string[] {
   const visibleAt = mountTree(mountinfo.split('\n').filter(Boolean).map(parseEntry));
   // A target such as /lib/x may lead through a symlink of the image's.
   const resolved = (path: string): string => unless(['ENOENT', 'ENOTDIR', 'EACCES'], () => realpathSync(path)) ?? path;

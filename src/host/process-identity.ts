@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { errorCode, unless } from '../shared/errors.ts';
+import { PLATFORM } from '../shared/platform.ts';
 
 /** `pid@birth`. Unlike a pid, it never comes to mean another process. */
 export type ProcessIdentity = string;
@@ -29,7 +30,7 @@ export function ranAt(pid: number, timeMs: number): boolean {
 
 function birthOf(pid: number): { mark: string; timeMs: number } | undefined {
   if (!Number.isInteger(pid) || pid < 1) return undefined;
-  return process.platform === 'linux' ? linuxBirth(pid) : psBirth(pid);
+  return PLATFORM.hasProcfs ? linuxBirth(pid) : psBirth(pid);
 }
 
 function linuxBirth(pid: number): ReturnType<typeof birthOf> {

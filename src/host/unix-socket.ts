@@ -1,8 +1,10 @@
 // A socket's address holds about 100 bytes, and SANDY_HOME may be longer. A long path is reached by a short alias.
+
 import { closeSync, mkdtempSync, openSync, symlinkSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { basename, dirname, join } from 'node:path';
 import { removeTree } from '../shared/files.ts';
+import { PLATFORM } from '../shared/platform.ts';
 
 const MAX_ADDRESS_BYTES = 100;
 
@@ -23,7 +25,7 @@ export async function connectTo(path: string): Promise<Socket> {
 
 function shortAlias(path: string): { path: string; release(): void } {
   if (Buffer.byteLength(path) <= MAX_ADDRESS_BYTES) return { path, release: () => undefined };
-  if (process.platform === 'linux') {
+  if (PLATFORM.pinsFolders) {
     const folder = openSync(dirname(path), 'r');
     return { path: `/proc/self/fd/${folder}/${basename(path)}`, release: () => closeSync(folder) };
   }

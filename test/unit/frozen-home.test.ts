@@ -2,8 +2,8 @@
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { linkSocketPath } from '../../src/engines/link-socket.ts';
 import { relayTelegram } from '../../src/channels/telegram-relay.ts';
+import { linkSocketPath } from '../../src/engines/link-socket.ts';
 import { readVersions } from '../../src/images/versions.ts';
 import { Journal } from '../../src/peer/journal.ts';
 import { publicHandoff } from '../../src/peer/public-view.ts';

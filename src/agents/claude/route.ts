@@ -1,4 +1,5 @@
 // A Claude Code on this machine, through its inbox socket.
+
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
@@ -13,6 +14,7 @@ import { errorMessage, ifExists, unless } from '../../shared/errors.ts';
 import { namesIn } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
+import { PLATFORM } from '../../shared/platform.ts';
 
 interface Session {
   pid: number;
@@ -106,7 +108,7 @@ function sessions({ env, userHome }: Context): Session[] {
     const birth = identify(pid);
     const node = birth ? unless(['ENOENT', 'ENOTDIR', 'EACCES'], () => lstatSync(socket)) : undefined;
     const isItsOwn = node?.isSocket() && node.uid === process.getuid?.() && listensAt(pid, socket);
-    const evidence = node && ['claude', process.platform, hostname(), folder, birth, socket, node.dev, node.ino];
+    const evidence = node && ['claude', PLATFORM.name, hostname(), folder, birth, socket, node.dev, node.ino];
     return [
       {
         pid,
@@ -121,7 +123,7 @@ function sessions({ env, userHome }: Context): Session[] {
 
 /** Node cannot ask a connection for its peer. Linux can at least show that this process alone listens at the path. */
 function listensAt(pid: number, path: string): boolean {
-  if (process.platform !== 'linux') return true;
+  if (!PLATFORM.hasProcfs) return true;
   const vanishing = ['ENOENT', 'EACCES', 'ESRCH'];
   const table = unless(vanishing, () => readFileSync(`/proc/${pid}/net/unix`, 'utf8')) ?? '';
   const listeners = [...table.matchAll(/^\S+ \S+ \S+ 00010000 \S+ \S+ +(\d+) (.*)$/gm)].filter(

@@ -1,5 +1,6 @@
 import { userInfo } from 'node:os';
 import { asObject } from '../../shared/json.ts';
+import { PLATFORM } from '../../shared/platform.ts';
 import { run } from '../../shared/run.ts';
 import { type LoginKind, readLogin } from '../common/logins.ts';
 import type { AgentInput, AgentSetup } from '../types.ts';
@@ -51,10 +52,10 @@ function withLogin(input: AgentInput): SignedIn {
 /** Where Claude Code keeps its login on macOS. Asking can open a dialog, so it is asked only when nothing else serves. */
 export async function keychainLogin(
   { config, files, remote, env }: Pick<AgentInput, 'config' | 'files' | 'remote'> & { env: NodeJS.ProcessEnv },
-  platform = process.platform,
+  platform = PLATFORM,
 ): Promise<string | undefined> {
   const hasKey = !remote && (config.CLAUDE_CODE_OAUTH_TOKEN || config.ANTHROPIC_API_KEY);
-  if (platform !== 'darwin' || hasKey || files.login?.trim()) return undefined;
+  if (!platform.hasKeychain || hasKey || files.login?.trim()) return undefined;
   const item = ['-s', 'Claude Code-credentials', '-a', env.USER ?? userInfo().username];
   const { status, stdout } = await run(['security', 'find-generic-password', ...item, '-w'], { env, cwd: '/' });
   if (status !== 0) return undefined;

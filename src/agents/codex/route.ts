@@ -1,4 +1,5 @@
 // A Codex thread on this machine, through `codex queue`.
+
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Context, physicalPath } from '../../host/context.ts';
@@ -11,6 +12,7 @@ import { ifExists } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { expandTilde } from '../../shared/paths.ts';
+import { PLATFORM } from '../../shared/platform.ts';
 import { run } from '../../shared/run.ts';
 
 interface CodexAddress {
@@ -141,11 +143,10 @@ function threadsIn(folder: string): Map<string, string> {
 async function writersOf(home: string, id: string): Promise<string[]> {
   const lock = join(home, 'thread-writer-locks', `${id}.lock`);
   if (!existsSync(lock)) return [];
-  const pids =
-    process.platform === 'linux'
-      ? [...(readText('/proc/locks') ?? '').matchAll(/^\d+: \w+ +\w+ +WRITE (\d+) \w+:\w+:(\d+) /gm)].flatMap(
-          ([, pid, inode]) => (Number(inode) === statSync(lock).ino ? [pid] : []),
-        )
-      : (await run(['/usr/sbin/lsof', '-t', '--', lock], { timeoutMs: 5000 })).stdout.split('\n');
+  const pids = PLATFORM.hasProcfs
+    ? [...(readText('/proc/locks') ?? '').matchAll(/^\d+: \w+ +\w+ +WRITE (\d+) \w+:\w+:(\d+) /gm)].flatMap(
+        ([, pid, inode]) => (Number(inode) === statSync(lock).ino ? [pid] : []),
+      )
+    : (await run(['/usr/sbin/lsof', '-t', '--', lock], { timeoutMs: 5000 })).stdout.split('\n');
   return [...new Set(pids)].flatMap((pid) => identify(Number(pid)) ?? []);
 }

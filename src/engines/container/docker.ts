@@ -2,6 +2,7 @@ import { statSync } from 'node:fs';
 import { release } from 'node:os';
 import { join } from 'node:path';
 import { parseObject } from '../../shared/json.ts';
+import { PLATFORM } from '../../shared/platform.ts';
 import type { Flavour } from './flavour.ts';
 
 const VIRTUAL_MACHINES = /Docker Desktop|OrbStack|Rancher Desktop/i;
@@ -11,10 +12,9 @@ const PROXY_VARIABLES = ['http_proxy', 'https_proxy', 'ftp_proxy', 'all_proxy', 
 export const docker: Flavour = {
   program: 'docker',
   title: 'Docker',
-  startHint:
-    process.platform === 'darwin'
-      ? 'Start Docker Desktop, OrbStack or Colima.'
-      : 'Start it with `sudo systemctl start docker`, and check that `docker info` works for your user.',
+  startHint: PLATFORM.runsLinuxPrograms
+    ? 'Start it with `sudo systemctl start docker`, and check that `docker info` works for your user.'
+    : 'Start Docker Desktop, OrbStack or Colima.',
 
   endpoint({ env, userHome }) {
     // `docker context use` rewrites this file.

@@ -1,9 +1,11 @@
 // SANDY_EGRESS_NO_ISOLATION: a bridge network of the sandbox's own, with the LAN blocked where that can be done.
+
 import type { Plan } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { asObject, parseObject } from '../../shared/json.ts';
+import { PLATFORM } from '../../shared/platform.ts';
 import { type RunResult, run } from '../../shared/run.ts';
 import type { Client } from './client.ts';
 import type { EngineInfo } from './flavour.ts';
@@ -20,7 +22,7 @@ export async function openNetwork(client: Client, plan: Plan, info: EngineInfo):
     throw new SandyError(`The network was not made: ${created.stderr.trim()}`, 'Unset SANDY_EGRESS_NO_ISOLATION.');
   }
   const obstacle = await blockLan(client, plan, info);
-  if (obstacle && process.platform === 'linux' && !plan.network.allowOpenLan) {
+  if (obstacle && PLATFORM.hasIptables && !plan.network.allowOpenLan) {
     await closeNetwork(client, plan);
     throw new SandyError(
       `The sandbox would reach your LAN, since ${obstacle}.`,
@@ -51,7 +53,7 @@ export async function leaveNetwork(client: Client, plan: Plan): Promise<boolean>
 export async function closeNetwork(client: Client, plan: Plan): Promise<void> {
   const { network, chain } = namesFor(plan);
   await client.run(['network', 'rm', network]);
-  if (process.platform !== 'linux' || (await client.run(['network', 'inspect', network])).status === 0) return;
+  if (!PLATFORM.hasIptables || (await client.run(['network', 'inspect', network])).status === 0) return;
   await iptables(client, ['-D', 'PREROUTING', '-j', chain]);
   await iptables(client, ['-F', chain]);
   await iptables(client, ['-X', chain]);
@@ -65,7 +67,7 @@ function namesFor({ runDir }: Plan): { network: string; chain: string } {
 
 /** Says why not, if it cannot. */
 async function blockLan(client: Client, plan: Plan, info: EngineInfo): Promise<string | undefined> {
-  if (process.platform !== 'linux' || !info.sharesKernel) return 'the engine runs in a virtual machine';
+  if (!PLATFORM.hasIptables || !info.sharesKernel) return 'the engine runs in a virtual machine';
   if (info.rootless) return "a rootless engine's traffic does not pass the host's firewall";
   const { network, chain } = namesFor(plan);
   const found = asObject(parseObject((await client.run(['network', 'inspect', network])).stdout.trim().slice(1, -1)));

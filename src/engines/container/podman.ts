@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { asObject, parseObject } from '../../shared/json.ts';
+import { PLATFORM } from '../../shared/platform.ts';
 import type { Flavour } from './flavour.ts';
 
 export const podman: Flavour = {
   program: 'podman',
   title: 'Podman',
-  startHint:
-    process.platform === 'darwin'
-      ? 'Start it with `podman machine start`.'
-      : 'Check that `podman info` works for your user.',
+  startHint: PLATFORM.runsLinuxPrograms
+    ? 'Check that `podman info` works for your user.'
+    : 'Start it with `podman machine start`.',
 
   endpoint: ({ env }) => JSON.stringify([env.CONTAINER_HOST, env.CONTAINER_CONNECTION, env.CONTAINERS_STORAGE_CONF]),
 

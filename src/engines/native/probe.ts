@@ -2,6 +2,7 @@ import type { Context } from '../../host/context.ts';
 import { installCommand } from '../../host/system-packages.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
+import { PLATFORM } from '../../shared/platform.ts';
 import { findProgram, run } from '../../shared/run.ts';
 import { type Bubblewrap, outerCommand } from './bubblewrap.ts';
 import { hasFilter } from './system-call-filter.ts';
@@ -17,7 +18,7 @@ export function missingPrograms({ env }: Context): string[] {
 
 /** Makes the two namespaces for real, since many settings can forbid them. */
 export async function probeBubblewrap(context: Context): Promise<Bubblewrap | SandyError> {
-  if (process.platform !== 'linux' || !hasFilter(process.arch)) {
+  if (!PLATFORM.runsLinuxPrograms || !hasFilter(process.arch)) {
     return new SandyError('The native engine runs only on Linux, on x64 or arm64.', 'Use Docker or Podman.');
   }
   const missing = missingPrograms(context);

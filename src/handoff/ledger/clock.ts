@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { uptime } from 'node:os';
+import { PLATFORM } from '../../shared/platform.ts';
 
 /** A moment that other processes can compare with their own clock. */
 export interface Stamp {
@@ -18,7 +19,7 @@ export function systemClock(): Clock {
   return () => {
     bootId ??= readBootId();
     // Linux stops hrtime during sleep and macOS does not, but macOS derives its uptime from the wall clock.
-    const monotonicMs = process.platform === 'linux' ? uptime() * 1000 : Number(process.hrtime.bigint() / 1_000_000n);
+    const monotonicMs = PLATFORM.hrtimeCountsSleep ? Number(process.hrtime.bigint() / 1_000_000n) : uptime() * 1000;
     return { utcMs: Date.now(), bootId, monotonicMs: Math.round(monotonicMs) };
   };
 }
@@ -30,6 +31,6 @@ export function elapsedMs(since: Stamp, now: Stamp): number {
 }
 
 function readBootId(): string {
-  if (process.platform === 'linux') return readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
+  if (PLATFORM.hasProcfs) return readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
   return execFileSync('/usr/sbin/sysctl', ['-n', 'kern.bootsessionuuid'], { encoding: 'utf8' }).trim();
 }

@@ -2,6 +2,7 @@ import { constants, readFileSync, readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
 import { unless } from '../../shared/errors.ts';
 import { namesIn } from '../../shared/files.ts';
+import { PLATFORM } from '../../shared/platform.ts';
 
 // Processes come and go, and those of other users are closed to us.
 const OUT_OF_SIGHT = ['ENOENT', 'ESRCH', 'EACCES', 'EPERM', 'ENAMETOOLONG'];
@@ -13,7 +14,7 @@ const WRITING = constants.O_WRONLY | constants.O_RDWR;
  */
 export function openForWriting(files: ReadonlyMap<string, number>): Set<string> {
   const open = new Set<string>();
-  if (process.platform !== 'linux' || files.size === 0) return open;
+  if (!PLATFORM.hasProcfs || files.size === 0) return open;
   for (const pid of namesIn('/proc').filter((name) => /^\d+$/.test(name))) {
     for (const descriptor of unless(OUT_OF_SIGHT, () => namesIn(`/proc/${pid}/fd`)) ?? []) {
       const name = basename(unless(OUT_OF_SIGHT, () => readlinkSync(`/proc/${pid}/fd/${descriptor}`)) ?? '');

@@ -11,6 +11,7 @@ import { pasteNotice } from '../../../src/agents/common/paste.ts';
 import { JSON_SETTINGS, layered } from '../../../src/agents/common/settings-file.ts';
 import { TOML_SETTINGS } from '../../../src/agents/common/toml.ts';
 import { gemini } from '../../../src/agents/gemini/index.ts';
+import { MACOS } from '../../../src/shared/platform.ts';
 
 function folder() {
   const path = mkdtempSync(join(tmpdir(), 'agents-'));
@@ -81,9 +82,9 @@ test('the Keychain is asked on macOS, and only when nothing else serves', async 
     '#!/bin/sh\n[ "$*" = "find-generic-password -s Claude Code-credentials -a me -w" ] && echo \'{"a":1}\'';
   writeFileSync(`${root}/security`, standIn, { mode: 0o755 });
   const host = { config: {}, files: {}, remote: false, env: { PATH: root, USER: 'me' } };
-  expect(await keychainLogin(host, 'darwin')).toBe('{"a":1}');
-  expect(await keychainLogin(host, 'linux')).toBeUndefined();
-  expect(await keychainLogin({ ...host, config: { ANTHROPIC_API_KEY: 'k' } }, 'darwin')).toBeUndefined();
+  expect(await keychainLogin(host, MACOS)).toBe('{"a":1}');
+  expect(await keychainLogin(host, { ...MACOS, hasKeychain: false })).toBeUndefined();
+  expect(await keychainLogin({ ...host, config: { ANTHROPIC_API_KEY: 'k' } }, MACOS)).toBeUndefined();
 });
 
 test.for([
