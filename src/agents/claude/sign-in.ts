@@ -2,7 +2,7 @@ import { userInfo } from 'node:os';
 import { asObject } from '../../shared/json.ts';
 import { PLATFORM } from '../../shared/platform.ts';
 import { run } from '../../shared/run.ts';
-import { type LoginKind, readLogin } from '../common/logins.ts';
+import { expiryOf, type LoginKind, readLogin } from '../common/logins.ts';
 import type { AgentInput, AgentSetup } from '../types.ts';
 
 type SignedIn = Pick<AgentSetup, 'env' | 'warnings' | 'login' | 'directUpstreams'> & { source?: string };
@@ -37,8 +37,10 @@ export function signIn(input: AgentInput): SignedIn {
 
 function withLogin(input: AgentInput): SignedIn {
   const { files, config } = input;
-  const kind = files.keychain ? { ...LOGIN, name: 'the macOS Keychain' } : LOGIN;
-  const { text, warnings } = readLogin(input, files.keychain ?? files.login, kind);
+  // Claude Code falls back to the file while the Keychain is locked, as over SSH, so either may be left stale.
+  const inKeychain = files.keychain && expiryOf(files.keychain, LOGIN) >= expiryOf(files.login, LOGIN);
+  const kind = inKeychain ? { ...LOGIN, name: 'the macOS Keychain' } : LOGIN;
+  const { text, warnings } = readLogin(input, inKeychain ? files.keychain : files.login, kind);
   const url = config.ANTHROPIC_BASE_URL;
   return {
     source: text && kind.name,
@@ -49,13 +51,13 @@ function withLogin(input: AgentInput): SignedIn {
   };
 }
 
-/** Where Claude Code keeps its login on macOS. Asking can open a dialog, so it is asked only when nothing else serves. */
+/** Where Claude Code keeps its login on macOS. Asking can open a dialog, so it is not asked when a key serves. */
 export async function keychainLogin(
-  { config, files, remote, env }: Pick<AgentInput, 'config' | 'files' | 'remote'> & { env: NodeJS.ProcessEnv },
+  { config, remote, env }: Pick<AgentInput, 'config' | 'remote'> & { env: NodeJS.ProcessEnv },
   platform = PLATFORM,
 ): Promise<string | undefined> {
   const hasKey = !remote && (config.CLAUDE_CODE_OAUTH_TOKEN || config.ANTHROPIC_API_KEY);
-  if (!platform.hasKeychain || hasKey || files.login?.trim()) return undefined;
+  if (!platform.hasKeychain || hasKey) return undefined;
   const item = ['-s', 'Claude Code-credentials', '-a', env.USER ?? userInfo().username];
   const { status, stdout } = await run(['security', 'find-generic-password', ...item, '-w'], { env, cwd: '/' });
   if (status !== 0) return undefined;

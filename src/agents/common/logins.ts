@@ -37,6 +37,12 @@ export function readLogin({ now }: AgentInput, text: string | undefined, kind: L
   return { text, warnings: expired ? [warning] : [] };
 }
 
+/** When the login's last token ends, for choosing between two. 0 if it does not say, and less if there is no login. */
+export function expiryOf(text: string | undefined, kind: LoginKind): number {
+  const login = parseObject(text);
+  return login ? Math.max(0, ...kind.expiries(login).filter((end) => typeof end === 'number')) : -1;
+}
+
 export function signInByLogin(
   input: AgentInput,
   found: string | undefined,

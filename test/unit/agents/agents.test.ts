@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { splitPrompt } from '../../../src/agents/arguments.ts';
-import { keychainLogin } from '../../../src/agents/claude/sign-in.ts';
+import { keychainLogin, signIn } from '../../../src/agents/claude/sign-in.ts';
 import { inside as codex } from '../../../src/agents/codex/inside.ts';
 import { writeNoteBlock, writeSkills } from '../../../src/agents/common/instructions.ts';
 import { pasteNotice } from '../../../src/agents/common/paste.ts';
@@ -76,15 +76,31 @@ test.for([
   expect(pressed).toBe(enters);
 });
 
-test('the Keychain is asked on macOS, and only when nothing else serves', async () => {
+test('the Keychain is asked on macOS, unless a key serves', async () => {
   const root = folder();
   const standIn =
     '#!/bin/sh\n[ "$*" = "find-generic-password -s Claude Code-credentials -a me -w" ] && echo \'{"a":1}\'';
   writeFileSync(`${root}/security`, standIn, { mode: 0o755 });
-  const host = { config: {}, files: {}, remote: false, env: { PATH: root, USER: 'me' } };
+  const host = { config: {}, files: { login: '{}' }, remote: false, env: { PATH: root, USER: 'me' } };
   expect(await keychainLogin(host, MACOS)).toBe('{"a":1}');
   expect(await keychainLogin(host, { ...MACOS, hasKeychain: false })).toBeUndefined();
   expect(await keychainLogin({ ...host, config: { ANTHROPIC_API_KEY: 'k' } }, MACOS)).toBeUndefined();
+});
+
+const loginUntil = (expiresAt: number) => JSON.stringify({ claudeAiOauth: { expiresAt } });
+
+test.for([
+  { login: loginUntil(1), keychain: loginUntil(2), wins: 'keychain' },
+  { login: loginUntil(2), keychain: loginUntil(1), wins: 'login' },
+  { login: 'damaged', keychain: loginUntil(1), wins: 'keychain' },
+  { login: loginUntil(1), keychain: '{"mcpOAuth":{}}', wins: 'login' },
+  { login: undefined, keychain: loginUntil(1), wins: 'keychain' },
+  { login: loginUntil(1), keychain: undefined, wins: 'login' },
+])("of Claude's file $login and the Keychain's $keychain, the later one is used", ({ wins, ...files }) => {
+  expect(signIn({ config: {}, files, now: new Date() })).toMatchObject({
+    login: files[wins],
+    source: wins === 'login' ? '~/.claude/.credentials.json' : 'the macOS Keychain',
+  });
 });
 
 test.for([
