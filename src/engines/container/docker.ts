@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { release } from 'node:os';
 import { join } from 'node:path';
+import { SandyError } from '../../shared/errors.ts';
 import { parseObject } from '../../shared/json.ts';
 import { PLATFORM } from '../../shared/platform.ts';
 import type { Flavour } from './flavour.ts';
@@ -25,16 +26,30 @@ export const docker: Flavour = {
   },
 
   async probe(client) {
-    const [answer, address] = await Promise.all([
+    const [answer, version, address] = await Promise.all([
       client.run(['info', '--format', '{{json .}}'], 15_000),
+      client.run(['version'], 15_000),
       client.context.env.DOCKER_HOST ||
         client
           .run(['context', 'inspect', '--format', '{{.Endpoints.docker.Host}}'])
           .then(({ stdout }) => stdout.trim()),
     ]);
+    // Podman's imitation of the API refuses Docker's options for a tmpfs, and lacks `keep-id`.
+    if (version.stdout.includes('Podman Engine')) {
+      return new SandyError(
+        'The docker command leads to Podman here.',
+        'sandy drives Podman through its own command: install podman, and set SANDY_ENGINE=podman.',
+      );
+    }
     const info = parseObject(answer.stdout);
     if (!info?.ServerVersion) return String(info?.ServerErrors ?? (answer.stderr.trim() || 'it gave no answer'));
     const security = String(info.SecurityOptions);
+    if (String(info.DockerRootDir).startsWith('/var/snap/') && security.includes('name=apparmor')) {
+      return new SandyError(
+        'Docker is installed as a snap, whose AppArmor profile lets no container start with no-new-privileges.',
+        "Install Docker from your distribution's packages or Docker's own, or set SANDY_ENGINE to podman or native.",
+      );
+    }
     const isLocal = /^(unix:|npipe:|tcp:\/\/(localhost|127\.[\d.]+|\[::1\])[:/]|$)/.test(address);
     return {
       cpus: Number(info.NCPU),

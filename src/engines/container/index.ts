@@ -44,6 +44,7 @@ export class ContainerEngine implements Engine {
       return new SandyError(`${title} is not installed or not in PATH.`, `Install ${title}.`);
     }
     const info = await this.flavour.probe(this.client);
+    if (info instanceof SandyError) return info;
     if (typeof info === 'string') {
       return new SandyError(`${title} is installed but the daemon isn't responding: ${info.split('\n')[0]}`, startHint);
     }
@@ -83,6 +84,8 @@ export class ContainerEngine implements Engine {
       const advice = await (await import('../alternatives.ts')).adviseAnotherEngine(context, this.name, image);
       throw new SandyError(error.message, [error.fix, ...advice].join('\n'));
     });
+    const slowFlags = this.flavour.slowFirstRun?.(info);
+    if (slowFlags) await (await import('./first-run.ts')).runOnce(this.client, tag, slowFlags, options.signal);
     notePackVersions(context.home, image, options.effort === 'rebuild');
     const images = [tag, ...(before?.images ?? []).filter((other) => other !== tag)].slice(0, 100);
     remember(context, this.name, this.flavour.endpoint(context), { info, images });

@@ -40,6 +40,9 @@ export const podman: Flavour = {
     return { flags: ['--user', `${uid}:${gid}`, ...(rootless ? ['--userns', 'keep-id'] : [])], uid, gid };
   },
 
+  // For `keep-id`, rootless Podman makes a copy of the image in which every file has another owner.
+  slowFirstRun: ({ rootless }) => (rootless ? ['--userns', 'keep-id'] : undefined),
+
   gpuFlags: (devices) => devices.split(',').flatMap((id) => ['--device', `nvidia.com/gpu=${id}`]),
   // `U` gives it to the container's user.
   tmpfsOwner: () => 'U,notmpcopyup',

@@ -63,3 +63,11 @@ test('under SELinux the container is unlabelled, and only there', async () => {
   expect(line(podman, await probe({ SecurityOptions: ['name=selinux'] }))).toContain('--security-opt label=disable');
   expect(line(podman, await probe({}))).not.toContain('label=disable');
 });
+
+test("snap's Docker is refused where AppArmor confines it", async () => {
+  const snap = { DockerRootDir: '/var/snap/docker/common/var-lib-docker' };
+  const SecurityOptions = ['name=apparmor', 'name=seccomp,profile=builtin'];
+  expect((await probe({ ...snap, SecurityOptions })).message).toContain('snap');
+  expect(await probe(snap)).toMatchObject({ cpus: 4 });
+  expect(await probe({ DockerRootDir: '/var/lib/docker', SecurityOptions })).toMatchObject({ cpus: 4 });
+});

@@ -31,6 +31,17 @@ test.each([
   ['kernel.unprivileged_userns_clone', '0', /denied/, /sysctl kernel\.unprivileged_userns_clone=1/],
   ['user.max_user_namespaces', '0', /denied/, /sysctl user\.max_user_namespaces=\d+/],
 ])('%s=%s is named with its fix', (setting, value, cause, fix) => {
-  const error = namespacesForbidden('/usr/bin/bwrap', 'denied', (name) => (name === setting ? value : undefined));
+  const sysctl = (name: string) => (name === setting ? value : undefined);
+  const error = namespacesForbidden('/usr/bin/bwrap', 'denied', sysctl, world().home);
   expect(error).toMatchObject({ message: expect.stringMatching(cause), fix: expect.stringMatching(fix) });
+});
+
+test("Ubuntu's own profile for bubblewrap is named, and disabled before another is added", () => {
+  const w = world();
+  const advise = () => namespacesForbidden('/usr/bin/bwrap', 'denied', () => '1', w.home);
+  w.write('bwrap-userns-restrict', '');
+  expect(advise().message).toContain('bwrap-userns-restrict');
+  expect(advise().fix).toMatch(/apparmor_parser -R \S+\/bwrap-userns-restrict && echo .*sandy-bwrap/);
+  w.write('disable/bwrap-userns-restrict', '');
+  expect(advise().fix).not.toContain('bwrap-userns-restrict');
 });

@@ -1,0 +1,25 @@
+import { finished } from '../../shared/run.ts';
+import { within } from '../../shared/waiting.ts';
+import type { Client } from './client.ts';
+
+const QUIET_MS = 3000;
+
+/**
+ * Runs an empty container with no time limit, so that the engine's one-off work on an image is not counted against
+ * the sandbox's start. If this fails, so will that start, which then says why.
+ */
+export async function runOnce(client: Client, image: string, flags: string[], signal?: AbortSignal): Promise<void> {
+  const child = client.spawn(
+    ['run', '--rm', '--pull', 'never', '--network', 'none', ...flags, '--entrypoint', 'true', image],
+    'ignore',
+  );
+  const cancel = (): boolean => child.kill();
+  signal?.addEventListener('abort', cancel);
+  const ended = finished(child);
+  if (!(await within(QUIET_MS, ended))) {
+    client.context.log.info(`${client.program} is copying the image for your user id, once. This can take minutes…`);
+  }
+  await ended;
+  signal?.removeEventListener('abort', cancel);
+  signal?.throwIfAborted();
+}
