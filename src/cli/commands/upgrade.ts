@@ -11,7 +11,8 @@ import { shellWord } from '../../shared/text.ts';
 export async function run({ env, log }: Context): Promise<number> {
   const root = distPath('..');
   if (!existsSync(join(root, '.git'))) {
-    const source = ORIGIN ? shellWord(ORIGIN) : 'TARBALL_OR_GIT_URL';
+    // npm 12 installs from git only when told that it may.
+    const source = ORIGIN ? `${shellWord(ORIGIN)} --allow-git=all` : 'TARBALL_OR_GIT_URL';
     log.info(`This is sandy ${VERSION}, installed by npm. To upgrade it from the same source, run:`);
     process.stdout.write(`npm install -g ${source}\n`);
     return 0;

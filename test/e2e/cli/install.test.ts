@@ -3,7 +3,8 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, 
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { findProgram } from '../../../src/shared/run.ts';
-import { sharedWorld } from '../../lab/index.ts';
+import { sharedWorld, shareInstalls } from '../../lab/index.ts';
+import { toolPrefix } from '../../lab/tools.ts';
 
 const ROOT = join(import.meta.dirname, '../../..');
 // The lab has no route out, so npm works from a cache that was filled from the real registry.
@@ -91,27 +92,43 @@ test("a clone in a monorepo installs for itself, with npm's global settings", { 
   expect(readdirSync(monorepo).sort()).toEqual(['package.json', 'sandy']);
 });
 
-test.each(['tarball', 'git URL'])(
-  'npm install -g works from a %s, and the demo then runs outside the checkout',
-  { timeout: 300_000 },
-  async (kind) => {
-    const env = newcomer(kind.replace(' ', '-'));
-    const npm = (cwd: string, ...args: string[]) => w.run(['npm', ...args], { cwd, env });
-    const packing = join(w.root, 'packing');
-    if (kind === 'tarball') {
-      w.git(w.root, 'clone', '-q', origin, packing);
-      expect(await npm(packing, 'pack', '--pack-destination', w.root)).toMatchObject(ok);
-      await w.run(['rm', '-r', packing]);
-    }
-    const source = kind === 'tarball' ? join(w.root, 'sandy-1.8.0.tgz') : `git+file://${origin}`;
-    expect(await npm(env.HOME, 'install', '-g', '--prefix', env.HOME, source)).toMatchObject(ok);
-    const upgrade = await w.run([join(env.HOME, 'bin/sandy'), '--upgrade'], { env });
-    expect(upgrade.stdout).toBe(`npm install -g ${kind === 'tarball' ? 'TARBALL_OR_GIT_URL' : source}\n`);
-    mkdirSync(join(env.HOME, '.sandy'));
-    symlinkSync(process.env.SANDY_LAB_AGENTS ?? '', join(env.HOME, '.sandy/agents'));
-    expect(await w.run([join(env.HOME, 'bin/sandy'), '--demo'], { cwd: env.HOME, env })).toMatchObject(ok);
-  },
-);
+/** The command that npm has put in a newcomer's home, with the lab's agents. */
+function installedIn(env: { HOME: string }) {
+  shareInstalls(join(env.HOME, '.sandy'));
+  const cwd = join(env.HOME, 'app');
+  mkdirSync(cwd);
+  return (...args: string[]) => w.run([join(env.HOME, 'bin/sandy'), ...args], { cwd, env });
+}
+
+test('npm install -g works from a tarball, and the demo then runs outside the checkout', {
+  timeout: 300_000,
+}, async () => {
+  const env = newcomer('tarball');
+  const npm = (cwd: string, ...args: string[]) => w.run(['npm', ...args], { cwd, env });
+  const packing = join(w.root, 'packing');
+  w.git(w.root, 'clone', '-q', origin, packing);
+  expect(await npm(packing, 'pack', '--pack-destination', w.root)).toMatchObject(ok);
+  await w.run(['rm', '-r', packing]);
+  expect(await npm(env.HOME, 'install', '-g', '--prefix', env.HOME, join(w.root, 'sandy-1.8.0.tgz'))).toMatchObject(ok);
+  const sandy = installedIn(env);
+  expect((await sandy('--upgrade')).stdout).toBe('npm install -g TARBALL_OR_GIT_URL\n');
+  expect(await sandy('--demo')).toMatchObject(ok);
+});
+
+test.each([
+  { name: "this machine's npm", tools: [] },
+  { name: 'npm 12', tools: ['npm-12', 'node-26'] },
+] as const)("the README's installation works with $name", { timeout: 300_000 }, async ({ tools }) => {
+  const base = newcomer(`git-${tools.length}`);
+  const PATH = [...tools.map((tool) => join(toolPrefix(tool), 'bin')), base.PATH].join(':');
+  const env = { ...base, PATH, npm_config_prefix: base.HOME };
+  const [command = ''] = /^npm install -g.*/m.exec(readFileSync(join(ROOT, 'README.md'), 'utf8')) ?? [];
+  const installation = await w.run(['sh', '-c', command], { cwd: origin, env });
+  expect(installation.code, installation.stderr).toBe(0);
+  const sandy = installedIn(env);
+  expect((await sandy('--upgrade')).stdout).toBe(`npm install -g git+file://${origin} --allow-git=all\n`);
+  expect(await sandy('--exec', 'echo', 'inside')).toMatchObject({ ...ok, stdout: 'inside\n' });
+});
 
 test.each([
   ['bash', 'source <("$0" "$1" --completions bash); _sandy sandy --wor; echo $COMPREPLY'],
