@@ -9,12 +9,12 @@ const GUARD = '*target=*/.envrc,readonly';
 
 test.each([
   { fault: 'drops', setup: DOCKER, program: 'docker', script: atArgument(GUARD, 'unset "args[i-1]" "args[i]"') },
-  { fault: 'unlocks', setup: DOCKER, program: 'docker', script: atArgument(GUARD, 'args[i]=${args[i]%,readonly}') },
+  { fault: 'unlocks', setup: DOCKER, program: 'docker', script: atArgument(GUARD, `args[i]=\${args[i]%,readonly}`) },
   {
     fault: 'mounts the workspace over',
     setup: NATIVE,
     program: 'bwrap',
-    script: atArgument('--remount-ro', 'args=("${args[@]:0:i}" --bind "${args[i+3]}"{,} "${args[@]:i}"); break'),
+    script: atArgument('--remount-ro', `args=("\${args[@]:0:i}" --bind "\${args[i+3]}"{,} "\${args[@]:i}"); break`),
   },
 ] as const)('when $setup.name $fault a guard, nothing runs', async ({ setup, program, script }) => {
   const w = on(setup, world());
