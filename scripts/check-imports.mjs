@@ -40,12 +40,13 @@ const MAY_IMPORT = {
   routes: [...BASE, 'host'],
   peer: [...HOST, 'handoff', 'workspace', 'agents', 'routes'],
   demo: [...SESSION, 'session'],
-  cli: [...SESSION, 'session', 'demo'],
+  'self-test': [...SESSION, 'session'],
+  cli: [...SESSION, 'session', 'demo', 'self-test'],
 };
 /** The one file of an agent's that only `sandy-peer` loads, and so the one that may use the host's parts. */
 const AGENT_ROUTE = /^agents\/\w+\/route\.ts$/;
 /** Types leave no code behind, so the parts may share them. They still never come from a layer above. */
-const UPPER_LAYERS = ['cli', 'peer', 'demo', 'session', 'guest'];
+const UPPER_LAYERS = ['cli', 'peer', 'demo', 'self-test', 'session', 'guest'];
 
 const source = process.argv[2] ?? join(import.meta.dirname, '../src');
 const faults = readdirSync(source, { recursive: true })

@@ -1,36 +1,19 @@
 // The demo's throwaway home, projects and sandboxes.
 import { randomBytes } from 'node:crypto';
-import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Setting } from '../config/file.ts';
-import { readConfigFiles } from '../config/sources.ts';
 import { soonestEngine } from '../engines/alternatives.ts';
 import { engineNamed } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
-import { cacheDir } from '../host/home.ts';
 import type { Planned } from '../plan/index.ts';
 import { awaitPrompts } from '../session/background/readiness.ts';
 import { planLaunch } from '../session/planning.ts';
 import { Supervisor } from '../session/supervisor.ts';
+import { borrowedSettings, makeProject, withThrowawayHome } from '../session/throwaway.ts';
 import { lockWorkspace } from '../session/workspace-lock.ts';
-import { SandyError } from '../shared/errors.ts';
 import { makeFolder } from '../shared/files.ts';
-import { run } from '../shared/run.ts';
-import { removeTree } from '../untrusted/index.ts';
 import { locateWorkspace } from '../workspace/identity.ts';
 import { ScriptedAgent } from './scripted-agent.ts';
-
-/** All that the demo takes from the user's settings: how to get an engine and an agent on this machine. */
-const BORROWED = [
-  'SANDY_ENGINE',
-  'SANDY_LINK',
-  'SANDY_BASE_IMAGE',
-  'SANDY_TOOLCHAINS',
-  'SANDY_BUILD_NETWORK',
-  'SANDY_CA_CERTS',
-  'SANDY_AGENT_VERSIONS',
-];
 
 const PROJECTS = {
   shop: { 'greeting.txt': 'Helo, world\n' },
@@ -54,15 +37,19 @@ export interface Stage {
 }
 
 /** Gives `play` two live sandboxes, and removes all of it afterwards. */
-export async function withStage<T>(real: Context, signal: AbortSignal, play: (stage: Stage) => Promise<T>): Promise<T> {
+export function withStage<T>(real: Context, signal: AbortSignal, play: (stage: Stage) => Promise<T>): Promise<T> {
+  return withThrowawayHome(real, 'demo', (context) => withSandboxes(real, context, signal, play));
+}
+
+async function withSandboxes<T>(
+  real: Context,
+  context: Context,
+  signal: AbortSignal,
+  play: (stage: Stage) => Promise<T>,
+): Promise<T> {
   const settings = borrowedSettings(real);
   const chosen = settings.findLast(({ name }) => name === 'SANDY_ENGINE')?.text.toLowerCase() ?? 'auto';
-  // Not in /tmp, which an engine's virtual machine may not share.
-  makeFolder(cacheDir(real.home));
-  const userHome = mkdtempSync(join(cacheDir(real.home), 'demo-'));
   const key = `sk-ant-demo-${randomBytes(16).toString('hex')}`;
-  const env = { PATH: real.env.PATH, HOME: userHome, GIT_CONFIG_NOSYSTEM: '1' };
-  const context: Context = { env, userHome, home: join(userHome, '.sandy'), log: real.log };
   const endings: (() => Promise<void>)[] = [];
 
   const prepare = async (
@@ -79,7 +66,7 @@ export async function withStage<T>(real: Context, signal: AbortSignal, play: (st
       SANDY_GITHUB: 'off',
     };
     const planned = await planLaunch(context, {
-      workspace: locateWorkspace(context, await makeProject(context, name)),
+      workspace: locateWorkspace(context, await makeProject(context, name, PROJECTS[name])),
       request: { command: { kind: 'panes' }, agentArgs: [], newSession: true, daemon: false },
       settings: [...settings, ...Object.entries(own).map(([name, text]) => ({ name, text, origin: 'the demo' }))],
       rebuild: false,
@@ -99,8 +86,7 @@ export async function withStage<T>(real: Context, signal: AbortSignal, play: (st
   };
 
   try {
-    writeFileSync(join(userHome, '.gitconfig'), '[user]\n\tname = sandy demo\n\temail = demo@example.com\n');
-    for (const name of Object.keys(PROJECTS)) makeFolder(join(userHome, name));
+    for (const name of Object.keys(PROJECTS)) makeFolder(join(context.userHome, name));
     const [first, second] = [await prepare('shop', 'billing'), await prepare('billing', 'shop')];
     const { image } = first.planned.plan;
     // The real context, so that the image or install is there for the next demo and for real use.
@@ -113,29 +99,5 @@ export async function withStage<T>(real: Context, signal: AbortSignal, play: (st
     return await play({ context, engine, key, shop, billing });
   } finally {
     await Promise.all(endings.map((end) => end()));
-    removeTree(cacheDir(real.home), userHome.slice(cacheDir(real.home).length + 1), 'stopped');
   }
-}
-
-/** `.secrets` is never opened. */
-function borrowedSettings({ home, env }: Context): Setting[] {
-  const path = join(home, 'config');
-  const fromEnv = BORROWED.map((name) => ({ name, text: env[name] ?? '', origin: 'the environment' }));
-  return [...readConfigFiles([path]).settings, ...fromEnv].filter(({ name, text }) => BORROWED.includes(name) && text);
-}
-
-async function makeProject({ userHome, env }: Context, name: keyof typeof PROJECTS): Promise<string> {
-  const cwd = join(userHome, name);
-  for (const [file, content] of Object.entries(PROJECTS[name])) writeFileSync(join(cwd, file), content);
-  for (const args of [
-    ['init', '-q'],
-    ['add', '-A'],
-    ['commit', '-qm', 'Start'],
-  ]) {
-    const { status, stderr } = await run(['git', ...args], { cwd, env });
-    if (status !== 0)
-      throw new SandyError(`The demo needs git, and git ${args[0]} failed: ${stderr.trim()}`, 'Install git.');
-  }
-  makeFolder(join(cwd, '.git/hooks'));
-  return cwd;
 }

@@ -50,7 +50,7 @@ async function pick(context: Context, plan: Plan): Promise<Engine> {
 }
 
 /** `undefined` when any that answers will do. */
-export function wantedEngine({ engine, sandboxDir }: Plan): string | undefined {
+export function wantedEngine({ engine, sandboxDir }: Pick<Plan, 'engine' | 'sandboxDir'>): string | undefined {
   return engine === 'auto' ? recordedEngine(sandboxDir) : engine;
 }
 
