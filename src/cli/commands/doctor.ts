@@ -1,11 +1,15 @@
 import type { Context } from '../../host/context.ts';
+import { catchSignals } from '../../host/interruption.ts';
 import { type Check, examine } from '../../session/doctor.ts';
 import { printableLines } from '../../shared/text.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
-  const checks = await examine(context, locateWorkspace(context, flags.get('--workspace')));
+  const workspace = locateWorkspace(context, flags.get('--workspace'));
+  const checks = flags.has('--self-test')
+    ? await (await import('../../self-test/index.ts')).selfTest(context, workspace, catchSignals())
+    : await examine(context, workspace);
   const ok = checks.every(({ status }) => status !== 'fail');
   process.stdout.write(flags.has('--json') ? `${JSON.stringify({ schema_version: 1, ok, checks })}\n` : table(checks));
   return ok ? 0 : 1;
