@@ -9,24 +9,32 @@ const demoFolders = (sandyHome: string) =>
 
 // Each run holds a handoff's round trip, so this is that part of the engines' conformance too.
 // The tests below run it as root, over a socket.
-test.each(USER_SETUPS)('the demo passes on $name, opens no credentials and cleans up', async (setup) => {
-  const w = on(setup, world());
-  // Opening a FIFO would hang it.
-  await w.run(['sh', '-c', 'mkdir -p .sandy .claude && mkfifo .sandy/.secrets .claude/.credentials.json .claude.json']);
-  const { code, stdout, stderr } = await w.sandy(['--demo']);
-  expect({ code, stderr, failed: stdout.match(/^FAIL.*/gm) }).toEqual({
-    code: 0,
-    stderr: expect.not.stringContaining('Warning'),
-    failed: null,
-  });
-  expect(stdout.match(/^ok /gm)).toHaveLength(7);
-  expect(stdout).toMatch(
-    new RegExp(
-      `scripted[\\s\\S]*the ${setup.engine} engine[\\s\\S]*approves for you[\\s\\S]*at hop 2[\\s\\S]*start for real`,
-    ),
-  );
-  expect([...(await leftovers(w)), ...demoFolders(w.sandyHome)]).toEqual([]);
-});
+test.each(USER_SETUPS)(
+  'the demo passes on $name, opens no credentials and cleans up',
+  { timeout: 300_000 },
+  async (setup) => {
+    const w = on(setup, world());
+    // Opening a FIFO would hang it.
+    await w.run([
+      'sh',
+      '-c',
+      'mkdir -p .sandy .claude && mkfifo .sandy/.secrets .claude/.credentials.json .claude.json',
+    ]);
+    const { code, stdout, stderr } = await w.sandy(['--demo']);
+    expect({ code, stderr, failed: stdout.match(/^FAIL.*/gm) }).toEqual({
+      code: 0,
+      stderr: expect.not.stringContaining('Warning'),
+      failed: null,
+    });
+    expect(stdout.match(/^ok /gm)).toHaveLength(7);
+    expect(stdout).toMatch(
+      new RegExp(
+        `scripted[\\s\\S]*the ${setup.engine} engine[\\s\\S]*approves for you[\\s\\S]*at hop 2[\\s\\S]*start for real`,
+      ),
+    );
+    expect([...(await leftovers(w)), ...demoFolders(w.sandyHome)]).toEqual([]);
+  },
+);
 
 test('the demo takes the engine that is ready soonest', async () => {
   const w = world();

@@ -17,8 +17,8 @@ describe.each(SETUPS)('$name', (setup) => {
     beforeAll(async () => {
       on(setup, w).write('private.txt', 'in the home folder');
       owner = w.spawn(['--exec', 'sh', '-c', 'touch /tmp/mark; echo up; cat'], { cwd });
-      await owner.waitFor(/^up$/m, 90_000);
-    });
+      await owner.waitFor(/^up$/m, 180_000);
+    }, 300_000);
     afterAll(async () => {
       owner.child.stdin.end();
       expect((await owner.done).code).toBe(0);

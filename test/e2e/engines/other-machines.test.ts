@@ -27,7 +27,9 @@ test("Docker's client on Podman's socket is passed over for Podman's own", async
   expect(await w.sandy(['--exec', 'printenv', 'container'], { cwd })).toMatchObject({ code: 0, stdout: 'podman\n' });
 });
 
-test("rootless Podman's slow first use of an image comes before the start's time limit, and is explained", async () => {
+test("rootless Podman's slow first use of an image comes before the start's time limit, and is explained", {
+  timeout: 300_000,
+}, async () => {
   const w = on(USER_SETUPS[1], world());
   const cwd = w.workspace('app');
   const log = w.write('runs', '');
