@@ -91,8 +91,11 @@ export interface AgentInput {
 
 export interface Channel {
   name: string;
+  /** Where its plugin comes from. Absent for the agent's official marketplace. */
+  marketplace?: string;
   token: string | undefined;
-  senders: string[];
+  /** Absent for a channel that sandy has no settings for. */
+  senders?: string[];
 }
 
 /** Where one key may go. */

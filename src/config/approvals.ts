@@ -6,9 +6,10 @@ import { readText } from '../shared/files.ts';
 import { sha256 } from '../shared/hash.ts';
 import { printable, utcSeconds } from '../shared/text.ts';
 import { KEYS } from './keys.ts';
+import { isAbsent } from './presence.ts';
 
 export interface Approval {
-  kind: 'passive' | 'dockerfile' | 'gitdir' | 'repository' | 'workspace';
+  kind: 'passive' | 'settings' | 'dockerfile' | 'gitdir' | 'repository' | 'workspace';
   workspace: string;
   /** Of what is approved. Any change to that voids the approval. */
   hash: string;
@@ -21,7 +22,8 @@ export function approvalPath(home: string, { kind, workspace }: Approval): strin
 }
 
 export function isApproved(home: string, approval: Approval): boolean {
-  return readText(approvalPath(home, approval))?.split('\n')[0]?.trim() === approval.hash;
+  const path = approvalPath(home, approval);
+  return !isAbsent(path) && readText(path)?.split('\n')[0]?.trim() === approval.hash;
 }
 
 export function saveApproval(home: string, approval: Approval, now = new Date()): void {

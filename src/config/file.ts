@@ -1,3 +1,7 @@
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { SandyError } from '../shared/errors.ts';
+import { isKeyName } from './keys.ts';
+
 /** One `KEY=value`, with where it came from. */
 export interface Setting {
   name: string;
@@ -15,32 +19,45 @@ export interface Problem {
 export interface ConfigFile {
   settings: Setting[];
   problems: Problem[];
+  /** The file as written, but for blank lines and comments. */
+  lines: string[];
 }
 
 const ASSIGNMENT = /^(?:export\s+)?([A-Za-z_][\w.-]*)\s*=(.*)$/s;
 // Word processors curl quotes.
 const QUOTED = /^(?:"(.*?)"|'(.*?)'|“(.*?)”|‘(.*?)’)(?:\s*#.*)?$/s;
 
-/** Reads a file however its editor saved it. Nothing in it is ever run or expanded. */
+/**
+ * Reads UTF-8, or UTF-16 after a byte order mark. Nothing in it is ever run or expanded. Throws at a line that is
+ * meant to set one of sandy's keys and cannot be read, since the launch would go without that setting.
+ */
 export function parseConfigFile(path: string, bytes: Buffer): ConfigFile {
-  const file: ConfigFile = { settings: [], problems: [] };
-  const lines = decode(bytes).split(/\r{0,3}\n|\r/);
-  for (const [index, raw] of lines.entries()) {
+  const file: ConfigFile = { settings: [], problems: [], lines: [] };
+  for (const [index, raw] of legacyHookDecode(bytes).split(/\r{0,3}\n|\r/).entries()) {
     const origin = `${path}:${index + 1}`;
     // `trim` also takes a byte order mark, which joined files have in the middle. DOS ends a file with Ctrl-Z.
     const line = raw.replaceAll('\x1a', '').replaceAll('\u200b', '').trim();
+    if (line.includes('\0')) throw undecodable(origin, 'holds NUL bytes, as UTF-16 with no byte order mark does');
     if (line === '' || line.startsWith('#')) continue;
+    file.lines.push(raw);
     const [, name, rest = ''] = ASSIGNMENT.exec(line) ?? [];
     const text = unquote(rest);
+    if ((name && text !== undefined ? text : line).includes('\ufffd')) throw undecodable(origin, 'is not valid UTF-8');
     if (name && text !== undefined) {
       if (text !== '') file.settings.push({ name, text, origin });
       continue;
     }
-    const key = name ?? /^(?:set\s+)?([A-Z]+_[A-Z_]+)[\s:=]/.exec(line)?.[1] ?? '';
+    const key = name ?? /^(?:[a-z]+\s+(?:-\w+\s+)?|\W*(?:env:)?)([A-Z]+_[A-Z_]+)\b/.exec(line)?.[1] ?? '';
     const fault = name ? 'its quotes do not enclose the whole value' : 'it is not a setting';
-    file.problems.push({ key, message: `${origin} is ignored: ${fault}. Write it as ${key || 'KEY'}=value.` });
+    const fix = `Write it as ${key || 'KEY'}=value.`;
+    if (isKeyName(key) && !/^(\/\/|;)/.test(line)) throw new SandyError(`${origin} cannot be read: ${fault}.`, fix);
+    file.problems.push({ key, message: `${origin} is ignored: ${fault}. ${fix}` });
   }
   return file;
+}
+
+function undecodable(origin: string, fault: string): SandyError {
+  return new SandyError(`${origin} ${fault}.`, 'Save the file as UTF-8.');
 }
 
 function unquote(rest: string): string | undefined {
@@ -49,12 +66,4 @@ function unquote(rest: string): string | undefined {
   return QUOTED.exec(value)
     ?.slice(1)
     .find((inside) => inside !== undefined);
-}
-
-function decode(bytes: Buffer): string {
-  const pairs = Buffer.from(bytes.subarray(0, bytes.length & ~1));
-  if ((bytes[0] === 0xff && bytes[1] === 0xfe) || (bytes[0] !== 0 && bytes[1] === 0)) return pairs.toString('utf16le');
-  if ((bytes[0] === 0xfe && bytes[1] === 0xff) || bytes[0] === 0) return pairs.swap16().toString('utf16le');
-  const text = bytes.toString('utf8');
-  return Buffer.from(text).equals(bytes) ? text : bytes.toString('latin1');
 }

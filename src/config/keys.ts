@@ -1,4 +1,5 @@
 // The one table of settings. Parsing, tiers, the schema and the docs all read it.
+import { globList } from './globs.ts';
 import * as is from './values.ts';
 
 /** A workspace may set a passive key freely and a privileged one with approval. No file may set an env-only one. */
@@ -34,6 +35,11 @@ const on = { default: '1' } as const;
 const none = { default: '' } as const;
 const auto = { default: 'auto' } as const;
 const list = is.listOf(is.text);
+const hiddenGlobs = globList([
+  /(^|\/)(\.git|node_modules|\.venv[^/]*)\/+[^/]/,
+  'sandy does not look inside .git, node_modules or .venv. Hide the whole directory, or move the file.',
+]);
+const writableGlobs = globList([/(^|\/)\.sandy(\/|$)/, 'Nothing frees .sandy. Edit it on the host.']);
 const signIn = is.oneOf('auto', 'api_key', 'oauth');
 
 // biome-ignore format: one key a line reads as a table
@@ -102,7 +108,7 @@ export const KEYS = {
   SANDY_EGRESS_PROXY: passive(is.oneOf('0', '1', '2'), '0.14.0', 'Deprecated. 0 is `SANDY_EGRESS_NO_ISOLATION=1`, and 2 is `SANDY_EGRESS_STRICT=1`.', on),
   SANDY_EGRESS_LOG: passive(is.oneOf('0', '1', 'summary'), '1.4.0', 'Log the hosts reached as well as those refused, and sum them up at exit.', off),
   SANDY_ALLOW_HOSTS: privileged(list, '0.14.0', 'Further hosts to allow: `name`, `*.suffix` or `host:port`.', none),
-  SANDY_ALLOW_LAN_HOSTS: privileged(list, '0.7.9', 'Private addresses or ranges to allow.', none),
+  SANDY_ALLOW_LAN_HOSTS: privileged(list, '0.7.9', 'Private addresses, names or ranges to allow. A range may be as wide as `/8`, or `/7` in IPv6.', none),
   SANDY_ALLOW_NO_ISOLATION: privileged(is.bool, '0.1.0', 'Launch with a real network even where the LAN cannot be blocked.', off),
   SANDY_LOCAL_LLM_HOST: privileged(is.matching(/^[A-Za-z0-9._-]+:[0-9]+$/, 'host:port'), '0.12.0', 'A local model server that the sandbox may reach, such as `127.0.0.1:11434`.'),
   SANDY_SSH: privileged(is.oneOf('token', 'agent'), '0.1.0', "How git signs in: with `gh`'s token, or through the host's SSH agent.", { default: 'token' }),
@@ -114,10 +120,10 @@ export const KEYS = {
   // Workspace
   SANDY_PATHS: passive(is.oneOf('same', 'mapped'), '1.8.0', "`same` gives the home and the workspace their own paths inside. `mapped` moves both below `/home/claude`.", { default: 'same' }),
   SANDY_MOUNTS: privileged(list, '1.8.0', 'Further folders to mount at their own paths, as `PATH`, `PATH:ro` or `PATH:rw`. `--mount` adds to the list.', none),
-  SANDY_WRITABLE: privileged(list, '1.8.0', 'Globs of protected workspace paths that the agent may change, such as `.nvmrc` or `.vscode`.', none),
+  SANDY_WRITABLE: privileged(writableGlobs, '1.8.0', 'Globs of protected workspace paths that the agent may change, such as `.nvmrc` or `.vscode`.', none),
   SANDY_ALLOW_WORKFLOW_EDIT: passive(is.bool, '0.11.1', 'Leave `.github/workflows` writable.', off),
   SANDY_VENV_OVERLAY: passive(is.bool, '0.10.0', "Give the sandbox a `.venv` of its own in place of the host's.", on),
-  SANDY_HIDE: passive(list, '1.8.0', 'Globs of workspace files that the sandbox sees as empty, such as `.env`. Every source adds to the list.', none),
+  SANDY_HIDE: passive(hiddenGlobs, '1.8.0', 'Globs of workspace files that the sandbox sees as empty, such as `.env`. Every source adds to the list.', none),
   SANDY_EXTRA_ENV: privileged(list, '0.12.0', 'Names of further variables to pass into the sandbox.', none),
 
   // Handoff
@@ -129,7 +135,7 @@ export const KEYS = {
   SANDY_CHANNEL_TARGET_PANE: passive(is.int(0, 3), '0.9.0', 'Which agent gets notices, by its place in `SANDY_AGENT`, from 0.', off),
 
   // Chat channels
-  SANDY_CHANNELS: passive(list, '0.7.6', 'Chat channels that may message the agent: `telegram`, `discord`.', none),
+  SANDY_CHANNELS: passive(list, '0.7.6', 'Chat channels that may message the agent: `telegram`, `discord`, or another channel plugin of Claude Code as `NAME` or `plugin:NAME@MARKETPLACE`.', none),
   TELEGRAM_BOT_TOKEN: privileged(is.secret, '0.7.6', "The Telegram bot's token."),
   TELEGRAM_ALLOWED_SENDERS: privileged(list, '0.7.6', 'Ids of the Telegram users who may message the agent.', none),
   DISCORD_BOT_TOKEN: privileged(is.secret, '0.7.6', "The Discord bot's token."),

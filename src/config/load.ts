@@ -1,12 +1,12 @@
 import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
-import { sha256 } from '../shared/hash.ts';
-import { byteOrder } from '../shared/text.ts';
+import { commaList } from '../shared/text.ts';
 import type { Approval } from './approvals.ts';
 import type { Problem, Setting } from './file.ts';
 import { type Config, isKeyName, KEY_NAMES, KEYS, type Key, type KeyName } from './keys.ts';
 import { loosens } from './loosening.ts';
 import { nearest } from './nearest.ts';
+import { judgeApprovals } from './settings-approval.ts';
 import { hostFiles, readConfigFiles, workspaceFiles } from './sources.ts';
 
 /** All the sources of one launch, read and judged. A launch and `--validate-config` both start from this. */
@@ -14,19 +14,14 @@ export interface Sources {
   host: Setting[];
   workspace: Setting[];
   env: Setting[];
-  /** Those of `workspace` that apply only with `approval`. */
+  /** Those of `workspace` that apply only with approval. */
   gated: Setting[];
-  approval: Approval | undefined;
+  /** Those of `gated` that no stored approval covers. */
+  pending: Setting[];
+  /** What to store when the operator approves them. */
+  approvals: Approval[];
   problems: Problem[];
 }
-
-/** The bash sandy puts these in an approval whatever the host says, so they count towards its hash. */
-const ALWAYS_HASHED = [
-  'SANDY_EGRESS_NO_ISOLATION=1',
-  'SANDY_EGRESS_STRICT=0',
-  'SANDY_EGRESS_PROXY=0',
-  'SANDY_ALLOW_WORKFLOW_EDIT=1',
-];
 
 /** The host's own settings, for a command that concerns no workspace. */
 export function hostConfig(context: Context): Config {
@@ -41,6 +36,8 @@ export function readSources(context: Context, workspace?: string, files?: string
     !isKeyName(name) || (KEYS[name].tier !== 'env-only' && (name === 'SANDY_HIDE' || !context.env[name]));
   const [host, own] = [hostFile.settings.filter(applies), ownFile.settings.filter(applies)];
 
+  if (workspace) requireRelativeGlobs([...host, ...own, ...env], workspace);
+
   const { userHome } = context;
   const hosts = resolveConfig([...host, ...env], userHome);
   const gated = own.filter((it) => isKeyName(it.name) && loosens(it.name, parse(it.name, it, userHome), hosts));
@@ -52,7 +49,9 @@ export function readSources(context: Context, workspace?: string, files?: string
     workspace: own,
     env,
     gated,
-    approval: workspace && gated.length > 0 ? approvalOf(workspace, own, gated) : undefined,
+    ...(workspace && gated.length > 0
+      ? judgeApprovals(context, workspace, { own, gated, lines: ownFile.lines })
+      : { pending: [], approvals: [] }),
     problems: [
       ...hostFile.problems,
       // The host's files may hold values for another workspace's SANDY_EXTRA_ENV.
@@ -64,21 +63,37 @@ export function readSources(context: Context, workspace?: string, files?: string
   };
 }
 
-/** Later sources win: the host's files, the workspace's files, the environment, flags. */
-export function configFrom(
-  { userHome }: Context,
-  sources: Sources,
-  { approved, flags = [] }: { approved: boolean; flags?: Setting[] },
-): Config {
-  const gated = new Set(approved ? [] : sources.gated);
-  const own = sources.workspace.filter((setting) => !gated.has(setting));
+/** `approved`: the operator has just approved what was pending. */
+interface Choices {
+  approved: boolean;
+  flags?: Setting[];
+}
+
+export function configFrom(context: Context, sources: Sources, choices: Choices): Config {
+  return resolveConfig(appliedSettings(context, sources, choices), context.userHome);
+}
+
+/** Later ones win: the host's files, the workspace's files, the environment, flags. */
+export function appliedSettings({ userHome }: Context, sources: Sources, { approved, flags = [] }: Choices): Setting[] {
+  const withheld = new Set(approved ? [] : sources.pending);
+  const own = sources.workspace.filter((setting) => !withheld.has(setting));
   const asked = resolveConfig(own, userHome);
   // A workspace that wants strict egress gets it on a host with no isolation too.
   const wantsStrict = asked.SANDY_EGRESS_STRICT || asked.SANDY_EGRESS_PROXY === '2';
   const opens = ({ name, text }: Setting): boolean =>
     name === 'SANDY_EGRESS_NO_ISOLATION' || (name === 'SANDY_EGRESS_PROXY' && text === '0');
   const host = sources.host.filter((setting) => !(wantsStrict && opens(setting)));
-  return resolveConfig([...host, ...own, ...sources.env, ...flags], userHome);
+  return [...host, ...own, ...sources.env, ...flags];
+}
+
+/** A glob's leading slash stands for the workspace, so a file's whole path would match nothing. */
+function requireRelativeGlobs(settings: Setting[], workspace: string): void {
+  const whole = settings.find(
+    ({ name, text }) =>
+      ['SANDY_HIDE', 'SANDY_WRITABLE'].includes(name) && commaList(text).some((it) => it.startsWith(`${workspace}/`)),
+  );
+  if (whole)
+    throw new SandyError(`${whole.name} in ${whole.origin} is not valid.`, `Leave out ${workspace}/ from its paths.`);
 }
 
 function resolveConfig(settings: Setting[], userHome: string): Config {
@@ -129,7 +144,8 @@ function parse(name: KeyName, { text, origin }: Setting, userHome: string): unkn
     type.name === 'bool' ? ['true', 'false', 'yes', 'no', 'on', 'off'] : (type.choices ?? []),
   );
   const hint = meant && text.length > 1 ? ` Did you mean ${name}=${meant}?` : '';
-  throw new SandyError(`${name} in ${origin} is not valid${shown}.`, `Expected ${type.expects}.${hint}`);
+  const fix = type.explain?.(text, userHome) ?? `Expected ${type.expects}.${hint}`;
+  throw new SandyError(`${name} in ${origin} is not valid${shown}.`, fix);
 }
 
 function nameProblem({ name, origin }: Setting, reportStrays: boolean): Problem | undefined {
@@ -153,13 +169,4 @@ function misspeltVariables(env: NodeJS.ProcessEnv, extraNames: string[]): Proble
     const meant = nearest(key, KEY_NAMES, 2);
     return meant ? { key, message: `${key} in the environment is ignored. Did you mean ${meant}?` } : [];
   });
-}
-
-function approvalOf(workspace: string, own: Setting[], gated: Setting[]): Approval {
-  const line = ({ name, text }: Setting): string => `${name}=${text}`;
-  const alsoHashed = (it: Setting): boolean =>
-    ALWAYS_HASHED.includes(line(it)) || (isKeyName(it.name) && KEYS[it.name].tier === 'privileged');
-  const hashed = [...gated, ...own.filter(alsoHashed)];
-  const hash = sha256([...new Set(hashed.map(line))].sort(byteOrder).join('\n'));
-  return { kind: 'passive', workspace, hash, names: [...new Set(hashed.map(({ name }) => name))].sort(byteOrder) };
 }

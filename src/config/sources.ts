@@ -4,6 +4,7 @@ import { errorCode, SandyError } from '../shared/errors.ts';
 import { isWithin } from '../shared/paths.ts';
 import { follow, readFile, UntrustedPathError } from '../untrusted/index.ts';
 import { type ConfigFile, parseConfigFile } from './file.ts';
+import { isAbsent } from './presence.ts';
 
 const FILE_NAMES = ['config', '.secrets'];
 const MAX_BYTES = 1 << 20;
@@ -21,12 +22,16 @@ export function workspaceFiles({ home }: Context, workspace: string): string[] {
 /** The files as one, in order. With a `workspace`, none may lead out of it. */
 export function readConfigFiles(paths: string[], workspace?: string): ConfigFile {
   const files = paths.map((path) => parseConfigFile(path, readBytes(path, workspace) ?? Buffer.alloc(0)));
-  return { settings: files.flatMap((file) => file.settings), problems: files.flatMap((file) => file.problems) };
+  return {
+    settings: files.flatMap((file) => file.settings),
+    problems: files.flatMap((file) => file.problems),
+    lines: files.flatMap((file) => file.lines),
+  };
 }
 
 function readBytes(path: string, workspace: string | undefined): Buffer | undefined {
   const real = workspace ? follow(workspace, relative(workspace, path)) : follow(dirname(path), basename(path));
-  if (!real.kind) return undefined;
+  if (isAbsent(path)) return undefined;
   if (workspace && !isWithin(workspace, real.path)) {
     throw new SandyError(`${path} links outside the workspace.`, 'Replace the link with a file, or remove it.');
   }

@@ -12,6 +12,8 @@ export interface ValueType<T> {
   pattern?: string;
   /** `undefined` when the text is not valid. */
   parse(text: string, userHome: string): T | undefined;
+  /** What is wrong with a text that is not valid, where `expects` would not tell. */
+  explain?(text: string, userHome: string): string | undefined;
 }
 
 export const text: ValueType<string> = { name: 'string', expects: 'text', parse: (value) => value };

@@ -4,15 +4,24 @@ import { SandyError } from '../shared/errors.ts';
 import type { PlanInput } from './index.ts';
 import type { Plan, PlanPart } from './types.ts';
 
+/** The channels whose token and senders sandy has settings for. */
 const CHANNELS = {
-  telegram: { token: 'TELEGRAM_BOT_TOKEN', senders: 'TELEGRAM_ALLOWED_SENDERS', hosts: ['api.telegram.org'] },
+  telegram: {
+    title: 'Telegram',
+    token: 'TELEGRAM_BOT_TOKEN',
+    senders: 'TELEGRAM_ALLOWED_SENDERS',
+    hosts: ['api.telegram.org'],
+  },
   discord: {
+    title: 'Discord',
     token: 'DISCORD_BOT_TOKEN',
     senders: 'DISCORD_ALLOWED_SENDERS',
     hosts: ['discord.com', '*.discord.com', '*.discord.gg', '*.discordapp.com', '*.discordapp.net'],
   },
 } as const;
-type Name = keyof typeof CHANNELS;
+const KNOWN = new Map(Object.entries(CHANNELS));
+/** Discord has no relay, so an agent that offers it is one that runs channel plugins. */
+const PLUGIN_FEATURE = 'channels_discord';
 
 export interface PlannedChannels {
   /** For an agent that runs alone and has plugins for them. */
@@ -23,26 +32,23 @@ export interface PlannedChannels {
 
 /** Only an interactive agent listens to a channel. */
 export function planChannels({ config, agents, request }: PlanInput): PlannedChannels {
-  const entries = config.SANDY_CHANNELS.flatMap((entry) => entry.split(/\s+/));
-  const names = [...new Set(entries.map(channelName))];
-  const hasPlugin = (name: Name): boolean =>
-    agents.length === 1 && agents[0]?.features.includes(`channels_${name}`) === true;
-  if (names.includes('discord') && !hasPlugin('discord')) {
-    const able = agentsWith('channels_discord');
+  const wanted = [...new Map(parseChannels(config.SANDY_CHANNELS).map((it) => [it.name, it])).values()];
+  const hasPlugins = agents.length === 1 && agents[0]?.features.includes(PLUGIN_FEATURE) === true;
+  const unserved = wanted.find(({ name }) => name !== 'telegram' && !hasPlugins)?.name;
+  if (unserved) {
+    const able = agentsWith(PLUGIN_FEATURE);
     throw new SandyError(
-      `Discord works only with ${able.map(({ title }) => title).join(' or ')} alone.`,
-      `Use --agent ${able[0]?.name}, or take discord out of SANDY_CHANNELS.`,
+      `${KNOWN.get(unserved)?.title ?? `The channel ${unserved}`} works only with ${able.map(({ title }) => title).join(' or ')} alone.`,
+      `Use --agent ${able[0]?.name}, or take ${unserved} out of SANDY_CHANNELS.`,
     );
   }
-  const active = request.command.kind === 'panes' ? names : [];
-  const plugins = active
-    .filter(hasPlugin)
-    .map((name) => ({ name, token: config[CHANNELS[name].token], senders: config[CHANNELS[name].senders] }));
-  const warnings = entries.some((entry) => entry.startsWith('plugin:'))
-    ? [`The plugin:… form is deprecated. Write SANDY_CHANNELS=${names.join(',')}.`]
-    : [];
-  const part: PlanPart = { warnings, hosts: active.filter(hasPlugin).flatMap((name) => CHANNELS[name].hosts) };
-  if (!active.includes('telegram') || hasPlugin('telegram')) return { plugins, telegram: undefined, part };
+  const active = request.command.kind === 'panes' ? wanted : [];
+  const plugins = (hasPlugins ? active : []).map((channel): Channel => {
+    const keys = KNOWN.get(channel.name);
+    return { ...channel, token: keys && config[keys.token], senders: keys && config[keys.senders] };
+  });
+  const part: PlanPart = { hosts: plugins.flatMap(({ name }) => KNOWN.get(name)?.hosts ?? []) };
+  if (hasPlugins || active.length === 0) return { plugins, telegram: undefined, part };
 
   const { TELEGRAM_BOT_TOKEN, TELEGRAM_ALLOWED_SENDERS: senders } = config;
   if (!TELEGRAM_BOT_TOKEN || senders.length === 0) {
@@ -54,11 +60,16 @@ export function planChannels({ config, agents, request }: PlanInput): PlannedCha
   return { plugins, telegram: { senders }, part: { ...part, hostSecrets: { TELEGRAM_BOT_TOKEN } } };
 }
 
-function channelName(entry: string): Name {
-  const name = /^(?:plugin:)?([a-z]+)(?:@claude-plugins-official)?$/.exec(entry)?.[1] ?? '';
-  if (Object.hasOwn(CHANNELS, name)) return name as Name;
-  throw new SandyError(
-    `SANDY_CHANNELS names no channel "${entry}".`,
-    `Choose from ${Object.keys(CHANNELS).join(', ')}.`,
-  );
+/** Entries may also be separated by spaces. Throws at one that cannot name a plugin. */
+export function parseChannels(entries: readonly string[]): Pick<Channel, 'name' | 'marketplace'>[] {
+  return entries
+    .flatMap((entry) => entry.split(/\s+/))
+    .map((entry) => {
+      const [, name, marketplace] = /^(?:plugin:)?([a-z0-9][\w.-]*)(?:@(\w[\w.-]*))?$/.exec(entry) ?? [];
+      if (name) return { name, marketplace };
+      throw new SandyError(
+        `"${entry}" names no channel.`,
+        'Write telegram, discord, the name of another channel plugin, or plugin:NAME@MARKETPLACE.',
+      );
+    });
 }

@@ -1,6 +1,6 @@
 import type { Config } from '../config/keys.ts';
 import { DEFAULT_HOSTS, entriesForUrl } from '../gateway/default-hosts.ts';
-import { ENTRY_FORMS, guestPorts, parseEntries, parseEntry, parsePublished, showEntry } from '../gateway/entries.ts';
+import { guestPorts, parseEntries, parsePublished, showEntry } from '../gateway/entries.ts';
 import { NON_PUBLIC_IPV4, parseRange } from '../gateway/ranges.ts';
 import { isLoopback, parseHost, parseTarget, targetOfUrl } from '../gateway/target.ts';
 import type { NetworkPlan, PublishedPort } from '../gateway/types.ts';
@@ -33,7 +33,7 @@ export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwor
   const isSet = (url: string): boolean => Object.values(config).includes(url);
   const upstreams = others.flatMap((part) => part.directUpstreams?.filter(isSet) ?? []).flatMap(entryWithPort);
   const localModel = localModelPort(config);
-  const allow = [...allowEntries(config, warnings), ...facts.network.savedHosts, ...upstreams, ...localModel.allow];
+  const allow = [...parseEntries(config.SANDY_ALLOW_HOSTS).map(showEntry), ...facts.network.savedHosts, ...upstreams, ...localModel.allow];
   const hostPorts = [...localModel.hostPorts, ...config.SANDY_HOST_PORTS.map((port) => ({ port, host: 'localhost' }))];
   const needed = [...agents, ...others].flatMap(({ hosts }) => hosts ?? []);
   // A registry on the host's loopback is a port of the host, which only the operator opens.
@@ -65,7 +65,7 @@ export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwor
       builtIn,
       registries,
       allow: [...new Set(allow)],
-      lan: lanEntries(config, warnings),
+      lan: lanEntries(config),
       hostPorts,
       published: publishedPorts(config.SANDY_PORTS, listeners.hostPorts),
       logAllowed: config.SANDY_EGRESS_LOG !== '0',
@@ -117,26 +117,15 @@ function trust({ facts }: PlanInput): NetworkPart {
   return { env: { ...bundles, NODE_EXTRA_CA_CERTS: EXTRA_CA_FILE }, files: { [EXTRA_CA_FILE]: caCerts } };
 }
 
-function allowEntries(config: Config, warnings: string[]): string[] {
-  return config.SANDY_ALLOW_HOSTS.flatMap((text) => {
-    const entry = parseEntry(text);
-    if (!entry) warnings.push(`SANDY_ALLOW_HOSTS: "${text}" is ignored. An entry is ${ENTRY_FORMS}.`);
-    return entry ? [showEntry(entry)] : [];
-  });
-}
-
-function lanEntries(config: Config, warnings: string[]): string[] {
+function lanEntries(config: Config): string[] {
   return config.SANDY_ALLOW_LAN_HOSTS.flatMap((text) => {
-    const [range, host] = [parseRange(text), parseHost(text)];
-    if (range) return [`${range[0].toString()}/${range[1]}`];
-    if (host?.kind === 'name') return [host.text];
-    warnings.push(`SANDY_ALLOW_LAN_HOSTS: "${text}" is ignored. An entry is an address, ADDRESS/BITS or a name.`);
-    return [];
+    const range = parseRange(text);
+    return range ? `${range[0].toString()}/${range[1]}` : (parseHost(text)?.text ?? []);
   });
 }
 
 /** The sandbox reaches the model server as `host.docker.internal`, wherever it runs. */
-function localModelPort({ SANDY_LOCAL_LLM_HOST: text }: Config): Pick<NetworkPlan, 'hostPorts' | 'allow'> {
+export function localModelPort({ SANDY_LOCAL_LLM_HOST: text }: Config): Pick<NetworkPlan, 'hostPorts' | 'allow'> {
   if (!text) return { hostPorts: [], allow: [] };
   const target = parseTarget(text);
   if (!target || target.host.text === '0.0.0.0') {

@@ -39,11 +39,11 @@ export class Consent {
   }
 
   /** Whether the workspace's loosening settings apply. */
-  async toSettings({ approval, gated }: Sources): Promise<boolean> {
-    if (!approval || autoApproves(this.context)) return true;
+  async toSettings({ approvals, gated, pending }: Sources): Promise<boolean> {
+    if (pending.length === 0 || autoApproves(this.context)) return true;
     const heading = "This workspace's settings would loosen its sandbox. Whoever wrote the repository chose them:";
-    if (await this.obtain(approval, [heading, ...gated.map(shown)], 'Apply them in this workspace?')) return true;
-    const names = [...new Set(gated.map(({ name }) => name))].join(', ');
+    if (await this.askFor(approvals, [heading, ...gated.map(shown)], 'Apply them in this workspace?')) return true;
+    const names = [...new Set(pending.map(({ name }) => name))].join(', ');
     this.context.log.warn(
       `These settings of the workspace need approval, and are ignored: ${names}. ${HOW_TO_APPROVE}`,
     );
@@ -146,12 +146,15 @@ export class Consent {
   }
 
   private async obtain(approval: Approval, lines: string[], question: string): Promise<boolean> {
+    return isApproved(this.context.home, approval) || this.askFor([approval], lines, question);
+  }
+
+  private async askFor(approvals: Approval[], lines: string[], question: string): Promise<boolean> {
     const { home, log } = this.context;
-    if (isApproved(home, approval)) return true;
     if (!this.asking.ask) return false;
     log.info(lines.join('\n  '));
     const agreed = await this.asking.ask(question);
-    if (agreed) saveApproval(home, approval);
+    if (agreed) for (const approval of approvals) saveApproval(home, approval);
     return agreed;
   }
 

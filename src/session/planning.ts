@@ -2,13 +2,14 @@ import { selectAgents } from '../agents/index.ts';
 import { extraEnv } from '../config/extra-env.ts';
 import type { Setting } from '../config/file.ts';
 import type { Config } from '../config/keys.ts';
-import { configFrom, readSources } from '../config/load.ts';
+import { appliedSettings, configFrom, readSources } from '../config/load.ts';
 import { gatherFacts } from '../facts/index.ts';
 import { type ProtectionFacts, protectionFacts } from '../facts/protection.ts';
 import type { Context } from '../host/context.ts';
 import { type LaunchRequest, makePlan, type Planned } from '../plan/index.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { type Placement, placeWorkspace } from '../workspace/placement.ts';
+import { checkSettings } from './check-settings.ts';
 import { type Asking, Consent } from './consent.ts';
 import { versionsToBuild } from './updates/first-versions.ts';
 
@@ -45,7 +46,9 @@ async function planWith(
   const consent = new Consent(context, workspace, options);
   const sources = readSources(context, workspace.path);
   for (const { message } of sources.problems.slice(0, MAX_PROBLEMS_SHOWN)) log.warn(message);
-  const config = configFrom(context, sources, { approved: await consent.toSettings(sources), flags: settings });
+  const choices = { approved: await consent.toSettings(sources), flags: settings };
+  const config = configFrom(context, sources, choices);
+  checkSettings(context, config, appliedSettings(context, sources, choices), workspace.path);
   log.verbosity = config.SANDY_VERBOSE;
   const agents = selectAgents(config.SANDY_AGENT);
   const placement = placeWorkspace(context, workspace, config.SANDY_PATHS);

@@ -3,6 +3,7 @@ import type { Mount } from '../../plan/types.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { hostSeeds } from './host-seeds.ts';
+import { pluginOf } from './marketplace.ts';
 import { keychainLogin, signIn } from './sign-in.ts';
 
 export type ClaudeOptions = {
@@ -127,7 +128,7 @@ function flags({ config, channels }: AgentInput): string[] {
   const teammateMode = config.SANDY_TEAMMATE_MODE;
   return [
     // This flag takes every word up to the next, so the form with `=` keeps a prompt out of it.
-    ...channels.map(({ name }) => `--channels=plugin:${name}@claude-plugins-official`),
+    ...channels.map((channel) => `--channels=plugin:${pluginOf(channel)}`),
     ...(config.SANDY_MODEL ? ['--model', config.SANDY_MODEL] : []),
     ...(teammateMode && !['off', 'none'].includes(teammateMode) ? ['--teammate-mode', teammateMode] : []),
     ...(config.SANDY_EFFORT ? ['--effort', config.SANDY_EFFORT] : []),

@@ -6,8 +6,8 @@ import { asObject, parseObject, prettyJson } from '../../shared/json.ts';
 import { SKILLS_DIR } from '../../shared/layout.ts';
 import { isWithin } from '../../shared/paths.ts';
 import type { AgentPlace, Channel } from '../types.ts';
+import { OFFICIAL_MARKETPLACE, pluginOf } from './marketplace.ts';
 
-const OFFICIAL_MARKETPLACE = 'claude-plugins-official';
 const DAY_SECONDS = 86_400;
 
 /** A channel's plugin must be there before Claude starts, so its first install is the one that a launch waits for. */
@@ -16,10 +16,11 @@ export async function seedChannels(place: AgentPlace): Promise<string[]> {
   const channels: Channel[] = JSON.parse(seeds.channels ?? '[]');
   const installed = asObject(parseObject(readText(`${home}/.claude/plugins/installed_plugins.json`))?.plugins);
   const warnings: string[] = [];
-  for (const { name, token, senders } of channels) {
+  for (const channel of channels) {
+    const { name, token, senders } = channel;
     const folder = `${home}/.claude/channels/${name}`;
     if (token) replaceFile(`${folder}/.env`, `${name.toUpperCase()}_BOT_TOKEN=${token}\n`);
-    if (!existsSync(`${folder}/access.json`)) {
+    if (senders && !existsSync(`${folder}/access.json`)) {
       const access = {
         dmPolicy: senders.length > 0 ? 'allowlist' : 'pairing',
         allowFrom: senders,
@@ -28,9 +29,10 @@ export async function seedChannels(place: AgentPlace): Promise<string[]> {
       };
       replaceFile(`${folder}/access.json`, prettyJson(access));
     }
-    const plugin = `${name}@${OFFICIAL_MARKETPLACE}`;
+    const plugin = pluginOf(channel);
     if (installed[plugin]) continue;
     // If the marketplace is known already, this fails and does no harm.
+    if (plugin.endsWith(`@${OFFICIAL_MARKETPLACE}`))
     await place.run(['claude', 'plugin', 'marketplace', 'add', `anthropics/${OFFICIAL_MARKETPLACE}`], 30_000);
     const failure = await place.run(['claude', 'plugin', 'install', plugin], 25_000);
     if (failure) warnings.push(`The plugin ${plugin} could not be installed, so ${name} is off: ${failure}`);

@@ -1,12 +1,12 @@
-import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { selectAgents } from '../../agents/index.ts';
-import { approvalPath, autoApproves, isApproved } from '../../config/approvals.ts';
+import { approvalPath, autoApproves } from '../../config/approvals.ts';
 import { isKeyName } from '../../config/keys.ts';
-import { configFrom, readSources } from '../../config/load.ts';
+import { appliedSettings, configFrom, readSources } from '../../config/load.ts';
+import { isAbsent } from '../../config/presence.ts';
 import { hostFiles, readConfigFiles, workspaceFiles } from '../../config/sources.ts';
 import { type Context, physicalPath } from '../../host/context.ts';
 import { egressMode } from '../../plan/egress-mode.ts';
+import { checkSettings } from '../../session/check-settings.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { expandTilde } from '../../shared/paths.ts';
 import type { Invocation } from '../flags.ts';
@@ -34,7 +34,7 @@ export function run(context: Context, { flags }: Invocation): number {
     approval_file_path: null,
   };
   try {
-    if (!existsSync(path)) throw new SandyError(`${path} does not exist.`, 'Name a config file.');
+    if (isAbsent(path)) throw new SandyError(`${path} does not exist.`, 'Name a config file.');
     if (isHosts) examine(context, findings, path);
     else examine(context, findings, ...inWorkspace(context, given));
   } catch (error) {
@@ -59,19 +59,21 @@ function examine(context: Context, findings: Findings, path: string, workspace?:
   const { settings } = readConfigFiles([path], workspace);
   findings.unknown_keys = settings.map(({ name }) => name).filter((name) => !isKeyName(name));
   const sources = readSources(context, workspace, files);
-  const { approval, gated, problems } = sources;
+  const { approvals, gated, pending, problems } = sources;
   const needsApproval = gated.map(({ name, origin }) => ({
     key: name,
     message: `${origin}: ${name} loosens the sandbox, so it applies only with approval.`,
   }));
   findings.warnings = [...problems, ...needsApproval].map((problem) => ({ ...problem, severity: 'warning' }));
   findings.privileged_keys_requiring_approval = gated.map(({ name }) => name);
-  const approved = approval !== undefined && (autoApproves(context) || isApproved(context.home, approval));
+  const approved = pending.length === 0 || autoApproves(context);
+  const [approval] = approvals;
   if (approval) {
     findings.approval_status = approved ? 'approved' : 'pending';
     findings.approval_file_path = approvalPath(context.home, approval);
   }
-  const config = configFrom(context, sources, { approved });
-  egressMode(config);
-  selectAgents(config.SANDY_AGENT);
+  egressMode(configFrom(context, sources, { approved }));
+  // As if approved, so that nobody is asked to approve a value that would then be refused.
+  const all = { approved: true };
+  checkSettings(context, configFrom(context, sources, all), appliedSettings(context, sources, all), workspace);
 }

@@ -27,7 +27,7 @@ beforeAll(async () => {
   raw = w.host('raw.example.com');
   box = await liveSandbox(w, w.workspace('app'), {
     env: {
-      SANDY_ALLOW_HOSTS: 'mirror.example.com,raw.example.com:7001,raw.example.com:7002,raw.example.com:7003,not a host',
+      SANDY_ALLOW_HOSTS: 'mirror.example.com,raw.example.com:7001,raw.example.com:7002,raw.example.com:7003',
       SANDY_EGRESS_LOG: '1',
       npm_config_registry: 'https://packages.example.com/',
     },
@@ -158,7 +158,6 @@ test('a stream that breaks looks broken, from either side', async () => {
 test('the log and the summary say what happened', async () => {
   const { sandboxDir } = JSON.parse((await box.sandy('--print-plan')).stdout);
   const { stderr } = await box.end();
-  expect(stderr).toContain('SANDY_ALLOW_HOSTS: "not a host" is ignored');
   expect(stderr).toMatch(/hosts reached: [1-9]\d*, refusals: [1-9]/);
   const log = readFileSync(join(sandboxDir, 'proxy.log'), 'utf8');
   expect(log).toMatch(/^\d{4}\/\d\d\/\d\d \d\d:\d\d:\d\d sandy-proxy: ready \(mode=permissive, /);

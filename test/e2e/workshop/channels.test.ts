@@ -87,7 +87,7 @@ test.each([
   [{ TELEGRAM_ALLOWED_SENDERS: '' }, 'does not start without TELEGRAM_ALLOWED_SENDERS'],
   [{ TELEGRAM_BOT_TOKEN: '' }, 'does not start without TELEGRAM_BOT_TOKEN'],
   [{ SANDY_CHANNELS: 'discord' }, 'Discord works only with Claude Code alone'],
-  [{ SANDY_CHANNELS: 'irc' }, 'Choose from telegram, discord'],
+  [{ SANDY_CHANNELS: 'irc' }, 'The channel irc works only with Claude Code alone'],
 ])('%j is refused', async (env, message) => {
   const w = on(NATIVE, world({ env: { ...RELAYED, ...env } }));
   expect(await w.sandy(['--start'], { cwd: w.workspace('app') })).toMatchObject({
@@ -104,14 +104,14 @@ test('Claude alone gets its own plugins, from the marketplace, which is then ref
       env: {
         ...RELAYED,
         SANDY_AGENT: 'claude',
-        SANDY_CHANNELS: 'telegram,discord',
+        SANDY_CHANNELS: 'telegram,discord,imessage',
         DISCORD_BOT_TOKEN: 'dummy-discord',
         SANDY_GITHUB: 'off',
       },
     }),
   );
   const cwd = w.workspace('app');
-  const plugins = ['telegram', 'discord'].map((name) => ({ name, source: `./${name}` }));
+  const plugins = ['telegram', 'discord', 'imessage'].map((name) => ({ name, source: `./${name}` }));
   const market = w.workspace('market', {
     git: true,
     files: {
@@ -150,6 +150,7 @@ test('Claude alone gets its own plugins, from the marketplace, which is then ref
   expect(JSON.parse(state('settings.json')).enabledPlugins).toEqual({
     'telegram@claude-plugins-official': true,
     'discord@claude-plugins-official': true,
+    'imessage@claude-plugins-official': true,
   });
   expect(state('channels/telegram/.env')).toBe(`TELEGRAM_BOT_TOKEN=${TOKEN}\n`);
   expect(JSON.parse(state('channels/telegram/access.json'))).toEqual({
@@ -167,4 +168,10 @@ test('Claude alone gets its own plugins, from the marketplace, which is then ref
   const before = fetches;
   await w.sandy(['--start'], { cwd, env: { SANDY_CHANNELS: '' } });
   await until(() => fetches > before && Number(readFileSync(stamp, 'utf8')) > 1);
+});
+
+test('a channel from another marketplace is passed on to Claude', async () => {
+  const w = world({ env: { SANDY_CHANNELS: 'plugin:telegram@my-market' } });
+  const { guest } = JSON.parse((await w.sandy(['--print-plan'], { cwd: w.workspace('app') })).stdout);
+  expect(guest.agents[0].options.flags).toContain('--channels=plugin:telegram@my-market');
 });

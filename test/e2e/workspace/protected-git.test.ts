@@ -306,7 +306,7 @@ test('SANDY_WRITABLE frees just what it names, and only with approval', async ()
   const paths = '.nvmrc .github/workflows/ci.yml .github/workflows/old.yml .vscode/settings.json .sandy/config notes';
   const script = `for path in ${paths}; do refused "touch $path"; done`;
   expect((await inside(w, cwd, script)).stdout).toBe('');
-  const env = { SANDY_WRITABLE: '.nvmrc,.tool-versions,.sandy,.claude,.github/workflows/ci.yml' };
+  const env = { SANDY_WRITABLE: '.nvmrc,.tool-versions,.sand*,.claude,.github/workflows/ci.yml' };
   const { stdout, stderr } = await inside(
     w,
     cwd,

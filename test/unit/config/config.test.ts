@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, readFileSync, rmSync, statSync, symlinkSync, unlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { approvalPath, isApproved, saveApproval } from '../../../src/config/approvals.ts';
@@ -11,7 +11,10 @@ import { configFrom, readSources } from '../../../src/config/load.ts';
 import { createContext } from '../../../src/host/context.ts';
 import { Log } from '../../../src/host/log.ts';
 import { egressMode } from '../../../src/plan/egress-mode.ts';
+import { sha256 } from '../../../src/shared/hash.ts';
 import { world } from '../../lab/index.ts';
+
+const SSH_AGENT_HASH = '46c0c4c74faf20f4291ea755e5f2979189039efc4d0163929bdd28f54784d365';
 
 function machine(host: string, files: Record<string, string>, env = {}) {
   const w = world();
@@ -29,8 +32,8 @@ describe('a file', () => {
     const space = fc.constantFrom('', ' ', '\t');
     const encodings = [
       (text: string) => Buffer.from(text),
-      (text: string) => Buffer.from(text, 'utf16le'),
-      (text: string) => Buffer.from(text, 'utf16le').swap16(),
+      (text: string) => Buffer.from(`\uFEFF${text}`, 'utf16le'),
+      (text: string) => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16(),
     ];
     const style = fc.record({
       bom: fc.constantFrom('', '\uFEFF'),
@@ -54,18 +57,63 @@ describe('a file', () => {
   });
 
   test('gets a message for each line that cannot be used', () => {
-    const { sources } = judged('', 'sandy_model=x\nSANDY_EGRES_STRICT=1\nSANDY_MEM: 8g\nXAI_API_KEY="hush\n');
+    const { sources } = judged('', 'sandy_model=x\nSANDY_EGRES_STRICT=1\n// SANDY_MEM=8g\nOWN_KEY="hush\n');
     const messages = sources().problems.map(({ message }) => message.replace(/^.*\//, ''));
     expect(messages.sort()).toEqual([
       'config:1: sandy_model is ignored. Did you mean SANDY_MODEL?',
       'config:2: SANDY_EGRES_STRICT is ignored. Did you mean SANDY_EGRESS_STRICT?',
       'config:3 is ignored: it is not a setting. Write it as SANDY_MEM=value.',
-      'config:4 is ignored: its quotes do not enclose the whole value. Write it as XAI_API_KEY=value.',
+      'config:4 is ignored: its quotes do not enclose the whole value. Write it as OWN_KEY=value.',
     ]);
     expect(judged('', '\nSANDY_EFFORT=hgh').config).toThrow(
       expect.objectContaining({ message: expect.stringMatching(/config:2/), fix: expect.stringMatching(/=high\?/) }),
     );
   });
+
+  test.each([
+    'SANDY_MEM: 8g',
+    'SANDY_EGRESS_STRICT="1',
+    'SANDY_EGRESS_STRICT',
+    'set SANDY_EGRESS_STRICT=1',
+    'set -x SANDY_EGRESS_STRICT 1',
+    '$env:SANDY_EGRESS_STRICT = "1"',
+    'SANDY_HIDE+=.env',
+    'SANDY_HIDE=".env",keys',
+  ])('is refused at %s, which would leave a setting out', (line) => {
+    expect(judged(`# note\n${line}`, '').sources).toThrow(/config:2 cannot be read/);
+  });
+
+  test('may have any bytes in a comment, and is refused where a setting is not text', () => {
+    const latin = (text: string) => Buffer.from(text, 'latin1');
+    const setting = Buffer.from('SANDY_HIDE=schlüssel.pem');
+    for (const parts of [
+      [latin('# f\xfcr\n'), setting],
+      [setting, latin(' # f\xfcr')],
+    ])
+      expect(pairs(Buffer.concat(parts))).toEqual([['SANDY_HIDE', 'schlüssel.pem']]);
+    expect(() => pairs(latin('\nSANDY_HIDE=schl\xfcssel.pem'))).toThrow('f:2 is not valid UTF-8');
+    expect(() => pairs(Buffer.from('# note\nSANDY_EGRESS_STRICT=1', 'utf16le'))).toThrow('f:1 holds NUL bytes');
+  });
+
+  test.each(['.sandy', '.sandy/config', '.sandy/.secrets', 'app/.sandy', 'app/.sandy/config', 'app/.sandy/.secrets'])(
+    'at %s is never taken for absent when it is a broken link or a directory',
+    (name) => {
+      const { w, sources } = judged('', '');
+      const path = join(w.home, name);
+      const replace = (make: () => void) => {
+        rmSync(path, { recursive: true, force: true });
+        make();
+      };
+      for (const target of ['gone/away', path]) {
+        replace(() => symlinkSync(target, path));
+        expect(sources).toThrow(`${path} is a dangling symlink to ${target}`);
+        unlinkSync(path);
+      }
+      replace(() => mkdirSync(path));
+      if (name.endsWith('.sandy')) expect(sources().host).toEqual([]);
+      else expect(sources).toThrow(`${path} is not a regular file`);
+    },
+  );
 
   test('is refused when it is huge, a FIFO, or a link out of the workspace', () => {
     expect(judged('', '#'.repeat(2 ** 20 + 1)).sources).toThrow(/over 1 MiB/);
@@ -132,7 +180,7 @@ describe('a workspace', () => {
     const { config, context, sources } = machine(host, files, { CODEX_MODEL: 'env', SANDY_HIDE: 'three', EMPTY: '' });
     expect(config()).toMatchObject({ GROK_MODEL: 'a', SANDY_MODEL: 'b', CODEX_MODEL: 'env' });
     expect(config().SANDY_HIDE).toEqual(['one', '*.pem', 'two', 'three']);
-    expect(extraEnv(context, sources(), ['OWN', 'EMPTY', 'UNSET', 'CODEX_MODEL', 'a-b'])).toEqual({
+    expect(extraEnv(context, sources(), ['OWN', 'EMPTY', 'UNSET', 'CODEX_MODEL'])).toEqual({
       OWN: 'c',
       EMPTY: '',
     });
@@ -141,13 +189,45 @@ describe('a workspace', () => {
 
 describe("the bash sandy's approvals", () => {
   test.each([
-    ['SANDY_SSH=agent', '46c0c4c74faf20f4291ea755e5f2979189039efc4d0163929bdd28f54784d365'],
+    ['SANDY_SSH=agent', SSH_AGENT_HASH],
     [
       'SANDY_SSH="agent"\nSANDY_MODEL=x\nSANDY_EGRESS_STRICT=0\nSANDY_ALLOW_HOSTS=a.example.com,*.b.example.com',
       '8e9ac52d3b24f99d1d1d6bd43120e91e19c10895de643c3b6c16ec942acc610f',
     ],
   ])('hash %j alike', (own, hash) => {
-    expect(judged('', own).sources().approval?.hash).toBe(hash);
+    expect(judged('', own).sources().approvals[0]?.hash).toBe(hash);
+  });
+
+  test('stay good beside a key that only this sandy gates, and approving that key keeps them good', () => {
+    const { w, sources, config } = judged('', 'SANDY_SSH=agent\nSANDY_VENV_OVERLAY=0\nexport SANDY_ALLOW_HOSTS=a.test');
+    const file = approvalPath(w.sandyHome, sources().approvals[0]);
+    w.write(file, `${SSH_AGENT_HASH}\n`);
+    expect(config()).toMatchObject({ SANDY_SSH: 'agent', SANDY_VENV_OVERLAY: true, SANDY_ALLOW_HOSTS: [] });
+    for (const approval of sources().approvals) saveApproval(w.sandyHome, approval);
+    expect(readFileSync(file, 'utf8').split('\n')[0]).toBe(SSH_AGENT_HASH);
+    expect(config()).toMatchObject({ SANDY_SSH: 'agent', SANDY_VENV_OVERLAY: false, SANDY_ALLOW_HOSTS: ['a.test'] });
+  });
+
+  test('may cover all gated keys at once, as the first release wrote them', () => {
+    const { w, sources } = judged('', 'SANDY_SSH=agent\nSANDY_VENV_OVERLAY=0');
+    w.write(approvalPath(w.sandyHome, sources().approvals[0]), sha256('SANDY_SSH=agent\nSANDY_VENV_OVERLAY=0'));
+    expect(sources().pending).toEqual([]);
+  });
+
+  test('never cover text that was a comment when it was approved', () => {
+    const { w, cwd, sources, config } = judged('', 'SANDY_AGENT_ARGS=--a #b');
+    for (const approval of sources().approvals) saveApproval(w.sandyHome, approval);
+    expect(config().SANDY_AGENT_ARGS).toEqual(['--a']);
+    w.write(join(cwd, '.sandy/config'), 'SANDY_AGENT_ARGS="--a #b"');
+    expect(config().SANDY_AGENT_ARGS).toEqual([]);
+  });
+
+  test('are named when they are a dangling link', () => {
+    const { w, sources } = judged('', 'SANDY_SSH=agent');
+    const file = approvalPath(w.sandyHome, sources().approvals[0]);
+    mkdirSync(dirname(file));
+    symlinkSync('gone', file);
+    expect(sources).toThrow(`${file} is a dangling symlink`);
   });
 
   test('are written in its format', () => {
