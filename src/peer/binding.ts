@@ -52,7 +52,16 @@ export async function resolveTarget({ machine, address, generation }: Order): Pr
 export function bind(journal: Journal, { machine: { host }, address, body }: Order, target: Target): Intent {
   const { route, id, generation, context } = target;
   if (route === 'sandbox' && host === undefined) return prepareMail(journal, randomUUID(), target, address.to, body);
-  const binding = { route, target: id, generation, context, bodySha256: sha256(body), address: address.to, host };
+  const binding = {
+    route,
+    target: id,
+    generation,
+    context,
+    bodySha256: sha256(body),
+    address: address.to,
+    host,
+    shown: target.shown.target,
+  };
   return journal.prepare(randomUUID(), { binding });
 }
 

@@ -7,7 +7,7 @@ import { FULL_VERSION } from '../shared/release.ts';
 import { printableLines } from '../shared/text.ts';
 import { dropSandboxedFolders } from '../workspace/search-path.ts';
 import type { Call, Outcome } from './call.ts';
-import { HELP } from './help.ts';
+import { helpFor } from './help.ts';
 import { FOR_ALL, FOR_LIST, FOR_TARGET, type OptionName, type Options, parseOptions } from './options.ts';
 
 interface Command {
@@ -61,8 +61,9 @@ async function main(args: string[]): Promise<number> {
   };
   try {
     const options = parseOptions(args);
-    if (options.help || options.version) return await print(options.help ? HELP : `sandy-peer ${FULL_VERSION}\n`, 0);
     const words = options.operands.splice(0, options.operands[0] === 'handoff' ? 2 : 1);
+    if (options.help) return await print(helpFor(words.join(' ')), 0);
+    if (options.version) return await print(`sandy-peer ${FULL_VERSION}\n`, 0);
     envelope = {
       json: options.json || options['output-format'] === 'json',
       host: options.host?.[0] ?? envelope.host,

@@ -1,5 +1,6 @@
 import type { Stamp } from '../handoff/ledger/clock.ts';
 import type { Intent } from '../handoff/ledger/intent.ts';
+import type { JsonObject } from '../shared/json.ts';
 import { table } from '../shared/table.ts';
 import type { Outcome } from './call.ts';
 import {
@@ -75,7 +76,20 @@ export function report(intent: Intent, now: Stamp): Outcome & { json: { handoff:
     ...(sandbox ? [['in the sandbox:', facts.join(', ')]] : []),
     ['next:', `${handoff.nextActions.join(', ') || 'nothing'}; it is never sent again`],
   ]).join('\n');
-  return { json: { handoff, ...(sandbox && { sandbox }) }, text };
+  return { json: { ...knownFacts(intent, now), handoff, ...(sandbox && { sandbox }) }, text };
+}
+
+/** What the send said of its target and its attempt. An unknown outcome has no `submitted`. */
+function knownFacts(intent: Intent, now: Stamp): JsonObject {
+  const { shown, route, target } = intent.binding;
+  const submission = submissionOf(intent, now);
+  return {
+    // An intent from the first release has no `shown`.
+    target: shown ?? { agent: route === 'sandbox' ? 'sandy' : route, id: target },
+    ...(submission !== 'unknown' && { submitted: submission === 'submitted' }),
+    ...(submission === 'not_attempted' && { status: 'validated' }),
+    ...(submission === 'submitted' && { status: 'posted', ...intent.attempted?.shown }),
+  };
 }
 
 function ackOf(
@@ -90,7 +104,8 @@ function ackOf(
   }
   if (!(intent.requested?.ack ?? (intent.mail && phaseOf(intent, now) !== 'prepared')))
     return { status: 'not_requested' };
-  return { status: takesReceipts(intent) ? 'pending' : 'unsupported' };
+  // No receipt can come for what was refused.
+  return { status: takesReceipts(intent) && submissionOf(intent, now) !== 'refused' ? 'pending' : 'unsupported' };
 }
 
 function waitOf(

@@ -94,6 +94,7 @@ export function prepareMail(journal: Journal, id: string, target: Target, addres
     generation: target.generation,
     bodySha256: sha256(letter),
     address,
+    shown: target.shown.target,
   };
   return journal.prepare(id, { binding, mail }, letter);
 }

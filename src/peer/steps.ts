@@ -3,6 +3,7 @@ import { randomBytes, randomUUID, timingSafeEqual } from 'node:crypto';
 import type { Intent, Wait } from '../handoff/ledger/intent.ts';
 import { identify, isAlive } from '../host/process-identity.ts';
 import { PeerError } from '../routes/failure.ts';
+import type { Delivery } from '../routes/types.ts';
 import { sha256 } from '../shared/hash.ts';
 import {
   acknowledgedAt,
@@ -61,9 +62,9 @@ export function fence(journal: Journal, id: string, withToken: boolean): Receipt
   return receipt;
 }
 
-export function recordAttempt(journal: Journal, id: string, outcome: 'submitted' | 'refused' | 'unknown'): Intent {
+export function recordAttempt(journal: Journal, id: string, { outcome, shown }: Delivery): Intent {
   return journal.change(id, (intent) =>
-    intent.fenced && !intent.attempted ? { type: 'attempted', outcome } : undefined,
+    intent.fenced && !intent.attempted ? { type: 'attempted', outcome, shown } : undefined,
   );
 }
 

@@ -84,7 +84,7 @@ export const route: Route = {
       );
       if (!written) return { outcome: 'unknown' };
       await budget.race(new Promise((resolve) => socket.end().resume().once('close', resolve)), 2000);
-      return { outcome: 'submitted' };
+      return { outcome: 'submitted', shown: { status: 'posted', submitted: true } };
     } finally {
       socket.destroy();
     }

@@ -24,6 +24,8 @@ const Binding = v.object({
   host: v.optional(v.string()),
   /** A hash of whatever else must be the same at the attempt, such as an agent's home. */
   context: v.optional(v.string()),
+  /** The `target` of the JSON, so that a later query can show it too. */
+  shown: v.optional(v.unknown()),
 });
 
 /** The part of an intent that only the `sandbox` route has. */
@@ -61,7 +63,12 @@ const Known = v.variant('type', [
     tokenHash: v.optional(v.string()),
   }),
   // `blocked` says that nothing was sent, and is the only outcome that lifts the fence.
-  v.object({ type: v.literal('attempted'), outcome: v.picklist(['submitted', 'refused', 'unknown', 'blocked']) }),
+  v.object({
+    type: v.literal('attempted'),
+    outcome: v.picklist(['submitted', 'refused', 'unknown', 'blocked']),
+    /** What the route learnt from the attempt, such as a queue's id for the message. */
+    shown: v.optional(v.record(v.string(), v.unknown())),
+  }),
   v.object({ type: v.literal('acknowledged'), assurance: v.string(), receiptId: IdSchema }),
   v.object({ type: v.literal('answered'), by: IdSchema }),
   // The operator's own mail lies still until this, which is also its approval.

@@ -83,7 +83,7 @@ async function attempt(
           : { outcome: 'unknown', error: errorMessage(error) },
     );
   try {
-    recordAttempt(journal, id, delivery.outcome);
+    recordAttempt(journal, id, delivery);
   } catch (error) {
     job.context.log.warn(`The outcome could not be recorded, so the ledger will say "unknown": ${errorMessage(error)}`);
   }
@@ -94,7 +94,7 @@ async function attempt(
 function withHistory(outcome: Outcome, journal: Journal, id: string): Outcome {
   try {
     const { json, text } = report(journal.read(id), journal.clock());
-    return { ...outcome, json: { ...outcome.json, ...json }, text: `${outcome.text}\n${text}` };
+    return { ...outcome, json: { ...json, ...outcome.json }, text: `${outcome.text}\n${text}` };
   } catch (error) {
     return {
       ...outcome,

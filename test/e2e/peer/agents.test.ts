@@ -104,9 +104,17 @@ test('a real Codex on the host gets a queued message, and has no receipt', async
     code: 1,
     handoff: { state: 'refused', wait: { status: 'unsupported' } },
   });
-  expect(await send('--message=--look at this', '--request-ack')).toMatchObject({
+  const sent = await send('--message=--look at this', '--request-ack');
+  expect(sent).toMatchObject({
     ...{ code: 0, status: 'queued', submitted: true, consumptionConfirmed: false, queueId: expect.any(String) },
     handoff: { state: 'submitted', ack: { status: 'unsupported' }, targetGeneration: null },
+  });
+  const facts = { target: { agent: 'codex', id }, status: 'queued', submitted: true, queueId: sent.queueId };
+  const query = ['--correlation-id', sent.handoff.correlationId];
+  expect(await peer(w, ['handoff', 'status', ...query])).toMatchObject({ code: 0, ...facts });
+  expect(await peer(w, ['handoff', 'wait', ...query, '--wait-for', 'acknowledged'])).toMatchObject({
+    code: 1,
+    ...facts,
   });
   await model.waitForTurn(/does not come from your user[\s\S]*\| --look at this/, 60_000);
   expect(model.heard('never sent')).toBe(false);

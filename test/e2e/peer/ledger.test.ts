@@ -159,3 +159,17 @@ test('a send that died before its fence leaves the id usable, and one that still
   expect((await send(id)).reason).toBe('handoff_already_attempted');
   expect(await inbox.messages()).toHaveLength(1);
 });
+
+test('a query keeps what the send knew, and a refused intent awaits no receipt', async () => {
+  const { w, inbox, prepare, send } = await office();
+  const [sent, refused] = [await prepare(), await prepare()];
+  const target = { pid: inbox.running.pid, name: 'Worker' };
+  await send(sent);
+  expect(await peer(w, about('status', sent))).toMatchObject({ target, status: 'posted', submitted: true });
+  await send(refused, '--wait-for', 'acknowledged', '--wait-timeout', '5');
+  expect(await peer(w, about('status', refused))).toMatchObject({
+    target,
+    submitted: false,
+    handoff: { state: 'refused', ack: { status: 'unsupported' } },
+  });
+});
