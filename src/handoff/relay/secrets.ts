@@ -8,8 +8,14 @@ const SHAPES: [string, RegExp][] = [
   ['an AWS access key', /A[KS]IA[0-9A-Z]{16}/],
   ['a Slack token', /xox[baprs]-[A-Za-z0-9-]{4}/],
   ['a Google key', /AIza[\w-]{20}/],
-  ['a private key', /BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY/],
 ];
+
+const KEY_HEADER = /BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY/g;
+/** Room after a header for the lines that an encrypted key or PGP puts before the key itself. */
+const KEY_REACH = 500;
+/** Base64 that opens as the common key formats do, or that is long and mixed enough to be no word, path or hash. */
+const KEY_OPENING = /(?:MI[GHI]|M[CEH][\dA-Za-z][CE]AQ|b3BlbnNzaC)[A-Za-z0-9+/]{8}/;
+const BASE64_RUN = /[A-Za-z0-9+/]{40,}/g;
 
 /** Shorter values, such as "none", would match ordinary prose. */
 const MIN_SECRET_LENGTH = 8;
@@ -32,5 +38,16 @@ function findSecret(text: string, secrets: readonly string[]): { what: string; i
   return [
     ...real.map((secret) => ({ what: "one of this sandbox's credentials", index: text.indexOf(secret) })),
     ...SHAPES.map(([what, shape]) => ({ what: `it looks like ${what}`, index: text.search(shape) })),
+    { what: 'it looks like a private key', index: findPrivateKey(text) },
   ].find(({ index }) => index >= 0);
+}
+
+/** Prose may name a PEM header. It is a key only when key material follows, however that is quoted or indented. */
+function findPrivateKey(text: string): number {
+  const isMixed = (run: string): boolean => [/[A-Z].*[A-Z]/, /[a-z]/, /[\d+]/].every((kind) => kind.test(run));
+  const header = [...text.matchAll(KEY_HEADER)].find(({ index }) => {
+    const following = text.slice(index, index + KEY_REACH);
+    return KEY_OPENING.test(following) || following.match(BASE64_RUN)?.some(isMixed);
+  });
+  return header?.index ?? -1;
 }

@@ -40,7 +40,7 @@ it('finds each shape of secret and never repeats it', async () => {
   launch('b', ['a']);
   const tail = 'A1B2C3D4E5F6G7H8I9J0K1L2M3N4O5P6Q7R8';
   const shapes = ['sk-ant-', 'ghp_', 'github_pat_', 'AKIA', 'xoxb-', 'AIza', 'sk-proj-'].map((start) => start + tail);
-  for (const secret of [...shapes, REAL_KEY, `-----BEGIN OPENSSH ${'PRIVATE'} KEY-----`]) {
+  for (const secret of [...shapes, REAL_KEY, `-----BEGIN OPENSSH ${'PRIVATE'} KEY-----\nb3BlbnNzaC1rZXktdjEAAAAA`]) {
     const error = await a.send({ body: `see\nKEY=${secret}\n` }).catch((thrown) => thrown);
     expect(error).toMatchObject({ reason: 'secret_content', message: expect.stringContaining('Line 2') });
     expect(error.message + a.notes().join()).not.toContain(secret);
