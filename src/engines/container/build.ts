@@ -82,6 +82,12 @@ async function build(
       'Free some space, for instance with sandy --gc.',
     );
   }
+  if (layer.args.BASE_IMAGE) {
+    throw new BuildError(
+      `Building ${layer.title} failed; the cause is above.`,
+      'Mend the step of .sandy/Dockerfile that failed. If it was a download, see SANDY_CA_CERTS and SANDY_BUILD_NETWORK.',
+    );
+  }
   const fix =
     'Check the network and SANDY_BASE_IMAGE, then run sandy again. On a company network, set SANDY_CA_CERTS or SANDY_BUILD_NETWORK=host.';
   const withheld = runsNpm ? withheldLogins(client.context.env, npm) : [];

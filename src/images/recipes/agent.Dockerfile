@@ -13,3 +13,7 @@ RUN /usr/local/lib/sandy/with-build-ca /usr/local/lib/sandy/install-agent "/opt/
 
 # A release that cannot start must fail here, where the last good image stays in use.
 RUN HOME=/tmp/probe "/opt/agents/$NAME/bin/$COMMAND" --version && rm -rf /tmp/probe
+
+# Project Dockerfiles and `docker exec` expect the user and the command where the bash sandy's images have them.
+RUN ln -sf "/opt/agents/$NAME/bin/$COMMAND" /usr/local/bin/ \
+  && { id claude >/dev/null 2>&1 || useradd --create-home --shell /bin/bash --uid 1001 --non-unique claude; }

@@ -4,3 +4,4 @@ ARG AGENT_IMAGE=sandy-base
 FROM ${AGENT_IMAGE} AS agent
 FROM ${PARENT}
 COPY --from=agent /opt/agents /opt/agents
+RUN ln -sf /opt/agents/*/bin/* /usr/local/bin/

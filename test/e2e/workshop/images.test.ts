@@ -89,6 +89,26 @@ test('.sandy/Dockerfile builds only as approved, and no secret enters the image'
   expect([auto.stdout.endsWith('two\n'), built(auto.stderr)]).toEqual([true, ['sandy-project-myapp']]);
 });
 
+test("a project's Dockerfile finds the user and the agent that the bash sandy's images have", async () => {
+  const w = world({ env: { SANDY_AUTO_APPROVE_PRIVILEGED: '1' } });
+  await useOfflineBase(w);
+  const cwd = w.workspace('app');
+  const launchWith = (steps: string) => {
+    w.write('app/.sandy/Dockerfile', `ARG BASE_IMAGE\nFROM $BASE_IMAGE\n${steps}\n`);
+    return w.sandy(['--exec', 'sh', '-c', 'cat /made; stat -c %u /made'], { cwd });
+  };
+  const works = await launchWith(
+    'RUN claude --version >/made && chown claude:claude /made\nUSER claude\nRUN touch ~/a',
+  );
+  expect(works).toMatchObject({ code: 0, stdout: expect.stringMatching(/^latest \d+\n1001\n$/) });
+  const { code, stderr } = await launchWith('RUN no-such-program');
+  expect([code, stderr.includes('Mend the step of .sandy/Dockerfile'), stderr.includes('Check the network')]).toEqual([
+    1,
+    true,
+    false,
+  ]);
+});
+
 test('native says which features need an image, and a GPU that is not there is a warning', async () => {
   const w = world({ env: { SANDY_GPU: '0,1', SANDY_AUTO_APPROVE_PRIVILEGED: '1' } });
   expect(await w.sandy(['--exec', 'true'], { cwd: w.workspace('plain') })).toMatchObject({
