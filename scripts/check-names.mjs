@@ -25,6 +25,7 @@ const EXCEPTIONS = [
   // The bash sandy ran only on Docker, and these report on what it left or clear it.
   ['cli/commands/print-state.ts', /\S*docker\S*/gi],
   ['cli/commands/prune-orphans.ts', /\S*docker-state/],
+  ['session/background/bash-sessions.ts', /\S*bash-daemons/],
   ['session/upkeep/erase.ts', /\S*docker-state/],
 ];
 

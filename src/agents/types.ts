@@ -5,6 +5,7 @@ import type { Mount } from '../plan/types.ts';
 import type { HostRoute } from '../routes/types.ts';
 import type { JsonObject } from '../shared/json.ts';
 import type { Argv } from '../shared/run.ts';
+import type { PromptSyntax } from './prompt.ts';
 
 /** All that is particular to one agent. */
 export interface Agent {
@@ -20,6 +21,8 @@ export interface Agent {
   hosts: string[];
   /** Its own flag for further folders to work in. */
   folderFlag?: FolderFlag;
+  /** Absent when its interactive command line takes no prompt. */
+  promptSyntax?: PromptSyntax;
   /** What `plan` wants to read, as paths below the user's home. A folder reads as an empty text. */
   hostFiles: Record<string, string>;
   /** Where it keeps a login: in the sandbox's folder, and below the home inside. */

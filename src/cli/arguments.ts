@@ -1,7 +1,9 @@
 import { HEADLESS_FLAGS } from '../agents/arguments.ts';
 import { SandyError } from '../shared/errors.ts';
+import { shellWord } from '../shared/text.ts';
 import {
-  COMMAND_OPTIONS,
+  AGENT_ARGS,
+  allFlags,
   COMMANDS,
   type CommandFlag,
   DEFAULT_COMMAND,
@@ -10,69 +12,130 @@ import {
   LAUNCH_COMMANDS,
   LAUNCH_OPTIONS,
 } from './flags.ts';
+import { usageOf } from './usage.ts';
 
 export interface Parsed extends Invocation {
   command: Pick<CommandFlag, 'load'>;
 }
 
+export class MissingValue extends SandyError {
+  readonly flag: string;
+
+  constructor({ name, arg }: Flag) {
+    super(`${name} needs a value.`, `Write ${name} ${arg}.`);
+    this.flag = name;
+  }
+}
+
+const HELP = ['--help', '-h'];
+const VERBOSE = /^-v{1,3}$/;
+
 export function parseArguments(args: string[]): Parsed {
   const lead = args[0] === '--workspace' ? 2 : Number(args[0]?.startsWith('--workspace=') ?? false);
   const first = args[lead]?.split('=')[0];
   const command = COMMANDS.find(({ name, short }) => name === first || (lead === 0 && first && short === first));
+  const subject = subjectOfHelp(args, command);
+  if (subject) return { flags: new Map(), rest: [], exec: [], command: { load: () => loadHelp(subject) } };
   return command
     ? parseCommand(command, args.with(lead, args[lead]?.replace(/^[^=]*/, command.name) ?? ''))
     : parseLaunch(args);
 }
 
+/** The command whose own help is asked for. With no command of sandy's, a later `--help` is the agent's. */
+function subjectOfHelp(args: string[], leading: CommandFlag | undefined): CommandFlag | undefined {
+  const end = args.findIndex((word, index) => word === '--' || args[index - 2] === '--exec');
+  const own = args.slice(0, end < 0 ? undefined : end);
+  if (!own.some((word) => HELP.includes(word))) return undefined;
+  if (leading && leading.name !== '--help') return leading;
+  const candidates = leading ? [...LAUNCH_COMMANDS, ...COMMANDS] : LAUNCH_COMMANDS;
+  return candidates.find(({ name }) => name !== '--help' && own.includes(name));
+}
+
+async function loadHelp(subject: CommandFlag): ReturnType<CommandFlag['load']> {
+  const { helpFor } = await import('./commands/help.ts');
+  return { report: () => helpFor(subject) };
+}
+
 function parseLaunch(args: string[]): Parsed {
   const parsed: Invocation = { flags: new Map(), rest: [], exec: [] };
   const words = [...args];
+  const repeated: string[] = [];
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
     // After -p it stays, to say that what follows is the prompt.
     if (word === '--' && HEADLESS_FLAGS.includes(parsed.rest.at(-1) ?? '')) parsed.rest.push(word);
     if (word === '--' && parsed.rest.length === 0) parsed.restIsMeant = true;
     if (word === '--') parsed.rest.push(...words.splice(0));
-    else if (/^-v{1,3}$/.test(word)) parsed.flags.set('-v', String(word.length - 1));
-    else if (!takeFlag([...LAUNCH_COMMANDS, ...LAUNCH_OPTIONS], word, words, parsed)) parsed.rest.push(word);
+    else if (!takeFlag([...LAUNCH_COMMANDS, ...LAUNCH_OPTIONS], word, words, parsed, repeated)) parsed.rest.push(word);
     if (word === '--resume') parsed.rest.push(word);
     if (word === '--exec') parsed.exec = words.splice(0).slice(args[args.indexOf('--exec') + 1] === '--' ? 1 : 0);
   }
   if (parsed.flags.has('--exec') && parsed.exec.length === 0) {
     throw new SandyError('--exec needs a command.', 'For instance: sandy --exec git status');
   }
-  return { ...parsed, command: LAUNCH_COMMANDS.find(({ name }) => parsed.flags.has(name)) ?? DEFAULT_COMMAND };
-}
-
-function parseCommand(command: CommandFlag, args: string[]): Parsed {
-  const options = [...COMMAND_OPTIONS, ...LAUNCH_OPTIONS].filter(({ name }) => command.options?.includes(name));
-  const parsed: Invocation = { flags: new Map(), rest: [], exec: [] };
-  const words = [...args];
-  for (let word = words.shift(); word !== undefined; word = words.shift()) {
-    if (takeFlag([command, ...options], word, words, parsed)) continue;
-    // A command with no options only prints, and scripts rely on it ignoring what follows.
-    if (command.options && (word.startsWith('-') || !command.operands)) {
-      throw new SandyError(`${command.name} does not take ${word}.`, usageOf(command, options, word));
-    }
-    parsed.rest.push(word);
-  }
+  const command: Partial<CommandFlag> & Parsed['command'] =
+    LAUNCH_COMMANDS.find(({ name }) => parsed.flags.has(name)) ?? DEFAULT_COMMAND;
+  // Wrappers pass --yes to whatever they run.
+  const taken = [command.name, ...(command.options ?? []), ...(command.ignores ?? []), '-v', '--yes'];
+  const operand = command.operands === AGENT_ARGS ? undefined : parsed.rest[0];
+  const stray = [...parsed.flags.keys()].find((name) => !taken.includes(name)) ?? operand;
+  if (stray !== undefined) throw refusal(command, stray);
+  // In a launch the later value wins, so that an alias's --agent can be overridden.
+  if (!command.options?.includes('--agent')) refuseRepeats(repeated);
   return { ...parsed, command };
 }
 
-function usageOf(command: CommandFlag, options: Flag[], stray: string): string {
-  if (command.name === '--list' && stray === '--json') return 'For JSON, use sandy --print-state.';
-  const spelt = ({ name, arg }: Flag): string => (arg ? `${name} ${arg}` : name);
-  return `Usage: sandy ${[spelt(command), ...options.map((option) => `[${spelt(option)}]`)].join(' ')}`;
+function parseCommand(command: CommandFlag, args: string[]): Parsed {
+  const taken = [command.name, ...(command.options ?? []), ...(command.ignores ?? [])];
+  const known = allFlags().filter(({ name }) => taken.includes(name));
+  const room = !command.operands ? 0 : command.operands.includes('…') ? Number.POSITIVE_INFINITY : 1;
+  const parsed: Invocation = { flags: new Map(), rest: [], exec: [] };
+  const words = [...args];
+  const repeated: string[] = [];
+  for (let word = words.shift(); word !== undefined; word = words.shift()) {
+    if (takeFlag(known, word, words, parsed, repeated)) continue;
+    if (word.startsWith('-') || parsed.rest.length === room) throw refusal(command, word);
+    parsed.rest.push(word);
+  }
+  refuseRepeats(repeated);
+  return { ...parsed, command };
 }
 
-/** False when `word` is none of the flags. */
-function takeFlag(known: Flag[], word: string, following: string[], { flags }: Invocation): boolean {
+function refusal(command: Partial<CommandFlag>, stray: string): SandyError {
+  return new SandyError(`${command.name ?? 'A launch'} does not take ${shellWord(stray)}.`, wayOn(command, stray));
+}
+
+function wayOn(command: Partial<CommandFlag>, stray: string): string {
+  const { name, options = [] } = command;
+  if (name === '--list' && stray === '--json') return 'For JSON, use sandy --print-state.';
+  if (name === '--version') return 'As the first argument, -v is the version. For verbosity, put it later.';
+  if (name === '--exec' && !stray.startsWith('--')) return 'Put the command and all its arguments after --exec.';
+  if (options.includes('--workspace') && /^[.~]|\//.test(stray))
+    return `To name a workspace, write sandy ${name} --workspace ${shellWord(stray)}`;
+  return usageOf(command);
+}
+
+function refuseRepeats([name]: string[]): void {
+  if (name) throw new SandyError(`${name} is given twice, and takes one value.`, 'Run sandy once for each.');
+}
+
+/** False when `word` is none of the flags. A flag whose earlier value this replaces is added to `repeated`. */
+function takeFlag(
+  known: Flag[],
+  word: string,
+  following: string[],
+  { flags }: Invocation,
+  repeated: string[],
+): boolean {
+  if (VERBOSE.test(word)) {
+    flags.set('-v', String(word.length - 1));
+    return true;
+  }
   const flag = known.find(({ name, arg }) => word === name || (arg && word.startsWith(`${name}=`)));
   if (!flag) return false;
   const value = !flag.arg ? '' : word === flag.name ? following.shift() : word.slice(flag.name.length + 1);
-  if (flag.arg && (!value || (word === flag.name && value.startsWith('-')))) {
-    throw new SandyError(`${flag.name} needs a value.`, `Write ${flag.name} ${flag.arg}.`);
-  }
-  const earlier = flag.repeats ? flags.get(flag.name) : undefined;
-  flags.set(flag.name, earlier ? `${earlier},${value}` : (value ?? ''));
+  if (flag.arg && (!value || (word === flag.name && value.startsWith('-')))) throw new MissingValue(flag);
+  const earlier = flags.get(flag.name);
+  if (earlier && earlier !== value && !flag.repeats) repeated.push(flag.name);
+  flags.set(flag.name, earlier && flag.repeats ? `${earlier},${value}` : (value ?? ''));
   return true;
 }

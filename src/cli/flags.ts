@@ -31,25 +31,34 @@ export interface Flag {
 export interface CommandFlag extends Flag {
   /** The names of the options that it takes. */
   options?: string[];
-  /** What may follow it, for the help. Without this nothing may. */
+  /** Flags that change nothing for it, and that scripts pass all the same. */
+  ignores?: string[];
+  /** What may follow it, for the help. Without this nothing may, and without an ellipsis only one word. */
   operands?: string;
   load(): Promise<CommandModule>;
 }
 
 const launch = (): Promise<CommandModule> => import('./commands/launch.ts');
 
+/** The operands of a command that hands what it does not know to the agent. */
+export const AGENT_ARGS = '[AGENT ARG…]';
+/** The options that shape a new sandbox. */
+const SHAPING = ['--workspace', '--agent', '--new', '--resume', '--remote', '--rebuild', '--publish', '--mount'];
+const LAUNCHING = [...SHAPING, '--dry-run'];
+const IGNORED_BY_JSON = ['--workspace', '--json'];
+
 /** In any position. The first of these that is given says what to do. */
 // biome-ignore format: one flag a line reads as a table
 export const LAUNCH_COMMANDS: CommandFlag[] = [
-  { name: '--print-plan', description: 'Print the launch plan as JSON, and change nothing', load: () => import('./commands/print-plan.ts') },
-  { name: '--build-only', description: 'Build or install what a launch needs, then exit', load: () => import('./commands/build-only.ts') },
-  { name: '--start', description: 'Start the agent in the background, and wait for its prompt', load: () => import('./commands/start.ts') },
-  { name: '--attach', description: 'Open the background agent in this terminal', load: () => import('./commands/attach.ts') },
-  { name: '--stop', description: 'End the background agent', load: () => import('./commands/stop.ts') },
-  { name: '--update-sessions', description: 'Restart background agents whose image or install is out of date', load: () => import('./commands/update-sessions.ts') },
-  { name: '--upgrade', description: 'Update sandy from where it was installed', load: () => import('./commands/upgrade.ts') },
-  { name: '--exec', operands: 'CMD [ARG…]', description: "Run a command in this workspace's sandbox", load: launch },
-  { name: '--shell', description: "Open a shell in this workspace's sandbox", load: launch },
+  { name: '--print-plan', operands: AGENT_ARGS, options: [...SHAPING, '--start', '--exec', '--shell'], ignores: ['--dry-run'], description: 'Print the launch plan as JSON, and change nothing', load: () => import('./commands/print-plan.ts') },
+  { name: '--build-only', options: LAUNCHING, description: 'Build or install what a launch needs, then exit', load: () => import('./commands/build-only.ts') },
+  { name: '--start', operands: AGENT_ARGS, options: LAUNCHING, description: 'Start the agent in the background, and wait for its prompt', load: () => import('./commands/start.ts') },
+  { name: '--attach', options: ['--workspace'], description: 'Open the background agent in this terminal', load: () => import('./commands/attach.ts') },
+  { name: '--stop', options: ['--workspace', '--dry-run'], description: 'End the background agent', load: () => import('./commands/stop.ts') },
+  { name: '--update-sessions', options: ['--workspace', '--idle-for', '--rebuild', '--dry-run', '--yes'], description: 'Restart background agents whose image or install is out of date', load: () => import('./commands/update-sessions.ts') },
+  { name: '--upgrade', options: ['--dry-run'], description: 'Update sandy from where it was installed', load: () => import('./commands/upgrade.ts') },
+  { name: '--exec', operands: 'CMD [ARG…]', options: LAUNCHING, description: "Run a command in this workspace's sandbox", load: launch },
+  { name: '--shell', options: LAUNCHING, description: "Open a shell in this workspace's sandbox", load: launch },
 ];
 
 /** In any position. */
@@ -64,7 +73,7 @@ export const LAUNCH_OPTIONS: Flag[] = [
   { name: '--publish', arg: 'PORT[:PORT]', repeats: true, description: "Put a port of the sandbox on the host's loopback, also for a live sandbox" },
   { name: '--mount', arg: 'PATH[:ro|:rw]', repeats: true, description: 'Add a folder at its own path, read-only unless it ends in :rw' },
   { name: '--idle-for', arg: 'MINUTES', description: 'With --update-sessions: spare agents that were active this recently' },
-  { name: '--dry-run', description: 'With a command that asks first: show what would be done, and stop' },
+  { name: '--dry-run', description: 'Say what would be done, and do none of it' },
   { name: '--yes', description: 'Do not ask for confirmation' },
 ];
 
@@ -73,11 +82,11 @@ export const LAUNCH_OPTIONS: Flag[] = [
 export const COMMANDS: CommandFlag[] = [
   { name: '--demo', options: [], description: 'Watch sandy work, with a scripted model and no account', load: () => import('./commands/demo.ts') },
   { name: '--list', options: [], description: 'List the sandboxes', load: () => import('./commands/list.ts') },
-  { name: '--print-state', operands: '[light]', description: 'Print the sandboxes, containers and approvals as JSON', load: () => import('./commands/print-state.ts') },
+  { name: '--print-state', operands: '[light]', ignores: IGNORED_BY_JSON, description: 'Print the sandboxes, containers and approvals as JSON', load: () => import('./commands/print-state.ts') },
   { name: '--accept', operands: '[PATH…]', options: ['--workspace', '--dry-run', '--yes'], description: "Show the changes to protected files, and take them into the host's copies", load: () => import('./commands/accept.ts') },
   { name: '--stop-all', options: ['--dry-run', '--yes'], description: 'End every background agent', load: () => import('./commands/stop-all.ts') },
   { name: '--gc', options: ['--dry-run', '--yes'], description: 'Remove dead containers, old images and old installs', load: () => import('./commands/gc.ts') },
-  { name: '--prune-orphans', description: 'Remove Docker networks whose sandy has died', load: () => import('./commands/prune-orphans.ts') },
+  { name: '--prune-orphans', ignores: ['--workspace', '--yes'], description: 'Remove Docker networks whose sandy has died', load: () => import('./commands/prune-orphans.ts') },
   { name: '--reset-sandbox', options: ['--workspace', '--keep-approvals', '--dry-run', '--yes'], description: "Empty this workspace's sandbox", load: () => import('./commands/reset-sandbox.ts') },
   { name: '--remove-sandbox', options: ['--workspace', '--sandbox', '--orphans', '--dry-run', '--yes'], description: 'Delete a sandbox and its approvals', load: () => import('./commands/remove-sandbox.ts') },
   { name: '--handoffs', options: ['--workspace', '--show', '--approve', '--reject', '--json'], description: 'List handoffs between workspaces, or show, approve or reject one', load: () => import('./commands/handoffs.ts') },
@@ -86,13 +95,13 @@ export const COMMANDS: CommandFlag[] = [
   { name: '--egress', options: ['--workspace', '--json', '--follow'], description: 'Show the hosts that the sandbox reached or was refused', load: () => import('./commands/egress.ts') },
   { name: '--allow', arg: 'HOST[:PORT]', repeats: true, options: ['--workspace', '--save'], description: 'Let the live sandbox reach a host', load: () => import('./commands/allow.ts') },
   { name: '--doctor', options: ['--self-test', '--json', '--workspace'], description: 'Check this machine, and say how to mend what is wrong', load: () => import('./commands/doctor.ts') },
-  { name: '--validate-config', arg: 'PATH', description: 'Check a config file as a launch would, and print the result as JSON', load: () => import('./commands/validate-config.ts') },
-  { name: '--print-schema', description: 'Print every setting, flag and agent as JSON', load: () => import('./commands/print-schema.ts') },
-  { name: '--print-protected-paths', description: 'List the paths of a workspace that are read-only inside', load: () => import('./commands/print-protected-paths.ts') },
-  { name: '--print-version', description: 'Print the version as JSON', load: () => import('./commands/print-version.ts') },
+  { name: '--validate-config', arg: 'PATH', ignores: IGNORED_BY_JSON, description: 'Check a config file as a launch would, and print the result as JSON', load: () => import('./commands/validate-config.ts') },
+  { name: '--print-schema', ignores: IGNORED_BY_JSON, description: 'Print every setting, flag and agent as JSON', load: () => import('./commands/print-schema.ts') },
+  { name: '--print-protected-paths', ignores: ['--workspace'], description: 'List the paths of a workspace that are read-only inside', load: () => import('./commands/print-protected-paths.ts') },
+  { name: '--print-version', ignores: IGNORED_BY_JSON, description: 'Print the version as JSON', load: () => import('./commands/print-version.ts') },
   { name: '--completions', arg: 'SHELL', description: 'Print completions for bash, zsh or fish', load: () => import('./commands/completions.ts') },
-  { name: '--help', short: '-h', description: 'Show this help', load: () => import('./commands/help.ts') },
-  { name: '--version', short: '-v', description: 'Print the version', load: () => import('./commands/version.ts') },
+  { name: '--help', short: '-h', ignores: ['--workspace'], description: "Show this help, or after a command that command's", load: () => import('./commands/help.ts') },
+  { name: '--version', short: '-v', ignores: ['--workspace'], description: 'Print the version', load: () => import('./commands/version.ts') },
 ];
 
 /** Options that only some of `COMMANDS` take. */
@@ -114,4 +123,8 @@ export function allFlags(): Flag[] {
   return [...LAUNCH_COMMANDS, ...LAUNCH_OPTIONS, ...COMMANDS, ...COMMAND_OPTIONS];
 }
 
-export const DEFAULT_COMMAND: Pick<CommandFlag, 'load'> = { load: launch };
+export const DEFAULT_COMMAND: Omit<CommandFlag, 'name' | 'description'> = {
+  operands: AGENT_ARGS,
+  options: LAUNCHING,
+  load: launch,
+};

@@ -28,9 +28,6 @@ const ASKING: Asking = {
 export function launchOptions(context: Context, invocation: Invocation): LaunchOptions {
   const { flags, rest } = invocation;
   const command = launchCommand(invocation);
-  if (command.kind === 'exec' && rest.length > 0) {
-    throw new SandyError(`sandy does not know ${rest[0]}.`, 'Put the command and all its arguments after --exec.');
-  }
   const settings = [...flags].flatMap(([flag, text]): Setting[] => {
     const name = SETTING_FLAGS[flag];
     return name ? [{ name, text, origin: flag }] : [];

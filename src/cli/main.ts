@@ -1,7 +1,8 @@
 import { createContext } from '../host/context.ts';
 import { Log } from '../host/log.ts';
+import { requireWritableHome } from '../host/writable-home.ts';
 import { errorCode, errorMessage, Interrupted, SandyError } from '../shared/errors.ts';
-import { parseArguments } from './arguments.ts';
+import { MissingValue, parseArguments } from './arguments.ts';
 import { exit, openStreams, print } from './output.ts';
 
 const SYSTEM_FIXES: Record<string, string> = {
@@ -36,12 +37,18 @@ async function main(args: string[], log: Log): Promise<number> {
     (await import('../workspace/search-path.ts')).dropSandboxedFolders(context);
     const { run } = loaded;
     return await (async () => run(context, invocation))().catch(async (error) => {
+      // A system error from below a read-only SANDY_HOME would name some other path, and the wrong cause.
+      if (['ENOENT', 'EACCES', 'EROFS', 'EPERM'].includes(errorCode(error) ?? '')) requireWritableHome(context.home);
+      if (invocation.flags.has('--dry-run')) throw error;
       if (!(await (await import('./offer-packages.ts')).offerPackages(context, error))) throw error;
       return run(context, invocation);
     });
   } catch (error) {
     openStreams();
     if (error instanceof Interrupted) return error.exitCode;
+    // Scripts match this line of the bash sandy's.
+    if (error instanceof MissingValue && error.flag === '--validate-config')
+      log.info('ERROR: --validate-config requires a path argument');
     if (error instanceof SandyError) log.error(error.message, error.fix);
     else log.error(errorMessage(error), SYSTEM_FIXES[errorCode(error) ?? ''] ?? 'Run again with -vv to see the steps.');
     log.detail(2, (error as Error).stack ?? '');

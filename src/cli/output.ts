@@ -1,6 +1,7 @@
 // Node takes milliseconds to set up `process.stdout`, which is longer than some commands take.
 import { writeSync } from 'node:fs';
 import { unless } from '../shared/errors.ts';
+import { printableLines } from '../shared/text.ts';
 
 let streams: NodeJS.WriteStream[] = [];
 
@@ -18,6 +19,11 @@ export function print(text: string): void {
   if (taken === bytes.length) return;
   openStreams();
   process.stdout.write(bytes.subarray(taken));
+}
+
+/** JSON leaves C1 controls and bidi marks raw. On a terminal they become escapes, which mean the same to a parser. */
+export function printJson(json: string): void {
+  process.stdout.write(process.stdout.isTTY ? printableLines(json) : json);
 }
 
 /** Not by waiting for the event loop, which an open stdin would keep alive. */

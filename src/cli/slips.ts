@@ -23,8 +23,6 @@ const OTHER_NAMES = new Map([
 export function warnOfSlips({ log }: Context, { flags, rest, restIsMeant }: Invocation): void {
   const slip = !restIsMeant && slipIn(rest, flags.get('--agent'));
   if (slip) log.warn(slip);
-  if (flags.has('--dry-run'))
-    log.warn('--dry-run has no effect here, so this runs for real. To look at a launch, use sandy --print-plan.');
 }
 
 export function slipIn([first = '']: string[], agents?: string): string | undefined {

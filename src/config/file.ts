@@ -33,7 +33,9 @@ const QUOTED = /^(?:"(.*?)"|'(.*?)'|“(.*?)”|‘(.*?)’)(?:\s*#.*)?$/s;
  */
 export function parseConfigFile(path: string, bytes: Buffer): ConfigFile {
   const file: ConfigFile = { settings: [], problems: [], lines: [] };
-  for (const [index, raw] of legacyHookDecode(bytes).split(/\r{0,3}\n|\r/).entries()) {
+  for (const [index, raw] of legacyHookDecode(bytes)
+    .split(/\r{0,3}\n|\r/)
+    .entries()) {
     const origin = `${path}:${index + 1}`;
     // `trim` also takes a byte order mark, which joined files have in the middle. DOS ends a file with Ctrl-Z.
     const line = raw.replaceAll('\x1a', '').replaceAll('\u200b', '').trim();

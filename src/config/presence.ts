@@ -9,8 +9,7 @@ import { errorCode, ifExists, SandyError } from '../shared/errors.ts';
 export function isAbsent(path: string): boolean {
   const stats = statOf(path);
   if (!stats) return true;
-  if (!stats.isFile())
-    throw new SandyError(`${path} is not a regular file.`, 'Put a file in its place, or remove it.');
+  if (!stats.isFile()) throw new SandyError(`${path} is not a regular file.`, 'Put a file in its place, or remove it.');
   try {
     accessSync(path, constants.R_OK);
   } catch {

@@ -3,7 +3,8 @@ import { mailboxFolder } from '../handoff/layout.ts';
 import type { RelaySettings } from '../handoff/relay/settings.ts';
 import { HANDOFF_SKILL } from '../handoff/skill.ts';
 import { sandboxDir } from '../host/home.ts';
-import { INBOX, OUTBOX, STATUS } from '../shared/handoff/mailbox.ts';
+import { INBOX, OUTBOX, STATUS, TARGETS_FILE } from '../shared/handoff/mailbox.ts';
+import { prettyJson } from '../shared/json.ts';
 import { isWithin } from '../shared/paths.ts';
 import type { PlanInput } from './index.ts';
 import type { Mount, PlanPart } from './types.ts';
@@ -24,7 +25,14 @@ export function planHandoff(input: PlanInput): { handoff?: HandoffPlan; parts: P
   const usual = `${facts.sandboxHome}/handoff`;
   const target = overlaps(usual, facts.workspace.sandboxPath) ? SPARE_MAILBOX : usual;
   const mailbox: PlanPart = {
-    mounts: mailboxMounts(source, target, [OUTBOX, INBOX, STATUS]),
+    mounts: [
+      ...mailboxMounts(source, target, [OUTBOX, INBOX, STATUS]),
+      {
+        kind: 'file',
+        target: `${target}/peers.json`,
+        content: prettyJson({ version: 1, peers, status: TARGETS_FILE }),
+      },
+    ],
     env: { SANDY_HANDOFF_HOME: target },
     skills: [HANDOFF_SKILL],
   };

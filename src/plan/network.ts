@@ -33,7 +33,12 @@ export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwor
   const isSet = (url: string): boolean => Object.values(config).includes(url);
   const upstreams = others.flatMap((part) => part.directUpstreams?.filter(isSet) ?? []).flatMap(entryWithPort);
   const localModel = localModelPort(config);
-  const allow = [...parseEntries(config.SANDY_ALLOW_HOSTS).map(showEntry), ...facts.network.savedHosts, ...upstreams, ...localModel.allow];
+  const allow = [
+    ...parseEntries(config.SANDY_ALLOW_HOSTS).map(showEntry),
+    ...facts.network.savedHosts,
+    ...upstreams,
+    ...localModel.allow,
+  ];
   const hostPorts = [...localModel.hostPorts, ...config.SANDY_HOST_PORTS.map((port) => ({ port, host: 'localhost' }))];
   const needed = [...agents, ...others].flatMap(({ hosts }) => hosts ?? []);
   // A registry on the host's loopback is a port of the host, which only the operator opens.

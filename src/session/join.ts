@@ -42,8 +42,9 @@ export async function askUntilAnswered<T>(
   workspace: Pick<Workspace, 'name' | 'path'>,
   signal: AbortSignal,
   ask: () => Promise<T | undefined>,
+  patienceMs = PATIENCE_MS,
 ): Promise<T | undefined> {
-  for (const began = performance.now(); performance.now() - began < PATIENCE_MS; await sleep(25)) {
+  for (const began = performance.now(); performance.now() - began < patienceMs; await sleep(25)) {
     signal.throwIfAborted();
     if (!isSupervised(home, workspace)) return undefined;
     const answer = await ask();

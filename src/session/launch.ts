@@ -17,7 +17,7 @@ export async function launch(context: Context, options: LaunchOptions, signal = 
   const supervisor = new Supervisor(context, planned, engine, await lockWorkspace(context, options.workspace));
   try {
     await supervisor.start(signal);
-    return await runInForeground(supervisor, signal);
+    return await runInForeground(supervisor, options, signal);
   } finally {
     await supervisor.stop();
   }

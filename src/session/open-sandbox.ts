@@ -5,7 +5,8 @@ import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
 import type { Plan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
-import { readRecord } from '../shared/files.ts';
+import { makeFolder, readRecord } from '../shared/files.ts';
+import { INBOX, OUTBOX } from '../shared/handoff/mailbox.ts';
 import { isOlder, MIN_COMPATIBLE } from '../shared/release.ts';
 import { shellWord } from '../shared/text.ts';
 import { NAME_HASH } from '../workspace/sandbox-name.ts';
@@ -22,6 +23,8 @@ export function openSandbox(context: Context, plan: Plan, engine: Engine): void 
   warnOfDuplicates(context, plan);
   recordEngine(context, plan.sandboxDir, engine);
   recordLaunch(plan);
+  // A relay of the user's own may put files there before the folders are ever mounted.
+  for (const name of [INBOX, OUTBOX]) makeFolder(join(plan.sandboxDir, 'handoff', name));
 }
 
 function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
@@ -43,11 +46,9 @@ function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
 /** A path typed in another case, or through a link, once gave a project a second sandbox. */
 function warnOfDuplicates({ home, log }: Context, { workspace }: Plan): void {
   const stem = (name: string): string => name.replace(NAME_HASH, '-').toLowerCase();
-  for (const name of sandboxNames(home).filter(
-    (other) => other !== workspace.name && stem(other) === stem(workspace.name),
-  )) {
+  for (const name of sandboxNames(home).filter((other) => other !== workspace.name)) {
     const recorded = recordedWorkspace(sandboxDir(home, name));
-    if (recorded && recorded !== workspace.path) continue;
+    if (recorded ? recorded !== workspace.path : stem(name) !== stem(workspace.name)) continue;
     log.warn(
       `The sandbox ${name} may be a duplicate of this one. Look at it, then: sandy --remove-sandbox --sandbox ${name}`,
     );

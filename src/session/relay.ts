@@ -6,6 +6,7 @@ import { readFrames, writeFrame } from '../link/channel.ts';
 import type { Command } from '../link/protocol.ts';
 import { within } from '../shared/waiting.ts';
 import { describeTerminal, enterRawMode, hasTerminal, terminalSize } from './terminal.ts';
+import { type TextFilter, textFilter } from './text-filter.ts';
 
 /** How long a command has to end after sandy has passed it a signal. */
 const SIGNAL_GRACE_MS = 3000;
@@ -25,7 +26,7 @@ export async function relayCommand(
   // An agent would wait for ever on a terminal that nobody is going to close.
   const stopInput = command.run === 'agent' && isatty(0) ? writeFrame(channel, 'inputEnd') : relayInput(channel);
   try {
-    const status = relayOutput(channel);
+    const status = relayOutput(channel, command);
     const first = await Promise.race([status, interruption(signal)]);
     if (typeof first !== 'object') return first;
     writeFrame(channel, 'signal', first.signal);
@@ -60,18 +61,25 @@ function relayInput(channel: Duplex): () => void {
   return () => process.stdin.off('data', send).off('end', end).pause();
 }
 
-async function relayOutput(channel: Duplex): Promise<number | undefined> {
+/** Only a command with a terminal of its own may control the operator's. A pipe gets every byte. */
+async function relayOutput(channel: Duplex, { terminal }: Command): Promise<number | undefined> {
+  const filterFor = (descriptor: number): TextFilter | undefined =>
+    !terminal && isatty(descriptor) ? textFilter() : undefined;
+  const filters = { stdout: filterFor(1), stderr: filterFor(2) };
   try {
     for await (const { kind, payload } of readFrames(channel)) {
       if (kind === 'exit') return /^\d{1,3}$/.test(String(payload)) ? Number(String(payload)) & 255 : undefined;
       // A sandbox that asks for input without reading it must not make it pile up here.
       if (kind === 'inputTaken' && channel.writableLength < 1 << 20) process.stdin.resume();
       if (kind !== 'stdout' && kind !== 'stderr') continue;
-      const failure = await new Promise((resolve) => process[kind].write(payload, resolve));
+      const shown = filters[kind]?.write(payload) ?? payload;
+      const failure = await new Promise((resolve) => process[kind].write(shown, resolve));
       if (failure && channel.writableLength < 1 << 20) writeFrame(channel, 'outputClosed', kind);
     }
   } catch {
     // To the caller a malformed frame and a broken link are the same: no status came.
+  } finally {
+    for (const kind of ['stdout', 'stderr'] as const) if (filters[kind]) process[kind].write(filters[kind].end());
   }
   return undefined;
 }

@@ -1,5 +1,5 @@
 import { asObject, type JsonObject } from '../../shared/json.ts';
-import { parseSettings } from '../settings.ts';
+import { readHostSettings } from '../settings.ts';
 import type { AgentInput } from '../types.ts';
 
 /** These would carry a key past the broker, or send the agent somewhere else with it. */
@@ -14,9 +14,9 @@ const SIGN_IN_VARIABLES = [
 export function hostSeeds({ files }: AgentInput): { seeds: Record<string, string>; warnings: string[] } {
   const warnings: string[] = [];
   const read = (text: string | undefined, path: string): JsonObject => {
-    const parsed = parseSettings(text);
-    if (!parsed) warnings.push(`${path} is not valid JSON, so the sandbox does without it.`);
-    return parsed ?? {};
+    const { settings = {}, warning } = readHostSettings(text, path);
+    if (warning) warnings.push(warning);
+    return settings;
   };
   const settings = read(files.settings, '~/.claude/settings.json');
   if (settings.env) settings.env = without(asObject(settings.env), SIGN_IN_VARIABLES);

@@ -31,6 +31,22 @@ export const claude: Agent = {
   probeOrder: ['CLAUDE_CODE_OAUTH_TOKEN', 'ANTHROPIC_API_KEY', 'host_credentials_file'],
   hosts: ['claude.ai', '*.claude.ai', 'claude.com', '*.claude.com'],
   folderFlag: { name: '--add-dir', takesMany: true },
+  // biome-ignore format: long lists of short names
+  promptSyntax: {
+    switches: [
+      '--allow-account-switch', '--allow-dangerously-skip-permissions', '--ax-screen-reader', '--bg', '--background',
+      '--bare', '--brief', '--chrome', '-c', '--continue', '--dangerously-skip-permissions', '--desktop',
+      '--disable-slash-commands', '--exclude-dynamic-system-prompt-sections', '--fork-session',
+      '--forward-subagent-text', '--ide', '--include-hook-events', '--include-partial-messages', '--no-chrome',
+      '--no-session-persistence', '--replay-user-messages', '--restricted', '--safe-mode', '--strict-mcp-config',
+      '--tmux', '--verbose',
+    ],
+    lists: [
+      '--add-dir', '--allowedTools', '--allowed-tools', '--betas', '--channels',
+      '--dangerously-load-development-channels', '--disallowedTools', '--disallowed-tools', '--file', '--mcp-config',
+      '--tools',
+    ],
+  },
   hostFiles: {
     settings: '.claude/settings.json',
     state: '.claude.json',

@@ -33,7 +33,7 @@ export async function seedChannels(place: AgentPlace): Promise<string[]> {
     if (installed[plugin]) continue;
     // If the marketplace is known already, this fails and does no harm.
     if (plugin.endsWith(`@${OFFICIAL_MARKETPLACE}`))
-    await place.run(['claude', 'plugin', 'marketplace', 'add', `anthropics/${OFFICIAL_MARKETPLACE}`], 30_000);
+      await place.run(['claude', 'plugin', 'marketplace', 'add', `anthropics/${OFFICIAL_MARKETPLACE}`], 30_000);
     const failure = await place.run(['claude', 'plugin', 'install', plugin], 25_000);
     if (failure) warnings.push(`The plugin ${plugin} could not be installed, so ${name} is off: ${failure}`);
   }

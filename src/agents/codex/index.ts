@@ -18,6 +18,17 @@ export const codex: Agent = {
   probeOrder: ['OPENAI_API_KEY', 'host_auth_json'],
   hosts: ['chatgpt.com', '*.chatgpt.com'],
   folderFlag: { name: '--add-dir' },
+  // biome-ignore format: long lists of short names
+  promptSyntax: {
+    switches: [
+      '--all', '--approve-for-me', '--cloud', '--continue', '--dangerously-bypass-approvals-and-sandbox',
+      '--dangerously-bypass-hook-trust', '--full-auto', '--include-non-interactive', '--last', '--no-alt-screen',
+      '--no-daemon', '--oss', '--search', '--strict-config', '--worktree', '--yolo',
+    ],
+    lists: ['-i', '--image'],
+    promptOptions: ['-i', '--image'],
+    resumers: ['resume', 'fork'],
+  },
   hostFiles: { login: '.codex/auth.json' },
   login: { stored: 'codex/auth.json', path: '.codex/auth.json' },
   plan,

@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, renameSync } from 'node:fs';
 import type { NoticeResult } from '../../link/protocol.ts';
 import { makeFolder, namesIn, removeTree } from '../../shared/files.ts';
-import { asObject, type JsonObject } from '../../shared/json.ts';
+import type { JsonObject } from '../../shared/json.ts';
 import { hasFlag, splitPrompt, unlessGiven, withoutContinue, withPromptLast } from '../arguments.ts';
 import { writeNoteBlock, writeSkills } from '../common/instructions.ts';
 import { BUSY, type Look, pasteNotice, stateOf, whyNoPaste } from '../common/paste.ts';
@@ -61,7 +61,8 @@ function forkDatabases(folder: string, own: string): void {
 
 function withoutOldPin(settings: JsonObject): JsonObject {
   const { model, ...rest } = settings;
-  const isFromBash = asObject(settings.notice).hide_gpt5_1_migration_prompt && !('check_for_update_on_startup' in rest);
+  // This sandy writes that key, so a model that is chosen from now on stays.
+  const isFromBash = !('check_for_update_on_startup' in rest);
   return isFromBash && OLD_PINS.includes(String(model)) ? rest : settings;
 }
 

@@ -20,6 +20,18 @@ export const gemini: Agent = {
   probeOrder: ['GEMINI_API_KEY', 'host_tokens_json', 'host_adc'],
   hosts: [],
   folderFlag: { name: '--include-directories', separator: ',' },
+  // biome-ignore format: long lists of short names
+  promptSyntax: {
+    switches: [
+      '--accept-raw-output-risk', '-c', '--continue', '-d', '--debug', '--raw-output', '-s', '--sandbox',
+      '--screen-reader', '--skip-trust', '-y', '--yolo',
+    ],
+    lists: [
+      '--admin-policy', '--allowed-mcp-server-names', '--allowed-tools', '-e', '--extensions',
+      '--include-directories', '--policy',
+    ],
+    promptOptions: ['-i', '--prompt-interactive'],
+  },
   hostFiles: { login: '.gemini/oauth_creds.json', olderLogin: '.gemini/tokens.json', adc: ADC_PATH },
   login: { stored: 'gemini/oauth_creds.json', path: '.gemini/oauth_creds.json' },
   plan,

@@ -21,6 +21,15 @@ export const grok: Agent = {
   features: [],
   probeOrder: ['XAI_API_KEY', 'host_grok_session'],
   hosts: ['api.x.ai', 'auth.x.ai', 'cli-chat-proxy.grok.com'],
+  // biome-ignore format: long lists of short names
+  promptSyntax: {
+    switches: [
+      '--always-approve', '-c', '--continue', '--debug', '--disable-web-search', '--fork-session', '--fullscreen',
+      '--include-partial-messages', '--minimal', '--no-alt-screen', '--no-plan', '--no-subagents', '--oauth',
+      '--restore-code', '--verbatim',
+    ],
+    promptOptions: ['--prompt-file', '--prompt-json', '--single'],
+  },
   hostFiles: { login: '.grok/auth.json' },
   login: { stored: 'grok/auth.json', path: '.grok/auth.json' },
   plan,

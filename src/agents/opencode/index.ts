@@ -1,7 +1,7 @@
-import { asObject, type JsonObject } from '../../shared/json.ts';
+import { asObject, type JsonObject, prettyJson } from '../../shared/json.ts';
 import { type LoginKind, readLogin, tokensIn } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
-import { parseSettings } from '../settings.ts';
+import { readHostSettings } from '../settings.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { brokerProviders } from './providers.ts';
 
@@ -91,9 +91,10 @@ function hostConfig(files: AgentInput['files']): {
   const warnings: string[] = [];
   for (const ending of ['json', 'jsonc']) {
     const [name, text] = [`~/.config/opencode/opencode.${ending}`, files[ending]];
-    const settings = parseSettings(text);
-    if (!settings) warnings.push(`${name} is not valid JSON, so the sandbox does without it.`);
-    else if (Object.keys(settings).some((key) => key !== '$schema')) return { name, text, settings, warnings };
+    const { settings = {}, warning } = readHostSettings(text, name);
+    if (warning) warnings.push(warning);
+    if (Object.keys(settings).some((key) => key !== '$schema'))
+      return { name, text: warning ? prettyJson(settings) : text, settings, warnings };
   }
   return { name: '', settings: {}, warnings };
 }

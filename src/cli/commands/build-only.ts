@@ -2,10 +2,12 @@ import { chooseEngine } from '../../engines/index.ts';
 import type { Context } from '../../host/context.ts';
 import { catchSignals } from '../../host/interruption.ts';
 import { planWithoutWorkspace } from '../../session/planning.ts';
+import { rehearse } from '../dry-run.ts';
 import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
+  if (invocation.flags.has('--dry-run')) return rehearse(context, invocation);
   const options = launchOptions(context, invocation);
   const { plan } = await planWithoutWorkspace(context, options);
   const engine = await chooseEngine(context, plan);

@@ -4,6 +4,7 @@ import { type Check, examine } from '../../session/doctor.ts';
 import { printableLines } from '../../shared/text.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
+import { printJson } from '../output.ts';
 
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
   const workspace = locateWorkspace(context, flags.get('--workspace'));
@@ -11,7 +12,8 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
     ? await (await import('../../self-test/index.ts')).selfTest(context, workspace, catchSignals())
     : await examine(context, workspace);
   const ok = checks.every(({ status }) => status !== 'fail');
-  process.stdout.write(flags.has('--json') ? `${JSON.stringify({ schema_version: 1, ok, checks })}\n` : table(checks));
+  if (flags.has('--json')) printJson(`${JSON.stringify({ schema_version: 1, ok, checks })}\n`);
+  else process.stdout.write(table(checks));
   return ok ? 0 : 1;
 }
 

@@ -5,9 +5,11 @@ import { sandboxDir } from '../../host/home.ts';
 import { callSupervisor } from '../../session/operator-socket.ts';
 import { errorCode, SandyError } from '../../shared/errors.ts';
 import { prettyJson } from '../../shared/json.ts';
+import { printable } from '../../shared/text.ts';
 import { sleep } from '../../shared/waiting.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
+import { printJson } from '../output.ts';
 
 const FOLLOW_MS = 300;
 const HEAD = ['HOST', 'REACHED', 'REFUSED', 'FAILED', 'SENT', 'RECEIVED', 'REASON'];
@@ -25,7 +27,7 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
   }
   if (report.mode === 'off') log.warn('This sandbox has a real network. Only what passes the broker is counted.');
   if (flags.has('--follow')) await follow(ask, flags.has('--json'));
-  else if (flags.has('--json')) process.stdout.write(prettyJson({ ...report, live: live !== undefined }));
+  else if (flags.has('--json')) printJson(prettyJson({ ...report, live: live !== undefined }));
   else {
     if (!live) log.info('No sandbox is running here. This is its last run.');
     process.stdout.write([HEAD, ...report.hosts.map(cells)].map(line).join(''));
@@ -43,7 +45,7 @@ async function follow(ask: () => Promise<EgressReport | undefined>, asJson: bool
   if (!asJson) process.stdout.write(line(HEAD));
   for (let report = await ask(); report && errorCode(failure) !== 'EPIPE'; report = await ask()) {
     const lines = report.hosts.map((row) => (asJson ? `${JSON.stringify(row)}\n` : line(cells(row))));
-    process.stdout.write(lines.filter((text) => !printed.has(text)).join(''));
+    printJson(lines.filter((text) => !printed.has(text)).join(''));
     printed = new Set(lines);
     await sleep(FOLLOW_MS);
   }
@@ -51,7 +53,9 @@ async function follow(ask: () => Promise<EgressReport | undefined>, asJson: bool
 
 function cells(row: HostTraffic): string[] {
   const counts = [row.connections, row.refused, row.failed].map(String);
-  return [`${row.host}:${row.port}`, ...counts, size(row.bytes_sent), size(row.bytes_received), row.reason ?? ''];
+  return [`${row.host}:${row.port}`, ...counts, size(row.bytes_sent), size(row.bytes_received), row.reason ?? ''].map(
+    printable,
+  );
 }
 
 function line([host = '', ...rest]: string[]): string {

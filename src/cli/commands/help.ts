@@ -1,4 +1,5 @@
 import { COMMAND_OPTIONS, COMMANDS, type CommandFlag, type Flag, LAUNCH_COMMANDS, LAUNCH_OPTIONS } from '../flags.ts';
+import { optionsOf, usageOf } from '../usage.ts';
 
 const INTRODUCTION = `sandy runs a coding agent with its permission prompts off, in a sandbox for this project.
 
@@ -6,6 +7,7 @@ Usage:
   sandy [OPTION…] [AGENT ARG…]   Open the agent and resume the last conversation
   sandy -p "PROMPT"              Run one prompt with no terminal interface
 
+sandy --COMMAND --help shows one command with its options.
 Arguments that sandy does not know go to the agent, and so does everything after --.
 -vv shows each step and command, and -vvv the plan too. Settings go in ~/.sandy/config.
 `;
@@ -13,12 +15,22 @@ const COLUMN = 31;
 
 export function report(): string {
   const sections = [
-    section('Launching', LAUNCH_COMMANDS),
+    section(
+      'Launching',
+      LAUNCH_COMMANDS.map((command) => ({ ...command, options: [] })),
+    ),
     section('Options', LAUNCH_OPTIONS),
     section('Other commands', COMMANDS),
     section('Their options', COMMAND_OPTIONS),
   ];
   return [INTRODUCTION, ...sections].join('\n');
+}
+
+export function helpFor(command: CommandFlag): string {
+  const options = optionsOf(command);
+  const parts = [`${usageOf(command)}\n`, `${command.description}.\n`];
+  const bare = options.map(({ name, arg, description }) => ({ name, arg, description }));
+  return [...parts, ...(options.length > 0 ? [section('Options', bare)] : [])].join('\n');
 }
 
 function section(title: string, flags: (Flag & Partial<CommandFlag>)[]): string {

@@ -1,11 +1,13 @@
 import type { Context } from '../../host/context.ts';
 import { joinOrLaunch, launch } from '../../session/launch.ts';
+import { rehearse } from '../dry-run.ts';
 import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';
 import { warnOfSlips } from '../slips.ts';
 import { publishLive } from './publish.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
+  if (invocation.flags.has('--dry-run')) return rehearse(context, invocation);
   if (invocation.flags.has('--publish') && (await publishLive(context, invocation))) return 0;
   warnOfSlips(context, invocation);
   const options = launchOptions(context, invocation);

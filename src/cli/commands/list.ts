@@ -1,4 +1,5 @@
 import type { Context } from '../../host/context.ts';
+import { withBashSessions } from '../../session/background/bash-sessions.ts';
 import { askPanes, lastImage, type Surveyed, survey } from '../../session/upkeep/survey.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { table } from '../../shared/table.ts';
@@ -7,7 +8,9 @@ import { treeSize } from '../../untrusted/index.ts';
 const HEADING = ['WORKSPACE', 'AGENTS', 'ENGINE', 'STATE', 'IDLE', 'SIZE', 'HANDOFFS'];
 
 export async function run(context: Context): Promise<number> {
-  const newestFirst = survey(context.home).sort((a, b) => Number(b.lastUsed?.at ?? 0) - Number(a.lastUsed?.at ?? 0));
+  const newestFirst = (await withBashSessions(context, survey(context.home))).sort(
+    (a, b) => Number(b.lastUsed?.at ?? 0) - Number(a.lastUsed?.at ?? 0),
+  );
   if (newestFirst.length === 0) context.log.info('There are no sandboxes yet. Run sandy in a project to make one.');
   else
     process.stdout.write(

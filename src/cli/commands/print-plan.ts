@@ -3,6 +3,7 @@ import { planLaunch } from '../../session/planning.ts';
 import { prettyJson } from '../../shared/json.ts';
 import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';
+import { printJson } from '../output.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   const { plan, secrets } = await planLaunch(context, {
@@ -12,6 +13,6 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   });
   const { host, guest } = secrets;
   const names = [host, guest.env, ...Object.values(guest.agents).map(({ env }) => env)].flatMap(Object.keys);
-  process.stdout.write(prettyJson({ ...plan, secrets: Object.fromEntries(names.map((name) => [name, '[redacted]'])) }));
+  printJson(prettyJson({ ...plan, secrets: Object.fromEntries(names.map((name) => [name, '[redacted]'])) }));
   return 0;
 }

@@ -7,9 +7,11 @@ import type { Context } from '../../host/context.ts';
 import { askPanes, type Surveyed, survey } from '../../session/upkeep/survey.ts';
 import { namesIn, readText } from '../../shared/files.ts';
 import type { JsonObject } from '../../shared/json.ts';
+import { isOlder } from '../../shared/release.ts';
 import { utcSeconds } from '../../shared/text.ts';
 import { treeSize } from '../../untrusted/index.ts';
 import type { Invocation } from '../flags.ts';
+import { printJson } from '../output.ts';
 
 export async function run(context: Context, { rest }: Invocation): Promise<number> {
   const { home, env } = context;
@@ -24,6 +26,11 @@ export async function run(context: Context, { rest }: Invocation): Promise<numbe
   const surveyed: Surveyed[] = survey(home);
   const sandboxes = surveyed.map((sandbox) => describeSandbox(sandbox, full));
   const { installed_images, ...docker } = await asked;
+  // The bash sandy's container can run with no lock, as after a reboot.
+  const ofBash = new Set(docker.running_containers?.filter(({ daemon }) => daemon).map(({ sandbox }) => sandbox));
+  for (const sandbox of sandboxes)
+    if (sandbox.state === 'stopped' && ofBash.has(sandbox.name) && isOlder(String(sandbox.last_used_version), '1.8.0'))
+      sandbox.state = 'bash';
   const pinned = /^[A-Za-z0-9._-]{1,128}$/.test(env.SANDY_HOST_ID ?? '') ? env.SANDY_HOST_ID : undefined;
   const host = { host_id: pinned ?? (hostname() || null), host_id_source: pinned ? 'env' : 'hostname' };
   const state = {
@@ -35,7 +42,7 @@ export async function run(context: Context, { rest }: Invocation): Promise<numbe
     approvals: approvals(home),
     ...docker,
   };
-  process.stdout.write(`${JSON.stringify(state)}\n`);
+  printJson(`${JSON.stringify(state)}\n`);
   return 0;
 }
 

@@ -39,7 +39,8 @@ async function chosen(context: Context, flags: Invocation['flags']): Promise<str
   const name =
     flags.get('--sandbox') ?? sandboxName(physicalPath(expandTilde(flags.get('--workspace') ?? '.', context.userHome)));
   const names = sandboxNames(context.home);
-  if (!names.includes(name)) {
+  // The sandbox of a workspace such as ~/.dotfiles starts with a dot too, but it ends in a hash.
+  if (!names.includes(name) || (name.startsWith('.') && !NAME_HASH.test(name))) {
     const meant = names.filter((other) => other.replace(NAME_HASH, '') === name);
     throw new SandyError(
       `There is no sandbox named ${name}.`,

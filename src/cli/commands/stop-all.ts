@@ -1,4 +1,5 @@
 import type { Context } from '../../host/context.ts';
+import { bashSessions, removalOf, stopBashSession } from '../../session/background/bash-sessions.ts';
 import { stopBackground } from '../../session/background/stop.ts';
 import { survey } from '../../session/upkeep/survey.ts';
 import { errorMessage } from '../../shared/errors.ts';
@@ -6,15 +7,25 @@ import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
-  const sandboxes = survey(context.home)
-    .filter(({ state }) => state === 'background' || state === 'unsupervised')
-    .map(({ name, workspace }) => ({ name, path: workspace ?? name }));
+  const { own, others } = await bashSessions(context);
+  const sandboxes = [
+    ...survey(context.home)
+      .filter(({ state }) => state === 'background' || state === 'unsupervised')
+      .map(({ name, workspace = name }) => ({
+        name,
+        path: workspace,
+        stop: () => stopBackground(context, { name, path: workspace }),
+      })),
+    ...own.map((it) => ({ name: it.name, path: it.workspace, stop: () => stopBashSession(context, it) })),
+  ];
+  for (const other of others)
+    context.log.warn(`A bash sandy of another SANDY_HOME runs in ${other.workspace}. To end it: ${removalOf(other)}`);
   const items = sandboxes.map(({ name, path }) => `${name}  ${path}`);
   if (!(await confirmPlan(context, invocation, { heading: 'To stop:', items, nothing: 'No background sandbox runs.' })))
     return 0;
   let failures = 0;
   for (const sandbox of sandboxes) {
-    await stopBackground(context, sandbox).catch((error) => {
+    await sandbox.stop().catch((error) => {
       failures++;
       context.log.error(`${sandbox.name}: ${errorMessage(error)}`, error.fix);
     });

@@ -1,5 +1,7 @@
 import type { Context } from '../../host/context.ts';
+import { bashSessions, stopBashSession } from '../../session/background/bash-sessions.ts';
 import { runsInBackground, stopBackground } from '../../session/background/stop.ts';
+import type { Named } from '../../session/workspace-lock.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
@@ -10,7 +12,7 @@ const FAILED = 5;
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
   const workspace = locateWorkspace(context, flags.get('--workspace'));
   const isDry = flags.has('--dry-run');
-  const found = await (isDry ? runsInBackground : stopBackground)(context, workspace).catch((error) => {
+  const found = await stop(context, workspace, isDry).catch((error) => {
     throw new SandyError(
       errorMessage(error),
       error instanceof SandyError ? error.fix : 'Run sandy --stop again.',
@@ -21,4 +23,12 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
     throw new SandyError(`No background sandbox runs in ${workspace.path}.`, 'See sandy --list.', NOT_RUNNING);
   context.log.info(isDry ? `Would stop the background sandbox in ${workspace.path}.` : 'Stopped.');
   return 0;
+}
+
+/** False when there is nothing to stop. */
+async function stop(context: Context, sandbox: Named, isDry: boolean): Promise<boolean> {
+  if (await (isDry ? runsInBackground : stopBackground)(context, sandbox)) return true;
+  const session = (await bashSessions(context)).own.find(({ name }) => name === sandbox.name);
+  if (session && !isDry) await stopBashSession(context, session);
+  return session !== undefined;
 }

@@ -4,17 +4,26 @@ import { type Candidate, idleMinutes, prepareUpdate } from '../../session/backgr
 import { survey } from '../../session/upkeep/survey.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { table } from '../../shared/table.ts';
+import { printable } from '../../shared/text.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 
 type Row = Candidate & { name: string; idle: number | undefined; action: string };
 
+const RESTART = 'restart (stale)';
+
+/** Scripts match the count of sessions, the actions, the dry run's last line and the three totals. */
 export async function run(context: Context, invocation: Invocation): Promise<number> {
-  const minIdle = parseIdleFor(invocation.flags.get('--idle-for'));
+  const { flags } = invocation;
+  const minIdle = parseIdleFor(flags.get('--idle-for'));
   const isIdle = (minutes: number | undefined): boolean => minIdle === 0 || (minutes ?? 0) >= minIdle;
-  const rows = await assess(context, invocation, isIdle);
-  const due = rows.filter(({ action }) => action === 'restart');
+  const only = flags.has('--workspace') ? locateWorkspace(context, flags.get('--workspace')) : undefined;
+  const rows = await assess(context, invocation, only?.name, isIdle);
+  process.stdout.write(
+    `Found ${rows.length} daemon session(s)${only ? ` (scoped to ${printable(only.path)})` : ''}.\n`,
+  );
+  const due = rows.filter(({ action }) => action === RESTART);
   const cells = rows.map(({ name, record, stale, idle, action }) => [
     name,
     record.plan.workspace.path,
@@ -24,14 +33,11 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   ]);
   if (rows.length > 0)
     process.stdout.write(`${table([['SESSION', 'WORKSPACE', 'STALE', 'IDLE(m)', 'ACTION'], ...cells]).join('\n')}\n`);
-  if (
-    !(await confirmPlan(context, invocation, {
-      heading: 'To restart:',
-      items: due.map(({ name }) => name),
-      nothing: 'Nothing to restart.',
-    }))
-  )
-    return 0;
+  const plan = { heading: 'To restart:', items: due.map(({ name }) => name), nothing: 'Nothing to restart.' };
+  const goesAhead = await confirmPlan(context, invocation, plan);
+  if (flags.has('--dry-run'))
+    process.stdout.write(`--dry-run: no sessions restarted (${due.length} restart candidate(s)).\n`);
+  if (!goesAhead) return 0;
 
   let [restarted, failed] = [0, 0];
   for (const { name, restart } of due) {
@@ -45,19 +51,31 @@ export async function run(context: Context, invocation: Invocation): Promise<num
       context.log.error(`${name}: ${errorMessage(error)}`, (error as SandyError).fix);
     }
   }
-  process.stdout.write(`Restarted: ${restarted}  Skipped: ${rows.length - restarted - failed}  Failed: ${failed}\n`);
+  const totals = [`Restarted: ${restarted}`, `Skipped: ${rows.length - restarted - failed}`, `Failed: ${failed}`];
+  // Scripts look for them on one line, and for each on a line of its own.
+  process.stdout.write(`${[totals.join('  '), ...totals].join('\n')}\n`);
   return failed > 0 ? 1 : 0;
 }
 
-async function assess(context: Context, { flags }: Invocation, isIdle: (minutes?: number) => boolean): Promise<Row[]> {
-  const only = flags.has('--workspace') ? locateWorkspace(context, flags.get('--workspace')).name : undefined;
+async function assess(
+  context: Context,
+  { flags }: Invocation,
+  only: string | undefined,
+  isIdle: (minutes?: number) => boolean,
+): Promise<Row[]> {
+  const dry = flags.has('--dry-run');
   const signal = catchSignals();
   const rebuilt = new Set<string>();
   const rows: Row[] = [];
   for (const { name, state, record } of survey(context.home)) {
     if (state !== 'background' || !record || (only && only !== name)) continue;
     const image = JSON.stringify([record.engine, record.plan.image]);
-    const candidate = await prepareUpdate(context, record, flags.has('--rebuild') && !rebuilt.has(image), signal);
+    const candidate = await prepareUpdate(
+      context,
+      record,
+      { rebuild: flags.has('--rebuild') && (dry || !rebuilt.has(image)), dry },
+      signal,
+    );
     rebuilt.add(image);
     const idle = await idleMinutes(context, name);
     const action =
@@ -66,7 +84,7 @@ async function assess(context: Context, { flags }: Invocation, isIdle: (minutes?
         : !candidate.stale
           ? 'skip (current)'
           : isIdle(idle)
-            ? 'restart'
+            ? RESTART
             : 'skip (busy)';
     rows.push({ ...candidate, name, idle, action });
   }

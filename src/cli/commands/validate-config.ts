@@ -10,6 +10,7 @@ import { checkSettings } from '../../session/check-settings.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { expandTilde } from '../../shared/paths.ts';
 import type { Invocation } from '../flags.ts';
+import { printJson } from '../output.ts';
 
 interface Findings {
   errors: string[];
@@ -42,7 +43,7 @@ export function run(context: Context, { flags }: Invocation): number {
     findings.errors.push(`${error.message} ${error.fix}`);
   }
   const report = { schema_version: 1, path, source_tier: isHosts ? 'privileged' : 'passive', ...findings };
-  process.stdout.write(`${JSON.stringify(report)}\n`);
+  printJson(`${JSON.stringify(report)}\n`);
   return findings.errors.length > 0 ? 1 : 0;
 }
 

@@ -78,10 +78,11 @@ async function startAgents(
   { size, intent }: NonNullable<Commission['fresh']>,
   signal: AbortSignal,
 ): Promise<void> {
-  const { home, workspace } = supervisor.plan;
+  const { home, workspace, signIns } = supervisor.plan;
   await supervisor.start(signal);
   await supervisor.openPanes(size);
-  await awaitPrompts(() => supervisor.describe(), signal);
+  const notes = await awaitPrompts(() => supervisor.describe(), signIns, signal);
+  for (const note of notes) supervisor.session.context.log.warn(note);
   saveIntent(home, workspace.name, intent);
 }
 

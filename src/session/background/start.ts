@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { chooseEngine } from '../../engines/index.ts';
 import type { Context } from '../../host/context.ts';
 import { interruption } from '../../host/interruption.ts';
+import { requireWritableHome } from '../../host/writable-home.ts';
 import type { Planned } from '../../plan/index.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { distPath } from '../../shared/release.ts';
@@ -14,7 +15,8 @@ import { terminalSize } from '../terminal.ts';
 import { BusyError, makeWay } from '../workspace-lock.ts';
 import type { Commission, Progress } from './daemon.ts';
 import { readIntent, restoreSettings, settingsIn } from './intent.ts';
-import { awaitPrompts } from './readiness.ts';
+import { awaitPrompts, type Describe } from './readiness.ts';
+import { argsForRestart } from './restart-arguments.ts';
 import { settledStatus } from './status.ts';
 import { fetchSecrets } from './successor-secrets.ts';
 
@@ -24,9 +26,12 @@ export async function startInBackground(context: Context, asked: LaunchOptions, 
   for (;;) {
     await revive(context, workspace, signal, { unlessDown: true });
     if ((await settledStatus(context, workspace, signal))?.background) {
-      await awaitPrompts(async () => (await settledStatus(context, workspace, signal))?.description, signal);
+      const describe: Describe = async () => (await settledStatus(context, workspace, signal))?.description;
+      const signIns = runState(context.home, workspace.name).record?.plan.signIns ?? {};
+      for (const note of await awaitPrompts(describe, signIns, signal)) context.log.warn(note);
       return false;
     }
+    requireWritableHome(context.home);
     try {
       await makeWay(context, workspace);
     } catch (error) {
@@ -96,11 +101,9 @@ function asBefore({ env, home, log }: Context, options: LaunchOptions): LaunchOp
   log.info(
     'Starting the agents, arguments and settings that were running before. After sandy --stop they are forgotten.',
   );
-  return {
-    ...options,
-    settings: [...intent.settings, ...settings],
-    request: { ...request, agentArgs: intent.agentArgs },
-  };
+  const agentArgs = argsForRestart(intent);
+  if (agentArgs.length < intent.agentArgs.length) log.info('The prompt of the first --start is not run again.');
+  return { ...options, settings: [...intent.settings, ...settings], request: { ...request, agentArgs } };
 }
 
 async function detach(

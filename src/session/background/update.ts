@@ -11,6 +11,7 @@ import type { RunRecord } from '../run-record.ts';
 import { updateImage } from '../updates/update-image.ts';
 import { askPanes } from '../upkeep/survey.ts';
 import { readIntent, restoreSettings, saveIntent } from './intent.ts';
+import { argsForRestart } from './restart-arguments.ts';
 import { startPlanned } from './start.ts';
 import { stopBackground } from './stop.ts';
 
@@ -25,10 +26,11 @@ export interface Candidate {
   restart(): Promise<void>;
 }
 
+/** A `dry` run looks nothing up and builds nothing, so it finds only the updates that sandy already knows of. */
 export async function prepareUpdate(
   base: Context,
   record: RunRecord,
-  rebuild: boolean,
+  { rebuild, dry }: { rebuild: boolean; dry: boolean },
   signal: AbortSignal,
 ): Promise<Candidate> {
   const { workspace, guest } = record.plan;
@@ -41,7 +43,8 @@ export async function prepareUpdate(
   };
   const intent = readIntent(base.home, workspace.name) ?? { settings: [agents], agentArgs: [] };
   restoreSettings(context.env, intent);
-  const request = { command: { kind: 'panes' as const }, agentArgs: intent.agentArgs, newSession: false, daemon: true };
+  const agentArgs = argsForRestart(intent);
+  const request = { command: { kind: 'panes' as const }, agentArgs, newSession: false, daemon: true };
   const options: LaunchOptions = { workspace, request, settings: intent.settings, rebuild: false };
   const restart = async (): Promise<void> => {
     await stopBackground(context, workspace);
@@ -53,17 +56,19 @@ export async function prepareUpdate(
       throw new SandyError('Another sandy took the workspace.', 'See sandy --list.');
   };
   try {
-    let { plan } = await planLaunch(context, { ...options, rebuild });
+    let { plan } = await planLaunch(context, { ...options, rebuild, preview: dry });
     const engine = engineNamed(context, record.engine);
+    const isStale = async (): Promise<boolean> =>
+      guestOf(plan) !== guestOf(record.plan) || engine.isStale(record.plan, plan);
+    if (dry) {
+      const stale = rebuild || (await engine.workToPrepare(plan.image)) !== 'nothing' || (await isStale());
+      return { record, restart, stale };
+    }
     const job = { name: workspace.name, sandboxDir: plan.sandboxDir, engine: engine.name, image: plan.image };
     if (rebuild) recordVersions(plan.sandboxDir, { versions: unpinned(plan.image) });
     else if (await updateImage(context, job, FRESH_MS)) ({ plan } = await planLaunch(context, options));
     await engine.prepare(plan.image, { effort: rebuild ? 'rebuild' : 'check', signal });
-    return {
-      record,
-      restart,
-      stale: guestOf(plan) !== guestOf(record.plan) || (await engine.isStale(record.plan, plan)),
-    };
+    return { record, restart, stale: await isStale() };
   } catch (error) {
     signal.throwIfAborted();
     base.log.warn(`${workspace.name} is left as it is: ${errorMessage(error)}`);

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -5,7 +6,7 @@ import { shellWord } from '../../../src/shared/text.ts';
 import { DOCKER, NATIVE, on } from '../../lab/engines.ts';
 import { SANDY, until, world } from '../../lab/index.ts';
 import { inside } from '../handoff/kit.ts';
-import { AGENTS, CLAUDE, MODELS, openAgent, submit } from './kit.ts';
+import { AGENTS, CLAUDE, MODELS, openAgent, pressEnterUntil, submit } from './kit.ts';
 
 test('--agent all reaches four labelled prompts, and one exit leaves the rest', { timeout: 180_000 }, async () => {
   const w = on(DOCKER, world({ env: MODELS }));
@@ -78,16 +79,37 @@ test('colour, mouse, clipboard and notifications pass through, with an unknown T
   await until(() => missing().length === 0, { describe: () => JSON.stringify(missing()) });
 });
 
-test('--start fails at once when an agent waits at its sign-in dialog', async () => {
+test('--start leaves agents that have no credentials at their sign-in, and says so', async () => {
   const w = on(
     NATIVE,
     world({ env: { OPENAI_API_KEY: undefined, GEMINI_API_KEY: undefined, XAI_API_KEY: undefined } }),
   );
-  for (const agent of ['codex', 'gemini', 'grok']) {
-    const cwd = w.workspace(agent);
-    w.defer(() => w.sandy(['--stop'], { cwd }));
-    const { code, stderr } = await w.sandy(['--start', '--agent', agent], { cwd });
-    expect(code, agent).not.toBe(0);
-    expect(stderr).toMatch(/has no credentials.*waiting at a dialog/s);
-  }
+  const cwd = w.workspace('app');
+  w.defer(() => w.sandy(['--stop'], { cwd }));
+  const { code, stderr } = await w.sandy(['--start', '--agent', 'codex,gemini,grok'], { cwd });
+  expect([code, stderr.match(/\w+(?= waits for a sign-in)/g)], stderr).toEqual([0, ['codex', 'gemini', 'grok']]);
+  expect((await w.sandy(['--start'], { cwd })).code).toBe(0);
+});
+
+test('/login shows only a link that ends in a code, and the code signs Claude in', async () => {
+  const w = on(NATIVE, world({ env: { ANTHROPIC_API_KEY: undefined } }));
+  const exchanges = [];
+  await w.host('platform.claude.com').serve(async (request, response) => {
+    if (request.url?.endsWith('/oauth/token'))
+      exchanges.push(JSON.parse(String(Buffer.concat(await request.toArray()))));
+    const token = { access_token: 'dummy-access', refresh_token: 'dummy-refresh', expires_in: 3600 };
+    response.setHeader('content-type', 'application/json');
+    response.end(JSON.stringify({ ...token, scope: 'user:inference user:profile' }));
+  });
+  const terminal = await openAgent(w, w.workspace('app'), CLAUDE);
+  await submit(terminal, '/login', () => terminal.screen().includes('Select login method'));
+  terminal.press('Enter');
+  await terminal.waitFor(/Paste code here/);
+  const link = terminal.screen().replace(/\s/g, '');
+  expect(link).not.toMatch(/localhost|\[sandy\]/);
+  terminal.type('the-code#the-state');
+  await pressEnterUntil(terminal, () => exchanges.length > 0);
+  expect(exchanges[0]).toMatchObject({ code: 'the-code', redirect_uri: expect.not.stringContaining('localhost') });
+  expect(link).toContain(createHash('sha256').update(exchanges[0].code_verifier).digest('base64url'));
+  await terminal.waitFor(/Login successful/);
 });

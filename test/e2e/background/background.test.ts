@@ -9,6 +9,7 @@ import {
   NATIVE,
   on,
   PODMAN,
+  runThenReport,
   type Setup,
   type Terminal,
   until,
@@ -75,6 +76,44 @@ test('attach gives 0 when the agent ends, and the sandbox goes with it', async (
   await say(terminal, '/exit');
   expect(await terminal.exited()).toBe(0);
   expect(await leftovers(w)).toEqual([]);
+});
+
+test('a prompt runs once, or is said not to have run, and a stray word stops nothing', async () => {
+  const { w, cwd, sandy } = project(NATIVE);
+  const model = await w.model(() => ({ text: 'Done with it' }));
+  await sandy('--start', '--verbose', 'first task', '--name', 'kept');
+  await model.waitForTurn(/first task/);
+  expect(await sandy('--start', 'second task')).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("was not run: 'second task'"),
+  });
+  expect(await sandy('--stop', '../other')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('sandy --stop --workspace ../other'),
+  });
+  await killSupervisor(w, cwd);
+
+  expect((await sandy('--start')).stderr).toContain('is not run again');
+  expect((await sandy(...AGENT)).stdout).toMatch(/ --verbose --name kept $/);
+  expect(model.heard('second task')).toBe(false);
+});
+
+test('a detach from a foreground agent in mid-turn asks first, and no goes back to it', async () => {
+  const { w, cwd } = project(NATIVE);
+  await w.model(
+    runThenReport('touch began; for i in $(seq 600); do [ -e go ] && break; sleep 0.1; done; echo $((6 * 7))th'),
+  );
+  const terminal = w.terminal([], { cwd });
+  await say(terminal, 'work');
+  await until(() => existsSync(join(cwd, 'began')));
+  terminal.press('C-b', 'd');
+  await terminal.waitFor(/A turn of claude is not finished[\s\S]*\[y\/N\]/);
+  terminal.press('Enter');
+  w.write('app/go', '');
+  await terminal.waitFor(/42th[\s\S]*for \d+s/);
+  terminal.press('C-b', 'd');
+  await terminal.waitFor(/Detaching has ended the sandbox/);
+  expect([await terminal.exited(), await leftovers(w)]).toEqual([0, []]);
 });
 
 describe('--start fails quickly, and leaves nothing,', () => {
@@ -222,6 +261,10 @@ test('--update-sessions restarts only what is stale and idle, as it was started;
   expect((await sandy('--update-sessions', '--yes', '--idle-for', '60')).stdout).toMatch(
     /skip \(busy\)[\s\S]*Nothing to restart/,
   );
+  expect((await sandy('--update-sessions', '--dry-run', '--rebuild', '--workspace', cwd)).stdout).toMatch(
+    /^Found 1 daemon session\(s\) \(scoped to .*restart \(stale\).*no sessions restarted \(1 restart candidate/s,
+  );
+  expect(await docker('image', 'inspect', '--format', '{{.Id}}', before.image)).toBe(newer);
   expect([
     (await sandy('--update-sessions', '--dry-run')).code,
     (await sandy('--update-sessions')).code,
@@ -229,7 +272,7 @@ test('--update-sessions restarts only what is stale and idle, as it was started;
   ]).toEqual([0, 1, 1]);
   expect((await mine()).id).toBe(before.id);
   expect((await sandy('--update-sessions', '--yes', '--workspace', cwd)).stdout).toContain(
-    'Restarted: 1  Skipped: 0  Failed: 0',
+    'Restarted: 1  Skipped: 0  Failed: 0\nRestarted: 1\nSkipped: 0\nFailed: 0\n',
   );
   expect(await mine()).toMatchObject({ image_stale: false, updated_at: expect.stringMatching(/Z$/) });
   expect((await sandy(...AGENT)).stdout).toContain('--name original');

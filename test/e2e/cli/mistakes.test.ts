@@ -1,6 +1,8 @@
 // What a newcomer is likely to type. Each answer must hold the way on.
+import { chmodSync, existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { NATIVE, on, world } from '../../lab/index.ts';
+import { NATIVE, NATIVE_USER, on, SANDY, world } from '../../lab/index.ts';
 import { PEER } from '../peer/kit.ts';
 
 test.each([
@@ -13,7 +15,7 @@ test.each([
   ['--approve 6f1c', 'sandy --handoffs --approve ID'],
   ['--handoffs approve 6f1c', '[--approve ID]'],
   ['--list --json', 'use sandy --print-state'],
-  ['--dry-run --exec true', 'runs for real'],
+  ['--validate-config', '[sandy] ERROR: --validate-config requires a path'],
   ['--exec sudo-like apt install jq', '.sandy/Dockerfile'],
 ])('sandy %s', async (typed, wayOn) => {
   const w = on(NATIVE, world());
@@ -37,4 +39,62 @@ test.each([
     code: 2,
     stderr: expect.stringContaining(wayOn),
   });
+});
+
+test("--help after a command is that command's", async () => {
+  const w = world();
+  expect(await w.sandy(['--handoffs', '--help'])).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^Usage: sandy --handoffs .*--approve ID/),
+  });
+  const { stdout } = await w.run([...PEER, 'handoff', 'wait', '--help']);
+  expect([stdout.includes('handoff wait --correlation-id'), stdout.includes('handoff watch')]).toEqual([true, false]);
+});
+
+test('--dry-run runs nothing and writes nothing', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app');
+  const model = await w.model(() => ({ text: 'Ran' }));
+  for (const args of [['-p', 'go'], ['--exec', 'touch', 'ran'], ['--start', 'go'], ['--build-only', '--rebuild'], []]) {
+    expect(await w.sandy(['--dry-run', ...args], { cwd })).toMatchObject({
+      code: 0,
+      stdout: '',
+      stderr: expect.stringContaining('Dry run: would'),
+    });
+  }
+  expect([model.requests, readdirSync(cwd), readdirSync(w.sandyHome)]).toEqual([[], [], ['agents']]);
+});
+
+test('--remove-sandbox spares a hidden folder that is no sandbox', async () => {
+  const w = world();
+  const remove = async (name: string) => {
+    const file = w.write(join(w.sandyHome, 'sandboxes', name, 'file'), '');
+    return [(await w.sandy(['--remove-sandbox', '--sandbox', name, '--yes'])).code, existsSync(file)];
+  };
+  expect([await remove('.hidden'), await remove('.dotfiles-f8b90a55')]).toEqual([
+    [1, true],
+    [0, false],
+  ]);
+});
+
+test('a SANDY_HOME on a read-only disk is named', async () => {
+  const w = on(NATIVE, world());
+  const script = 'mount --bind -o ro "$SANDY_HOME" "$SANDY_HOME" && "$@" --start; "$@" --exec true';
+  const { code, stderr } = await w.run(['unshare', '--mount', 'sh', '-c', script, 'sh', ...SANDY], {
+    cwd: w.workspace('app'),
+  });
+  expect([code, stderr.match(/SANDY_HOME \(.*\) is not writable/g)?.length]).toEqual([1, 2]);
+});
+
+test('a config that its user may not read stops the launch', async () => {
+  const w = on(NATIVE_USER, world());
+  const cwd = w.workspace('app', { files: { '.sandy/config': 'SANDY_EGRESS_STRICT=1\n' } });
+  for (const closed of ['.sandy/config', '.sandy']) {
+    chmodSync(join(cwd, closed), 0);
+    expect(await w.sandy(['--exec', 'true'], { cwd })).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`${cwd}/.sandy/config is not readable`),
+    });
+    chmodSync(join(cwd, closed), 0o755);
+  }
 });

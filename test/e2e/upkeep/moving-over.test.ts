@@ -36,6 +36,7 @@ test.each([false, true])(
       approved,
     ]);
     expect(existsSync(join(folder, 'settings.json'))).toBe(false);
+    expect(readdirSync(join(folder, 'handoff')).sort()).toEqual(['inbox', 'outbox']);
   },
 );
 
@@ -102,8 +103,10 @@ test('a likely duplicate is named, and a namesake elsewhere is not', async () =>
   const cwd = w.workspace('app');
   const namesake = bashSandbox(w, w.workspace('other/app'));
   w.write(join(w.sandyHome, 'sandboxes/App-00000000/claude/x'), '');
+  w.write(join(w.sandyHome, 'sandboxes/link-11111111/WORKSPACE.json'), JSON.stringify({ workspace_path: cwd }));
   const { stderr } = await w.sandy(['--exec', 'true'], { cwd });
   expect(stderr).toContain('App-00000000 may be a duplicate');
+  expect(stderr).toContain('link-11111111 may be a duplicate');
   expect(stderr).not.toContain(namesake.name);
 });
 
@@ -122,4 +125,40 @@ test("a live bash sandy's lock is respected by every command, and a dead one's i
   bash.child.stdin.end();
   expect((await bash.done).code).toBe(0);
   expect((await w.sandy(['--exec', 'true'], { cwd })).code).toBe(0);
+});
+
+test("the bash sandy's daemons are listed and stopped, with or without a supervisor, and another home's is named", async () => {
+  const w = on(DOCKER, world());
+  const docker = async (...args: string[]) => (await w.run(['docker', ...args])).stdout.trim();
+  const daemon = async (name: string, workspace: string, pid: number) => {
+    const labels = { daemon: true, session: name, workspace_path: workspace, daemon_pid: pid };
+    const flags = Object.entries(labels).flatMap(([key, value]) => ['--label', `sandy.${key}=${value}`]);
+    const common = ['run', '--detach', '--init', '--network', 'none', '--name', `sandy-${name}`];
+    await docker(...common, ...flags, w.env.SANDY_BASE_IMAGE, 'sleep', '120');
+    w.defer(() => docker('rm', '--force', `sandy-${name}`));
+  };
+  const [supervisor, bystander] = [w.spawnProgram(['cat']), w.spawnProgram(['cat'])];
+  const [held, rebooted] = [w.workspace('held'), w.workspace('rebooted')];
+  const { name } = bashSandbox(w, held);
+  w.write(join(w.sandyHome, `sandboxes/.${name}.lock/pid`), `${supervisor.pid}\n`);
+  await Promise.all([
+    daemon(name, held, supervisor.pid),
+    daemon(bashSandbox(w, rebooted).name, rebooted, bystander.pid),
+    daemon('far-22222222', '/far', bystander.pid),
+  ]);
+  const running = () => docker('ps', '--filter', 'name=sandy-(held|rebooted|far)-', '--format', '{{.Names}}');
+
+  expect((await w.sandy(['--list'])).stdout.match(/bash sandy/g)).toHaveLength(2);
+  expect(JSON.parse((await w.sandy(['--print-state', 'light'])).stdout).sandboxes).toMatchObject([
+    { state: 'bash' },
+    { state: 'bash' },
+  ]);
+  expect((await w.sandy(['--stop', '--dry-run'], { cwd: rebooted })).code).toBe(0);
+  expect((await running()).split('\n')).toHaveLength(3);
+  const { stdout, stderr } = await w.sandy(['--stop-all', '--yes']);
+  expect(stdout).toContain('Stopped: 2. Failed: 0.');
+  expect([await running(), (await supervisor.done).code]).toEqual(['sandy-far-22222222', 143]);
+  await w.run(['sh', '-c', /runs in \/far\. To end it: (.*)/.exec(stderr)?.[1] ?? '']);
+  bystander.child.stdin.end();
+  expect([await running(), (await bystander.done).code]).toEqual(['', 0]);
 });

@@ -1,9 +1,10 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { splitPrompt } from '../../../src/agents/arguments.ts';
+import { hostSeeds } from '../../../src/agents/claude/host-seeds.ts';
 import { keychainLogin, signIn } from '../../../src/agents/claude/sign-in.ts';
 import { inside as codex } from '../../../src/agents/codex/inside.ts';
 import { writeNoteBlock, writeSkills } from '../../../src/agents/common/instructions.ts';
@@ -11,6 +12,8 @@ import { pasteNotice } from '../../../src/agents/common/paste.ts';
 import { JSON_SETTINGS, layered } from '../../../src/agents/common/settings-file.ts';
 import { TOML_SETTINGS } from '../../../src/agents/common/toml.ts';
 import { gemini } from '../../../src/agents/gemini/index.ts';
+import { agentNamed } from '../../../src/agents/index.ts';
+import { withoutPrompt } from '../../../src/agents/prompt.ts';
 import { MACOS } from '../../../src/shared/platform.ts';
 
 function folder() {
@@ -131,4 +134,56 @@ test.for([
 ])('Codex with skipPermissions %s and %j also gets %j', ([skipPermissions, args, added]) => {
   const argv = codex.command({ args, options: { skipPermissions } }, 'interactive');
   expect(argv).toEqual(['codex', '--no-daemon', ...added, ...args]);
+});
+
+test.for([
+  ['claude', 'PROMPT --model m', '--model m'],
+  ['claude', '--name n --verbose PROMPT', '--name n --verbose'],
+  ['claude', '--model=m PROMPT', '--model=m'],
+  ['claude', '--add-dir a b -- PROMPT', '--add-dir a b'],
+  ['claude', '--unheard-of value --resume id PROMPT', '--unheard-of value --resume id'],
+  ['codex', '-c a=b --search PROMPT', '-c a=b --search'],
+  ['codex', 'resume id PROMPT', 'resume id'],
+  ['codex', 'resume --last PROMPT', 'resume --last'],
+  ['gemini', '-i PROMPT -m m', '-m m'],
+  ['gemini', '--prompt-interactive=PROMPT -y PROMPT', '-y'],
+  ['grok', '-c PROMPT', '-c'],
+])('%s %s restarts as %s', ([agent, args, rest]) => {
+  expect(withoutPrompt(args.split(' '), agentNamed(agent).promptSyntax).join(' ')).toBe(rest);
+});
+
+test('wherever a prompt stands among whole options, only it is taken out', () => {
+  const syntax = agentNamed('claude').promptSyntax;
+  const options = fc.array(fc.constantFrom(['--verbose'], ['--model', 'm'], ['--name', 'two words'], ['--effort=low']));
+  fc.assert(
+    fc.property(options, fc.stringMatching(/^[^-]/), options, (before, prompt, after) => {
+      expect(withoutPrompt([...before.flat(), prompt, ...after.flat()], syntax)).toEqual([...before, ...after].flat());
+    }),
+    { seed: 3 },
+  );
+});
+
+test("the host's settings lose nothing to a missing comma, wherever it is missing", () => {
+  const settings = { model: 'm', n: 1, permissions: { deny: ['Read(.env)', 'Bash(a, b)'], allow: [] }, on: true };
+  const text = JSON.stringify(settings, null, 2);
+  const commas = [...text.matchAll(/,\n/g)];
+  expect(commas).toHaveLength(5);
+  for (const { index } of commas) {
+    const { seeds, warnings } = hostSeeds({ files: { settings: text.slice(0, index) + text.slice(index + 1) } });
+    expect([JSON.parse(seeds.settings), warnings]).toEqual([settings, [expect.stringContaining('lacks a comma')]]);
+  }
+  expect(hostSeeds({ files: { settings: text.slice(0, 60) } }).warnings[0]).toContain('is not valid JSON');
+});
+
+test('Codex loses the model that the bash sandy seeded, and keeps one that is chosen afterwards', async () => {
+  const home = folder();
+  const config = join(home, '.codex/config.toml');
+  const seed = () => codex.seed({ home, workspace: '/w', note: '', skills: [], env: {} });
+  mkdirSync(dirname(config));
+  writeFileSync(config, 'model = "gpt-5.4"\nsandbox_mode = "danger-full-access"\n');
+  await seed();
+  expect(readFileSync(config, 'utf8')).not.toContain('gpt-5.4');
+  writeFileSync(config, `model = "gpt-5.4"\n${readFileSync(config, 'utf8')}`);
+  await seed();
+  expect(readFileSync(config, 'utf8')).toContain('gpt-5.4');
 });

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseArguments } from '../../../src/cli/arguments.ts';
+import { COMMANDS, LAUNCH_COMMANDS } from '../../../src/cli/flags.ts';
 
 function parse(...args: string[]) {
   const { flags, rest, exec, command } = parseArguments(args);
@@ -31,9 +32,45 @@ test.each([
   [['--agent='], 'needs a value'],
   [['--exec'], 'needs a command'],
   [['--doctor', '--jsno'], 'does not take --jsno'],
+  [['--stop', '../other'], '--stop does not take ../other'],
+  [['--stop', '--', 'other'], '--stop does not take other'],
+  [['--stop', '--agent', 'codex'], '--stop does not take --agent'],
+  [['--start', '--stop'], '--start does not take --stop'],
+  [['--attach', '--dry-run'], '--attach does not take --dry-run'],
+  [['--prune-orphans', '--dry-run'], 'does not take --dry-run'],
+  [['--idle-for', '5'], 'A launch does not take --idle-for'],
+  [['--print-state', 'light', 'more'], 'does not take more'],
+  [['-v', '-p', 'hi'], '--version does not take -p'],
+  [['--stop', '--workspace', 'a', '--workspace', 'b'], '--workspace is given twice'],
+  [['--handoffs', '--approve', 'a', '--approve=b'], '--approve is given twice'],
 ])('%j is refused', (args, message) => {
   expect(() => parseArguments(args)).toThrow(message);
 });
+
+test.each([
+  '--stop --yes --workspace w -vv',
+  '--gc -vv',
+  '--print-state light --json',
+  '--workspace w --print-schema',
+  '--agent claude --agent codex',
+  '--print-plan --start a prompt',
+])('%s is taken', (line) => expect(() => parse(...line.split(' '))).not.toThrow());
+
+test.each([...LAUNCH_COMMANDS, ...COMMANDS].filter(({ name }) => name !== '--help'))(
+  '$name has help of its own, and refuses a word that it has no use for',
+  async ({ name, arg, operands, options = [] }) => {
+    for (const args of [
+      [name, '--help'],
+      ['--workspace', 'w', name, '-h'],
+      ['--help', name],
+    ]) {
+      const help = (await parseArguments(args).command.load()).report();
+      expect(help.split('\n')[0]).toMatch(new RegExp(`^Usage: sandy .*${name}`));
+      for (const option of options) expect(help).toContain(`\n  ${option}`);
+    }
+    if (!operands) expect(() => parse(name, ...(arg ? ['value'] : []), 'stray')).toThrow(`${name} does not take stray`);
+  },
+);
 
 test('nothing after -- or --exec is ever read as a flag', () => {
   const word = fc.oneof(

@@ -76,8 +76,6 @@ test('a glob for one name matches what it matches in bash', () => {
   const script = samples.map(
     ([glob, name]) => `r=false; for g in ${glob}; do [[ ${name} == $g ]] && r=true; done; echo $r`,
   );
-  const ours = samples.map(
-    ([glob, name]) => `${hideMatcher(KEYS.SANDY_HIDE.type.parse(glob, '/home/me'))(name)}\n`,
-  );
+  const ours = samples.map(([glob, name]) => `${hideMatcher(KEYS.SANDY_HIDE.type.parse(glob, '/home/me'))(name)}\n`);
   expect(ours.join('')).toBe(execFileSync('bash', ['-f'], { input: script.join('\n'), encoding: 'utf8', env: {} }));
 });

@@ -1,0 +1,23 @@
+import type { Context } from '../host/context.ts';
+import { planLaunch } from '../session/planning.ts';
+import { shellWord } from '../shared/text.ts';
+import type { Invocation } from './flags.ts';
+import { launchOptions } from './launch-options.ts';
+import { warnOfSlips } from './slips.ts';
+
+/** `--dry-run` for a launch: checks the settings as the launch would, and says what it would do. */
+export async function rehearse(context: Context, invocation: Invocation): Promise<number> {
+  warnOfSlips(context, invocation);
+  const options = launchOptions(context, invocation);
+  const { plan } = await planLaunch(context, { ...options, ask: undefined, preview: true });
+  const { command, guest, workspace } = plan;
+  const agents = guest.agents.slice(0, command.kind === 'headless' ? 1 : undefined).map(({ name }) => name);
+  const words = command.kind === 'exec' ? command.argv : [agents.join(','), ...invocation.rest];
+  const action = invocation.flags.has('--build-only')
+    ? `build or install what ${agents.join(',')} needs for`
+    : `run ${words.map(shellWord).join(' ')} ${plan.daemon ? 'in the background, ' : ''}in the sandbox of`;
+  context.log.info(
+    `Dry run: would ${action} ${workspace.path}.\nNothing ran. sandy --print-plan shows the whole plan.`,
+  );
+  return 0;
+}
