@@ -14,6 +14,7 @@ const EXCEPTIONS = [
   ['host/system-packages.ts', /'bwrap' \? 'bubblewrap'/],
   ['session/doctor.ts', /^ {2}tmux: '.*'/],
   // The host's own agents read these paths, whichever agent the sandbox runs.
+  ['workspace/host-tools.ts', ANY],
   ['workspace/protected-paths.ts', /'[\w./-]+'/g],
   // Released spellings, which choose nothing.
   ['shared/layout.ts', /^export const (FIXED_HOME|SANDBOX_USER|HOST_ALIAS) .*/],

@@ -6,6 +6,7 @@ import type { Problem, Setting } from './file.ts';
 import { type Config, isKeyName, KEY_NAMES, KEYS, type Key, type KeyName } from './keys.ts';
 import { loosens } from './loosening.ts';
 import { nearest } from './nearest.ts';
+import { lostRestrictions } from './restrictions.ts';
 import { judgeApprovals } from './settings-approval.ts';
 import { hostFiles, readConfigFiles, workspaceFiles } from './sources.ts';
 
@@ -29,7 +30,8 @@ export function hostConfig(context: Context): Config {
 }
 
 export function readSources(context: Context, workspace?: string, files?: string[]): Sources {
-  const hostFile = readConfigFiles(hostFiles(context));
+  const [found, lost] = [readConfigFiles(hostFiles(context)), lostRestrictions(context)];
+  const hostFile = { settings: [...lost.settings, ...found.settings], problems: [...lost.problems, ...found.problems] };
   const ownFile = readConfigFiles(files ?? (workspace ? workspaceFiles(context, workspace) : []), workspace);
   const env = environment(context);
   const applies = ({ name }: Setting): boolean =>

@@ -2,7 +2,7 @@
 // both are the agent's to arrange, so they are checked and made here first.
 import { appendFileSync, lstatSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import type { BindMount, Mount, Plan } from '../plan/types.ts';
+import type { BindMount, Mount, Plan, RunPlace } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { holderOf, isWithin } from '../shared/paths.ts';
@@ -62,7 +62,7 @@ export function recordStub(plan: Plan, path: string): void {
 }
 
 /** Once the sandbox has stopped: removes the mount points made in the user's folders, if still empty. Names them. */
-export function removeStubs(plan: Plan): string[] {
+export function removeStubs(plan: RunPlace): string[] {
   const stubs = readText(stubList(plan))?.split('\0').filter(Boolean) ?? [];
   return stubs.reverse().filter((path) => {
     const found = statAt(path);
@@ -71,7 +71,7 @@ export function removeStubs(plan: Plan): string[] {
   });
 }
 
-function stubList({ runDir }: Plan): string {
+function stubList({ runDir }: RunPlace): string {
   return join(runDir, 'stubs');
 }
 

@@ -1,7 +1,8 @@
 import type { Duplex } from 'node:stream';
-import type { ImagePlan, Plan } from '../plan/types.ts';
+import type { ImagePlan, Plan, RunPlace } from '../plan/types.ts';
 import type { CgroupCounts } from '../shared/cgroup-events.ts';
 import type { SandyError } from '../shared/errors.ts';
+import type { Protection } from '../workspace/watch/mount-watch.ts';
 
 /** Carries out plans. Nothing outside `engines/` knows which one runs. */
 export interface Engine {
@@ -30,7 +31,9 @@ export interface Engine {
    * For the holder of the lock: removes what an earlier run left, and asks afresh what `prepare` takes on trust.
    * Throws if the engine is down.
    */
-  recover(plan: Plan): Promise<void>;
+  recover(plan: Plan | RunPlace): Promise<void>;
+  /** After a crash: when the sandbox ended, if the engine can tell. */
+  endedAt?(place: RunPlace): number | undefined;
 }
 
 /** From the quickest to the slowest. */
@@ -71,6 +74,8 @@ export interface RunningSandbox {
   ranOutOfMemory(): Promise<boolean>;
   /** Only where the guest cannot see its own cgroup. */
   cgroupCounts?(): CgroupCounts;
+  /** Mounts a path inside onto itself, or covers it. Only an engine that can do that to a live sandbox has this. */
+  remount?(target: string, protection: Protection, isFolder: boolean): boolean;
   /** Takes away a real network, if it has one. If that fails, the sandbox is ended. */
   cutNetwork(): Promise<void>;
   /** Ends it by force if it still runs, and removes all that `start` made. */

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
 import type { Config } from '../config/keys.ts';
 import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
@@ -19,6 +19,7 @@ import { MAX_OVERLAY, type Overlay, wasSynced } from '../workspace/overlays.ts';
 import type { Placement } from '../workspace/placement.ts';
 import { OVERLAYS, protectedPaths } from '../workspace/protected-paths.ts';
 import { type Scan, scanTree } from '../workspace/scan.ts';
+import { ToolFinder } from '../workspace/tool-files.ts';
 import { isMadeInside } from '../workspace/venv.ts';
 import { type GitFacts, gitFacts } from './git.ts';
 import { type Gatekeeper, gatherShares } from './shares.ts';
@@ -74,6 +75,7 @@ export async function protectionFacts(
     for (const root of added.filter((it) => statAt(it)?.kind === 'folder')) list.protect(root, path, 'report');
     for (const root of targets) list.protect(root, path);
   }
+  protectToolFiles(list, scans, [workspace.path, ...added]);
   protectSettings(list, context, workspace, scans);
   protectSandy(list);
   // The broker reads these while the sandbox runs, and trusts them with the real keys.
@@ -98,6 +100,18 @@ export async function protectionFacts(
     worktreeRecord: worktreeRecord(workspace),
     warnings: list.warnings,
   };
+}
+
+/** Adds the read-only names that are patterns, which only a scan can find, and notes what the watch starts from. */
+function protectToolFiles(list: GuardList, scans: Scan[], tops: string[]): void {
+  const ignoresCase = scans.some((scan) => scan.ignoresCase);
+  const toolEntries = [...new Set(scans.flatMap((scan) => scan.toolEntries))];
+  const finder = ToolFinder.forDisk(ignoresCase);
+  for (const entry of toolEntries.filter((it) => tops.includes(dirname(it)))) {
+    for (const { base, path, isPattern, kind } of finder.pathsAt(entry))
+      if (kind === 'readOnly' && isPattern) list.protect(base, relative(base, path), 'report');
+  }
+  Object.assign(list.guards, { toolEntries, ignoresCase });
 }
 
 /** Its secrets are hidden as the workspace's are. Where a writable folder holds it, it is a guard like any other. */

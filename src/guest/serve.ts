@@ -11,6 +11,7 @@ import { failedConnection } from './network/likely-ports.ts';
 import { lastOutput } from './process.ts';
 import type { Sandbox } from './sandbox.ts';
 import { setUp } from './set-up.ts';
+import { meetsSameMount } from './spellings.ts';
 import { adaptToImage } from './user-settings.ts';
 import { doChores } from './workshop/index.ts';
 
@@ -58,6 +59,7 @@ export async function main(): Promise<number> {
     notify: async ({ agent, text }) => (await notices()).notify(await sandbox(), agent, text),
     openPorts: (ports) => network.openPorts(ports).then(() => ({})),
     dialPort: ({ port, stream }) => network.dialPort(port, stream).then(() => ({})),
+    compareSpellings: ({ pairs }) => ({ same: pairs.map((pair) => meetsSameMount(...pair)) }),
     aptSources: () => ({ urls: aptSources() }),
     doChores: async ({ interactive }) => ({ warnings: await doChores(await sandbox(), interactive) }),
     async diagnose({ failed }) {

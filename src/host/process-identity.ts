@@ -28,6 +28,11 @@ export function ranAt(pid: number, timeMs: number): boolean {
   return birth !== undefined && birth.timeMs <= timeMs + 2000;
 }
 
+/** `undefined` where the kernel publishes none. */
+export function bootId(): string | undefined {
+  return unless(['ENOENT'], () => readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim());
+}
+
 function birthOf(pid: number): { mark: string; timeMs: number } | undefined {
   if (!Number.isInteger(pid) || pid < 1) return undefined;
   return PLATFORM.hasProcfs ? linuxBirth(pid) : psBirth(pid);
@@ -38,8 +43,7 @@ function linuxBirth(pid: number): ReturnType<typeof birthOf> {
   const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
   if (!fields || fields[0] === 'Z' || fields[0] === 'X') return undefined;
   const ticks = Number(fields[19]);
-  const boot = readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim();
-  return { mark: `${boot}+${ticks}`, timeMs: Date.now() - (uptime() - ticks / TICKS_PER_SECOND) * 1000 };
+  return { mark: `${bootId()}+${ticks}`, timeMs: Date.now() - (uptime() - ticks / TICKS_PER_SECOND) * 1000 };
 }
 
 function psBirth(pid: number): ReturnType<typeof birthOf> {

@@ -90,6 +90,8 @@ export interface Orders {
   openPorts(request: { ports: number[]; hostPorts: number[] }): Nothing;
   /** Dial back with a connection to this port of the sandbox. */
   dialPort(request: { port: number; stream: string }): Nothing;
+  /** For each path and another spelling of it: whether both meet the same mount. */
+  compareSpellings(request: { pairs: [string, string][] }): { same: boolean[] };
   aptSources(request: Nothing): { urls: string[] };
   /** The set-up that needs the network. `interactive` adds the agents' own. */
   doChores(request: { interactive: boolean }): { warnings: string[] };

@@ -56,6 +56,9 @@ export interface Plan {
   guest: GuestPlan;
 }
 
+/** Where a run is. It can be known even when the plan is lost. */
+export type RunPlace = Pick<Plan, 'workspace' | 'home' | 'sandboxDir' | 'runDir'>;
+
 /** `panes` is the agents in tmux. `headless` is the first agent alone, with no terminal interface. */
 export type LaunchCommand = { kind: 'panes' } | { kind: 'headless' } | { kind: 'exec'; argv: string[] };
 

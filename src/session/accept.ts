@@ -1,15 +1,19 @@
 // Shows and takes the changes to protected files.
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import type { Context } from '../host/context.ts';
-import { cacheDir } from '../host/home.ts';
+import { cacheDir, sandboxDir } from '../host/home.ts';
 import { SandyError } from '../shared/errors.ts';
 import { makeFolder, removeTree } from '../shared/files.ts';
 import { isWithin } from '../shared/paths.ts';
 import { shellWord } from '../shared/text.ts';
 import { type Content, contentAt, fingerprint, putContent, SYMLINK_MODE } from '../untrusted/content.ts';
 import { type PendingChange, type Places, settlePlaces } from '../workspace/pending.ts';
+import { itemsAside, restorations } from '../workspace/set-aside.ts';
+import { callSupervisor } from './operator-socket.ts';
+import { sandboxNames } from './records.ts';
+import type { Named } from './workspace-lock.ts';
 
 /** What accepting one change would do. */
 export interface Proposal {
@@ -29,12 +33,36 @@ export function propose(context: Context, change: PendingChange): Proposal {
   return { change, result, remark, applies, patch: patchOf(context, change.current, result) };
 }
 
+/** What the guards have set aside in this workspace or for it. A worktree's sandbox guards the main repository too. */
+export function changesSetAside({ home }: Context, { name, path }: Named): PendingChange[] {
+  const items = sandboxNames(home).flatMap((other) =>
+    itemsAside(sandboxDir(home, other)).filter((item) => other === name || isWithin(path, item.path)),
+  );
+  return restorations(items.sort((a, b) => a.atMs - b.atMs));
+}
+
+/** Restores what was set aside. A live sandbox's supervisor does the writing, so that its guards let the result be. */
+export async function restoreProposals({ home }: Context, proposals: Proposal[]): Promise<{ isLive: boolean }> {
+  const ownerOf = ({ change }: Proposal): string => basename(dirname(dirname(change.setAside?.files[0] ?? '')));
+  const all = inOrder(proposals);
+  let isLive = false;
+  for (const name of new Set(all.map(ownerOf))) {
+    const own = all.filter((proposal) => ownerOf(proposal) === name);
+    const changes = own.map(({ change, result }) => ({
+      path: change.path,
+      mode: result?.mode,
+      base64: result?.bytes.toString('base64'),
+    }));
+    if (await callSupervisor(home, name, 'restore', { changes })) isLive = true;
+    else for (const { change, result } of own) putContent('/', change.path.slice(1), result, 'stopped');
+    for (const file of own.flatMap(({ change }) => change.setAside?.files ?? [])) removeTree(file);
+  }
+  return { isLive };
+}
+
 /** For the holder of the lock. If it is cut off, the files that it has written count as accepted. */
 export async function takeProposals(context: Context, places: Places, proposals: Proposal[]): Promise<void> {
-  const stale = proposals.find(({ change }) => fingerprint(contentAt(change.path)) !== fingerprint(change.current));
-  if (stale) throw new SandyError(`${stale.change.path} has changed meanwhile.`, 'Run sandy --accept again.');
-  // Removals first, since a file can take the place of a directory.
-  for (const { change, result } of proposals.toSorted((a, b) => Number(!!a.result) - Number(!!b.result))) {
+  for (const { change, result } of inOrder(proposals)) {
     const root = [...places.workTrees].filter((it) => isWithin(it, change.path)).sort()[0] ?? '/';
     if (fingerprint(result) !== fingerprint(change.current))
       putContent(root, change.path.slice(root.length).replace(/^\//, ''), result, 'stopped');
@@ -47,11 +75,22 @@ export async function takeProposals(context: Context, places: Places, proposals:
   );
 }
 
+/** Removals first, since a file can take the place of a directory. Throws if a file has changed since it was shown. */
+function inOrder(proposals: Proposal[]): Proposal[] {
+  const stale = proposals.find(({ change }) => fingerprint(contentAt(change.path)) !== fingerprint(change.current));
+  if (stale) throw new SandyError(`${stale.change.path} has changed meanwhile.`, 'Run sandy --accept again.');
+  return proposals.toSorted((a, b) => Number(!!a.result) - Number(!!b.result));
+}
+
 function outcomeOf(
   context: Context,
   change: PendingChange,
 ): Pick<Proposal, 'result' | 'remark'> & { applies?: boolean } {
-  const { path, current, wanted, editedFrom, filter } = change;
+  const { path, current, wanted, editedFrom, filter, setAside } = change;
+  if (setAside) {
+    const discard = `rm ${setAside.files.map(shellWord).join(' ')}`;
+    return { result: wanted, remark: `Set aside, since the agent may have written it. To discard it: ${discard}` };
+  }
   const byHand = `git checkout --ignore-skip-worktree-bits -- ${shellWord(path)}`;
   if (filter)
     return { result: current, applies: false, remark: `It needs the filter ${filter}. To take it, run: ${byHand}` };

@@ -1,13 +1,11 @@
 // Why a command ended badly, where the cause lies outside the command.
-import { statfsSync } from 'node:fs';
 import type { Engine, RunningSandbox } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
+import { isNearlyFull } from '../host/reserve.ts';
 import type { Plan } from '../plan/types.ts';
-import { ifExists, SandyError } from '../shared/errors.ts';
+import { SandyError } from '../shared/errors.ts';
 import { within } from '../shared/waiting.ts';
 import { OUT_OF_MEMORY } from './limit-reports.ts';
-
-const NEARLY_FULL_BYTES = 256 << 10;
 
 /** Passes a status on, after naming any such cause. With no status at all, throws. */
 export async function explainEnding(
@@ -33,10 +31,7 @@ export async function diagnose(
   killed: boolean,
   limitsMet: string[],
 ): Promise<string | undefined> {
-  const full = [plan.workspace.path, plan.sandboxDir].find((folder) => {
-    const disk = ifExists(() => statfsSync(folder));
-    return disk && disk.blocks > 0 && disk.bavail * disk.bsize < NEARLY_FULL_BYTES;
-  });
+  const full = [plan.workspace.path, plan.sandboxDir].find(isNearlyFull);
   if (full)
     return `The disk that holds ${full} is full. Free some space; sandy --gc reclaims what sandy no longer needs.`;
   if (limitsMet.length > 0) return limitsMet.join('\n');

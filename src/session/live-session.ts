@@ -25,6 +25,12 @@ export class LiveSession implements Session {
   readonly finalTasks: (() => void | Promise<void>)[] = [];
   readonly suspects: (() => string | undefined)[] = [];
   readonly cutOff = new AbortController();
+  /** Its reason is the text for the operator. */
+  readonly ending = new AbortController();
+  readonly firstTasks: (() => Promise<void>)[] = [];
+  standing: Session['standing'];
+  checkWorkspace: Session['checkWorkspace'] = () => undefined;
+  remount: Session['remount'] = () => false;
   adopted = false;
   /** tmux is running, so there is a status bar. */
   hasPanes = false;
@@ -61,6 +67,15 @@ export class LiveSession implements Session {
       if (!called) listener();
       called = true;
     });
+  }
+
+  beforeFirstCommand(task: () => Promise<void>): void {
+    this.firstTasks.push(task);
+  }
+
+  end(reason: string): void {
+    this.cutOff.abort();
+    this.ending.abort(reason);
   }
 
   afterStop(task: () => void | Promise<void>): void {

@@ -1,8 +1,10 @@
 import { join } from 'node:path';
+import { noteRestrictions } from '../config/restrictions.ts';
 import { recordEngine } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
+import { keepReserve } from '../host/reserve.ts';
 import type { Plan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import { makeFolder, readRecord } from '../shared/files.ts';
@@ -25,6 +27,8 @@ export function openSandbox(context: Context, plan: Plan, engine: Engine): void 
   recordLaunch(plan);
   // A relay of the user's own may put files there before the folders are ever mounted.
   for (const name of [INBOX, OUTBOX]) makeFolder(join(plan.sandboxDir, 'handoff', name));
+  noteRestrictions(context);
+  keepReserve(context.home);
 }
 
 function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {

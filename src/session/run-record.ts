@@ -1,9 +1,11 @@
 import { join } from 'node:path';
+import * as v from 'valibot';
 import { lockDir, runDir } from '../host/home.ts';
 import { type Holder, lockHolder } from '../host/lock.ts';
 import type { Plan } from '../plan/types.ts';
-import { readText, replaceFile } from '../shared/files.ts';
-import { parseObject } from '../shared/json.ts';
+import { replaceSynced } from '../shared/durable.ts';
+import { readIfIntact } from '../shared/stored-json.ts';
+import { GuardsSchema } from '../workspace/guards.ts';
 
 /** What a successor needs to take a run over or clean up after it. It is there from before the start to after the end. */
 export interface RunRecord {
@@ -14,6 +16,41 @@ export interface RunRecord {
   plan: Plan;
 }
 
+const Strings = v.array(v.string());
+/** It checks all that carries policy or says where the run is. The rest of a plan passes as it is. */
+const RecordSchema = v.object({
+  format: v.literal(1),
+  engine: v.string(),
+  hasPanes: v.boolean(),
+  plan: v.looseObject({
+    workspace: v.looseObject({ path: v.string(), name: v.string() }),
+    home: v.string(),
+    sandboxDir: v.string(),
+    runDir: v.string(),
+    launchedAt: v.string(),
+    daemon: v.boolean(),
+    mounts: v.array(v.looseObject({ kind: v.picklist(['bind', 'tmpfs', 'file']), target: v.string() })),
+    guards: GuardsSchema,
+    network: v.looseObject({
+      mode: v.picklist(['permissive', 'strict', 'off']),
+      builtIn: Strings,
+      allow: Strings,
+      lan: Strings,
+      hostPorts: v.array(v.object({ port: v.number(), host: v.string() })),
+      sshAgent: v.boolean(),
+      github: v.optional(v.object({ scope: v.picklist(['workspace', 'all']), remotes: Strings })),
+    }),
+    broker: v.array(v.looseObject({ secret: v.string(), upstream: v.string() })),
+    admitted: v.optional(v.object({ brokered: v.boolean(), variables: Strings })),
+    guest: v.looseObject({
+      env: v.record(v.string(), v.string()),
+      agents: v.array(v.looseObject({ name: v.string() })),
+    }),
+  }),
+});
+
+export const RUN_RECORD = 'run.json';
+
 /** A workspace's sandbox as the disk shows it. A record with no live holder is what a crash left. */
 export interface RunState {
   holder: Holder | undefined;
@@ -21,13 +58,18 @@ export interface RunState {
 }
 
 export function writeRunRecord(record: Omit<RunRecord, 'format'>): void {
-  replaceFile(join(record.plan.runDir, 'run.json'), JSON.stringify({ format: 1, ...record }));
+  replaceSynced(join(record.plan.runDir, RUN_RECORD), JSON.stringify({ format: 1, ...record }));
 }
 
 export function readRunRecord(home: string, name: string): RunRecord | undefined {
-  const record = parseObject(readText(join(runDir(home, name), 'run.json'))) as RunRecord | undefined;
+  const record = intactRunRecord(home, name);
   // A SANDY_HOME that was copied or moved brings along records of runs that are not its own.
-  return record?.format === 1 && record.plan.runDir === runDir(home, name) ? record : undefined;
+  return record?.plan.runDir === runDir(home, name) ? record : undefined;
+}
+
+/** Whoever's it is. */
+export function intactRunRecord(home: string, name: string): RunRecord | undefined {
+  return readIfIntact(join(runDir(home, name), RUN_RECORD), RecordSchema) as RunRecord | undefined;
 }
 
 export function runState(home: string, name: string): RunState {

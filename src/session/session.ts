@@ -2,8 +2,10 @@ import type { Duplex } from 'node:stream';
 import type { Context } from '../host/context.ts';
 import type { HostEnd } from '../link/host-end.ts';
 import type { NoticeResult } from '../link/protocol.ts';
-import type { Plan, Secrets } from '../plan/types.ts';
+import type { Plan, RunPlace, Secrets } from '../plan/types.ts';
 import type { JsonObject } from '../shared/json.ts';
+import type { Protection } from '../workspace/watch/mount-watch.ts';
+import type { Standing } from '../workspace/watch/roots.ts';
 
 /** What a supervisor offers to its services. */
 export interface Session {
@@ -17,6 +19,18 @@ export interface Session {
   adopted: boolean;
   /** Aborting it ends all the sandbox's traffic, for the rest of the run. */
   cutOff: AbortController;
+  /** Once the sandbox has stopped: what its guards applied to in the end. */
+  standing?: Standing;
+  /** Aborted by `end`. */
+  ending: AbortController;
+  /** Ends the sandbox at once, and tells the operator why. */
+  end(reason: string): void;
+  /** Runs before a request counts the sandbox as live, and may `end` it. */
+  checkWorkspace(): void;
+  /** Mounts a path of the live sandbox onto itself, or covers it. False where the engine cannot. */
+  remount(target: string, protection: Protection, isFolder: boolean): boolean;
+  /** Runs once the first guest is set up. Nothing else starts inside until it is done, and an error ends the launch. */
+  beforeFirstCommand(task: () => Promise<void>): void;
   /** Answers an operator's command, as sent by `callSupervisor`. */
   onRequest(name: string, handler: RequestHandler): void;
   /** Runs each time a guest has connected and is set up. */
@@ -50,4 +64,13 @@ export type Response = JsonObject & { stream?: Duplex };
 export type Service = (session: Session) => void | Promise<void>;
 
 /** Runs under the lock once a crashed run's sandbox has been ended, while its `runDir` is still there. */
-export type CrashTask = (context: Context, plan: Plan) => void | Promise<void>;
+export type CrashTask = (context: Context, place: RunPlace, aftermath: Aftermath) => void | Promise<void>;
+
+/** What could be learnt about a crashed run. */
+export interface Aftermath {
+  /** Absent when there is nothing to sweep. */
+  standing: Standing | undefined;
+  /** When its sandbox ended at the latest, if that is known. */
+  endedMs: number | undefined;
+  hadVenvOverlay: boolean;
+}

@@ -56,6 +56,8 @@ export class Supervisor {
     this.limits = new LimitReports(plan);
     this.session.link.onGuest(() => this.setUpGuest());
     this.session.cutOff.signal.addEventListener('abort', () => this.cutNetwork());
+    this.session.ending.signal.addEventListener('abort', () => this.endNow());
+    this.session.remount = (...request) => this.sandbox?.remount?.(...request) ?? false;
     this.session.onRequest('run', ({ command }) => this.runJoined(command as Command));
     this.session.onRequest('describe', async () => ({ description: await this.describe() }));
     this.session.onRequest('diagnose', async ({ killed }) => ({ cause: await this.diagnose(killed === true) }));
@@ -122,11 +124,18 @@ export class Supervisor {
 
   async diagnose(killed: boolean): Promise<string | undefined> {
     const { plan, engine, sandbox } = this;
+    if (this.isEnding()) return String(this.session.ending.signal.reason);
     const claim = await this.askGuest(true);
     const cause = await diagnose({ plan, engine, sandbox }, killed, this.limits.sinceLastFailure());
     if (cause || killed) return cause;
     const suspected = this.session.suspects.map((suspect) => suspect()).find(Boolean);
     return suspected ?? explainClosedPort(plan, claim?.failedConnection);
+  }
+
+  /** True once a service has ended the sandbox, which may take a moment. */
+  isEnding(): boolean {
+    if (!this.stopping) this.session.checkWorkspace();
+    return this.session.ending.signal.aborted;
   }
 
   /** Waits for a guest that has crashed to be back. False if it is not. */
@@ -195,6 +204,7 @@ export class Supervisor {
       return outcome;
     }
     if (outcome instanceof Error) throw outcome;
+    for (const task of this.session.firstTasks) await task();
     this.operator = await serveOperator(home, workspace.name, this.session.handlers);
     if (this.plan.command.kind === 'panes') {
       this.limitsTimer = setInterval(() => void this.warnOfLimits(), LIMITS_INTERVAL_MS).unref();
@@ -213,6 +223,13 @@ export class Supervisor {
   private async warnOfLimits(): Promise<void> {
     await this.askGuest(false);
     for (const text of this.limits.untold()) this.session.warn(text);
+  }
+
+  /** The guest is given no time, since the agent may control it. */
+  private endNow(): void {
+    this.firstSetUp.promise
+      .then(() => (this.stopping ? undefined : this.sandbox?.remove()))
+      .catch((error) => this.session.alarm(`The sandbox could not be ended: ${errorMessage(error)}`));
   }
 
   /** The gateway cuts its own traffic. A real network does not pass it. */
@@ -251,7 +268,7 @@ export class Supervisor {
   }
 
   private async runJoined(command: Command): Promise<{ started: boolean; stream?: Duplex }> {
-    if (!(await this.reconnected())) return { started: false };
+    if (this.isEnding() || !(await this.reconnected())) return { started: false };
     const stream = await this.run(command).catch((error) => {
       if (!this.stopping) throw error;
     });

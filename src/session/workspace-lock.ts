@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs';
 import { hostConfig } from '../config/load.ts';
 import type { Context } from '../host/context.ts';
-import { lockDir, runDir } from '../host/home.ts';
-import { type Holder, type Lock, tryLock } from '../host/lock.ts';
+import { lockDir, runDir, runsDir } from '../host/home.ts';
+import { type Holder, type Lock, lockHolder, tryLock } from '../host/lock.ts';
 import { SandyError } from '../shared/errors.ts';
+import { namesIn } from '../shared/files.ts';
+import { hasIdentity, storedBaseline } from '../workspace/watch/baseline.ts';
 import { showUnread } from './background/journal.ts';
 import { clearLeftovers, outlivesSupervisor } from './leftovers.ts';
 import { readRunRecord, runState } from './run-record.ts';
@@ -44,6 +46,7 @@ export async function makeWay(context: Context, sandbox: Named): Promise<void> {
   const { holder, record } = runState(context.home, sandbox.name);
   if (holder?.alive) throw new BusyError(context, sandbox, holder);
   showUnread(context, sandbox.name);
+  await clearUnderOldNames(context, sandbox);
   if (!existsSync(runDir(context.home, sandbox.name))) return;
   const leaving = !['auto', record?.engine].includes(hostConfig(context).SANDY_ENGINE);
   const lock = await lockWorkspace(context, sandbox);
@@ -55,8 +58,19 @@ export async function makeWay(context: Context, sandbox: Named): Promise<void> {
         'Give it a new one with sandy --attach or sandy --start, or end it with sandy --stop.',
       );
     }
-    await clearLeftovers(context, sandbox.name, { leaving });
+    await clearLeftovers(context, sandbox.name, { leaving, here: sandbox.path });
   } finally {
     lock.release();
+  }
+}
+
+/** A workspace that was moved after a crash has a new sandbox, and still holds what the old one's agent left. */
+async function clearUnderOldNames(context: Context, { name, path }: Named): Promise<void> {
+  const { home } = context;
+  for (const other of namesIn(runsDir(home)).filter((it) => it !== name && !lockHolder(lockDir(home, it))?.alive)) {
+    const oldPath = readRunRecord(home, other)?.plan.workspace.path;
+    if (!oldPath || !hasIdentity(path, storedBaseline(runDir(home, other))?.roots?.[oldPath])) continue;
+    const lock = await lockWorkspace(context, { name: other, path: oldPath });
+    await clearLeftovers(context, other, { here: path }).finally(() => lock.release());
   }
 }

@@ -1,4 +1,4 @@
-import { lstatSync, readlinkSync } from 'node:fs';
+import { lstatSync, readlinkSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { unless } from '../shared/errors.ts';
 import { type EntryKind, kindOf } from './inspect.ts';
@@ -26,6 +26,12 @@ const OUT_OF_REACH = [
   'EINVAL',
   'ERR_INVALID_ARG_VALUE',
 ];
+
+/** Changes whenever what `path` leads to does, since no process can set a ctime. It opens nothing. */
+export function stampAt(path: string): string | undefined {
+  const stats = unless(OUT_OF_REACH, () => statSync(path, { throwIfNoEntry: false }));
+  return stats && `${stats.ino}:${stats.ctimeMs}:${stats.size}`;
+}
 
 /** Where the system would take `path` from the link-free folder `from`. It opens nothing, and the answer is a hint. */
 export function follow(from: string, path: string): Destination {

@@ -16,7 +16,7 @@ export {
 } from './change.ts';
 export { readTree } from './contents.ts';
 export { type PathProblem, UntrustedPathError } from './error.ts';
-export { type Destination, follow, MAX_PATH_LENGTH } from './follow.ts';
+export { type Destination, follow, MAX_PATH_LENGTH, stampAt } from './follow.ts';
 export {
   type Entry,
   type EntryKind,

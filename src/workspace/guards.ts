@@ -1,37 +1,45 @@
 import { dirname, join, relative } from 'node:path';
+import * as v from 'valibot';
 import { isWithin } from '../shared/paths.ts';
 import { entriesAt } from '../untrusted/absolute.ts';
 import { type Destination, follow, walk } from '../untrusted/index.ts';
 import { hideMatcher } from './hide.ts';
-import type { Overlay } from './overlays.ts';
+import { OverlaySchema } from './overlays.ts';
 
 /** What a path is to the host: a git `config`, something that git `runs`, or only worth a `report`. */
-export type Role = 'config' | 'runs' | 'report';
+const RoleSchema = v.picklist(['config', 'runs', 'report']);
+export type Role = v.InferOutput<typeof RoleSchema>;
+
+const Paths = v.array(v.string());
 
 /** What keeps the agent from the host's own programs. Every path is the host's, absolute and free of links. */
-export interface Guards {
+export const GuardsSchema = v.object({
   /** What the sandbox can write. */
-  roots: string[];
-  readOnly: { path: string; role: Role }[];
-  masked: { path: string; kind: 'file' | 'folder' }[];
+  roots: Paths,
+  readOnly: v.array(v.object({ path: v.string(), role: RoleSchema })),
+  masked: v.array(v.object({ path: v.string(), kind: v.picklist(['file', 'folder']) })),
   /** `.sandy` folders, of which the sandbox sees a copy. */
-  copied: string[];
+  copied: Paths,
   /** Folders that may not be renamed. */
-  pinned: string[];
+  pinned: Paths,
   /** No mount can cover these two kinds, so they are watched. */
-  absent: { path: string; role: Role }[];
-  links: { path: string; text: string }[];
+  absent: v.array(v.object({ path: v.string(), role: RoleSchema })),
+  links: v.array(v.object({ path: v.string(), text: v.string() })),
   /** The repositories that were there at launch. Those in `bareFolders` may have come with a clone. */
-  gitFolders: string[];
-  bareFolders: string[];
-  workTrees: string[];
+  gitFolders: Paths,
+  bareFolders: Paths,
+  workTrees: Paths,
   /** Values of `core.hooksPath` that mean another folder in each work tree. */
-  relativeHooks: string[];
-  /** These two are missing from the run records of earlier releases. */
-  overlays?: Overlay[];
+  relativeHooks: Paths,
+  /** The rest are missing from the run records of earlier releases. */
+  overlays: v.optional(v.array(OverlaySchema)),
   /** Protected folders that `SANDY_WRITABLE` has opened for part of their content, with the names that they held. */
-  opened?: { path: string; names: string[] }[];
-}
+  opened: v.optional(v.array(v.object({ path: v.string(), names: Paths }))),
+  /** Entries whose names begin a pattern of a host tool's. */
+  toolEntries: v.optional(Paths),
+  ignoresCase: v.optional(v.boolean()),
+});
+export type Guards = v.InferOutput<typeof GuardsSchema>;
 
 /** Collects guards, following each path as the host's programs would. */
 export class GuardList {
@@ -58,8 +66,8 @@ export class GuardList {
   /** Makes a path read-only, with whatever it links to. With `role`, it is also watched for if it is missing. */
   protect(from: string, name: string, role?: Role): void {
     if (this.isFreed(join(name.startsWith('/') ? '/' : from, name))) return;
-    const { path, kind, links } = follow(from, name);
-    if (kind !== 'folder' || links.length > 0 || !this.isPartlyFreed(path)) {
+    const { path, kind, links = [] } = this.writable.length > 0 ? follow(from, name) : {};
+    if (!path || kind !== 'folder' || links.length > 0 || !this.isPartlyFreed(path)) {
       this.protectAlways(from, name, role);
       return;
     }

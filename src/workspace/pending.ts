@@ -33,6 +33,8 @@ export interface PendingChange {
   editedFrom?: { content: Content | undefined };
   /** The git filter that makes its content, which sandy will not run. */
   filter?: string;
+  /** Set when it restores what a guard took from `path`, with the files that store it. */
+  setAside?: { path: string; files: string[] };
 }
 
 const PlacesSchema = v.object({

@@ -1,29 +1,15 @@
-// What a program on the host reads or runs without being asked to. Paths are relative to a work tree.
+// The read-only paths that have a fixed name, relative to the workspace.
+import { HOST_TOOLS, WORKFLOWS } from './host-tools.ts';
 
-// biome-ignore format: grouped by who reads them
-export const PROTECTED_FILES = [
-  '.bashrc', '.bash_profile', '.zshrc', '.zprofile', '.profile',
-  '.gitconfig', '.ripgreprc', '.mcp.json', '.envrc',
-  '.tool-versions', '.mise.toml', '.nvmrc', '.node-version', '.python-version', '.ruby-version',
-  '.npmrc', '.yarnrc', '.yarnrc.yml', '.pypirc', '.netrc',
-  '.pre-commit-config.yaml', '.claude/settings.json', '.claude/settings.local.json',
-];
+const NAMES = HOST_TOOLS.flatMap(({ readOnly = [] }) => readOnly).filter((name) => !name.includes('*'));
+
+export const PROTECTED_FILES = NAMES.filter((name) => !name.endsWith('/'));
 
 export const PROTECTED_GIT_FILES = ['.git/config', '.gitmodules'];
 
-export const WORKFLOWS = '.github/workflows';
-
 export function protectedFolders(allowWorkflowEdit: boolean): string[] {
-  const always = [
-    '.git/hooks',
-    '.git/info',
-    '.vscode',
-    '.idea',
-    '.circleci',
-    '.devcontainer',
-    '.sandy',
-    '.claude/hooks',
-  ];
+  const ofTools = NAMES.filter((name) => name.endsWith('/')).map((name) => name.slice(0, -1));
+  const always = ['.git/hooks', '.git/info', '.sandy', ...ofTools.filter((name) => name !== WORKFLOWS)];
   return allowWorkflowEdit ? always : [...always, WORKFLOWS];
 }
 

@@ -2,6 +2,8 @@ import { join, relative } from 'node:path';
 import { walk } from '../untrusted/index.ts';
 import { isDotGit, isGitFolder, isHead } from './git/folders.ts';
 import { hideMatcher } from './hide.ts';
+import { foldName, ignoresCase } from './spellings.ts';
+import { ToolFinder } from './tool-files.ts';
 
 /** Absolute paths, from one pass over a tree. */
 export interface Scan {
@@ -12,6 +14,9 @@ export interface Scan {
   /** Each `.sandy`, since a folder below may be a workspace too. */
   settingsFolders: string[];
   hidden: string[];
+  /** Entries whose names begin a pattern of a host tool's. */
+  toolEntries: string[];
+  ignoresCase: boolean;
 }
 
 export const KERNEL_FOLDERS = ['/proc', '/sys', '/dev'];
@@ -22,8 +27,12 @@ export function isPackageFolder(name: string): boolean {
 }
 
 export function scanTree(root: string, { home, hide }: { home: string; hide: string[] }): Scan {
-  const scan: Scan = { links: [], workTrees: [], bareFolders: [], settingsFolders: [], hidden: [] };
-  const isHidden = hide.length > 0 ? hideMatcher(hide) : undefined;
+  const lists = { links: [], workTrees: [], bareFolders: [], settingsFolders: [], hidden: [], toolEntries: [] };
+  const scan: Scan = { ...lists, ignoresCase: ignoresCase(root) };
+  // A name with an accent may be stored composed or not, whatever the user typed.
+  const fold = scan.ignoresCase ? foldName : (name: string): string => name.normalize('NFC');
+  const isHidden = hide.length > 0 ? hideMatcher(hide.map(fold)) : undefined;
+  const tools = ToolFinder.forDisk(scan.ignoresCase);
   const closed = new Set([home, ...KERNEL_FOLDERS]);
   const enters = (name: string, parent: string): boolean =>
     !isDotGit(name) && !isPackageFolder(name) && !closed.has(parent === '/' ? `/${name}` : `${parent}/${name}`);
@@ -33,11 +42,12 @@ export function scanTree(root: string, { home, hide }: { home: string; hide: str
       const { name } = entry;
       // Also when it is hidden, or a workspace's SANDY_HIDE could free the hooks and includes that it names.
       if (isDotGit(name)) scan.workTrees.push(folder);
-      if (isHidden?.(below + name)) {
+      if (tools.begins(name)) scan.toolEntries.push(join(folder, name));
+      if (isHidden?.(fold(below + name))) {
         scan.hidden.push(join(folder, name));
         closed.add(join(folder, name));
       } else if (isDotGit(name)) continue;
-      else if (name === '.sandy') scan.settingsFolders.push(join(folder, name));
+      else if (name.length === 6 && fold(name) === '.sandy') scan.settingsFolders.push(join(folder, name));
       else if (isHead(entry) && isGitFolder(folder)) scan.bareFolders.push(folder);
       else if (entry.isSymbolicLink() && !isPackageFolder(name)) scan.links.push(join(folder, name));
     }

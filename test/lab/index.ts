@@ -1,4 +1,5 @@
 // The test kit. CONTRIBUTING.md shows how it is used.
+export { caselessDisk, smallDisk } from './disks.ts';
 export {
   DOCKER,
   ENGINES,

@@ -3,7 +3,7 @@ import { basename, dirname, join, relative, resolve } from 'node:path';
 import { type Context, physicalPath } from '../../host/context.ts';
 import { lockDir, runDir, sandboxDir } from '../../host/home.ts';
 import { lockHolder } from '../../host/lock.ts';
-import { type Proposal, propose, takeProposals } from '../../session/accept.ts';
+import { changesSetAside, type Proposal, propose, restoreProposals, takeProposals } from '../../session/accept.ts';
 import { lockWorkspace, makeWay } from '../../session/workspace-lock.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
@@ -25,7 +25,9 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   const workspace = locateWorkspace(context, invocation.flags.get('--workspace') ?? nearestWorkspace(context));
   const places = (): Places => savedPlaces(sandboxDir(context.home, workspace.name), workspace.path);
   if (invocation.flags.has('--dry-run')) return review(context, invocation, workspace, places());
-  if (lockHolder(lockDir(context.home, workspace.name))?.alive) {
+  if (isRunning(context, workspace)) {
+    // What was set aside can be restored at once. The rest waits.
+    if (changesSetAside(context, workspace).length > 0) return review(context, invocation, workspace, undefined);
     throw new SandyError(
       `A sandbox is running in ${workspace.path}, and replacing a protected file would end its protection.`,
       'End the sandbox first. To look now, add --dry-run.',
@@ -42,6 +44,10 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   }
 }
 
+function isRunning(context: Context, workspace: Workspace): boolean {
+  return lockHolder(lockDir(context.home, workspace.name))?.alive === true;
+}
+
 /** As git finds its repository: the current folder, or the nearest one above it that has a sandbox. */
 function nearestWorkspace(context: Context): string | undefined {
   for (let folder = locateWorkspace(context, undefined).path; folder !== '/'; folder = dirname(folder))
@@ -49,9 +55,16 @@ function nearestWorkspace(context: Context): string | undefined {
   return undefined;
 }
 
-async function review(context: Context, invocation: Invocation, workspace: Workspace, places: Places): Promise<number> {
+async function review(
+  context: Context,
+  invocation: Invocation,
+  workspace: Workspace,
+  places: Places | undefined,
+): Promise<number> {
   const mayRun = invocation.flags.has('--dry-run') && existsSync(runDir(context.home, workspace.name));
-  const pending = pendingChanges(context.env, places, mayRun ? 'running' : 'stopped');
+  const aside = changesSetAside(context, workspace);
+  const held = places ? pendingChanges(context.env, places, mayRun ? 'running' : 'stopped') : [];
+  const pending = [...aside, ...held.filter(({ path }) => !aside.some((it) => it.path === path))];
   const tops = invocation.rest.map((given) => {
     const typed = resolve(invocation.flags.has('--workspace') ? workspace.path : '.', given);
     // The last name stays as it is, since a protected path can be a symlink.
@@ -60,7 +73,11 @@ async function review(context: Context, invocation: Invocation, workspace: Works
     throw new SandyError(`No change waits at ${printable(given)}.`, 'sandy --accept --dry-run shows those that do.');
   });
   const proposals = pending
-    .filter(({ path }) => tops.length === 0 || tops.some((top) => isWithin(top, path)))
+    // A directory that was set aside comes back whole.
+    .filter(
+      ({ path, setAside }) =>
+        tops.length === 0 || tops.some((top) => isWithin(top, path) || (setAside && isWithin(setAside.path, top))),
+    )
     .map((change) => propose(context, change));
   const title = ({ change }: Proposal): string => `${statusLetter(change)} ${relative(workspace.path, change.path)}`;
   for (const proposal of proposals) {
@@ -75,7 +92,17 @@ async function review(context: Context, invocation: Invocation, workspace: Works
     nothing: proposals.length > 0 ? 'sandy can take none of these.' : 'No change to a protected file waits.',
   };
   if (await confirmPlan(context, invocation, plan)) {
-    await takeProposals(context, places, taken);
+    const { isLive } = await restoreProposals(
+      context,
+      taken.filter(({ change }) => change.setAside),
+    );
+    if (places)
+      await takeProposals(
+        context,
+        places,
+        taken.filter(({ change }) => !change.setAside),
+      );
+    if (isLive) context.log.warn('Restart the sandbox to protect the hooks and files that these name.');
     process.stdout.write(`Accepted ${taken.length} ${taken.length === 1 ? 'change' : 'changes'}.\n`);
   }
   return taken.length === proposals.length || invocation.flags.has('--dry-run') ? 0 : 1;

@@ -1,9 +1,11 @@
 import type { Context } from '../../host/context.ts';
 import { withBashSessions } from '../../session/background/bash-sessions.ts';
+import { peekAtUnread } from '../../session/background/journal.ts';
 import { askPanes, lastImage, type Surveyed, survey } from '../../session/upkeep/survey.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { table } from '../../shared/table.ts';
 import { treeSize } from '../../untrusted/index.ts';
+import { countAside } from '../../workspace/set-aside.ts';
 
 const HEADING = ['WORKSPACE', 'AGENTS', 'ENGINE', 'STATE', 'IDLE', 'SIZE', 'HANDOFFS'];
 
@@ -11,11 +13,17 @@ export async function run(context: Context): Promise<number> {
   const newestFirst = (await withBashSessions(context, survey(context.home))).sort(
     (a, b) => Number(b.lastUsed?.at ?? 0) - Number(a.lastUsed?.at ?? 0),
   );
-  if (newestFirst.length === 0) context.log.info('There are no sandboxes yet. Run sandy in a project to make one.');
-  else
-    process.stdout.write(
-      `${table([HEADING, ...(await Promise.all(newestFirst.map((sandbox) => row(context, sandbox))))]).join('\n')}\n`,
-    );
+  if (newestFirst.length === 0) {
+    context.log.info('There are no sandboxes yet. Run sandy in a project to make one.');
+    return 0;
+  }
+  const rows = [HEADING, ...(await Promise.all(newestFirst.map((sandbox) => row(context, sandbox))))];
+  const aside = ['SET ASIDE', ...newestFirst.map(({ path }) => String(countAside(path) || '-'))];
+  const isAnyAside = aside.slice(1).some((count) => count !== '-');
+  const shown = isAnyAside ? rows.map((cells, index) => [...cells, aside[index] ?? '']) : rows;
+  process.stdout.write(`${table(shown).join('\n')}\n`);
+  for (const { name } of newestFirst.filter(({ state }) => state === 'background')) peekAtUnread(context, name);
+  if (isAnyAside) context.log.info('To review and restore what is set aside, run sandy --accept in its workspace.');
   return 0;
 }
 

@@ -4,7 +4,8 @@ import type { Context } from '../../host/context.ts';
 import { SKILL_PACKS } from '../../images/skill-packs.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { COMMIT, MIN_COMPATIBLE, VERSION } from '../../shared/release.ts';
-import { PROTECTED_FILES, PROTECTED_GIT_FILES, WORKFLOWS } from '../../workspace/protected-paths.ts';
+import { WORKFLOWS } from '../../workspace/host-tools.ts';
+import { PROTECTED_FILES, PROTECTED_GIT_FILES } from '../../workspace/protected-paths.ts';
 import { allFlags } from '../flags.ts';
 import { foldersFor } from './print-protected-paths.ts';
 

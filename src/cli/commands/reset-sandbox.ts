@@ -4,11 +4,12 @@ import { sandboxNames, WORKSPACE_RECORD } from '../../session/records.ts';
 import { erase, erasedPaths, planReset, refuseIfInUse } from '../../session/upkeep/erase.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
+import { SET_ASIDE } from '../../workspace/set-aside.ts';
 import { LINK_LISTS } from '../../workspace/symlinks.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 
-const ALWAYS_KEPT = [WORKSPACE_RECORD, ENGINE_RECORD, '.handoff-enabled'];
+const ALWAYS_KEPT = [WORKSPACE_RECORD, ENGINE_RECORD, '.handoff-enabled', SET_ASIDE];
 const APPROVALS = [...Object.values(LINK_LISTS), 'allowed-hosts.json'];
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {

@@ -1,16 +1,19 @@
-import type { Context } from '../../host/context.ts';
+import { existsSync } from 'node:fs';
+import { type Context, physicalPath } from '../../host/context.ts';
+import { sandboxDir } from '../../host/home.ts';
 import { bashSessions, stopBashSession } from '../../session/background/bash-sessions.ts';
 import { runsInBackground, stopBackground } from '../../session/background/stop.ts';
 import type { Named } from '../../session/workspace-lock.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
-import { locateWorkspace } from '../../workspace/identity.ts';
+import { expandTilde } from '../../shared/paths.ts';
+import { locateWorkspace, sandboxName } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 
 const NOT_RUNNING = 4;
 const FAILED = 5;
 
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
-  const workspace = locateWorkspace(context, flags.get('--workspace'));
+  const workspace = sandboxAt(context, flags.get('--workspace'));
   const isDry = flags.has('--dry-run');
   const found = await stop(context, workspace, isDry).catch((error) => {
     throw new SandyError(
@@ -23,6 +26,17 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
     throw new SandyError(`No background sandbox runs in ${workspace.path}.`, 'See sandy --list.', NOT_RUNNING);
   context.log.info(isDry ? `Would stop the background sandbox in ${workspace.path}.` : 'Stopped.');
   return 0;
+}
+
+/** A workspace that was moved or deleted is still named by its old path, also by a shell that stayed in it. */
+function sandboxAt(context: Context, given: string | undefined): Named {
+  try {
+    return locateWorkspace(context, given);
+  } catch (error) {
+    const path = physicalPath(given ? expandTilde(given, context.userHome) : (context.env.PWD ?? '/'));
+    if (!existsSync(sandboxDir(context.home, sandboxName(path)))) throw error;
+    return { path, name: sandboxName(path) };
+  }
 }
 
 /** False when there is nothing to stop. */

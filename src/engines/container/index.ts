@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
 import { imageLayers, type Layer } from '../../images/layers.ts';
 import { notePackVersions } from '../../images/versions.ts';
-import type { ImagePlan, Mount, Plan } from '../../plan/types.ts';
+import type { ImagePlan, Mount, Plan, RunPlace } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { LINK_DIR } from '../../shared/layout.ts';
 import { findProgram, finished } from '../../shared/run.ts';
@@ -129,7 +129,7 @@ export class ContainerEngine implements Engine {
     return (await import('./garbage.ts')).findGarbage(this.client, this.flavour, needs);
   }
 
-  async recover(plan: Plan): Promise<void> {
+  async recover(plan: Plan | RunPlace): Promise<void> {
     this.known = undefined;
     await this.info();
     const found = await this.inspect(plan);
@@ -146,7 +146,7 @@ export class ContainerEngine implements Engine {
       );
     }
     if (found) await this.removeContainer(plan);
-    if (plan.network.mode === 'off') await closeNetwork(this.client, plan);
+    if ('network' in plan && plan.network.mode === 'off') await closeNetwork(this.client, plan);
   }
 
   private async info(): Promise<EngineInfo> {
@@ -204,11 +204,11 @@ export class ContainerEngine implements Engine {
     };
   }
 
-  private async inspect(plan: Plan): Promise<ContainerFacts | undefined> {
+  private async inspect(plan: RunPlace): Promise<ContainerFacts | undefined> {
     return (await inspectContainers(this.client, [containerName(plan.workspace.name)]))[0];
   }
 
-  private async removeContainer(plan: Plan): Promise<void> {
+  private async removeContainer(plan: RunPlace): Promise<void> {
     await this.client.run([...this.flavour.forceRemove, containerName(plan.workspace.name)]);
     // The engine may be removing it already, and then refuses a second removal.
     await poll({ timeoutMs: 10_000, everyMs: 50 }, async () => !(await this.inspect(plan)));

@@ -14,6 +14,8 @@ export interface Bubblewrap {
 
 /** The descriptor on which the inner bubblewrap reads its system call filter. */
 const FILTER_FD = 3;
+/** The one on which it names the sandbox's first process. */
+const INFO_FD = 6;
 
 const OPEN_LOW_PORTS = 'echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start';
 /** Root owns the host's device nodes, and needs no capability to change their modes through a writable mount. */
@@ -45,7 +47,7 @@ export function innerCommand(bubblewrap: Bubblewrap, { plan, system, mounts, rli
     ...['--unshare-user', '--unshare-pid', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'],
     ...(bubblewrap.hasDisableUserns ? ['--disable-userns'] : []),
     ...['--uid', String(plan.user.uid), '--gid', String(plan.user.gid), '--cap-drop', 'ALL', '--hostname', 'sandy'],
-    ...['--die-with-parent', '--seccomp', String(FILTER_FD)],
+    ...['--die-with-parent', '--seccomp', String(FILTER_FD), '--info-fd', String(INFO_FD)],
     ...['--proc', '/proc', '--dev', '/dev', ...system.arguments],
     ...mounts.flatMap((mount) => mountArguments(bubblewrap, mount)),
     ...plan.guest.homeAliases.flatMap((alias) => ['--symlink', plan.guest.home, alias]),

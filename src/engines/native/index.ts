@@ -3,7 +3,7 @@ import { closeSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
-import type { ImagePlan, Plan } from '../../plan/types.ts';
+import type { ImagePlan, Plan, RunPlace } from '../../plan/types.ts';
 import { cgroupCounts } from '../../shared/cgroup-events.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
@@ -17,17 +17,20 @@ import { unavailable } from '../unavailable.ts';
 import { type Bubblewrap, innerCommand, outerCommand } from './bubblewrap.ts';
 import { agentMounts, installAgents, installsInUse, isInstalled, oldInstalls, recordInstalls } from './installs.ts';
 import { cgroupFolders, describeLimits, findParents, makeCgroups, removeCgroups, rlimits } from './limits.ts';
+import { remount } from './remount.ts';
 import { systemCallFilter } from './system-call-filter.ts';
 import { SYSTEM_FILES, SYSTEM_PATH, systemView } from './system-view.ts';
 import { hostToolchains } from './toolchains.ts';
 
 /**
  * Kills the process group once stdin closes. `--die-with-parent` alone misses a supervisor that dies while bubblewrap
- * is still setting up.
+ * is still setting up. It leaves a word on descriptor 5, whose time tells the next launch when the sandbox ended.
  */
-const LIFELINE = 'exec 4<&0 </dev/null; (read -r _ <&4; kill -KILL 0) 2>&- 3<&- & exec 4<&-';
+const LIFELINE = 'exec 4<&0 </dev/null; (read -r _ <&4; echo ended >&5; kill -KILL 0) 2>&- 3<&- & exec 4<&- 5>&-';
 /** Enters each cgroup named before `--`, then runs what follows. */
 const ENTER_CGROUPS = 'while [ "$1" != -- ]; do echo 0 >"$1" || exit; shift; done; shift; exec "$@"';
+
+const [ENDED, INFO] = ['ended', 'bubblewrap.json'];
 
 /** bubblewrap: no daemon, no root and no image. A sandbox dies with its supervisor. */
 export class NativeEngine implements Engine {
@@ -122,20 +125,23 @@ export class NativeEngine implements Engine {
 
     const server = await listenForGuest(plan, accept);
     const filter = openFilter(plan);
+    const records = [ENDED, INFO].map((name) => openSync(join(plan.runDir, name), 'w', 0o600));
     this.context.log.command(['/bin/sh', ...args]);
     // No descriptor and no variable of the operator's goes in, and a session of its own leaves it no terminal.
     const child = spawn('/bin/sh', args, {
       env: { PATH: SYSTEM_PATH },
       cwd: '/',
       detached: true,
-      stdio: ['pipe', 'ignore', 'pipe', filter],
+      stdio: ['pipe', 'ignore', 'pipe', filter, 'ignore', ...records],
     });
-    closeSync(filter);
+    for (const descriptor of [filter, ...records]) closeSync(descriptor);
     const ended = finished(child, 4000).then(({ status, stderr }) => ({ status, said: stderr.trim() }));
     return {
       ended,
       ranOutOfMemory: async () => cgroupCounts(cgroupFolders(parents, cgroup)).memory > 0,
       cgroupCounts: () => cgroupCounts(cgroupFolders(parents, cgroup)),
+      remount: (target, protection, isFolder) =>
+        child.exitCode === null && remount(readText(join(plan.runDir, INFO)), target, protection, isFolder),
       cutNetwork: async () => undefined,
       async remove() {
         server.close();
@@ -163,7 +169,12 @@ export class NativeEngine implements Engine {
     return oldInstalls(this.context.home, needs);
   }
 
-  async recover(plan: Plan): Promise<void> {
+  endedAt({ runDir }: RunPlace): number | undefined {
+    const path = join(runDir, ENDED);
+    return readText(path) === 'ended\n' ? statSync(path).mtimeMs : undefined;
+  }
+
+  async recover(plan: RunPlace): Promise<void> {
     await removeCgroups(readText(cgroupRecord(plan))?.split('\0').filter(Boolean) ?? []);
     this.known = undefined;
     await this.bubblewrap();
@@ -176,7 +187,7 @@ export class NativeEngine implements Engine {
   }
 }
 
-function cgroupRecord({ runDir }: Plan): string {
+function cgroupRecord({ runDir }: RunPlace): string {
   return join(runDir, 'cgroups');
 }
 

@@ -13,8 +13,8 @@ import { within } from '../../shared/waiting.ts';
 import type { Response } from '../session.ts';
 import { Supervisor } from '../supervisor.ts';
 import { BusyError, lockWorkspace } from '../workspace-lock.ts';
-import { dropIntent, type Intent, saveIntent } from './intent.ts';
-import { appendUnread } from './journal.ts';
+import { dropIntent, type Intent, keepIntentWithRun, saveIntent } from './intent.ts';
+import { Journal } from './journal.ts';
 import { awaitPrompts } from './readiness.ts';
 
 /** It arrives over IPC, since it holds secrets. */
@@ -37,8 +37,10 @@ export async function supervise(): Promise<number> {
   const tell = (progress: Progress): Promise<unknown> =>
     new Promise((sent) => process.send?.(progress, undefined, {}, sent));
   let detached = false;
+  const journal = new Journal(plan.home, plan.workspace.name);
+  process.once('exit', () => journal.flush());
   const log = new Log({
-    write: (said) => (detached ? appendUnread(plan.home, plan.workspace.name, said) : tell({ said })),
+    write: (said) => (detached ? journal.append(said) : tell({ said })),
   });
   log.verbosity = commission.verbosity;
   log.hide(Object.values(commission.secrets.host));
@@ -84,6 +86,7 @@ async function startAgents(
   const notes = await awaitPrompts(() => supervisor.describe(), signIns, signal);
   for (const note of notes) supervisor.session.context.log.warn(note);
   saveIntent(home, workspace.name, intent);
+  keepIntentWithRun(home, workspace.name, intent);
 }
 
 /** Until a signal comes, the last agent has gone or the sandbox has ended. */
@@ -92,6 +95,7 @@ async function serve(supervisor: Supervisor, signal: AbortSignal): Promise<void>
   const { log } = session.context;
   const closed = new AbortController();
   const check = async (withoutPanes: boolean): Promise<Response> => {
+    if (supervisor.isEnding()) return {};
     const description = await supervisor.describe({ withoutPanes });
     if (description?.open === false) setImmediate(() => closed.abort());
     return { background: true, description };
@@ -111,6 +115,7 @@ async function serve(supervisor: Supervisor, signal: AbortSignal): Promise<void>
   ]);
   clearInterval(timer);
   if (closed.signal.aborted) dropIntent(plan.home, plan.workspace.name);
-  if (died)
-    log.warn(`The background sandbox ended by itself. ${(await within(20_000, supervisor.diagnose(true))) ?? ''}`);
+  if (!died && !supervisor.isEnding()) return;
+  const cause = (await within(20_000, supervisor.diagnose(true))) ?? '';
+  log.warn(supervisor.isEnding() ? cause : `The background sandbox ended by itself. ${cause}`);
 }

@@ -1,11 +1,15 @@
 // How a background sandbox was asked for. It is kept until the operator or the agent ends it, so it outlives a reboot.
-import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import * as v from 'valibot';
 import type { Setting } from '../../config/file.ts';
 import { KEY_NAMES, KEYS } from '../../config/keys.ts';
-import { sandboxDir } from '../../host/home.ts';
-import { readText, replaceFile } from '../../shared/files.ts';
-import { parseObject, prettyJson } from '../../shared/json.ts';
+import type { Context } from '../../host/context.ts';
+import { runDir, sandboxDir } from '../../host/home.ts';
+import type { RunPlace } from '../../plan/types.ts';
+import { replaceSynced } from '../../shared/durable.ts';
+import { removeTree } from '../../shared/files.ts';
+import { prettyJson } from '../../shared/json.ts';
+import { hasEntry, readIfIntact, readStored } from '../../shared/stored-json.ts';
 
 export interface Intent {
   /** The settings that flags gave, and always the agents. */
@@ -28,19 +32,42 @@ export function restoreSettings(env: NodeJS.ProcessEnv, { variables = {} }: Inte
   for (const [name, text] of Object.entries(variables)) env[name] ||= text;
 }
 
-function intentPath(home: string, name: string): string {
-  return join(sandboxDir(home, name), 'background.json');
-}
+const IntentSchema = v.object({
+  format: v.literal(1),
+  settings: v.array(v.object({ name: v.string(), text: v.string(), origin: v.string() })),
+  agentArgs: v.array(v.string()),
+  variables: v.optional(v.record(v.string(), v.string())),
+});
+const FILE = 'background.json';
 
 export function saveIntent(home: string, name: string, intent: Intent): void {
-  replaceFile(intentPath(home, name), prettyJson({ format: 1, ...intent }));
+  replaceSynced(join(sandboxDir(home, name), FILE), prettyJson({ format: 1, ...intent }));
 }
 
+/** A second copy, since nothing else could tell a lost intent from none. */
+export function keepIntentWithRun(home: string, name: string, intent: Intent): void {
+  replaceSynced(join(runDir(home, name), FILE), prettyJson({ format: 1, ...intent }));
+}
+
+/** After a crash, while the run's directory is still there. */
+export function recoverIntent(_context: Context, { home, workspace: { name } }: RunPlace): void {
+  const copy = readIfIntact(join(runDir(home, name), FILE), IntentSchema);
+  if (copy && !readIfIntact(join(sandboxDir(home, name), FILE), IntentSchema)) saveIntent(home, name, copy);
+}
+
+/** Throws for a damaged one, which may have held strict mode. */
 export function readIntent(home: string, name: string): Intent | undefined {
-  const { format, settings, agentArgs, variables } = parseObject(readText(intentPath(home, name))) ?? {};
-  return format === 1 ? ({ settings, agentArgs, variables } as Intent) : undefined;
+  const fix =
+    'It held the settings of the last --start. Forget it with sandy --stop, then start with those that you want.';
+  return (
+    readIfIntact(join(runDir(home, name), FILE), IntentSchema) ??
+    readStored(join(sandboxDir(home, name), FILE), IntentSchema, fix)
+  );
 }
 
-export function dropIntent(home: string, name: string): void {
-  rmSync(intentPath(home, name), { force: true });
+/** Says whether there was one. */
+export function dropIntent(home: string, name: string): boolean {
+  const paths = [runDir(home, name), sandboxDir(home, name)].map((folder) => join(folder, FILE)).filter(hasEntry);
+  paths.forEach(removeTree);
+  return paths.length > 0;
 }

@@ -15,6 +15,7 @@ import { terminalSize } from '../terminal.ts';
 import { BusyError, makeWay } from '../workspace-lock.ts';
 import type { Commission, Progress } from './daemon.ts';
 import { readIntent, restoreSettings, settingsIn } from './intent.ts';
+import { showUnread } from './journal.ts';
 import { awaitPrompts, type Describe } from './readiness.ts';
 import { argsForRestart } from './restart-arguments.ts';
 import { settledStatus } from './status.ts';
@@ -29,6 +30,7 @@ export async function startInBackground(context: Context, asked: LaunchOptions, 
       const describe: Describe = async () => (await settledStatus(context, workspace, signal))?.description;
       const signIns = runState(context.home, workspace.name).record?.plan.signIns ?? {};
       for (const note of await awaitPrompts(describe, signIns, signal)) context.log.warn(note);
+      showUnread(context, workspace.name);
       return false;
     }
     requireWritableHome(context.home);

@@ -1,8 +1,11 @@
+import { existsSync } from 'node:fs';
 import type { Context } from '../../host/context.ts';
 import { isAlive, pidOf } from '../../host/process-identity.ts';
+import { makeRoom } from '../../host/reserve.ts';
 import { SandyError, unless } from '../../shared/errors.ts';
 import { poll } from '../../shared/waiting.ts';
-import { clearLeftovers, outlivesSupervisor } from '../leftovers.ts';
+import { clearLeftovers, hasLostRecord, outlivesSupervisor } from '../leftovers.ts';
+import { callSupervisor } from '../operator-socket.ts';
 import { runState } from '../run-record.ts';
 import { lockWorkspace, type Named } from '../workspace-lock.ts';
 import { dropIntent } from './intent.ts';
@@ -12,20 +15,23 @@ const TIMEOUT_MS = 30_000;
 
 /** False when no background sandbox was running. A foreground one is never touched. */
 export async function stopBackground(context: Context, sandbox: Named): Promise<boolean> {
-  const { holder, record } = runState(context.home, sandbox.name);
+  const { holder } = runState(context.home, sandbox.name);
   const owner = holder?.alive ? holder.link?.identity : undefined;
-  if (holder?.alive && !(owner && record?.plan.daemon)) return false;
+  if (holder?.alive && !(await runsInBackground(context, sandbox))) return false;
   if (owner) await endSupervisor(owner);
   const hadOrphan = await endOrphan(context, sandbox);
-  dropIntent(context.home, sandbox.name);
+  // One whose workspace is gone has ended by itself, and is stopped as far as its operator knows.
+  const hadEnded = dropIntent(context.home, sandbox.name) && !existsSync(sandbox.path);
   showUnread(context, sandbox.name);
-  return owner !== undefined || hadOrphan;
+  return owner !== undefined || hadOrphan || hadEnded;
 }
 
 /** Whether `stopBackground` would find one. It changes nothing. */
 export async function runsInBackground(context: Context, { name }: Named): Promise<boolean> {
   const { holder, record } = runState(context.home, name);
-  return holder?.alive ? Boolean(holder.link && record?.plan.daemon) : outlivesSupervisor(context, record);
+  if (!holder?.alive) return outlivesSupervisor(context, record);
+  if (!holder.link) return false;
+  return record ? record.plan.daemon : (await callSupervisor(context.home, name, 'describe'))?.background === true;
 }
 
 async function endSupervisor(owner: string): Promise<void> {
@@ -39,7 +45,8 @@ async function endSupervisor(owner: string): Promise<void> {
 
 async function endOrphan(context: Context, sandbox: Named): Promise<boolean> {
   const { holder, record } = runState(context.home, sandbox.name);
-  if (!record || holder?.alive) return false;
+  if (holder?.alive || !(record || hasLostRecord(context.home, sandbox.name))) return false;
+  makeRoom(context.home);
   const lock = await lockWorkspace(context, sandbox);
   try {
     const running = await outlivesSupervisor(context, record);

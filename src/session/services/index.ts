@@ -1,3 +1,4 @@
+import { recoverIntent } from '../background/intent.ts';
 import type { CrashTask, Service } from '../session.ts';
 import { choresService } from './chores.ts';
 import { gatewayService } from './gateway.ts';
@@ -21,4 +22,4 @@ export const SERVICES: Service[] = [
 ];
 
 /** What must be done after every run, for a run whose supervisor was killed before it could. */
-export const AFTER_CRASH: CrashTask[] = [restoreLogins, protectionAfterCrash, reportPending];
+export const AFTER_CRASH: CrashTask[] = [recoverIntent, restoreLogins, protectionAfterCrash, reportPending];

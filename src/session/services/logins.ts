@@ -4,7 +4,7 @@ import { existsSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
 import type { Context } from '../../host/context.ts';
-import type { Plan } from '../../plan/types.ts';
+import type { RunPlace } from '../../plan/types.ts';
 import { mark } from '../../shared/durable.ts';
 import { listEntries, moveAside, removeTree, statEntry } from '../../untrusted/index.ts';
 import type { Session } from '../session.ts';
@@ -25,7 +25,7 @@ export function loginService(session: Session): void {
 }
 
 /** It can be cut off at any step and run again. */
-export function restoreLogins(_context: Context, { sandboxDir: root }: Plan): void {
+export function restoreLogins(_context: Context, { sandboxDir: root }: RunPlace): void {
   if (!existsSync(join(root, FOLDER))) return;
   for (const { name, login } of AGENTS) {
     const [lent, own] = [join(root, FOLDER, `${name}.lent`), `${FOLDER}/${name}.own`];

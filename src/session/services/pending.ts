@@ -1,8 +1,9 @@
 // Keeps git true on both sides while protected files differ from what git has, and says at exit which ones do.
 import { dirname, join, relative } from 'node:path';
 import type { Context } from '../../host/context.ts';
-import type { Plan } from '../../plan/types.ts';
-import { errorMessage } from '../../shared/errors.ts';
+import { DISK_FULL } from '../../host/reserve.ts';
+import type { RunPlace } from '../../plan/types.ts';
+import { errorMessage, unless } from '../../shared/errors.ts';
 import { HOLDS_FILE } from '../../shared/git/holds.ts';
 import { askGit, literalPathspecs } from '../../shared/git/repository.ts';
 import { isWithin } from '../../shared/paths.ts';
@@ -22,10 +23,10 @@ import {
   settlePlaces,
   statusLetter,
 } from '../../workspace/pending.ts';
-import { type Baseline, storedBaseline } from '../../workspace/watch/baseline.ts';
+import type { Baseline } from '../../workspace/watch/baseline.ts';
 import { PacedJob } from '../../workspace/watch/paced-job.ts';
 import { Triggers } from '../../workspace/watch/triggers.ts';
-import type { Session } from '../session.ts';
+import type { Aftermath, Session } from '../session.ts';
 
 const EVERY_MS = 3000;
 const MAX_LISTED = 30;
@@ -79,26 +80,31 @@ export function pendingService(session: Session): void {
   });
   refresh(session.adopted ? 'running' : 'stopped');
   savePlaces(plan.sandboxDir, placesOf(guards));
-  const job = new PacedJob(() => refresh('running'), EVERY_MS);
+  const job = new PacedJob(() => {
+    // Otherwise a workspace that has moved would pass for one whose files were all deleted.
+    session.checkWorkspace();
+    if (!session.ending.signal.aborted) refresh('running');
+  }, EVERY_MS);
   const watched = guards.gitFolders.flatMap((gitDir) => [HOLDS_FILE, 'index'].map((name) => join(gitDir, name)));
   const triggers = new Triggers(watched, guards.roots, () => job.ask());
   triggers.refresh();
   session.afterStop(async () => {
     triggers.close();
     await job.stop();
-    await reportPending(context, plan);
+    await reportPending(context, plan, { standing: session.standing });
   });
 }
 
 /** After every run, also one that crashed. */
 export async function reportPending(
   { env, log }: Context,
-  { guards, sandboxDir, runDir, workspace }: Plan,
+  { sandboxDir }: RunPlace,
+  { standing }: Pick<Aftermath, 'standing'>,
 ): Promise<void> {
-  const baseline = storedBaseline(runDir);
-  if (!guards || !baseline) return;
+  const { guards, baseline, workspace } = standing ?? {};
+  if (!guards || !baseline || !workspace) return;
   const places = placesOf(guards);
-  savePlaces(sandboxDir, places);
+  unless(DISK_FULL, () => savePlaces(sandboxDir, places));
   await settlePlaces(env, places);
   const all = pendingChanges(env, places, 'stopped');
   // An overlay may differ for good, and is worth a word only when this run changed it.
@@ -109,17 +115,17 @@ export async function reportPending(
       .map((line) => `\n  ${printable(line)}`)
       .join('');
   if (all.some(({ isHeld, stored }) => isHeld || isFresh(stored))) {
-    const lines = all.map((change) => `${statusLetter(change)} ${relative(workspace.path, change.path)}`);
+    const lines = all.map((change) => `${statusLetter(change)} ${relative(workspace, change.path)}`);
     log.warn(
       `These protected files have changed in git or in the sandbox, and not on the host:${shown(lines)}\n` +
-        `To review and take the changes, run in ${shellWord(workspace.path)}: sandy --accept\n` +
+        `To review and take the changes, run in ${shellWord(workspace)}: sandy --accept\n` +
         (all.some(({ isHeld }) => isHeld)
           ? "Until then, switch and reset with the sandbox's git, as in: sandy --exec git switch -"
           : 'Until then they stay in the sandbox.'),
     );
   }
   const behind = behindHead(env, guards, baseline).filter(
-    (name) => !all.some(({ path }) => path === join(workspace.path, name)),
+    (name) => !all.some(({ path }) => path === join(workspace, name)),
   );
   if (behind.length > 0) {
     log.warn(

@@ -14,7 +14,7 @@ import { errorMessage, unless } from '../../shared/errors.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
 import { run } from '../../shared/run.ts';
-import { appendUnread } from '../background/journal.ts';
+import { Journal } from '../background/journal.ts';
 import { DAY_MS } from '../services/updates.ts';
 
 export interface UpdateJob {
@@ -30,7 +30,7 @@ export async function updateInBackground(text: string): Promise<number> {
   const context = createContext(process.env, new Log({ write: () => undefined }));
   unless(['ERR_SYSTEM_ERROR'], () => setPriority(10));
   await updateImage(context, job, DAY_MS).catch((error) => {
-    const log = new Log({ write: (said) => appendUnread(context.home, job.name, said) });
+    const log = new Log({ write: (said) => new Journal(context.home, job.name).append(said) });
     log.warn(
       `An update did not build, so the working version stays: ${errorMessage(error)}\nsandy --rebuild shows why.`,
     );

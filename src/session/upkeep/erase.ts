@@ -5,11 +5,13 @@ import { AGENTS } from '../../agents/index.ts';
 import { runningWithoutLock } from '../../engines/container/docker-state.ts';
 import type { Context } from '../../host/context.ts';
 import { sandboxDir, sandboxesDir } from '../../host/home.ts';
+import { makeRoom } from '../../host/reserve.ts';
 import { noteBashImage } from '../../images/bash-images.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { namesIn } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
-import { removeTree } from '../../untrusted/index.ts';
+import { isWithin } from '../../shared/paths.ts';
+import { removeTree, statEntry } from '../../untrusted/index.ts';
 import { NAME_HASH } from '../../workspace/sandbox-name.ts';
 import { clearLeftovers, outlivesSupervisor } from '../leftovers.ts';
 import { recordedWorkspace } from '../records.ts';
@@ -56,11 +58,17 @@ export async function refuseIfInUse(context: Context, name: string): Promise<voi
 /** Under the lock, so that no launch starts half-way. */
 export async function erase(context: Context, { name, entries, approvals }: Erasure): Promise<void> {
   await refuseIfInUse(context, name);
+  // Where there is no room for the lock, there is none for a launch either.
+  for (const inside of makeRoom(context.home) ? [] : namesIn(sandboxDir(context.home, name))) {
+    const entry = `${name}/${inside}`;
+    if (entries.some((it) => isWithin(it, entry)) && statEntry(sandboxesDir(context.home), entry)?.kind === 'folder')
+      removeTree(sandboxesDir(context.home), entry, 'stopped');
+  }
   const lock = await lockWorkspace(context, { name, path: name });
   try {
     await clearLeftovers(context, name);
-    noteBashImage(context.home, name);
     for (const entry of entries) removeTree(sandboxesDir(context.home), entry, 'stopped');
+    noteBashImage(context.home, name);
     for (const file of approvals) rmSync(file, { force: true });
   } finally {
     lock.release();

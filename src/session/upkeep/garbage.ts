@@ -6,6 +6,7 @@ import type { Context } from '../../host/context.ts';
 import { cacheDir, lockDir, runDir, runsDir, sandboxesDir } from '../../host/home.ts';
 import { lockHolder, tryLock } from '../../host/lock.ts';
 import { identify } from '../../host/process-identity.ts';
+import { makeRoom } from '../../host/reserve.ts';
 import type { SandyError } from '../../shared/errors.ts';
 import { namesIn, removeTree } from '../../shared/files.ts';
 import { GUEST_HASH } from '../../shared/release.ts';
@@ -61,6 +62,7 @@ async function isLive(context: Context, name: string): Promise<boolean> {
 
 function crashedRun(context: Context, name: string): Garbage {
   const remove = async (): Promise<boolean> => {
+    makeRoom(context.home);
     const lock = await tryLock(lockDir(context.home, name));
     if (!('release' in lock)) return false;
     await clearLeftovers(context, name).finally(() => lock.release());

@@ -3,6 +3,7 @@ import type { Dirent } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { entriesAt, statAt, textAt } from '../../untrusted/absolute.ts';
 import { follow, MAX_PATH_LENGTH, walk } from '../../untrusted/index.ts';
+import { foldName } from '../spellings.ts';
 import { parseGitConfig, valuesOf } from './config.ts';
 
 /** A file or link that names a folder. */
@@ -50,11 +51,16 @@ export function isGitFolder(folder: string): boolean {
 
 /** These two heed file systems that ignore case. */
 export function isDotGit(name: string): boolean {
-  return name.length === 4 && name.toLowerCase() === '.git';
+  return mayBeShort(name) && foldName(name) === '.git';
 }
 
 export function isHead(entry: Dirent): boolean {
-  return entry.name.length === 4 && entry.name.toUpperCase() === 'HEAD' && !entry.isDirectory();
+  return mayBeShort(entry.name) && foldName(entry.name) === 'head' && !entry.isDirectory();
+}
+
+/** Spares a scan the folding of nearly every name. Only invisible characters can make a longer one equal. */
+function mayBeShort(name: string): boolean {
+  return name.length === 4 || /[\u200c-\ufeff]/.test(name);
 }
 
 /** The folders of a repository's submodules and linked worktrees, and of theirs. */

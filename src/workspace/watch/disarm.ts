@@ -1,76 +1,148 @@
 import { basename, dirname, join, relative } from 'node:path';
-import { errorMessage, unless } from '../../shared/errors.ts';
+import { errorMessage } from '../../shared/errors.ts';
 import { gitConfigText } from '../../shared/git/config-text.ts';
+import { sha256 } from '../../shared/hash.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
 import { statAt, textAt } from '../../untrusted/absolute.ts';
-import { makeLink, moveAside, type SandboxState, unlockFolder, writeFileAtomic } from '../../untrusted/index.ts';
+import { type Content, contentAt, fingerprint, putContent } from '../../untrusted/content.ts';
+import {
+  makeLink,
+  moveAside,
+  removeTree,
+  type SandboxState,
+  unlockFolder,
+  walk,
+  writeFileAtomic,
+} from '../../untrusted/index.ts';
 import { type GitSetting, parseGitConfig } from '../git/config.ts';
+import { type SetAside, storeAside } from '../set-aside.ts';
 
 const MAX_KEYS_NAMED = 8;
+export const ASIDE_SUFFIX = /\.set-aside-\w{1,6}$/;
 
-/** Makes what the agent planted inert. Nothing is deleted, and each message says how to undo it. */
+export interface DisarmerOptions {
+  /** Mount points, which the agent cannot replace. */
+  fixedFolders: string[];
+  sandboxDir: string;
+  /** Where `sandy --accept` finds this sandbox. */
+  workspace: string;
+  /** As in the baseline. */
+  accepted: Record<string, string[]>;
+  /** Hears of each thing that was done. */
+  announce(text: string): void;
+  /** Hears of each failure, every time that it recurs. */
+  complain(text: string): void;
+}
+
+interface Extras {
+  /** Puts something in its place. */
+  replace?(root: string, name: string): void;
+  settings?: SetAside['settings'];
+}
+
+/** Makes what the agent may have planted inert. Nothing is lost, and each message says how to bring it back. */
 export class Disarmer {
   sandbox: SandboxState = 'running';
-  private readonly fixedFolders: string[];
-  private readonly tell: (text: string) => void;
+  private readonly options: DisarmerOptions;
 
-  /** `fixedFolders` are mount points, which the agent cannot replace. */
-  constructor(fixedFolders: string[], tell: (text: string) => void) {
-    this.fixedFolders = [...fixedFolders].sort((a, b) => b.length - a.length);
-    this.tell = tell;
+  constructor(options: DisarmerOptions) {
+    this.options = { ...options, fixedFolders: options.fixedFolders.toSorted((a, b) => b.length - a.length) };
   }
 
-  /** `why` completes a sentence that begins with the path. `replace` puts something in its place. */
-  setAside(path: string, why: string, replace?: (root: string, name: string) => void): void {
-    const root = this.fixedFolders.find((folder) => isWithin(folder, dirname(path)));
-    if (!root) return;
+  /** `why` completes a sentence that begins with the path. */
+  setAside(path: string, why: string, { replace, settings }: Extras = {}): void {
+    const { workspace, announce, complain } = this.options;
+    const root = this.rootOf(path);
+    if (!root || (!settings && this.isAccepted(path))) return;
     const name = relative(root, path);
     // Unguessable, or the agent could put a folder in the way.
     const suffix = `.set-aside-${Math.random().toString(36).slice(2, 8)}`;
     const aside = join(dirname(name), basename(name).slice(0, 60) + suffix);
     try {
       unlockFolder(root, dirname(name));
+      // A rename comes first, since it is quick and works on a full disk.
       const moved = moveAside(root, name, { root, path: aside }, this.sandbox);
-      replace?.(root, name);
-      // Otherwise `git add -A` would commit it under its new name.
-      if (
-        statAt(join(root, aside))?.kind === 'folder' &&
-        !statAt(join(root, aside, '.gitignore')) &&
-        !/(^|\/)\.git\//.test(path)
-      )
-        unless(['EACCES'], () => this.ignoreAll(root, aside));
-      const undo = `To restore it once the sandbox has ended: mv ${shellWord(join(root, aside))} ${shellWord(path)}`;
-      if (moved || replace) this.tell(printable(`${path} ${why}.${moved ? ` It is set aside. ${undo}` : ''}`));
+      try {
+        replace?.(root, name);
+      } finally {
+        const byHand = `To restore it once the sandbox has ended: mv ${shellWord(join(root, aside))} ${shellWord(path)}`;
+        const stored = `To review and restore it, run in ${shellWord(workspace)}: sandy --accept`;
+        const isStored = (moved || replace) && this.store({ path, why, settings }, root, aside);
+        const undo = isStored ? ` ${stored}` : moved ? ` ${byHand}` : '';
+        if (moved || replace)
+          announce(
+            printable(`${path} ${why}.${moved ? ` ${replace ? 'What was there' : 'It'} is set aside.` : ''}${undo}`),
+          );
+      }
     } catch (error) {
-      this.tell(printable(`${path} ${why}, and could not be set aside: ${errorMessage(error)}. Run no git there yet.`));
+      complain(printable(`${path} ${why}, and could not be made safe: ${errorMessage(error)}. Run no git there yet.`));
     }
   }
 
-  private ignoreAll(root: string, folder: string): void {
-    if (this.sandbox === 'stopped' || process.platform === 'linux')
-      writeFileAtomic(root, join(folder, '.gitignore'), '*\n', this.sandbox);
-  }
-
   restoreLink(path: string, text: string): void {
-    this.setAside(path, 'was changed, and is a link to its protected target again', (root, name) =>
-      makeLink(root, name, text, this.sandbox),
-    );
+    this.setAside(path, 'was changed, and is a link to its protected target again', {
+      replace: (root, name) => makeLink(root, name, text, this.sandbox),
+    });
   }
 
-  /** Leaves a git config with only the settings that `keeps` accepts. */
+  /** With no content, the path is only set aside. */
+  restoreContent(path: string, why: string, content: Content | undefined): void {
+    this.setAside(path, why, { replace: content && ((root, name) => putContent(root, name, content, this.sandbox)) });
+  }
+
+  /** Leaves a git config with only the settings that `keeps` or the operator accepts. */
   filterConfig(path: string, keeps: (setting: GitSetting) => boolean): void {
     if (!statAt(path)) return;
     const text = textAt(path);
     const { settings, whole } = parseGitConfig(text ?? '');
-    const dropped = [...new Set(settings.filter((setting) => !keeps(setting)).map(([key]) => key))];
+    const accepted = this.options.accepted[path] ?? [];
+    const stays = (setting: GitSetting): boolean => keeps(setting) || accepted.includes(sha256(setting.join('=')));
+    const dropped = settings.filter((setting) => !stays(setting));
     if (text !== undefined && whole && dropped.length === 0) return;
-    const what = dropped.length > 0 ? `sets ${dropped.slice(0, MAX_KEYS_NAMED).join(', ')}` : 'cannot be checked';
-    const kept = settings.filter((setting) => keeps(setting) && !setting.join().includes('\0'));
-    this.setAside(
-      path,
-      `${what}, so git on the host could run a program. A copy with the rest takes its place`,
-      (root, name) => writeFileAtomic(root, name, gitConfigText(kept), this.sandbox),
+    const keys = [...new Set(dropped.map(([key]) => key))];
+    const what = keys.length > 0 ? `sets ${keys.slice(0, MAX_KEYS_NAMED).join(', ')}` : 'cannot be checked';
+    const kept = settings.filter((setting) => stays(setting) && !setting.join().includes('\0'));
+    this.setAside(path, `${what}, so git on the host could run a program. A copy with the rest takes its place`, {
+      replace: (root, name) => writeFileAtomic(root, name, gitConfigText(kept), this.sandbox),
+      settings: { kept, dropped },
+    });
+  }
+
+  /** Writes what the operator has accepted, and from then on leaves it alone. */
+  accept(path: string, content: Content | undefined): void {
+    const { accepted } = this.options;
+    const root = this.rootOf(path) ?? '/';
+    const settings = parseGitConfig(String(content?.bytes ?? '')).settings.map((setting) => sha256(setting.join('=')));
+    putContent(root, relative(root, path), content, this.sandbox);
+    accepted[path] = [...new Set([...(accepted[path] ?? []), fingerprint(content) ?? 'none', ...settings])];
+  }
+
+  private isAccepted(top: string): boolean {
+    const { accepted } = this.options;
+    const isSame = (path: string): boolean => accepted[path]?.includes(fingerprint(contentAt(path)) ?? 'none') === true;
+    if (statAt(top)?.kind !== 'folder') return isSame(top);
+    if (!Object.keys(accepted).some((path) => isWithin(top, path))) return false;
+    for (const { folder, entries } of walk(top))
+      if (!entries?.every((entry) => entry.isDirectory() || isSame(join(folder, entry.name)))) return false;
+    return true;
+  }
+
+  /** Takes it out of the workspace, where `git add -A` would commit it and the agent could change it. */
+  private store(item: Pick<SetAside, 'path' | 'why' | 'settings'>, root: string, aside: string): boolean {
+    try {
+      if (!storeAside(this.options.sandboxDir, item, join(root, aside))) return false;
+      removeTree(root, aside, this.sandbox);
+      return true;
+    } catch {
+      // It stays under its new name, which the message then gives.
+      return false;
+    }
+  }
+
+  private rootOf(path: string): string | undefined {
+    return this.options.fixedFolders.find(
+      (folder) => isWithin(folder, dirname(path)) && statAt(folder)?.kind === 'folder',
     );
   }
 }

@@ -1,45 +1,76 @@
-import { dirname, join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { unless } from '../../shared/errors.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
 import { linkAt, statAt, textAt } from '../../untrusted/absolute.ts';
-import { follow, unlockFolder } from '../../untrusted/index.ts';
+import type { Content } from '../../untrusted/content.ts';
+import { follow, stampAt, unlockFolder } from '../../untrusted/index.ts';
 import { isHarmless, isPotent } from '../git/harmless.ts';
 import type { Guards, Role } from '../guards.ts';
-import { type Baseline, identityOf } from './baseline.ts';
+import { isPackageFolder } from '../scan.ts';
+import { ToolFinder } from '../tool-files.ts';
+import type { Baseline } from './baseline.ts';
 import { Disarmer } from './disarm.ts';
+import { type MountOperator, MountWatch } from './mount-watch.ts';
 import { NewRepositories } from './new-repositories.ts';
+import { Originals } from './originals.ts';
 import { closingReport, hasContent } from './report.ts';
+import type { Standing } from './roots.ts';
+import { changedTools, isUrgent, type ToolChange, toolReport, toolWarning } from './tool-changes.ts';
+import { surveyTools } from './tool-survey.ts';
 
-export interface Operator {
+export interface Operator extends MountOperator {
   warn(text: string): void;
-  /** For what only the host can cause. No flood of warnings may hide it. */
-  alarm(text: string): void;
-  /** A hidden file has become readable. Says what was done about it. */
-  exposed(): string;
+}
+
+export interface Run {
+  /** The workspace at launch, which names the sandbox. */
+  workspace: string;
+  sandboxDir: string;
+  runDir: string;
+  /** After a crash, if it is known: when the sandbox ended. What was made later is the operator's. */
+  endedMs?: number;
 }
 
 const MAX_TOLD = 1000;
+/** How long the last process of a killed sandbox may still be writing. */
+const DYING_MS = 100;
 
 /** Compares the workspace with how it stood at launch, for all that mounts cannot prevent. */
 export class Inspector {
   private readonly guards: Guards;
   private readonly baseline: Baseline;
+  private readonly workspace: string;
   private readonly operator: Operator;
+  private readonly endedMs: number;
   private readonly disarmer: Disarmer;
+  private readonly mounts: MountWatch;
   private readonly repositories: NewRepositories;
   private readonly told = new Set<string>();
-  /** Paths whose mount the kernel has dropped. */
-  private readonly unmounted = new Set<string>();
+  private readonly originals: () => Originals;
+  private tools: { changes: ToolChange[]; surveyed: number } = { changes: [], surveyed: 0 };
 
-  constructor(guards: Guards, baseline: Baseline, operator: Operator) {
+  constructor({ guards, baseline, workspace }: Standing, run: Run, operator: Operator) {
     const tell = (text: string): void => this.tell(text);
+    baseline.accepted ??= {};
     this.guards = guards;
     this.baseline = baseline;
+    this.workspace = workspace ?? run.workspace;
     this.operator = operator;
-    this.disarmer = new Disarmer([...guards.roots, ...guards.pinned], tell);
-    this.repositories = new NewRepositories({ guards, startedMs: baseline.startedMs, disarmer: this.disarmer, tell });
+    this.endedMs = run.endedMs ?? Number.POSITIVE_INFINITY;
+    this.originals = () => new Originals(run.runDir, baseline.exposed ?? []);
+    this.mounts = new MountWatch(guards, baseline, operator);
+    this.disarmer = new Disarmer({
+      fixedFolders: [...guards.roots, ...guards.pinned],
+      sandboxDir: run.sandboxDir,
+      workspace: this.workspace,
+      accepted: baseline.accepted,
+      announce: (text) => operator.warn(text),
+      complain: tell,
+    });
+    const isOperators = (path: string): boolean => this.isOperators(path);
+    this.repositories = new NewRepositories({ guards, baseline, disarmer: this.disarmer, isOperators, tell });
   }
 
   /** The paths whose coming, going or change calls for a `check`. */
@@ -55,23 +86,36 @@ export class Inspector {
   check(): void {
     const { absent, links, readOnly, workTrees } = this.guards;
     for (const { path, role } of absent) this.checkAbsent(path, role);
-    for (const { path, text } of links) {
-      if (!this.isSealed(path) && linkAt(path) !== text) this.disarmer.restoreLink(path, text);
-    }
-    for (const [path, { identity }] of Object.entries(this.baseline.mounted)) {
-      if (!this.unmounted.has(path) && !this.isSealed(path) && identityOf(path) !== identity) this.lostMount(path);
-    }
-    for (const { path } of readOnly.filter((it) => it.role === 'config' && this.unmounted.has(it.path))) {
+    for (const { path, text } of links) this.checkLink(path, text);
+    this.checkMounts();
+    const configs = readOnly.filter(({ role }) => role === 'config').map(({ path }) => path);
+    this.originals().enforce(this.disarmer, (path) => configs.includes(path) || this.isOperators(path, 'ctimeMs'));
+    for (const { path, role } of readOnly) {
+      const isReplaced = this.mounts.replaced.has(path);
+      if (role === 'runs' && isReplaced) this.checkReplacedHooks(path);
+      if (role !== 'config' || !(isReplaced || this.baseline.exposed?.includes(path)) || this.isOperators(path))
+        continue;
       const before = this.baseline.mounted[path]?.lines ?? [];
       this.disarmer.filterConfig(path, (setting) => !isPotent(setting) || before.includes(sha256(setting.join('='))));
     }
+    // What was put in the place of a file needs its mount too.
+    if (this.mounts.replaced.size > 0) this.checkMounts();
     for (const tree of workTrees) this.repositories.checkRoot(tree);
   }
 
   /** Walks all that the sandbox can write. */
   async sweep(): Promise<void> {
     this.check();
-    for (const folder of await this.repositories.sweep()) this.checkRebase(folder);
+    const finder = ToolFinder.forDisk(this.guards.ignoresCase === true);
+    const { gitFolders, workTrees, entries } = await this.repositories.sweep((name) => finder.begins(name));
+    for (const folder of gitFolders) this.checkRebase(folder);
+    this.checkTools(finder, entries, workTrees);
+  }
+
+  /** Writes a file that the operator has accepted. No check objects to it afterwards. */
+  accept(path: string, content: Content | undefined): void {
+    this.disarmer.accept(path, content);
+    this.originals().keep(path, content);
   }
 
   /** For when the sandbox has stopped. Gives the closing report, which repeats what still stands. */
@@ -83,38 +127,74 @@ export class Inspector {
       unless(['EPERM'], () => unlockFolder('/', folder.slice(1)));
     }
     await this.sweep();
-    return closingReport(this.guards, this.baseline, this.unmounted);
+    const exposed = this.guards.readOnly.filter(
+      ({ path, role }) => role === 'config' && this.baseline.exposed?.includes(path),
+    );
+    const replaced = [...this.mounts.replaced, ...exposed.map(({ path }) => path)].filter(
+      (path) => !this.isOperators(path),
+    );
+    const absent = this.guards.absent.filter(({ path }) => !this.isOperators(path));
+    return [
+      ...closingReport({ ...this.guards, absent }, this.baseline, new Set(replaced)),
+      ...toolReport(this.tools.changes, this.tools.surveyed, this.workspace),
+    ];
+  }
+
+  private checkMounts(): void {
+    const { exposed = [] } = this.baseline;
+    // Under a mount that held, only the host could replace it, so no time is allowed for a dying sandbox.
+    this.mounts.check((path) => exposed.includes(path) || (statAt(path)?.birthtimeMs ?? 0) >= this.endedMs);
   }
 
   private checkAbsent(path: string, role: Role): void {
+    if (role === 'report' && !stampAt(path)) return;
     const { links, kind } = follow('/', path);
     // A new link on the way would lead the host to a file that no check here sees.
-    const detour = links[0]?.path;
-    if (detour && role !== 'report') this.disarmer.setAside(detour, 'is a new link that redirects git on the host');
-    else if (!kind) return;
+    const detour = role === 'report' ? undefined : links[0]?.path;
+    if ((!detour && !kind) || this.isOperators(detour ?? path)) return;
+    if (detour) this.disarmer.setAside(detour, 'is a new link that redirects git on the host');
     else if (role === 'config') this.disarmer.filterConfig(path, isHarmless);
     else if (role === 'runs') this.disarmer.setAside(path, 'is new, and would decide what git on the host runs');
     else if (hasContent(path))
       this.tell(printable(`The protected path ${path} has appeared, and the agent can write it.`));
   }
 
-  /** When the host replaces a file, the kernel drops every mount on it. No engine can add one to a live sandbox. */
-  private lostMount(path: string): void {
-    this.unmounted.add(path);
-    const { masked, copied } = this.guards;
-    const wasHidden = copied.includes(path) || masked.some((it) => it.path === path);
-    const effect = wasHidden
-      ? `is no longer hidden from the agent. ${this.operator.exposed()} Restart the sandbox.`
-      : 'is no longer read-only in the sandbox. Changes to it are shown at exit. Restart the sandbox to protect it again.';
-    this.operator.alarm(printable(`${path} was replaced on the host, so it ${effect}`));
+  private checkLink(path: string, text: string): void {
+    if (linkAt(path) === text || this.mounts.isSealed(path) || this.isOperators(path)) return;
+    // Nothing runs from a missing link, and the host may be deleting the whole workspace.
+    if (statAt(path) || this.disarmer.sandbox === 'stopped') this.disarmer.restoreLink(path, text);
   }
 
-  /** Below a mount that still holds, the host may change what it likes. */
-  private isSealed(path: string): boolean {
-    const { readOnly, masked, copied } = this.guards;
-    const covers = (folder: string): boolean =>
-      folder !== path && isWithin(folder, path) && !this.unmounted.has(folder);
-    return readOnly.some((it) => covers(it.path)) || masked.some((it) => covers(it.path)) || copied.some(covers);
+  /** A hooks directory that was made anew was writable, if only for a moment. */
+  private checkReplacedHooks(path: string): void {
+    const found = statAt(path);
+    const isFresh = found?.kind === 'folder' && found.ctimeMs >= this.baseline.startedMs;
+    if (isFresh && !this.guards.gitFolders.includes(path) && this.repositories.hasHooks(path))
+      this.disarmer.setAside(path, 'was made anew, so the agent may have written these hooks');
+  }
+
+  private checkTools(finder: ToolFinder, met: string[], metTrees: string[]): void {
+    const { guards, workspace } = this;
+    const { tools, startedMs } = this.baseline;
+    if (!tools) return;
+    const isOwn = (path: string): boolean =>
+      guards.roots.some((root) => isWithin(root, path) && !relative(root, path).split('/').some(isPackageFolder));
+    const workTrees = metTrees.filter(isOwn);
+    const made = workTrees.filter((tree) => !guards.workTrees.includes(tree));
+    const twinOf = (path: string): string | undefined => {
+      const tree = made.findLast((it) => isWithin(it, path));
+      return tree && tree !== workspace ? workspace + path.slice(tree.length) : undefined;
+    };
+    const files = surveyTools(guards, finder, met.filter(isOwn), workTrees);
+    const changes = changedTools(files, { tools, startedMs }, twinOf).filter(({ path }) => !this.isOperators(path));
+    this.tools = { changes, surveyed: files.size };
+    if (this.disarmer.sandbox === 'running')
+      for (const change of changes.filter(isUrgent)) this.tell(toolWarning(change));
+  }
+
+  /** Whether it came about after the sandbox had ended. No process can set either time to a later one than now. */
+  private isOperators(path: string, time: 'birthtimeMs' | 'ctimeMs' = 'birthtimeMs'): boolean {
+    return Number.isFinite(this.endedMs) && (statAt(path)?.[time] ?? 0) > this.endedMs + DYING_MS;
   }
 
   private checkRebase(gitFolder: string): void {

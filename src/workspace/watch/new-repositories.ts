@@ -22,56 +22,83 @@ import {
 import { isHarmless } from '../git/harmless.ts';
 import type { Guards } from '../guards.ts';
 import { isPackageFolder, KERNEL_FOLDERS } from '../scan.ts';
+import { type Baseline, identityOf } from './baseline.ts';
 import type { Disarmer } from './disarm.ts';
 
 const FOLDERS_PER_TURN = 200;
 
 export interface Surroundings {
   guards: Guards;
-  startedMs: number;
+  baseline: Baseline;
   disarmer: Disarmer;
+  isOperators(path: string): boolean;
   tell(text: string): void;
 }
+
+/** What a sweep has met. */
+interface Findings {
+  gitFolders: string[];
+  workTrees: string[];
+  entries: string[];
+}
+
+type Search = Omit<Findings, 'gitFolders'> & { met: Set<string>; picks(name: string): boolean };
 
 /** Finds the git folders that were not there at launch, and takes from them what can run. */
 export class NewRepositories {
   private readonly around: Surroundings;
   private readonly closed: Set<string>;
+  private readonly mounted: Set<string | undefined>;
 
   constructor(around: Surroundings) {
     const { masked, readOnly, copied } = around.guards;
     this.around = around;
+    this.mounted = new Set(readOnly.flatMap(({ path }) => around.baseline.mounted[path]?.identity ?? []));
     this.closed = new Set([...KERNEL_FOLDERS, ...copied, ...[...masked, ...readOnly].map(({ path }) => path)]);
   }
 
-  /** Gives every git folder that it met. */
-  async sweep(): Promise<string[]> {
+  /** The one walk also collects the entries that another check `picks`. */
+  async sweep(picks: (name: string) => boolean): Promise<Findings> {
     const { roots, gitFolders } = this.around.guards;
     const met = new Set<string>();
     for (const folder of gitFolders) this.visit(folder, met);
     const tops = roots.filter((root) => !roots.some((other) => other !== root && isWithin(other, root)));
-    for (const top of tops) await this.search(top, met);
-    return [...met];
+    const search: Search = { met, picks, workTrees: [], entries: [] };
+    for (const top of tops) await this.search(top, search);
+    return { gitFolders: [...met], workTrees: search.workTrees, entries: search.entries };
+  }
+
+  /** Whether git may find a hook in it. */
+  hasHooks(folder: string, counts: (path: string) => boolean = () => true): boolean {
+    const entries = entriesAt(folder);
+    if (!entries || entries.length >= 100_000) return counts(folder);
+    // No hook has a dot in its name, so samples are inert.
+    return entries.some(({ name }) => !name.includes('.') && counts(join(folder, name)));
   }
 
   /** A `HEAD` in a work tree's root turns it into a git folder, as soon as its `.git` is spoiled. */
   checkRoot(root: string): void {
     const { guards, disarmer } = this.around;
     if (guards.gitFolders.includes(root) || !guards.workTrees.includes(root) || !isGitFolder(root)) return;
+    if (this.around.isOperators(join(root, 'HEAD'))) return;
     disarmer.setAside(join(root, 'HEAD'), 'would make git on the host take this folder for a repository of its own');
   }
 
-  private async search(top: string, met: Set<string>): Promise<void> {
+  private async search(top: string, search: Search): Promise<void> {
+    const { met, picks } = search;
     // Loose objects are many folders, and git takes no work tree from below a `.git`.
     const enters = (name: string, parent: string): boolean =>
       !isDotGit(name) && !this.closed.has(parent === '/' ? `/${name}` : `${parent}/${name}`);
     let count = 0;
     for (const { folder, entries } of walk(top, enters)) {
       if (++count % FOLDERS_PER_TURN === 0) await setImmediate();
-      if (!entries && this.openUp(folder)) await this.search(folder, met);
+      if (!entries && this.openUp(folder)) await this.search(folder, search);
       for (const entry of entries ?? []) {
-        if (isDotGit(entry.name)) this.checkWorkTree(folder, met);
-        else if (isHead(entry)) {
+        if (picks(entry.name)) search.entries.push(join(folder, entry.name));
+        if (isDotGit(entry.name)) {
+          search.workTrees.push(folder);
+          this.checkWorkTree(folder, met);
+        } else if (isHead(entry)) {
           this.checkRoot(folder);
           if (isGitFolder(folder)) this.visit(folder, met);
         }
@@ -94,7 +121,7 @@ export class NewRepositories {
     const entry = join(workTree, '.git');
     const isKnown = guards.workTrees.includes(workTree);
     const isFolder = statAt(entry)?.kind === 'folder';
-    if (!isFolder && this.isOldPackage(entry)) return;
+    if (this.around.isOperators(entry) || (!isFolder && (this.isOldPackage(entry) || this.wasMoved(entry)))) return;
     const named = isFolder ? entry : gitFolderOf(workTree)?.path;
     if (!isFolder && !isKnown && !(named && this.mayName(workTree, named))) {
       disarmer.setAside(entry, 'is new, and sends git on the host to a folder that sandy cannot vouch for');
@@ -161,8 +188,11 @@ export class NewRepositories {
 
   private disarm(folder: string, isNewlyNamed: boolean): void {
     const { disarmer } = this.around;
+    if (this.around.isOperators(folder)) return;
     const isSuspect = (path: string): boolean =>
-      statAt(path) !== undefined && (isNewlyNamed || !this.isOldPackage(folder) || this.isFresh(path));
+      statAt(path) !== undefined &&
+      !this.wasMoved(path) &&
+      (isNewlyNamed || !this.isOldPackage(folder) || this.isFresh(path));
     const [commondir, hooks] = [join(folder, 'commondir'), join(folder, 'hooks')];
     const common = commonFolderOf(folder)?.path;
     if (isSuspect(commondir) && !(common && isRecordOf(common, folder) && isGitFolder(common))) {
@@ -173,13 +203,14 @@ export class NewRepositories {
     for (const config of ['config', 'config.worktree'].map((name) => join(folder, name))) {
       if (isSuspect(config) && statAt(config)?.kind !== 'folder') disarmer.filterConfig(config, keeps);
     }
-    const entries = entriesAt(hooks);
-    // No hook has a dot in its name, so samples are inert.
-    const live = entries?.filter(({ name }) => !name.includes('.')).map(({ name }) => join(hooks, name));
-    const isUnknown = !entries || entries.length >= 100_000;
-    if (isUnknown ? isSuspect(hooks) : live?.some(isSuspect)) {
+    if (this.hasHooks(hooks, isSuspect)) {
       disarmer.setAside(hooks, 'holds hooks in a new repository, which git on the host would run');
     }
+  }
+
+  /** It was read-only at launch and is unchanged, so the host has moved its repository, which the agent cannot. */
+  private wasMoved(path: string): boolean {
+    return !this.isFresh(path) && [path, dirname(path)].some((it) => this.mounted.has(identityOf(it)));
   }
 
   /** The launch does not look among installed packages, so there only the time tells what is new. */
@@ -190,7 +221,7 @@ export class NewRepositories {
 
   /** No process can set a ctime. */
   private isFresh(path: string): boolean {
-    return (statAt(path)?.ctimeMs ?? Number.POSITIVE_INFINITY) >= this.around.startedMs;
+    return (statAt(path)?.ctimeMs ?? Number.POSITIVE_INFINITY) >= this.around.baseline.startedMs;
   }
 
   private reaches(path: string): boolean {

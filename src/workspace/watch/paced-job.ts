@@ -1,7 +1,8 @@
 /** Runs a job when asked and now and then, resting in proportion to what it costs. */
 export class PacedJob {
   private readonly job: () => void | Promise<void>;
-  private readonly idleMs: number;
+  private idleMs: number;
+  private restRatio = 1000;
   private timer: NodeJS.Timeout | undefined;
   private running: Promise<void> | undefined;
   private dueAt = Number.POSITIVE_INFINITY;
@@ -19,6 +20,12 @@ export class PacedJob {
   ask(): void {
     if (this.running) this.askedMeanwhile = true;
     else this.schedule(this.restedAt);
+  }
+
+  /** For when `ask` cannot be relied on: it runs this often, and for up to a fiftieth of the time. */
+  hurry(idleMs: number): void {
+    [this.idleMs, this.restRatio] = [idleMs, 50];
+    this.ask();
   }
 
   async stop(): Promise<void> {
@@ -40,7 +47,7 @@ export class PacedJob {
     const now = performance.now();
     const cost = now - started;
     [this.running, this.dueAt, this.restedAt] = [undefined, Number.POSITIVE_INFINITY, now + cost * 4];
-    this.schedule(this.askedMeanwhile ? this.restedAt : now + Math.max(this.idleMs, cost * 1000));
+    this.schedule(this.askedMeanwhile ? this.restedAt : now + Math.max(this.idleMs, cost * this.restRatio));
     this.askedMeanwhile = false;
   }
 }

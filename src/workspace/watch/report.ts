@@ -7,13 +7,15 @@ import type { Guards, Role } from '../guards.ts';
 import { type Baseline, headOf, linesOf } from './baseline.ts';
 
 const MAX_LINES_SHOWN = 200;
+/** What `git push -u`, LFS and editors write all day. A setting here that could run a program is set aside. */
+const ROUTINE = /^(branch\.|lfs\.[^=]*\.(access|locksverify)=)/;
 const HOLDS_SECRETS = ['.netrc', '.npmrc', '.pypirc', '.yarnrc.yml', '.envrc', '.mcp.json'];
 
-/** What the operator should review after a run. `unmounted` are the paths that lost their protection. */
+/** What the operator should review after a run. `replaced` are the paths that were writable for a time. */
 export function closingReport(
   { absent, readOnly, opened = [] }: Guards,
   baseline: Baseline,
-  unmounted: ReadonlySet<string>,
+  replaced: ReadonlySet<string>,
 ): string[] {
   const appeared = [
     ...absent.filter(({ path, role }) => role === 'report' && hasContent(path)),
@@ -29,7 +31,7 @@ export function closingReport(
         `${path} was created during this run. Review it before a program on the host reads it, or: rm -rf ${shellWord(path)}`,
       ),
     ),
-    ...readOnly.filter(({ path }) => unmounted.has(path)).map(({ path, role }) => changesTo(path, role, baseline)),
+    ...readOnly.filter(({ path }) => replaced.has(path)).flatMap(({ path, role }) => changesTo(path, role, baseline)),
   ];
 }
 
@@ -39,14 +41,16 @@ export function hasContent(path: string): boolean {
 }
 
 /** Since launch, not since the replacement: the agent may have been quicker than the watch. */
-function changesTo(path: string, role: Role, baseline: Baseline): string {
-  const heading = `${printable(path)} lost its protection during this run.`;
-  if (textAt(path) === undefined) return `${heading} ${statAt(path) ? 'Review all of it.' : 'It is gone.'}`;
+function changesTo(path: string, role: Role, baseline: Baseline): string[] {
+  const heading = `${printable(path)} was writable for part of this run.`;
+  if (textAt(path) === undefined) return statAt(path) ? [`${heading} Review all of it.`] : [];
   const before = baseline.mounted[path]?.lines ?? [];
   const now = linesOf(path, role);
   const hashes = new Set(now.map((line) => sha256(line)));
-  const added = now.filter((line) => !before.includes(sha256(line)));
-  const removed = before.filter((hash) => !hashes.has(hash)).length;
+  const known = [...before, ...(baseline.accepted?.[path] ?? [])];
+  const added = now.filter((line) => !known.includes(sha256(line)) && !(role === 'config' && ROUTINE.test(line)));
+  const removed = role === 'config' ? 0 : before.filter((hash) => !hashes.has(hash)).length;
+  if (added.length + removed === 0) return [];
   const masksValues = HOLDS_SECRETS.includes(basename(path));
   const shown = added.slice(0, MAX_LINES_SHOWN).map((whole) => {
     const line = whole.slice(0, 2000);
@@ -55,7 +59,9 @@ function changesTo(path: string, role: Role, baseline: Baseline): string {
       : line;
     return `\n  + ${printable(withoutPasswords(safe).slice(0, 500))}`;
   });
-  return `${heading} Lines new since launch: ${added.length}. Lines gone: ${removed}.${shown.join('')}`;
+  return [
+    `${heading} Lines new since launch: ${added.length}.${removed ? ` Lines gone: ${removed}.` : ''}${shown.join('')}`,
+  ];
 }
 
 export function headNotice(env: NodeJS.ProcessEnv, workspace: string, baseline: Baseline): string[] {

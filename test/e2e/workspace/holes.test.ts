@@ -1,12 +1,21 @@
 import { appendFileSync, existsSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { ENGINES, liveSandbox, NATIVE, NATIVE_USER, on, until, world } from '../../lab/index.ts';
+import { caselessDisk, DOCKER, ENGINES, liveSandbox, NATIVE, NATIVE_USER, on, until, world } from '../../lab/index.ts';
 import { expectHostGitIsSafe, inside, PLANT } from './kit.ts';
 
-describe.each(ENGINES)('on $name', (setup) => {
+const LIKE_A_MAC = { ...DOCKER, name: 'a disk that ignores case, over stdio', link: 'stdio' as const };
+
+describe.each([...ENGINES, LIKE_A_MAC])('on $name', (setup) => {
+  /** With `workspaces` on the disk that the set-up calls for. */
+  async function machine(workspaces: string[], env = {}) {
+    const w = on(setup, world({ env }));
+    if (setup === LIKE_A_MAC) for (const name of workspaces) await caselessDisk(w, join(w.home, name));
+    return w;
+  }
+
   test('mounts hold the protected paths, their parents and what they link to', async () => {
-    const w = on(setup, world());
+    const w = await machine(['my app']);
     const files = { '.envrc': 'a', '.github/workflows/ci.yml': 'a', 'tools/hooks/README': '', 'conf/git.inc': '' };
     const cwd = w.workspace('my app', {
       git: true,
@@ -41,12 +50,12 @@ describe.each(ENGINES)('on $name', (setup) => {
     expect(stdout).toBe('allowed: touch scripts/allowed && rm scripts/allowed\nhostSANDY_HIDE=private\n1 3.11\n1\n');
     expect(stderr).toMatch(/\.githooks was changed/);
     expect(existsSync(join(cwd, '.claude/commands/own.md'))).toBe(false);
-    expect(w.git(cwd, 'status', '--porcelain').replace(/\n.*set-aside.*/g, '')).toBe(status);
+    expect(w.git(cwd, 'status', '--porcelain')).toBe(status);
     expectHostGitIsSafe(w, cwd, nested);
   });
 
   test('a live sandbox is watched for redirections, new repositories and dropped mounts', async () => {
-    const w = on(setup, world({ env: { SANDY_HIDE: '.env' } }));
+    const w = await machine(['app'], { SANDY_HIDE: '.env' });
     w.host('site.example.com').serve((_, response) => response.end('reached'));
     const cwd = w.workspace('app', { git: true, files: { '.env': 'TOKEN=1' } });
     const box = await liveSandbox(w, cwd);
@@ -58,11 +67,12 @@ describe.each(ENGINES)('on $name', (setup) => {
     expectHostGitIsSafe(w, cwd);
 
     await sh('repo sub; hook sub/.git/hooks; config sub/.git/config; git add sub');
-    await box.supervisor.waitFor(/sub\/\.git\/hooks holds hooks.*To restore it/);
+    await box.supervisor.waitFor(/sub\/\.git\/hooks holds hooks.*sandy --accept/);
     expectHostGitIsSafe(w, cwd, join(cwd, 'sub'));
 
     w.git(cwd, 'config', 'my.setting', 'kept');
-    await box.supervisor.waitFor(/\.git\/config was replaced on the host/);
+    if (setup === NATIVE) await until(async () => (await sh('test -w .git/config')).code === 1);
+    else if (setup !== LIKE_A_MAC) await box.supervisor.waitFor(/\.git\/config was replaced on the host/);
     const fetch = 'curl -s -m 5 http://site.example.com/';
     expect((await sh(`git config user.name Changed; config .git/config; ${fetch}`)).stdout).toBe('reached');
     renameSync(w.write(join(cwd, 'draft'), 'TOKEN=2'), join(cwd, '.env'));
@@ -70,8 +80,10 @@ describe.each(ENGINES)('on $name', (setup) => {
     expect((await sh(`git switch -qc other; ${fetch}`)).stdout).toBe('');
 
     const { stderr } = await box.end();
-    expect(stderr).toMatch(/\.git\/config sets core\.fsmonitor/);
-    expect(stderr).toMatch(/\+ user\.name=Changed/);
+    // Native mounts the new file again, and a virtual machine's mount is not the host's to drop.
+    if (setup === NATIVE || setup === LIKE_A_MAC)
+      expect(readFileSync(join(cwd, '.git/config'), 'utf8')).not.toMatch(/Changed|fsmonitor/);
+    else expect(stderr).toMatch(/\.git\/config sets core\.fsmonitor.*\+ user\.name=Changed/s);
     expect(stderr).toMatch(/\.envrc was created during this run/);
     expect(stderr).toMatch(/HEAD moved from main to other/);
     expect(w.git(cwd, 'config', 'my.setting')).toBe('kept');
@@ -79,7 +91,7 @@ describe.each(ENGINES)('on $name', (setup) => {
   });
 
   test('a linked worktree works, and cannot touch its repository or its siblings', async () => {
-    const w = on(setup, world());
+    const w = await machine(['main', 'one']);
     const main = w.workspace('main', { git: true });
     const [cwd, other] = ['one', 'two'].map((name) => join(w.home, name));
     for (const path of [cwd, other]) w.git(main, 'worktree', 'add', '-q', path);
@@ -97,7 +109,7 @@ describe.each(ENGINES)('on $name', (setup) => {
   });
 
   test('SANDY_HOME is masked, and what the agent leaves in its state misleads no later launch', async () => {
-    const w = on(setup, world());
+    const w = await machine(['app']);
     const cwd = w.workspace('app', { git: true });
     w.write(join(w.sandyHome, '.secrets'), 'XAI_API_KEY=hush\n');
     const victim = w.write('victim', 'untouched');

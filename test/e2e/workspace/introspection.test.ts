@@ -13,7 +13,8 @@ test('the schema, the version and the protected paths have the shapes that scrip
     default: 'token',
     passive_approval_required: true,
   });
-  expect([paths.files.length, paths.dirs_always_mount.length]).toEqual([23, 9]);
+  expect(paths.files).toEqual(expect.arrayContaining(['.bashrc', '.claude/settings.local.json', 'lefthook-local.yml']));
+  expect([paths.dirs_always_mount[0], paths.dirs_always_mount.at(-1)]).toEqual(['.git/hooks', '.github/workflows']);
   expect(flags).toContainEqual(
     expect.objectContaining({ name: '--validate-config', type: 'string', arg_name: 'PATH' }),
   );

@@ -1,7 +1,8 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import type { World } from '../../lab/index.ts';
+import { sandboxName } from '../../../src/workspace/identity.ts';
+import { until, type World } from '../../lab/index.ts';
 
 /** Shell functions for the sandbox. What they plant would leave a mark in the host's home. */
 export const PLANT = `
@@ -24,4 +25,10 @@ export function expectHostGitIsSafe(w: World, ...folders: string[]) {
 
 export function inside(w: World, cwd: string, script: string, env = {}) {
   return w.sandy(['--exec', 'bash', '-c', `${PLANT}\n${script}`], { cwd, env });
+}
+
+export async function killSupervisor(w: World, cwd: string) {
+  const pid = Number(readFileSync(join(w.sandyHome, 'sandboxes', `.${sandboxName(cwd)}.lock/pid`), 'utf8'));
+  process.kill(pid, 'SIGKILL');
+  await until(() => !existsSync(`/proc/${pid}/fd/0`));
 }

@@ -3,6 +3,7 @@
 LAB_PACKAGES=(
   bubblewrap ca-certificates catatonit curl debian-archive-keyring fish gh git iproute2 iptables mmdebstrap
   openssh-client openssh-server openssl patchelf podman procps runc tmux uidmap util-linux zsh
+  direnv e2fsprogs python3-fusepy
 )
 
 say() { echo "lab: $*" >&2; }

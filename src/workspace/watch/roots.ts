@@ -1,0 +1,115 @@
+// Follows the directories that the sandbox can write when the host moves or deletes one. Its mounts go with them.
+import { spawnSync } from 'node:child_process';
+import { closeSync, fstatSync, openSync, readlinkSync } from 'node:fs';
+import { unless } from '../../shared/errors.ts';
+import { isWithin } from '../../shared/paths.ts';
+import { PLATFORM } from '../../shared/platform.ts';
+import { statAt } from '../../untrusted/absolute.ts';
+import type { Guards } from '../guards.ts';
+import type { Baseline } from './baseline.ts';
+
+/** `to` is absent for one that was deleted, or cannot be found. */
+export interface Move {
+  from: string;
+  to: string | undefined;
+}
+
+/** What the guards apply to. `workspace` is absent once it has been deleted. */
+export interface Standing {
+  guards: Guards;
+  baseline: Baseline;
+  workspace: string | undefined;
+}
+
+export function standingOf(guards: Guards, baseline: Baseline, workspace: string): Standing {
+  return baseline.relocated
+    ? { baseline, workspace: undefined, ...baseline.relocated }
+    : { guards, baseline, workspace };
+}
+
+/** The same guards, where their paths now are. Those of a deleted directory go: what takes its place is another. */
+export function relocate({ guards, baseline, workspace }: Standing, moves: Move[]): Standing {
+  const deepestFirst = moves.toSorted((a, b) => b.from.length - a.from.length);
+  const at = (path: string): string[] => {
+    const move = deepestFirst.find(({ from }) => isWithin(from, path));
+    if (!move) return [path];
+    return move.to ? [move.to + path.slice(move.from.length)] : [];
+  };
+  const paths = (list: string[] = []): string[] => list.flatMap(at);
+  const items = <T extends { path: string }>(list: T[] = []): T[] =>
+    list.flatMap((item) => at(item.path).map((path) => ({ ...item, path })));
+  const keys = <T>(record: Record<string, T> = {}): Record<string, T> =>
+    Object.fromEntries(Object.entries(record).flatMap(([key, value]) => at(key).map((path) => [path, value])));
+  const relocated = {
+    workspace: workspace && at(workspace)[0],
+    guards: {
+      ...guards,
+      roots: paths(guards.roots),
+      readOnly: items(guards.readOnly),
+      masked: items(guards.masked),
+      copied: paths(guards.copied),
+      pinned: paths(guards.pinned),
+      absent: items(guards.absent),
+      links: items(guards.links),
+      gitFolders: paths(guards.gitFolders),
+      bareFolders: paths(guards.bareFolders),
+      workTrees: paths(guards.workTrees),
+      overlays: items(guards.overlays).map((overlay) => ({ ...overlay, hidden: paths(overlay.hidden) })),
+      opened: items(guards.opened),
+    },
+  };
+  const { mounted, roots, tools, accepted, exposed } = baseline;
+  return {
+    ...relocated,
+    baseline: {
+      ...baseline,
+      mounted: keys(mounted),
+      roots: keys(roots),
+      tools: tools && keys(tools),
+      accepted: keys(accepted),
+      // The copies are numbered by their place in this list.
+      exposed: exposed?.map((path) => at(path)[0] ?? ''),
+      relocated,
+    },
+  };
+}
+
+/** Keeps each root open, since a descriptor knows its directory's path after a rename. */
+export class HeldRoots {
+  private readonly descriptors = new Map<string, number>();
+
+  constructor({ roots = {} }: Baseline) {
+    for (const root of Object.keys(roots))
+      unless(['ENOENT', 'ENOTDIR', 'EACCES'], () => this.descriptors.set(root, openSync(root, 'r')));
+  }
+
+  /** Those since the last call. */
+  moves(): Move[] {
+    return [...this.descriptors].flatMap(([from, descriptor]): Move[] => {
+      const held = unless(['ENOENT', 'ESTALE'], () => fstatSync(descriptor));
+      const isAt = (path: string): boolean => {
+        const found = statAt(path);
+        return found !== undefined && found.dev === held?.dev && found.ino === held.ino;
+      };
+      if (isAt(from)) return [];
+      const path = pathOf(descriptor);
+      const to = path && isAt(path) ? path : undefined;
+      this.descriptors.delete(from);
+      if (to) this.descriptors.set(to, descriptor);
+      else closeSync(descriptor);
+      return [{ from, to }];
+    });
+  }
+
+  close(): void {
+    for (const descriptor of this.descriptors.values()) closeSync(descriptor);
+    this.descriptors.clear();
+  }
+}
+
+function pathOf(descriptor: number): string | undefined {
+  if (PLATFORM.hasProcfs) return unless(['ENOENT'], () => readlinkSync(`/proc/self/fd/${descriptor}`));
+  // Node offers no F_GETPATH.
+  const query = ['-a', '-p', String(process.pid), '-d', String(descriptor), '-Fn'];
+  return /^n(\/.*)$/m.exec(spawnSync('/usr/sbin/lsof', query, { encoding: 'utf8', timeout: 5000 }).stdout ?? '')?.[1];
+}
