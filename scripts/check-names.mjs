@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-const ENGINES = /docker(?!file)|podman|bwrap|bubblewrap|'native'|native ?engine|engines\/(container|native)/i;
+const ENGINES = /docker(?!file|\.io\/)|podman|bwrap|bubblewrap|'native'|native ?engine|engines\/(container|native)/i;
 const ANY = /.+/;
 
 /** A path, and the text that may stand in the files below it. */

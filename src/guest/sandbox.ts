@@ -3,6 +3,7 @@ import type { AgentInside, AgentPlace } from '../agents/types.ts';
 import type { GuestPlan, GuestSecrets } from '../link/guest-plan.ts';
 import { FALLBACK_BIN } from '../shared/layout.ts';
 import { type Argv, findProgram, run } from '../shared/run.ts';
+import { rustupVariables } from './workshop/rustup.ts';
 import { synthkitSkills } from './workshop/synthkit.ts';
 
 /** The guest's view of its sandbox. */
@@ -54,6 +55,7 @@ function sharedEnvironment(plan: GuestPlan, secrets: GuestSecrets): NodeJS.Proce
   return {
     // An engine unsets a variable by making it empty.
     ...Object.fromEntries(Object.entries(process.env).filter(([, value]) => value)),
+    ...rustupVariables(plan.home),
     ...plan.env,
     ...secrets.env,
     ...(venv && { VIRTUAL_ENV: venv }),

@@ -29,7 +29,7 @@ export function imageLayers(image: ImagePlan): Layer[] {
     return tag;
   };
 
-  let base = add('sandy-base', 'the base image', recipe('base', 'with-build-ca', 'install-debian'), {
+  let base = add('sandy-base', 'the base image', recipe('base', 'with-build-ca', 'install-debian', 'install-gh'), {
     PARENT: image.base,
   });
   for (const { name, source } of TOOLCHAINS.filter((toolchain) => image.toolchains.includes(toolchain.name))) {

@@ -1,6 +1,6 @@
 export interface Toolchain {
   name: string;
-  /** The makers' image that its files are copied from. */
+  /** The makers' image that its files are copied from. With its registry, since Podman assumes none. */
   source?: string;
   needs?: string[];
 }
@@ -9,9 +9,9 @@ export interface Toolchain {
 export const TOOLCHAINS: Toolchain[] = [
   { name: 'c' },
   { name: 'python', source: 'ghcr.io/astral-sh/uv:latest' },
-  { name: 'go', source: 'golang:1.26-trixie' },
-  { name: 'rust', source: 'rust:1-slim-trixie', needs: ['c'] },
-  { name: 'bun', source: 'oven/bun:1-slim' },
+  { name: 'go', source: 'docker.io/library/golang:1.26-trixie' },
+  { name: 'rust', source: 'docker.io/library/rust:1-slim-trixie', needs: ['c'] },
+  { name: 'bun', source: 'docker.io/oven/bun:1-slim' },
 ];
 
 /** The toolchains that these names ask for, with those that they need. */

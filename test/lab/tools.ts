@@ -12,7 +12,7 @@ type OtherRelease = 'node-24.12' | 'node-26' | 'npm-12' | 'tmux-3.2';
 /** Debian's Maven plugins and JUnit, laid out as a repository. `java`, `mvn` and `chromium` are in /usr/bin. */
 export const MAVEN_REPOSITORY = '/usr/share/maven-repo';
 
-/** A project's `.sandy/Dockerfile` that adds those three. The lab has built it on the image with no toolchains. */
+/** A project's `.sandy/Dockerfile` that adds those three and rustup. The lab has built it on the image with no toolchains. */
 export const PROJECT_DOCKERFILE = readFileSync(new URL('setup/project.Dockerfile', import.meta.url), 'utf8');
 
 const NPM_HOST = 'npm.example.com';

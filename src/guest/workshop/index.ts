@@ -6,6 +6,7 @@ import { linkIntoHome } from './home-links.ts';
 import { prepareLfs } from './lfs.ts';
 import { foreignModules } from './native-modules.ts';
 import { fetchPython, preparePython } from './python.ts';
+import { prepareRustup } from './rustup.ts';
 
 type Step = () => string[] | Promise<string[]>;
 
@@ -16,6 +17,7 @@ export function prepareWorkshop(sandbox: Sandbox): Promise<string[]> {
     () => foreignModules(sandbox.plan.workspace),
     () => prepareGit(sandbox),
     () => prepareLfs(sandbox),
+    () => prepareRustup(sandbox),
     () => linkIntoHome(sandbox),
   ]);
 }

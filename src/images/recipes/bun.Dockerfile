@@ -1,5 +1,5 @@
 ARG PARENT=sandy-base
-ARG SOURCE=oven/bun
+ARG SOURCE=docker.io/oven/bun
 FROM ${SOURCE} AS source
 FROM ${PARENT}
 COPY --from=source /usr/local/bin/bun /usr/local/bin/bun

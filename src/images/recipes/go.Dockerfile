@@ -1,5 +1,5 @@
 ARG PARENT=sandy-base
-ARG SOURCE=golang
+ARG SOURCE=docker.io/library/golang
 FROM ${SOURCE} AS source
 FROM ${PARENT}
 COPY --from=source /usr/local/go /usr/local/go

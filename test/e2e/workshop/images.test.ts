@@ -182,7 +182,12 @@ test("a skill pack has two layers, follows its repository's commits, and keeps i
   const made = await useOfflineBase(w);
   w.env.SANDY_AGENT_VERSIONS = 'claude@1.0.0';
   const cwd = w.workspace('app');
-  w.write('pack/gstack/package.json', '{"scripts":{"build":"echo built >built"}}');
+  w.write(
+    'pack/gstack/package.json',
+    '{"scripts":{"build":"echo built >built"},"dependencies":{"playwright":"file:pinned"}}',
+  );
+  w.write('pack/gstack/pinned/package.json', '{"name":"playwright","version":"1.0.0","bin":"cli"}');
+  w.write('pack/gstack/pinned/cli', '#!/bin/sh\necho "pinned $*" >$PLAYWRIGHT_BROWSERS_PATH/asked\n', 0o755);
   w.write('pack/gstack/review/SKILL.md', 'Review.\n');
   w.write('pack/gstack/bin/gstack-hello', '#!/bin/sh\necho hello\n');
   const tarball = (await w.run(['tar', '-cz', '-C', 'pack', 'gstack'])).stdoutBytes;
@@ -194,7 +199,7 @@ test("a skill pack has two layers, follows its repository's commits, and keeps i
   await w.host('codeload.github.com').serve((_, response) => response.writeHead(available ? 200 : 503).end(tarball));
   w.write(join(w.sandyHome, 'sandboxes', sandboxName(cwd), 'gstack/old'), 'from before\n');
   const script =
-    'cd ~/.claude/skills; cat gstack/browse/dist/.version gstack/built review/SKILL.md ~/.gstack/old; gstack-hello; grep -o chromium $PLAYWRIGHT_BROWSERS_PATH/asked; touch ~/.gstack/new';
+    'cd ~/.claude/skills; cat gstack/browse/dist/.version gstack/built review/SKILL.md ~/.gstack/old; gstack-hello; cat $PLAYWRIGHT_BROWSERS_PATH/asked; touch ~/.gstack/new';
   const launch = () => w.sandy(['--exec', 'sh', '-c', script], { cwd });
 
   expect(await launch()).toMatchObject({
@@ -202,7 +207,7 @@ test("a skill pack has two layers, follows its repository's commits, and keeps i
     stderr: expect.stringMatching(/main\.tar\.gz could not be fetched: it answered 503/),
   });
   available = true;
-  expect((await launch()).stdout).toBe('main\nbuilt\nReview.\nfrom before\nhello\nchromium\n');
+  expect((await launch()).stdout).toBe('main\nbuilt\nReview.\nfrom before\nhello\npinned install chromium\n');
   expect(existsSync(join(cwd, '.gstack/new'))).toBe(true);
   const before = await made();
   for (const [offered, expected] of [

@@ -1,7 +1,7 @@
 # Images. Each is made once and reaches the other slots as a tarball in the cache.
 
-BASE_IMAGE=localhost/sandy-lab-node:24-trixie-slim
-base_tarball=$cache/base-image.tar
+BASE_IMAGE=localhost/sandy-lab-base:24-trixie-slim
+base_tarball=$cache/sandy-lab-base.tar
 
 has_image() { lab_docker image inspect "$1" >/dev/null 2>&1; }
 
@@ -29,6 +29,8 @@ make_base_image() {
     --dpkgopt='path-exclude=/usr/share/locale/*' trixie "$tree" "$mirror" >&2
   chroot "$tree" useradd --uid 1000 --user-group --create-home --shell /bin/bash node
   printf '#!/bin/sh\nexit 101\n' | install -m 755 /dev/stdin "$tree/usr/sbin/policy-rc.d"
+  # Builds have the machine's network, and may use it only for the package registries.
+  echo 'connect-to = cli.github.com:443:127.0.0.1:9' >"$tree/root/.curlrc"
   add_node "$tree/usr/local"
   tar -C "$tree" -c . | lab_docker import -c 'CMD ["node"]' \
     -c 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' - "$BASE_IMAGE" >/dev/null

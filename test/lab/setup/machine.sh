@@ -1,7 +1,7 @@
 # What the lab needs of the machine. Sourced, with `root` set to the checkout.
 
 LAB_PACKAGES=(
-  bubblewrap ca-certificates catatonit curl debian-archive-keyring fish gh git iproute2 iptables mmdebstrap
+  bubblewrap ca-certificates catatonit curl debian-archive-keyring fish gh git gnupg iproute2 iptables mmdebstrap
   openssh-client openssh-server openssl patchelf podman procps runc tmux uidmap util-linux zsh
   direnv e2fsprogs python3-fusepy
 )
