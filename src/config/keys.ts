@@ -57,7 +57,7 @@ export const KEYS = {
   SANDY_VERBOSE: passive(is.int(0, 3), '0.8.0', '1 shows each step with its time, 2 also the commands, 3 also the plan.', off),
 
   // Images
-  SANDY_BASE_IMAGE: privileged(is.matching(/^\w[\w./:@-]*$/, 'an image name'), '1.8.0', "The Debian image with Node that sandy's images start from.", { default: 'node:24-trixie-slim' }),
+  SANDY_BASE_IMAGE: privileged(is.matching(/^\w[\w./:@-]*$/, 'an image name'), '1.8.0', "The Debian image with Node that sandy's images start from.", { default: 'docker.io/library/node:24-trixie-slim' }),
   SANDY_TOOLCHAINS: passive(is.listOf(is.oneOf('all', 'none', 'c', 'node', 'python', 'go', 'rust', 'bun')), '1.8.0', 'The toolchains in the image. Fewer make the first build quicker. Node is always there.', { default: 'all' }),
   SANDY_BUILD_NETWORK: privileged(is.matching(/^\w[\w.-]*$/, 'a network name'), '1.8.0', 'The network that image builds use, such as `host`.'),
   SANDY_CA_CERTS: privileged(is.path, '1.8.0', "A PEM file of further certificate authorities to trust, such as a company proxy's."),
