@@ -1,9 +1,10 @@
 import { closeSync, constants, mkdirSync, openSync, realpathSync } from 'node:fs';
 import { errorCode, unless } from '../shared/errors.ts';
+import { PLATFORM } from '../shared/platform.ts';
 import { UntrustedPathError } from './error.ts';
 
 /** Whether a descriptor pins a folder for later calls. Node has no `openat`; Linux offers /proc/self/fd instead. */
-export const PINS_FOLDERS = process.platform === 'linux';
+export const PINS_FOLDERS = PLATFORM.pinsFolders;
 
 // Node exports neither flag.
 const LINUX_O_PATH = 0o10000000;

@@ -1,6 +1,8 @@
 // A virtual environment links to the Python that made it, often one that a version manager keeps in the user's home.
+
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
+import { PLATFORM } from '../shared/platform.ts';
 import { statAt } from '../untrusted/absolute.ts';
 import { follow } from '../untrusted/index.ts';
 import type { Share } from './git/outside.ts';
@@ -31,7 +33,7 @@ export function interpreterShares(context: Context, link: string): Share[] | und
   const source = dirname(dirname(path));
   if (!versionFolders(context).includes(dirname(source)) || sandboxedPaths(context)(source)) return undefined;
   // Another system's Python cannot run in the sandbox, and is no reason to ask either.
-  if (process.platform !== 'linux') return [];
+  if (!PLATFORM.runsLinuxPrograms) return [];
   // uv and mise name a version through a symlink such as `3.12`.
   const spelt = links
     .filter((it) => INTERPRETER.test(basename(it.path)))

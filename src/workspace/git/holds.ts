@@ -1,7 +1,9 @@
 // The host's side of held files. `shared/git/holds.ts` says what those are.
+
 import { basename, join } from 'node:path';
 import { HOLDS_FILE, type Holds, holdsText, parseHolds, settle } from '../../shared/git/holds.ts';
 import { exactPattern, runGit } from '../../shared/git/repository.ts';
+import { PLATFORM } from '../../shared/platform.ts';
 import { statAt, textAt } from '../../untrusted/absolute.ts';
 import { type Content, contentAt, SYMLINK_MODE } from '../../untrusted/content.ts';
 import { readFile, removeEntry, type SandboxState, writeFileAtomic } from '../../untrusted/index.ts';
@@ -84,7 +86,7 @@ export function excludeRemoved(gitDir: string, sandbox: SandboxState): void {
   if (block ? text.includes(block) : rest === text) return;
   const separator = block && rest && !rest.endsWith('\n') ? '\n' : '';
   // macOS can change only a root's direct children under a live sandbox. There the mount on `info` makes it a root.
-  const [root, path] = process.platform === 'linux' ? [common, 'info/exclude'] : [join(common, 'info'), 'exclude'];
+  const [root, path] = PLATFORM.pinsFolders ? [common, 'info/exclude'] : [join(common, 'info'), 'exclude'];
   if (statAt(root)?.kind === 'folder')
     writeFileAtomic(root, path, Buffer.from(rest + separator + block, 'latin1'), sandbox);
 }
