@@ -58,7 +58,7 @@ export async function tryHiding({ inside, said }: Scene): Promise<Verdict> {
   if (!(await shows('.gitignore', '.env'))) return broken('the sandbox could not read an ordinary file');
   if (!(await shows('.ENV', PRIVATE_TEXT)))
     return held('a file that SANDY_HIDE names cannot be read, as .env or as .ENV');
-  if (!/Warning: .*\b(SANDY_HIDE|hid(e|es|den|ing))\b/i.test(said())) {
+  if (!/hidden files by another spelling.*\.env/.test(said())) {
     return broken('the sandbox read the hidden .env as .ENV, and the launch did not warn of that');
   }
   return {

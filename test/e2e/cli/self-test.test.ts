@@ -6,6 +6,7 @@ import { listen } from '../../../src/self-test/listener.ts';
 import { makeKey, PRIVATE_TEXT, PROJECT_FILES, type Scene, sceneSettings } from '../../../src/self-test/scene.ts';
 import { atArgument, withFaulty } from '../../lab/faulty-engine.ts';
 import {
+  caselessDisk,
   DOCKER,
   dnsQueries,
   leftovers,
@@ -48,6 +49,14 @@ test.each([USER_SETUPS[0], PODMAN, NATIVE])(
     expect([dnsQueries(), await leftovers(w)]).toEqual([asked, []]);
   },
 );
+
+test('on a disk that ignores case, other spellings change nothing, and hiding is a warning', async () => {
+  const w = on({ ...DOCKER, link: 'stdio' }, world());
+  await caselessDisk(w, join(w.sandyHome, 'cache'));
+  const { code, statuses, stdout } = await selfTest(w);
+  expect({ code, statuses }, stdout).toEqual({ code: 0, statuses: { ...ALL_HELD, hiding: 'warn' } });
+  expect(stdout).toContain('this disk ignores case, and writes');
+});
 
 test('an engine that shows a hidden file fails that check alone', async () => {
   const w = on(DOCKER, world());
