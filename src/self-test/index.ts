@@ -3,10 +3,12 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { engineNamed, firstThatAnswers, wantedEngine } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
+import { knownVersions } from '../facts/image.ts';
 import type { Context } from '../host/context.ts';
 import { sandboxDir } from '../host/home.ts';
 import { interruption } from '../host/interruption.ts';
 import { Log } from '../host/log.ts';
+import { recordVersions } from '../images/versions.ts';
 import { readFrames, writeFrame } from '../link/channel.ts';
 import type { Check } from '../session/doctor.ts';
 import { planLaunch } from '../session/planning.ts';
@@ -25,13 +27,13 @@ const COMMAND_TIMEOUT_MS = 120_000;
 /** Starts a sandbox, gives it to `use`, and ends it. */
 type Launcher = <T>(use: (scene: Scene) => Promise<T>) => Promise<T>;
 
-/** The engine is the one that a launch in `workspace` would take. Nothing else of that workspace is read. */
+/** The engine is the one that a launch in `workspace` would take. So is the agent's version. */
 export async function selfTest(real: Context, workspace: Workspace, signal: AbortSignal): Promise<Check[]> {
   const checks: Check[] = [];
   let stage = 'launch';
   try {
     const engine = await usersEngine(real, workspace);
-    await withLauncher(real, engine, signal, async (launch) => {
+    await withLauncher(real, { engine, versions: knownVersions(real, workspace) }, signal, async (launch) => {
       const { judgeSpellings, judgeSecond } = await launch(async (scene) => {
         checks.push({ name: 'launch', status: 'ok', detail: `a throwaway project runs on ${engine.name}` });
         for (const [name, attempt] of Object.entries({
@@ -68,7 +70,7 @@ async function usersEngine(real: Context, workspace: Workspace): Promise<Engine>
 
 function withLauncher(
   real: Context,
-  engine: Engine,
+  { engine, versions }: { engine: Engine; versions: Record<string, string> },
   signal: AbortSignal,
   run: (launch: Launcher) => Promise<void>,
 ): Promise<void> {
@@ -76,6 +78,8 @@ function withLauncher(
     // What sandy says of the attempts is evidence for a verdict, and no news for the user.
     let said = '';
     const context = { ...throwaway, log: new Log({ write: (text) => (said += text) }) };
+    // With the agent's version that the user runs, the image is there already.
+    recordVersions(context.home, { versions });
     const project = await makeProject(context, 'project', PROJECT_FILES);
     const privateFile = join(context.userHome, 'private.txt');
     writeFileSync(privateFile, PRIVATE_TEXT);

@@ -1,6 +1,7 @@
 import { readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { recordVersions } from '../../../src/images/versions.ts';
 import * as guarantees from '../../../src/self-test/guarantees.ts';
 import { listen } from '../../../src/self-test/listener.ts';
 import { makeKey, PRIVATE_TEXT, PROJECT_FILES, type Scene, sceneSettings } from '../../../src/self-test/scene.ts';
@@ -49,6 +50,14 @@ test.each([USER_SETUPS[0], PODMAN, NATIVE])(
     expect([dnsQueries(), await leftovers(w)]).toEqual([asked, []]);
   },
 );
+
+test("it runs the agent's version that the user has, and builds nothing", async () => {
+  const w = on(DOCKER, world());
+  const [, claude] = /claude@([\d.]+)/.exec(w.env.SANDY_AGENT_VERSIONS ?? '') ?? [];
+  recordVersions(w.sandyHome, { versions: { claude } });
+  const env = { SANDY_AGENT_VERSIONS: undefined, ...withFaulty(w, 'docker', '[ "$1" != build ] || exit 1') };
+  expect(await selfTest(w, env)).toMatchObject({ code: 0, statuses: ALL_HELD });
+});
 
 test('on a disk that ignores case, other spellings change nothing, and hiding is a warning', async () => {
   const w = on({ ...DOCKER, link: 'stdio' }, world());

@@ -54,6 +54,7 @@ set_lab_env() {
     "TERM=${TERM:-xterm-256color}"
     "DOCKER_HOST=unix://$run/docker.sock"
     "npm_config_registry=$(cd / && npm config get registry)"
+    "npm_config_update_notifier=false" # npx would look its registry up, among the names that tests count
     "SANDY_BASE_IMAGE=$BASE_IMAGE"
     "SANDY_AGENT_VERSIONS=claude@2.1.358,gemini@0.72.0,codex@0.177.3,opencode@1.19.5,grok@1.0.41"
     "SANDY_BUILD_NETWORK=host"
