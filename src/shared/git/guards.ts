@@ -6,6 +6,8 @@ export const GIT_GUARDS_FILE = '/etc/sandy-git.json';
 export const GIT_ORIGINALS = '/run/sandy-git/host';
 /** Git settings and hooks that were installed inside. They last between runs, and never reach the host's git. */
 export const GIT_STATE = '/run/sandy-git/state';
+/** With the hash of a symlink's target, the name of a file there which says that the supervisor took that link away. */
+export const RESTORED_LINK = 'restored-link-';
 
 export interface GitGuards {
   trees: GuardedTree[];

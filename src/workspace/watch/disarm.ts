@@ -1,10 +1,11 @@
 import { basename, dirname, join, relative } from 'node:path';
 import { errorMessage } from '../../shared/errors.ts';
 import { gitConfigText } from '../../shared/git/config-text.ts';
+import { RESTORED_LINK } from '../../shared/git/guards.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
-import { statAt, textAt } from '../../untrusted/absolute.ts';
+import { linkAt, statAt, textAt } from '../../untrusted/absolute.ts';
 import { type Content, contentAt, fingerprint, putContent } from '../../untrusted/content.ts';
 import {
   makeLink,
@@ -52,7 +53,7 @@ export class Disarmer {
 
   /** `why` completes a sentence that begins with the path. */
   setAside(path: string, why: string, { replace, settings }: Extras = {}): void {
-    const { workspace, announce, complain } = this.options;
+    const { announce, complain } = this.options;
     const root = this.rootOf(path);
     if (!root || (!settings && this.isAccepted(path))) return;
     const name = relative(root, path);
@@ -66,14 +67,9 @@ export class Disarmer {
       try {
         replace?.(root, name);
       } finally {
-        const byHand = `To restore it once the sandbox has ended: mv ${shellWord(join(root, aside))} ${shellWord(path)}`;
-        const stored = `To review and restore it, run in ${shellWord(workspace)}: sandy --accept`;
-        const isStored = (moved || replace) && this.store({ path, why, settings }, root, aside);
-        const undo = isStored ? ` ${stored}` : moved ? ` ${byHand}` : '';
+        const done = moved ? ` ${replace ? 'What was there' : 'It'} is set aside.` : '';
         if (moved || replace)
-          announce(
-            printable(`${path} ${why}.${moved ? ` ${replace ? 'What was there' : 'It'} is set aside.` : ''}${undo}`),
-          );
+          announce(printable(`${path} ${why}.${done}${this.store({ path, why, settings }, root, aside)}`));
       }
     } catch (error) {
       complain(printable(`${path} ${why}, and could not be made safe: ${errorMessage(error)}. Run no git there yet.`));
@@ -81,8 +77,13 @@ export class Disarmer {
   }
 
   restoreLink(path: string, text: string): void {
+    const [target, state] = [linkAt(path), join(this.options.sandboxDir, 'git')];
     this.setAside(path, 'was changed, and is a link to its protected target again', {
-      replace: (root, name) => makeLink(root, name, text, this.sandbox),
+      replace: (root, name) => {
+        makeLink(root, name, text, this.sandbox);
+        // If git on the host made the change, the sandbox's git must not commit its reversal.
+        if (target && statAt(state)) writeFileAtomic(state, RESTORED_LINK + sha256(target), '', this.sandbox);
+      },
     });
   }
 
@@ -128,15 +129,17 @@ export class Disarmer {
     return true;
   }
 
-  /** Takes it out of the workspace, where `git add -A` would commit it and the agent could change it. */
-  private store(item: Pick<SetAside, 'path' | 'why' | 'settings'>, root: string, aside: string): boolean {
+  /** Takes it out of the workspace, where `git add -A` would commit it and the agent could change it. Says how to undo that. */
+  private store(item: Pick<SetAside, 'path' | 'why' | 'settings'>, root: string, aside: string): string {
+    const { sandboxDir, workspace } = this.options;
+    const byHand = ` To restore it once the sandbox has ended: mv ${shellWord(join(root, aside))} ${shellWord(item.path)}`;
     try {
-      if (!storeAside(this.options.sandboxDir, item, join(root, aside))) return false;
+      if (!storeAside(sandboxDir, item, join(root, aside))) return byHand;
       removeTree(root, aside, this.sandbox);
-      return true;
+      return ` To review and restore it, run in ${shellWord(workspace)}: sandy --accept`;
     } catch {
-      // It stays under its new name, which the message then gives.
-      return false;
+      // It is too large, or the disk is full.
+      return byHand;
     }
   }
 
