@@ -98,7 +98,7 @@ test('a prompt runs once, or is said not to have run, and a stray word stops not
   expect(model.heard('second task')).toBe(false);
 });
 
-test('a detach from a foreground agent in mid-turn asks first, and no goes back to it', async () => {
+test('in mid-turn Ctrl-Z suspends nothing, a detach asks first, and no goes back to the agent', async () => {
   const { w, cwd } = project(NATIVE);
   await w.model(
     runThenReport('touch began; for i in $(seq 600); do [ -e go ] && break; sleep 0.1; done; echo $((6 * 7))th'),
@@ -106,6 +106,11 @@ test('a detach from a foreground agent in mid-turn asks first, and no goes back 
   const terminal = w.terminal([], { cwd });
   await say(terminal, 'work');
   await until(() => existsSync(join(cwd, 'began')));
+  for (const keys of [['C-z'], ['C-b', 'C-z']]) {
+    terminal.press(...keys);
+    await terminal.waitFor(/cannot be suspended/);
+    await terminal.waitFor(/1 client/);
+  }
   terminal.press('C-b', 'd');
   await terminal.waitFor(/A turn of claude is not finished[\s\S]*\[y\/N\]/);
   terminal.press('Enter');
