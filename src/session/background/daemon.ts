@@ -94,13 +94,13 @@ async function serve(supervisor: Supervisor, signal: AbortSignal): Promise<void>
   const { session, plan } = supervisor;
   const { log } = session.context;
   const closed = new AbortController();
-  const check = async (withoutPanes: boolean): Promise<Response> => {
+  const check = async (): Promise<Response> => {
     if (supervisor.isEnding()) return {};
-    const description = await supervisor.describe({ withoutPanes });
+    const description = await supervisor.describe();
     if (description?.open === false) setImmediate(() => closed.abort());
     return { background: true, description };
   };
-  session.onRequest('describe', () => check(false));
+  session.onRequest('describe', check);
   // The operator's own socket, so that a restart has the settings and keys that this start had.
   session.onRequest('environment', () => ({ env: process.env }));
   session.onRequest('messages', () => {
@@ -108,7 +108,13 @@ async function serve(supervisor: Supervisor, signal: AbortSignal): Promise<void>
     const stop = session.messages.listen((message) => stream.writableLength < 1 << 20 && writeLine(stream, message));
     return { stream: stream.once('close', stop) };
   });
-  const timer = setInterval(() => check(true), CHECK_EVERY_MS);
+  // Two misses in a row, as in the bash sandy, whose scripts look at a container just after its tmux has gone.
+  let misses = 0;
+  const timer = setInterval(async () => {
+    if (supervisor.isEnding()) return;
+    misses = (await supervisor.describe({ withoutPanes: true }))?.open === false ? misses + 1 : 0;
+    if (misses >= 2) closed.abort();
+  }, CHECK_EVERY_MS);
   const died = await Promise.race([
     supervisor.ended().then(() => true),
     ...[signal, closed.signal].map((it) => interruption(it).then(() => false)),

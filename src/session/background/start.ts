@@ -130,6 +130,7 @@ async function detach(
   if (outcome && 'ready' in outcome) return true;
   child.kill('SIGTERM');
   await gone;
+  if (signal.aborted && commission.fresh) log.info('The start was interrupted, so its agents were ended.');
   signal.throwIfAborted();
   if (!outcome || !('failed' in outcome))
     throw new SandyError('The supervisor died while it was starting.', 'Run sandy --start again.');
