@@ -72,6 +72,8 @@ it('works in a workspace at ~/handoff, beside the bare folders', async () => {
   const read = await inside(w, b, `test -d ~/.handoff/inbox && sandy-handoff read ${result.stdout.trim()} --json`);
   expect(JSON.parse(read.stdout).manifest).toMatchObject({ from_workspace: a, from_session_nonce: 'pinned-nonce' });
   expect(read.stderr).toContain('is waiting');
+  const peers = await inside(w, b, 'cat ~/handoff/peers.json && ! touch ~/handoff/peers.json');
+  expect([peers.code, JSON.parse(peers.stdout).peers]).toMatchObject([0, [{ workspace: a }]]);
 });
 
 it('serves each helper command, and tells a waiting sender what happened', async () => {
