@@ -180,5 +180,6 @@ function greet(session: Http2Session): void {
 
 function refuse(stream: ServerHttp2Stream, status: number): void {
   stream.respond({ ':status': status }, { endStream: true });
-  stream.close();
+  // Node 26 drops headers that are still queued when their stream is closed.
+  setImmediate(() => stream.close());
 }

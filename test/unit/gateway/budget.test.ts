@@ -10,5 +10,5 @@ test('a stream that hoards tiny chunks is reset, and its neighbour is not', asyn
   for (let count = 0; count < 16; count++) neighbour.push(Buffer.alloc(1 << 16));
   for (let count = 0; count < 60_000; count++) hoarder.push(Buffer.alloc(1));
   await until(() => hoarder.destroyed);
-  expect(neighbour.read()).toHaveLength(1 << 20);
+  expect(neighbour.read(1 << 20)).toHaveLength(1 << 20);
 });
