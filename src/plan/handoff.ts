@@ -5,9 +5,10 @@ import { HANDOFF_SKILL } from '../handoff/skill.ts';
 import { sandboxDir } from '../host/home.ts';
 import { INBOX, OUTBOX, STATUS, TARGETS_FILE } from '../shared/handoff/mailbox.ts';
 import { prettyJson } from '../shared/json.ts';
+import { FIXED_HOME } from '../shared/layout.ts';
 import { isWithin } from '../shared/paths.ts';
 import type { PlanInput } from './index.ts';
-import type { Mount, PlanPart } from './types.ts';
+import type { BindMount, PlanPart } from './types.ts';
 
 export type HandoffPlan = Pick<RelaySettings, 'peers' | 'autoTurn' | 'quota' | 'intervalMs'>;
 
@@ -53,10 +54,12 @@ function bareFolders({ config, facts }: PlanInput): PlanPart {
     return { warnings: ['The ~/.handoff folders are not mounted, because the workspace lies there.'] };
   }
   const source = join(sandboxDir(facts.home, facts.workspace.name), 'handoff');
-  return { mounts: mailboxMounts(source, target, [OUTBOX, INBOX]) };
+  // A relay of the user's own may find them by their old names in the engine's list of mounts.
+  const aliasOf = (path: string): string => FIXED_HOME + path.slice(facts.sandboxHome.length);
+  return { mounts: mailboxMounts(source, target, [OUTBOX, INBOX]).map((it) => ({ ...it, alias: aliasOf(it.target) })) };
 }
 
-function mailboxMounts(source: string, target: string, folders: string[]): Mount[] {
+function mailboxMounts(source: string, target: string, folders: string[]): BindMount[] {
   return folders.map((name) => ({
     kind: 'bind',
     source: join(source, name),

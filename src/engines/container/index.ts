@@ -15,6 +15,7 @@ import type { Engine, EngineReport, Garbage, Needs, Preparation, PrepareOptions,
 import { unavailable } from '../unavailable.ts';
 import { Client } from './client.ts';
 import type { EngineInfo, Flavour } from './flavour.ts';
+import { withHomeAliases } from './home-aliases.ts';
 import { type ContainerFacts, imageId, inspectContainers, ranOutOfMemory } from './inspect.ts';
 import { closeNetwork, leaveNetwork, openNetwork } from './open-network.ts';
 import { containerName, HOME_LABEL, homeLabel, runArguments } from './run-arguments.ts';
@@ -104,7 +105,7 @@ export class ContainerEngine implements Engine {
     const container = {
       plan,
       image: (imageLayers(plan.image).at(-1) as Layer).tag,
-      mounts: realiseMounts(plan, [...plan.mounts, link]),
+      mounts: withHomeAliases(plan, realiseMounts(plan, [...plan.mounts, link])),
       network: plan.network.mode === 'off' ? await openNetwork(this.client, plan, info) : undefined,
     };
     return this.supervise(plan, accept, runArguments(this.flavour, info, container));

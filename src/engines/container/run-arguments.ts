@@ -41,9 +41,7 @@ export function runArguments(flavour: Flavour, info: EngineInfo, container: Cont
     ...limits(plan, info),
     ...(plan.gpu && info.offersGpus ? flavour.gpuFlags(plan.gpu) : []),
     ...flavour.runFlags,
-    ...withWritableParents([...roomForAliases(plan), ...mounts]).flatMap((mount) =>
-      mountFlag(mount, flavour.tmpfsOwner(uid, gid)),
-    ),
+    ...withWritableParents(mounts).flatMap((mount) => mountFlag(mount, flavour.tmpfsOwner(uid, gid))),
     ...['--env', `HOME=${plan.guest.home}`, '--workdir', plan.guest.workspace],
     ...['--entrypoint', `${GUEST_DIR}/keeper`, image],
   ];
@@ -69,11 +67,6 @@ function limits({ limits }: Plan, info: EngineInfo): string[] {
     ...(info.enforces.memory ? ['--memory', memory] : []),
     ...(info.enforces.processes ? ['--pids-limit', String(limits.processes)] : []),
   ];
-}
-
-/** An engine cannot mount a symlink, and the root is read-only. So the guest makes those of `/home` in a tmpfs. */
-function roomForAliases({ guest }: Plan): TmpfsMount[] {
-  return guest.homeAliases.length > 0 ? [{ kind: 'tmpfs', target: '/home', sizeBytes: 1 << 16 }] : [];
 }
 
 /** An engine makes a mount point's missing parents as root. In a tmpfs, each gets a tmpfs of the user's instead. */

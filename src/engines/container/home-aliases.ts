@@ -1,0 +1,32 @@
+// An engine cannot mount a symlink, and a container's root is read-only. So `/home` is a mount that holds the home's aliases.
+import { symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { BindMount, Plan, TmpfsMount } from '../../plan/types.ts';
+import { makeFolder, removeTree } from '../../shared/files.ts';
+import { isWithin } from '../../shared/paths.ts';
+import { statAt } from '../../untrusted/absolute.ts';
+
+type Realised = BindMount | TmpfsMount;
+
+/** The guest makes the aliases in a tmpfs, unless a mount must also be listed under one. Then they must be there before. */
+export function withHomeAliases(plan: Plan, mounts: Realised[]): Realised[] {
+  const { home, homeAliases } = plan.guest;
+  if (homeAliases.length === 0) return mounts;
+  const listed = mounts.flatMap((it) =>
+    it.kind === 'bind' && it.alias && it.alias !== it.target ? [{ ...it, target: it.alias }] : [],
+  );
+  if (listed.length === 0) return [{ kind: 'tmpfs', target: '/home', sizeBytes: 1 << 16 }, ...mounts];
+
+  const source = join(plan.mountsDir ?? plan.runDir, 'home');
+  const onHost = (path: string): string => source + path.slice('/home'.length);
+  removeTree(source);
+  makeFolder(source);
+  // The engine would make these mount points as root.
+  for (const mount of mounts.filter(({ target }) => isWithin('/home', target))) {
+    const isFile = mount.kind === 'bind' && statAt(mount.source)?.kind === 'file';
+    makeFolder(isFile ? dirname(onHost(mount.target)) : onHost(mount.target));
+    if (isFile) writeFileSync(onHost(mount.target), '');
+  }
+  for (const alias of homeAliases) symlinkSync(home, onHost(alias));
+  return [{ kind: 'bind', source, target: '/home', readOnly: true }, ...mounts, ...listed];
+}
