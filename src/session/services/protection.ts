@@ -58,7 +58,9 @@ class ProtectionService {
     session.onRequest('restore', (request) => this.restore(request));
     session.beforeFirstCommand(async () => {
       if (!session.adopted) await guardSpellings(session, this.standing);
-      if (this.standing.baseline.exposed?.length) this.check.hurry(CHECK_EXPOSED_EVERY_MS);
+      if (!this.standing.baseline.exposed?.length) return;
+      this.check.hurry(CHECK_EXPOSED_EVERY_MS);
+      this.sweep.hurry(SWEEP_EVERY_MS);
     });
     session.afterStop(() => this.finish());
     if (!session.adopted) return;
