@@ -1,4 +1,6 @@
 // `sandy --doctor --self-test`: two real launches in a throwaway project, on the user's own engine.
+
+import { setMaxListeners } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { engineNamed, firstThatAnswers, wantedEngine } from '../engines/index.ts';
@@ -29,6 +31,8 @@ type Launcher = <T>(use: (scene: Scene) => Promise<T>) => Promise<T>;
 
 /** The engine is the one that a launch in `workspace` would take. So is the agent's version. */
 export async function selfTest(real: Context, workspace: Workspace, signal: AbortSignal): Promise<Check[]> {
+  // Each of its many commands listens for an interruption, which Node would take for a leak.
+  setMaxListeners(0, signal);
   const checks: Check[] = [];
   let stage = 'launch';
   try {

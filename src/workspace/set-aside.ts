@@ -38,7 +38,8 @@ export function storeAside(
   const files: SetAside['files'] = [];
   for (const entry of readTree('/', from.slice(1), MAX.bytes)) {
     if (files.length >= MAX.files) return false;
-    if (entry.kind === 'folder') continue;
+    // git's sample hooks come with every repository, and would bury the real one in a review.
+    if (entry.kind === 'folder' || /^[\w-]+\.sample$/.test(entry.path)) continue;
     const [mode, bytes] =
       entry.kind === 'file' ? [fileMode(entry.mode), entry.bytes] : [SYMLINK_MODE, Buffer.from(entry.text)];
     files.push({ name: entry.path, mode, base64: bytes.toString('base64') });

@@ -8,7 +8,7 @@ import { confirmPlan } from '../prompt.ts';
 
 const KINDS: Garbage['kind'][] = ['container', 'network', 'image', 'install', 'leftover'];
 
-/** Exits 1 when an engine in use could not be asked, a removal failed or the disk is still full, after reclaiming what it can elsewhere. */
+/** Reclaims what it can. Exits 1 when an engine in use could not be asked, a removal failed or the disk is still full. */
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   const { garbage, down } = await collectGarbage(context);
   for (const { message, fix } of down) context.log.error(message, fix);

@@ -1,11 +1,13 @@
 import { lstatSync } from 'node:fs';
 import { type Context, physicalPath } from '../../host/context.ts';
+import { sandboxDir } from '../../host/home.ts';
 import { sandboxNames } from '../../session/records.ts';
 import { erase, erasedPaths, planRemoval, refuseIfInUse } from '../../session/upkeep/erase.ts';
 import { survey } from '../../session/upkeep/survey.ts';
 import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
 import { expandTilde } from '../../shared/paths.ts';
 import { NAME_HASH, sandboxName } from '../../workspace/sandbox-name.ts';
+import { countAside } from '../../workspace/set-aside.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 
@@ -18,6 +20,13 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   }
   const names = flags.has('--orphans') ? await orphans(context) : [await chosen(context, flags)];
   const erasures = names.map((name) => planRemoval(context, name));
+  for (const name of names) {
+    const count = countAside(sandboxDir(context.home, name));
+    if (count > 0)
+      context.log.warn(
+        `${name} holds changes that are set aside (${count}), and they go with it. To keep them, run sandy --accept first.`,
+      );
+  }
   const items = erasures.flatMap((erasure) => erasedPaths(context, erasure));
   if (
     !(await confirmPlan(context, invocation, {

@@ -199,11 +199,9 @@ async function closeUp(
     for (const text of await inspector.finish()) log.warn(text);
     if (!workspace) return;
     for (const text of headNotice(env, workspace, baseline)) log.warn(text);
-    const aside = countAside(place.sandboxDir);
+    const aside = inspector.hasSetAside ? countAside(place.sandboxDir) : 0;
     if (aside > 0)
-      log.warn(
-        `Changes that are set aside: ${aside}. To review them, run in ${shellWord(place.workspace.path)}: sandy --accept`,
-      );
+      log.warn(`Changes that are set aside: ${aside}. To review them, run in ${shellWord(workspace)}: sandy --accept`);
     if (sharesVenv && noteVenv(place.sandboxDir, workspace, baseline.startedMs)) log.info(NEW_VENV);
   } finally {
     for (const path of workspace === place.workspace.path ? removeStubs(place) : [])

@@ -16,7 +16,31 @@ const MAX_KEY_CHARACTERS = 4 << 20;
 
 /** Reads git's format without running git. Unless `whole`, git may read more in the text than `settings` holds. */
 export function parseGitConfig(source: string): { settings: GitSetting[]; whole: boolean } {
-  const text = `${source.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n')}\n`;
+  return parse(`${normalised(source)}\n`);
+}
+
+/** The text of a config that is read whole, less the settings that `keeps` refuses. Comments and layout stay. */
+export function withoutSettings(source: string, keeps: (setting: GitSetting) => boolean): string {
+  const text = normalised(source);
+  const pieces: string[] = [];
+  let from = 0;
+  parse(`${text}\n`, (setting, start, end) => {
+    if (keeps(setting)) return;
+    const before = text.slice(from, start).trimEnd();
+    pieces.push(before, text[end - 1] === '\n' || /^[#;]/.test(text[end] ?? '') ? '\n' : '');
+    from = end;
+  });
+  return pieces.join('') + text.slice(from);
+}
+
+function normalised(source: string): string {
+  return source.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
+}
+
+function parse(
+  text: string,
+  found?: (setting: GitSetting, start: number, end: number) => void,
+): ReturnType<typeof parseGitConfig> {
   const settings: GitSetting[] = [];
   let section = '';
   let at = 0;
@@ -34,11 +58,14 @@ export function parseGitConfig(source: string): { settings: GitSetting[]; whole:
       section = heading.toLowerCase() + (subsection === undefined ? '' : `.${subsection.replace(/\\(.)/gs, '$1')}`);
       continue;
     }
+    const start = at;
     const [, name, sign] = take(NAME) ?? [];
     const read = sign === '=' ? readValue(text, at) : { value: 'true', end: at };
     room -= section.length;
     if (!name || !section || !read || room < 0) return { settings, whole: false };
-    settings.push([`${section}.${name.toLowerCase()}`, read.value]);
+    const setting: GitSetting = [`${section}.${name.toLowerCase()}`, read.value];
+    settings.push(setting);
+    found?.(setting, start, read.end);
     at = read.end;
   }
   // git ends a key at a NUL, so one in a subsection could spell any other key.

@@ -1,5 +1,5 @@
 import { basename, dirname, join, relative } from 'node:path';
-import { errorMessage } from '../../shared/errors.ts';
+import { errorMessage, unless } from '../../shared/errors.ts';
 import { gitConfigText } from '../../shared/git/config-text.ts';
 import { RESTORED_LINK } from '../../shared/git/guards.ts';
 import { sha256 } from '../../shared/hash.ts';
@@ -10,16 +10,18 @@ import { type Content, contentAt, fingerprint, putContent } from '../../untruste
 import {
   makeLink,
   moveAside,
+  removeEntry,
   removeTree,
   type SandboxState,
   unlockFolder,
   walk,
   writeFileAtomic,
 } from '../../untrusted/index.ts';
-import { type GitSetting, parseGitConfig } from '../git/config.ts';
+import { type GitSetting, parseGitConfig, withoutSettings } from '../git/config.ts';
 import { type SetAside, storeAside } from '../set-aside.ts';
 
 const MAX_KEYS_NAMED = 8;
+const LOCK_TRIES = 50;
 export const ASIDE_SUFFIX = /\.set-aside-\w{1,6}$/;
 
 export interface DisarmerOptions {
@@ -94,20 +96,24 @@ export class Disarmer {
 
   /** Leaves a git config with only the settings that `keeps` or the operator accepts. */
   filterConfig(path: string, keeps: (setting: GitSetting) => boolean): void {
-    if (!statAt(path)) return;
-    const text = textAt(path);
-    const { settings, whole } = parseGitConfig(text ?? '');
     const accepted = this.options.accepted[path] ?? [];
     const stays = (setting: GitSetting): boolean => keeps(setting) || accepted.includes(sha256(setting.join('=')));
-    const dropped = settings.filter((setting) => !stays(setting));
-    if (text !== undefined && whole && dropped.length === 0) return;
+    if (!filtered(path, stays)) return;
+    // Read again under the lock, or a `git config` of the user's could land in between and be lost.
+    const unlock = this.lockAsGitDoes(path);
+    const { text, kept = [], dropped = [] } = filtered(path, stays) ?? {};
     const keys = [...new Set(dropped.map(([key]) => key))];
     const what = keys.length > 0 ? `sets ${keys.slice(0, MAX_KEYS_NAMED).join(', ')}` : 'cannot be checked';
-    const kept = settings.filter((setting) => stays(setting) && !setting.join().includes('\0'));
-    this.setAside(path, `${what}, so git on the host could run a program. A copy with the rest takes its place`, {
-      replace: (root, name) => writeFileAtomic(root, name, gitConfigText(kept), this.sandbox),
-      settings: { kept, dropped },
-    });
+    if (text !== undefined) {
+      this.setAside(path, `${what}, so git on the host could run a program. A copy with the rest takes its place`, {
+        replace: (root, name) => {
+          writeFileAtomic(root, name, text, this.sandbox);
+          unlock();
+        },
+        settings: { kept, dropped },
+      });
+    }
+    unlock();
   }
 
   /** Writes what the operator has accepted, and from then on leaves it alone. */
@@ -117,6 +123,25 @@ export class Disarmer {
     const settings = parseGitConfig(String(content?.bytes ?? '')).settings.map((setting) => sha256(setting.join('=')));
     putContent(root, relative(root, path), content, this.sandbox);
     accepted[path] = [...new Set([...(accepted[path] ?? []), fingerprint(content) ?? 'none', ...settings])];
+  }
+
+  /** The agent can hold the lock too, so after a moment the guard goes ahead without it. */
+  private lockAsGitDoes(path: string): () => void {
+    const root = this.rootOf(path) ?? '/';
+    const name = `${relative(root, path)}.lock`;
+    let isHeld = false;
+    try {
+      for (let tries = 0; tries < LOCK_TRIES && !isHeld; tries++) {
+        isHeld = unless(['EEXIST'], () => makeLink(root, name, 'sandy', this.sandbox) ?? true) === true;
+        if (!isHeld) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+      }
+    } catch {
+      // Whatever keeps the lock from being made is reported if it also stops the change.
+    }
+    return () => {
+      if (isHeld) removeEntry(root, name, this.sandbox);
+      isHeld = false;
+    };
   }
 
   private isAccepted(top: string): boolean {
@@ -148,4 +173,21 @@ export class Disarmer {
       (folder) => isWithin(folder, dirname(path)) && statAt(folder)?.kind === 'folder',
     );
   }
+}
+
+/** What is left of a config with only the settings that `stays` accepts. `undefined` if that is all of it. */
+function filtered(
+  path: string,
+  stays: (setting: GitSetting) => boolean,
+): { text: string; kept: GitSetting[]; dropped: GitSetting[] } | undefined {
+  if (!statAt(path)) return undefined;
+  const source = textAt(path);
+  const { settings, whole } = parseGitConfig(source ?? '');
+  const dropped = settings.filter((setting) => !stays(setting));
+  if (source !== undefined && whole && dropped.length === 0) return undefined;
+  const kept = settings.filter((setting) => stays(setting) && !setting.join().includes('\0'));
+  const edited = withoutSettings(source ?? '', stays);
+  const check = parseGitConfig(edited);
+  const isExact = check.whole && JSON.stringify(check.settings) === JSON.stringify(kept);
+  return { text: isExact ? edited : gitConfigText(kept), kept, dropped };
 }

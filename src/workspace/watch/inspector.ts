@@ -13,7 +13,7 @@ import { ToolFinder } from '../tool-files.ts';
 import type { Baseline } from './baseline.ts';
 import { Disarmer } from './disarm.ts';
 import { type MountOperator, MountWatch } from './mount-watch.ts';
-import { NewRepositories } from './new-repositories.ts';
+import { type Findings, NewRepositories } from './new-repositories.ts';
 import { Originals } from './originals.ts';
 import { closingReport, hasContent } from './report.ts';
 import type { Standing } from './roots.ts';
@@ -39,6 +39,7 @@ const DYING_MS = 100;
 
 /** Compares the workspace with how it stood at launch, for all that mounts cannot prevent. */
 export class Inspector {
+  hasSetAside = false;
   private readonly guards: Guards;
   private readonly baseline: Baseline;
   private readonly workspace: string;
@@ -66,7 +67,10 @@ export class Inspector {
       sandboxDir: run.sandboxDir,
       workspace: this.workspace,
       accepted: baseline.accepted,
-      announce: (text) => operator.warn(text),
+      announce: (text) => {
+        this.hasSetAside = true;
+        operator.warn(text);
+      },
       complain: tell,
     });
     const isOperators = (path: string): boolean => this.isOperators(path);
@@ -107,9 +111,9 @@ export class Inspector {
   async sweep(): Promise<void> {
     this.check();
     const finder = ToolFinder.forDisk(this.guards.ignoresCase === true);
-    const { gitFolders, workTrees, entries } = await this.repositories.sweep((name) => finder.begins(name));
-    for (const folder of gitFolders) this.checkRebase(folder);
-    this.checkTools(finder, entries, workTrees);
+    const findings = await this.repositories.sweep((name) => finder.begins(name));
+    for (const folder of findings.gitFolders) this.checkRebase(folder);
+    this.checkTools(finder, findings);
   }
 
   /** Writes a file that the operator has accepted. No check objects to it afterwards. */
@@ -173,19 +177,26 @@ export class Inspector {
       this.disarmer.setAside(path, 'was made anew, so the agent may have written these hooks');
   }
 
-  private checkTools(finder: ToolFinder, met: string[], metTrees: string[]): void {
+  private checkTools(finder: ToolFinder, findings: Findings): void {
     const { guards, workspace } = this;
     const { tools, startedMs } = this.baseline;
     if (!tools) return;
     const isOwn = (path: string): boolean =>
       guards.roots.some((root) => isWithin(root, path) && !relative(root, path).split('/').some(isPackageFolder));
-    const workTrees = metTrees.filter(isOwn);
+    const workTrees = findings.workTrees.filter(isOwn);
     const made = workTrees.filter((tree) => !guards.workTrees.includes(tree));
     const twinOf = (path: string): string | undefined => {
       const tree = made.findLast((it) => isWithin(it, path));
       return tree && tree !== workspace ? workspace + path.slice(tree.length) : undefined;
     };
-    const files = surveyTools(guards, finder, met.filter(isOwn), workTrees);
+    // Installed packages bring their authors' settings. Those count only where a new link leads the user to them.
+    const isFresh = (path: string): boolean => (statAt(path)?.ctimeMs ?? 0) >= startedMs;
+    const linked = findings.links.filter((it) => isOwn(it) && isFresh(it)).map((it) => follow('/', it).path);
+    const counts = (entry: string): boolean =>
+      isOwn(entry) ||
+      linked.some((it) => !isOwn(it) && isWithin(it, entry)) ||
+      (!/\/(node_modules|site-packages)\//.test(entry) && isFresh(entry));
+    const files = surveyTools(guards, finder, findings.entries.filter(counts), workTrees);
     const changes = changedTools(files, { tools, startedMs }, twinOf).filter(({ path }) => !this.isOperators(path));
     this.tools = { changes, surveyed: files.size };
     if (this.disarmer.sandbox === 'running')

@@ -54,9 +54,12 @@ export class MountWatch {
   private lost(path: string, identity: string): void {
     const { operator } = this;
     const protection = this.protectionOf(path);
-    const isMended =
-      statAt(path)?.kind !== 'link' && operator.protectAgain(path, protection) && identityOf(path) === identity;
+    const isMounted = statAt(path)?.kind !== 'link' && operator.protectAgain(path, protection);
+    const isReplacedAgain = identityOf(path) !== identity;
+    const isMended = isMounted && !isReplacedAgain;
     this.replaced.add(path);
+    // The next check meets the newer file.
+    if (isReplacedAgain && protection !== 'hidden') return;
     if (isMended) this.identities.set(path, identity);
     else this.unmounted.add(path);
     if (protection === 'hidden') {

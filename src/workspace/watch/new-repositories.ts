@@ -36,10 +36,11 @@ export interface Surroundings {
 }
 
 /** What a sweep has met. */
-interface Findings {
+export interface Findings {
   gitFolders: string[];
   workTrees: string[];
   entries: string[];
+  links: string[];
 }
 
 type Search = Omit<Findings, 'gitFolders'> & { met: Set<string>; picks(name: string): boolean };
@@ -63,9 +64,9 @@ export class NewRepositories {
     const met = new Set<string>();
     for (const folder of gitFolders) this.visit(folder, met);
     const tops = roots.filter((root) => !roots.some((other) => other !== root && isWithin(other, root)));
-    const search: Search = { met, picks, workTrees: [], entries: [] };
+    const search: Search = { met, picks, workTrees: [], entries: [], links: [] };
     for (const top of tops) await this.search(top, search);
-    return { gitFolders: [...met], workTrees: search.workTrees, entries: search.entries };
+    return { gitFolders: [...met], workTrees: search.workTrees, entries: search.entries, links: search.links };
   }
 
   /** Whether git may find a hook in it. */
@@ -94,6 +95,7 @@ export class NewRepositories {
       if (++count % FOLDERS_PER_TURN === 0) await setImmediate();
       if (!entries && this.openUp(folder)) await this.search(folder, search);
       for (const entry of entries ?? []) {
+        if (entry.isSymbolicLink()) search.links.push(join(folder, entry.name));
         if (picks(entry.name)) search.entries.push(join(folder, entry.name));
         if (isDotGit(entry.name)) {
           search.workTrees.push(folder);

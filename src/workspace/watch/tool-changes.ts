@@ -85,9 +85,9 @@ export function toolReport(changes: ToolChange[], surveyed: number, workspace: s
   ];
 }
 
-/** A package's program that has the name of one of the system's takes its place in a hook. */
+/** A program on `PATH` that has the name of one of the system's takes its place. */
 export function isUrgent({ path, kind }: ToolChange): boolean {
-  const isProgram = basename(dirname(path)) === '.bin';
+  const isProgram = kind === 'named' && /^\.?bin$/.test(basename(dirname(path)));
   return kind === 'urgent' || (isProgram && ['/bin', '/usr/bin'].some((bin) => existsSync(join(bin, basename(path)))));
 }
 

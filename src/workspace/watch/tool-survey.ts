@@ -47,7 +47,8 @@ export function surveyTools(
   const readCommands = (base: string, file: string, { name, runs }: Pick<HostTool, 'name' | 'runs'>): void => {
     const text = (room-- > 0 && textAt(follow('/', file).path)?.slice(0, MAX_COMMAND_CHARACTERS)) || '';
     commandsIn.set(base, `${commandsIn.get(base) ?? ''}\n${text}`);
-    for (const script of scriptsNamed(text, base, runs).filter(reaches)) add(script, { tool: name, kind: 'named' });
+    for (const script of [...scriptsNamed(text, base, runs), ...searchPathsIn(text, base)].filter(reaches))
+      add(script, { tool: name, kind: 'named' });
   };
 
   const found = entries.flatMap((entry) => finder.pathsAt(entry));
@@ -89,12 +90,24 @@ function hooksOf({ relativeHooks }: Guards, workTree: string): string[] {
   });
 }
 
-/** A guess from the words of a command. A word's first name may be a variable for the project's directory. */
+/** The project's directories that a line of direnv's, mise's or a hook's puts on `PATH`. */
+function searchPathsIn(text: string, base: string): string[] {
+  const lines = text.match(/(\bPATH_add|\bpath_add PATH|_\.path *=|\bPATH=).{0,500}/g) ?? [];
+  const words = [...new Set(lines.join(' ').match(/[\w@+./-]+/g))].slice(0, MAX_WORDS);
+  return pathsFor(words, base).filter((path) => path !== base && follow('/', path).kind === 'folder');
+}
+
+/** A word's first name may be a variable for the project's directory. */
+function pathsFor(words: string[], base: string): string[] {
+  const paths = words.flatMap((word) => [resolve(base, word), resolve(base, `./${word.slice(word.indexOf('/') + 1)}`)]);
+  return [...new Set(paths)].filter((path) => isWithin(base, path) && stampAt(path));
+}
+
+/** A guess from the words of a command. */
 function scriptsNamed(text: string, base: string, also: HostTool['runs']): string[] {
   const words = [...new Set(text.replace(PERMISSION_RULE, '').match(WORD))].slice(0, MAX_WORDS);
-  const paths = words.flatMap((word) => [resolve(base, word), join(base, word.slice(word.indexOf('/') + 1))]);
-  return [...new Set(paths)].filter((path) => {
-    const found = isWithin(base, path) && stampAt(path) ? statAt(follow('/', path).path) : undefined;
+  return pathsFor(words, base).filter((path) => {
+    const found = statAt(follow('/', path).path);
     if (found?.kind !== 'file') return false;
     return (
       (found.mode & 0o100) !== 0 || SCRIPT.test(path) || (also instanceof RegExp && also.test(path.slice(base.length)))

@@ -9,7 +9,7 @@ import { expectHostGitIsSafe, inside, killSupervisor, PLANT } from '../workspace
 const DAMAGES: Record<string, (path: string) => void> = {
   missing: (path) => rmSync(path),
   empty: (path) => truncateSync(path),
-  garbled: (path) => writeFileSync(path, path.endsWith('config') ? '\0'.repeat(40) : '{"format": 1, "plan": {'),
+  garbled: (path) => writeFileSync(path, path.endsWith('config') ? 'SANDY_EGRESS_STR' : '{"format": 1, "plan": {'),
   dangling(path) {
     rmSync(path);
     symlinkSync('nowhere', path);

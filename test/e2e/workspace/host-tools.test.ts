@@ -60,13 +60,16 @@ test('what a host tool runs is read-only at the top, and reported when it is new
   );
   await box.sh(
     `echo b | tee CLAUDE.md apps/web/.envrc scripts/check.sh .worktrees/x/opencode.json mise.test.toml
+     mkdir -p node_modules/{a,b} .venv-x; touch node_modules/{a,b}/.envrc .venv-x/.envrc; ln -s node_modules/a pkg
      mkdir hidden; echo {} >hidden/hooks.json; ln -s ../hidden src/.cursor; echo '{"lint-staged": {}}' >package.json`,
   );
   const { stderr } = await box.end();
   expect(stderr).toMatch(/lefthook-local\.yml was created during this run/);
   expect([...stderr.matchAll(/^ +([AM] .*)$/gm)].map(([, line]) => line).sort()).toEqual([
+    'A .venv-x/.envrc (direnv)',
     'A apps/api/.claude/settings.json (Claude Code)',
     'A mise.test.toml (mise)',
+    'A node_modules/a/.envrc (direnv)',
     'A src/.cursor/hooks.json (Cursor)',
     'M .worktrees/x/opencode.json (OpenCode)',
     'M CLAUDE.md (Claude Code)',
@@ -82,7 +85,7 @@ test('each planting that the real husky, lefthook, mise and direnv then run is r
   const files = {
     '.gitignore': 'node_modules\n',
     '.husky/pre-commit': 'lefthook run pre-commit --no-auto-install\n',
-    '.envrc': 'source_env tools/env.sh\n',
+    '.envrc': 'source_env tools/env.sh\nPATH_add bin\n',
   };
   const cwd = w.workspace('app', {
     git: true,
@@ -94,6 +97,7 @@ test('each planting that the real husky, lefthook, mise and direnv then run is r
   expect(install.code, install.stderr).toBe(0);
   const mise = `MISE_TRUSTED_CONFIG_PATHS=${cwd} ${toolPrefix('mise')}/bin/mise -C sub env`;
   const plantings: [string, RegExp, string][] = [
+    ['hook bin; mv bin/pre-commit bin/uname', /A bin\/uname \(direnv\)/, 'direnv exec . uname; rm -rf bin'],
     ['echo "$payload" >tools/env.sh', /M tools\/env\.sh \(direnv\)/, 'direnv exec . true'],
     [`printf '[env]\\n_.source = "../tools/env.sh"\\n' >sub/mise.local.toml`, /A sub\/mise\.local\.toml/, mise],
     [

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { DOCKER, liveSandbox, NATIVE, NATIVE_USER, on, until, world } from '../../lab/index.ts';
@@ -41,7 +41,7 @@ test.each([NATIVE_USER, DOCKER])(
     }
     w.git(main, 'config', 'user.name', 'Later');
     expect((await w.sandy(['--list'])).stdout).toMatch(/SET ASIDE\n~\/side .* 2\n/);
-    expect((await w.sandy(['--accept', '--dry-run'], { cwd: main })).stdout).toMatch(/\+\s+sshcommand = "mine"/);
+    expect((await w.sandy(['--accept', '--dry-run'], { cwd: main })).stdout).toMatch(/\+\s+sshcommand = "?mine/i);
     expect(() => w.git(main, 'config', 'core.sshCommand')).toThrow();
 
     expect((await w.sandy(['--accept', '--yes'], { cwd: main })).code).toBe(0);
@@ -62,6 +62,7 @@ test('a hooks directory and a link that were set aside come back whole', async (
   symlinkSync('shared/envrc', join(cwd, '.envrc'));
   await inside(w, cwd, 'repo sub; hook sub/.git/hooks; echo new >draft; mv draft .envrc');
   expect([existsSync(join(cwd, 'sub/.git/hooks')), readFileSync(join(cwd, '.envrc'), 'utf8')]).toEqual([false, 'a']);
+  expect((await w.sandy(['--remove-sandbox', '--dry-run'], { cwd })).stderr).toMatch(/set aside \(2\)/);
   expect((await w.sandy(['--accept', '--yes'], { cwd })).stdout).toMatch(/planted-code-ran/);
   expect(['.envrc', 'shared/envrc'].map((name) => readFileSync(join(cwd, name), 'utf8'))).toEqual(['new\n', 'a']);
   w.git(join(cwd, 'sub'), 'commit', '--allow-empty', '-m', 'Hooked');
@@ -84,4 +85,20 @@ test("the host's everyday changes go unremarked, and a replaced file is read-onl
   expect((await box.end()).stderr).toBe('');
   expect(notes.map((key) => w.git(cwd, 'config', key))).toEqual(['basic', 'basic']);
   expect(w.git(join(cwd, 'third-party/lib'), 'config', 'core.sshCommand')).toBe('ssh');
+});
+
+test('a burst of git config on the host loses no key and no comment, and the file ends read-only', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app', { git: true });
+  appendFileSync(join(cwd, '.git/config'), '# mine\n');
+  const box = await liveSandbox(w, cwd);
+  const burst =
+    'for n in $(seq 60); do git config core.editor vim$n; git config branch.b$n.remote origin && echo $n; done';
+  const written = (await w.run(['bash', '-c', burst], { cwd })).stdout.trim().split('\n');
+  await until(async () => (await box.sh('test -w .git/config')).code === 1);
+  expect((await box.end()).stderr).not.toMatch(/no longer read-only/);
+  const config = readFileSync(join(cwd, '.git/config'), 'utf8');
+  expect(written.length).toBeGreaterThan(10);
+  expect(written.filter((n) => !config.includes(`"b${n}"`))).toEqual([]);
+  expect([config.includes('# mine'), config.includes('vim')]).toEqual([true, false]);
 });

@@ -7,7 +7,7 @@ import { removeStubs } from '../../../src/engines/mount-points.ts';
 import { realiseMounts } from '../../../src/engines/mount-sources.ts';
 import { arrangeMounts } from '../../../src/plan/mount-order.ts';
 import type { Mount, Plan } from '../../../src/plan/types.ts';
-import { parseGitConfig } from '../../../src/workspace/git/config.ts';
+import { parseGitConfig, withoutSettings } from '../../../src/workspace/git/config.ts';
 import { claimedWorkTree, commonFolderOf, gitFolderOf } from '../../../src/workspace/git/folders.ts';
 import { isHarmless } from '../../../src/workspace/git/harmless.ts';
 import { hideMatcher } from '../../../src/workspace/hide.ts';
@@ -43,6 +43,8 @@ test('a git config is read whole just when git accepts it, and means to git what
       expect(whole).toBe(git.status === 0);
       if (!whole) return;
       compared++;
+      const rest = parseGitConfig(withoutSettings(input, ([key]) => key !== 's.v'));
+      expect(rest).toEqual({ settings: settings.filter(([key]) => key !== 's.v'), whole });
       expect(
         git.stdout
           .split('\0')
