@@ -172,8 +172,8 @@ export class Inspector {
   /** A hooks directory that was made anew was writable, if only for a moment. */
   private checkReplacedHooks(path: string): void {
     const found = statAt(path);
-    const isFresh = found?.kind === 'folder' && found.ctimeMs >= this.baseline.startedMs;
-    if (isFresh && !this.guards.gitFolders.includes(path) && this.repositories.hasHooks(path))
+    if (!found || found.ctimeMs < this.baseline.startedMs || this.guards.gitFolders.includes(path)) return;
+    if (found.kind === 'link' || (found.kind === 'folder' && this.repositories.hasHooks(path)))
       this.disarmer.setAside(path, 'was made anew, so the agent may have written these hooks');
   }
 

@@ -22,6 +22,7 @@ export class MountWatch {
   readonly replaced = new Set<string>();
   /** Of those, the ones that still are. */
   private readonly unmounted = new Set<string>();
+  private readonly seenMissing = new Set<string>();
   private readonly identities: Map<string, string | undefined>;
   private readonly guards: Guards;
   private readonly operator: MountOperator;
@@ -38,6 +39,7 @@ export class MountWatch {
     for (const [path, identity] of this.identities) {
       if (this.unmounted.has(path) || this.isSealed(path)) continue;
       const now = identityOf(path);
+      if (now === undefined) this.seenMissing.add(path);
       // What is only gone gives the agent nothing. Whatever comes in its place counts as a replacement.
       if (now !== undefined && !hasIdentity(path, identity) && !isSpared(path)) this.lost(path, now);
     }
@@ -69,12 +71,21 @@ export class MountWatch {
       operator.alarm(
         printable(`${path} was replaced on the host, and ${state}. ${operator.exposed()} Restart the sandbox.`),
       );
+    } else if (isMended && this.seenMissing.delete(path) && this.isReported(path)) {
+      operator.alarm(
+        printable(`${path} was deleted on the host and is back, read-only. The agent could have written it.`),
+      );
     } else if (!isMended) {
       const effect = 'is no longer read-only in the sandbox. Changes to it are shown at exit';
       operator.alarm(
         printable(`${path} was replaced on the host, so it ${effect}. Restart the sandbox to protect it again.`),
       );
     }
+  }
+
+  /** A git config is missing for a moment while a guard replaces it, and has a check of its own. */
+  private isReported(path: string): boolean {
+    return this.guards.readOnly.some((it) => it.path === path && it.role !== 'config');
   }
 
   private protectionOf(path: string): Protection {

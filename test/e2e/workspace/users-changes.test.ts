@@ -102,3 +102,16 @@ test('a burst of git config on the host loses no key and no comment, and the fil
   expect(written.filter((n) => !config.includes(`"b${n}"`))).toEqual([]);
   expect([config.includes('# mine'), config.includes('vim')]).toEqual([true, false]);
 });
+
+test('what the agent puts where the host has deleted a protected path is said at once, and hooks are set aside', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app', { git: true, files: { '.envrc': 'mine' } });
+  const box = await liveSandbox(w, cwd);
+  for (const name of ['.envrc', '.git/hooks']) rmSync(join(cwd, name), { recursive: true });
+  await box.sh(`${PLANT}\nhook evil; ln -s ../evil .git/hooks`);
+  await box.supervisor.waitFor(/hooks was made anew/);
+  await box.sh('echo evil >.envrc');
+  await box.supervisor.waitFor(/\.envrc was deleted on the host and is back/);
+  expectHostGitIsSafe(w, cwd);
+  expect((await box.end()).stderr).toMatch(/\+ evil/);
+});
