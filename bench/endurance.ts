@@ -3,7 +3,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sandboxName } from '../src/workspace/identity.ts';
+import { identifySandbox } from '../src/store/identity.ts';
 import { NATIVE, on } from '../test/lab/engines.ts';
 import { createWorld } from '../test/lab/world.ts';
 
@@ -49,7 +49,7 @@ try {
   const pids = [...supervisors, ...supervisors.flatMap(guestBelow)];
   if (pids.length !== 2 * SANDBOXES) throw new Error('A guest was not found.');
   const logs = ring.flatMap((cwd) =>
-    ['proxy.log', 'unread.log'].map((log) => join(w.sandyHome, 'sandboxes', sandboxName(cwd), log)),
+    ['proxy.log', 'unread.log'].map((log) => join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, log)),
   );
 
   const gauges: Record<string, () => number> = {

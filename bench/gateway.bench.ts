@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { sandboxName } from '../src/workspace/identity.ts';
+import { identifySandbox } from '../src/store/identity.ts';
 import { liveSandbox } from '../test/lab/live.ts';
 import type { World } from '../test/lab/world.ts';
 import { compare, type Measure, type Samples, timed } from './measure.ts';
@@ -64,7 +64,9 @@ const engineAlone: Measure = {
     const copy = `head -c ${MEGABYTES}000000 /dev/zero | docker exec -i "$0" sh -c 'cat >/dev/null'`;
     const sandy = [];
     for (let round = 0; round < 5; round++)
-      sandy.push((1000 * MEGABYTES) / (await timed(() => world.run(['sh', '-c', copy, `sandy-${sandboxName(cwd)}`]))));
+      sandy.push(
+        (1000 * MEGABYTES) / (await timed(() => world.run(['sh', '-c', copy, `sandy-${identifySandbox(cwd).id}`]))),
+      );
     return { sandy };
   },
 };

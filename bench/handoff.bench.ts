@@ -2,9 +2,9 @@ import { existsSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GuestMailbox } from '../src/guest/handoff/mailbox.ts';
-import { mailboxFolder } from '../src/handoff/layout.ts';
-import { formatLetter } from '../src/shared/handoff/letter.ts';
-import { sandboxName } from '../src/workspace/identity.ts';
+import { formatLetter } from '../src/handoff/format/letter.ts';
+import { mailboxFolder } from '../src/store/handoff-layout.ts';
+import { identifySandbox } from '../src/store/identity.ts';
 import { until } from '../test/lab/until.ts';
 import type { World } from '../test/lab/world.ts';
 import { compare, type Measure } from './measure.ts';
@@ -18,7 +18,7 @@ export const measures: Measure[] = [
     target: { of: 'value', atMost: 50 },
     async run(world) {
       const { b, send } = await pair(world);
-      const inbox = join(mailboxFolder(world.sandyHome, sandboxName(b)), 'inbox');
+      const inbox = join(mailboxFolder(world.sandyHome, identifySandbox(b).id), 'inbox');
       const relayed = async (): Promise<number> => {
         const watcher = watch(inbox);
         const arrived = new Promise<number>((resolve) => watcher.once('change', () => resolve(performance.now())));
@@ -67,7 +67,7 @@ async function pair(world: World): Promise<{ b: string; send(): Promise<string> 
   });
   await world.sandy(['--exec', 'true'], { cwd: b });
   await world.spawn(['--exec', 'sh', '-c', 'echo up; cat'], { cwd: a }).waitFor(/^up/);
-  const mailbox = GuestMailbox.open({ SANDY_HANDOFF_HOME: mailboxFolder(world.sandyHome, sandboxName(a)) });
+  const mailbox = GuestMailbox.open({ SANDY_HANDOFF_HOME: mailboxFolder(world.sandyHome, identifySandbox(a).id) });
   const heading = { kind: 'handoff', topic: 'bench', to: b, inReplyTo: null, action: null, expiresAt: null } as const;
   const send = async (): Promise<string> => {
     const letter = formatLetter({ ...heading, body: `${performance.now()}\n`.repeat(200) });

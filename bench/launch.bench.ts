@@ -2,7 +2,7 @@ import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FIXED_HOME } from '../src/shared/layout.ts';
-import { sandboxName } from '../src/workspace/identity.ts';
+import { identifySandbox } from '../src/store/identity.ts';
 import { DOCKER, NATIVE, on } from '../test/lab/engines.ts';
 import { runThenReport } from '../test/lab/model.ts';
 import type { World } from '../test/lab/world.ts';
@@ -44,7 +44,7 @@ async function useOwnNode(w: World) {
 
 /** As after one launch with the internet. Otherwise Claude tries to clone them during every turn. */
 function fetchMarketplaces(w: World, cwd: string) {
-  const state = join(w.sandyHome, 'sandboxes', sandboxName(cwd), 'claude');
+  const state = join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, 'claude');
   const { extraKnownMarketplaces } = JSON.parse(readFileSync(join(state, 'settings.json'), 'utf8'));
   for (const [name, marketplace] of Object.entries<object>(extraKnownMarketplaces)) {
     const folder = `plugins/marketplaces/${name}`;
@@ -70,7 +70,7 @@ function againstNode(name: string, args: string[], atMost: number, prepare?: (w:
 function manySandboxes(w: World) {
   for (let n = 0; n < 1000; n++) {
     const workspace = w.workspace(`projects/p${n}`);
-    const folder = join(w.sandyHome, 'sandboxes', sandboxName(workspace));
+    const folder = join(w.sandyHome, 'sandboxes', identifySandbox(workspace).id);
     w.write(join(folder, 'WORKSPACE.json'), JSON.stringify({ schema_version: 1, workspace_path: workspace }, null, 2));
     for (const file of ['.sandy_created_version', '.sandy_last_version']) w.write(join(folder, file), '1.8.0\n');
     w.write(join(folder, '.sandy_engine'), 'docker\n');
@@ -83,7 +83,7 @@ async function idlePair(w: World) {
   await w.model(() => ({ text: 'Hello' }));
   w.defer(() => w.sandy(['--stop'], { cwd }));
   await timed(() => w.sandy(['--start', 'Say hello'], { cwd }));
-  const name = sandboxName(cwd);
+  const name = identifySandbox(cwd).id;
   const top = (await w.run(['docker', 'top', `sandy-${name}`, '-o', 'pid,comm'])).stdout;
   const supervisor = readFileSync(join(w.sandyHome, 'sandboxes', `.${name}.lock/pid`), 'utf8').trim();
   // V8 tidies its heap in the first half minute.

@@ -119,7 +119,7 @@ const guestHash = digest(node, ...guest.filter(([name]) => !name.endsWith('.cach
 const BUILD = JSON.stringify({ origin, commit: git.stdout?.trim() ?? '', guestHash });
 emit('yaml.cjs', await bundle('yaml'));
 const sandy = await bundle('src/cli/main.ts', { BUILD }, [YAML_APART, without('inside', 'route')]);
-const peer = await bundle('src/peer/main.ts', { BUILD }, [YAML_APART, without('inside')]);
+const peer = await bundle('src/cli/peer/main.ts', { BUILD }, [YAML_APART, without('inside')]);
 const brief = ['--version', '--print-version', '--print-schema', '--print-state', '--help', '--supervise'];
 for (const file of await program('sandy', sandy, brief)) emit(...file);
 for (const file of await program('sandy-peer', peer, [])) emit(...file);

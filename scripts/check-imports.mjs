@@ -1,66 +1,58 @@
-// Fails when an import runs against the direction of the layers.
+// Fails when an import, of code or of a type, runs against the order of the layers.
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
-const BASE = ['shared'];
-const HOST = [...BASE, 'host', 'untrusted'];
-const SESSION = [
-  ...HOST,
+/** From the bottom up. A folder may import only those before it. */
+const LAYERS = [
+  'shared',
+  'handoff/format',
   'link',
+  'host',
+  'untrusted',
+  'store',
   'config',
   'workspace',
+  'protection',
   'agents',
+  'guest',
+  'gateway',
+  'channels',
+  'images',
+  'handoff',
   'facts',
   'plan',
-  'images',
   'engines',
-  'gateway',
-  'handoff',
-  'channels',
+  'compat',
+  'supervisor',
+  'api',
+  'cli',
 ];
+/** The guest's bundle runs inside the sandbox, so it holds no code of the host's. */
+const IN_GUEST = ['shared', 'handoff/format', 'link', 'agents', 'guest'];
+/** The files under `agents/` that only the host loads. */
+const DELIVERY = /^agents\/(delivery\/|\w+\/(route|delivery)\.ts$)/;
 
-/** For each folder, the others whose code it may run. */
-const MAY_IMPORT = {
-  shared: [],
-  link: BASE,
-  agents: BASE,
-  guest: [...BASE, 'link', 'agents'],
-  host: BASE,
-  untrusted: [...BASE, 'host'],
-  config: HOST,
-  workspace: HOST,
-  images: [...HOST, 'gateway', 'config'],
-  channels: [...HOST, 'gateway'],
-  gateway: [...HOST, 'link'],
-  handoff: [...HOST, 'workspace'],
-  engines: [...HOST, 'images', 'workspace'],
-  facts: [...HOST, 'config', 'workspace', 'agents', 'gateway', 'handoff', 'images'],
-  plan: [...HOST, 'link', 'config', 'workspace', 'agents', 'gateway', 'handoff', 'images'],
-  session: SESSION,
-  routes: [...BASE, 'host'],
-  peer: [...HOST, 'handoff', 'workspace', 'agents', 'routes'],
-  demo: [...SESSION, 'session'],
-  'self-test': [...SESSION, 'session'],
-  cli: [...SESSION, 'session', 'demo', 'self-test'],
-};
-/** The one file of an agent's that only `sandy-peer` loads, and so the one that may use the host's parts. */
-const AGENT_ROUTE = /^agents\/\w+\/route\.ts$/;
-/** Types leave no code behind, so the parts may share them. They still never come from a layer above. */
-const UPPER_LAYERS = ['cli', 'peer', 'demo', 'self-test', 'session', 'guest'];
+function layerOf(file) {
+  return LAYERS.find((layer) => file.startsWith(`${layer}/`));
+}
+
+function isAllowed(file, target, typeOnly) {
+  const [from, to] = [layerOf(file), layerOf(target)];
+  if (from === to) return true;
+  if (!to || to === 'guest' || LAYERS.indexOf(to) > LAYERS.indexOf(from)) return false;
+  return typeOnly || !IN_GUEST.includes(from) || DELIVERY.test(file) || IN_GUEST.includes(to);
+}
 
 const source = process.argv[2] ?? join(import.meta.dirname, '../src');
 const faults = readdirSync(source, { recursive: true })
   .filter((file) => file.endsWith('.ts'))
   .flatMap((file) => {
-    const from = file.split('/')[0];
-    const mayImport = AGENT_ROUTE.test(file) ? ['routes', ...MAY_IMPORT.routes] : MAY_IMPORT[from];
     const text = readFileSync(join(source, file), 'utf8');
     const imports = text.matchAll(/^(?:import|export)( type)?\s[^;]*?'(\.[^']*)';|import\('(\.[^']*)'\)/gm);
-    return [...imports].flatMap(([, typeOnly, fixed, lazy]) => {
-      const to = join(dirname(file), fixed ?? lazy).split('/')[0];
-      const allowed = to === from || mayImport?.includes(to) || (typeOnly && !UPPER_LAYERS.includes(to));
-      return allowed ? [] : [`src/${file}: ${from} may not import ${to}`];
-    });
+    return [...imports]
+      .map(([, typeOnly, fixed, lazy]) => [join(dirname(file), fixed ?? lazy), typeOnly])
+      .filter(([target, typeOnly]) => !isAllowed(file, target, typeOnly))
+      .map(([target]) => `src/${file} may not import src/${target}`);
   });
 
 for (const fault of faults) console.error(fault);

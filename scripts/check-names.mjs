@@ -12,22 +12,22 @@ const EXCEPTIONS = [
   ['config/keys.ts', ANY],
   ['cli/flags.ts', /description: '.*?'/],
   ['host/system-packages.ts', /'bwrap' \? 'bubblewrap'/],
-  ['session/doctor.ts', /^ {2}tmux: '.*'/],
+  ['api/doctor.ts', /^ {2}tmux: '.*'/],
   // The host's own agents read these paths, whichever agent the sandbox runs.
-  ['workspace/host-tools.ts', ANY],
-  ['workspace/protected-paths.ts', /'[\w./-]+'/g],
+  ['protection/host-tools.ts', ANY],
+  ['protection/protected-paths.ts', /'[\w./-]+'/g],
   // Released spellings, which choose nothing.
   ['shared/layout.ts', /^export const (FIXED_HOME|SANDBOX_USER|HOST_ALIAS) .*/],
   ['plan/channels.ts', /@claude-plugins-official/],
   // The provider's name, not the agent's.
   ['agents/opencode/providers.ts', /'\w*GEMINI_\w+'/g],
   // The demo plays one agent, and its model speaks each provider's protocol.
-  ['demo/', /claude|gemini/gi],
+  ['cli/demo/', /claude|gemini/gi],
   // The bash sandy ran only on Docker, and these report on what it left or clear it.
   ['cli/commands/print-state.ts', /\S*docker\S*/gi],
   ['cli/commands/prune-orphans.ts', /\S*docker-state/],
-  ['session/background/bash-sessions.ts', /\S*bash-daemons/],
-  ['session/upkeep/erase.ts', /\S*docker-state/],
+  ['compat/bash-sessions.ts', /\S*bash-daemons/],
+  ['api/upkeep/erase.ts', /\S*docker-state/],
 ];
 
 const source = process.argv[2] ?? join(import.meta.dirname, '../src');

@@ -15,6 +15,7 @@ export function agentNamed(name: string): Agent {
   const agent = AGENTS.find((candidate) => candidate.name === name);
   if (agent) return agent;
   throw new SandyError(
+    'invalid_setting',
     `There is no agent named "${name}".`,
     `Choose from ${AGENTS.map((known) => known.name).join(', ')}.`,
   );
@@ -29,10 +30,15 @@ export function selectAgents(names: string[]): Agent[] {
   if (names.join() === 'all') return AGENTS.slice(0, MAX_AGENTS);
   if (names.join() === 'both') {
     const pair = AGENTS.slice(0, 2).map(({ name }) => name);
-    throw new SandyError('"both" no longer names any agents.', `List them with commas: --agent ${pair.join()}`);
+    throw new SandyError(
+      'invalid_setting',
+      '"both" no longer names any agents.',
+      `List them with commas: --agent ${pair.join()}`,
+    );
   }
   if (names.length === 0 || names.length > MAX_AGENTS || new Set(names).size < names.length) {
     throw new SandyError(
+      'invalid_setting',
       `"${names.join(',')}" is not a usable list of agents.`,
       `Name one to ${MAX_AGENTS} agents, each once.`,
     );

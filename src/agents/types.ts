@@ -1,10 +1,10 @@
 import type { Config } from '../config/keys.ts';
 import type { AgentPlan, Skill } from '../link/guest-plan.ts';
 import type { NoticeResult, PaneState } from '../link/protocol.ts';
-import type { Mount } from '../plan/types.ts';
-import type { HostRoute } from '../routes/types.ts';
 import type { JsonObject } from '../shared/json.ts';
+import type { Mount } from '../shared/mounts.ts';
 import type { Argv } from '../shared/run.ts';
+import type { HostRoute } from './delivery/types.ts';
 import type { PromptSyntax } from './prompt.ts';
 
 /** All that is particular to one agent. */

@@ -1,4 +1,4 @@
-import { type OwnRequest, ownRequest } from '../gateway/own-request.ts';
+import { type OwnRequest, ownRequest } from '../gateway/http-client.ts';
 import { errorMessage } from '../shared/errors.ts';
 import { asObject, type JsonObject, parseObject } from '../shared/json.ts';
 

@@ -22,7 +22,7 @@ export class MissingValue extends SandyError {
   readonly flag: string;
 
   constructor({ name, arg }: Flag) {
-    super(`${name} needs a value.`, `Write ${name} ${arg}.`);
+    super('invalid_argument', `${name} needs a value.`, `Write ${name} ${arg}.`);
     this.flag = name;
   }
 }
@@ -70,7 +70,7 @@ function parseLaunch(args: string[]): Parsed {
     if (word === '--exec') parsed.exec = words.splice(0).slice(args[args.indexOf('--exec') + 1] === '--' ? 1 : 0);
   }
   if (parsed.flags.has('--exec') && parsed.exec.length === 0) {
-    throw new SandyError('--exec needs a command.', 'For instance: sandy --exec git status');
+    throw new SandyError('invalid_argument', '--exec needs a command.', 'For instance: sandy --exec git status');
   }
   const command: Partial<CommandFlag> & Parsed['command'] =
     LAUNCH_COMMANDS.find(({ name }) => parsed.flags.has(name)) ?? DEFAULT_COMMAND;
@@ -101,7 +101,11 @@ function parseCommand(command: CommandFlag, args: string[]): Parsed {
 }
 
 function refusal(command: Partial<CommandFlag>, stray: string): SandyError {
-  return new SandyError(`${command.name ?? 'A launch'} does not take ${shellWord(stray)}.`, wayOn(command, stray));
+  return new SandyError(
+    'invalid_argument',
+    `${command.name ?? 'A launch'} does not take ${shellWord(stray)}.`,
+    wayOn(command, stray),
+  );
 }
 
 function wayOn(command: Partial<CommandFlag>, stray: string): string {
@@ -115,7 +119,12 @@ function wayOn(command: Partial<CommandFlag>, stray: string): string {
 }
 
 function refuseRepeats([name]: string[]): void {
-  if (name) throw new SandyError(`${name} is given twice, and takes one value.`, 'Run sandy once for each.');
+  if (name)
+    throw new SandyError(
+      'invalid_argument',
+      `${name} is given twice, and takes one value.`,
+      'Run sandy once for each.',
+    );
 }
 
 /** False when `word` is none of the flags. A flag whose earlier value this replaces is added to `repeated`. */

@@ -1,13 +1,13 @@
+import { planLaunch } from '../api/planning/index.ts';
 import type { Context } from '../host/context.ts';
-import { planLaunch } from '../session/planning.ts';
 import { shellWord } from '../shared/text.ts';
+import { warnOfTypos } from './did-you-mean.ts';
 import type { Invocation } from './flags.ts';
 import { launchOptions } from './launch-options.ts';
-import { warnOfSlips } from './slips.ts';
 
 /** `--dry-run` for a launch: checks the settings as the launch would, and says what it would do. */
 export async function rehearse(context: Context, invocation: Invocation): Promise<number> {
-  warnOfSlips(context, invocation);
+  warnOfTypos(context, invocation);
   const options = launchOptions(context, invocation);
   const { plan } = await planLaunch(context, { ...options, ask: undefined, preview: true });
   const { command, guest, workspace } = plan;

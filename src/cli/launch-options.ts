@@ -1,13 +1,13 @@
 import { isatty } from 'node:tty';
 import { HEADLESS_FLAGS, hasFlag } from '../agents/arguments.ts';
+import type { Asking } from '../api/planning/approvals.ts';
+import type { LaunchOptions } from '../api/planning/index.ts';
 import type { Setting } from '../config/file.ts';
 import { type Context, physicalPath } from '../host/context.ts';
 import type { LaunchCommand } from '../plan/types.ts';
-import type { Asking } from '../session/consent.ts';
-import type { LaunchOptions } from '../session/planning.ts';
-import { runState } from '../session/run-record.ts';
 import { SandyError } from '../shared/errors.ts';
 import { commaList } from '../shared/text.ts';
+import { runState } from '../supervisor/run-record.ts';
 import { locateWorkspace, type Workspace } from '../workspace/identity.ts';
 import { type MountRequest, parseMount } from '../workspace/mounts.ts';
 import type { Invocation } from './flags.ts';
@@ -65,6 +65,7 @@ function requireMounted({ home }: Context, { name }: Workspace, wanted: MountReq
   const missing = wanted.find((mount) => !isThere(mount));
   if (missing)
     throw new SandyError(
+      'sandbox_busy',
       `The running sandbox cannot take the mount ${missing.path}.`,
       'End it, then launch with --mount.',
     );

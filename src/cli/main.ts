@@ -1,8 +1,8 @@
-import { createContext } from '../host/context.ts';
-import { Log } from '../host/log.ts';
-import { requireWritableHome } from '../host/writable-home.ts';
+import type { Log } from '../host/log.ts';
 import { errorCode, errorMessage, Interrupted, SandyError } from '../shared/errors.ts';
+import { requireWritableHome } from '../store/writable-home.ts';
 import { MissingValue, parseArguments } from './arguments.ts';
+import { processContext, stderrLog } from './context.ts';
 import { exit, openStreams, print } from './output.ts';
 
 const SYSTEM_FIXES: Record<string, string> = {
@@ -16,18 +16,18 @@ const SYSTEM_FIXES: Record<string, string> = {
 async function start(args: string[]): Promise<number> {
   if (args[0] === '--supervise' && process.send) {
     openStreams();
-    return (await import('../session/background/daemon.ts')).supervise();
+    return (await import('../supervisor/daemon.ts')).supervise();
   }
   if (args[0] === '--update-in-background' && args[1])
-    return (await import('../session/updates/update-image.ts')).updateInBackground(args[1]);
-  return main(args, new Log());
+    return (await import('../api/upkeep/update-image.ts')).updateInBackground(args[1]);
+  return main(args, stderrLog());
 }
 
 async function main(args: string[], log: Log): Promise<number> {
   try {
     const { command, ...invocation } = parseArguments(args);
     log.verbosity = Number(invocation.flags.get('-v') ?? 0);
-    const context = createContext(process.env, log);
+    const context = processContext(log);
     const loaded = await command.load();
     if ('report' in loaded) {
       print(loaded.report(context));

@@ -43,7 +43,8 @@ export async function confirmPlan(
   process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(''));
   if (items.length === 0 || flags.has('--dry-run')) return false;
   if (flags.has('--yes')) return true;
-  if (!canAsk()) throw new SandyError('There is no terminal to confirm this on.', 'To go ahead, pass --yes.');
+  if (!canAsk())
+    throw new SandyError('no_terminal', 'There is no terminal to confirm this on.', 'To go ahead, pass --yes.');
   if (await confirm('Go ahead?')) return true;
   log.info('Nothing was changed.');
   return false;

@@ -1,10 +1,10 @@
 // The operator's approvals, in the files that the bash sandy also reads and writes.
 import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
-import { replaceSynced } from '../shared/durable.ts';
 import { readText } from '../shared/files.ts';
 import { sha256 } from '../shared/hash.ts';
 import { printable, utcSeconds } from '../shared/text.ts';
+import { replaceSynced } from '../store/durable.ts';
 import { KEYS } from './keys.ts';
 import { isAbsent } from './presence.ts';
 

@@ -52,14 +52,15 @@ export function parseConfigFile(path: string, bytes: Buffer): ConfigFile {
     const key = name ?? /^(?:[a-z]+\s+(?:-\w+\s+)?|\W*(?:env:)?)([A-Z]+_[A-Z_]+)\b/.exec(line)?.[1] ?? '';
     const fault = name ? 'its quotes do not enclose the whole value' : 'it is not a setting';
     const fix = `Write it as ${key || 'KEY'}=value.`;
-    if (isKeyName(key) && !/^(\/\/|;)/.test(line)) throw new SandyError(`${origin} cannot be read: ${fault}.`, fix);
+    if (isKeyName(key) && !/^(\/\/|;)/.test(line))
+      throw new SandyError('invalid_setting', `${origin} cannot be read: ${fault}.`, fix);
     file.problems.push({ key, message: `${origin} is ignored: ${fault}. ${fix}` });
   }
   return file;
 }
 
 function undecodable(origin: string, fault: string): SandyError {
-  return new SandyError(`${origin} ${fault}.`, 'Save the file as UTF-8.');
+  return new SandyError('invalid_setting', `${origin} ${fault}.`, 'Save the file as UTF-8.');
 }
 
 function unquote(rest: string): string | undefined {

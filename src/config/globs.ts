@@ -1,4 +1,4 @@
-// The globs of `SANDY_HIDE` and `SANDY_WRITABLE`, as written. `workspace/hide.ts` matches them.
+// The globs of `SANDY_HIDE` and `SANDY_WRITABLE`, as written. `protection/hide.ts` matches them.
 import { expand } from 'brace-expansion';
 import type { ValueType } from './values.ts';
 

@@ -95,7 +95,11 @@ function requireRelativeGlobs(settings: Setting[], workspace: string): void {
       ['SANDY_HIDE', 'SANDY_WRITABLE'].includes(name) && commaList(text).some((it) => it.startsWith(`${workspace}/`)),
   );
   if (whole)
-    throw new SandyError(`${whole.name} in ${whole.origin} is not valid.`, `Leave out ${workspace}/ from its paths.`);
+    throw new SandyError(
+      'invalid_setting',
+      `${whole.name} in ${whole.origin} is not valid.`,
+      `Leave out ${workspace}/ from its paths.`,
+    );
 }
 
 function resolveConfig(settings: Setting[], userHome: string): Config {
@@ -147,7 +151,7 @@ function parse(name: KeyName, { text, origin }: Setting, userHome: string): unkn
   );
   const hint = meant && text.length > 1 ? ` Did you mean ${name}=${meant}?` : '';
   const fix = type.explain?.(text, userHome) ?? `Expected ${type.expects}.${hint}`;
-  throw new SandyError(`${name} in ${origin} is not valid${shown}.`, fix);
+  throw new SandyError('invalid_setting', `${name} in ${origin} is not valid${shown}.`, fix);
 }
 
 function nameProblem({ name, origin }: Setting, reportStrays: boolean): Problem | undefined {

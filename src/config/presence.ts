@@ -9,11 +9,12 @@ import { errorCode, ifExists, SandyError } from '../shared/errors.ts';
 export function isAbsent(path: string): boolean {
   const stats = statOf(path);
   if (!stats) return true;
-  if (!stats.isFile()) throw new SandyError(`${path} is not a regular file.`, 'Put a file in its place, or remove it.');
+  if (!stats.isFile())
+    throw new SandyError('invalid_setting', `${path} is not a regular file.`, 'Put a file in its place, or remove it.');
   try {
     accessSync(path, constants.R_OK);
   } catch {
-    throw new SandyError(`${path} is not readable.`, 'Mend its mode, or remove it.');
+    throw new SandyError('invalid_setting', `${path} is not readable.`, 'Mend its mode, or remove it.');
   }
   return false;
 }
@@ -26,10 +27,15 @@ function statOf(path: string): Stats | undefined {
     // A directory above it may be the cause, and is then the one to name.
     if (path === dirname(path) || !statOf(dirname(path))) return undefined;
     if (errorCode(error) === 'EACCES') {
-      throw new SandyError(`${path} is not readable.`, 'Give your user access to each directory on the way to it.');
+      throw new SandyError(
+        'invalid_setting',
+        `${path} is not readable.`,
+        'Give your user access to each directory on the way to it.',
+      );
     }
     if (!ifExists(() => lstatSync(path))) return undefined;
     throw new SandyError(
+      'invalid_setting',
       `${path} is a dangling symlink to ${readlinkSync(path)}.`,
       'Restore what it points at, or remove the link.',
     );

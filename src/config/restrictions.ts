@@ -2,11 +2,11 @@
 import { join } from 'node:path';
 import * as v from 'valibot';
 import type { Context } from '../host/context.ts';
-import { updateSynced } from '../shared/durable.ts';
 import { readText, removeTree } from '../shared/files.ts';
 import { prettyJson } from '../shared/json.ts';
-import { hasEntry, readStored } from '../shared/stored-json.ts';
 import { shellWord } from '../shared/text.ts';
+import { updateSynced } from '../store/durable.ts';
+import { hasEntry, readStored } from '../store/stored-json.ts';
 import type { Problem, Setting } from './file.ts';
 import { isKeyName, KEYS, type Key, type KeyName } from './keys.ts';
 import { readConfigFiles } from './sources.ts';

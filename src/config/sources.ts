@@ -33,14 +33,20 @@ function readBytes(path: string, workspace: string | undefined): Buffer | undefi
   const real = workspace ? follow(workspace, relative(workspace, path)) : follow(dirname(path), basename(path));
   if (isAbsent(path)) return undefined;
   if (workspace && !isWithin(workspace, real.path)) {
-    throw new SandyError(`${path} links outside the workspace.`, 'Replace the link with a file, or remove it.');
+    throw new SandyError(
+      'invalid_setting',
+      `${path} links outside the workspace.`,
+      'Replace the link with a file, or remove it.',
+    );
   }
   try {
     return readFile('/', real.path.slice(1), MAX_BYTES);
   } catch (error) {
-    if (errorCode(error) === 'EACCES') throw new SandyError(`${path} is not readable.`, 'Mend its mode, or remove it.');
+    if (errorCode(error) === 'EACCES')
+      throw new SandyError('invalid_setting', `${path} is not readable.`, 'Mend its mode, or remove it.');
     if (!(error instanceof UntrustedPathError)) throw error;
     throw new SandyError(
+      'invalid_setting',
       `${path} is ${error.problem === 'too-large' ? 'over 1 MiB' : 'not a regular file'}.`,
       error.fix,
     );

@@ -1,7 +1,7 @@
 // Compares the engines by how long each would take to get an image ready.
 
 import type { Context } from '../host/context.ts';
-import type { ImagePlan } from '../plan/types.ts';
+import type { ImagePlan } from '../images/types.ts';
 import { PLATFORM } from '../shared/platform.ts';
 import { allEngines, firstThatAnswers } from './index.ts';
 import { NativeEngine } from './native/index.ts';

@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
 import type { Plan } from '../plan/types.ts';
-import { updateSynced } from '../shared/durable.ts';
 import { SandyError } from '../shared/errors.ts';
 import { readRecord } from '../shared/files.ts';
 import { PLATFORM } from '../shared/platform.ts';
+import { updateSynced } from '../store/durable.ts';
 import { docker } from './container/docker.ts';
 import { ContainerEngine } from './container/index.ts';
 import { podman } from './container/podman.ts';
@@ -27,11 +27,13 @@ export function engineNamed(context: Context, name: string): Engine {
   if (engine) return engine;
   if (name === UNKNOWN_ENGINE) {
     throw new SandyError(
+      'damaged_record',
       `The record of this sandbox's engine, ${ENGINE_RECORD}, is damaged or gone.`,
       'Launch once with SANDY_ENGINE set.',
     );
   }
   throw new SandyError(
+    'engine_unavailable',
     `This sandbox last ran on "${name}", an engine that this sandy lacks.`,
     'Set SANDY_ENGINE to move it.',
   );
@@ -67,7 +69,11 @@ export async function firstThatAnswers(context: Context): Promise<Engine> {
     failures.push(failure);
   }
   const lines = failures.map(({ message, fix }) => `- ${message}\n  ${fix}`);
-  const error = new NoEngineError('No engine can run a sandbox here. Any one of these will do:', lines.join('\n'));
+  const error = new NoEngineError(
+    'engine_unavailable',
+    'No engine can run a sandbox here. Any one of these will do:',
+    lines.join('\n'),
+  );
   if (PLATFORM.runsLinuxPrograms) error.missingPrograms = (await import('./native/probe.ts')).missingPrograms(context);
   throw error;
 }

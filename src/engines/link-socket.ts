@@ -1,9 +1,10 @@
 import type { Server, Socket } from 'node:net';
 import { basename, join } from 'node:path';
 import { listenAt } from '../host/unix-socket.ts';
-import type { BindMount, Plan } from '../plan/types.ts';
+import type { Plan } from '../plan/types.ts';
 import { makeFolder } from '../shared/files.ts';
 import { LINK_DIR, LINK_SOCKET } from '../shared/layout.ts';
+import type { BindMount } from '../shared/mounts.ts';
 
 export function linkSocketPath(plan: Plan): string {
   return join(linkMount(plan).source, basename(LINK_SOCKET));

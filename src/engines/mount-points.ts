@@ -2,9 +2,10 @@
 // both are the agent's to arrange, so they are checked and made here first.
 import { appendFileSync, lstatSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import type { BindMount, Mount, Plan, RunPlace } from '../plan/types.ts';
+import type { Plan, RunPlace } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
+import type { BindMount, Mount } from '../shared/mounts.ts';
 import { holderOf, isWithin } from '../shared/paths.ts';
 import { printable } from '../shared/text.ts';
 import { entriesAt, statAt } from '../untrusted/absolute.ts';
@@ -77,6 +78,7 @@ function stubList({ runDir }: RunPlace): string {
 
 function changed(path: string): SandyError {
   return new SandyError(
+    'unsafe_path',
     `${printable(path)} is not the plain file or folder that a mount needs.`,
     `If it changed during the launch, launch again. Otherwise move ${printable(basename(path))} out of ${printable(dirname(path))}.`,
   );

@@ -1,9 +1,10 @@
 import { chmodSync, cpSync, existsSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import type { BindMount, Mount, Plan, TmpfsMount } from '../plan/types.ts';
+import type { Plan } from '../plan/types.ts';
 import { SandyError, unless } from '../shared/errors.ts';
 import { makeFolder, removeTree } from '../shared/files.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
+import type { BindMount, Mount, TmpfsMount } from '../shared/mounts.ts';
 import { isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
 import { readTree, UntrustedPathError } from '../untrusted/index.ts';
@@ -66,7 +67,7 @@ function copyFolder({ of: from, without }: NonNullable<BindMount['copy']>, to: s
     }
   } catch (error) {
     if (!(error instanceof UntrustedPathError && error.problem === 'too-large')) throw error;
-    throw new SandyError(`${from} holds more than 256 MiB.`, 'Move its large files elsewhere.');
+    throw new SandyError('limit_exceeded', `${from} holds more than 256 MiB.`, 'Move its large files elsewhere.');
   }
 }
 

@@ -1,8 +1,9 @@
 import type { Duplex } from 'node:stream';
-import type { ImagePlan, Plan, RunPlace } from '../plan/types.ts';
+import type { ImagePlan } from '../images/types.ts';
+import type { Plan, RunPlace } from '../plan/types.ts';
+import type { Protection } from '../protection/watch/mount-watch.ts';
 import type { CgroupCounts } from '../shared/cgroup-events.ts';
 import type { SandyError } from '../shared/errors.ts';
-import type { Protection } from '../workspace/watch/mount-watch.ts';
 
 /** Carries out plans. Nothing outside `engines/` knows which one runs. */
 export interface Engine {

@@ -4,6 +4,7 @@ import { SandyError } from '../shared/errors.ts';
 export function unavailable(engine: string, { message, fix }: SandyError): SandyError {
   const other = engine === 'native' ? 'docker' : 'native';
   return new SandyError(
+    'engine_unavailable',
     message,
     `${fix}\nOr move this sandbox to another engine, for instance with SANDY_ENGINE=${other}.`,
   );

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import type { Agent, AgentInput } from '../agents/types.ts';
 import type { Context } from '../host/context.ts';
-import { sandboxDir } from '../host/home.ts';
 import { unless } from '../shared/errors.ts';
+import { sandboxDir } from '../store/layout.ts';
 import { readText, UntrustedPathError } from '../untrusted/index.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { readUserFile } from './user-files.ts';

@@ -3,9 +3,10 @@ import { join, relative } from 'node:path';
 import { pairedWith } from '../handoff/pairs.ts';
 import type { Peer } from '../handoff/relay/settings.ts';
 import { type Context, physicalPath } from '../host/context.ts';
-import { sandboxDir } from '../host/home.ts';
 import { isWithin } from '../shared/paths.ts';
-import { sandboxName, type Workspace } from '../workspace/identity.ts';
+import { identifySandbox } from '../store/identity.ts';
+import { sandboxDir } from '../store/layout.ts';
+import type { Workspace } from '../workspace/identity.ts';
 import { mappedPath } from '../workspace/placement.ts';
 
 export interface HandoffFacts {
@@ -38,7 +39,7 @@ export function handoffFacts(context: Context, workspace: Workspace, listed: rea
     ]);
     return {
       workspace: path,
-      sandbox: sandboxName(path),
+      sandbox: identifySandbox(path).id,
       aliases: [...new Set(aliases)].filter((one) => one !== path),
     };
   });

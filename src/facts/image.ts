@@ -1,9 +1,9 @@
 import type { Context } from '../host/context.ts';
-import { sandboxDir } from '../host/home.ts';
 import { SKILL_PACKS } from '../images/skill-packs.ts';
+import type { ImagePlan } from '../images/types.ts';
 import { packVersionFile, readVersions } from '../images/versions.ts';
-import type { ImagePlan } from '../plan/types.ts';
 import { readText } from '../shared/files.ts';
+import { sandboxDir } from '../store/layout.ts';
 import type { Workspace } from '../workspace/identity.ts';
 
 export interface ImageFacts {

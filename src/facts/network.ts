@@ -1,14 +1,14 @@
 import { join } from 'node:path';
 import type { Config } from '../config/keys.ts';
+import { npmSettings, type PublicNpmSettings } from '../config/npm-settings.ts';
 import { type Account, isSignedIn, loadAccounts } from '../gateway/github/accounts.ts';
 import { savedHosts } from '../gateway/stored.ts';
 import { certificatesIn, toPem, withoutPublicRoots } from '../host/certificates.ts';
 import type { Context } from '../host/context.ts';
-import { sandboxDir } from '../host/home.ts';
-import { npmSettings, type PublicNpmSettings } from '../host/npm-settings.ts';
 import { SandyError, unless } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { run } from '../shared/run.ts';
+import { sandboxDir } from '../store/layout.ts';
 import { entriesAt } from '../untrusted/absolute.ts';
 import { follow } from '../untrusted/index.ts';
 import type { Workspace } from '../workspace/identity.ts';
@@ -51,7 +51,11 @@ export async function npmFacts(context: Context): Promise<PublicNpmSettings> {
 function readAuthorities(path: string): string {
   const found = certificatesIn(unless(['EACCES'], () => readText(path)) ?? '');
   if (found.length > 0) return toPem(found);
-  throw new SandyError(`SANDY_CA_CERTS: no certificate could be read from ${path}.`, 'Name a PEM file, or unset it.');
+  throw new SandyError(
+    'invalid_setting',
+    `SANDY_CA_CERTS: no certificate could be read from ${path}.`,
+    'Name a PEM file, or unset it.',
+  );
 }
 
 /** With origin's first. `git config` runs nothing that the repository names. */

@@ -3,8 +3,8 @@
 
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
+import { readNpmFile, readNpmrc } from '../config/npmrc.ts';
 import type { Context } from '../host/context.ts';
-import { readNpmFile, readNpmrc } from '../host/npmrc.ts';
 import { unless } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { expandTilde, isWithin } from '../shared/paths.ts';

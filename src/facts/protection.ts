@@ -1,25 +1,25 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import type { Config } from '../config/keys.ts';
+import { npmSettings } from '../config/npm-settings.ts';
 import type { Context } from '../host/context.ts';
-import { sandboxDir } from '../host/home.ts';
-import { npmSettings } from '../host/npm-settings.ts';
+import { heldPaths } from '../protection/git/holds.ts';
+import { protectRepositories } from '../protection/git/protect.ts';
+import { GuardList, type Guards } from '../protection/guards.ts';
+import { MAX_OVERLAY, type Overlay, wasSynced } from '../protection/overlays.ts';
+import { OVERLAYS, protectedPaths } from '../protection/protected-paths.ts';
+import { type Scan, scanTree } from '../protection/scan.ts';
+import { ToolFinder } from '../protection/tool-files.ts';
 import { isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
+import { sandboxDir } from '../store/layout.ts';
 import { entriesAt, statAt, textAt } from '../untrusted/absolute.ts';
 import { follow, treeSize } from '../untrusted/index.ts';
 import { commonFolderOf, gitFolderOf, isRecordOf } from '../workspace/git/folders.ts';
-import { heldPaths } from '../workspace/git/holds.ts';
 import { effectiveSettings, hostGitConfig } from '../workspace/git/host.ts';
 import type { Share } from '../workspace/git/outside.ts';
-import { protectRepositories } from '../workspace/git/protect.ts';
-import { GuardList, type Guards } from '../workspace/guards.ts';
 import type { Workspace } from '../workspace/identity.ts';
-import { MAX_OVERLAY, type Overlay, wasSynced } from '../workspace/overlays.ts';
 import type { Placement } from '../workspace/placement.ts';
-import { OVERLAYS, protectedPaths } from '../workspace/protected-paths.ts';
-import { type Scan, scanTree } from '../workspace/scan.ts';
-import { ToolFinder } from '../workspace/tool-files.ts';
 import { isMadeInside } from '../workspace/venv.ts';
 import { type GitFacts, gitFacts } from './git.ts';
 import { type Gatekeeper, gatherShares } from './shares.ts';
@@ -155,7 +155,7 @@ function protectSettings(list: GuardList, { home }: Context, workspace: Workspac
   if (list.reaches(home)) list.guards.masked.push({ path: home, kind: 'folder' });
   const folders = new Set([home]);
   for (const entry of new Set([join(workspace.path, '.sandy'), ...scans.flatMap((scan) => scan.settingsFolders)])) {
-    const { path, kind } = list.fixWay(dirname(entry), '.sandy');
+    const { path, kind } = list.pinPath(dirname(entry), '.sandy');
     if (folders.has(path)) continue;
     if (kind === 'folder' && list.reaches(path) && !isWithin(path, workspace.path)) list.guards.copied.push(path);
     else list.protectAlways(dirname(entry), '.sandy', 'report');
@@ -163,7 +163,7 @@ function protectSettings(list: GuardList, { home }: Context, workspace: Workspac
   }
   for (const folder of folders) {
     list.protectAlways(folder, 'config');
-    list.fixWay(folder, '.secrets');
+    list.pinPath(folder, '.secrets');
     list.mask(folder, '.secrets');
   }
 }

@@ -13,6 +13,7 @@ export function screenshotFolder(context: Context, workspace: Workspace, config:
   const end = follow('/', given);
   if (linkInWorkspace(context, end, workspace)) {
     throw new SandyError(
+      'unsafe_path',
       `SANDY_SCREENSHOT_DIR=${given} leads through a link in a workspace.`,
       'Name the folder itself.',
     );

@@ -3,11 +3,11 @@ import { readFileSync } from 'node:fs';
 import { connect, type LookupFunction, type Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import { readText } from '../shared/files.ts';
-import { askForTunnel, type CompanyProxy, proxyFor } from './company-proxy.ts';
 import { Refusal } from './failure.ts';
 import type { Permit, Policy } from './policy.ts';
 import { Resolver } from './resolver.ts';
 import type { Host, Target } from './target.ts';
+import { askForTunnel, type CompanyProxy, proxyFor } from './upstream-proxy.ts';
 
 /** How to reach a target that has passed every check. */
 export interface Route {

@@ -1,14 +1,14 @@
 import type { Http2Session, IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import type { BrokerRoute } from '../agents/types.ts';
-import type { NpmSettings } from '../host/npm-settings.ts';
+import type { NpmSettings } from '../config/npm-settings.ts';
 import { type GatewayStream, HOST_HEADER, PORT_HEADER } from '../link/network.ts';
 import { reset } from '../link/splice.ts';
 import { Budget, MAX_CONNECTIONS } from './budget.ts';
 import { Dialler } from './dialler.ts';
 import { covers, parseEntries } from './entries.ts';
 import { Refusal } from './failure.ts';
-import type { HttpDoor } from './http-door.ts';
+import type { HttpProxy } from './http-proxy.ts';
 import { type Permit, Policy } from './policy.ts';
 import { parseHost, parsePort, type Target } from './target.ts';
 import type { Traffic } from './traffic.ts';
@@ -40,7 +40,7 @@ export class Gateway {
   readonly dialler: Dialler;
   readonly budget = new Budget();
   private agentClients = 0;
-  private door: Promise<HttpDoor> | undefined;
+  private door: Promise<HttpProxy> | undefined;
   private completed: Promise<void> | undefined;
 
   constructor(options: GatewayOptions) {
@@ -89,8 +89,8 @@ export class Gateway {
     return decision;
   }
 
-  http(): Promise<HttpDoor> {
-    this.door ??= import('./http-door.ts').then(({ HttpDoor }) => new HttpDoor(this));
+  http(): Promise<HttpProxy> {
+    this.door ??= import('./http-proxy.ts').then(({ HttpProxy }) => new HttpProxy(this));
     return this.door;
   }
 

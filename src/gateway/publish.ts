@@ -20,7 +20,11 @@ export async function publish({ host, sandbox }: PublishedPort, dialIn: () => Pr
   server.maxConnections = MAX_CLIENTS;
   await once(server.listen(host, '127.0.0.1'), 'listening').catch((error) => {
     const why = errorCode(error) === 'EADDRINUSE' ? 'is in use' : `cannot be opened (${errorCode(error)})`;
-    throw new SandyError(`Port ${host} of this machine ${why}.`, `Choose another: --publish HOST_PORT:${sandbox}`);
+    throw new SandyError(
+      'port_in_use',
+      `Port ${host} of this machine ${why}.`,
+      `Choose another: --publish HOST_PORT:${sandbox}`,
+    );
   });
   server.on('error', () => undefined); // a failed accept costs only that client
   return () => {

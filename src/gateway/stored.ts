@@ -1,10 +1,10 @@
 // The gateway's files. None lies in a mounted folder.
 import { join } from 'node:path';
 import * as v from 'valibot';
-import { replaceSynced } from '../shared/durable.ts';
 import { readText, replaceFile } from '../shared/files.ts';
 import { parseObject, prettyJson } from '../shared/json.ts';
-import { readIfIntact, readStored } from '../shared/stored-json.ts';
+import { replaceSynced } from '../store/durable.ts';
+import { readIfIntact, readStored } from '../store/stored-json.ts';
 import type { HostTraffic } from './traffic.ts';
 import type { NetworkPlan, PublishedPort } from './types.ts';
 

@@ -5,7 +5,7 @@ import { unless } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { GUEST_DIR, SCRATCH_DIR, TMUX_SESSION } from '../shared/layout.ts';
 import { poll } from '../shared/waiting.ts';
-import type { Resident, Sandbox } from './sandbox.ts';
+import type { GuestAgent, Sandbox } from './sandbox.ts';
 import { literal, tmux } from './tmux.ts';
 
 /** For each agent after the first: whose pane it splits, and how. Four agents end up clockwise from the top left. */
@@ -67,7 +67,7 @@ export async function showStatus(sandbox: Sandbox, text: string): Promise<Reply<
   return {};
 }
 
-export async function reportPane(sandbox: Sandbox, agent: Resident): Promise<PaneReport> {
+export async function reportPane(sandbox: Sandbox, agent: GuestAgent): Promise<PaneReport> {
   const pane = paneOf(sandbox, agent);
   const screen = await pane?.screen().catch(() => undefined);
   const status = readText(`${filesOf(agent)}.status`);
@@ -78,7 +78,7 @@ export async function reportPane(sandbox: Sandbox, agent: Resident): Promise<Pan
 }
 
 /** `undefined` when the agent was never started in tmux. */
-export function paneOf(sandbox: Sandbox, agent: Resident): Pane | undefined {
+export function paneOf(sandbox: Sandbox, agent: GuestAgent): Pane | undefined {
   const id = readText(`${filesOf(agent)}.id`);
   if (!id) return undefined;
   const show = async (format: string): Promise<string> =>
@@ -103,11 +103,11 @@ export function paneOf(sandbox: Sandbox, agent: Resident): Pane | undefined {
   };
 }
 
-function filesOf({ place }: Resident): string {
+function filesOf({ place }: GuestAgent): string {
   return `${SCRATCH_DIR}/pane-${place.name}`;
 }
 
-function writeCommand(agent: Resident): string {
+function writeCommand(agent: GuestAgent): string {
   const { inside, place } = agent;
   const files = filesOf(agent);
   const variables = Object.entries({ ...place.env, SANDY_PANE_AGENT: place.name }).map(

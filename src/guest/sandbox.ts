@@ -3,18 +3,18 @@ import type { AgentInside, AgentPlace } from '../agents/types.ts';
 import type { GuestPlan, GuestSecrets } from '../link/guest-plan.ts';
 import { FALLBACK_BIN } from '../shared/layout.ts';
 import { type Argv, findProgram, run } from '../shared/run.ts';
-import { rustupVariables } from './workshop/rustup.ts';
-import { synthkitSkills } from './workshop/synthkit.ts';
+import { rustupVariables } from './project-setup/rustup.ts';
+import { synthkitSkills } from './project-setup/synthkit.ts';
 
 /** The guest's view of its sandbox. */
 export interface Sandbox {
   plan: GuestPlan;
   /** The environment that all commands share. */
   env: NodeJS.ProcessEnv;
-  agents: Resident[];
+  agents: GuestAgent[];
 }
 
-export interface Resident {
+export interface GuestAgent {
   inside: AgentInside;
   /** Its `env` includes the agent's secret variables. */
   place: AgentPlace;
@@ -23,7 +23,7 @@ export interface Resident {
 export async function describeSandbox(plan: GuestPlan, secrets: GuestSecrets): Promise<Sandbox> {
   const env = sharedEnvironment(plan, secrets);
   const skills = [...plan.skills, ...synthkitSkills(env.PATH)];
-  const agents = plan.agents.map(async (agent): Promise<Resident> => {
+  const agents = plan.agents.map(async (agent): Promise<GuestAgent> => {
     const { env: secretEnv = {}, seeds = {} } = secrets.agents[agent.name] ?? {};
     const own = { ...agent.env, ...secretEnv };
     const run: AgentPlace['run'] = (argv, timeoutMs) => attempt({ plan, env: { ...env, ...own } }, argv, timeoutMs);

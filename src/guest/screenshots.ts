@@ -10,14 +10,16 @@ export async function main([count = '1']: string[]): Promise<number> {
     process.stdout.write(`${USAGE}\n`);
     return 0;
   }
-  if (!/^[1-9]\d*$/.test(count)) throw new SandyError(`"${count}" is not a count.`, USAGE);
+  if (!/^[1-9]\d*$/.test(count)) throw new SandyError('invalid_argument', `"${count}" is not a count.`, USAGE);
   const folder = process.env.SANDY_SCREENSHOTS_PATH;
-  if (!folder) throw new SandyError('This sandbox has no screenshots.', 'Set SANDY_SCREENSHOT_DIR on the host.');
+  if (!folder)
+    throw new SandyError('unsupported', 'This sandbox has no screenshots.', 'Set SANDY_SCREENSHOT_DIR on the host.');
   const images = readdirSync(folder, { withFileTypes: true })
     .filter((entry) => entry.isFile() && IMAGE.test(entry.name))
     .map(({ name }) => ({ path: join(folder, name), time: statSync(join(folder, name)).mtimeMs }))
     .sort((a, b) => b.time - a.time);
-  if (images.length === 0) throw new SandyError(`${folder} holds no image.`, 'Take a screenshot on the host first.');
+  if (images.length === 0)
+    throw new SandyError('not_found', `${folder} holds no image.`, 'Take a screenshot on the host first.');
   for (const { path } of images.slice(0, Number(count))) process.stdout.write(`${path}\n`);
   return 0;
 }

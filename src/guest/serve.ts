@@ -9,11 +9,11 @@ import { aptSources } from './network/files.ts';
 import { Network } from './network/index.ts';
 import { failedConnection } from './network/likely-ports.ts';
 import { lastOutput } from './process.ts';
+import { doChores } from './project-setup/index.ts';
 import type { Sandbox } from './sandbox.ts';
 import { setUp } from './set-up.ts';
 import { meetsSameMount } from './spellings.ts';
 import { adaptToImage } from './user-settings.ts';
-import { doChores } from './workshop/index.ts';
 
 const MAX_MOUNTS_NAMED = 10;
 

@@ -8,8 +8,8 @@ import { gitConfigText } from '../shared/git/config-text.ts';
 import { SCRATCH_DIR } from '../shared/layout.ts';
 import { writeNetworkFiles } from './network/files.ts';
 import type { Network } from './network/index.ts';
+import { prepareWorkshop } from './project-setup/index.ts';
 import { describeSandbox, type Sandbox } from './sandbox.ts';
-import { prepareWorkshop } from './workshop/index.ts';
 
 const SEEDED = `${SCRATCH_DIR}/seeded`;
 

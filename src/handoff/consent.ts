@@ -1,12 +1,12 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import * as v from 'valibot';
-import { replaceSynced, replaceUnsynced } from '../shared/durable.ts';
 import { errorCode } from '../shared/errors.ts';
-import { OPERATOR } from '../shared/handoff/names.ts';
 import { prettyJson } from '../shared/json.ts';
-import { readIfIntact } from '../shared/stored-json.ts';
-import { consentFile, mailboxFolder } from './layout.ts';
+import { replaceSynced, replaceUnsynced } from '../store/durable.ts';
+import { consentFile, mailboxFolder } from '../store/handoff-layout.ts';
+import { readIfIntact } from '../store/stored-json.ts';
+import { OPERATOR } from './format/names.ts';
 import type { Party } from './ledger/events.ts';
 import { isUnpaired } from './pairs.ts';
 

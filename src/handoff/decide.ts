@@ -1,35 +1,43 @@
 // The operator's side of the gate. None of this is reachable from inside a sandbox.
 
 import { SandyError } from '../shared/errors.ts';
-import { MAX_HOP } from '../shared/handoff/names.ts';
 import { printable } from '../shared/text.ts';
+import type { HandoffContext, MailIntent } from './context.ts';
+import { MAX_HOP } from './format/names.ts';
 import { isOpen } from './ledger/intent.ts';
 import { readMail } from './mail.ts';
-import type { MailIntent, Office } from './office.ts';
 import { type Settled, settle } from './settle.ts';
 import { viewOf } from './view.ts';
 
 const SEE_LIST = 'Run sandy --handoffs to see the ids.';
 
 /** Finds mail by its id, or by a prefix that no other id has. */
-export function findMail(office: Office | undefined, prefix: string): { office: Office; intent: MailIntent } {
+export function findMail(
+  office: HandoffContext | undefined,
+  prefix: string,
+): { office: HandoffContext; intent: MailIntent } {
   const ids = prefix === '' ? [] : (office?.ledger.ids(prefix.toLowerCase()) ?? []);
   if (ids.length > 1) {
-    throw new SandyError(`${ids.length} handoffs have an id that starts with ${prefix}`, 'Give more of the id.');
+    throw new SandyError(
+      'invalid_argument',
+      `${ids.length} handoffs have an id that starts with ${prefix}`,
+      'Give more of the id.',
+    );
   }
   const intent = office && ids[0] !== undefined ? readMail(office, ids[0]) : undefined;
-  if (!office || !intent) throw new SandyError(`No handoff has the id "${printable(prefix)}"`, SEE_LIST);
+  if (!office || !intent) throw new SandyError('not_found', `No handoff has the id "${printable(prefix)}"`, SEE_LIST);
   return { office, intent };
 }
 
 /** Lets the receiver's supervisor start one turn. Approving again records nothing. */
-export function approve(office: Office, id: string): Settled {
+export function approve(office: HandoffContext, id: string): Settled {
   const settled = settle(office, id, (intent) =>
     isOpen(intent) && !intent.approved && intent.mail.hop <= MAX_HOP ? { type: 'approved' } : undefined,
   );
   const { intent } = settled;
   if (intent.refused || intent.quarantined || intent.mail.hop > MAX_HOP) {
     throw new SandyError(
+      'handoff_closed',
       `Handoff ${id} cannot start a turn. ${viewOf(intent).detail}`,
       `Read it with sandy --handoffs --show ${id}, and prompt the agent yourself if you want it done.`,
     );
@@ -38,12 +46,13 @@ export function approve(office: Office, id: string): Settled {
 }
 
 /** Takes the mail out of the receiver's inbox and tells the sender. An approval that is still unused goes with it. */
-export function reject(office: Office, id: string): Settled {
+export function reject(office: HandoffContext, id: string): Settled {
   const settled = settle(office, id, (intent) =>
     isOpen(intent) ? { type: 'refused', reason: 'rejected' } : undefined,
   );
   if (settled.intent.fenced) {
     throw new SandyError(
+      'handoff_closed',
       `Handoff ${id} can no longer be rejected: its notice has been sent`,
       'Tell the receiving agent to drop it. sandy --unpair DIR stops further mail.',
     );

@@ -11,16 +11,16 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as v from 'valibot';
-import { mark, publishedIn, replaceSynced, scratchName } from '../shared/durable.ts';
 import { unless } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { prettyJson } from '../shared/json.ts';
-import { readStored } from '../shared/stored-json.ts';
-import { indexFolder } from './layout.ts';
+import { mark, publishedIn, replaceSynced, scratchName } from '../store/durable.ts';
+import { indexFolder } from '../store/handoff-layout.ts';
+import { readStored } from '../store/stored-json.ts';
+import type { HandoffContext, MailIntent } from './context.ts';
 import { elapsedMs, type Stamp } from './ledger/clock.ts';
 import { IdSchema, type Mail, StampSchema } from './ledger/events.ts';
 import { isSpooled, isWaiting, readAllMail } from './mail.ts';
-import type { MailIntent, Office } from './office.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const COMPLETE = 'complete-1';
@@ -31,10 +31,10 @@ export type Sent = v.InferOutput<typeof Sent>;
 type Turn = v.InferOutput<typeof Turn>;
 
 export class Indexes {
-  private readonly office: Office;
+  private readonly office: HandoffContext;
   private readonly folder: string;
 
-  constructor(office: Office, folder = indexFolder(office.sandyHome)) {
+  constructor(office: HandoffContext, folder = indexFolder(office.sandyHome)) {
     this.office = office;
     this.folder = folder;
   }
@@ -119,7 +119,7 @@ export class Indexes {
 }
 
 /** Builds the indexes from the events when they are missing. A running relay may have put a part back. */
-export function ensureIndexes(office: Office): void {
+export function ensureIndexes(office: HandoffContext): void {
   const folder = indexFolder(office.sandyHome);
   const isComplete = (): boolean => existsSync(join(folder, COMPLETE));
   if (isComplete()) return;

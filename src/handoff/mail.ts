@@ -1,16 +1,16 @@
-import { MAX_HOP, OPERATOR } from '../shared/handoff/names.ts';
+import type { HandoffContext, MailIntent } from './context.ts';
+import { MAX_HOP, OPERATOR } from './format/names.ts';
 import { elapsedMs, type Stamp } from './ledger/clock.ts';
 import { isOpen } from './ledger/intent.ts';
-import type { MailIntent, Office } from './office.ts';
 
-export function readMail(office: Office, id: string): MailIntent | undefined {
+export function readMail(office: HandoffContext, id: string): MailIntent | undefined {
   const intent = office.ledger.read(id);
   const isUnsent = intent?.mail?.from.sandbox === OPERATOR && !intent.released;
   return intent?.mail === undefined || isUnsent ? undefined : (intent as MailIntent);
 }
 
 /** Oldest first. A damaged intent is reported, and hides no other. */
-export function readAllMail(office: Office, ids: readonly string[]): MailIntent[] {
+export function readAllMail(office: HandoffContext, ids: readonly string[]): MailIntent[] {
   const all = ids.flatMap((id) => {
     try {
       return readMail(office, id) ?? [];

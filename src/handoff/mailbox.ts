@@ -2,8 +2,11 @@
 
 import { chmodSync, existsSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { createFolder, makeFolders, publishedIn, replaceUnsynced } from '../shared/durable.ts';
 import { readText } from '../shared/files.ts';
+import { prettyJson } from '../shared/json.ts';
+import { createFolder, makeFolders, publishedIn, replaceUnsynced } from '../store/durable.ts';
+import { mailboxFolder } from '../store/handoff-layout.ts';
+import type { MailIntent } from './context.ts';
 import {
   INBOX,
   MANIFEST_FILE,
@@ -15,12 +18,9 @@ import {
   type TicketResult,
   VIEWS,
   type ViewFile,
-} from '../shared/handoff/mailbox.ts';
-import { letterName } from '../shared/handoff/names.ts';
-import { prettyJson } from '../shared/json.ts';
-import { mailboxFolder } from './layout.ts';
+} from './format/mailbox.ts';
+import { letterName } from './format/names.ts';
 import type { Stamped } from './ledger/events.ts';
-import type { MailIntent } from './office.ts';
 import { isoTime } from './view.ts';
 
 // The sandbox decides how many refusals there are, so only the newest notes and results stay.

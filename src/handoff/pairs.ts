@@ -1,13 +1,13 @@
 import { rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import * as v from 'valibot';
-import { mark, publishedIn, replaceSynced } from '../shared/durable.ts';
 import { SandyError } from '../shared/errors.ts';
 import { sha256 } from '../shared/hash.ts';
 import { prettyJson } from '../shared/json.ts';
-import { hasEntry, readIfIntact } from '../shared/stored-json.ts';
 import { utcSeconds } from '../shared/text.ts';
-import { handoffFolder } from './layout.ts';
+import { mark, publishedIn, replaceSynced } from '../store/durable.ts';
+import { handoffFolder } from '../store/handoff-layout.ts';
+import { hasEntry, readIfIntact } from '../store/stored-json.ts';
 
 /** The operator's last word on two workspaces. `unpaired` overrides every other source of consent. */
 export type PairState = 'paired' | 'unpaired';
@@ -41,7 +41,9 @@ export function pairedWith(sandyHome: string, workspace: string): { peers: strin
   for (const name of publishedIn(folder)) {
     const pair = readIfIntact(join(folder, name), PairSchema);
     if (pair === undefined) {
-      problems.push(new SandyError(`${join(folder, name)} is damaged`, 'Run sandy --pair or --unpair again.'));
+      problems.push(
+        new SandyError('damaged_record', `${join(folder, name)} is damaged`, 'Run sandy --pair or --unpair again.'),
+      );
     } else if (pair.state === 'paired' && pair.workspaces.includes(workspace)) {
       peers.push(...pair.workspaces.filter((peer) => peer !== workspace));
     }

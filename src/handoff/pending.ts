@@ -1,5 +1,5 @@
-import { publishedIn } from '../shared/durable.ts';
-import { waitingFolder } from './layout.ts';
+import { publishedIn } from '../store/durable.ts';
+import { waitingFolder } from '../store/handoff-layout.ts';
 
 /** How many stored handoffs wait for an approval or a notice. One folder listing; it writes nothing. */
 export function pendingHandoffs(sandyHome: string, sandbox: string): number {

@@ -1,15 +1,15 @@
 // The pipeline's one moving part. `settle` takes a piece of mail as far as it can go and brings every copy of its
 // state up to date. It is idempotent, so recovery from a crash is only a matter of running it again.
 
-import type { Reason } from '../shared/handoff/mailbox.ts';
-import { MAX_HOP } from '../shared/handoff/names.ts';
 import { printable } from '../shared/text.ts';
 import { objectionTo, pidExists } from './consent.ts';
+import type { HandoffContext, MailIntent } from './context.ts';
+import type { Reason } from './format/mailbox.ts';
+import { MAX_HOP } from './format/names.ts';
 import { Indexes } from './indexes.ts';
 import type { LedgerEvent } from './ledger/events.ts';
 import { dueInMs, isExpired, isSpooled, isWaiting, readAllMail, readMail } from './mail.ts';
 import { Mailbox } from './mailbox.ts';
-import type { MailIntent, Office } from './office.ts';
 import { isUnpaired } from './pairs.ts';
 import { DETAILS, viewOf } from './view.ts';
 
@@ -26,12 +26,12 @@ export interface Settled {
 const ABANDONED_MS = 30_000;
 
 /** Revocations and expiry come before `decide`, so no decision is made on mail that is already void. */
-export function settle(office: Office, id: string, decide: Decision = () => undefined): Settled {
+export function settle(office: HandoffContext, id: string, decide: Decision = () => undefined): Settled {
   return whileUnsettled(office, id, () => advance(office, id, decide));
 }
 
 /** Runs a change under a mark that outlives a crash, for `recover` to find. */
-export function whileUnsettled<T>(office: Office, id: string, change: () => T): T {
+export function whileUnsettled<T>(office: HandoffContext, id: string, change: () => T): T {
   const indexes = new Indexes(office);
   const mark = indexes.markUnsettled(id);
   const result = change();
@@ -40,7 +40,7 @@ export function whileUnsettled<T>(office: Office, id: string, change: () => T): 
 }
 
 /** Finishes what dead processes left half done. */
-export function recover(office: Office): void {
+export function recover(office: HandoffContext): void {
   const indexes = new Indexes(office);
   for (const { name, id, pid, utcMs } of indexes.unsettled()) {
     if (pid !== process.pid && pidExists(pid) && Math.abs(Date.now() - utcMs) < ABANDONED_MS) continue;
@@ -52,7 +52,7 @@ export function recover(office: Office): void {
 }
 
 /** Stores what is due and cancels what is void. Returns the mail as it then stands. */
-export function settleDue(office: Office, mail: readonly MailIntent[]): MailIntent[] {
+export function settleDue(office: HandoffContext, mail: readonly MailIntent[]): MailIntent[] {
   return mail.map((intent) => {
     const due = isSpooled(intent) && dueInMs(intent, office.clock()) <= 0;
     if (!due && voidReason(office, intent) === undefined) return intent;
@@ -61,14 +61,14 @@ export function settleDue(office: Office, mail: readonly MailIntent[]): MailInte
 }
 
 /** What an operator command does first, since no supervisor may be running. */
-export function settleAll(office: Office): void {
+export function settleAll(office: HandoffContext): void {
   recover(office);
   const indexes = new Indexes(office);
   settleDue(office, readAllMail(office, [...indexes.deferred(), ...indexes.waiting()]));
 }
 
 /** `settle` for a caller that holds the mark. */
-export function advance(office: Office, id: string, decide: Decision): Settled {
+export function advance(office: HandoffContext, id: string, decide: Decision): Settled {
   let recorded = false;
   let published: number | undefined;
   for (;;) {
@@ -87,7 +87,7 @@ export function advance(office: Office, id: string, decide: Decision): Settled {
   }
 }
 
-function nextStep(office: Office, intent: MailIntent): LedgerEvent | undefined {
+function nextStep(office: HandoffContext, intent: MailIntent): LedgerEvent | undefined {
   const receiver = new Mailbox(office.sandyHome, intent.mail.to.sandbox);
   if (intent.claimed && !intent.stored && receiver.holds(intent.id)) return { type: 'stored' };
   const reason = voidReason(office, intent);
@@ -98,7 +98,7 @@ function nextStep(office: Office, intent: MailIntent): LedgerEvent | undefined {
   return { type: 'stored' };
 }
 
-function voidReason(office: Office, intent: MailIntent): Reason | undefined {
+function voidReason(office: HandoffContext, intent: MailIntent): Reason | undefined {
   const { from, to, expiresAt } = intent.mail;
   if (!isSpooled(intent) && !isWaiting(intent)) return undefined;
   if (isUnpaired(office.sandyHome, from.workspace, to.workspace)) return 'unpaired';
@@ -107,7 +107,7 @@ function voidReason(office: Office, intent: MailIntent): Reason | undefined {
   return isSpooled(intent) && objectionTo(office.sandyHome, from.workspace, to) ? 'consent_withdrawn' : undefined;
 }
 
-function publish(office: Office, intent: MailIntent): void {
+function publish(office: HandoffContext, intent: MailIntent): void {
   const { id, mail } = intent;
   const handoff = viewOf(intent);
   const about = `The ${mail.kind} ${id} from ${printable(handoff.from)} to ${printable(handoff.to)}`;
@@ -135,14 +135,14 @@ function publish(office: Office, intent: MailIntent): void {
   if (intent.stored && mail.kind === 'handback' && mail.inReplyTo !== null) markAnswered(office, mail.inReplyTo, id);
 }
 
-function markAnswered(office: Office, id: string, by: string): void {
+function markAnswered(office: HandoffContext, id: string, by: string): void {
   const question = readMail(office, id);
   if (question === undefined || question.answered) return;
   settle(office, id, (intent) => (intent.answered ? undefined : { type: 'answered', by }));
 }
 
 /** A failure with one piece of mail must not stop the others. */
-export function reporting<T>(office: Office, action: () => T): T | undefined {
+export function reporting<T>(office: HandoffContext, action: () => T): T | undefined {
   try {
     return action();
   } catch (error) {

@@ -18,10 +18,10 @@ export function operatorCertificates(path: string | undefined): string[] {
   try {
     text = readFileSync(path, 'latin1');
   } catch (error) {
-    throw new SandyError(`SANDY_CA_CERTS cannot be read: ${errorMessage(error)}`, fix);
+    throw new SandyError('invalid_setting', `SANDY_CA_CERTS cannot be read: ${errorMessage(error)}`, fix);
   }
   const certificates = certificatesIn(text);
-  if (certificates.length === 0) throw new SandyError(`${path} holds no certificate.`, fix);
+  if (certificates.length === 0) throw new SandyError('invalid_setting', `${path} holds no certificate.`, fix);
   return certificates;
 }
 

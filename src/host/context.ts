@@ -1,7 +1,7 @@
 import { realpathSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { basename, dirname, join, resolve } from 'node:path';
-import { unless } from '../shared/errors.ts';
+import { userInfo } from 'node:os';
+import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { SandyError, unless } from '../shared/errors.ts';
 import { expandTilde } from '../shared/paths.ts';
 import { Log } from './log.ts';
 
@@ -12,13 +12,32 @@ export interface Context {
   userHome: string;
   /** `SANDY_HOME`, with links resolved. It may not exist yet. */
   home: string;
+  /** Where a relative path starts. With none, a relative path is an error. */
+  cwd?: string;
   log: Log;
 }
 
-export function createContext(env: NodeJS.ProcessEnv = process.env, log = new Log()): Context {
-  const userHome = physicalPath(env.HOME || homedir());
-  const home = physicalPath(expandTilde(env.SANDY_HOME || '~/.sandy', userHome));
-  return { env, userHome, home, log };
+/** `env` becomes the context's own, and sandy takes unsafe directories off its `PATH`. */
+export function createContext(env: NodeJS.ProcessEnv, log = new Log(), cwd?: string): Context {
+  const userHome = physicalPath(fromCwd({ cwd }, env.HOME || userInfo().homedir));
+  const home = physicalPath(fromCwd({ cwd }, expandTilde(env.SANDY_HOME || '~/.sandy', userHome)));
+  return { env, userHome, home, cwd, log };
+}
+
+/** An absolute form of the path. It is not normalised, since `link/..` means the parent of the link's target. */
+export function fromCwd({ cwd }: Pick<Context, 'cwd'>, path: string): string {
+  if (isAbsolute(path)) return path;
+  if (cwd) return `${cwd}/${path}`;
+  throw new SandyError(
+    'invalid_argument',
+    `${path} is a relative path, and there is no current folder to start from.`,
+    'Give the whole path.',
+  );
+}
+
+/** The physical path that the user means by `given`, which may be relative or start with `~`. */
+export function userPath(context: Context, given: string): string {
+  return physicalPath(fromCwd(context, expandTilde(given, context.userHome)));
 }
 
 /** Resolves the links in as much of the path as exists. */

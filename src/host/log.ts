@@ -1,32 +1,43 @@
 import { printableLines, shellWord } from '../shared/text.ts';
 
-const COLOURS = { info: 36, warning: 33, error: 31, detail: 90 } as const;
+export interface LogEntry {
+  /** `output` is what a build or an install printed. `replay` is text that a background supervisor saved earlier. */
+  level: 'info' | 'warning' | 'error' | 'detail' | 'output' | 'replay';
+  /** It may quote a sandbox, control characters included. */
+  text: string;
+}
 
-/** All that sandy says to the operator. It goes to stderr, with control characters made visible. */
+const COLOURS = { info: 36, warning: 33, error: 31, detail: 90 } as const;
+const LABELS = { info: '', warning: 'Warning: ', error: 'Error: ', detail: '' };
+
+/** All that sandy says to the operator. Whoever makes the log decides where it goes. */
 export class Log {
   /** 1 shows steps with their times, 2 also commands, 3 also the plan. */
   verbosity = 0;
-  private readonly output: { write(text: string): unknown; isTTY?: boolean } | undefined;
+  private readonly sink: (entry: LogEntry) => void;
+  private readonly startedAt: number;
   private readonly secrets = new Set<string>();
 
-  constructor(output?: Log['output']) {
-    this.output = output;
+  /** Steps are timed from `startedAt`, on the clock of `performance.now()`. */
+  constructor(sink: Log['sink'] = () => undefined, startedAt = performance.now()) {
+    this.sink = sink;
+    this.startedAt = startedAt;
   }
 
   info(text: string): void {
-    this.say('info', text);
+    this.write({ level: 'info', text });
   }
 
   warn(text: string): void {
-    this.say('warning', `Warning: ${text}`);
+    this.write({ level: 'warning', text });
   }
 
   error(cause: string, fix?: string): void {
-    this.say('error', fix ? `Error: ${cause}\n${fix}` : `Error: ${cause}`);
+    this.write({ level: 'error', text: fix ? `${cause}\n${fix}` : cause });
   }
 
   step(text: string): void {
-    if (this.verbosity >= 1) this.detail(1, `${Math.round(performance.now())} ms  ${text}`);
+    if (this.verbosity >= 1) this.detail(1, `${Math.round(performance.now() - this.startedAt)} ms  ${text}`);
   }
 
   command(argv: readonly string[]): void {
@@ -34,12 +45,15 @@ export class Log {
   }
 
   detail(level: number, text: string): void {
-    if (this.verbosity >= level) this.say('detail', text);
+    if (this.verbosity >= level) this.write({ level: 'detail', text });
   }
 
-  /** Passes on what another process's log has written. */
-  repeat(text: string): void {
-    (this.output ?? process.stderr).write(printableLines(text));
+  output(text: string): void {
+    this.write({ level: 'output', text });
+  }
+
+  replay(text: string): void {
+    if (text) this.write({ level: 'replay', text });
   }
 
   /** From now on these values are redacted, wherever they turn up. */
@@ -47,13 +61,21 @@ export class Log {
     for (const value of values) if (value.length >= 8) this.secrets.add(value);
   }
 
-  private say(kind: keyof typeof COLOURS, text: string): void {
-    const output = this.output ?? process.stderr;
-    let shown = text;
-    for (const secret of this.secrets) shown = shown.replaceAll(secret, '[redacted]');
-    const prefix = output.isTTY && !process.env.NO_COLOR ? `\x1b[${COLOURS[kind]}m[sandy]\x1b[0m` : '[sandy]';
-    // The terminal may be in raw mode, where a line feed alone does not return the cursor.
-    const end = output.isTTY ? '\r\n' : '\n';
-    output.write(`${prefix} ${printableLines(shown).replaceAll('\n', `${end}        `)}${end}`);
+  redact(text: string): string {
+    return [...this.secrets].reduce((shown, secret) => shown.replaceAll(secret, '[redacted]'), text);
   }
+
+  write({ level, text }: LogEntry): void {
+    this.sink({ level, text: this.redact(text) });
+  }
+}
+
+/** An entry as the operator reads it, with control characters made visible. */
+export function formatEntry({ level, text }: LogEntry, { isTerminal = false, colour = false } = {}): string {
+  if (level === 'output') return text;
+  if (level === 'replay') return printableLines(text);
+  const prefix = colour ? `\x1b[${COLOURS[level]}m[sandy]\x1b[0m` : '[sandy]';
+  // The terminal may be in raw mode, where a line feed alone does not return the cursor.
+  const end = isTerminal ? '\r\n' : '\n';
+  return `${prefix} ${printableLines(LABELS[level] + text).replaceAll('\n', `${end}        `)}${end}`;
 }

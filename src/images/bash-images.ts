@@ -2,8 +2,8 @@
 // removed, and reclaims the images of those alone.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { cacheDir, sandboxDir } from '../host/home.ts';
 import { replaceFile } from '../shared/files.ts';
+import { cacheDir, sandboxDir } from '../store/layout.ts';
 
 export function bashImageName(sandbox: string): string {
   return `sandy-project-${sandbox.toLowerCase()}`;

@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { npmrcText, type PublicNpmSettings } from '../config/npm-settings.ts';
 import { operatorCertificates, toPem } from '../host/certificates.ts';
-import { npmrcText, type PublicNpmSettings } from '../host/npm-settings.ts';
 import { removeTree } from '../shared/files.ts';
 import type { Files } from './layers.ts';
 

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import type { Context } from '../host/context.ts';
-import type { ImagePlan } from '../plan/types.ts';
 import { sha256 } from '../shared/hash.ts';
 import { distPath } from '../shared/release.ts';
 import { TOOLCHAINS } from './toolchains.ts';
+import type { ImagePlan } from './types.ts';
 
 export type Files = Record<string, Buffer>;
 

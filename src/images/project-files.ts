@@ -1,7 +1,7 @@
 import { buildApproval } from '../config/build-approval.ts';
-import type { ImagePlan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import type { Files } from './layers.ts';
+import type { ImagePlan } from './types.ts';
 
 /** An image's name allows fewer runs of punctuation than a sandbox's. */
 export function projectImageName(sandbox: string): string {
@@ -12,5 +12,9 @@ export function projectImageName(sandbox: string): string {
 export function approvedFiles({ workspace, hash }: NonNullable<ImagePlan['project']>): Files {
   const { approval, files } = buildApproval(workspace);
   if (approval.hash === hash) return Object.fromEntries(files);
-  throw new SandyError('.sandy has changed since its Dockerfile was approved.', 'Run sandy again to look at it.');
+  throw new SandyError(
+    'approval_required',
+    '.sandy has changed since its Dockerfile was approved.',
+    'Run sandy again to look at it.',
+  );
 }

@@ -1,10 +1,10 @@
-import { ownRequest } from '../gateway/own-request.ts';
+import { ownRequest } from '../gateway/http-client.ts';
 import type { Context } from '../host/context.ts';
-import type { ImagePlan } from '../plan/types.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
 import { asObject } from '../shared/json.ts';
 import type { Files } from './layers.ts';
 import type { SkillPack } from './skill-packs.ts';
+import type { ImagePlan } from './types.ts';
 
 type Transport = Pick<ImagePlan, 'caCerts'>;
 
@@ -26,6 +26,7 @@ export async function downloadPack(
     return { 'source.tar.gz': body };
   } catch (error) {
     throw new SandyError(
+      'build_failed',
       `${url} could not be fetched: ${errorMessage(error)}`,
       'Try again when online, or unset SANDY_SKILL_PACKS.',
     );

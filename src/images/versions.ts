@@ -1,9 +1,9 @@
 // The versions of agents and packs that are known to build. Each sandbox has its own record, since an update is only
 // ever built for one sandbox's image and engine. The home's record is where a new sandbox starts.
 import { join } from 'node:path';
-import type { ImagePlan } from '../plan/types.ts';
 import { readText, replaceFile } from '../shared/files.ts';
 import { asObject, parseObject, prettyJson } from '../shared/json.ts';
+import type { ImagePlan } from './types.ts';
 
 export interface VersionRecord {
   /** When an update was last looked for, in milliseconds since 1970. */

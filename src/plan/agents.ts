@@ -3,10 +3,10 @@ import { tokensIn } from '../agents/common/logins.ts';
 import { agentsWith } from '../agents/index.ts';
 import { parseSettings } from '../agents/settings.ts';
 import type { AgentInput, BrokerRoute, SignIn } from '../agents/types.ts';
-import { sandboxDir } from '../host/home.ts';
 import type { AgentPlan, AgentSecrets } from '../link/guest-plan.ts';
 import { SandyError } from '../shared/errors.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
+import { sandboxDir } from '../store/layout.ts';
 import { brokeredKey } from './broker.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
@@ -29,6 +29,7 @@ export function planAgents(
   const noticeTarget = config.SANDY_CHANNEL_TARGET_PANE;
   if (getsNotices && noticeTarget >= agents.length) {
     throw new SandyError(
+      'invalid_setting',
       `SANDY_CHANNEL_TARGET_PANE=${noticeTarget} names no agent.`,
       `Use a place in the list of agents, from 0 to ${agents.length - 1}.`,
     );
@@ -54,7 +55,7 @@ export function planAgents(
       remote: request.remote === true,
       userHome: facts.userHome,
       sandboxHome: facts.sandboxHome,
-      sandboxDir: sandboxDir(facts.home, facts.workspace.name),
+      sandboxDir: sandboxDir(facts.home, facts.sandbox.id),
       newSession: request.newSession,
       getsNotices: getsNotices && index === noticeTarget,
       channels,
@@ -114,6 +115,7 @@ function requireRemoteControl({ agents }: PlanInput): void {
   if (agents.length === 1 && agents[0]?.features.includes('remote')) return;
   const able = agentsWith('remote').map(({ name }) => name);
   throw new SandyError(
+    'invalid_setting',
     `--remote works only with ${able.join(' or ')} alone.`,
     `Add --agent ${able[0]}, or leave --remote out.`,
   );

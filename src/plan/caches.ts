@@ -1,16 +1,17 @@
 import { join, relative } from 'node:path';
-import { sandboxDir } from '../host/home.ts';
+import type { BindMount } from '../shared/mounts.ts';
 import { isWithin } from '../shared/paths.ts';
+import { sandboxDir } from '../store/layout.ts';
 import { isReserved } from '../workspace/placement.ts';
 import type { PlanInput } from './index.ts';
-import type { BindMount, PlanPart } from './types.ts';
+import type { PlanPart } from './types.ts';
 
 /** Package caches that last, for this project alone. The guest links those that lie elsewhere into `~/.cache`. */
 export function planCaches({ facts }: PlanInput): PlanPart {
   const { sandboxHome, pnpmStore, workspace } = facts;
   const own = (name: string, target: string): BindMount => ({
     kind: 'bind',
-    source: join(sandboxDir(facts.home, workspace.name), name),
+    source: join(sandboxDir(facts.home, facts.sandbox.id), name),
     target,
     readOnly: false,
     create: 'folder',

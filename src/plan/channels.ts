@@ -38,6 +38,7 @@ export function planChannels({ config, agents, request }: PlanInput): PlannedCha
   if (unserved) {
     const able = agentsWith(PLUGIN_FEATURE);
     throw new SandyError(
+      'invalid_setting',
       `${KNOWN.get(unserved)?.title ?? `The channel ${unserved}`} works only with ${able.map(({ title }) => title).join(' or ')} alone.`,
       `Use --agent ${able[0]?.name}, or take ${unserved} out of SANDY_CHANNELS.`,
     );
@@ -53,6 +54,7 @@ export function planChannels({ config, agents, request }: PlanInput): PlannedCha
   const { TELEGRAM_BOT_TOKEN, TELEGRAM_ALLOWED_SENDERS: senders } = config;
   if (!TELEGRAM_BOT_TOKEN || senders.length === 0) {
     throw new SandyError(
+      'invalid_setting',
       `The Telegram relay does not start without ${TELEGRAM_BOT_TOKEN ? 'TELEGRAM_ALLOWED_SENDERS, since anyone can write to a bot' : 'TELEGRAM_BOT_TOKEN'}.`,
       'Set the token and your numeric user id in ~/.sandy/.secrets, or unset SANDY_CHANNELS.',
     );
@@ -68,6 +70,7 @@ export function parseChannels(entries: readonly string[]): Pick<Channel, 'name' 
       const [, name, marketplace] = /^(?:plugin:)?([a-z0-9][\w.-]*)(?:@(\w[\w.-]*))?$/.exec(entry) ?? [];
       if (name) return { name, marketplace };
       throw new SandyError(
+        'invalid_setting',
         `"${entry}" names no channel.`,
         'Write telegram, discord, the name of another channel plugin, or plugin:NAME@MARKETPLACE.',
       );

@@ -1,14 +1,15 @@
 import { join } from 'node:path';
-import { mailboxFolder } from '../handoff/layout.ts';
+import { INBOX, OUTBOX, STATUS, TARGETS_FILE } from '../handoff/format/mailbox.ts';
 import type { RelaySettings } from '../handoff/relay/settings.ts';
 import { HANDOFF_SKILL } from '../handoff/skill.ts';
-import { sandboxDir } from '../host/home.ts';
-import { INBOX, OUTBOX, STATUS, TARGETS_FILE } from '../shared/handoff/mailbox.ts';
 import { prettyJson } from '../shared/json.ts';
 import { FIXED_HOME } from '../shared/layout.ts';
+import type { BindMount } from '../shared/mounts.ts';
 import { isWithin } from '../shared/paths.ts';
+import { mailboxFolder } from '../store/handoff-layout.ts';
+import { sandboxDir } from '../store/layout.ts';
 import type { PlanInput } from './index.ts';
-import type { BindMount, PlanPart } from './types.ts';
+import type { PlanPart } from './types.ts';
 
 export type HandoffPlan = Pick<RelaySettings, 'peers' | 'autoTurn' | 'quota' | 'intervalMs'>;
 
@@ -22,7 +23,7 @@ export function planHandoff(input: PlanInput): { handoff?: HandoffPlan; parts: P
   const parts = [{ warnings }, bareFolders(input)];
   if (peers.length === 0) return { parts };
 
-  const source = mailboxFolder(facts.home, facts.workspace.name);
+  const source = mailboxFolder(facts.home, facts.sandbox.id);
   const usual = `${facts.sandboxHome}/handoff`;
   const target = overlaps(usual, facts.workspace.sandboxPath) ? SPARE_MAILBOX : usual;
   const mailbox: PlanPart = {
@@ -53,7 +54,7 @@ function bareFolders({ config, facts }: PlanInput): PlanPart {
   if (overlaps(target, facts.workspace.sandboxPath)) {
     return { warnings: ['The ~/.handoff folders are not mounted, because the workspace lies there.'] };
   }
-  const source = join(sandboxDir(facts.home, facts.workspace.name), 'handoff');
+  const source = join(sandboxDir(facts.home, facts.sandbox.id), 'handoff');
   // A relay of the user's own may find them by their old names in the engine's list of mounts.
   const aliasOf = (path: string): string => FIXED_HOME + path.slice(facts.sandboxHome.length);
   return { mounts: mailboxMounts(source, target, [OUTBOX, INBOX]).map((it) => ({ ...it, alias: aliasOf(it.target) })) };

@@ -2,10 +2,11 @@ import { join } from 'node:path';
 import { agentsWith } from '../agents/index.ts';
 import { SKILL_PACKS, type SkillPack } from '../images/skill-packs.ts';
 import { chooseToolchains } from '../images/toolchains.ts';
+import type { ImagePlan } from '../images/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import { SKILLS_DIR } from '../shared/layout.ts';
 import type { PlanInput } from './index.ts';
-import type { ImagePlan, PlanPart } from './types.ts';
+import type { PlanPart } from './types.ts';
 
 export function planImage(input: PlanInput): { image: ImagePlan; part: PlanPart } {
   const { config, facts, agents } = input;
@@ -48,11 +49,13 @@ function choosePacks({ config, agents }: PlanInput): SkillPack[] {
   const unknown = names.find((name) => !SKILL_PACKS.some((pack) => pack.name === name));
   if (unknown)
     throw new SandyError(
+      'invalid_setting',
       `There is no skill pack named "${unknown}".`,
       `Choose from ${SKILL_PACKS.map(({ name }) => name).join(', ')}.`,
     );
   if (names.length > 0 && !agents.some(({ features }) => features.includes('skills'))) {
     throw new SandyError(
+      'invalid_setting',
       'None of the chosen agents can use a skill pack.',
       `Add ${agentsWith('skills')[0]?.name} to SANDY_AGENT, or unset SANDY_SKILL_PACKS.`,
     );

@@ -1,8 +1,9 @@
 import type { Agent } from '../agents/types.ts';
 import type { Config } from '../config/keys.ts';
 import type { Facts } from '../facts/index.ts';
-import { mountsDir, runDir, sandboxDir } from '../host/home.ts';
+import type { Mount } from '../shared/mounts.ts';
 import { utcSeconds } from '../shared/text.ts';
+import { mountsDir, runDir, sandboxDir } from '../store/layout.ts';
 import { mappedPath } from '../workspace/placement.ts';
 import { planAgents } from './agents.ts';
 import { planCaches } from './caches.ts';
@@ -17,7 +18,7 @@ import { planPackages } from './packages.ts';
 import { planProtection, requireHomeUnexposed } from './protection.ts';
 import { planSandbox } from './sandbox.ts';
 import { planScreenshots } from './screenshots.ts';
-import type { LaunchCommand, Mount, Plan, PlanPart, Secrets } from './types.ts';
+import type { LaunchCommand, Plan, PlanPart, Secrets } from './types.ts';
 
 /** What the command line asks for, beyond settings. */
 export interface LaunchRequest {
@@ -44,7 +45,7 @@ export interface Planned {
 /** Pure. Throws a `SandyError` when the settings do not fit together. */
 export function makePlan(input: PlanInput): Planned {
   const { config, facts, request } = input;
-  const { workspace, home } = facts;
+  const { sandbox, workspace, home } = facts;
   const { handoff, parts: handoffParts } = planHandoff(input);
   const channels = planChannels(input);
   const image = planImage(input);
@@ -69,11 +70,12 @@ export function makePlan(input: PlanInput): Planned {
   const variables = [secretEnv, ...Object.values(agents.secrets).map(({ env }) => env)].flatMap(Object.keys);
   const plan: Plan = {
     format: 1,
-    workspace,
+    sandbox,
+    workspace: { ...workspace, name: sandbox.id },
     home,
-    sandboxDir: sandboxDir(home, workspace.name),
-    runDir: runDir(home, workspace.name),
-    mountsDir: mountsDir(home, workspace.name, facts.runId),
+    sandboxDir: sandboxDir(home, sandbox.id),
+    runDir: runDir(home, sandbox.id),
+    mountsDir: mountsDir(home, sandbox.id, facts.runId),
     user: facts.user,
     launchedAt: utcSeconds(facts.now),
     nonce: facts.nonce,

@@ -1,6 +1,6 @@
 import { dirname, join, relative } from 'node:path';
+import type { Mount } from '../shared/mounts.ts';
 import { holderOf } from '../shared/paths.ts';
-import type { Mount } from './types.ts';
 
 /**
  * Parents first. Of two mounts on one target, the later wins.

@@ -1,10 +1,10 @@
 import type { Config } from '../config/keys.ts';
+import { registriesOf } from '../config/npm-settings.ts';
 import { DEFAULT_HOSTS, entriesForUrl } from '../gateway/default-hosts.ts';
 import { guestPorts, parseEntries, parsePublished, showEntry } from '../gateway/entries.ts';
 import { NON_PUBLIC_IPV4, parseRange } from '../gateway/ranges.ts';
 import { isLoopback, parseHost, parseTarget, targetOfUrl } from '../gateway/target.ts';
 import type { NetworkPlan, PublishedPort } from '../gateway/types.ts';
-import { registriesOf } from '../host/npm-settings.ts';
 import { CA_BUNDLE_FILE, EXTRA_CA_FILE, type GuestNetwork, HOST_ALIAS, PROXY_PORT } from '../link/network.ts';
 import { SandyError } from '../shared/errors.ts';
 import { egressMode } from './egress-mode.ts';
@@ -59,6 +59,7 @@ export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwor
   if (inside.length > 0) warnings.push(`Credentials inside the sandbox: ${[...new Set(inside)].join(', ')}.`);
   if (listeners.hostPorts.includes(PROXY_PORT)) {
     throw new SandyError(
+      'invalid_setting',
       `The sandbox cannot reach the host's port ${PROXY_PORT}, which it uses itself.`,
       'Use another.',
     );
@@ -95,10 +96,19 @@ export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwor
 export function publishedPorts(texts: readonly string[], hostPorts: readonly number[]): PublishedPort[] {
   return [...new Set(texts)].map((text) => {
     const port = parsePublished(text);
-    if (!port) throw new SandyError(`"${text}" is not a port to publish.`, 'Write PORT or HOST_PORT:SANDBOX_PORT.');
+    if (!port)
+      throw new SandyError(
+        'invalid_setting',
+        `"${text}" is not a port to publish.`,
+        'Write PORT or HOST_PORT:SANDBOX_PORT.',
+      );
     // The proxy port would lend the broker's keys to every user of this machine.
     if (port.sandbox !== PROXY_PORT && !hostPorts.includes(port.sandbox)) return port;
-    throw new SandyError(`The sandbox's port ${port.sandbox} is in use by sandy.`, 'Run the server on another port.');
+    throw new SandyError(
+      'invalid_setting',
+      `The sandbox's port ${port.sandbox} is in use by sandy.`,
+      'Run the server on another port.',
+    );
   });
 }
 
@@ -134,7 +144,11 @@ export function localModelPort({ SANDY_LOCAL_LLM_HOST: text }: Config): Pick<Net
   if (!text) return { hostPorts: [], allow: [] };
   const target = parseTarget(text);
   if (!target || target.host.text === '0.0.0.0') {
-    throw new SandyError(`SANDY_LOCAL_LLM_HOST=${text} names no one server.`, 'Write it like 127.0.0.1:11434.');
+    throw new SandyError(
+      'invalid_setting',
+      `SANDY_LOCAL_LLM_HOST=${text} names no one server.`,
+      'Write it like 127.0.0.1:11434.',
+    );
   }
   const { host, port } = target;
   if (host.text === HOST_ALIAS) return { hostPorts: [{ port, host: 'localhost' }], allow: [] };

@@ -1,5 +1,5 @@
+import { npmrcText } from '../config/npm-settings.ts';
 import { toPem } from '../host/certificates.ts';
-import { npmrcText } from '../host/npm-settings.ts';
 import { NPM_CA_BUNDLE_FILE, NPM_EXTRA_CA_FILE } from '../link/network.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { sandboxDir } from '../host/home.ts';
+import { sandboxDir } from '../store/layout.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
 
@@ -12,7 +12,7 @@ export function planPackages({ facts }: PlanInput): PlanPart {
   return {
     mounts: Object.entries(FOLDERS).map(([name, place]) => ({
       kind: 'bind',
-      source: join(sandboxDir(facts.home, facts.workspace.name), name),
+      source: join(sandboxDir(facts.home, facts.sandbox.id), name),
       target: `${facts.sandboxHome}/${place}`,
       readOnly: false,
       create: 'folder',

@@ -1,16 +1,17 @@
 import { join, relative, resolve } from 'node:path';
 import { foldersGiven } from '../agents/arguments.ts';
 import type { ProtectionFacts } from '../facts/protection.ts';
-import { mountsDir, sandboxDir } from '../host/home.ts';
 import { SandyError } from '../shared/errors.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
+import type { BindMount, Mount } from '../shared/mounts.ts';
 import { expandTilde, isWithin } from '../shared/paths.ts';
 import { shellWord } from '../shared/text.ts';
+import { mountsDir, sandboxDir } from '../store/layout.ts';
 import type { Share } from '../workspace/git/outside.ts';
 import { gitGuardMounts } from './git-guards.ts';
 import type { PlanInput } from './index.ts';
 import { sandboxNote } from './note.ts';
-import type { BindMount, Mount, PlanPart } from './types.ts';
+import type { PlanPart } from './types.ts';
 
 /** The guest writes these at set-up, which must never reach the host's own. */
 const SEEDED = ['.gitconfig', '.profile', '.ssh', '.config/gh'];
@@ -52,6 +53,7 @@ export function requireHomeUnexposed({ facts: { home, workspace } }: PlanInput, 
   for (const mount of mounts) {
     if (mount.kind !== 'bind' || !isWithin(mount.source, home) || isWithin(workspace.path, mount.source)) continue;
     throw new SandyError(
+      'unsafe_path',
       `${mount.source} cannot be mounted, because SANDY_HOME lies in it.`,
       'Name a folder that does not hold it.',
     );
@@ -60,9 +62,9 @@ export function requireHomeUnexposed({ facts: { home, workspace } }: PlanInput, 
 
 function guardMounts({ facts }: PlanInput, { guards, venv, worktreeRecord }: ProtectionFacts, views: Share[]): Mount[] {
   const { home, workspace } = facts;
-  const ownVenv = venv ? [{ path: venv.path, store: join(sandboxDir(home, workspace.name), 'venv') }] : [];
+  const ownVenv = venv ? [{ path: venv.path, store: join(sandboxDir(home, facts.sandbox.id), 'venv') }] : [];
   const overlays = [...(guards.overlays ?? []), ...ownVenv];
-  const run = mountsDir(home, workspace.name, facts.runId);
+  const run = mountsDir(home, facts.sandbox.id, facts.runId);
   const replaced = [...guards.masked.map(({ path }) => path), ...guards.copied, ...overlays.map(({ path }) => path)];
   const sealed = [...replaced, ...guards.readOnly.map(({ path }) => path)];
   const at = (path: string, covers: string[], mount: (target: string, view: Share) => Mount): Mount[] =>

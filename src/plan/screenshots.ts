@@ -28,6 +28,7 @@ export function planScreenshots({ config, facts }: PlanInput): PlanPart {
   if (!source) return { warnings: [`${setting} is not a folder, so the sandbox has no screenshots.`] };
   if (isWithin(source, userHome)) {
     throw new SandyError(
+      'invalid_setting',
       `${setting} would show the sandbox your whole home.`,
       'Name a folder that holds only screenshots.',
     );

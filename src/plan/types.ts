@@ -1,15 +1,20 @@
-import type { AgentInstall, BrokerRoute, SignIn } from '../agents/types.ts';
+import type { BrokerRoute, SignIn } from '../agents/types.ts';
 import type { NetworkPlan } from '../gateway/types.ts';
+import type { ImagePlan } from '../images/types.ts';
 import type { GuestPlan, GuestSecrets, Skill } from '../link/guest-plan.ts';
 import type { TimeZone } from '../link/protocol.ts';
-import type { Guards } from '../workspace/guards.ts';
+import type { Guards } from '../protection/guards.ts';
+import type { Mount } from '../shared/mounts.ts';
+import type { SandboxIdentity } from '../store/identity.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import type { HandoffPlan } from './handoff.ts';
 
 /** One launch, as plain data with no secret in it. Every engine carries out the same plan. */
 export interface Plan {
   format: 1;
-  workspace: Workspace;
+  sandbox: SandboxIdentity;
+  /** `name` is the released spelling of `sandbox.id`, for those who read a printed or stored plan. */
+  workspace: Workspace & { name: string };
   /** `SANDY_HOME`, and this sandbox's folders in it. */
   home: string;
   sandboxDir: string;
@@ -57,7 +62,7 @@ export interface Plan {
 }
 
 /** Where a run is. It can be known even when the plan is lost. */
-export type RunPlace = Pick<Plan, 'workspace' | 'home' | 'sandboxDir' | 'runDir'>;
+export type RunPlace = Pick<Plan, 'sandbox' | 'workspace' | 'home' | 'sandboxDir' | 'runDir'>;
 
 /** `panes` is the agents in tmux. `headless` is the first agent alone, with no terminal interface. */
 export type LaunchCommand = { kind: 'panes' } | { kind: 'headless' } | { kind: 'exec'; argv: string[] };
@@ -68,49 +73,6 @@ export interface Limits {
   /** The operator did not choose the memory, so an engine in a smaller machine may lower it. */
   memoryIsDefault: boolean;
   processes: number;
-}
-
-export interface ImagePlan {
-  base: string;
-  toolchains: string[];
-  /** A `pinned` one is never updated. */
-  agents: (AgentInstall & { name: string; version: string; pinned: boolean })[];
-  skillPacks: { name: string; repo: string; version: string }[];
-  /** The workspace's own Dockerfile, with the hash that the operator approved. */
-  project?: { name: string; workspace: string; hash: string };
-  /** These three say how to fetch, not what, so changing them rebuilds nothing. */
-  caCerts?: string;
-  network?: string;
-  registry?: string;
-}
-
-export type Mount = BindMount | TmpfsMount | FileMount;
-
-export interface BindMount {
-  kind: 'bind';
-  source: string;
-  target: string;
-  readOnly: boolean;
-  /** What to make when the source is missing. Only for a source in `SANDY_HOME`. */
-  create?: 'folder' | 'file';
-  /** The same place through an alias of the home. An engine that lists its mounts to scripts lists this name too. */
-  alias?: string;
-  /** Fills the source with a copy of a folder, less these names and relative paths. */
-  copy?: { of: string; without: string[] };
-}
-
-/** Empty, writable and gone at exit. */
-export interface TmpfsMount {
-  kind: 'tmpfs';
-  target: string;
-  sizeBytes: number;
-}
-
-/** A generated read-only file. */
-export interface FileMount {
-  kind: 'file';
-  target: string;
-  content: string;
 }
 
 /** The values that go with a plan. They live in the supervisor's memory only. */

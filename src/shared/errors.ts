@@ -1,10 +1,48 @@
+/** Programs branch on these, so none is ever renamed. docs/library.md says what each means. */
+export const ERROR_CODES = [
+  'agent_failed',
+  'approval_required',
+  'build_failed',
+  'changed_meanwhile',
+  'damaged_record',
+  'disk_full',
+  'engine_unavailable',
+  'handoff_closed',
+  'home_not_writable',
+  'host_command_failed',
+  'internal',
+  'interrupted',
+  'invalid_argument',
+  'invalid_setting',
+  'limit_exceeded',
+  'no_terminal',
+  'not_found',
+  'not_running',
+  'peer_refused',
+  'port_in_use',
+  'sandbox_busy',
+  'sandbox_ended',
+  'start_failed',
+  'stop_failed',
+  'timeout',
+  'unsafe_path',
+  'unsupported',
+] as const;
+
+export type ErrorCode = (typeof ERROR_CODES)[number];
+
 /** A failure that the user can act on. The CLI prints the cause and the fix, with no stack. */
 export class SandyError extends Error {
+  readonly code: ErrorCode;
+  /** What to do about it. */
   readonly fix: string;
+  /** The status with which the CLI exits. */
   readonly exitCode: number;
 
-  constructor(cause: string, fix: string, exitCode = 1) {
+  constructor(code: ErrorCode, cause: string, fix: string, exitCode = 1) {
     super(cause);
+    this.name = 'SandyError';
+    this.code = code;
     this.fix = fix;
     this.exitCode = exitCode;
   }
@@ -12,7 +50,7 @@ export class SandyError extends Error {
 
 /** The `ENOENT`-style code of a system error, if it has one. */
 export function errorCode(error: unknown): string | undefined {
-  return (error as NodeJS.ErrnoException | undefined)?.code;
+  return error instanceof SandyError ? undefined : (error as NodeJS.ErrnoException | undefined)?.code;
 }
 
 export function errorMessage(error: unknown): string {
@@ -38,7 +76,7 @@ export class Interrupted extends SandyError {
   readonly signal: NodeJS.Signals;
 
   constructor(signal: NodeJS.Signals, exitCode: number) {
-    super(`Interrupted by ${signal}.`, '', exitCode);
+    super('interrupted', `Interrupted by ${signal}.`, '', exitCode);
     this.signal = signal;
   }
 }

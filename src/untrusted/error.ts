@@ -18,7 +18,7 @@ export class UntrustedPathError extends SandyError {
 
   constructor(problem: PathProblem, root: string, path: string) {
     const [cause, fix] = PROBLEMS[problem];
-    super(`${printable(problem === 'bad-path' ? path : join(root, path))} ${cause}`, fix);
+    super('unsafe_path', `${printable(problem === 'bad-path' ? path : join(root, path))} ${cause}`, fix);
     this.problem = problem;
   }
 }

@@ -1,15 +1,15 @@
 import { realpathSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
+import { fromCwd } from '../host/context.ts';
 import { SandyError, unless } from '../shared/errors.ts';
 import { expandTilde } from '../shared/paths.ts';
-import { sandboxName } from './sandbox-name.ts';
+import type { SandboxIdentity } from '../store/identity.ts';
+import { identifySandbox } from '../store/identity.ts';
 import { dropFromSearchPath } from './search-path.ts';
 
-export { sandboxName };
-
 export interface Workspace {
-  /** The physical path on the host. It is the workspace's identity. */
+  /** The physical path on the host. */
   path: string;
   /** The path as the user gave it, which may hold links. */
   typedPath: string;
@@ -19,13 +19,25 @@ export interface Workspace {
   name: string;
 }
 
+/** A sandbox, and the project that it is for. */
+export interface Located {
+  sandbox: SandboxIdentity;
+  workspace: Workspace;
+}
+
+export function locateSandbox(context: Context, given: string | undefined): Located {
+  const workspace = locateWorkspace(context, given);
+  return { sandbox: identifySandbox(workspace.path), workspace };
+}
+
 /** The workspace at `given`, or in the current folder. From here on, sandy looks for no program in it. */
 export function locateWorkspace(context: Context, given: string | undefined): Workspace {
   const { env, userHome } = context;
   const typed = given === undefined ? '.' : expandTilde(given, userHome);
-  const path = physicalFolder(typed);
+  const path = given === undefined && !context.cwd ? undefined : physicalFolder(fromCwd(context, typed));
   if (!path) {
     throw new SandyError(
+      'not_found',
       given === undefined
         ? 'The current folder no longer exists.'
         : `The workspace ${given} is not a folder that you can open.`,
@@ -37,7 +49,7 @@ export function locateWorkspace(context: Context, given: string | undefined): Wo
   dropFromSearchPath(context, path);
   const viaShell = resolve(env.PWD ?? '/', typed);
   const typedPath = physicalFolder(viaShell) === path ? viaShell : path;
-  return { path, typedPath, sandboxPath: path, name: sandboxName(path) };
+  return { path, typedPath, sandboxPath: path, name: identifySandbox(path).id };
 }
 
 function physicalFolder(path: string): string | undefined {

@@ -31,7 +31,7 @@ export function sharesFor(context: Context, placement: Placement, requests: Moun
   ];
   const shares = requests.flatMap(({ path, readOnly }): Share[] => {
     const refuse = (why: string, fix: string): SandyError =>
-      new SandyError(printable(`${path} cannot be mounted: ${why}.`), fix);
+      new SandyError('unsafe_path', printable(`${path} cannot be mounted: ${why}.`), fix);
     const { path: source, kind, links } = follow('/', path);
     if (kind !== 'folder' && kind !== 'file') {
       const fix = path.includes(':')

@@ -1,13 +1,13 @@
 // Where the sandbox's home and the workspace lie inside.
+
 import { dirname, join, relative, resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { AGENTS_DIR, FIXED_HOME, GUEST_DIR, LINK_DIR, SKILLS_DIR } from '../shared/layout.ts';
 import { isWithin } from '../shared/paths.ts';
 import { textAt } from '../untrusted/absolute.ts';
-import type { Workspace } from './identity.ts';
+import type { Located } from './identity.ts';
 
-export interface Placement {
-  workspace: Workspace;
+export interface Placement extends Located {
   sandboxHome: string;
   /** Entries of `/home` that are symlinks to `sandboxHome`. */
   homeAliases: string[];
@@ -21,20 +21,20 @@ const NEEDED = [
 /** Nothing of the host's can be mounted below these. */
 const CLOSED = ['/proc', '/sys', '/dev', GUEST_DIR, AGENTS_DIR, SKILLS_DIR, LINK_DIR];
 
-export function placeWorkspace(context: Context, workspace: Workspace, paths: 'same' | 'mapped'): Placement {
+export function placeWorkspace(context: Context, { sandbox, workspace }: Located, paths: 'same' | 'mapped'): Placement {
   const { userHome, env, log } = context;
   const obstacle = paths === 'same' && whyHomeCannotStay(userHome, workspace.path);
   if (paths === 'same' && !obstacle) {
     // `HOME` itself may be a symlink, as where /home leads to /var/home.
     const aliases = new Set([FIXED_HOME, resolve(env.HOME || userHome)]);
     const homeAliases = [...aliases].filter((alias) => alias !== userHome && dirname(alias) === '/home');
-    return { workspace: { ...workspace, sandboxPath: workspace.path }, sandboxHome: userHome, homeAliases };
+    return { sandbox, workspace: { ...workspace, sandboxPath: workspace.path }, sandboxHome: userHome, homeAliases };
   }
   const sandboxPath = mappedPath(workspace.path, userHome);
   if (obstacle && sandboxPath !== workspace.path) {
     log.info(`The workspace is at ${sandboxPath} inside, since ${obstacle}. SANDY_PATHS=mapped silences this.`);
   }
-  return { workspace: { ...workspace, sandboxPath }, sandboxHome: FIXED_HOME, homeAliases: [] };
+  return { sandbox, workspace: { ...workspace, sandboxPath }, sandboxHome: FIXED_HOME, homeAliases: [] };
 }
 
 /** Where `SANDY_PATHS=mapped` and the bash sandy put a path: one below the user's home moves below the fixed home. */

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Context } from '../host/context.ts';
-import { sandboxDir, sandboxesDir } from '../host/home.ts';
 import { isWithin } from '../shared/paths.ts';
-import { sandboxName } from './sandbox-name.ts';
+import { identifySandbox } from '../store/identity.ts';
+import { sandboxDir, sandboxesDir } from '../store/layout.ts';
 
 /** Tells whether a link-free path lies in the workspace or the state of any sandbox. The home folder never counts. */
 export function sandboxedPaths({ home, userHome }: Context): (path: string) => boolean {
@@ -13,7 +13,9 @@ export function sandboxedPaths({ home, userHome }: Context): (path: string) => b
     if (isWithin(path, userHome)) return false;
     const found =
       known.get(path) ??
-      (path === sandboxesDir(home) || isSandboxed(dirname(path)) || existsSync(sandboxDir(home, sandboxName(path))));
+      (path === sandboxesDir(home) ||
+        isSandboxed(dirname(path)) ||
+        existsSync(sandboxDir(home, identifySandbox(path).id)));
     known.set(path, found);
     return found;
   };

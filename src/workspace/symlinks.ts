@@ -1,9 +1,9 @@
 import { dirname, join, relative, resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
-import { updateSynced } from '../shared/durable.ts';
 import { readText } from '../shared/files.ts';
 import { isWithin } from '../shared/paths.ts';
 import { byteOrder, printable } from '../shared/text.ts';
+import { updateSynced } from '../store/durable.ts';
 import { follow } from '../untrusted/index.ts';
 import type { Workspace } from './identity.ts';
 

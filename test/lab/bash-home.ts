@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { sandboxName } from '../../src/workspace/identity.ts';
+import { identifySandbox } from '../../src/store/identity.ts';
 import type { World } from './world.ts';
 
 const OLD_SESSION = '0b1c8f52-6d1e-4b7a-9c53-2f0e4a7d9e11';
 
 /** A sandbox as the bash sandy 1.7 leaves it. With `firstLayout`, Claude's state lies at the top. */
 export function bashSandbox(w: World, workspace: string, { firstLayout = false, version = '1.7.0' } = {}) {
-  const name = sandboxName(workspace);
+  const name = identifySandbox(workspace).id;
   const folder = join(w.sandyHome, 'sandboxes', name);
   const inside = workspace.replace(w.home, '/home/claude');
   const claude = firstLayout ? folder : join(folder, 'claude');

@@ -1,5 +1,5 @@
-import { type ModelServer, startModelServer } from '../../src/demo/model/server.ts';
-import type { Script, Turn } from '../../src/demo/model/types.ts';
+import { type ModelServer, startModelServer } from '../../src/cli/demo/model/server.ts';
+import type { Script, Turn } from '../../src/cli/demo/model/types.ts';
 import { until } from './until.ts';
 
 export interface Model extends ModelServer {

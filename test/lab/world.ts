@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { Script } from '../../src/demo/model/types.ts';
+import type { Script } from '../../src/cli/demo/model/types.ts';
 import { shareInstalls } from './engines.ts';
 import { addHost, addName, type Defer, type TestHost, type Zone } from './hosts.ts';
 import { type Model, startModel } from './model.ts';

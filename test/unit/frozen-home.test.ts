@@ -2,14 +2,14 @@
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { lastImage } from '../../src/api/upkeep/survey.ts';
 import { relayTelegram } from '../../src/channels/telegram-relay.ts';
 import { linkSocketPath } from '../../src/engines/link-socket.ts';
+import { Journal } from '../../src/handoff/peer/journal.ts';
+import { publicHandoff } from '../../src/handoff/peer/public-view.ts';
 import { readVersions } from '../../src/images/versions.ts';
-import { Journal } from '../../src/peer/journal.ts';
-import { publicHandoff } from '../../src/peer/public-view.ts';
-import { readIntent } from '../../src/session/background/intent.ts';
-import { readRunRecord } from '../../src/session/run-record.ts';
-import { lastImage } from '../../src/session/upkeep/survey.ts';
+import { readRunRecord } from '../../src/supervisor/run-record.ts';
+import { readStartOptions } from '../../src/supervisor/start-options.ts';
 import { world } from '../lab/index.ts';
 
 const NAME = 'app-61d6f6a5';
@@ -28,7 +28,10 @@ function thaw() {
 test("a sandbox's records open", () => {
   const { home, path } = thaw();
   expect(readRunRecord(home, NAME)).toMatchObject({ hasPanes: true, plan: { network: { mode: 'strict' } } });
-  expect(readIntent(home, NAME)).toMatchObject({ agentArgs: ['--verbose'], variables: { SANDY_EGRESS_STRICT: '1' } });
+  expect(readStartOptions(home, NAME)).toMatchObject({
+    agentArgs: ['--verbose'],
+    variables: { SANDY_EGRESS_STRICT: '1' },
+  });
   expect(lastImage({ path })?.agents).toMatchObject([{ name: 'claude', version: '2.1.358' }]);
   expect(readVersions(path)?.versions).toEqual({ claude: '2.1.358' });
 });

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Mount } from '../../plan/types.ts';
+import type { Mount } from '../../shared/mounts.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { hostSeeds } from './host-seeds.ts';

@@ -6,15 +6,15 @@ import { join } from 'node:path';
 import type { Context } from '../../host/context.ts';
 import { identify } from '../../host/process-identity.ts';
 import { connectTo } from '../../host/unix-socket.ts';
-import { characters, MAX_BODY_CHARACTERS } from '../../routes/body.ts';
-import { noSuchTarget, PeerError, tooLarge } from '../../routes/failure.ts';
-import { frame } from '../../routes/frame.ts';
-import { type Route, STALE } from '../../routes/types.ts';
 import { errorMessage, ifExists, unless } from '../../shared/errors.ts';
 import { namesIn } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
 import { PLATFORM } from '../../shared/platform.ts';
+import { characters, MAX_BODY_CHARACTERS } from '../delivery/body.ts';
+import { noSuchTarget, PeerError, tooLarge } from '../delivery/failure.ts';
+import { frame } from '../delivery/frame.ts';
+import { type Route, STALE } from '../delivery/types.ts';
 
 interface Session {
   pid: number;

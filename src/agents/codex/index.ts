@@ -1,6 +1,6 @@
-import type { Mount } from '../../plan/types.ts';
 import { asObject } from '../../shared/json.ts';
 import { FIXED_HOME } from '../../shared/layout.ts';
+import type { Mount } from '../../shared/mounts.ts';
 import { jwtExpiry, type OnlyLogin, signInByLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';

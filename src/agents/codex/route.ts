@@ -4,16 +4,16 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Context, physicalPath } from '../../host/context.ts';
 import { identify } from '../../host/process-identity.ts';
-import { runWithin } from '../../routes/child.ts';
-import { noSuchTarget, PeerError, tooLarge } from '../../routes/failure.ts';
-import { frame } from '../../routes/frame.ts';
-import { isSameTarget, type Route, STALE } from '../../routes/types.ts';
 import { ifExists } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { expandTilde } from '../../shared/paths.ts';
 import { PLATFORM } from '../../shared/platform.ts';
 import { run } from '../../shared/run.ts';
+import { runWithin } from '../delivery/child.ts';
+import { noSuchTarget, PeerError, tooLarge } from '../delivery/failure.ts';
+import { frame } from '../delivery/frame.ts';
+import { isSameTarget, type Route, STALE } from '../delivery/types.ts';
 
 interface CodexAddress {
   codexHome?: string;

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Mount } from '../../plan/types.ts';
+import type { Mount } from '../../shared/mounts.ts';
 import type { AgentInput } from '../types.ts';
 
 /** Keeps `~/path` of the sandbox between runs, as `stored` in the sandbox's folder. */

@@ -1,14 +1,7 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
+import { changesSetAside, type Proposal, propose, restoreProposals, takeProposals } from '../../api/accept.ts';
 import { type Context, physicalPath } from '../../host/context.ts';
-import { lockDir, runDir, sandboxDir } from '../../host/home.ts';
-import { lockHolder } from '../../host/lock.ts';
-import { changesSetAside, type Proposal, propose, restoreProposals, takeProposals } from '../../session/accept.ts';
-import { lockWorkspace, makeWay } from '../../session/workspace-lock.ts';
-import { SandyError } from '../../shared/errors.ts';
-import { isWithin } from '../../shared/paths.ts';
-import { printable, printableLines } from '../../shared/text.ts';
-import { locateWorkspace, sandboxName, type Workspace } from '../../workspace/identity.ts';
 import {
   lapsedHoldWarnings,
   type Places,
@@ -16,7 +9,15 @@ import {
   savedPlaces,
   settlePlaces,
   statusLetter,
-} from '../../workspace/pending.ts';
+} from '../../protection/pending.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { isWithin } from '../../shared/paths.ts';
+import { printable, printableLines } from '../../shared/text.ts';
+import { identifySandbox } from '../../store/identity.ts';
+import { lockDir, runDir, sandboxDir } from '../../store/layout.ts';
+import { lockHolder } from '../../store/lock.ts';
+import { lockWorkspace, recoverCrashedRun } from '../../supervisor/lock.ts';
+import { locateWorkspace, type Workspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 
@@ -29,11 +30,12 @@ export async function run(context: Context, invocation: Invocation): Promise<num
     // What was set aside can be restored at once. The rest waits.
     if (changesSetAside(context, workspace).length > 0) return review(context, invocation, workspace, undefined);
     throw new SandyError(
+      'sandbox_busy',
       `A sandbox is running in ${workspace.path}, and replacing a protected file would end its protection.`,
       'End the sandbox first. To look now, add --dry-run.',
     );
   }
-  await makeWay(context, workspace);
+  await recoverCrashedRun(context, workspace);
   const lock = await lockWorkspace(context, workspace);
   try {
     for (const text of lapsedHoldWarnings(context.env, places())) context.log.warn(text);
@@ -51,7 +53,7 @@ function isRunning(context: Context, workspace: Workspace): boolean {
 /** As git finds its repository: the current folder, or the nearest one above it that has a sandbox. */
 function nearestWorkspace(context: Context): string | undefined {
   for (let folder = locateWorkspace(context, undefined).path; folder !== '/'; folder = dirname(folder))
-    if (existsSync(sandboxDir(context.home, sandboxName(folder)))) return folder;
+    if (existsSync(sandboxDir(context.home, identifySandbox(folder).id))) return folder;
   return undefined;
 }
 
@@ -70,7 +72,11 @@ async function review(
     // The last name stays as it is, since a protected path can be a symlink.
     const top = join(physicalPath(dirname(typed)), basename(typed));
     if (pending.some(({ path }) => isWithin(top, path))) return top;
-    throw new SandyError(`No change waits at ${printable(given)}.`, 'sandy --accept --dry-run shows those that do.');
+    throw new SandyError(
+      'not_found',
+      `No change waits at ${printable(given)}.`,
+      'sandy --accept --dry-run shows those that do.',
+    );
   });
   const proposals = pending
     // A directory that was set aside comes back whole.

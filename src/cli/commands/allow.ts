@@ -1,11 +1,11 @@
 import { ENTRY_FORMS, guestPorts, parseEntry, showEntry } from '../../gateway/entries.ts';
 import { saveHosts } from '../../gateway/stored.ts';
 import type { Context } from '../../host/context.ts';
-import { sandboxDir } from '../../host/home.ts';
 import { PROXY_PORT } from '../../link/network.ts';
-import { callSupervisor } from '../../session/operator-socket.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { commaList } from '../../shared/text.ts';
+import { sandboxDir } from '../../store/layout.ts';
+import { callSupervisor } from '../../supervisor/control/socket.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 
@@ -19,7 +19,11 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
   if (save) saveHosts(sandboxDir(home, name), entries);
   const reply = await callSupervisor(home, name, 'allow', { entries });
   if (!reply && !save) {
-    throw new SandyError(`No sandbox is running in ${path}.`, 'Add --save to allow this from its next launch on.');
+    throw new SandyError(
+      'not_running',
+      `No sandbox is running in ${path}.`,
+      'Add --save to allow this from its next launch on.',
+    );
   }
   const when = !save ? 'until this sandbox ends' : `${reply ? 'now and ' : ''}in later launches of this workspace`;
   log.info(`Allowed ${entries.join(', ')} ${when}.`);
@@ -33,7 +37,11 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
 
 function canonical(text: string): string {
   const entry = parseEntry(text);
-  if (!entry) throw new SandyError(`"${text}" is not a host to allow.`, `Write ${ENTRY_FORMS}.`);
+  if (!entry) throw new SandyError('invalid_argument', `"${text}" is not a host to allow.`, `Write ${ENTRY_FORMS}.`);
   if (!guestPorts([entry]).hostPorts.includes(PROXY_PORT)) return showEntry(entry);
-  throw new SandyError(`The sandbox uses port ${PROXY_PORT} itself.`, 'Run the server on another port of the host.');
+  throw new SandyError(
+    'invalid_argument',
+    `The sandbox uses port ${PROXY_PORT} itself.`,
+    'Run the server on another port of the host.',
+  );
 }

@@ -1,6 +1,6 @@
+import { attach } from '../../api/background/attach.ts';
 import type { Context } from '../../host/context.ts';
 import { catchSignals } from '../../host/interruption.ts';
-import { attach } from '../../session/background/attach.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 

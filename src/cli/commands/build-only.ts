@@ -1,7 +1,7 @@
+import { planWithoutWorkspace } from '../../api/planning/index.ts';
 import { chooseEngine } from '../../engines/index.ts';
 import type { Context } from '../../host/context.ts';
 import { catchSignals } from '../../host/interruption.ts';
-import { planWithoutWorkspace } from '../../session/planning.ts';
 import { rehearse } from '../dry-run.ts';
 import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';

@@ -9,7 +9,11 @@ export function run(_context: Context, { flags }: Invocation): number {
   const shell = flags.get('--completions') ?? '';
   const script = Object.hasOwn(SHELLS, shell) ? SHELLS[shell]?.(allFlags()) : undefined;
   if (!script)
-    throw new SandyError(`There are no completions for ${shell}.`, `Choose from ${Object.keys(SHELLS).join(', ')}.`);
+    throw new SandyError(
+      'invalid_argument',
+      `There are no completions for ${shell}.`,
+      `Choose from ${Object.keys(SHELLS).join(', ')}.`,
+    );
   process.stdout.write(`${script.join('\n')}\n`);
   return 0;
 }

@@ -1,6 +1,6 @@
+import { type Check, examine } from '../../api/doctor.ts';
 import type { Context } from '../../host/context.ts';
 import { catchSignals } from '../../host/interruption.ts';
-import { type Check, examine } from '../../session/doctor.ts';
 import { printableLines } from '../../shared/text.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
@@ -9,7 +9,7 @@ import { printJson } from '../output.ts';
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
   const workspace = locateWorkspace(context, flags.get('--workspace'));
   const checks = flags.has('--self-test')
-    ? await (await import('../../self-test/index.ts')).selfTest(context, workspace, catchSignals())
+    ? await (await import('../../api/self-test/index.ts')).selfTest(context, workspace, catchSignals())
     : await examine(context, workspace);
   const ok = checks.every(({ status }) => status !== 'fail');
   if (flags.has('--json')) printJson(`${JSON.stringify({ schema_version: 1, ok, checks })}\n`);

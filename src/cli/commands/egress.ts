@@ -1,12 +1,12 @@
 import { type EgressReport, readReport } from '../../gateway/stored.ts';
 import type { HostTraffic } from '../../gateway/traffic.ts';
 import type { Context } from '../../host/context.ts';
-import { sandboxDir } from '../../host/home.ts';
-import { callSupervisor } from '../../session/operator-socket.ts';
 import { errorCode, SandyError } from '../../shared/errors.ts';
 import { prettyJson } from '../../shared/json.ts';
 import { printable } from '../../shared/text.ts';
 import { sleep } from '../../shared/waiting.ts';
+import { sandboxDir } from '../../store/layout.ts';
+import { callSupervisor } from '../../supervisor/control/socket.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { printJson } from '../output.ts';
@@ -23,7 +23,11 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
   const live = await ask();
   const report = live ?? readReport(sandboxDir(home, name));
   if (!report || (!live && flags.has('--follow'))) {
-    throw new SandyError(`No sandbox is running in ${path}.`, 'Start one there, or name another with --workspace.');
+    throw new SandyError(
+      'not_running',
+      `No sandbox is running in ${path}.`,
+      'Start one there, or name another with --workspace.',
+    );
   }
   if (report.mode === 'off') log.warn('This sandbox has a real network. Only what passes the broker is counted.');
   if (flags.has('--follow')) await follow(ask, flags.has('--json'));

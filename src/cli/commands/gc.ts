@@ -1,8 +1,8 @@
+import { collectGarbage } from '../../api/upkeep/garbage.ts';
 import type { Garbage } from '../../engines/types.ts';
 import type { Context } from '../../host/context.ts';
-import { isNearlyFull } from '../../host/reserve.ts';
-import { collectGarbage } from '../../session/upkeep/garbage.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { isNearlyFull } from '../../store/reserve.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 
@@ -27,6 +27,7 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   }
   if (!invocation.flags.has('--dry-run') && isNearlyFull(context.home)) {
     throw new SandyError(
+      'disk_full',
       `The disk that holds ${context.home} is still full.`,
       'sandy --list shows the size of each sandbox, and sandy --reset-sandbox empties one.',
     );

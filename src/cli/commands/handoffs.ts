@@ -1,18 +1,18 @@
+import { type HandoffContext, type MailIntent, openHandoffs } from '../../handoff/context.ts';
 import { approve, findMail, reject } from '../../handoff/decide.ts';
+import { describeHandoff, handoffTable, quoteUntrusted } from '../../handoff/format/display.ts';
+import { splitFrontMatter } from '../../handoff/format/letter.ts';
+import type { HandoffView } from '../../handoff/format/mailbox.ts';
 import { isWaiting, readAllMail, readMail } from '../../handoff/mail.ts';
-import { type MailIntent, type Office, openOffice } from '../../handoff/office.ts';
 import { settleAll } from '../../handoff/settle.ts';
 import { operatorView } from '../../handoff/view.ts';
 import { type Context, physicalPath } from '../../host/context.ts';
-import { callSupervisor } from '../../session/operator-socket.ts';
-import { NUDGE_REQUEST } from '../../session/services/handoff.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
-import { describeHandoff, handoffTable, quoteUntrusted } from '../../shared/handoff/display.ts';
-import { splitFrontMatter } from '../../shared/handoff/letter.ts';
-import type { HandoffView } from '../../shared/handoff/mailbox.ts';
 import { expandTilde } from '../../shared/paths.ts';
 import { printableLines } from '../../shared/text.ts';
 import { poll, within } from '../../shared/waiting.ts';
+import { callSupervisor } from '../../supervisor/control/socket.ts';
+import { NUDGE_REQUEST } from '../../supervisor/services/handoff.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 
@@ -32,9 +32,9 @@ const OUTCOME_WAIT = { timeoutMs: 3000, everyMs: 25 };
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
   const [action, ...others] = Object.entries(ACTIONS).filter(([name]) => flags.has(name));
   if (others.length > 0)
-    throw new SandyError('--show, --approve and --reject do not go together.', 'Give one of them.');
+    throw new SandyError('invalid_argument', '--show, --approve and --reject do not go together.', 'Give one of them.');
   const faults = new Set<string>();
-  const office = openOperatorOffice(context, faults);
+  const office = openAsOperator(context, faults);
   if (office) settleAll(office);
 
   let outcome: Outcome;
@@ -54,14 +54,14 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
   return faults.size > 0 && !action ? 1 : 0;
 }
 
-export function openOperatorOffice({ home }: Context, faults: Set<string>): Office | undefined {
+export function openAsOperator({ home }: Context, faults: Set<string>): HandoffContext | undefined {
   const report = (error: unknown): void => {
     faults.add(error instanceof SandyError ? `${error.message}\n${error.fix}` : errorMessage(error));
   };
-  return openOffice({ sandyHome: home, actor: 'operator', report });
+  return openHandoffs({ sandyHome: home, actor: 'operator', report });
 }
 
-function listAll(context: Context, office: Office | undefined, given: string | undefined): Outcome {
+function listAll(context: Context, office: HandoffContext | undefined, given: string | undefined): Outcome {
   const path = given === undefined ? undefined : physicalPath(expandTilde(given, context.userHome));
   const mail = (office ? readAllMail(office, office.ledger.ids()) : []).filter(
     ({ mail: { from, to } }) => path === undefined || from.workspace === path || to.workspace === path,
@@ -77,13 +77,13 @@ function listAll(context: Context, office: Office | undefined, given: string | u
   return { handoffs, text: handoffTable(handoffs), remark };
 }
 
-function showOne(office: Office, intent: MailIntent): Outcome {
+function showOne(office: HandoffContext, intent: MailIntent): Outcome {
   const view = operatorView(office.sandyHome, intent);
   const body = splitFrontMatter(office.ledger.body(intent).toString())?.body ?? '';
   return { handoffs: [{ ...view, body }], text: `${describeHandoff(view)}\n\n${quoteUntrusted(body)}` };
 }
 
-async function approveOne(office: Office, { id, mail }: MailIntent): Promise<Outcome> {
+async function approveOne(office: HandoffContext, { id, mail }: MailIntent): Promise<Outcome> {
   const { intent, recorded } = approve(office, id);
   const current = (): MailIntent => readMail(office, id) ?? intent;
   const nudge = callSupervisor(office.sandyHome, mail.to.sandbox, NUDGE_REQUEST).catch((error) => {
@@ -104,7 +104,7 @@ async function approveOne(office: Office, { id, mail }: MailIntent): Promise<Out
   return { handoffs: [view], remark: `${recorded ? `Approved ${id}.` : `${id} was already approved.`} ${state}` };
 }
 
-function rejectOne(office: Office, { id }: MailIntent): Outcome {
+function rejectOne(office: HandoffContext, { id }: MailIntent): Outcome {
   const { intent, recorded } = reject(office, id);
   const view = operatorView(office.sandyHome, intent);
   const remark = recorded ? `Rejected ${id}. The sender has been told.` : `${id} had already ended. ${view.detail}`;

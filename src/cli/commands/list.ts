@@ -1,11 +1,11 @@
+import { askPanes, lastImage, type Surveyed, survey } from '../../api/upkeep/survey.ts';
+import { withBashSessions } from '../../compat/bash-sessions.ts';
 import type { Context } from '../../host/context.ts';
-import { withBashSessions } from '../../session/background/bash-sessions.ts';
-import { peekAtUnread } from '../../session/background/journal.ts';
-import { askPanes, lastImage, type Surveyed, survey } from '../../session/upkeep/survey.ts';
+import { countAside } from '../../protection/set-aside.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { table } from '../../shared/table.ts';
+import { peekAtUnread } from '../../supervisor/unread-log.ts';
 import { treeSize } from '../../untrusted/index.ts';
-import { countAside } from '../../workspace/set-aside.ts';
 
 const HEADING = ['WORKSPACE', 'AGENTS', 'ENGINE', 'STATE', 'IDLE', 'SIZE', 'HANDOFFS'];
 

@@ -6,7 +6,7 @@ import { SandyError } from '../../shared/errors.ts';
 import { expandTilde } from '../../shared/paths.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
-import { openOperatorOffice } from './handoffs.ts';
+import { openAsOperator } from './handoffs.ts';
 
 /** `--pair DIR` and `--unpair DIR`. */
 export function run(context: Context, { flags }: Invocation): number {
@@ -18,7 +18,11 @@ export function run(context: Context, { flags }: Invocation): number {
     ? locateWorkspace(context, pairing).path
     : physicalPath(expandTilde(flags.get('--unpair') ?? '', userHome));
   if (here === there) {
-    throw new SandyError(`${here} is on both ends.`, 'Run this in one workspace, and name the other.');
+    throw new SandyError(
+      'invalid_argument',
+      `${here} is on both ends.`,
+      'Run this in one workspace, and name the other.',
+    );
   }
   if (pairing) {
     recordPair(home, here, there, 'paired');
@@ -30,7 +34,7 @@ export function run(context: Context, { flags }: Invocation): number {
   log.info(`Unpaired ${here} from ${there}.\nNothing more passes between them, and what was waiting is cancelled.`);
   if (!existsSync(there)) log.warn(`${there} does not exist. Check the path, unless you removed that workspace.`);
   const faults = new Set<string>();
-  const office = openOperatorOffice(context, faults);
+  const office = openAsOperator(context, faults);
   if (office) settleAll(office);
   for (const fault of faults) log.warn(fault);
   return 0;

@@ -1,5 +1,5 @@
+import { planLaunch } from '../../api/planning/index.ts';
 import type { Context } from '../../host/context.ts';
-import { planLaunch } from '../../session/planning.ts';
 import { prettyJson } from '../../shared/json.ts';
 import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';

@@ -1,6 +1,6 @@
 import { KEYS } from '../../config/keys.ts';
 import type { Context } from '../../host/context.ts';
-import { PROTECTED_FILES, PROTECTED_GIT_FILES, protectedFolders } from '../../workspace/protected-paths.ts';
+import { PROTECTED_FILES, PROTECTED_GIT_FILES, protectedFolders } from '../../protection/protected-paths.ts';
 
 export function report(context: Context): string {
   const lines = [

@@ -2,10 +2,10 @@ import { AGENTS, agentsWith } from '../../agents/index.ts';
 import { KEY_NAMES, KEYS, type Key, type Tier } from '../../config/keys.ts';
 import type { Context } from '../../host/context.ts';
 import { SKILL_PACKS } from '../../images/skill-packs.ts';
+import { WORKFLOWS } from '../../protection/host-tools.ts';
+import { PROTECTED_FILES, PROTECTED_GIT_FILES } from '../../protection/protected-paths.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { COMMIT, MIN_COMPATIBLE, VERSION } from '../../shared/release.ts';
-import { WORKFLOWS } from '../../workspace/host-tools.ts';
-import { PROTECTED_FILES, PROTECTED_GIT_FILES } from '../../workspace/protected-paths.ts';
 import { allFlags } from '../flags.ts';
 import { foldersFor } from './print-protected-paths.ts';
 

@@ -1,7 +1,7 @@
 import type { PublishedPort } from '../../gateway/types.ts';
 import type { Context } from '../../host/context.ts';
-import { callSupervisor } from '../../session/operator-socket.ts';
 import { commaList } from '../../shared/text.ts';
+import { callSupervisor } from '../../supervisor/control/socket.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 

@@ -1,13 +1,13 @@
 import { lstatSync } from 'node:fs';
-import { type Context, physicalPath } from '../../host/context.ts';
-import { sandboxDir } from '../../host/home.ts';
-import { sandboxNames } from '../../session/records.ts';
-import { erase, erasedPaths, planRemoval, refuseIfInUse } from '../../session/upkeep/erase.ts';
-import { survey } from '../../session/upkeep/survey.ts';
+import { erase, erasedPaths, planRemoval, refuseIfInUse } from '../../api/upkeep/erase.ts';
+import { survey } from '../../api/upkeep/survey.ts';
+import type { Context } from '../../host/context.ts';
+import { userPath } from '../../host/context.ts';
+import { countAside } from '../../protection/set-aside.ts';
 import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
-import { expandTilde } from '../../shared/paths.ts';
-import { NAME_HASH, sandboxName } from '../../workspace/sandbox-name.ts';
-import { countAside } from '../../workspace/set-aside.ts';
+import { ID_HASH, identifySandbox } from '../../store/identity.ts';
+import { sandboxDir } from '../../store/layout.ts';
+import { sandboxIds } from '../../store/sandbox-records.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 
@@ -16,7 +16,7 @@ const SELECTORS = ['--workspace', '--sandbox', '--orphans'];
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   const { flags } = invocation;
   if (SELECTORS.filter((name) => flags.has(name)).length > 1) {
-    throw new SandyError(`${SELECTORS.join(', ')} do not go together.`, 'Give one of them.');
+    throw new SandyError('invalid_argument', `${SELECTORS.join(', ')} do not go together.`, 'Give one of them.');
   }
   const names = flags.has('--orphans') ? await orphans(context) : [await chosen(context, flags)];
   const erasures = names.map((name) => planRemoval(context, name));
@@ -45,13 +45,13 @@ export async function run(context: Context, invocation: Invocation): Promise<num
 
 async function chosen(context: Context, flags: Invocation['flags']): Promise<string> {
   // The workspace itself may be gone. A name counts only if it is in the listing, so it cannot lead elsewhere.
-  const name =
-    flags.get('--sandbox') ?? sandboxName(physicalPath(expandTilde(flags.get('--workspace') ?? '.', context.userHome)));
-  const names = sandboxNames(context.home);
+  const name = flags.get('--sandbox') ?? identifySandbox(userPath(context, flags.get('--workspace') ?? '.')).id;
+  const names = sandboxIds(context.home);
   // The sandbox of a workspace such as ~/.dotfiles starts with a dot too, but it ends in a hash.
-  if (!names.includes(name) || (name.startsWith('.') && !NAME_HASH.test(name))) {
-    const meant = names.filter((other) => other.replace(NAME_HASH, '') === name);
+  if (!names.includes(name) || (name.startsWith('.') && !ID_HASH.test(name))) {
+    const meant = names.filter((other) => other.replace(ID_HASH, '') === name);
     throw new SandyError(
+      'not_found',
       `There is no sandbox named ${name}.`,
       `${meant.length > 0 ? `Did you mean ${meant.join(' or ')}? ` : ''}--workspace PATH takes a path from sandy --list.`,
     );

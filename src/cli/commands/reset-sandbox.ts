@@ -1,10 +1,10 @@
+import { erase, erasedPaths, planReset, refuseIfInUse } from '../../api/upkeep/erase.ts';
 import { ENGINE_RECORD } from '../../engines/index.ts';
 import type { Context } from '../../host/context.ts';
-import { sandboxNames, WORKSPACE_RECORD } from '../../session/records.ts';
-import { erase, erasedPaths, planReset, refuseIfInUse } from '../../session/upkeep/erase.ts';
+import { SET_ASIDE } from '../../protection/set-aside.ts';
 import { SandyError } from '../../shared/errors.ts';
+import { sandboxIds, WORKSPACE_RECORD } from '../../store/sandbox-records.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
-import { SET_ASIDE } from '../../workspace/set-aside.ts';
 import { LINK_LISTS } from '../../workspace/symlinks.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
@@ -14,7 +14,8 @@ const APPROVALS = [...Object.values(LINK_LISTS), 'allowed-hosts.json'];
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   const { name, path } = locateWorkspace(context, invocation.flags.get('--workspace'));
-  if (!sandboxNames(context.home).includes(name)) throw new SandyError(`${path} has no sandbox.`, 'See sandy --list.');
+  if (!sandboxIds(context.home).includes(name))
+    throw new SandyError('not_found', `${path} has no sandbox.`, 'See sandy --list.');
   await refuseIfInUse(context, name);
   const erasure = planReset(context, name, [
     ...ALWAYS_KEPT,

@@ -1,20 +1,24 @@
+import { startInBackground } from '../../api/background/start.ts';
 import type { Context } from '../../host/context.ts';
 import { catchSignals } from '../../host/interruption.ts';
-import { startInBackground } from '../../session/background/start.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { shellWord } from '../../shared/text.ts';
+import { warnOfTypos } from '../did-you-mean.ts';
 import { rehearse } from '../dry-run.ts';
 import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';
-import { warnOfSlips } from '../slips.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   const options = launchOptions(context, invocation);
   if (options.request.command.kind !== 'panes') {
-    throw new SandyError('--start runs an interactive agent, so it does not go with -p.', 'Leave one of them out.');
+    throw new SandyError(
+      'invalid_argument',
+      '--start runs an interactive agent, so it does not go with -p.',
+      'Leave one of them out.',
+    );
   }
   if (invocation.flags.has('--dry-run')) return rehearse(context, invocation);
-  warnOfSlips(context, invocation);
+  warnOfTypos(context, invocation);
   const started = await startInBackground(context, options, catchSignals());
   if (!started) warnOfUnused(context, invocation);
   context.log.info(

@@ -1,7 +1,7 @@
+import { stopBackground } from '../../api/background/stop.ts';
+import { survey } from '../../api/upkeep/survey.ts';
+import { bashSessions, removalOf, stopBashSession } from '../../compat/bash-sessions.ts';
 import type { Context } from '../../host/context.ts';
-import { bashSessions, removalOf, stopBashSession } from '../../session/background/bash-sessions.ts';
-import { stopBackground } from '../../session/background/stop.ts';
-import { survey } from '../../session/upkeep/survey.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';

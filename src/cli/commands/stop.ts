@@ -1,12 +1,13 @@
 import { existsSync } from 'node:fs';
+import { runsInBackground, stopBackground } from '../../api/background/stop.ts';
+import { bashSessions, stopBashSession } from '../../compat/bash-sessions.ts';
 import { type Context, physicalPath } from '../../host/context.ts';
-import { sandboxDir } from '../../host/home.ts';
-import { bashSessions, stopBashSession } from '../../session/background/bash-sessions.ts';
-import { runsInBackground, stopBackground } from '../../session/background/stop.ts';
-import type { Named } from '../../session/workspace-lock.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { expandTilde } from '../../shared/paths.ts';
-import { locateWorkspace, sandboxName } from '../../workspace/identity.ts';
+import { identifySandbox } from '../../store/identity.ts';
+import { sandboxDir } from '../../store/layout.ts';
+import type { Named } from '../../supervisor/lock.ts';
+import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 
 const NOT_RUNNING = 4;
@@ -17,13 +18,19 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
   const isDry = flags.has('--dry-run');
   const found = await stop(context, workspace, isDry).catch((error) => {
     throw new SandyError(
+      'stop_failed',
       errorMessage(error),
       error instanceof SandyError ? error.fix : 'Run sandy --stop again.',
       FAILED,
     );
   });
   if (!found)
-    throw new SandyError(`No background sandbox runs in ${workspace.path}.`, 'See sandy --list.', NOT_RUNNING);
+    throw new SandyError(
+      'not_running',
+      `No background sandbox runs in ${workspace.path}.`,
+      'See sandy --list.',
+      NOT_RUNNING,
+    );
   context.log.info(isDry ? `Would stop the background sandbox in ${workspace.path}.` : 'Stopped.');
   return 0;
 }
@@ -34,8 +41,8 @@ function sandboxAt(context: Context, given: string | undefined): Named {
     return locateWorkspace(context, given);
   } catch (error) {
     const path = physicalPath(given ? expandTilde(given, context.userHome) : (context.env.PWD ?? '/'));
-    if (!existsSync(sandboxDir(context.home, sandboxName(path)))) throw error;
-    return { path, name: sandboxName(path) };
+    if (!existsSync(sandboxDir(context.home, identifySandbox(path).id))) throw error;
+    return { path, name: identifySandbox(path).id };
   }
 }
 

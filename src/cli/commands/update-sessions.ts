@@ -1,7 +1,7 @@
+import { type Candidate, idleMinutes, prepareUpdate } from '../../api/background/update.ts';
+import { survey } from '../../api/upkeep/survey.ts';
 import type { Context } from '../../host/context.ts';
 import { catchSignals } from '../../host/interruption.ts';
-import { type Candidate, idleMinutes, prepareUpdate } from '../../session/background/update.ts';
-import { survey } from '../../session/upkeep/survey.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { table } from '../../shared/table.ts';
 import { printable } from '../../shared/text.ts';
@@ -94,5 +94,9 @@ async function assess(
 function parseIdleFor(text: string | undefined): number {
   if (text === undefined) return 0;
   if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new SandyError(`--idle-for takes a positive number of minutes, not "${text}".`, 'For instance: --idle-for 30');
+  throw new SandyError(
+    'invalid_argument',
+    `--idle-for takes a positive number of minutes, not "${text}".`,
+    'For instance: --idle-for 30',
+  );
 }

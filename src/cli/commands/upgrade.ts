@@ -26,6 +26,7 @@ export async function run({ env, log }: Context, { flags }: Invocation): Promise
     const { status, stdout, stderr } = await runProgram(['git', ...args], { env, cwd: root, timeoutMs: 120_000 });
     if (status === 0) return stdout.trim();
     throw new SandyError(
+      'host_command_failed',
       `git ${args[0]} failed in ${root}: ${stderr.trim()}`,
       'Mend that there, then run sandy --upgrade again.',
     );
@@ -33,7 +34,11 @@ export async function run({ env, log }: Context, { flags }: Invocation): Promise
   await git('fetch', '--quiet');
   const offered = String(parseObject(await git('show', '@{upstream}:package.json'))?.version);
   if (isOlder(offered, VERSION)) {
-    throw new SandyError(`The source now offers ${offered}, which is older than ${VERSION}.`, 'Nothing was changed.');
+    throw new SandyError(
+      'unsupported',
+      `The source now offers ${offered}, which is older than ${VERSION}.`,
+      'Nothing was changed.',
+    );
   }
   const behind = Number(await git('rev-list', '--count', 'HEAD..@{upstream}'));
   if (behind > 0) await git('merge', '--quiet', '--ff-only', '@{upstream}');

@@ -1,4 +1,5 @@
 import { basename, dirname, join, resolve } from 'node:path';
+import { checkSettings } from '../../api/planning/check-settings.ts';
 import { approvalPath, autoApproves } from '../../config/approvals.ts';
 import { isKeyName } from '../../config/keys.ts';
 import { appliedSettings, configFrom, readSources } from '../../config/load.ts';
@@ -6,7 +7,6 @@ import { isAbsent } from '../../config/presence.ts';
 import { hostFiles, readConfigFiles, workspaceFiles } from '../../config/sources.ts';
 import { type Context, physicalPath } from '../../host/context.ts';
 import { egressMode } from '../../plan/egress-mode.ts';
-import { checkSettings } from '../../session/check-settings.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { expandTilde } from '../../shared/paths.ts';
 import type { Invocation } from '../flags.ts';
@@ -35,7 +35,7 @@ export function run(context: Context, { flags }: Invocation): number {
     approval_file_path: null,
   };
   try {
-    if (isAbsent(path)) throw new SandyError(`${path} does not exist.`, 'Name a config file.');
+    if (isAbsent(path)) throw new SandyError('not_found', `${path} does not exist.`, 'Name a config file.');
     if (isHosts) examine(context, findings, path);
     else examine(context, findings, ...inWorkspace(context, given));
   } catch (error) {

@@ -1,13 +1,13 @@
 import { join } from 'node:path';
-import { cacheDir } from '../../host/home.ts';
-import { withLock } from '../../host/lock.ts';
-import { type NpmSettings, npmSettings } from '../../host/npm-settings.ts';
+import { type NpmSettings, npmSettings } from '../../config/npm-settings.ts';
 import { writeBuildContext } from '../../images/build-context.ts';
 import type { Layer } from '../../images/layers.ts';
-import type { ImagePlan } from '../../plan/types.ts';
+import type { ImagePlan } from '../../images/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { removeTree } from '../../shared/files.ts';
 import { finished } from '../../shared/run.ts';
+import { cacheDir } from '../../store/layout.ts';
+import { withLock } from '../../store/lock.ts';
 import type { PrepareOptions } from '../types.ts';
 import type { Client } from './client.ts';
 import { imageId } from './inspect.ts';
@@ -78,12 +78,14 @@ async function build(
   if (status === 0) return;
   if (/no space left on device|ENOSPC|enough free space/i.test(stdout + stderr)) {
     throw new BuildError(
+      'build_failed',
       `Building ${layer.title} failed: the engine's disk is full.`,
       'Free some space, for instance with sandy --gc.',
     );
   }
   if (layer.args.BASE_IMAGE) {
     throw new BuildError(
+      'build_failed',
       `Building ${layer.title} failed; the cause is above.`,
       'Mend the step of .sandy/Dockerfile that failed. If it was a download, see SANDY_CA_CERTS and SANDY_BUILD_NETWORK.',
     );
@@ -92,6 +94,7 @@ async function build(
     'Check the network and SANDY_BASE_IMAGE, then run sandy again. On a company network, set SANDY_CA_CERTS or SANDY_BUILD_NETWORK=host.';
   const withheld = runsNpm ? withheldLogins(client.context.env, npm) : [];
   throw new BuildError(
+    'build_failed',
     `Building ${layer.title} failed; the cause is above.`,
     withheld.length > 0
       ? `A build gets no token or password, and you have one for ${withheld.join(' and ')}.\n${fix}`

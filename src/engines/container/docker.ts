@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import { SandyError } from '../../shared/errors.ts';
 import { parseObject } from '../../shared/json.ts';
 import { PLATFORM } from '../../shared/platform.ts';
-import type { Flavour } from './flavour.ts';
+import type { ContainerRuntime } from './runtime.ts';
 
 const VIRTUAL_MACHINES = /Docker Desktop|OrbStack|Rancher Desktop/i;
 
 const PROXY_VARIABLES = ['http_proxy', 'https_proxy', 'ftp_proxy', 'all_proxy', 'no_proxy'];
 
-export const docker: Flavour = {
+export const docker: ContainerRuntime = {
   program: 'docker',
   title: 'Docker',
   startHint: PLATFORM.runsLinuxPrograms
@@ -37,6 +37,7 @@ export const docker: Flavour = {
     // Podman's imitation of the API refuses Docker's options for a tmpfs, and lacks `keep-id`.
     if (version.stdout.includes('Podman Engine')) {
       return new SandyError(
+        'engine_unavailable',
         'The docker command leads to Podman here.',
         'sandy drives Podman through its own command: install podman, and set SANDY_ENGINE=podman.',
       );
@@ -46,6 +47,7 @@ export const docker: Flavour = {
     const security = String(info.SecurityOptions);
     if (String(info.DockerRootDir).startsWith('/var/snap/') && security.includes('name=apparmor')) {
       return new SandyError(
+        'engine_unavailable',
         'Docker is installed as a snap, whose AppArmor profile lets no container start with no-new-privileges.',
         "Install Docker from your distribution's packages or Docker's own, or set SANDY_ENGINE to podman or native.",
       );

@@ -1,19 +1,19 @@
-import { lockDir, sandboxesDir } from '../../host/home.ts';
-import { lockHolder } from '../../host/lock.ts';
 import { identify } from '../../host/process-identity.ts';
 import { bashImageName, isNotedBashImage } from '../../images/bash-images.ts';
 import { imageLayers } from '../../images/layers.ts';
 import { TMUX_SESSION } from '../../shared/layout.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { poll } from '../../shared/waiting.ts';
+import { lockDir, sandboxesDir } from '../../store/layout.ts';
+import { lockHolder } from '../../store/lock.ts';
 import type { Garbage, Needs } from '../types.ts';
 import type { Client } from './client.ts';
-import type { Flavour } from './flavour.ts';
 import { type ContainerFacts, inspectContainers, lines } from './inspect.ts';
 import { BUILDER_LABEL, HOME_LABEL, homeLabel } from './run-arguments.ts';
+import type { ContainerRuntime } from './runtime.ts';
 
 /** In the order of removal. */
-export async function findGarbage(client: Client, flavour: Flavour, needs: Needs): Promise<Garbage[]> {
+export async function findGarbage(client: Client, runtime: ContainerRuntime, needs: Needs): Promise<Garbage[]> {
   const { home } = client.context;
   const [containers, networks, images, dangling] = await Promise.all([
     deadContainers(client, needs.live, 5000),
@@ -29,7 +29,7 @@ export async function findGarbage(client: Client, flavour: Flavour, needs: Needs
         name: container.name,
         // By id, and after another look at the lock: the workspace may have been launched since the plan was shown.
         remove: async () =>
-          !lockHolder(lockDir(home, sandboxOf(container)))?.alive && succeeds(...flavour.forceRemove, container.id),
+          !lockHolder(lockDir(home, sandboxOf(container)))?.alive && succeeds(...runtime.forceRemove, container.id),
       }),
     ),
     ...networks.map((name): Garbage => ({ kind: 'network', name, remove: () => succeeds('network', 'rm', name) })),

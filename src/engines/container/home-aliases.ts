@@ -1,8 +1,9 @@
 // An engine cannot mount a symlink, and a container's root is read-only. So `/home` is a mount that holds the home's aliases.
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { BindMount, Plan, TmpfsMount } from '../../plan/types.ts';
+import type { Plan } from '../../plan/types.ts';
 import { makeFolder, removeTree } from '../../shared/files.ts';
+import type { BindMount, TmpfsMount } from '../../shared/mounts.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { statAt } from '../../untrusted/absolute.ts';
 

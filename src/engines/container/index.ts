@@ -2,23 +2,25 @@ import type { ChildProcess } from 'node:child_process';
 import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
 import { imageLayers, type Layer } from '../../images/layers.ts';
+import type { ImagePlan } from '../../images/types.ts';
 import { notePackVersions } from '../../images/versions.ts';
-import type { ImagePlan, Mount, Plan, RunPlace } from '../../plan/types.ts';
+import type { Plan, RunPlace } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { LINK_DIR } from '../../shared/layout.ts';
+import type { Mount } from '../../shared/mounts.ts';
 import { findProgram, finished } from '../../shared/run.ts';
 import { poll, within } from '../../shared/waiting.ts';
-import { recall, remember } from '../answers.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
 import { realiseMounts } from '../mount-sources.ts';
+import { recall, remember } from '../probe-cache.ts';
 import type { Engine, EngineReport, Garbage, Needs, Preparation, PrepareOptions, RunningSandbox } from '../types.ts';
 import { unavailable } from '../unavailable.ts';
 import { Client } from './client.ts';
-import type { EngineInfo, Flavour } from './flavour.ts';
 import { withHomeAliases } from './home-aliases.ts';
 import { type ContainerFacts, imageId, inspectContainers, ranOutOfMemory } from './inspect.ts';
 import { closeNetwork, leaveNetwork, openNetwork } from './open-network.ts';
 import { containerName, HOME_LABEL, homeLabel, runArguments } from './run-arguments.ts';
+import type { ContainerRuntime, EngineInfo } from './runtime.ts';
 import { keepBridge } from './stdio-link.ts';
 
 interface Remembered {
@@ -29,25 +31,29 @@ interface Remembered {
 /** Docker or Podman. */
 export class ContainerEngine implements Engine {
   readonly name: string;
-  private readonly flavour: Flavour;
+  private readonly runtime: ContainerRuntime;
   private readonly client: Client;
   private known: Remembered | undefined;
 
-  constructor(flavour: Flavour, context: Context) {
-    this.name = flavour.program;
-    this.flavour = flavour;
-    this.client = new Client(flavour.program, context);
+  constructor(runtime: ContainerRuntime, context: Context) {
+    this.name = runtime.program;
+    this.runtime = runtime;
+    this.client = new Client(runtime.program, context);
   }
 
   async probe(): Promise<SandyError | undefined> {
-    const { program, title, startHint } = this.flavour;
+    const { program, title, startHint } = this.runtime;
     if (!findProgram(program, this.client.context.env.PATH)) {
-      return new SandyError(`${title} is not installed or not in PATH.`, `Install ${title}.`);
+      return new SandyError('engine_unavailable', `${title} is not installed or not in PATH.`, `Install ${title}.`);
     }
-    const info = await this.flavour.probe(this.client);
+    const info = await this.runtime.probe(this.client);
     if (info instanceof SandyError) return info;
     if (typeof info === 'string') {
-      return new SandyError(`${title} is installed but the daemon isn't responding: ${info.split('\n')[0]}`, startHint);
+      return new SandyError(
+        'engine_unavailable',
+        `${title} is installed but the daemon isn't responding: ${info.split('\n')[0]}`,
+        startHint,
+      );
     }
     this.known = { info, images: [] };
     return undefined;
@@ -73,7 +79,7 @@ export class ContainerEngine implements Engine {
     const { context } = this.client;
     const layers = imageLayers(image);
     const { tag } = layers.at(-1) as Layer;
-    const before = recall<Remembered>(context, this.name, this.flavour.endpoint(context));
+    const before = recall<Remembered>(context, this.name, this.runtime.endpoint(context));
     if (options.effort === 'trust' && !this.known && before?.images.includes(tag)) {
       this.known = before;
       return;
@@ -83,20 +89,20 @@ export class ContainerEngine implements Engine {
     await buildImages(this.client, image, layers, options).catch(async (error) => {
       if (!(error instanceof BuildError)) throw error;
       const advice = await (await import('../alternatives.ts')).adviseAnotherEngine(context, this.name, image);
-      throw new SandyError(error.message, [error.fix, ...advice].join('\n'));
+      throw new SandyError('build_failed', error.message, [error.fix, ...advice].join('\n'));
     });
-    const slowFlags = this.flavour.slowFirstRun?.(info);
+    const slowFlags = this.runtime.slowFirstRun?.(info);
     if (slowFlags) await (await import('./first-run.ts')).runOnce(this.client, tag, slowFlags, options.signal);
     notePackVersions(context.home, image, options.effort === 'rebuild');
     const images = [tag, ...(before?.images ?? []).filter((other) => other !== tag)].slice(0, 100);
-    remember(context, this.name, this.flavour.endpoint(context), { info, images });
+    remember(context, this.name, this.runtime.endpoint(context), { info, images });
   }
 
   async start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
     const info = await this.info();
     if (plan.gpu && !info.offersGpus) {
       this.client.context.log.warn(
-        `SANDY_GPU is set, but ${this.flavour.title} offers no GPU. Install the NVIDIA Container Toolkit.`,
+        `SANDY_GPU is set, but ${this.runtime.title} offers no GPU. Install the NVIDIA Container Toolkit.`,
       );
     }
     const link: Mount = this.usesStdio(plan, info)
@@ -108,7 +114,7 @@ export class ContainerEngine implements Engine {
       mounts: withHomeAliases(plan, realiseMounts(plan, [...plan.mounts, link])),
       network: plan.network.mode === 'off' ? await openNetwork(this.client, plan, info) : undefined,
     };
-    return this.supervise(plan, accept, runArguments(this.flavour, info, container));
+    return this.supervise(plan, accept, runArguments(this.runtime, info, container));
   }
 
   async isRunning(plan: Plan): Promise<boolean> {
@@ -118,7 +124,7 @@ export class ContainerEngine implements Engine {
   }
 
   adopt(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
-    return this.supervise(plan, accept, ['wait', containerName(plan.workspace.name)]);
+    return this.supervise(plan, accept, ['wait', containerName(plan.sandbox.id)]);
   }
 
   async isStale(running: Plan, wanted: Plan): Promise<boolean> {
@@ -127,14 +133,14 @@ export class ContainerEngine implements Engine {
   }
 
   async garbage(needs: Needs): Promise<Garbage[]> {
-    return (await import('./garbage.ts')).findGarbage(this.client, this.flavour, needs);
+    return (await import('./garbage.ts')).findGarbage(this.client, this.runtime, needs);
   }
 
   async recover(plan: Plan | RunPlace): Promise<void> {
     this.known = undefined;
     await this.info();
     const found = await this.inspect(plan);
-    const name = containerName(plan.workspace.name);
+    const name = containerName(plan.sandbox.id);
     // A running container with no home label is a bash sandy's, which may live under another SANDY_HOME.
     if (
       found &&
@@ -142,6 +148,7 @@ export class ContainerEngine implements Engine {
       (found.running || !found.labels['sandy.managed'])
     ) {
       throw new SandyError(
+        'sandbox_busy',
         `The container ${name} belongs to another sandy or another SANDY_HOME.`,
         `End that session, or remove it with: ${this.name} rm -f ${name}`,
       );
@@ -169,7 +176,7 @@ export class ContainerEngine implements Engine {
     const ended = finished(child, 4000).then(({ status, stderr }) => this.explain(status, stderr.trim()));
     return {
       ended,
-      ranOutOfMemory: () => ranOutOfMemory(this.client, containerName(plan.workspace.name), plan.launchedAt),
+      ranOutOfMemory: () => ranOutOfMemory(this.client, containerName(plan.sandbox.id), plan.launchedAt),
       cutNetwork: async () => {
         if (plan.network.mode === 'off' && !(await leaveNetwork(this.client, plan))) await this.removeContainer(plan);
       },
@@ -200,17 +207,17 @@ export class ContainerEngine implements Engine {
     if (!unseen) return { status, said };
     return {
       status,
-      said: `${this.flavour.title} cannot see ${unseen[1]}, so it runs on another machine or shares too few folders.`,
+      said: `${this.runtime.title} cannot see ${unseen[1]}, so it runs on another machine or shares too few folders.`,
       fix: 'Use an engine on this machine (see DOCKER_HOST and your context), or share the workspace and SANDY_HOME with its virtual machine.',
     };
   }
 
   private async inspect(plan: RunPlace): Promise<ContainerFacts | undefined> {
-    return (await inspectContainers(this.client, [containerName(plan.workspace.name)]))[0];
+    return (await inspectContainers(this.client, [containerName(plan.sandbox.id)]))[0];
   }
 
   private async removeContainer(plan: RunPlace): Promise<void> {
-    await this.client.run([...this.flavour.forceRemove, containerName(plan.workspace.name)]);
+    await this.client.run([...this.runtime.forceRemove, containerName(plan.sandbox.id)]);
     // The engine may be removing it already, and then refuses a second removal.
     await poll({ timeoutMs: 10_000, everyMs: 50 }, async () => !(await this.inspect(plan)));
   }

@@ -8,8 +8,8 @@ import { asObject, parseObject } from '../../shared/json.ts';
 import { PLATFORM } from '../../shared/platform.ts';
 import { type RunResult, run } from '../../shared/run.ts';
 import type { Client } from './client.ts';
-import type { EngineInfo } from './flavour.ts';
 import { containerName } from './run-arguments.ts';
+import type { EngineInfo } from './runtime.ts';
 
 /** Makes the network and its rules, and gives the flags that put a container on it. */
 export async function openNetwork(client: Client, plan: Plan, info: EngineInfo): Promise<string[]> {
@@ -19,12 +19,17 @@ export async function openNetwork(client: Client, plan: Plan, info: EngineInfo):
   const own = client.program === 'podman' ? ['--disable-dns'] : [];
   const created = await client.run(['network', 'create', '--label', 'sandy.managed=true', ...own, network]);
   if (created.status !== 0) {
-    throw new SandyError(`The network was not made: ${created.stderr.trim()}`, 'Unset SANDY_EGRESS_NO_ISOLATION.');
+    throw new SandyError(
+      'start_failed',
+      `The network was not made: ${created.stderr.trim()}`,
+      'Unset SANDY_EGRESS_NO_ISOLATION.',
+    );
   }
   const obstacle = await blockLan(client, plan, info);
   if (obstacle && PLATFORM.hasIptables && !plan.network.allowOpenLan) {
     await closeNetwork(client, plan);
     throw new SandyError(
+      'start_failed',
       `The sandbox would reach your LAN, since ${obstacle}.`,
       'Unset SANDY_EGRESS_NO_ISOLATION, let sandy run iptables (sudo -v), or accept this with SANDY_ALLOW_NO_ISOLATION=1.',
     );
@@ -37,7 +42,7 @@ export async function openNetwork(client: Client, plan: Plan, info: EngineInfo):
 
 /** Takes a running container off the network. True if it is off, also when it was already. */
 export async function leaveNetwork(client: Client, plan: Plan): Promise<boolean> {
-  const [{ network }, container] = [namesFor(plan), containerName(plan.workspace.name)];
+  const [{ network }, container] = [namesFor(plan), containerName(plan.sandbox.id)];
   await client.run(['network', 'disconnect', '--force', network, container]);
   const attached = await client.run([
     'container',

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { asObject, parseObject } from '../../shared/json.ts';
 import { PLATFORM } from '../../shared/platform.ts';
-import type { Flavour } from './flavour.ts';
+import type { ContainerRuntime } from './runtime.ts';
 
-export const podman: Flavour = {
+export const podman: ContainerRuntime = {
   program: 'podman',
   title: 'Podman',
   startHint: PLATFORM.runsLinuxPrograms

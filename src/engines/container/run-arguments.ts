@@ -1,10 +1,11 @@
 import { dirname } from 'node:path';
 import { defaultMemory } from '../../host/memory.ts';
-import type { BindMount, Plan, TmpfsMount } from '../../plan/types.ts';
+import type { Plan } from '../../plan/types.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { GUEST_DIR } from '../../shared/layout.ts';
+import type { BindMount, TmpfsMount } from '../../shared/mounts.ts';
 import { isWithin } from '../../shared/paths.ts';
-import type { EngineInfo, Flavour } from './flavour.ts';
+import type { ContainerRuntime, EngineInfo } from './runtime.ts';
 
 export const HOME_LABEL = 'sandy.home';
 /** On images. Containers inherit an image's labels, so it is not the same one. */
@@ -28,20 +29,20 @@ export interface Container {
 }
 
 /** Pure. */
-export function runArguments(flavour: Flavour, info: EngineInfo, container: Container): string[] {
+export function runArguments(runtime: ContainerRuntime, info: EngineInfo, container: Container): string[] {
   const { plan, image, mounts, network = ['--network', 'none'] } = container;
-  const { flags, uid, gid } = flavour.identity(plan, info);
+  const { flags, uid, gid } = runtime.identity(plan, info);
   return [
     ...['run', '--rm', '--init', '--pull', 'never', '--sig-proxy=false', '--log-driver', 'none'],
-    ...['--name', containerName(plan.workspace.name), ...labels(plan)],
+    ...['--name', containerName(plan.sandbox.id), ...labels(plan)],
     ...['--read-only', '--cap-drop', 'ALL', '--security-opt', 'no-new-privileges', ...flags],
     // The other way to reach the user's files under SELinux would be to relabel them.
     ...(info.selinux ? ['--security-opt', 'label=disable'] : []),
     ...[...network, '--sysctl', 'net.ipv4.ip_unprivileged_port_start=0'],
     ...limits(plan, info),
-    ...(plan.gpu && info.offersGpus ? flavour.gpuFlags(plan.gpu) : []),
-    ...flavour.runFlags,
-    ...withWritableParents(mounts).flatMap((mount) => mountFlag(mount, flavour.tmpfsOwner(uid, gid))),
+    ...(plan.gpu && info.offersGpus ? runtime.gpuFlags(plan.gpu) : []),
+    ...runtime.runFlags,
+    ...withWritableParents(mounts).flatMap((mount) => mountFlag(mount, runtime.tmpfsOwner(uid, gid))),
     ...['--env', `HOME=${plan.guest.home}`, '--workdir', plan.guest.workspace],
     ...['--entrypoint', `${GUEST_DIR}/keeper`, image],
   ];
@@ -51,7 +52,7 @@ function labels(plan: Plan): string[] {
   const daemon = {
     'sandy.daemon': 'true',
     'sandy.workspace_path': plan.workspace.path,
-    'sandy.session': plan.workspace.name,
+    'sandy.session': plan.sandbox.id,
     'sandy.started_at': plan.launchedAt,
     'sandy.daemon_pid': String(process.pid),
     ...(plan.updatedAt && { 'sandy.updated_at': plan.updatedAt }),

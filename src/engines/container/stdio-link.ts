@@ -16,14 +16,7 @@ const SLOWEST_RETRY_MS = 2000;
  * never pass through JavaScript on the host. Returns a function that ends it.
  */
 export function keepBridge(client: Client, plan: Plan): () => void {
-  const args = [
-    'exec',
-    '--interactive',
-    containerName(plan.workspace.name),
-    'node',
-    `${GUEST_DIR}/guest.cjs`,
-    'bridge',
-  ];
+  const args = ['exec', '--interactive', containerName(plan.sandbox.id), 'node', `${GUEST_DIR}/guest.cjs`, 'bridge'];
   let bridge: ChildProcess | undefined;
   let ended = false;
   const keep = async (): Promise<void> => {

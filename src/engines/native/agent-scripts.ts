@@ -1,7 +1,8 @@
 import { realpathSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import type { BindMount, Plan } from '../../plan/types.ts';
+import type { Plan } from '../../plan/types.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
+import type { BindMount } from '../../shared/mounts.ts';
 import { agentMounts } from './installs.ts';
 import { NODE_DIR } from './system-folders.ts';
 import { peek } from './tools/host-files.ts';

@@ -1,7 +1,8 @@
 // Two bubblewraps, one inside the other. The outer owns the network namespace and holds capabilities just long enough
 // to open its low ports. The inner builds the file system and keeps none.
-import type { BindMount, Plan, TmpfsMount } from '../../plan/types.ts';
+import type { Plan } from '../../plan/types.ts';
 import { GUEST_DIR } from '../../shared/layout.ts';
+import type { BindMount, TmpfsMount } from '../../shared/mounts.ts';
 import type { Argv } from '../../shared/run.ts';
 import type { SystemView } from './system-view.ts';
 

@@ -2,12 +2,13 @@
 // host's file later does not show in a live sandbox.
 import { copyFileSync, existsSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { cacheDir, runsDir } from '../../host/home.ts';
-import type { BindMount, Plan } from '../../plan/types.ts';
+import type { Plan } from '../../plan/types.ts';
 import { unless } from '../../shared/errors.ts';
 import { makeFolder, namesIn, readText, removeTree, replaceFile } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
+import type { BindMount } from '../../shared/mounts.ts';
 import { isWithin } from '../../shared/paths.ts';
+import { cacheDir, runsDir } from '../../store/layout.ts';
 import { etcFiles } from './etc-files.ts';
 import { MIRROR_DIR } from './system-folders.ts';
 import { statsOf } from './tools/host-files.ts';

@@ -3,22 +3,23 @@ import { closeSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
-import type { ImagePlan, Plan, RunPlace } from '../../plan/types.ts';
+import type { ImagePlan } from '../../images/types.ts';
+import type { Plan, RunPlace } from '../../plan/types.ts';
 import { cgroupCounts } from '../../shared/cgroup-events.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { findProgram, finished } from '../../shared/run.ts';
-import { recall, remember } from '../answers.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
 import { realiseMounts } from '../mount-sources.ts';
+import { recall, remember } from '../probe-cache.ts';
 import type { Engine, EngineReport, Garbage, Needs, Preparation, PrepareOptions, RunningSandbox } from '../types.ts';
 import { unavailable } from '../unavailable.ts';
 import { type Bubblewrap, innerCommand, outerCommand } from './bubblewrap.ts';
 import { agentMounts, installAgents, installsInUse, isInstalled, oldInstalls, recordInstalls } from './installs.ts';
 import { cgroupFolders, describeLimits, findParents, makeCgroups, removeCgroups, rlimits } from './limits.ts';
 import { remount } from './remount.ts';
-import { systemCallFilter } from './system-call-filter.ts';
+import { systemCallFilter } from './seccomp.ts';
 import { SYSTEM_FILES, SYSTEM_PATH, systemView } from './system-view.ts';
 import { hostToolchains } from './toolchains.ts';
 
@@ -69,6 +70,7 @@ export class NativeEngine implements Engine {
     }
     if (plan.network.mode === 'off') {
       throw new SandyError(
+        'unsupported',
         "The native engine gives no real network: that would be the host's own, with all its sockets.",
         'Unset SANDY_EGRESS_NO_ISOLATION and allow what you need with SANDY_ALLOW_HOSTS, or use Docker or Podman.',
       );

@@ -3,18 +3,19 @@
 import { spawn } from 'node:child_process';
 import { existsSync, lstatSync, readdirSync, realpathSync, renameSync, symlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { hostNpmEnvironment } from '../../config/npm-settings.ts';
 import type { Context } from '../../host/context.ts';
-import { runDir } from '../../host/home.ts';
-import { lockHolder, withLock } from '../../host/lock.ts';
-import { hostNpmEnvironment } from '../../host/npm-settings.ts';
 import { installVariables } from '../../images/layers.ts';
-import type { BindMount, ImagePlan } from '../../plan/types.ts';
+import type { ImagePlan } from '../../images/types.ts';
 import { ifExists, SandyError } from '../../shared/errors.ts';
 import { makeFolder, readText, removeTree, replaceFile } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { AGENTS_DIR } from '../../shared/layout.ts';
+import type { BindMount } from '../../shared/mounts.ts';
 import { distPath } from '../../shared/release.ts';
 import { finished } from '../../shared/run.ts';
+import { runDir } from '../../store/layout.ts';
+import { lockHolder, withLock } from '../../store/lock.ts';
 import type { Garbage, Needs, PrepareOptions } from '../types.ts';
 
 type Wanted = ImagePlan['agents'][number];
@@ -112,6 +113,7 @@ async function install(context: Context, image: ImagePlan, agent: Wanted, signal
     removeTree(folder);
     signal?.throwIfAborted();
     throw new SandyError(
+      'build_failed',
       `Installing ${agent.package} failed; the cause is above.`,
       `sandy uses your npm settings. Check that \`npm view ${agent.package} version\` works, then run sandy again.`,
     );

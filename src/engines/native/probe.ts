@@ -6,7 +6,7 @@ import { readText } from '../../shared/files.ts';
 import { PLATFORM } from '../../shared/platform.ts';
 import { findProgram, run } from '../../shared/run.ts';
 import { type Bubblewrap, outerCommand } from './bubblewrap.ts';
-import { hasFilter } from './system-call-filter.ts';
+import { hasFilter } from './seccomp.ts';
 import { SYSTEM_PATH } from './system-view.ts';
 
 const APPARMOR_SWITCH = 'kernel.apparmor_restrict_unprivileged_userns';
@@ -27,10 +27,15 @@ function hasOwnLayout(env: NodeJS.ProcessEnv): boolean {
 /** Makes the two namespaces for real, since many settings can forbid them. */
 export async function probeBubblewrap(context: Context): Promise<Bubblewrap | SandyError> {
   if (!PLATFORM.runsLinuxPrograms || !hasFilter(process.arch)) {
-    return new SandyError('The native engine runs only on Linux, on x64 or arm64.', 'Use Docker or Podman.');
+    return new SandyError(
+      'engine_unavailable',
+      'The native engine runs only on Linux, on x64 or arm64.',
+      'Use Docker or Podman.',
+    );
   }
   if (hasOwnLayout(context.env)) {
     return new SandyError(
+      'engine_unavailable',
       'The native engine builds its sandbox from /usr and /bin, and this system has no /bin/bash, as on NixOS and Guix.',
       'Use Docker or Podman.',
     );
@@ -39,7 +44,7 @@ export async function probeBubblewrap(context: Context): Promise<Bubblewrap | Sa
   const path = findProgram('bwrap', context.env.PATH);
   if (!path || missing.length > 0) {
     const command = installCommand(context, missing)?.shown ?? `install ${missing.join(' and ')}`;
-    return new SandyError(`The native engine needs ${missing.join(' and ')}.`, `Run: ${command}`);
+    return new SandyError('engine_unavailable', `The native engine needs ${missing.join(' and ')}.`, `Run: ${command}`);
   }
   const inner = [path, '--unshare-user', '--unshare-pid', '--ro-bind', '/', '/', '--proc', '/proc', path, '--help'];
   const { status, stdout, stderr } = await run([...outerCommand({ path }, process.getuid?.() === 0), ...inner], {
@@ -64,17 +69,20 @@ export function namespacesForbidden(
     // A second profile for the same program would conflict with that one, so it has to go first.
     if (existsSync(stock) && !existsSync(`${profiles}/disable/${STOCK_PROFILE}`)) {
       return new SandyError(
+        'engine_unavailable',
         `${cause}. The AppArmor profile ${STOCK_PROFILE}, as on Ubuntu 25.04 and later, denies capabilities to what bubblewrap starts, and sandy starts a second bubblewrap.`,
         `Use Docker or Podman, or replace that profile, for every user of bubblewrap: sudo ln -s ${stock} ${profiles}/disable/ && sudo apparmor_parser -R ${stock} && ${allow}`,
       );
     }
     return new SandyError(
+      'engine_unavailable',
       `${cause}. AppArmor restricts them (${APPARMOR_SWITCH}=1), as on Ubuntu 24.04 and later.`,
       `Allow them for bubblewrap: ${allow}`,
     );
   }
   const off = ['kernel.unprivileged_userns_clone', 'user.max_user_namespaces'].find((name) => sysctl(name) === '0');
   return new SandyError(
+    'engine_unavailable',
     cause,
     off
       ? `Turn them on: sudo sysctl ${off}=${off.startsWith('user.') ? 15000 : 1}`

@@ -1,10 +1,10 @@
 // The user owns a native sandbox's user namespace, and so may add mounts to it from outside while it runs.
 import { spawnSync } from 'node:child_process';
+import type { Protection } from '../../protection/watch/mount-watch.ts';
 import { unless } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
 import { GUEST_DIR } from '../../shared/layout.ts';
-import type { Protection } from '../../workspace/watch/mount-watch.ts';
 import { SYSTEM_PATH } from './system-view.ts';
 
 /** `info` is what the inner bubblewrap wrote to its `--info-fd`. */

@@ -1,8 +1,8 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Context } from '../../host/context.ts';
-import type { FileMount } from '../../plan/types.ts';
 import { namesIn } from '../../shared/files.ts';
+import type { FileMount } from '../../shared/mounts.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { isSystem, NODE_DIR, SYSTEM_FOLDERS, SYSTEM_PATH } from './system-folders.ts';
 import type { SearchPath } from './toolchains.ts';

@@ -2,8 +2,9 @@
 // and never their user's settings.
 import { basename, dirname, isAbsolute, join, relative } from 'node:path';
 import type { Context } from '../../host/context.ts';
-import type { FileMount, Mount, Plan } from '../../plan/types.ts';
+import type { Plan } from '../../plan/types.ts';
 import { namesIn } from '../../shared/files.ts';
+import type { FileMount, Mount } from '../../shared/mounts.ts';
 import { holderOf, isWithin } from '../../shared/paths.ts';
 import { distPath } from '../../shared/release.ts';
 import { findProgram } from '../../shared/run.ts';

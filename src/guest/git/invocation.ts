@@ -78,7 +78,7 @@ export function askHere(program: string, { options }: CommandLine, ...args: stri
 }
 
 export function refusal(cause: string, fix: string): SandyError {
-  return new SandyError(`[sandy] Refused: ${cause}`, `[sandy] ${fix}`);
+  return new SandyError('invalid_argument', `[sandy] Refused: ${cause}`, `[sandy] ${fix}`);
 }
 
 export function tell(text: string): void {

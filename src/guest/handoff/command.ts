@@ -30,5 +30,5 @@ export interface Output {
 }
 
 export function usageError(cause: string, fix = 'See sandy-handoff --help.'): SandyError {
-  return new SandyError(cause, fix, 2);
+  return new SandyError('invalid_argument', cause, fix, 2);
 }

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
+import { describeHandoff, handoffTable, quoteUntrusted } from '../../handoff/format/display.ts';
+import { splitFrontMatter } from '../../handoff/format/letter.ts';
+import type { HandoffView, Manifest, Target } from '../../handoff/format/mailbox.ts';
+import { MAX_HOP } from '../../handoff/format/names.ts';
 import { SandyError } from '../../shared/errors.ts';
-import { describeHandoff, handoffTable, quoteUntrusted } from '../../shared/handoff/display.ts';
-import { splitFrontMatter } from '../../shared/handoff/letter.ts';
-import type { HandoffView, Manifest, Target } from '../../shared/handoff/mailbox.ts';
-import { MAX_HOP } from '../../shared/handoff/names.ts';
 import { table } from '../../shared/table.ts';
 import { printable, printableLines } from '../../shared/text.ts';
 import { poll } from '../../shared/waiting.ts';
@@ -26,7 +26,8 @@ export const targets: Command = {
   positionals: [0, 0],
   run({ mailbox }) {
     const file = mailbox.targets();
-    if (file === undefined) throw new SandyError('The host has not listed the peers yet.', 'Try again in a moment.');
+    if (file === undefined)
+      throw new SandyError('not_found', 'The host has not listed the peers yet.', 'Try again in a moment.');
     const rows = file.targets.map(({ name, workspace, state }) => [name, workspace, TARGET_STATES[state]]);
     return {
       text: `${table([['NAME', 'PATH', 'STATE'], ...rows]).join('\n')}\n\nSends left in this launch: ${file.sends_left}`,
@@ -67,6 +68,7 @@ export const read: Command = {
     if (manifest === undefined && mailbox.view(id) === undefined) throw unknownId(id);
     if (manifest === undefined) {
       throw new SandyError(
+        'not_found',
         `${id} is not in the inbox: you sent it, or it was rejected.`,
         `See sandy-handoff status ${id}.`,
       );

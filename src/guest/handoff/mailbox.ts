@@ -1,8 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { SandyError } from '../../shared/errors.ts';
-import { namesIn, readText } from '../../shared/files.ts';
 import {
   type HandoffView,
   INBOX,
@@ -15,9 +13,11 @@ import {
   type TicketResult,
   VIEWS,
   type ViewFile,
-} from '../../shared/handoff/mailbox.ts';
-import { isId, type Ticket, ticketName } from '../../shared/handoff/names.ts';
-import { Refusal } from '../../shared/handoff/refusal.ts';
+} from '../../handoff/format/mailbox.ts';
+import { isId, type Ticket, ticketName } from '../../handoff/format/names.ts';
+import { Refusal } from '../../handoff/format/refusal.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { namesIn, readText } from '../../shared/files.ts';
 import { printable } from '../../shared/text.ts';
 import { poll } from '../../shared/waiting.ts';
 
@@ -34,6 +34,7 @@ export class GuestMailbox {
   static open(env: NodeJS.ProcessEnv): GuestMailbox {
     if (env.SANDY_HANDOFF_HOME) return new GuestMailbox(env.SANDY_HANDOFF_HOME);
     throw new SandyError(
+      'unsupported',
       'Handoff is off in this sandbox.',
       'The operator turns it on with sandy --pair DIR on the host, and then launches both workspaces again.',
     );
@@ -52,6 +53,7 @@ export class GuestMailbox {
     const result = await poll(ANSWER_WAIT, () => this.readJson<TicketResult>(`${RESULTS}/${token}.json`));
     if (result === undefined) {
       throw new SandyError(
+        'timeout',
         'The host has not taken it yet. It stays in the outbox, and goes as soon as the host is back.',
         'Do not send it again. Look for it later with sandy-handoff list.',
         3,
@@ -72,7 +74,8 @@ export class GuestMailbox {
     const known = new Set([...this.viewIds(), ...this.names(INBOX).filter(isId)]);
     const [id, ...others] = [...known].filter((candidate) => prefix !== '' && candidate.startsWith(prefix));
     if (id === undefined) throw unknownId(given);
-    if (others.length > 0) throw new SandyError(`Several ids start with ${prefix}.`, 'Give more of the id.');
+    if (others.length > 0)
+      throw new SandyError('invalid_argument', `Several ids start with ${prefix}.`, 'Give more of the id.');
     return id;
   }
 
@@ -122,5 +125,9 @@ export class GuestMailbox {
 }
 
 export function unknownId(given: string): SandyError {
-  return new SandyError(`This sandbox has no handoff with the id "${printable(given)}".`, 'See sandy-handoff list.');
+  return new SandyError(
+    'not_found',
+    `This sandbox has no handoff with the id "${printable(given)}".`,
+    'See sandy-handoff list.',
+  );
 }

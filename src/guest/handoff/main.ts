@@ -1,6 +1,6 @@
 import { parseArgs } from 'node:util';
+import { Refusal } from '../../handoff/format/refusal.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
-import { Refusal } from '../../shared/handoff/refusal.ts';
 import { printable, printableLines } from '../../shared/text.ts';
 import { type Command, type Output, usageError } from './command.ts';
 import { list, read, status, targets, wait } from './inspect.ts';

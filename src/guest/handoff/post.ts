@@ -1,9 +1,9 @@
 import { createReadStream } from 'node:fs';
+import { ACTIONS, type Action, formatLetter, isTime, type Letter } from '../../handoff/format/letter.ts';
+import type { HandoffView } from '../../handoff/format/mailbox.ts';
+import { letterName, MAX_HOP, MAX_LETTER_BYTES, TOPIC_RULE } from '../../handoff/format/names.ts';
+import { Refusal } from '../../handoff/format/refusal.ts';
 import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
-import { ACTIONS, type Action, formatLetter, isTime, type Letter } from '../../shared/handoff/letter.ts';
-import type { HandoffView } from '../../shared/handoff/mailbox.ts';
-import { letterName, MAX_HOP, MAX_LETTER_BYTES, TOPIC_RULE } from '../../shared/handoff/names.ts';
-import { Refusal } from '../../shared/handoff/refusal.ts';
 import { type Call, type Command, type Output, usageError } from './command.ts';
 
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
@@ -85,7 +85,11 @@ async function readBody(file: string | undefined): Promise<Buffer> {
     }
   } catch (error) {
     if (errorCode(error) === 'EISDIR') throw new Refusal('not_regular_file', 'That is a folder. Give a text file.');
-    throw new SandyError(`The text cannot be read: ${errorMessage(error)}`, 'Check the path of FILE.');
+    throw new SandyError(
+      'invalid_argument',
+      `The text cannot be read: ${errorMessage(error)}`,
+      'Check the path of FILE.',
+    );
   }
   if (length === 0) throw usageError('The text is empty.', 'Give a FILE with something in it, or pipe the text in.');
   return Buffer.concat(chunks).subarray(0, MAX_LETTER_BYTES + 1);

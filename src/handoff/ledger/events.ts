@@ -2,8 +2,8 @@
 // what it does not know. A change that an older reader must not miss needs a new version.
 
 import * as v from 'valibot';
-import { ACTIONS } from '../../shared/handoff/letter.ts';
-import { isId, KINDS } from '../../shared/handoff/names.ts';
+import { ACTIONS } from '../format/letter.ts';
+import { isId, KINDS } from '../format/names.ts';
 import type { Stamp } from './clock.ts';
 
 export const IdSchema = v.pipe(v.string(), v.check(isId));

@@ -2,12 +2,12 @@ import { createHmac, randomBytes, randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as v from 'valibot';
-import { createFile, createFolder, makeFolders, publishedIn } from '../../shared/durable.ts';
 import { SandyError } from '../../shared/errors.ts';
-import { isId } from '../../shared/handoff/names.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { prettyJson } from '../../shared/json.ts';
-import { DamagedError, readStored } from '../../shared/stored-json.ts';
+import { createFile, createFolder, makeFolders, publishedIn } from '../../store/durable.ts';
+import { DamagedError, readStored } from '../../store/stored-json.ts';
+import { isId } from '../format/names.ts';
 import type { Clock } from './clock.ts';
 import { type Binding, EventFileSchema, IdSchema, type LedgerEvent, type Mail, StampSchema } from './events.ts';
 import { foldEvents, type Intent, withEvent } from './intent.ts';
@@ -97,7 +97,11 @@ export class Ledger {
   /** The spooled body, checked against its binding. */
   body({ id, binding, compacted }: Intent): Buffer {
     if (compacted)
-      throw new SandyError(`The body of ${id} has been compacted away`, "Its receiver's inbox may still hold it.");
+      throw new SandyError(
+        'not_found',
+        `The body of ${id} has been compacted away`,
+        "Its receiver's inbox may still hold it.",
+      );
     const path = join(this.intentFolder(id), BODY_FILE);
     const bytes = existsSync(path) ? readFileSync(path) : undefined;
     if (bytes === undefined || sha256(bytes) !== binding.bodySha256) throw new DamagedError(path, INTENT_FIX);

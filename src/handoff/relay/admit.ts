@@ -1,19 +1,19 @@
 import { basename } from 'node:path';
-import { formatLetter, type Letter } from '../../shared/handoff/letter.ts';
-import { Refusal } from '../../shared/handoff/refusal.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { printable, shellWord } from '../../shared/text.ts';
 import { type Objection, objectionTo, readPresence } from '../consent.ts';
+import type { HandoffContext, MailIntent } from '../context.ts';
+import { formatLetter, type Letter } from '../format/letter.ts';
+import { Refusal } from '../format/refusal.ts';
 import { Indexes } from '../indexes.ts';
 import type { Mail } from '../ledger/events.ts';
 import { dueInMs, isExpired, readAllMail, readMail } from '../mail.ts';
 import { Mailbox } from '../mailbox.ts';
-import type { MailIntent, Office } from '../office.ts';
 import { advance, settle, whileUnsettled } from '../settle.ts';
 import type { Peer, RelaySettings } from './settings.ts';
 
 /** Applies the policy to a checked letter, spools it, and stores it if it is due. A refusal makes no intent. */
-export function admit(office: Office, settings: RelaySettings, id: string, letter: Letter): MailIntent {
+export function admit(office: HandoffContext, settings: RelaySettings, id: string, letter: Letter): MailIntent {
   const { self } = settings;
   const indexes = new Indexes(office);
   const question = letter.inReplyTo === null ? undefined : receivedMail(office, self.sandbox, letter.inReplyTo);
@@ -62,19 +62,19 @@ export function admit(office: Office, settings: RelaySettings, id: string, lette
 }
 
 /** Records the receiver's receipt. The first one stands, and none starts a turn. */
-export function acknowledge(office: Office, sandbox: string, id: string, receiptId: string): MailIntent {
+export function acknowledge(office: HandoffContext, sandbox: string, id: string, receiptId: string): MailIntent {
   receivedMail(office, sandbox, id);
   return settle(office, id, (intent) =>
     intent.acknowledged ? undefined : { type: 'acknowledged', assurance: 'sandbox_receipt', receiptId },
   ).intent;
 }
 
-export function sendsLeft(office: Office, { self, quota }: RelaySettings): number {
+export function sendsLeft(office: HandoffContext, { self, quota }: RelaySettings): number {
   const sent = new Indexes(office).sentBy(self.sandbox).filter(({ launch }) => launch === self.launch);
   return Math.max(0, quota - sent.length);
 }
 
-function receivedMail(office: Office, sandbox: string, id: string): MailIntent {
+function receivedMail(office: HandoffContext, sandbox: string, id: string): MailIntent {
   const intent = readMail(office, id);
   const arrived = intent?.stored !== undefined || new Mailbox(office.sandyHome, sandbox).holds(id);
   if (intent?.mail.to.sandbox === sandbox && arrived && intent.refused?.reason !== 'rejected') return intent;
@@ -113,14 +113,14 @@ function consentRefusal(objection: Objection, sender: string, target: string): R
   return new Refusal(objection, messages[objection]);
 }
 
-function refuseDuplicate(office: Office, earlierId: string | undefined): void {
+function refuseDuplicate(office: HandoffContext, earlierId: string | undefined): void {
   const [earlier] = readAllMail(office, earlierId === undefined ? [] : [earlierId]);
   // Mail that lapsed through nobody's decision on it may be sent again.
   if (earlier === undefined || (earlier.refused && earlier.refused.reason !== 'rejected')) return;
   throw new Refusal('duplicate', `The same text already went to this peer. See sandy-handoff status ${earlier.id}.`);
 }
 
-function delayFor(office: Office, { self, intervalMs }: RelaySettings, peer: Peer): number {
+function delayFor(office: HandoffContext, { self, intervalMs }: RelaySettings, peer: Peer): number {
   const last = new Indexes(office).sentBy(self.sandbox).findLast(({ to }) => to === peer.sandbox);
   const [previous] = readAllMail(office, last === undefined ? [] : [last.id]);
   if (previous === undefined || intervalMs === 0) return 0;

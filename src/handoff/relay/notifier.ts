@@ -1,12 +1,12 @@
 import type { NoticeResult } from '../../link/protocol.ts';
 import { errorMessage } from '../../shared/errors.ts';
-import { OPERATOR } from '../../shared/handoff/names.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { printable } from '../../shared/text.ts';
 import { objectionTo, recordPresence } from '../consent.ts';
+import type { HandoffContext, MailIntent } from '../context.ts';
+import { OPERATOR } from '../format/names.ts';
 import { Indexes } from '../indexes.ts';
 import { isWaiting, readAllMail } from '../mail.ts';
-import type { MailIntent, Office } from '../office.ts';
 import { settle, settleDue } from '../settle.ts';
 import type { RelaySettings } from './settings.ts';
 
@@ -40,7 +40,7 @@ function noticeFor({ id, mail }: MailIntent): string {
 
 /** Starts turns for one receiver: one notice at a time, each fenced on disk and sent at most once. */
 export class Notifier {
-  private readonly office: Office;
+  private readonly office: HandoffContext;
   private readonly settings: RelaySettings;
   private readonly receiver: Receiver;
   private readonly indexes: Indexes;
@@ -51,7 +51,7 @@ export class Notifier {
   private backoffUntil = 0;
   private closed = false;
 
-  constructor(office: Office, settings: RelaySettings, receiver: Receiver) {
+  constructor(office: HandoffContext, settings: RelaySettings, receiver: Receiver) {
     this.office = office;
     this.settings = settings;
     this.receiver = receiver;

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { OUTBOX } from '../../shared/handoff/mailbox.ts';
-import { parseTicketName, type Ticket, ticketName } from '../../shared/handoff/names.ts';
-import { Refusal } from '../../shared/handoff/refusal.ts';
 import { listEntries, moveAside, removeEntry, statEntry } from '../../untrusted/index.ts';
+import type { HandoffContext, MailIntent } from '../context.ts';
+import { OUTBOX } from '../format/mailbox.ts';
+import { parseTicketName, type Ticket, ticketName } from '../format/names.ts';
+import { Refusal } from '../format/refusal.ts';
 import { Mailbox } from '../mailbox.ts';
-import type { MailIntent, Office } from '../office.ts';
 import { settle } from '../settle.ts';
 import { viewOf } from '../view.ts';
 import { acknowledge, admit } from './admit.ts';
@@ -23,12 +23,12 @@ const NOT_MAIL = /^\.|\.(?:tmp|part|refused)$|~$/;
 /** Takes what a sandbox leaves in its outbox. Each entry is removed only after its outcome is on disk. */
 export class Outbox {
   readonly folder: string;
-  private readonly office: Office;
+  private readonly office: HandoffContext;
   private readonly settings: RelaySettings;
   private readonly mailbox: Mailbox;
   private readonly drafts: Drafts;
 
-  constructor(office: Office, settings: RelaySettings) {
+  constructor(office: HandoffContext, settings: RelaySettings) {
     this.office = office;
     this.settings = settings;
     this.mailbox = new Mailbox(office.sandyHome, settings.self.sandbox);

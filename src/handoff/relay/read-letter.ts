@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { errorCode } from '../../shared/errors.ts';
-import { type Letter, MAX_FRONT_MATTER_BYTES, parseLetter, splitFrontMatter } from '../../shared/handoff/letter.ts';
-import { MAX_LETTER_BYTES, parseLetterName, type Ticket, TOPIC_RULE, ticketName } from '../../shared/handoff/names.ts';
-import { Refusal } from '../../shared/handoff/refusal.ts';
 import { readFile, UntrustedPathError } from '../../untrusted/index.ts';
+import { type Letter, MAX_FRONT_MATTER_BYTES, parseLetter, splitFrontMatter } from '../format/letter.ts';
+import { MAX_LETTER_BYTES, parseLetterName, type Ticket, TOPIC_RULE, ticketName } from '../format/names.ts';
+import { Refusal } from '../format/refusal.ts';
 import { refuseSecrets } from './secrets.ts';
 
 /** Reads an outbox file once and checks those bytes. `undefined` when the agent took it back. */

@@ -1,12 +1,12 @@
 import { basename, join } from 'node:path';
-import { clearScratch } from '../../shared/durable.ts';
-import { type Target, VIEWS } from '../../shared/handoff/mailbox.ts';
+import { clearScratch } from '../../store/durable.ts';
+import { ledgerFolder } from '../../store/handoff-layout.ts';
 import { clearPresence, objectionTo, readPresence, recordConsent } from '../consent.ts';
+import type { HandoffContext } from '../context.ts';
+import { type Target, VIEWS } from '../format/mailbox.ts';
 import { ensureIndexes, Indexes } from '../indexes.ts';
-import { ledgerFolder } from '../layout.ts';
 import { dueInMs, isSpooled, readAllMail } from '../mail.ts';
 import { Mailbox } from '../mailbox.ts';
-import type { Office } from '../office.ts';
 import { recover, reporting, settle, settleDue } from '../settle.ts';
 import { sendsLeft } from './admit.ts';
 import { Loop } from './loop.ts';
@@ -25,7 +25,12 @@ const OUTBOX_SWEEP_MS = 1000;
 const NOTICE_SWEEP_MS = 5000;
 
 /** Records this launch's consent, then carries its mail in both directions until it is stopped. */
-export function startRelay(office: Office, settings: RelaySettings, receiver: Receiver, fileEvents = true): Relay {
+export function startRelay(
+  office: HandoffContext,
+  settings: RelaySettings,
+  receiver: Receiver,
+  fileEvents = true,
+): Relay {
   const { sandyHome, report } = office;
   const { self } = settings;
   const mailbox = new Mailbox(sandyHome, self.sandbox);
@@ -71,19 +76,19 @@ export function startRelay(office: Office, settings: RelaySettings, receiver: Re
 }
 
 /** Stores deferred mail from or to this sandbox, and returns the time until the next piece is due. */
-function storeDue(office: Office, sandbox: string): number {
+function storeDue(office: HandoffContext, sandbox: string): number {
   const deferred = readAllMail(office, new Indexes(office).deferred());
   const ours = deferred.filter(({ mail }) => mail.from.sandbox === sandbox || mail.to.sandbox === sandbox);
   const left = settleDue(office, ours).filter(isSpooled);
   return Math.min(...left.map((intent) => dueInMs(intent, office.clock())).filter((ms) => ms > 0));
 }
 
-function restoreWaiting(office: Office, mailbox: Mailbox, sandbox: string): void {
+function restoreWaiting(office: HandoffContext, mailbox: Mailbox, sandbox: string): void {
   const missing = new Indexes(office).waiting(sandbox).filter((id) => !mailbox.holds(id));
   for (const { id } of readAllMail(office, missing)) reporting(office, () => settle(office, id));
 }
 
-function publishTargets(office: Office, settings: RelaySettings, mailbox: Mailbox): void {
+function publishTargets(office: HandoffContext, settings: RelaySettings, mailbox: Mailbox): void {
   const { workspace } = settings.self;
   const targets = settings.peers.map((peer): Target => {
     const running = readPresence(office.sandyHome, peer.sandbox) !== undefined;

@@ -1,4 +1,4 @@
-import { Refusal } from '../../shared/handoff/refusal.ts';
+import { Refusal } from '../format/refusal.ts';
 
 const SHAPES: [string, RegExp][] = [
   ['an Anthropic key', /(?<![a-z])sk-ant-[\w-]{4}/],

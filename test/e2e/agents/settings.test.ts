@@ -2,14 +2,14 @@ import { existsSync, readFileSync, utimesSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { NATIVE, on } from '../../lab/engines.ts';
 import { runThenReport, until, world } from '../../lab/index.ts';
 import { DUMMY_KEYS } from '../../lab/world.ts';
 import { inside } from '../handoff/kit.ts';
 
 const NO_KEYS = Object.fromEntries(Object.keys(DUMMY_KEYS).map((name) => [name, undefined]));
-const stored = (w, cwd, path = '') => join(w.sandyHome, 'sandboxes', sandboxName(cwd), path);
+const stored = (w, cwd, path = '') => join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, path);
 
 test.for([
   ['claude', '.claude/.credentials.json', (token) => ({ claudeAiOauth: { accessToken: token, expiresAt: 1 } })],

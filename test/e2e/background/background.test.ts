@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import {
   DOCKER,
   ENGINES,
@@ -25,7 +25,7 @@ function project(setup: Setup) {
 }
 
 function supervisorPid(w: World, cwd: string) {
-  return Number(readFileSync(join(w.sandyHome, 'sandboxes', `.${sandboxName(cwd)}.lock/pid`), 'utf8'));
+  return Number(readFileSync(join(w.sandyHome, 'sandboxes', `.${identifySandbox(cwd).id}.lock/pid`), 'utf8'));
 }
 
 async function killSupervisor(w: World, cwd: string) {
@@ -161,7 +161,7 @@ test.each([DOCKER, { ...PODMAN, link: 'stdio' as const }])(
   'on $name the agent outlives its supervisor with no network, and gets a new one',
   async (setup) => {
     const { w, cwd, sandy } = project(setup);
-    const container = `sandy-${sandboxName(cwd)}`;
+    const container = `sandy-${identifySandbox(cwd).id}`;
     await w.model(() => ({ text: 'Traffic flows' }));
     await w.host('site.example.com').serve((_, response) => response.end('reached'));
     await w.sandy(['--start'], { cwd, env: { SANDY_EGRESS_STRICT: '1', SANDY_ALLOW_HOSTS: 'site.example.com' } });
@@ -211,7 +211,7 @@ test.each([DOCKER, NATIVE])(
     );
     await terminal.close();
     await killSupervisor(w, cwd);
-    if (setup === DOCKER) await w.run(['docker', 'kill', `sandy-${sandboxName(cwd)}`]);
+    if (setup === DOCKER) await w.run(['docker', 'kill', `sandy-${identifySandbox(cwd).id}`]);
 
     expect((await sandy('--start')).code).toBe(0);
     expect((await sandy(...AGENT)).stdout).toContain('--name original');
@@ -225,7 +225,7 @@ test('a process that merely has the pid of a dead supervisor is never signalled'
   await sandy('--start');
   await killSupervisor(w, cwd);
   const bystander = w.spawnProgram(['cat']);
-  const lock = join(w.sandyHome, 'sandboxes', `.${sandboxName(cwd)}.lock`);
+  const lock = join(w.sandyHome, 'sandboxes', `.${identifySandbox(cwd).id}.lock`);
   await w.run(
     ['sh', '-c', 'echo $1 >pid; ln -sfn "$1@$(readlink owner.0 | cut -d@ -f2)" owner.0', 'sh', String(bystander.pid)],
     { cwd: lock },
@@ -244,7 +244,7 @@ test('--update-sessions restarts only what is stale and idle, as it was started;
     w.sandy(['--start'], { cwd: other }),
   ]);
   const containers = async () => JSON.parse((await sandy('--print-state')).stdout).running_containers;
-  const mine = async () => (await containers()).find(({ sandbox }) => sandbox === sandboxName(cwd));
+  const mine = async () => (await containers()).find(({ sandbox }) => sandbox === identifySandbox(cwd).id);
   const before = await mine();
   expect(before).toMatchObject({ daemon: true, attached_clients: 0, updated_at: null, image_stale: false });
   expect((await sandy('--update-sessions', '--yes')).stdout).toMatch(/skip \(current\)[\s\S]*Nothing to restart/);

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { DOCKER, on, until, world } from '../../lab/index.ts';
 
 test('a successor keeps what the operator added, and lets no more out or in than the launch did', async () => {
@@ -11,7 +11,7 @@ test('a successor keeps what the operator added, and lets no more out or in than
   const sandy = (args: string[], env = {}) => w.sandy(args, { cwd, env });
   const sh = async (script: string) => (await sandy(['--exec', 'sh', '-c', script])).stdout;
   const succeed = async (env: object) => {
-    const pid = Number(readFileSync(join(w.sandyHome, 'sandboxes', `.${sandboxName(cwd)}.lock/pid`), 'utf8'));
+    const pid = Number(readFileSync(join(w.sandyHome, 'sandboxes', `.${identifySandbox(cwd).id}.lock/pid`), 'utf8'));
     process.kill(pid, 'SIGKILL');
     await until(() => !existsSync(`/proc/${pid}/fd/0`));
     return sandy(['--start'], env);

@@ -1,10 +1,10 @@
 import { readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import * as guarantees from '../../../src/api/self-test/guarantees.ts';
+import { listen } from '../../../src/api/self-test/listener.ts';
+import { makeKey, PRIVATE_TEXT, PROJECT_FILES, type Scene, sceneSettings } from '../../../src/api/self-test/scene.ts';
 import { recordVersions } from '../../../src/images/versions.ts';
-import * as guarantees from '../../../src/self-test/guarantees.ts';
-import { listen } from '../../../src/self-test/listener.ts';
-import { makeKey, PRIVATE_TEXT, PROJECT_FILES, type Scene, sceneSettings } from '../../../src/self-test/scene.ts';
 import { atArgument, withFaulty } from '../../lab/faulty-engine.ts';
 import {
   caselessDisk,

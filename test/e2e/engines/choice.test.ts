@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findProgram } from '../../../src/shared/run.ts';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { bashSandbox } from '../../lab/bash-home.ts';
 import { leftovers, on, SANDY, SETUPS, shareInstalls, type World, world } from '../../lab/index.ts';
 
@@ -22,7 +22,7 @@ test('auto passes over a Docker client with no engine, and a sandbox then keeps 
   const engineOf = async (name: string, env = {}) => {
     const cwd = w.workspace(name);
     expect(await w.sandy(['--exec', 'true'], { cwd, env })).toMatchObject({ code: 0 });
-    return readFileSync(join(w.sandyHome, 'sandboxes', sandboxName(cwd), '.sandy_engine'), 'utf8').trim();
+    return readFileSync(join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, '.sandy_engine'), 'utf8').trim();
   };
   expect(await engineOf('a')).toBe('docker');
   expect(await engineOf('b', DEAD_DOCKER)).toBe('podman');
@@ -52,7 +52,7 @@ test('a move to another engine is announced only when it is made', async () => {
   const w = world({ env: { SANDY_ENGINE: 'native' } });
   shareInstalls(w.sandyHome);
   const cwd = w.workspace('app');
-  const record = () => readFileSync(join(w.sandyHome, 'sandboxes', sandboxName(cwd), '.sandy_engine'), 'utf8');
+  const record = () => readFileSync(join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, '.sandy_engine'), 'utf8');
   const launch = (env = {}) => w.sandy(['--exec', 'true'], { cwd, env });
   expect(await launch()).toMatchObject({ code: 0, stderr: expect.not.stringContaining('moves') });
 

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { leftovers, liveSandbox, on, PODMAN, USER_SETUPS, world } from '../../lab/index.ts';
 
 test.each([USER_SETUPS[0], PODMAN])(
@@ -11,7 +11,7 @@ test.each([USER_SETUPS[0], PODMAN])(
     const cwd = w.workspace('app');
     const box = await liveSandbox(w, cwd);
     const format = '{{range .Mounts}}{{.Destination}} {{.RW}}{{"\\n"}}{{end}}';
-    const listed = await w.run([setup.engine, 'inspect', '-f', format, `sandy-${sandboxName(cwd)}`]);
+    const listed = await w.run([setup.engine, 'inspect', '-f', format, `sandy-${identifySandbox(cwd).id}`]);
     expect(listed.stdout.split('\n')).toEqual(
       expect.arrayContaining(['/home/claude/.handoff/outbox true', '/home/claude/.handoff/inbox false']),
     );
@@ -19,7 +19,7 @@ test.each([USER_SETUPS[0], PODMAN])(
       'touch /home/claude/.handoff/outbox/a ~/.handoff/outbox/b ~/scratch && ! touch ~/.handoff/inbox/c && pwd';
     expect((await box.sh(script)).stdout).toBe(`${cwd}\n`);
     await box.end();
-    expect(readdirSync(join(w.sandyHome, 'sandboxes', sandboxName(cwd), 'handoff/outbox'))).toEqual(['a', 'b']);
+    expect(readdirSync(join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, 'handoff/outbox'))).toEqual(['a', 'b']);
     expect(await leftovers(w)).toEqual([]);
   },
 );

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { pendingHandoffs } from '../../../src/handoff/pending.ts';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { DUMMY_KEYS, runThenReport, until, type World, world } from '../../lab/index.ts';
 import { handoffOnce, handoffs, inside } from './kit.ts';
 
@@ -66,9 +66,9 @@ it('works in a workspace at ~/handoff, beside the bare folders', async () => {
   const script = `${sendTo('~/b', 'hello')} && ls -A && echo x > ~/.handoff/outbox/mine && ! touch ~/.handoff/inbox/x`;
   const result = await inside(w, a, script, { env: { SANDY_HANDOFF_DIRS: '1', SANDY_SESSION_NONCE: 'pinned-nonce' } });
   expect(result).toMatchObject({ code: 0, stdout: expect.stringMatching(/^[0-9a-f-]{36}\n$/) });
-  expect(readdirSync(join(w.sandyHome, 'sandboxes', sandboxName(a), 'handoff/outbox'))).toEqual(['mine']);
+  expect(readdirSync(join(w.sandyHome, 'sandboxes', identifySandbox(a).id, 'handoff/outbox'))).toEqual(['mine']);
 
-  w.write(join(w.sandyHome, 'sandboxes', sandboxName(b), '.handoff-enabled'), '');
+  w.write(join(w.sandyHome, 'sandboxes', identifySandbox(b).id, '.handoff-enabled'), '');
   const read = await inside(w, b, `test -d ~/.handoff/inbox && sandy-handoff read ${result.stdout.trim()} --json`);
   expect(JSON.parse(read.stdout).manifest).toMatchObject({ from_workspace: a, from_session_nonce: 'pinned-nonce' });
   expect(read.stderr).toContain('is waiting');
@@ -143,7 +143,7 @@ it("relays a headless Claude's mail before sandy exits, and gives that Claude th
   const letter = '---\\nsandy_handoff: 1\\nto: b\\n---\\nHello';
   const model = await w.model(runThenReport(`printf -- '${letter}' > ~/handoff/outbox/handoff_headless.md`));
   expect((await w.sandy(['-p', 'Tell b.'], { cwd: a })).code).toBe(0);
-  expect(pendingHandoffs(w.sandyHome, sandboxName(b))).toBe(1);
+  expect(pendingHandoffs(w.sandyHome, identifySandbox(b).id)).toBe(1);
   expect(model.heard('Ask the agent of another workspace')).toBe(true);
 });
 

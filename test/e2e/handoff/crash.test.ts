@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { formatLetter } from '../../../src/shared/handoff/letter.ts';
+import { formatLetter } from '../../../src/handoff/format/letter.ts';
 import { eventually, letter, settingsFor, town } from '../../unit/handoff/town.ts';
 
 const folder = fs.mkdtempSync(join(tmpdir(), 'sandy-crash-'));

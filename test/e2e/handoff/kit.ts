@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import type { Script } from '../../../src/demo/model/types.ts';
+import type { Script } from '../../../src/cli/demo/model/types.ts';
 import type { World } from '../../lab/index.ts';
 import { until } from '../../lab/until.ts';
 

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { until, world } from '../../lab/index.ts';
 import { handoffs, inside, noticedId, openClaude } from './kit.ts';
 
@@ -17,7 +17,7 @@ async function receiverFor(count: number) {
     await until(async () => (await handoffs(w)).filter((one) => one.notified_at).length >= total);
     const ids = (await handoffs(w)).map(({ id }) => id).sort();
     expect(ids).toHaveLength(total);
-    expect(readdirSync(join(w.sandyHome, 'sandboxes', sandboxName(b), 'mailbox/inbox')).sort()).toEqual(ids);
+    expect(readdirSync(join(w.sandyHome, 'sandboxes', identifySandbox(b).id, 'mailbox/inbox')).sort()).toEqual(ids);
     const lines = () => model.turns.flatMap((turn) => turn.input.split('\n').map((input) => ({ ...turn, input })));
     const noticed = () => lines().flatMap((line) => noticedId(line) ?? []);
     await until(() => noticed().length >= total);

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { DUMMY_KEYS, until, world } from '../../lab/index.ts';
 import { handoffOnce, handoffs, inside, noticedId, openClaude } from './kit.ts';
 
@@ -82,7 +82,9 @@ it('carries a handoff and its handback between two real Claude Codes', async () 
   for (const workspace of [a, b]) {
     expect((await inside(w, workspace, search, { input: `${KEY}\n` })).stdout).toBe('');
     expect((await inside(w, workspace, search, { input: `${id}\n` })).stdout).toContain('/handoff/status/');
-    const container = (await w.run(['docker', 'ps', '-q', '--filter', `name=${sandboxName(workspace)}`])).stdout.trim();
+    const container = (
+      await w.run(['docker', 'ps', '-q', '--filter', `name=${identifySandbox(workspace).id}`])
+    ).stdout.trim();
     const inspected = await w.run(['docker', 'inspect', container]);
     expect(inspected.stdout).toContain(workspace);
     expect(inspected.stdout).not.toContain(KEY);

@@ -1,7 +1,7 @@
 // A supervisor's part in handoff as a program of its own, so that a test can kill it. It stops when it has nothing to do.
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { startOffice } from '../../../src/handoff/office.ts';
+import { startHandoffs } from '../../../src/handoff/context.ts';
 import { pendingHandoffs } from '../../../src/handoff/pending.ts';
 import { startRelay } from '../../../src/handoff/relay/relay.ts';
 
@@ -11,7 +11,7 @@ const report = (error) => {
   console.error(error);
   process.exit(1);
 };
-const relay = startRelay(startOffice({ sandyHome, actor: 'test', report }), settings, {
+const relay = startRelay(startHandoffs({ sandyHome, actor: 'test', report }), settings, {
   obstacle: async () => undefined,
   notify: async (text) => {
     appendFileSync(join(sandyHome, 'turns'), `${text}\n`);

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { lockDir } from '../../../src/host/home.ts';
 import { shellWord } from '../../../src/shared/text.ts';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
+import { lockDir } from '../../../src/store/layout.ts';
 import { SANDY, until, world } from '../../lab/index.ts';
 import { handoffOnce, handoffs, inside, noticedId, openClaude } from './kit.ts';
 
@@ -94,7 +94,7 @@ it('shows waiting mail at launch, in the status bar and as a terminal notificati
   w.defer(async () => {
     // It passes SIGTERM on, but not the SIGHUP of a closed window.
     process.kill(claude.pid, 'SIGTERM');
-    await until(() => !existsSync(lockDir(w.sandyHome, sandboxName(b))));
+    await until(() => !existsSync(lockDir(w.sandyHome, identifySandbox(b).id)));
   });
   await claude.waitFor(/handoffs waiting: 1/, 60_000);
   expect(readFileSync(record, 'utf8')).toContain(`--show ${first.slice(0, 8)}`);

@@ -3,7 +3,7 @@ import { connect, createServer } from 'node:net';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { DUMMY_KEYS, NATIVE, on, until, type World, world } from '../../lab/index.ts';
 import { AT_PROMPT, handoffs, inside, noticedId } from '../handoff/kit.ts';
 import { about, PEER, peer } from './kit.ts';
@@ -25,7 +25,11 @@ async function receiver(w: World) {
   expect(await w.sandy(['--start'], { cwd, env: { SANDY_HANDOFF_PEERS: w.workspace('sender') } })).toMatchObject({
     code: 0,
   });
-  return { cwd, model, inbox: () => readdirSync(join(w.sandyHome, 'sandboxes', sandboxName(cwd), 'mailbox/inbox')) };
+  return {
+    cwd,
+    model,
+    inbox: () => readdirSync(join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, 'mailbox/inbox')),
+  };
 }
 
 test('a real Claude Code on the host gets a framed message, and its receipt satisfies the wait', async () => {

@@ -1,8 +1,8 @@
 import { chmodSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { Journal } from '../../../src/handoff/peer/journal.ts';
 import { identify } from '../../../src/host/process-identity.ts';
-import { Journal } from '../../../src/peer/journal.ts';
 import { fillLedger } from '../../lab/fill-ledger.ts';
 import { world } from '../../lab/index.ts';
 import { about, office, peer, recordingInbox, snapshot, UNKNOWN_ID } from './kit.ts';

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { DUMMY_KEYS, leftovers, runThenReport, until, world } from '../../lab/index.ts';
 
 const PROMPT = /bypass permissions on/;
@@ -87,7 +87,7 @@ test('the container has the limits and labels, and the records follow the bash s
   const w = world({ env: { SANDY_CPUS: '1.5', SANDY_MEM: '1g', SANDY_SESSION_NONCE: 'pinned-nonce' } });
   const cwd = w.workspace('My Project (v2)');
   symlinkSync(cwd, join(w.home, 'alias'));
-  const name = sandboxName(cwd);
+  const name = identifySandbox(cwd).id;
   const running = w.spawn(['--workspace', '~/alias', '--exec', 'sh', '-c', 'cat /etc/sandy-session.json; cat']);
   await running.waitFor(/^}/m);
 

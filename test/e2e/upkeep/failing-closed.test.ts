@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { expect, test } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { leftovers, liveSandbox, NATIVE, on, smallDisk, until, type World, world } from '../../lab/index.ts';
 import { expectHostGitIsSafe, inside, killSupervisor, PLANT } from '../workspace/kit.ts';
 
@@ -41,7 +41,7 @@ test('no damaged file under SANDY_HOME loosens the next launch or skips its swee
   await box.sandy('--allow', 'b.example.com', '--save');
   box.supervisor.kill('SIGKILL');
   await box.supervisor.done;
-  const ended = join(w.sandyHome, 'run', sandboxName(cwd), 'ended');
+  const ended = join(w.sandyHome, 'run', identifySandbox(cwd).id, 'ended');
   await until(() => readFileSync(ended, 'utf8') !== '');
   const saved = join(w.root, 'saved');
   execFileSync('cp', ['-a', w.sandyHome, saved]);
@@ -76,7 +76,7 @@ async function strictInBackground(w: World) {
   const cwd = w.workspace('app', { git: true });
   const sandy = (...args: string[]) => w.sandy(args, { cwd, env: { SANDY_ENGINE: undefined } });
   expect((await w.sandy(['--start'], { cwd, env: { SANDY_EGRESS_STRICT: '1' } })).code).toBe(0);
-  return { cwd, sandy, intent: join(w.sandyHome, 'sandboxes', sandboxName(cwd), 'background.json') };
+  return { cwd, sandy, intent: join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, 'background.json') };
 }
 
 test('after a power cut a bare --start is as strict as before, on the same engine, and sweeps', async () => {
@@ -96,7 +96,7 @@ test('after a power cut a bare --start is as strict as before, on the same engin
   expect((await inside(w, cwd, MODE)).stdout).toBe('strict\n');
 
   // With both copies lost it refuses, and a live supervisor can be stopped without its record.
-  const run = join(w.sandyHome, 'run', sandboxName(cwd));
+  const run = join(w.sandyHome, 'run', identifySandbox(cwd).id);
   truncateSync(join(run, 'run.json'));
   expect((await sandy('--stop')).code).toBe(0);
   writeFileSync(intent, '');

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { DOCKER, DUMMY_KEYS, leftovers, NATIVE, on, SANDY, until, world } from '../../lab/index.ts';
 
 const LOGIN = 'sk-ant-oat01-dummy-login-3f9c';
@@ -21,7 +21,7 @@ test.each([
       '.claude/.credentials.json',
       JSON.stringify({ claudeAiOauth: { accessToken: LOGIN, expiresAt: Date.now() + 1e8 } }),
     );
-    const sandbox = join(w.sandyHome, 'sandboxes', sandboxName(cwd));
+    const sandbox = join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id);
     const launch = () => w.sandy(['--exec', 'sh', '-c', 'cat ~/.claude/kept'], { cwd });
     await w.sandy(['--exec', 'sh', '-c', 'echo state >~/.claude/kept'], { cwd });
     const firstSeen = JSON.parse(readFileSync(join(sandbox, 'WORKSPACE.json'), 'utf8')).first_seen_at;
@@ -124,7 +124,7 @@ test('an engine that vanishes is named, and the next launch clears up', async ()
   });
   await running.waitFor(/up/);
   await w.run(['rm', socket]);
-  await w.run(['docker', 'kill', `sandy-${sandboxName(cwd)}`]);
+  await w.run(['docker', 'kill', `sandy-${identifySandbox(cwd).id}`]);
   expect(await running.done).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('The engine docker has gone away'),

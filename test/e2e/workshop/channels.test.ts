@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { NATIVE, on, until, type World, world } from '../../lab/index.ts';
 
 const TOKEN = '4242:dummy-bot-token-5d1c9e77a0b3';
@@ -141,7 +141,7 @@ test('Claude alone gets its own plugins, from the marketplace, which is then ref
     response.end(Buffer.concat([Buffer.from(advertises ? '001e# service=git-upload-pack\n0000' : ''), stdoutBytes]));
   });
   const state = (path: string) =>
-    readFileSync(join(w.sandyHome, 'sandboxes', sandboxName(cwd), 'claude', path), 'utf8');
+    readFileSync(join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, 'claude', path), 'utf8');
   w.defer(() => w.sandy(['--stop'], { cwd }));
 
   const started = await w.sandy(['--start'], { cwd });
@@ -164,7 +164,10 @@ test('Claude alone gets its own plugins, from the marketplace, which is then ref
   expect(commandLine.stdout).toContain('plugin:discord@claude-plugins-official');
 
   await w.sandy(['--stop'], { cwd });
-  const stamp = w.write(join(w.sandyHome, 'sandboxes', sandboxName(cwd), 'claude/plugins/.marketplace_updated'), '1\n');
+  const stamp = w.write(
+    join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, 'claude/plugins/.marketplace_updated'),
+    '1\n',
+  );
   const before = fetches;
   await w.sandy(['--start'], { cwd, env: { SANDY_CHANNELS: '' } });
   await until(() => fetches > before && Number(readFileSync(stamp, 'utf8')) > 1);

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { DUMMY_KEYS, NATIVE, on, until, type World, world } from '../../lab/index.ts';
 import { useOfflineBase } from '../../lab/offline-base.ts';
 
@@ -11,7 +11,7 @@ const built = (stderr: string) =>
 
 /** Makes it look as though the last look for updates was two days ago. */
 function aDayPasses(w: World, cwd: string) {
-  const record = join(w.sandyHome, 'sandboxes', sandboxName(cwd), '.sandy_versions.json');
+  const record = join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, '.sandy_versions.json');
   w.write(
     record,
     JSON.stringify({ ...JSON.parse(readFileSync(record, 'utf8')), checkedAt: Date.now() - 2 * 86_400_000 }),
@@ -197,7 +197,7 @@ test("a skill pack has two layers, follows its repository's commits, and keeps i
     .host('github.com')
     .serve(({ url }, response) => response.writeHead(302, { location: `https://codeload.github.com${url}` }).end());
   await w.host('codeload.github.com').serve((_, response) => response.writeHead(available ? 200 : 503).end(tarball));
-  w.write(join(w.sandyHome, 'sandboxes', sandboxName(cwd), 'gstack/old'), 'from before\n');
+  w.write(join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, 'gstack/old'), 'from before\n');
   const script =
     'cd ~/.claude/skills; cat gstack/browse/dist/.version gstack/built review/SKILL.md ~/.gstack/old; gstack-hello; cat $PLAYWRIGHT_BROWSERS_PATH/asked; touch ~/.gstack/new';
   const launch = () => w.sandy(['--exec', 'sh', '-c', script], { cwd });

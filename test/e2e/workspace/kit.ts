@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { until, type World } from '../../lab/index.ts';
 
 /** Shell functions for the sandbox. What they plant would leave a mark in the host's home. */
@@ -28,7 +28,7 @@ export function inside(w: World, cwd: string, script: string, env = {}) {
 }
 
 export async function killSupervisor(w: World, cwd: string) {
-  const pid = Number(readFileSync(join(w.sandyHome, 'sandboxes', `.${sandboxName(cwd)}.lock/pid`), 'utf8'));
+  const pid = Number(readFileSync(join(w.sandyHome, 'sandboxes', `.${identifySandbox(cwd).id}.lock/pid`), 'utf8'));
   process.kill(pid, 'SIGKILL');
   await until(() => !existsSync(`/proc/${pid}/fd/0`));
 }

@@ -20,7 +20,7 @@ function machine(host: string, files: Record<string, string>, env = {}) {
   const w = world();
   w.write('.sandy/config', host);
   const cwd = w.workspace('app', { files });
-  const context = createContext({ HOME: w.home, ...env }, new Log({ write: () => true }));
+  const context = createContext({ HOME: w.home, ...env }, new Log());
   const sources = () => readSources(context, cwd);
   return { w, cwd, context, sources, config: (approved = false) => configFrom(context, sources(), { approved }) };
 }

@@ -2,11 +2,11 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { checkSettings } from '../../../src/api/planning/check-settings.ts';
 import { KEYS } from '../../../src/config/keys.ts';
 import { appliedSettings, configFrom, readSources } from '../../../src/config/load.ts';
 import { createContext } from '../../../src/host/context.ts';
-import { checkSettings } from '../../../src/session/check-settings.ts';
-import { hideMatcher } from '../../../src/workspace/hide.ts';
+import { hideMatcher } from '../../../src/protection/hide.ts';
 import { world } from '../../lab/index.ts';
 
 function load(line: string) {

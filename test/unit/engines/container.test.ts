@@ -16,7 +16,8 @@ const INFO = {
 };
 const PLAN = {
   home: '/h',
-  workspace: { name: 'app' },
+  sandbox: { id: 'app' },
+  workspace: {},
   user: { uid: 501, gid: 20 },
   guest: { workspace: '/w', home: '/home/claude', homeAliases: [] },
   limits: { cpus: 16, memoryBytes: 2 ** 36, memoryIsDefault: true, processes: 512 },
@@ -29,7 +30,7 @@ function probe(info: object, DOCKER_HOST = 'unix:///docker.sock') {
   });
 }
 
-const line = (flavour, info) => runArguments(flavour, info, { plan: PLAN, image: 'image', mounts: [] }).join(' ');
+const line = (runtime, info) => runArguments(runtime, info, { plan: PLAN, image: 'image', mounts: [] }).join(' ');
 
 test('only an engine on this kernel gets the link as a socket', async () => {
   expect((await probe({})).sharesKernel).toBe(true);
@@ -40,8 +41,8 @@ test('only an engine on this kernel gets the link as a socket', async () => {
 });
 
 test('GPUs are asked for only where the engine offers them', async () => {
-  const withGpu = (flavour, info, gpu) =>
-    runArguments(flavour, info, { plan: { ...PLAN, gpu }, image: 'image', mounts: [] }).join(' ');
+  const withGpu = (runtime, info, gpu) =>
+    runArguments(runtime, info, { plan: { ...PLAN, gpu }, image: 'image', mounts: [] }).join(' ');
   const info = await probe({ Runtimes: { nvidia: {} } });
   expect(withGpu(docker, info, 'all')).toContain('--gpus all');
   expect(withGpu(docker, info, '0,1')).toContain('--gpus "device=0,1"');

@@ -12,7 +12,7 @@ import { placeTools } from '../../../src/engines/native/tools/placement.ts';
 import { programsNamedIn } from '../../../src/engines/native/tools/scripts.ts';
 import type { Item } from '../../../src/engines/native/tools/types.ts';
 import { miseVersionsOnly } from '../../../src/engines/native/tools/version-files.ts';
-import type { Mount } from '../../../src/plan/types.ts';
+import type { Mount } from '../../../src/shared/mounts.ts';
 import { isWithin } from '../../../src/shared/paths.ts';
 
 const seeded = { seed: 15, numRuns: 300 };

@@ -6,7 +6,7 @@ import { agentNamed } from '../../../src/agents/index.ts';
 import { hostConfig } from '../../../src/config/load.ts';
 import { gatherFacts } from '../../../src/facts/index.ts';
 import { createContext } from '../../../src/host/context.ts';
-import { Log } from '../../../src/host/log.ts';
+import { formatEntry, Log } from '../../../src/host/log.ts';
 import { locateWorkspace } from '../../../src/workspace/identity.ts';
 import { world } from '../../lab/index.ts';
 
@@ -18,7 +18,7 @@ function dotfiles(path: string, env = {}) {
   symlinkSync(kept, join(w.home, path));
   const said: string[] = [];
   const settings = { HOME: w.home, SANDY_SSH: 'agent', SANDY_GITHUB: 'off', ANTHROPIC_API_KEY: 'dummy', ...env };
-  const context = createContext(settings, new Log({ write: (text) => said.push(text) }));
+  const context = createContext(settings, new Log((entry) => said.push(formatEntry(entry))));
   const workspace = locateWorkspace(context, dirname(kept));
   return {
     w,

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { proxyFor } from '../../../src/gateway/company-proxy.ts';
 import { parseEntry, showEntry } from '../../../src/gateway/entries.ts';
 import { Policy } from '../../../src/gateway/policy.ts';
 import { parseRange, parseRanges } from '../../../src/gateway/ranges.ts';
 import { parseHost, parseTarget, type Target } from '../../../src/gateway/target.ts';
 import type { NetworkPlan } from '../../../src/gateway/types.ts';
+import { proxyFor } from '../../../src/gateway/upstream-proxy.ts';
 
 const seeded = { seed: 5, numRuns: 300 };
 const PUBLIC = '93.184.216.34';

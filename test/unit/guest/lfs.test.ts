@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { usesLfs } from '../../../src/guest/workshop/lfs.ts';
+import { usesLfs } from '../../../src/guest/project-setup/lfs.ts';
 import { world } from '../../lab/index.ts';
 
 const RULE = '*.bin filter=lfs diff=lfs -text\n';

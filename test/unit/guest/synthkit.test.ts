@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { writeSkills } from '../../../src/agents/common/instructions.ts';
-import { synthkitSkills } from '../../../src/guest/workshop/synthkit.ts';
+import { synthkitSkills } from '../../../src/guest/project-setup/synthkit.ts';
 
 test('a converter has a skill only while it is installed', () => {
   const bin = mkdtempSync(join(tmpdir(), 'synthkit-'));

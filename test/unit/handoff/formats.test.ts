@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parse as parseYaml } from 'yaml';
-import { quoteUntrusted } from '../../../src/shared/handoff/display.ts';
-import { ACTIONS, formatLetter, parseLetter, splitFrontMatter } from '../../../src/shared/handoff/letter.ts';
-import { parseLetterName, parseTicketName, ticketName } from '../../../src/shared/handoff/names.ts';
-import { Refusal } from '../../../src/shared/handoff/refusal.ts';
+import { quoteUntrusted } from '../../../src/handoff/format/display.ts';
+import { ACTIONS, formatLetter, parseLetter, splitFrontMatter } from '../../../src/handoff/format/letter.ts';
+import { parseLetterName, parseTicketName, ticketName } from '../../../src/handoff/format/names.ts';
+import { Refusal } from '../../../src/handoff/format/refusal.ts';
 
 const SEEDED = { seed: 1, numRuns: 300 };
 const NAME = { kind: 'handoff', topic: 'topic' } as const;

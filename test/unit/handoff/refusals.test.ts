@@ -2,10 +2,10 @@ import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { consentFile } from '../../../src/handoff/layout.ts';
+import { formatLetter } from '../../../src/handoff/format/letter.ts';
 import { MAX_NOTES } from '../../../src/handoff/mailbox.ts';
 import { recordPair } from '../../../src/handoff/pairs.ts';
-import { formatLetter } from '../../../src/shared/handoff/letter.ts';
+import { consentFile } from '../../../src/store/handoff-layout.ts';
 import { eventually, letter, refusal, town } from './town.ts';
 
 const REAL_KEY = 'plain-looking-credential';

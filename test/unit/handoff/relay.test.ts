@@ -2,11 +2,11 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { approve, findMail, reject } from '../../../src/handoff/decide.ts';
-import { indexFolder } from '../../../src/handoff/layout.ts';
 import { recordPair } from '../../../src/handoff/pairs.ts';
 import { Drafts } from '../../../src/handoff/relay/drafts.ts';
 import { settleAll } from '../../../src/handoff/settle.ts';
 import { sha256 } from '../../../src/shared/hash.ts';
+import { indexFolder } from '../../../src/store/handoff-layout.ts';
 import { eventually, refusal, town } from './town.ts';
 
 const HOUR = 3_600_000;

@@ -4,14 +4,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { GuestMailbox } from '../../../src/guest/handoff/mailbox.ts';
-import { mailboxFolder } from '../../../src/handoff/layout.ts';
+import { startHandoffs } from '../../../src/handoff/context.ts';
+import { formatLetter } from '../../../src/handoff/format/letter.ts';
 import { systemClock } from '../../../src/handoff/ledger/clock.ts';
 import { readAllMail } from '../../../src/handoff/mail.ts';
-import { startOffice } from '../../../src/handoff/office.ts';
 import { pendingHandoffs } from '../../../src/handoff/pending.ts';
 import { startRelay } from '../../../src/handoff/relay/relay.ts';
 import { operatorView } from '../../../src/handoff/view.ts';
-import { formatLetter } from '../../../src/shared/handoff/letter.ts';
+import { mailboxFolder } from '../../../src/store/handoff-layout.ts';
 
 export const eventually = (probe) => expect.poll(probe, { timeout: 8000, interval: 10 });
 export const refusal = (reason) => expect.objectContaining({ reason });
@@ -43,7 +43,7 @@ export function town() {
     return { ...now, utcMs: now.utcMs + ahead.utcMs, monotonicMs: now.monotonicMs + ahead.monotonicMs };
   };
   const faults: unknown[] = [];
-  const officeOf = (actor) => startOffice({ sandyHome: home, actor, clock, report: (error) => faults.push(error) });
+  const officeOf = (actor) => startHandoffs({ sandyHome: home, actor, clock, report: (error) => faults.push(error) });
   const office = officeOf('operator');
   const running = new Set<() => Promise<void>>();
   onTestFinished(async () => {

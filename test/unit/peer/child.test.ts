@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
+import { Budget } from '../../../src/agents/delivery/budget.ts';
+import { runWithin } from '../../../src/agents/delivery/child.ts';
 import { identify } from '../../../src/host/process-identity.ts';
-import { Budget } from '../../../src/routes/budget.ts';
-import { runWithin } from '../../../src/routes/child.ts';
 import { until } from '../../lab/index.ts';
 
 test('when time runs out, what the program started ends with it', async () => {

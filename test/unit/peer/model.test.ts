@@ -2,15 +2,15 @@
 import { randomUUID } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ledgerFolder } from '../../../src/handoff/layout.ts';
+import { PeerError } from '../../../src/agents/delivery/failure.ts';
 import { Ledger } from '../../../src/handoff/ledger/ledger.ts';
-import { RECEIPT } from '../../../src/peer/commands/receipts.ts';
-import { phaseOf } from '../../../src/peer/history.ts';
-import { Journal } from '../../../src/peer/journal.ts';
-import { publicHandoff } from '../../../src/peer/public-view.ts';
-import * as steps from '../../../src/peer/steps.ts';
-import { parseStrictly } from '../../../src/peer/strict-json.ts';
-import { PeerError } from '../../../src/routes/failure.ts';
+import { RECEIPT } from '../../../src/handoff/peer/commands/receipts.ts';
+import { phaseOf } from '../../../src/handoff/peer/history.ts';
+import { Journal } from '../../../src/handoff/peer/journal.ts';
+import { publicHandoff } from '../../../src/handoff/peer/public-view.ts';
+import * as steps from '../../../src/handoff/peer/steps.ts';
+import { parseStrictly } from '../../../src/handoff/peer/strict-json.ts';
+import { ledgerFolder } from '../../../src/store/handoff-layout.ts';
 import { world } from '../../lab/index.ts';
 
 const DAY = 86_400_000;

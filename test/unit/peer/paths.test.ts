@@ -2,9 +2,9 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { remoteMachine } from '../../../src/peer/ssh.ts';
-import { Budget } from '../../../src/routes/budget.ts';
-import { runWithin } from '../../../src/routes/child.ts';
+import { Budget } from '../../../src/agents/delivery/budget.ts';
+import { runWithin } from '../../../src/agents/delivery/child.ts';
+import { remoteMachine } from '../../../src/handoff/peer/ssh.ts';
 
 function enterFolderWith(program, script) {
   const [before, folder] = [process.cwd(), mkdtempSync(join(tmpdir(), 'peer-'))];

@@ -7,14 +7,14 @@ import { foldersGiven } from '../../../src/agents/arguments.ts';
 import { aliasWords, parseCommandLine, withoutTracking } from '../../../src/guest/git/command-line.ts';
 import { resolveUrl } from '../../../src/guest/git/submodules.ts';
 import { createContext } from '../../../src/host/context.ts';
-import { Log } from '../../../src/host/log.ts';
+import { formatEntry, Log } from '../../../src/host/log.ts';
+import { overlayChanges } from '../../../src/protection/overlays.ts';
+import { savedPlaces } from '../../../src/protection/pending.ts';
 import { holdsText, parseHolds } from '../../../src/shared/git/holds.ts';
 import { exactPattern } from '../../../src/shared/git/repository.ts';
 import { isWithin } from '../../../src/shared/paths.ts';
 import { isCarried } from '../../../src/workspace/git/settings.ts';
 import { parseMount } from '../../../src/workspace/mounts.ts';
-import { overlayChanges } from '../../../src/workspace/overlays.ts';
-import { savedPlaces } from '../../../src/workspace/pending.ts';
 import { placeWorkspace } from '../../../src/workspace/placement.ts';
 import { world } from '../../lab/index.ts';
 
@@ -155,7 +155,10 @@ test.each([
   'with the home %s, %s has the home %s and lies at %s',
   (userHome, path, sandboxHome, sandboxPath, homeAliases, says) => {
     let said = '';
-    const context = { ...createContext({ HOME: userHome }, new Log({ write: (text) => (said += text) })), userHome };
+    const context = {
+      ...createContext({ HOME: userHome }, new Log((entry) => (said += formatEntry(entry)))),
+      userHome,
+    };
     const placement = placeWorkspace(context, { path, typedPath: path, sandboxPath: path, name: 'x' }, 'same');
     expect([placement, said !== '']).toMatchObject([{ sandboxHome, homeAliases, workspace: { sandboxPath } }, says]);
   },

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { sandboxName } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { mappedPath } from '../../../src/workspace/placement.ts';
 
 test.each([
@@ -10,7 +10,7 @@ test.each([
   ['/home/alice/日本語', 'project-8f747b96'],
   ['/home/alice/.dotfiles', '.dotfiles-f8b90a55'],
 ])('%s has the name that the bash sandy gives it', (path, name) => {
-  expect(sandboxName(path)).toBe(name);
+  expect(identifySandbox(path).id).toBe(name);
 });
 
 test.each([

@@ -1,9 +1,9 @@
 // Keeps the result of a slow look at the host for as long as the files that it looked at stay the same.
 import { join } from 'node:path';
-import { cacheDir } from '../../../host/home.ts';
 import { readText, replaceFile } from '../../../shared/files.ts';
 import { parseObject } from '../../../shared/json.ts';
 import { FULL_VERSION } from '../../../shared/release.ts';
+import { cacheDir } from '../../../store/layout.ts';
 import { statsOf } from './host-files.ts';
 
 /** Call it on each file or folder before reading it. */

@@ -1,6 +1,7 @@
 // Gives each item a place inside. That is its path on the host, unless the sandbox has something of its own there.
 import { dirname, join, resolve } from 'node:path';
-import type { BindMount, Mount, Plan } from '../../../plan/types.ts';
+import type { Plan } from '../../../plan/types.ts';
+import type { BindMount, Mount } from '../../../shared/mounts.ts';
 import { holderOf, isWithin } from '../../../shared/paths.ts';
 import { isReserved } from '../../../workspace/placement.ts';
 import { isSystem, MIRROR_DIR, NODE_DIR } from '../system-folders.ts';

@@ -1,0 +1,76 @@
+import type { Context } from '../../host/context.ts';
+import type { JsonObject } from '../../shared/json.ts';
+import type { Budget } from './budget.ts';
+import type { Message } from './frame.ts';
+
+/** Which target is meant. Beside `to` it carries each route's own options, and all travel over SSH as they are. */
+export interface Address {
+  to: string;
+}
+
+export interface ListOptions {
+  /** Also those that cannot be reached. */
+  all?: boolean;
+}
+
+/** One run of one agent. Two are the same only if all but `shown` is equal. */
+export interface Target {
+  route: string;
+  id: string;
+  generation: string | null;
+  context?: string;
+  /** For the JSON. */
+  shown: JsonObject;
+}
+
+export interface Parcel extends Message {
+  /** The intent, if there is one. */
+  id?: string;
+  /** What follows the frame: how to present a receipt. */
+  postscript?: string;
+}
+
+export interface Delivery {
+  outcome: 'submitted' | 'refused' | 'unknown';
+  reason?: string;
+  error?: string;
+  shown?: JsonObject;
+}
+
+/** One way to reach agents on this machine. None ever starts one. `Own` is the options that only it reads. */
+export interface Route<Own = unknown> {
+  name: string;
+  /** How its addresses begin. The one route with an empty prefix takes every address that the others leave. */
+  prefix: string;
+  list(context: Context, options: ListOptions & Own): Promise<JsonObject[]>;
+  /** Has no effect. */
+  resolve(context: Context, address: Address & Own, budget: Budget): Promise<Target>;
+  /** The text as the target would get it. Throws if it is too large. */
+  compose(parcel: Parcel): string;
+  /** The one attempt, after a last check that `target` is still what the address leads to. */
+  deliver(context: Context, address: Address & Own, target: Target, parcel: Parcel, budget: Budget): Promise<Delivery>;
+}
+
+/** What `sandy-peer` must know of a route to read its command line. */
+export interface HostRoute {
+  /** How to write an address, for the help. */
+  usage: string;
+  /** By the name of the flag. `key` is its name in an `Address`, and `lists` gives it to `list` too. */
+  options?: Record<string, { type: 'string' | 'boolean'; key: string; lists?: boolean }>;
+  load(): Promise<Route>;
+}
+
+export function isSameTarget(one: Omit<Target, 'shown'>, other: Omit<Target, 'shown'>): boolean {
+  return (
+    one.route === other.route &&
+    one.id === other.id &&
+    one.generation === other.generation &&
+    one.context === other.context
+  );
+}
+
+export const STALE: Delivery = {
+  outcome: 'refused',
+  reason: 'stale_target',
+  error: 'The target is no longer the same run of the agent.',
+};

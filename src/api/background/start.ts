@@ -1,0 +1,140 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { terminalSize } from '../../cli/terminal/tty.ts';
+import { chooseEngine } from '../../engines/index.ts';
+import type { Context } from '../../host/context.ts';
+import { interruption } from '../../host/interruption.ts';
+import type { Planned } from '../../plan/index.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { distPath } from '../../shared/release.ts';
+import { requireWritableHome } from '../../store/writable-home.ts';
+import type { DaemonConfig, Progress } from '../../supervisor/daemon.ts';
+import { BusyError, recoverCrashedRun } from '../../supervisor/lock.ts';
+import { awaitPrompts, type Describe } from '../../supervisor/readiness.ts';
+import { outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
+import { argsForRestart } from '../../supervisor/restart-arguments.ts';
+import { runState } from '../../supervisor/run-record.ts';
+import { readStartOptions, restoreSettings, settingsIn } from '../../supervisor/start-options.ts';
+import { showUnread } from '../../supervisor/unread-log.ts';
+import type { Workspace } from '../../workspace/identity.ts';
+import { type LaunchOptions, planLaunch } from '../planning/index.ts';
+import { settledStatus } from './status.ts';
+import { fetchSecrets } from './successor-secrets.ts';
+
+/** Resolves once each agent is at its prompt in the background. False if they were there already. */
+export async function startInBackground(context: Context, asked: LaunchOptions, signal: AbortSignal): Promise<boolean> {
+  const { workspace } = asked;
+  for (;;) {
+    await revive(context, workspace, signal, { unlessDown: true });
+    if ((await settledStatus(context, workspace, signal))?.background) {
+      const describe: Describe = async () => (await settledStatus(context, workspace, signal))?.description;
+      const signIns = runState(context.home, workspace.name).record?.plan.signIns ?? {};
+      for (const note of await awaitPrompts(describe, signIns, signal)) context.log.warn(note);
+      showUnread(context, workspace.name);
+      return false;
+    }
+    requireWritableHome(context.home);
+    try {
+      await recoverCrashedRun(context, workspace);
+    } catch (error) {
+      // Another `--start` may have just taken the lock.
+      if (
+        error instanceof BusyError &&
+        error.joinable &&
+        (await settledStatus(context, workspace, signal))?.background !== false
+      )
+        continue;
+      throw error;
+    }
+    const options = asBefore(context, asked);
+    if (await startPlanned(context, await planLaunch(context, options), options, signal)) return true;
+  }
+}
+
+/** False when another sandy took the lock first. */
+export async function startPlanned(
+  context: Context,
+  { plan, secrets }: Planned,
+  options: LaunchOptions,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const engine = await chooseEngine(context, plan);
+  await engine.prepare(plan.image, { effort: options.rebuild ? 'rebuild' : 'trust', signal });
+  const agents = {
+    name: 'SANDY_AGENT',
+    text: plan.guest.agents.map(({ name }) => name).join(','),
+    origin: 'the first --start',
+  };
+  const settings = options.settings.filter(({ name }) => !['SANDY_AGENT', 'SANDY_VERBOSE'].includes(name));
+  const startOptions = {
+    settings: [...settings, agents],
+    agentArgs: options.request.agentArgs,
+    variables: settingsIn(context.env),
+  };
+  const size = process.stdout.isTTY ? terminalSize() : { columns: 200, rows: 50 };
+  return detach(context, { plan, secrets, engine: engine.name, fresh: { size, startOptions } }, signal);
+}
+
+/** Gives agents that outlived their supervisor a new one, with the policy that they were started under. */
+export async function revive(
+  context: Context,
+  workspace: Workspace,
+  signal: AbortSignal,
+  { unlessDown = false } = {},
+): Promise<void> {
+  const { holder, record } = runState(context.home, workspace.name);
+  if (holder?.alive || !record) return;
+  // With the engine down, `recoverCrashedRun` knows whether the operator is leaving it.
+  const running = await outlivesSupervisor(context, record).catch((error) =>
+    unlessDown ? false : Promise.reject(error),
+  );
+  if (!running) return;
+  context.log.info('The sandbox has lost its supervisor. Starting a new one…');
+  const plan = { ...record.plan, daemon: true };
+  await detach(context, { plan, secrets: await fetchSecrets(context, plan), engine: record.engine }, signal);
+}
+
+/** A bare `--start` after a crash or a reboot brings back what was running. */
+function asBefore({ env, home, log }: Context, options: LaunchOptions): LaunchOptions {
+  const { workspace, request, settings } = options;
+  const startOptions = readStartOptions(home, workspace.name);
+  if (!startOptions || request.agentArgs.length > 0 || settings.some(({ name }) => name === 'SANDY_AGENT'))
+    return options;
+  restoreSettings(env, startOptions);
+  log.info(
+    'Starting the agents, arguments and settings that were running before. After sandy --stop they are forgotten.',
+  );
+  const agentArgs = argsForRestart(startOptions);
+  if (agentArgs.length < startOptions.agentArgs.length) log.info('The prompt of the first --start is not run again.');
+  return { ...options, settings: [...startOptions.settings, ...settings], request: { ...request, agentArgs } };
+}
+
+async function detach(
+  { env, log }: Context,
+  config: Omit<DaemonConfig, 'verbosity'>,
+  signal: AbortSignal,
+): Promise<boolean> {
+  // Both keep an idle supervisor small.
+  const args = ['--max-semi-space-size=4', '--v8-pool-size=1', distPath('sandy.cjs'), '--supervise'];
+  const child = spawn(process.execPath, args, {
+    env,
+    cwd: '/',
+    detached: true,
+    stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+  });
+  const gone = once(child, 'close');
+  child.send({ ...config, verbosity: log.verbosity });
+  const outcome = await new Promise<Progress | undefined>((resolve) => {
+    child.on('message', (progress: Progress) => ('said' in progress ? log.replay(progress.said) : resolve(progress)));
+    void Promise.race([gone, interruption(signal)]).finally(() => resolve(undefined));
+  });
+  if (outcome && 'ready' in outcome) return true;
+  child.kill('SIGTERM');
+  await gone;
+  if (signal.aborted && config.fresh) log.info('The start was interrupted, so its agents were ended.');
+  signal.throwIfAborted();
+  if (!outcome || !('failed' in outcome))
+    throw new SandyError('start_failed', 'The supervisor died while it was starting.', 'Run sandy --start again.');
+  if (outcome.lostLock) return false;
+  throw new SandyError('start_failed', outcome.failed, outcome.fix);
+}

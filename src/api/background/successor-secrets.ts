@@ -1,0 +1,35 @@
+import type { Context } from '../../host/context.ts';
+import type { Plan, Secrets } from '../../plan/types.ts';
+import { planWithoutWorkspace } from '../planning/index.ts';
+
+/**
+ * The secrets for a plan that is already running, from where a launch would find them now. This environment may be
+ * another than the launch's, so a value is taken only where the running plan has the same use for it.
+ */
+export async function fetchSecrets(context: Context, plan: Plan): Promise<Secrets> {
+  const { brokered = true, variables = [] } = plan.admitted ?? {};
+  const settings = Object.entries({
+    SANDY_AGENT: plan.guest.agents.map(({ name }) => name).join(','),
+    SANDY_BROKER: brokered ? '1' : '0',
+  }).map(([name, text]) => ({ name, text, origin: 'the running sandbox' }));
+  const request = { command: plan.command, agentArgs: [], newSession: false, daemon: true };
+  const now = await planWithoutWorkspace(context, { workspace: plan.workspace, request, settings, rebuild: false });
+
+  const host = { ...now.secrets.host };
+  for (const { secret, upstream } of plan.broker) {
+    if (now.plan.broker.some((route) => route.secret === secret && route.upstream === upstream)) continue;
+    const why = host[secret] ? 'is now meant for another base URL' : 'is not set now';
+    context.log.warn(
+      `The sandbox was started with ${secret}, which ${why}. Set it as it was, then restart the sandbox.`,
+    );
+    delete host[secret];
+  }
+  const admitted = (env: Record<string, string>): Record<string, string> =>
+    Object.fromEntries(Object.entries(env).filter(([name]) => variables.includes(name)));
+  // Only a run's first guest reads seeds.
+  const agents = Object.entries(now.secrets.guest.agents).map(([name, { env }]) => [
+    name,
+    { env: admitted(env), seeds: {} },
+  ]);
+  return { host, guest: { env: admitted(now.secrets.guest.env), agents: Object.fromEntries(agents) } };
+}

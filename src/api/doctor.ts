@@ -1,0 +1,158 @@
+import { existsSync, statfsSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { AGENTS } from '../agents/index.ts';
+import { allEngines, wantedEngine } from '../engines/index.ts';
+import { programsLeftOut } from '../engines/left-out.ts';
+import type { Engine } from '../engines/types.ts';
+import type { Context } from '../host/context.ts';
+import { formatEntry, Log } from '../host/log.ts';
+import { GIGABYTE } from '../host/memory.ts';
+import { installCommand } from '../host/system-packages.ts';
+import type { Plan } from '../plan/types.ts';
+import { errorMessage, SandyError } from '../shared/errors.ts';
+import { findProgram } from '../shared/run.ts';
+import type { Workspace } from '../workspace/identity.ts';
+import { planLaunch } from './planning/index.ts';
+
+/** `fail` stops a launch. `warn` takes a feature away. */
+export interface Check {
+  name: string;
+  status: 'ok' | 'warn' | 'fail';
+  detail: string;
+  fix?: string;
+}
+
+const TOOLS = {
+  git: 'sandy cannot read your git identity or remotes',
+  gh: 'the sandbox cannot use your GitHub sign-in',
+  tmux: 'the native engine cannot run',
+};
+
+/** Looks at this machine and changes nothing. */
+export async function examine(context: Context, workspace: Workspace): Promise<Check[]> {
+  const rehearsal = rehearse(context, workspace);
+  const [engines, planned, config, credentials] = await Promise.all([
+    Promise.all(allEngines(context).map(checkEngine)),
+    rehearsal.catch(() => undefined),
+    checkConfig(workspace, rehearsal),
+    Promise.all(AGENTS.map(({ name }) => checkCredentials(context, workspace, name))),
+  ]);
+  const tools = Object.entries(TOOLS).map(([name, loss]) => checkTool(context, name, loss));
+  const wanted = planned && wantedEngine(planned.plan);
+  const chosen = wanted ?? engines.find(({ status }) => status === 'ok')?.name;
+  return [
+    checkNode(),
+    checkChoice(engines, chosen),
+    ...engines,
+    ...tools,
+    ...(planned && chosen ? await checkPrograms(context, planned.plan, chosen) : []),
+    ...credentials.flat(),
+    checkDisk(context),
+    config,
+  ];
+}
+
+function checkNode(): Check {
+  const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
+  const check = { name: 'node', detail: process.version };
+  return major > 20 || (major === 20 && minor >= 19)
+    ? { ...check, status: 'ok' }
+    : { ...check, status: 'fail', fix: 'Install Node 20.19 or later.' };
+}
+
+async function checkEngine(engine: Engine): Promise<Check> {
+  const failure = await engine.probe();
+  if (failure) return { name: engine.name, status: 'warn', detail: failure.message, fix: failure.fix };
+  const { summary, limits } = await engine.report();
+  const inForce = Object.entries(limits).map(([limit, how]) => `${limit}: ${how}`);
+  return { name: engine.name, status: 'ok', detail: `${summary}. Limits on ${inForce.join('; ')}` };
+}
+
+function checkChoice(engines: Check[], chosen: string | undefined): Check {
+  const name = 'engine';
+  const usable = engines.filter(({ status }) => status === 'ok').map((engine) => engine.name);
+  if (!usable[0])
+    return { name, status: 'fail', detail: 'none can run a sandbox', fix: 'Mend any one of the engines below.' };
+  if (usable.some((one) => one === chosen)) return { name, status: 'ok', detail: `a launch here would use ${chosen}` };
+  return {
+    name,
+    status: 'fail',
+    detail: `a launch here needs ${chosen}, which cannot run a sandbox`,
+    fix: `Mend it as below, or set SANDY_ENGINE=${usable[0]}.`,
+  };
+}
+
+function checkTool(context: Context, name: string, loss: string): Check {
+  const path = findProgram(name, context.env.PATH);
+  if (path) return { name, status: 'ok', detail: path };
+  const command = installCommand(context, [name]);
+  return {
+    name,
+    status: 'warn',
+    detail: `missing, so ${loss}`,
+    fix: command ? `Run: ${command.shown}` : `Install ${name}.`,
+  };
+}
+
+async function checkPrograms(context: Context, plan: Plan, engine: string): Promise<Check[]> {
+  const name = 'programs';
+  const leftOut = await programsLeftOut(engine, context, plan);
+  if (!leftOut) return [];
+  if (leftOut.length === 0) return [{ name, status: 'ok', detail: 'all on your PATH run inside' }];
+  const lines = leftOut.map(({ reason, paths }) => `${reason}: ${paths.join(', ')}`);
+  const detail = ['those on your PATH run inside, but these paths are left out', ...lines].join('\n');
+  if (!leftOut.some(({ matters }) => matters)) return [{ name, status: 'ok', detail }];
+  return [{ name, status: 'warn', detail, fix: 'If a program needs one, --mount FOLDER shows its folder as it is.' }];
+}
+
+/** Plans a launch as any other, so that the doctor and a launch cannot disagree. */
+async function rehearse(context: Context, workspace: Workspace, agent?: string) {
+  let said = '';
+  const log = new Log((entry) => (said += formatEntry(entry)));
+  const request = { command: { kind: 'exec' as const, argv: [] }, agentArgs: [], newSession: false, daemon: false };
+  const settings = agent ? [{ name: 'SANDY_AGENT', text: agent, origin: '--doctor' }] : [];
+  const { plan } = await planLaunch(
+    { ...context, log },
+    { workspace, request, settings, rebuild: false, preview: true },
+  );
+  return { plan, warnings: said.split('[sandy] ').flatMap((line) => /^Warning: (.*)/s.exec(line)?.[1]?.trim() ?? []) };
+}
+
+async function checkConfig(workspace: Workspace, rehearsal: Promise<{ warnings: string[] }>): Promise<Check> {
+  const name = 'config';
+  try {
+    const { warnings } = await rehearsal;
+    if (warnings.length === 0) return { name, status: 'ok', detail: `a launch in ${workspace.path} can be planned` };
+    return { name, status: 'warn', detail: 'a launch here would warn', fix: warnings.join('\n') };
+  } catch (error) {
+    const fix = error instanceof SandyError ? error.fix : 'Make that file readable, or remove it.';
+    return { name, status: 'fail', detail: errorMessage(error), fix };
+  }
+}
+
+async function checkCredentials(context: Context, workspace: Workspace, agent: string): Promise<Check[]> {
+  // Where no plan can be made, the check of the config says why.
+  const rehearsal = await rehearse(context, workspace, agent).catch(() => undefined);
+  const signIn = rehearsal?.plan.signIns[agent];
+  if (!signIn) return [];
+  const name = `credentials:${agent}`;
+  return [
+    signIn.source
+      ? { name, status: 'ok', detail: signIn.source }
+      : { name, status: 'warn', detail: 'none', fix: signIn.hint },
+  ];
+}
+
+function checkDisk({ home }: Context): Check {
+  let folder = home;
+  while (!existsSync(folder)) folder = dirname(folder);
+  const { bavail, bsize } = statfsSync(folder);
+  const free = (bavail * bsize) / GIGABYTE;
+  const check = { name: 'disk', detail: `${free.toFixed(1)} GB free for ${home}` };
+  if (free >= 5) return { ...check, status: 'ok' };
+  return {
+    ...check,
+    status: free < 0.1 ? 'fail' : 'warn',
+    fix: 'Free some space; sandy --gc reclaims what sandy no longer needs.',
+  };
+}

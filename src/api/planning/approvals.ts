@@ -1,0 +1,174 @@
+// All that a launch asks the operator. With nobody to ask, the answer is no.
+
+import { type Approval, autoApproves, isApproved, saveApproval } from '../../config/approvals.ts';
+import { buildApproval, dockerfileState } from '../../config/build-approval.ts';
+import type { Setting } from '../../config/file.ts';
+import { isKeyName, KEYS } from '../../config/keys.ts';
+import type { Sources } from '../../config/load.ts';
+import type { Context } from '../../host/context.ts';
+import { projectImageName } from '../../images/project-files.ts';
+import type { ImagePlan } from '../../images/types.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { sha256 } from '../../shared/hash.ts';
+import { isWithin } from '../../shared/paths.ts';
+import { printable, shellWord, withoutPasswords } from '../../shared/text.ts';
+import { sandboxDir } from '../../store/layout.ts';
+import type { Workspace } from '../../workspace/identity.ts';
+import { type Access, approvedLinks, type EscapingLink, linkLine, saveLinks } from '../../workspace/symlinks.ts';
+
+export interface Asking {
+  /** Absent when no person is there. */
+  ask?: (question: string) => Promise<boolean>;
+  /** Like `ask`, with read-only as a third answer. `undefined` is no. */
+  askAccess?: (question: string) => Promise<Access | undefined>;
+  /** No sandbox will start, so what a launch would refuse is only a warning. */
+  preview?: boolean;
+}
+
+const HOW_TO_APPROVE = 'To approve, run sandy here once in a terminal, without -p.';
+
+export class Approver {
+  private readonly context: Context;
+  private readonly workspace: Workspace;
+  private readonly asking: Asking;
+
+  constructor(context: Context, workspace: Workspace, asking: Asking) {
+    this.context = context;
+    this.workspace = workspace;
+    this.asking = asking;
+  }
+
+  /** Whether the workspace's loosening settings apply. */
+  async toSettings({ approvals, gated, pending }: Sources): Promise<boolean> {
+    if (pending.length === 0 || autoApproves(this.context)) return true;
+    const heading = "This workspace's settings would loosen its sandbox. Whoever wrote the repository chose them:";
+    if (await this.askFor(approvals, [heading, ...gated.map(shown)], 'Apply them in this workspace?')) return true;
+    const names = [...new Set(pending.map(({ name }) => name))].join(', ');
+    this.context.log.warn(
+      `These settings of the workspace need approval, and are ignored: ${names}. ${HOW_TO_APPROVE}`,
+    );
+    return false;
+  }
+
+  /** Throws unless the folder may be a workspace. */
+  async toWorkspace(): Promise<void> {
+    const { path } = this.workspace;
+    const { home, userHome } = this.context;
+    if (isWithin(home, path)) {
+      throw new SandyError(
+        'unsafe_path',
+        `${path} lies in SANDY_HOME, which no sandbox may see.`,
+        'Run sandy in your project.',
+      );
+    }
+    if (!isWithin(path, userHome) || autoApproves(this.context)) return;
+    const risk = `The workspace ${path} holds your whole home folder, with its keys and logins.`;
+    const approval: Approval = { kind: 'workspace', workspace: path, hash: sha256(path), names: [] };
+    if (await this.obtain(approval, [risk], 'Let the agent read and change all of it?')) return;
+    this.refuse(risk, `Run sandy in your project. ${HOW_TO_APPROVE}`);
+  }
+
+  /** For git folders that the workspace names, and that do not name it in turn. */
+  async toGitFolders(folders: string[]): Promise<boolean> {
+    const { path } = this.workspace;
+    const approval: Approval = { kind: 'gitdir', workspace: path, hash: sha256(folders.join('\0')), names: [] };
+    const what = `.git leads to ${folders.map(printable).join(' and ')}, which does not point back at this workspace.`;
+    if (await this.obtain(approval, [what], 'Let the agent read and change that repository?')) return true;
+    this.context.log.warn(`${what} It is not mounted, so git will not work inside. ${HOW_TO_APPROVE}`);
+    return false;
+  }
+
+  /** The workspace's own image, if it has a Dockerfile that may be built. */
+  async toDockerfile(): Promise<ImagePlan['project']> {
+    const { path, name } = this.workspace;
+    const state = dockerfileState(path);
+    if (state === 'absent') return undefined;
+    if (state === 'irregular') {
+      this.context.log.warn('.sandy/Dockerfile is reached through a link or is no regular file, so it is not built.');
+      return undefined;
+    }
+    const { approval, files } = buildApproval(path);
+    const dockerfile = String(files.get('Dockerfile')).trimEnd().split(/\r?\n/);
+    const lines = [
+      'This workspace has a Dockerfile. Its commands would run as root on your engine, with no limit on the network:',
+      ...dockerfile.map((line) => `| ${line}`),
+      `Its build context: ${[...files.keys()].map(printable).join(', ')}`,
+    ];
+    if (autoApproves(this.context) || (await this.obtain(approval, lines, 'Build it?'))) {
+      return { name: projectImageName(name), workspace: path, hash: approval.hash };
+    }
+    this.context.log.warn(`.sandy/Dockerfile is not approved, so the sandbox goes without it. ${HOW_TO_APPROVE}`);
+    return undefined;
+  }
+
+  /** The links whose targets may be mounted. Only those that are new are asked about. */
+  async toLinks(links: EscapingLink[]): Promise<(EscapingLink & { access: Access })[]> {
+    const folder = sandboxDir(this.context.home, this.workspace.name);
+    const before = approvedLinks(folder);
+    const lines = links.map(linkLine);
+    const approved = new Map([...before].filter(([line]) => lines.includes(line)));
+    const fresh = lines.filter((line) => !approved.has(line));
+    const list = fresh.map((line) => `\n  ${printable(line)}`).join('');
+    const { askAccess, preview } = this.asking;
+    if (fresh.length > 0 && askAccess && !preview) {
+      this.context.log.info(`These symlinks lead out of the workspace:${list}`);
+      const access = await askAccess('Let the agent read and change what they point at?');
+      if (access) for (const line of fresh) approved.set(line, access);
+    }
+    if (lines.some((line) => !approved.has(line))) {
+      const ways = `Remove them, or add their targets with --mount. ${HOW_TO_APPROVE}`;
+      this.refuse(`These symlinks lead out of the workspace, and are not approved:${list}`, ways);
+    }
+    if (!preview && (fresh.length > 0 || approved.size !== before.size)) saveLinks(folder, approved);
+    return links.flatMap((link) => {
+      const access = approved.get(linkLine(link));
+      return access ? [{ ...link, access }] : [];
+    });
+  }
+
+  /** The answer is kept, also when it is no. */
+  async toRepository(workTree: string): Promise<Access | undefined> {
+    const { home, log } = this.context;
+    const { askAccess, preview } = this.asking;
+    const approvalOf = (answer: Access | 'none'): Approval => ({
+      kind: 'repository',
+      workspace: this.workspace.path,
+      hash: sha256(`${answer}\0${workTree}`),
+      names: [answer],
+    });
+    const what = `The workspace is a subfolder of the repository ${printable(workTree)}`;
+    let answer = (['write', 'read', 'none'] as const).find((it) => isApproved(home, approvalOf(it)));
+    if (!answer && askAccess && !preview) {
+      log.info(`${what}. Git needs all of it: to read it for the history, and to change it for commits.`);
+      answer = (await askAccess('Let the agent read and change the whole repository?')) ?? 'none';
+      saveApproval(home, approvalOf(answer));
+    }
+    if (answer === 'write' || answer === 'read') return answer;
+    const flag = `--mount ${shellWord(printable(workTree))}`;
+    log.warn(`${what}, so git will not work inside. Add ${flag} for its history, or ${flag}:rw to commit too.`);
+    return undefined;
+  }
+
+  private async obtain(approval: Approval, lines: string[], question: string): Promise<boolean> {
+    return isApproved(this.context.home, approval) || this.askFor([approval], lines, question);
+  }
+
+  private async askFor(approvals: Approval[], lines: string[], question: string): Promise<boolean> {
+    const { home, log } = this.context;
+    if (!this.asking.ask) return false;
+    log.info(lines.join('\n  '));
+    const agreed = await this.asking.ask(question);
+    if (agreed) for (const approval of approvals) saveApproval(home, approval);
+    return agreed;
+  }
+
+  private refuse(cause: string, fix: string): void {
+    if (!this.asking.preview) throw new SandyError('approval_required', cause, fix);
+    this.context.log.warn(`${cause}\n${fix}`);
+  }
+}
+
+function shown({ name, text }: Setting): string {
+  const isSecret = isKeyName(name) && KEYS[name].type.name === 'secret';
+  return `${name}=${isSecret ? `******** (${text.length} characters)` : printable(withoutPasswords(text))}`;
+}

@@ -1,0 +1,94 @@
+import { existsSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { allEngines } from '../../engines/index.ts';
+import type { Garbage } from '../../engines/types.ts';
+import type { Context } from '../../host/context.ts';
+import { identify } from '../../host/process-identity.ts';
+import type { SandyError } from '../../shared/errors.ts';
+import { namesIn, removeTree } from '../../shared/files.ts';
+import { GUEST_HASH } from '../../shared/release.ts';
+import { cacheDir, lockDir, runDir, runsDir, sandboxesDir } from '../../store/layout.ts';
+import { lockHolder, tryLock } from '../../store/lock.ts';
+import { makeRoom } from '../../store/reserve.ts';
+import { clearLeftovers, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
+import { readRunRecord } from '../../supervisor/run-record.ts';
+import { lastImage, survey } from './survey.ts';
+
+/** What can go, in the order of removal, and the engines that should have answered and did not. */
+export async function collectGarbage(context: Context): Promise<{ garbage: Garbage[]; down: SandyError[] }> {
+  const { home } = context;
+  const sandboxes = survey(home);
+  const owned = [
+    ...new Set([
+      ...namesIn(runsDir(home)),
+      ...namesIn(sandboxesDir(home)).flatMap((name) => /^\.(.+)\.lock$/.exec(name)?.[1] ?? []),
+    ]),
+  ];
+  const live = new Set<string>();
+  for (const name of owned) if (await isLive(context, name)) live.add(name);
+  const needs = {
+    live,
+    sandboxes: sandboxes.map(({ name }) => name),
+    images: sandboxes.flatMap((sandbox) => lastImage(sandbox) ?? []),
+  };
+  const engines = await Promise.all(
+    allEngines(context).map(async (engine) => {
+      const failure = await engine.probe();
+      return {
+        failure,
+        isUsed: sandboxes.some((sandbox) => sandbox.engine === engine.name),
+        garbage: failure ? [] : await engine.garbage(needs),
+      };
+    }),
+  );
+  const noneAnswers = engines.every(({ failure }) => failure);
+  return {
+    garbage: [
+      ...engines.flatMap(({ garbage }) => garbage),
+      ...owned.filter((name) => !live.has(name)).map((name) => crashedRun(context, name)),
+      ...[...oldGuests(home, live), ...abandonedDrafts(home, needs.sandboxes)].map(file),
+    ],
+    down: engines.flatMap(({ failure, isUsed }) => (failure && (isUsed || noneAnswers) ? [failure] : [])),
+  };
+}
+
+/** In doubt a sandbox counts as live: its lock names nobody, or its engine cannot be asked. */
+async function isLive(context: Context, name: string): Promise<boolean> {
+  const holder = lockHolder(lockDir(context.home, name));
+  if (holder?.alive || (holder?.alive === undefined && holder?.pid)) return true;
+  const record = readRunRecord(context.home, name);
+  return record?.plan.daemon === true && outlivesSupervisor(context, record).catch(() => true);
+}
+
+function crashedRun(context: Context, name: string): Garbage {
+  const remove = async (): Promise<boolean> => {
+    makeRoom(context.home);
+    const lock = await tryLock(lockDir(context.home, name));
+    if (!('release' in lock)) return false;
+    await clearLeftovers(context, name).finally(() => lock.release());
+    return !existsSync(runDir(context.home, name));
+  };
+  return { kind: 'leftover', name: `the lock and run files of ${name}`, remove };
+}
+
+function oldGuests(home: string, live: Set<string>): string[] {
+  const mounts = [...live].flatMap((name) => readRunRecord(home, name)?.plan.mounts ?? []);
+  const inUse = [GUEST_HASH, ...mounts.flatMap((mount) => (mount.kind === 'bind' ? [basename(mount.source)] : []))];
+  const unused = namesIn(join(home, 'guest')).filter((name) => /^[0-9a-f]{16}$/.test(name) && !inUse.includes(name));
+  return unused.map((name) => join(home, 'guest', name));
+}
+
+/** A file that is being replaced is named for its writer's pid. */
+function abandonedDrafts(home: string, sandboxes: string[]): string[] {
+  const folders = [cacheDir(home), join(home, 'guest'), ...sandboxes.map((name) => join(sandboxesDir(home), name))];
+  return folders.flatMap((folder) =>
+    namesIn(folder).flatMap((name) => {
+      const writer = /\.(\d+)(?:\.new|-\w+\.tmp)$/.exec(name)?.[1];
+      return writer && !identify(Number(writer)) ? [join(folder, name)] : [];
+    }),
+  );
+}
+
+function file(path: string): Garbage {
+  return { kind: 'leftover', name: path, remove: async () => removeTree(path) ?? true };
+}

@@ -1,0 +1,82 @@
+// What the disk says of each sandbox. Nothing here writes, or asks an engine.
+import { existsSync, statSync } from 'node:fs';
+import { LAST_IMAGE, recordedEngine } from '../../engines/index.ts';
+import { pendingHandoffs } from '../../handoff/pending.ts';
+import type { ImagePlan } from '../../images/types.ts';
+import { namesIn, readRecord } from '../../shared/files.ts';
+import { parseObject } from '../../shared/json.ts';
+import { within } from '../../shared/waiting.ts';
+import { lockDir, runsDir, sandboxesDir } from '../../store/layout.ts';
+import { type Holder, lockHolder } from '../../store/lock.ts';
+import { CREATED_VERSION, LAST_VERSION, recordedWorkspace, sandboxIds } from '../../store/sandbox-records.ts';
+import { callSupervisor } from '../../supervisor/control/socket.ts';
+import type { Description } from '../../supervisor/pane-reports.ts';
+import { type RunRecord, readRunRecord } from '../../supervisor/run-record.ts';
+
+export interface Surveyed {
+  name: string;
+  path: string;
+  workspace: string | undefined;
+  engine: string | undefined;
+  /** `unsupervised`: its supervisor was killed, and its agents may still run. `bash`: the bash sandy has it. */
+  state: 'stopped' | 'foreground' | 'background' | 'unsupervised' | 'bash';
+  created: Stamp | undefined;
+  lastUsed: Stamp | undefined;
+  holder: Holder | undefined;
+  record: RunRecord | undefined;
+  handoffMarker: boolean;
+  pendingHandoffs: number;
+}
+
+interface Stamp {
+  version: string;
+  at: Date;
+}
+
+export function survey(home: string): Surveyed[] {
+  // Two listings save two failed look-ups for each of what may be thousands of sandboxes.
+  const top = sandboxesDir(home);
+  const [entries, runs] = [top, runsDir(home)].map((folder) => new Set(namesIn(folder)));
+  return sandboxIds(home).map((name) => {
+    const path = `${top}/${name}`;
+    const holder = entries?.has(`.${name}.lock`) ? lockHolder(lockDir(home, name)) : undefined;
+    const record = runs?.has(name) ? readRunRecord(home, name) : undefined;
+    return {
+      name,
+      path,
+      workspace: recordedWorkspace(path),
+      engine: recordedEngine(path),
+      state: stateOf(holder, record),
+      created: stamp(`${path}/${CREATED_VERSION}`),
+      lastUsed: stamp(`${path}/${LAST_VERSION}`),
+      holder,
+      record,
+      handoffMarker: existsSync(`${path}/.handoff-enabled`),
+      pendingHandoffs: existsSync(`${path}/mailbox`) ? pendingHandoffs(home, name) : 0,
+    };
+  });
+}
+
+export function lastImage({ path }: Surveyed): ImagePlan | undefined {
+  const { format, image } = parseObject(readRecord(`${path}/${LAST_IMAGE}`)) ?? {};
+  return format === 1 ? (image as ImagePlan) : undefined;
+}
+
+/** What a live sandbox says of its panes. A listing does not wait long for it. */
+export async function askPanes(home: string, name: string): Promise<Description | undefined> {
+  const description = (await within(3000, callSupervisor(home, name, 'describe')))?.description as
+    | Description
+    | undefined;
+  return description?.open ? description : undefined;
+}
+
+function stateOf(holder: Holder | undefined, record: RunRecord | undefined): Surveyed['state'] {
+  if (!holder?.alive) return record?.hasPanes ? 'unsupervised' : 'stopped';
+  if (!holder.link) return 'bash';
+  return record?.plan.daemon ? 'background' : 'foreground';
+}
+
+function stamp(path: string): Stamp | undefined {
+  const at = statSync(path, { throwIfNoEntry: false })?.mtime;
+  return at && { version: readRecord(path)?.trim() ?? '', at };
+}

@@ -1,0 +1,117 @@
+import { hostname } from 'node:os';
+import { PeerError, usageError } from '../../agents/delivery/failure.ts';
+import type { Call, Outcome } from '../../handoff/peer/call.ts';
+import { helpFor } from '../../handoff/peer/help.ts';
+import {
+  FOR_ALL,
+  FOR_LIST,
+  FOR_TARGET,
+  type OptionName,
+  type Options,
+  parseOptions,
+} from '../../handoff/peer/options.ts';
+import { catchSignals } from '../../host/interruption.ts';
+import { errorMessage, Interrupted, SandyError } from '../../shared/errors.ts';
+import { FULL_VERSION } from '../../shared/release.ts';
+import { printableLines } from '../../shared/text.ts';
+import { dropSandboxedFolders } from '../../workspace/search-path.ts';
+import { processContext } from '../context.ts';
+
+interface Command {
+  options: OptionName[];
+  /** One that prints for itself gives only its status. */
+  load(): Promise<(call: Call) => Outcome | Promise<Outcome | number>>;
+}
+
+const MESSAGE: OptionName[] = [...FOR_TARGET, 'message', 'message-file'];
+const EVIDENCE: OptionName[] = ['correlation-id', 'request-ack', 'observe-delivery', 'wait-for', 'wait-timeout'];
+const upkeep = (name: 'init' | 'quarantine' | 'compact' | 'archive'): Command => ({
+  options: [],
+  load: async () => (await import('../../handoff/peer/commands/upkeep.ts'))[name],
+});
+
+// biome-ignore format: one command a line reads as a table
+const COMMANDS: Record<string, Command> = {
+  list: { options: FOR_LIST, load: async () => (await import('../../handoff/peer/commands/list.ts')).list },
+  send: { options: [...MESSAGE, ...EVIDENCE, 'dry-run', 'reply-to', 'no-reply-to', 'no-from'], load: async () => (await import('../../handoff/peer/commands/send.ts')).send },
+  ack: { options: ['receipt'], load: async () => (await import('../../handoff/peer/commands/receipts.ts')).ack },
+  'handoff prepare': { options: MESSAGE, load: async () => (await import('../../handoff/peer/commands/prepare.ts')).prepare },
+  'handoff status': { options: ['correlation-id'], load: async () => (await import('../../handoff/peer/commands/status.ts')).status },
+  'handoff list': { options: [], load: async () => (await import('../../handoff/peer/commands/status.ts')).listIntents },
+  'handoff wait': { options: ['correlation-id', 'wait-for', 'wait-timeout', 'ssh-opt', 'ssh-identity', 'require-ssh-host-key'], load: async () => (await import('../../handoff/peer/commands/wait.ts')).wait },
+  'handoff watch': { options: ['correlation-id', 'watch-timeout', 'interval-ms'], load: async () => (await import('../../handoff/peer/commands/watch.ts')).watch },
+  'handoff confirm': { options: ['receipt'], load: async () => (await import('../../handoff/peer/commands/receipts.ts')).confirmReply },
+  'handoff init': upkeep('init'),
+  'handoff quarantine': upkeep('quarantine'),
+  'handoff compact': upkeep('compact'),
+  'handoff archive': upkeep('archive'),
+};
+
+async function main(args: string[]): Promise<number> {
+  const context = processContext();
+  dropSandboxedFolders(context);
+  const signal = catchSignals(['SIGINT', 'SIGTERM']);
+  if (args[0] === '--answer-request')
+    return print(
+      `${JSON.stringify(await (await import('../../handoff/peer/remote.ts')).answerRequest(context, signal))}\n`,
+      0,
+    );
+  let envelope = { json: args.includes('--json'), host: hostname(), command: args[0] ?? '' };
+  const render = ({ status = 0, json, text }: Outcome): string => {
+    const { host, command } = envelope;
+    const whole = {
+      schemaVersion: 1,
+      ok: status === 0,
+      host,
+      command,
+      ...json,
+      ...(status !== 0 && { retryAllowed: false }),
+    };
+    return `${printableLines(envelope.json ? JSON.stringify(whole) : text)}\n`;
+  };
+  try {
+    const options = parseOptions(args);
+    const words = options.operands.splice(0, options.operands[0] === 'handoff' ? 2 : 1);
+    if (options.help) return await print(helpFor(words.join(' ')), 0);
+    if (options.version) return await print(`sandy-peer ${FULL_VERSION}\n`, 0);
+    envelope = {
+      json: options.json || options['output-format'] === 'json',
+      host: options.host?.[0] ?? envelope.host,
+      command: words[0] ?? '',
+    };
+    const run = await commandFor(words.join(' '), options).load();
+    const outcome = await run({ context, options, signal, render });
+    return typeof outcome === 'number' ? outcome : await print(render(outcome), outcome.status ?? 0);
+  } catch (error) {
+    const { fix, exitCode } = error instanceof SandyError ? error : { fix: '', exitCode: 1 };
+    const reason = error instanceof Interrupted ? 'stopped_by_operator' : 'operation_failed';
+    const json = {
+      error: `${errorMessage(error)} ${fix}`.trim(),
+      ...(error instanceof PeerError ? { reason: error.reason, ...error.details } : { reason }),
+    };
+    if (envelope.json) return print(render({ status: exitCode, json, text: '' }), exitCode);
+    context.log.error(errorMessage(error), fix);
+    return exitCode;
+  }
+}
+
+function commandFor(name: string, options: Options): Command {
+  const command = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
+  if (Object.hasOwn(COMMANDS, `handoff ${name}`) && !command)
+    throw usageError(`There is no command "${name}". Did you mean sandy-peer handoff ${name}?`);
+  if (!command) throw usageError(name ? `There is no command "${name}".` : 'No command was given.');
+  const stray = Object.keys(options).find((option) => ![...FOR_ALL, ...command.options, 'operands'].includes(option));
+  if (stray) throw usageError(`${name} does not take --${stray}.`);
+  if (options.operands.length > 0 && !command.options.includes('message'))
+    throw usageError(`${name} takes no further words.`);
+  if (!['text', 'json'].includes(options['output-format'] ?? 'text'))
+    throw usageError('--output-format takes text or json.');
+  return command;
+}
+
+function print(text: string, status: number): Promise<number> {
+  return new Promise((resolve) => process.stdout.write(text, () => resolve(status)));
+}
+
+process.stdout.on('error', () => undefined);
+void main(process.argv.slice(2)).then((status) => process.exit(status));

@@ -1,0 +1,143 @@
+import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { reset } from '../link/splice.ts';
+import { brokerRequest } from './broker.ts';
+import { explain, failureHeaders, failureResponse, Refusal } from './failure.ts';
+import { Forwarder, type Outbound, relayResponse, relayUpgrade } from './forward.ts';
+import { GitHubBroker } from './github/broker.ts';
+import type { Gateway } from './index.ts';
+import { parseTarget, splitPort, type Target } from './target.ts';
+import type { Attempt } from './traffic.ts';
+import { endWith, tunnel } from './tunnel.ts';
+
+/** Where a connection came in: the proxy port, gh's socket, or port 80 of one allowed site. */
+export type Entrance = { kind: 'proxy' } | { kind: 'gh' } | { kind: 'site'; target: Target };
+
+const MAX_PIPELINED = 16;
+
+/** Serves all plain HTTP from the sandbox, judging each request by itself. */
+export class HttpProxy {
+  private readonly gateway: Gateway;
+  private readonly server: Server;
+  private readonly forwarder: Forwarder;
+  private readonly github: GitHubBroker;
+  private readonly connections = new WeakMap<Duplex, { entrance: Entrance; requests: number }>();
+
+  constructor(gateway: Gateway) {
+    this.gateway = gateway;
+    this.forwarder = new Forwarder(gateway);
+    this.github = new GitHubBroker(gateway.options.plan.github, gateway.options.env);
+    // A model may think for many minutes, so nothing here times out.
+    this.server = createServer({ requestTimeout: 0, keepAliveTimeout: 0, maxHeaderSize: 32 << 10 })
+      .on('request', (request, response) => this.queue(request, response))
+      .on('upgrade', (request, client, early) => void this.upgrade(request, withEarlyBytes(client, early)))
+      .on('connect', (request, client, early) => void this.connect(request, withEarlyBytes(client, early)));
+    // A client that has finished sending still gets its answer.
+    Object.assign(this.server, { httpAllowHalfOpen: true });
+  }
+
+  serve(client: Duplex, entrance: Entrance): void {
+    if (client.destroyed) return;
+    this.connections.set(client, { entrance, requests: 0 });
+    this.server.emit('connection', withWholeWrites(client));
+    client.resume();
+  }
+
+  /** Pipelined requests wait their turn, so one connection never holds more than one upstream. */
+  private queue(request: IncomingMessage, response: ServerResponse): void {
+    const connection = this.connections.get(request.socket);
+    if (!connection || ++connection.requests > MAX_PIPELINED) {
+      reset(request.socket);
+      return;
+    }
+    response.once('close', () => connection.requests--);
+    if (response.socket) void this.answer(request, response);
+    else response.once('socket', () => void this.answer(request, response));
+  }
+
+  private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    await this.pass(
+      request,
+      async (outbound) => relayResponse(await this.forwarder.send(outbound, request, false), request, response),
+      (error, what) => {
+        const failure = explain(error, what);
+        if (response.headersSent) reset(request.socket);
+        // Without a phrase of ours, Node would use the one of the server's that it has just refused.
+        else
+          response.writeHead(failure.status, STATUS_CODES[failure.status], failureHeaders(failure)).end(failure.text);
+      },
+    );
+  }
+
+  private async upgrade(request: IncomingMessage, client: Duplex): Promise<void> {
+    await this.pass(
+      request,
+      async (outbound) => relayUpgrade(await this.forwarder.send(outbound, request, true), client),
+      (error, what) => endWith(client, failureResponse(error, what)),
+    );
+  }
+
+  private async connect({ url = '' }: IncomingMessage, client: Duplex): Promise<void> {
+    if (this.connections.get(client)?.entrance.kind !== 'proxy') {
+      return endWith(client, failureResponse(new Refusal('only the proxy port takes it'), 'CONNECT'));
+    }
+    const target = parseTarget(url);
+    const asked = { host: target?.host.text ?? splitPort(url)[0], port: target?.port ?? 0, viaConnect: true };
+    return tunnel(this.gateway, client, target, asked);
+  }
+
+  private async pass(
+    request: IncomingMessage,
+    relay: (outbound: Outbound) => Promise<void>,
+    fail: (error: unknown, what: string) => void,
+  ): Promise<void> {
+    let asked: Attempt = { host: splitPort(request.headers.host ?? '')[0], port: 80 };
+    try {
+      const wanted = this.destination(request);
+      asked = { host: wanted.target.host.text, port: wanted.target.port };
+      await relay(await this.github.lend(wanted, request));
+    } catch (error) {
+      if (request.socket.destroyed) return;
+      this.gateway.traffic.failed(asked, error);
+      try {
+        fail(error, `${asked.host}:${asked.port}`);
+      } catch {
+        // Nothing awaits this request, so a throw would end the supervisor.
+        reset(request.socket);
+      }
+    }
+  }
+
+  private destination(request: IncomingMessage): Outbound {
+    const { entrance } = this.connections.get(request.socket) as { entrance: Entrance };
+    const { url = '', headers } = request;
+    const [, authority, rest] = /^http:\/\/([^/?#]*)(.*)$/is.exec(url) ?? [];
+    if (entrance.kind === 'proxy' && authority === undefined) return brokerRequest(this.gateway.options, url);
+    const path = rest?.replace(/^(?!\/)/, '/') ?? url;
+    const tls = entrance.kind === 'gh';
+    const target = parseTarget(authority ?? headers.host ?? '', tls ? 443 : 80);
+    if (!target || !path.startsWith('/')) throw new Refusal('the request names no valid host and path');
+    if (entrance.kind !== 'site') return { target, tls, path, mayUseGitHub: true };
+    if (target.host.text === entrance.target.host.text) return { target: entrance.target, tls, path };
+    throw new Refusal(`the HTTP Host is not ${entrance.target.host.text}, which this connection was opened to`);
+  }
+}
+
+/**
+ * Node's HTTP server ends a batch of writes with an empty one. On an HTTP/2 stream, that frees the batch before it is
+ * sent, and the peer gets whatever the memory then holds (seen on Node 20 and 24). One joined write is safe.
+ */
+function withWholeWrites(client: Duplex): Duplex {
+  client._writev = (writes, done) => {
+    const chunks = writes.map(({ chunk, encoding }) =>
+      typeof chunk === 'string' ? Buffer.from(chunk, encoding) : chunk,
+    );
+    client._write(Buffer.concat(chunks), 'buffer' as BufferEncoding, done);
+  };
+  return client;
+}
+
+function withEarlyBytes(client: Duplex, early: Buffer): Duplex {
+  if (early.length > 0) client.unshift(early);
+  return client;
+}

@@ -1,0 +1,39 @@
+import { ledgerFolder } from '../store/handoff-layout.ts';
+import { ensureIndexes } from './indexes.ts';
+import { type Clock, systemClock } from './ledger/clock.ts';
+import type { Mail } from './ledger/events.ts';
+import type { Intent } from './ledger/intent.ts';
+import { Ledger } from './ledger/ledger.ts';
+
+/** What every step of the pipeline works with. Supervisors and operator commands each open their own. */
+export interface HandoffContext {
+  sandyHome: string;
+  ledger: Ledger;
+  clock: Clock;
+  /** Who is acting, for the manifest's `delivered_by`. */
+  actor: string;
+  /** Told of a failure that must not stop the other mail. */
+  report: (error: unknown) => void;
+}
+
+export type HandoffOptions = Pick<HandoffContext, 'sandyHome' | 'actor' | 'report'> & { clock?: Clock };
+
+/** An intent that is mail between sandboxes. */
+export type MailIntent = Intent & { mail: Mail };
+
+/** `undefined` until some launch has started the ledger. */
+export function openHandoffs({ clock = systemClock(), ...options }: HandoffOptions): HandoffContext | undefined {
+  const ledger = Ledger.open(ledgerFolder(options.sandyHome), clock);
+  if (ledger === undefined) return undefined;
+  const office = { ...options, ledger, clock };
+  ensureIndexes(office);
+  return office;
+}
+
+/** Like `openHandoffs`, but starts the ledger if there is none. */
+export function startHandoffs({ clock = systemClock(), ...options }: HandoffOptions): HandoffContext {
+  Ledger.create(ledgerFolder(options.sandyHome), clock);
+  const office = openHandoffs({ ...options, clock });
+  if (office === undefined) throw new Error('the ledger vanished as it was started');
+  return office;
+}

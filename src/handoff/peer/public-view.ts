@@ -1,0 +1,125 @@
+import type { JsonObject } from '../../shared/json.ts';
+import { table } from '../../shared/table.ts';
+import type { Stamp } from '../ledger/clock.ts';
+import type { Intent } from '../ledger/intent.ts';
+import type { Outcome } from './call.ts';
+import {
+  acknowledgedAt,
+  generationOf,
+  isInTime,
+  mayStillBeAcknowledged,
+  phaseOf,
+  resultOf,
+  submissionOf,
+  takesReceipts,
+} from './history.ts';
+
+export type PublicHandoff = ReturnType<typeof publicHandoff>;
+
+/** The `handoff` object. Programs check it strictly, so it never gains a key. */
+export function publicHandoff(intent: Intent, now: Stamp) {
+  const submission = submissionOf(intent, now);
+  const ack = ackOf(intent, now);
+  const wait = waitOf(intent, now);
+  const wasAttempted = submission === 'submitted' || submission === 'unknown';
+  const timedOut = wasAttempted && wait.status === 'timed_out_unknown';
+  const mayWait = wasAttempted && wait.status !== 'failed' && mayStillBeAcknowledged(intent, now);
+  return {
+    schemaVersion: 1,
+    correlationId: intent.id,
+    ledgerEpoch: intent.epoch,
+    state:
+      ack.status === 'acknowledged'
+        ? ack.status
+        : timedOut
+          ? wait.status
+          : submission === 'not_attempted'
+            ? 'validated'
+            : submission,
+    submission: { status: submission },
+    // No route shows a body entering a model's input.
+    observation: { status: intent.requested?.observation ? 'unsupported' : 'not_requested', injectionObserved: false },
+    ack,
+    wait,
+    targetGeneration: generationOf(intent),
+    decisionOwner: 'sender_operator',
+    retry: { allowed: false, reason: 'receiver_dedup_unavailable' },
+    nextActions: [
+      ...(mayWait ? ['keep_waiting'] : []),
+      ...(wasAttempted ? ['reconcile'] : []),
+      ...(wait.status === 'pending' ? ['stop_waiting'] : []),
+    ],
+  };
+}
+
+/** An intent for programs and for people. Mail for a sandbox also has its four facts, beside the `handoff`. */
+export function report(intent: Intent, now: Stamp): Outcome & { json: { handoff: PublicHandoff } } {
+  const handoff = publicHandoff(intent, now);
+  const { ack, wait } = handoff;
+  const sandbox = intent.mail && {
+    stored: intent.stored !== undefined,
+    notified: intent.attempted?.outcome === 'submitted',
+    acknowledged: intent.acknowledged !== undefined,
+    answered: intent.answered !== undefined,
+  };
+  const facts = Object.entries(sandbox ?? {}).map(([fact, holds]) => (holds ? fact : `not ${fact}`));
+  const text = table([
+    ['id:', intent.id],
+    ['state:', `${handoff.state} (history: ${phaseOf(intent, now)})`],
+    ['submission:', handoff.submission.status],
+    ['observation:', handoff.observation.status],
+    ['receipt:', 'assurance' in ack ? `${ack.status}, by ${ack.assurance}${ack.late ? ', late' : ''}` : ack.status],
+    [
+      'latest wait:',
+      'operationId' in wait ? `for ${wait.for}: ${wait.status}${wait.reason ? ` (${wait.reason})` : ''}` : 'none',
+    ],
+    ...(sandbox ? [['in the sandbox:', facts.join(', ')]] : []),
+    ['next:', `${handoff.nextActions.join(', ') || 'nothing'}; it is never sent again`],
+  ]).join('\n');
+  return { json: { ...knownFacts(intent, now), handoff, ...(sandbox && { sandbox }) }, text };
+}
+
+/** What the send said of its target and its attempt. An unknown outcome has no `submitted`. */
+function knownFacts(intent: Intent, now: Stamp): JsonObject {
+  const { shown, route, target } = intent.binding;
+  const submission = submissionOf(intent, now);
+  return {
+    // An intent from the first release has no `shown`.
+    target: shown ?? { agent: route === 'sandbox' ? 'sandy' : route, id: target },
+    ...(submission !== 'unknown' && { submitted: submission === 'submitted' }),
+    ...(submission === 'not_attempted' && { status: 'validated' }),
+    ...(submission === 'submitted' && { status: 'posted', ...intent.attempted?.shown }),
+  };
+}
+
+function ackOf(
+  intent: Intent,
+  now: Stamp,
+): { status: string } | { status: string; assurance: string; receivedAtUtcMs: number; late: boolean } {
+  const at = acknowledgedAt(intent, now);
+  const [first] = intent.waits;
+  if (at) {
+    const late = first !== undefined && (first.end?.status === 'timed_out_unknown' || !isInTime(first, at));
+    return { status: 'acknowledged', assurance: intent.acknowledged?.assurance ?? '', receivedAtUtcMs: at.utcMs, late };
+  }
+  if (!(intent.requested?.ack ?? (intent.mail && phaseOf(intent, now) !== 'prepared')))
+    return { status: 'not_requested' };
+  // No receipt can come for what was refused.
+  return { status: takesReceipts(intent) && submissionOf(intent, now) !== 'refused' ? 'pending' : 'unsupported' };
+}
+
+function waitOf(
+  intent: Intent,
+  now: Stamp,
+):
+  | { for: string; status: string }
+  | { for: string; status: string; reason?: string; operationId: string; deadlineAtUtcMs: number } {
+  const wait = phaseOf(intent, now) === 'tombstone' ? undefined : intent.waits.at(-1);
+  if (!wait) return { for: 'none', status: 'not_requested' };
+  return {
+    for: wait.for,
+    ...resultOf(intent, wait, now),
+    operationId: wait.operationId,
+    deadlineAtUtcMs: wait.at.utcMs + wait.forMs,
+  };
+}

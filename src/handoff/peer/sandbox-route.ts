@@ -1,0 +1,119 @@
+// A sandbox's inbox. The operator's message is mail like any other, approved from the start.
+
+import { noSuchTarget, tooLarge } from '../../agents/delivery/failure.ts';
+import { isSameTarget, type Route, STALE, type Target } from '../../agents/delivery/types.ts';
+import { type Context, physicalPath } from '../../host/context.ts';
+import { errorMessage } from '../../shared/errors.ts';
+import { readText } from '../../shared/files.ts';
+import { sha256 } from '../../shared/hash.ts';
+import { parseObject } from '../../shared/json.ts';
+import { expandTilde } from '../../shared/paths.ts';
+import { FULL_VERSION } from '../../shared/release.ts';
+import { publishedIn } from '../../store/durable.ts';
+import { consentFile } from '../../store/handoff-layout.ts';
+import { identifySandbox } from '../../store/identity.ts';
+import { sandboxesDir } from '../../store/layout.ts';
+import { objectionTo, readPresence } from '../consent.ts';
+import { type HandoffContext, openHandoffs } from '../context.ts';
+import { formatLetter } from '../format/letter.ts';
+import { MAX_LETTER_BYTES, OPERATOR } from '../format/names.ts';
+import type { Mail } from '../ledger/events.ts';
+import type { Intent } from '../ledger/intent.ts';
+import { advance, whileUnsettled } from '../settle.ts';
+import { Journal } from './journal.ts';
+import { requireUnspent } from './steps.ts';
+
+const HEADING = { kind: 'handoff', topic: 'message', inReplyTo: null, action: null, expiresAt: null } as const;
+
+export const sandboxRoute: Route = {
+  name: 'sandbox',
+  prefix: 'sandy:',
+
+  async list({ home }, { all }) {
+    return publishedIn(sandboxesDir(home)).flatMap((name) => {
+      const workspace = parseObject(readText(consentFile(home, name)))?.workspace;
+      const generation = readPresence(home, name)?.generation;
+      if (!workspace || !(generation || all)) return [];
+      return {
+        agent: 'sandy',
+        name: `sandy:${workspace}`,
+        cwd: workspace,
+        alive: generation !== undefined,
+        targetGeneration: generation ?? null,
+      };
+    });
+  },
+
+  async resolve({ home, userHome }, { to }) {
+    const workspace = physicalPath(expandTilde(to.slice(this.prefix.length), userHome));
+    const name = identifySandbox(workspace).id;
+    if (objectionTo(home, OPERATOR, { workspace, sandbox: name })) {
+      throw noSuchTarget(
+        `${workspace} has no sandbox whose last launch had handoff on.`,
+        'Give it a peer with sandy --pair or SANDY_HANDOFF_PEERS, and launch it.',
+      );
+    }
+    const generation = readPresence(home, name)?.generation ?? null;
+    return {
+      route: 'sandbox',
+      id: workspace,
+      generation,
+      shown: { target: { agent: 'sandy', workspace, running: generation !== null } },
+    };
+  },
+
+  compose({ body }) {
+    if (Buffer.byteLength(body) > MAX_LETTER_BYTES) throw tooLarge('256 KiB');
+    return body;
+  },
+
+  /** For a sender on another machine, whose own ledger has fenced this id. Here it is prepared and released at once. */
+  async deliver(context, address, target, { id = '', body }, budget) {
+    if (!isSameTarget(await this.resolve(context, address, budget), target)) return STALE;
+    const journal = new Journal(context.home);
+    prepareMail(journal, id, target, address.to, body);
+    return { outcome: releaseMail(context, journal, id).stored ? 'submitted' : 'refused' };
+  },
+};
+
+/** The stored letter. Its hash binds both the body and the target. */
+export function letterFor({ id: to }: Pick<Target, 'id'>, body: string): Buffer {
+  return Buffer.from(formatLetter({ ...HEADING, to, body }, { from: OPERATOR, hop: 1 }));
+}
+
+export function prepareMail(journal: Journal, id: string, target: Target, address: string, body: string): Intent {
+  const letter = letterFor(target, body);
+  const mail: Mail = {
+    ...HEADING,
+    from: { workspace: OPERATOR, sandbox: OPERATOR, launch: '', sessionNonce: '', sandyVersion: FULL_VERSION },
+    to: { workspace: target.id, sandbox: identifySandbox(target.id).id },
+    ...{ hop: 1, bytes: letter.length, digest: sha256(id), delayMs: 0 },
+  };
+  const binding = {
+    route: 'sandbox',
+    target: target.id,
+    generation: target.generation,
+    bodySha256: sha256(letter),
+    address,
+    shown: target.shown.target,
+  };
+  return journal.prepare(id, { binding, mail }, letter);
+}
+
+/** Lets the pipeline have it. If this process dies, any supervisor completes the same store. */
+export function releaseMail({ log }: Context, journal: Journal, id: string): Intent {
+  const report = (error: unknown): void => log.warn(errorMessage(error));
+  const office = openHandoffs({
+    sandyHome: journal.home,
+    actor: OPERATOR,
+    report,
+    clock: journal.clock,
+  }) as HandoffContext;
+  return whileUnsettled(office, id, () => {
+    journal.change(id, (intent) => {
+      requireUnspent(journal, intent);
+      return { type: 'released' };
+    });
+    return advance(office, id, () => undefined).intent;
+  });
+}

@@ -1,0 +1,97 @@
+// Another machine's agents, through its own sandy-peer. Each request is one JSON line on stdin, never part of a command.
+
+import * as v from 'valibot';
+import type { Budget } from '../../agents/delivery/budget.ts';
+import { runWithin } from '../../agents/delivery/child.ts';
+import { PeerError } from '../../agents/delivery/failure.ts';
+import type { Context } from '../../host/context.ts';
+import { type JsonObject, parseObject } from '../../shared/json.ts';
+import { printable } from '../../shared/text.ts';
+import type { Stamp } from '../ledger/clock.ts';
+import { HOST_AGENTS, type Machine, thisMachine } from './machine.ts';
+import type { Options } from './options.ts';
+import { sshArguments } from './ssh-arguments.ts';
+
+const REMOTE_FLAG = '--answer-request';
+export const REMOTE_VERSION = 1;
+
+const Short = v.pipe(v.string(), v.maxLength(4096));
+const Shown = v.record(v.string(), v.unknown());
+const Resolved = v.object({
+  target: v.object({
+    route: v.picklist(['sandbox', ...HOST_AGENTS]),
+    id: Short,
+    generation: v.nullable(v.pipe(v.string(), v.maxLength(256))),
+    context: v.optional(Short),
+    shown: Shown,
+  }),
+  anchor: v.object({ utcMs: v.number(), bootId: Short, monotonicMs: v.number() }),
+});
+const Delivered = v.object({
+  outcome: v.picklist(['submitted', 'refused', 'unknown']),
+  reason: v.optional(Short),
+  error: v.optional(Short),
+  shown: v.optional(Shown),
+});
+const Listed = v.object({ sessions: v.array(Shown), errors: v.array(Short) });
+
+export interface Remote extends Machine {
+  /** Waits there for the sandbox's receipt for this id, and gives the receipt's id. */
+  awaitReceipt(id: string): Promise<string | undefined>;
+}
+
+export function machineFor(context: Context, options: Options, budget: Budget): Machine | Remote {
+  const [host, ...others] = options.host ?? [];
+  if (others.length > 0)
+    throw new PeerError('handoff_fanout_runtime_unsupported', 'One command reaches one host.', 'Run it once for each.');
+  return host === undefined ? thisMachine(context, budget) : remoteMachine(context, host, options, budget);
+}
+
+export function remoteMachine(context: Context, host: string, options: Options, budget: Budget): Remote {
+  const argv = ['ssh', ...sshArguments(host, options), 'sandy-peer', REMOTE_FLAG] as const;
+  let identity: JsonObject = {};
+  let origin: { anchor: Stamp; forMs: number } | undefined;
+  const ask = async <T>(schema: v.GenericSchema<unknown, T>, request: JsonObject): Promise<T> => {
+    const line = JSON.stringify({ version: REMOTE_VERSION, forMs: budget.leftMs, ...request });
+    // In the caller's folder, where the relative path of a key file starts.
+    const { stdout, stderr, complaint } = await runWithin(budget, argv, context.env, { input: `${line}\n`, cwd: '.' });
+    // A login script may print first. A whole answer counts even if the connection then broke.
+    const answer = parseObject(/^(\{.*\})\n$(?![\s\S])/m.exec(stdout ?? '')?.[1]);
+    const result = v.safeParse(schema, answer?.result);
+    // ssh prints this before the other side can print anything.
+    const fingerprint = /^debug1: Server host key: \S+ (SHA256:\S+)/m.exec(stderr)?.[1];
+    if (fingerprint) identity = { sshIdentity: { status: answer ? 'verified' : 'observed', fingerprint } };
+    if (result.success) return result.output;
+    if (answer?.reason === undefined) budget.signal.throwIfAborted();
+    const {
+      reason = 'remote_unavailable',
+      error = `${host} gave no answer. ${complaint}`,
+      fix = `Check that "ssh ${host} sandy-peer --version" works with no prompt.`,
+    } = answer ?? {};
+    const [said, what, how] = [reason, error, fix].map((text) => printable(String(text)).slice(0, 1000)) as [
+      string,
+      string,
+      string,
+    ];
+    throw new PeerError(said, what, how, { exitCode: answer?.exitCode === 2 ? 2 : 1 });
+  };
+  return {
+    host,
+    list: (listing) => ask(Listed, { do: 'list', options: listing }).then((listed) => ({ ...listed, shown: identity })),
+    async resolve(address) {
+      const { target, anchor } = await ask(Resolved, { do: 'resolve', address });
+      // The other side counts from a moment that is already past, so a request that is held up gains no time.
+      origin = { anchor, forMs: budget.leftMs };
+      return { ...target, shown: { ...target.shown, ...identity } };
+    },
+    deliver: (address, target, parcel) =>
+      ask(Delivered, { do: 'deliver', address, target, parcel, ...origin }).catch((error) => ({
+        outcome: 'unknown' as const,
+        error: error.message,
+      })),
+    awaitReceipt: (id) =>
+      ask(v.object({ receiptId: v.optional(v.pipe(v.string(), v.uuid())) }), { do: 'await', id }).then(
+        ({ receiptId }) => receiptId,
+      ),
+  };
+}

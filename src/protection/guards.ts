@@ -1,0 +1,151 @@
+import { dirname, join, relative } from 'node:path';
+import * as v from 'valibot';
+import { isWithin } from '../shared/paths.ts';
+import { entriesAt } from '../untrusted/absolute.ts';
+import { type Destination, follow, walk } from '../untrusted/index.ts';
+import { hideMatcher } from './hide.ts';
+import { OverlaySchema } from './overlays.ts';
+
+/** What a path is to the host: a git `config`, something that git `runs`, or only worth a `report`. */
+const RoleSchema = v.picklist(['config', 'runs', 'report']);
+export type Role = v.InferOutput<typeof RoleSchema>;
+
+const Paths = v.array(v.string());
+
+/** What keeps the agent from the host's own programs. Every path is the host's, absolute and free of links. */
+export const GuardsSchema = v.object({
+  /** What the sandbox can write. */
+  roots: Paths,
+  readOnly: v.array(v.object({ path: v.string(), role: RoleSchema })),
+  masked: v.array(v.object({ path: v.string(), kind: v.picklist(['file', 'folder']) })),
+  /** `.sandy` folders, of which the sandbox sees a copy. */
+  copied: Paths,
+  /** Folders that may not be renamed. */
+  pinned: Paths,
+  /** No mount can cover these two kinds, so they are watched. */
+  absent: v.array(v.object({ path: v.string(), role: RoleSchema })),
+  links: v.array(v.object({ path: v.string(), text: v.string() })),
+  /** The repositories that were there at launch. Those in `bareFolders` may have come with a clone. */
+  gitFolders: Paths,
+  bareFolders: Paths,
+  workTrees: Paths,
+  /** Values of `core.hooksPath` that mean another folder in each work tree. */
+  relativeHooks: Paths,
+  /** The rest are missing from the run records of earlier releases. */
+  overlays: v.optional(v.array(OverlaySchema)),
+  /** Protected folders that `SANDY_WRITABLE` has opened for part of their content, with the names that they held. */
+  opened: v.optional(v.array(v.object({ path: v.string(), names: Paths }))),
+  /** Entries whose names begin a pattern of a host tool's. */
+  toolEntries: v.optional(Paths),
+  ignoresCase: v.optional(v.boolean()),
+});
+export type Guards = v.InferOutput<typeof GuardsSchema>;
+
+/** Collects guards, following each path as the host's programs would. */
+export class GuardList {
+  readonly guards: Guards;
+  readonly warnings: string[] = [];
+  private readonly workspace: string;
+  private readonly writable: string[];
+  private readonly matchesWritable: (path: string) => boolean;
+  private readonly seen = new Set<string>();
+
+  /** The first root is the workspace. `writable` are the globs of `SANDY_WRITABLE`. */
+  constructor(roots: string[], writable: string[] = []) {
+    this.writable = writable;
+    this.matchesWritable = hideMatcher(writable);
+    this.workspace = roots[0] ?? '/';
+    const lists = { readOnly: [], masked: [], copied: [], pinned: [], absent: [], links: [] };
+    this.guards = { roots, ...lists, gitFolders: [], bareFolders: [], workTrees: [], relativeHooks: [] };
+  }
+
+  reaches(path: string): boolean {
+    return this.guards.roots.some((root) => isWithin(root, path));
+  }
+
+  /** Makes a path read-only, with whatever it links to. With `role`, it is also watched for if it is missing. */
+  protect(from: string, name: string, role?: Role): void {
+    if (this.isFreed(join(name.startsWith('/') ? '/' : from, name))) return;
+    const { path, kind, links = [] } = this.writable.length > 0 ? follow(from, name) : {};
+    if (!path || kind !== 'folder' || links.length > 0 || !this.isPartlyFreed(path)) {
+      this.protectAlways(from, name, role);
+      return;
+    }
+    const names = (entriesAt(path) ?? []).map((entry) => entry.name);
+    this.pin(path);
+    if (this.isNew(`open ${path}`)) this.guards.opened = [...(this.guards.opened ?? []), { path, names }];
+    for (const entry of names) this.protect(path, entry, role);
+  }
+
+  /** Whether `SANDY_WRITABLE` names this path or a folder above it. */
+  isFreed(path: string): boolean {
+    return this.writable.length > 0 && this.relativePaths(path).some((it) => this.matchesAbove(it));
+  }
+
+  /** Like `protect`, for what decides sandy's own behaviour. No setting frees it. */
+  protectAlways(from: string, name: string, role?: Role): void {
+    const { path, kind } = this.pinPath(from, name);
+    if (!this.reaches(path) || !this.isNew(`protect ${role} ${path}`)) return;
+    if (!kind) {
+      if (role) this.guards.absent.push({ path, role });
+    } else if (isWithin(path, this.workspace)) {
+      this.warn(`${name} leads to the whole workspace, so it cannot be made read-only.`);
+    } else if (kind !== 'other') {
+      this.guards.readOnly.push({ path, role: role ?? 'report' });
+      if (kind === 'folder') this.protectLinksIn(path, role);
+    }
+  }
+
+  mask(from: string, name: string): void {
+    const { path, kind } = follow(from, name);
+    if (!kind || !this.reaches(path) || isWithin(path, this.workspace) || !this.isNew(`mask ${path}`)) return;
+    if (kind !== 'other') this.guards.masked.push({ path, kind });
+  }
+
+  /** Keeps the way to a path as it is, and says where it ends. */
+  pinPath(from: string, name: string): Destination {
+    const end = follow(from, name);
+    for (const link of end.links.filter(({ path }) => this.reaches(path))) {
+      if (this.isNew(`link ${link.path}`)) this.guards.links.push(link);
+      this.pin(dirname(link.path));
+    }
+    for (const turn of end.turns) if (follow('/', turn).kind === 'folder') this.pin(turn);
+    return end;
+  }
+
+  pin(folder: string): void {
+    if (this.reaches(folder) && this.isNew(`pin ${folder}`)) this.guards.pinned.push(folder);
+  }
+
+  warn(message: string): void {
+    if (this.isNew(`warn ${message}`)) this.warnings.push(message);
+  }
+
+  private isPartlyFreed(top: string): boolean {
+    if (this.writable.length === 0 || !this.reaches(top)) return false;
+    if (this.relativePaths(top).some((it) => this.writable.some((glob) => glob.startsWith(`${it}/`)))) return true;
+    return [...walk(top)].some(({ folder, entries = [] }) =>
+      entries.some(({ name }) => this.isFreed(join(folder, name))),
+    );
+  }
+
+  private matchesAbove(path: string): boolean {
+    return path !== '.' && (this.matchesWritable(path) || this.matchesAbove(dirname(path)));
+  }
+
+  private relativePaths(path: string): string[] {
+    return this.guards.roots
+      .filter((root) => root !== path && isWithin(root, path))
+      .map((root) => relative(root, path));
+  }
+
+  private protectLinksIn(top: string, role: Role | undefined): void {
+    for (const { folder, entries = [] } of walk(top)) {
+      for (const entry of entries) if (entry.isSymbolicLink()) this.protect(folder, entry.name, role);
+    }
+  }
+
+  private isNew(key: string): boolean {
+    return this.seen.size < this.seen.add(key).size;
+  }
+}

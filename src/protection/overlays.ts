@@ -1,0 +1,127 @@
+// An overlay is the sandbox's own writable copy of a directory of the workspace. The host's changes flow into it, and
+// the agent's stay there until the operator accepts them.
+import { join } from 'node:path';
+import * as v from 'valibot';
+import { SandyError } from '../shared/errors.ts';
+import { makeFolder, readText } from '../shared/files.ts';
+import { asObject, parseObject, prettyJson } from '../shared/json.ts';
+import { isWithin } from '../shared/paths.ts';
+import { updateSynced } from '../store/durable.ts';
+import { statAt } from '../untrusted/absolute.ts';
+import { type Content, contentAt, fingerprint, putContent } from '../untrusted/content.ts';
+import { moveAside, type SandboxState, treeSize, walk } from '../untrusted/index.ts';
+import { isDotGit } from '../workspace/git/folders.ts';
+
+export const OverlaySchema = v.object({
+  /** The host's directory. */
+  path: v.string(),
+  /** The copy, in the sandbox's own directory. */
+  store: v.string(),
+  /** Files and directories of the host's that are never copied. */
+  hidden: v.array(v.string()),
+});
+export type Overlay = v.InferOutput<typeof OverlaySchema>;
+
+/** By relative path: the content that both sides last had in common. */
+type Base = Record<string, string | undefined>;
+
+export interface OverlayChange {
+  /** On the host. */
+  path: string;
+  /** In the copy. */
+  stored: string;
+  content: Content | undefined;
+}
+
+export const MAX_OVERLAY = { bytes: 32 << 20, entries: 5000 };
+const MAX_GROWTH = 8;
+
+/** Brings the host's changes in. Gives where it put the agent's version of each file that both sides had changed. */
+export function syncOverlay(overlay: Overlay, sandbox: SandboxState, isHeld: (path: string) => boolean): string[] {
+  const { path, store } = overlay;
+  makeFolder(store);
+  const base: Base = readBase(store) ?? Object.create(null);
+  const setAside: string[] = [];
+  for (const name of namesOf(overlay, base)) {
+    const content = contentAt(join(path, name));
+    const [host, own] = [fingerprint(content), fingerprint(contentAt(join(store, name)))];
+    // A held file's copy is the one that matches git.
+    if (host !== own && (host === base[name] || isHeld(join(path, name)))) continue;
+    if (host !== own && own !== base[name] && own !== undefined) {
+      const aside = { root: `${store}.set-aside`, path: `${name}.${Date.now()}` };
+      makeFolder(aside.root);
+      moveAside(store, name, aside, sandbox);
+      setAside.push(join(aside.root, aside.path));
+    }
+    if (host !== own) putContent(store, name, content, sandbox);
+    base[name] = host;
+  }
+  updateSynced(baseFile(store), prettyJson({ format: 1, files: base }));
+  return setAside;
+}
+
+/** What the agent has changed. */
+export function overlayChanges(overlay: Overlay): OverlayChange[] {
+  const { path, store } = overlay;
+  if (statAt(store)?.kind !== 'folder') return [];
+  const base: Base = readBase(store) ?? Object.create(null);
+  return namesOf(overlay, base).flatMap((name) => {
+    const content = contentAt(join(store, name));
+    const isChanged = ![base[name], fingerprint(contentAt(join(path, name)))].includes(fingerprint(content));
+    return isChanged ? [{ path: join(path, name), stored: join(store, name), content }] : [];
+  });
+}
+
+/** Keeps a read-only copy of a directory up to date. */
+export function mirrorFolder(copy: Overlay, isLeftOut: (name: string) => boolean): void {
+  for (const name of namesOf(copy, {}).filter((it) => !isLeftOut(it))) {
+    const content = contentAt(join(copy.path, name));
+    // Only the host writes this copy.
+    if (fingerprint(content) !== fingerprint(contentAt(join(copy.store, name))))
+      putContent(copy.store, name, content, 'stopped');
+  }
+}
+
+/** Changes whenever a file below the directory does, and reads none. */
+export function stampOf(folder: string): string {
+  return filesBelow(folder)
+    .map((name) => `${name}\0${statAt(join(folder, name))?.ctimeMs}`)
+    .join('\0');
+}
+
+export function wasSynced(store: string): boolean {
+  return readBase(store) !== undefined;
+}
+
+function namesOf({ path, store, hidden }: Overlay, base: Base): string[] {
+  const names = new Set([...Object.keys(base), ...filesBelow(store), ...filesBelow(path)]);
+  return [...names].filter((name) => !hidden.some((it) => isWithin(it, join(path, name))));
+}
+
+function filesBelow(top: string): string[] {
+  const names: string[] = [];
+  if (statAt(top)?.kind !== 'folder') return names;
+  // The agent decides how much a copy grows.
+  const { bytes = 0, entries: count = 0 } = treeSize('/', top.slice(1), MAX_GROWTH * MAX_OVERLAY.entries) ?? {};
+  if (bytes > MAX_GROWTH * MAX_OVERLAY.bytes || count >= MAX_GROWTH * MAX_OVERLAY.entries)
+    throw new SandyError(
+      'limit_exceeded',
+      `${top} holds too much to compare.`,
+      'Remove its large files, or run sandy --reset-sandbox.',
+    );
+  for (const { folder, entries = [] } of walk(top, (name) => !isDotGit(name))) {
+    for (const entry of entries.filter((it) => !it.isDirectory() && !isDotGit(it.name)))
+      names.push(join(folder, entry.name).slice(top.length + 1));
+  }
+  return names;
+}
+
+function baseFile(store: string): string {
+  return `${store}.json`;
+}
+
+function readBase(store: string): Base | undefined {
+  const { format, files } = parseObject(readText(baseFile(store))) ?? {};
+  // With no prototype, since a file can have any name.
+  return format === 1 ? Object.assign(Object.create(null), asObject(files)) : undefined;
+}

@@ -1,0 +1,136 @@
+// The changes to protected files that wait for the operator's consent.
+import { join } from 'node:path';
+import * as v from 'valibot';
+import { askGit, indexEntries } from '../shared/git/repository.ts';
+import { prettyJson } from '../shared/json.ts';
+import { isWithin } from '../shared/paths.ts';
+import { byteOrder, printable, shellWord } from '../shared/text.ts';
+import { updateSynced } from '../store/durable.ts';
+import { readIfIntact } from '../store/stored-json.ts';
+import { statAt } from '../untrusted/absolute.ts';
+import { type Content, contentAt, fingerprint } from '../untrusted/content.ts';
+import type { SandboxState } from '../untrusted/index.ts';
+import { type HostRepository, hostRepository, withoutPrograms } from '../workspace/git/repository.ts';
+import { contentOf, hasHolds, hasVersion, holdsIn, releaseHolds } from './git/holds.ts';
+import { type Overlay, OverlaySchema, overlayChanges, wasSynced } from './overlays.ts';
+
+/** Where a sandbox's last run may have left such changes. */
+export interface Places {
+  workTrees: string[];
+  overlays: Overlay[];
+}
+
+export interface PendingChange {
+  /** On the host, absolute. */
+  path: string;
+  /** `undefined` for no file. */
+  current: Content | undefined;
+  wanted: Content | undefined;
+  /** The file in an overlay that it comes from. Otherwise it comes from git's index. */
+  stored?: string;
+  isHeld: boolean;
+  /** Set when the host's copy has edits of the user's: the version that they were made to. */
+  editedFrom?: { content: Content | undefined };
+  /** The git filter that makes its content, which sandy will not run. */
+  filter?: string;
+  /** Set when it restores what a guard took from `path`, with the files that store it. */
+  setAside?: { path: string; files: string[] };
+}
+
+const PlacesSchema = v.object({
+  format: v.literal(1),
+  workTrees: v.array(v.string()),
+  overlays: v.array(OverlaySchema),
+});
+
+export function savePlaces(sandboxDir: string, { workTrees, overlays }: Places): void {
+  const text = prettyJson({ format: 1, workTrees: workTrees.filter(hasHolds), overlays });
+  updateSynced(placesFile(sandboxDir), text);
+}
+
+export function savedPlaces(sandboxDir: string, workspace: string): Places {
+  const { workTrees = [], overlays = [] } = readIfIntact(placesFile(sandboxDir), PlacesSchema) ?? {};
+  return { workTrees: [...new Set([workspace, ...workTrees])], overlays };
+}
+
+/** With the sandbox stopped: ends the holds that are no longer needed, and those on the `accepted` paths. */
+export async function settlePlaces(env: NodeJS.ProcessEnv, places: Places, accepted: string[] = []): Promise<void> {
+  const isSettled = (path: string): boolean => {
+    const stored = storedCopy(places, path);
+    return accepted.includes(path) || (!!stored && fingerprint(contentAt(stored)) === fingerprint(contentAt(path)));
+  };
+  const isInOverlay = (path: string): boolean => {
+    const stored = storedCopy(places, path);
+    return stored !== undefined && statAt(stored) !== undefined;
+  };
+  for (const repository of repositoriesIn(env, places, 'stopped'))
+    await releaseHolds(repository, { isSettled, isInOverlay });
+}
+
+/** Changes nothing. Sorted by path. */
+export function pendingChanges(env: NodeJS.ProcessEnv, places: Places, sandbox: SandboxState): PendingChange[] {
+  const held = repositoriesIn(env, places, sandbox).flatMap((repository) => heldChanges(repository, places));
+  const inOverlays = places.overlays
+    .flatMap(overlayChanges)
+    .filter(({ path }) => !held.some((change) => change.path === path))
+    .map(({ path, stored, content }) => ({ path, stored, current: contentAt(path), wanted: content, isHeld: false }));
+  return [...held, ...inOverlays].sort((a, b) => byteOrder(a.path, b.path));
+}
+
+/**
+ * For before a run, when no hold is for a hidden file's sake. A held change was never in the work tree, so a `git reset`
+ * on the host loses it where the user expects to find it unstaged.
+ */
+export function lapsedHoldWarnings(env: NodeJS.ProcessEnv, places: Places): string[] {
+  return repositoriesIn(env, places, 'running').flatMap((repository) => {
+    const { held } = holdsIn(repository.gitDir);
+    const entries = indexEntries(repository, [...held.keys()]);
+    const lapsed = [...held].filter(([name, was]) => (entries.get(name)?.version ?? '') === was);
+    if (lapsed.length === 0) return [];
+    const names = lapsed.map(([name]) => shellWord(name)).join(' ');
+    return printable(
+      `git on the host has gone back past changes to protected files that you had not accepted. If that was a reset and you want them, run in ${shellWord(repository.workTree)}: git restore --source=ORIG_HEAD -SW -- ${names}`,
+    );
+  });
+}
+
+/** git's letter for the change. */
+export function statusLetter({ current, wanted }: PendingChange): string {
+  if (!wanted) return 'D';
+  return current ? 'M' : 'A';
+}
+
+function heldChanges(repository: HostRepository, places: Places): PendingChange[] {
+  const { held } = holdsIn(repository.gitDir);
+  const entries = indexEntries(repository, [...held.keys()]);
+  return [...held].flatMap(([name, was]): PendingChange[] => {
+    const path = join(repository.workTree, name);
+    const version = entries.get(name)?.version ?? '';
+    if (version === was || entries.get(name)?.isUnmerged) return [];
+    const stored = storedCopy(places, path);
+    const [current, wanted] = [contentAt(path), stored ? contentAt(stored) : contentOf(repository, name, version)];
+    if (fingerprint(current) === fingerprint(wanted)) return [];
+    const [, , attribute] = askGit(repository, 'check-attr', '-z', 'filter', '--', name)?.split('\0') ?? [];
+    const filter =
+      !stored && wanted && attribute && !['unspecified', 'unset'].includes(attribute) ? attribute : undefined;
+    const isEdited = current && !filter && !hasVersion(repository, name, was);
+    const editedFrom = isEdited ? { content: contentOf(repository, name, was) } : undefined;
+    return [{ path, current, wanted, stored, isHeld: true, editedFrom, filter }];
+  });
+}
+
+function storedCopy({ overlays }: Places, path: string): string | undefined {
+  const overlay = overlays.find((it) => isWithin(it.path, path) && !it.hidden.some((one) => isWithin(one, path)));
+  return overlay && wasSynced(overlay.store) ? overlay.store + path.slice(overlay.path.length) : undefined;
+}
+
+function repositoriesIn(env: NodeJS.ProcessEnv, { workTrees }: Places, sandbox: SandboxState): HostRepository[] {
+  return workTrees
+    .filter(hasHolds)
+    .flatMap((workTree) => hostRepository(env, workTree) ?? [])
+    .map((repository) => (sandbox === 'stopped' ? withoutPrograms(repository) : repository));
+}
+
+function placesFile(sandboxDir: string): string {
+  return join(sandboxDir, 'protected.json');
+}

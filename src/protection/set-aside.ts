@@ -1,0 +1,99 @@
+// What a guard has taken out of the workspace. Each item is a file in the sandbox's directory until it is accepted.
+import { join } from 'node:path';
+import * as v from 'valibot';
+import { gitConfigText } from '../shared/git/config-text.ts';
+import { sha256 } from '../shared/hash.ts';
+import { publishedIn, replaceSynced } from '../store/durable.ts';
+import { readIfIntact } from '../store/stored-json.ts';
+import { statAt } from '../untrusted/absolute.ts';
+import { type Content, contentAt, fileMode, SYMLINK_MODE } from '../untrusted/content.ts';
+import { readTree } from '../untrusted/index.ts';
+import { type GitSetting, parseGitConfig } from '../workspace/git/config.ts';
+import type { PendingChange } from './pending.ts';
+
+export const SET_ASIDE = 'set-aside';
+/** The agent can plant again and again. */
+const MAX = { items: 200, bytes: 4 << 20, files: 1000 };
+
+const Settings = v.array(v.tuple([v.string(), v.string()]));
+const ItemSchema = v.object({
+  format: v.literal(1),
+  path: v.string(),
+  /** Completes a sentence that begins with the path. */
+  why: v.string(),
+  atMs: v.number(),
+  /** Named from `path`, which is `''` itself. None when the path had been deleted. */
+  files: v.array(v.object({ name: v.string(), mode: v.string(), base64: v.string() })),
+  /** For a git config, which a copy with only the `kept` settings has replaced. */
+  settings: v.optional(v.object({ kept: Settings, dropped: Settings })),
+});
+export type SetAside = v.InferOutput<typeof ItemSchema>;
+
+/** Stores the content that lies at `from`. False, or an error, if it is too much. */
+export function storeAside(
+  sandboxDir: string,
+  item: Pick<SetAside, 'path' | 'why' | 'settings'>,
+  from: string,
+): boolean {
+  const files: SetAside['files'] = [];
+  for (const entry of readTree('/', from.slice(1), MAX.bytes)) {
+    if (files.length >= MAX.files) return false;
+    // git's sample hooks come with every repository, and would bury the real one in a review.
+    if (entry.kind === 'folder' || /^[\w-]+\.sample$/.test(entry.path)) continue;
+    const [mode, bytes] =
+      entry.kind === 'file' ? [fileMode(entry.mode), entry.bytes] : [SYMLINK_MODE, Buffer.from(entry.text)];
+    files.push({ name: entry.path, mode, base64: bytes.toString('base64') });
+  }
+  if (countAside(sandboxDir) >= MAX.items) return false;
+  const name = `${sha256(JSON.stringify([item.path, files])).slice(0, 16)}.json`;
+  replaceSynced(join(sandboxDir, SET_ASIDE, name), JSON.stringify({ format: 1, ...item, atMs: Date.now(), files }));
+  return true;
+}
+
+export function countAside(sandboxDir: string): number {
+  return publishedIn(join(sandboxDir, SET_ASIDE)).length;
+}
+
+/** The oldest first, each with the file that holds it. */
+export function itemsAside(sandboxDir: string): (SetAside & { file: string })[] {
+  const files = publishedIn(join(sandboxDir, SET_ASIDE)).map((name) => join(sandboxDir, SET_ASIDE, name));
+  return files
+    .flatMap((file) => {
+      const item = readIfIntact(file, ItemSchema);
+      return item ? [{ ...item, file }] : [];
+    })
+    .sort((a, b) => a.atMs - b.atMs);
+}
+
+/** What putting these back would change, file by file. Of two items for one file, the later builds on the earlier. */
+export function restorations(items: (SetAside & { file: string })[]): PendingChange[] {
+  const changes = new Map<string, PendingChange>();
+  for (const item of items) {
+    const want = (path: string, wanted: Content | undefined): void => {
+      const files = [...(changes.get(path)?.setAside?.files ?? []), item.file];
+      const setAside = { path: item.path, files };
+      changes.set(path, { path, current: contentAt(path), wanted, isHeld: false, setAside });
+    };
+    const isInTheWay = item.files.every(({ name }) => name !== '') && statAt(item.path)?.kind !== 'folder';
+    if (item.files.length === 0 || (isInTheWay && statAt(item.path))) want(item.path, undefined);
+    for (const { name, mode, base64 } of item.files) {
+      const path = join(item.path, name);
+      const content = { mode, bytes: Buffer.from(base64, 'base64') };
+      const now = changes.get(path)?.wanted ?? contentAt(path);
+      want(path, item.settings && now ? withSettings(now, content, item.settings) : content);
+    }
+  }
+  return [...changes.values()];
+}
+
+/** The old file with its comments, unless the config has changed since. Then the dropped settings are added to it. */
+function withSettings(now: Content, old: Content, { kept, dropped }: NonNullable<SetAside['settings']>): Content {
+  const lines = (settings: GitSetting[]): string[] => settings.map((setting) => setting.join('='));
+  const present = lines(parseGitConfig(String(now.bytes)).settings);
+  if (String(present) === String(lines(kept))) return old;
+  const missing = dropped.filter((setting) => !present.includes(setting.join('=')));
+  return {
+    ...now,
+    bytes: Buffer.concat([now.bytes, Buffer.from(missing.length > 0 ? `\n${gitConfigText(missing)}` : '')]),
+  };
+}

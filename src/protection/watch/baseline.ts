@@ -1,0 +1,115 @@
+import { join } from 'node:path';
+import * as v from 'valibot';
+import { bootId } from '../../host/process-identity.ts';
+import { askGit } from '../../shared/git/repository.ts';
+import { sha256 } from '../../shared/hash.ts';
+import { isWithin } from '../../shared/paths.ts';
+import { replaceSynced } from '../../store/durable.ts';
+import { readIfIntact } from '../../store/stored-json.ts';
+import { statAt, textAt } from '../../untrusted/absolute.ts';
+import { parseGitConfig } from '../../workspace/git/config.ts';
+import { gitFolderOf } from '../../workspace/git/folders.ts';
+import { hostRepository } from '../../workspace/git/repository.ts';
+import { type Guards, GuardsSchema, type Role } from '../guards.ts';
+import { ToolFinder } from '../tool-files.ts';
+import { stampTools } from './tool-changes.ts';
+import { surveyTools } from './tool-survey.ts';
+
+export const BASELINE_FILE = 'baseline.json';
+
+/** How things stood as the sandbox started. It is stored, for a successor and for the sweep after a crash. */
+const BaselineSchema = v.object({
+  format: v.literal(1),
+  startedMs: v.number(),
+  head: v.optional(v.string()),
+  /** The commit at HEAD, where a protected file could be tracked. */
+  commit: v.optional(v.string()),
+  /** By path. Lines are kept as hashes, since they may hold secrets. */
+  mounted: v.record(v.string(), v.object({ identity: v.optional(v.string()), lines: v.array(v.string()) })),
+  /** The rest are missing from the baselines of earlier releases. By path, the identity of each writable directory. */
+  roots: v.optional(v.record(v.string(), v.string())),
+  boot: v.optional(v.string()),
+  tools: v.optional(v.record(v.string(), v.string())),
+  /** The guarded paths that the sandbox reaches by another spelling. The run's directory has a copy of each. */
+  exposed: v.optional(v.array(v.string())),
+  /** By path, what the operator has accepted during the run: a file's fingerprints, or hashes of a config's settings. */
+  accepted: v.optional(v.record(v.string(), v.array(v.string()))),
+  /** Set once the host has moved or deleted a root. It then stands in for the plan's. */
+  relocated: v.optional(v.object({ guards: GuardsSchema, workspace: v.optional(v.string()) })),
+});
+export type Baseline = v.InferOutput<typeof BaselineSchema>;
+
+/** File systems stamp with a coarser clock than ours. */
+export const CLOCK_SLACK_MS = 20;
+
+export function takeBaseline(env: NodeJS.ProcessEnv, guards: Guards, workspace: string): Baseline {
+  const mounted: Baseline['mounted'] = {};
+  for (const path of [...guards.pinned, ...guards.copied, ...guards.masked.map((it) => it.path)]) {
+    mounted[path] = { identity: identityOf(path), lines: [] };
+  }
+  for (const { path, role } of guards.readOnly) {
+    mounted[path] = { identity: identityOf(path), lines: linesOf(path, role).map((line) => sha256(line)) };
+  }
+  const folders = guards.roots.filter((root) => statAt(root)?.kind === 'folder');
+  const finder = ToolFinder.forDisk(guards.ignoresCase === true);
+  const isTrackable = guards.readOnly.some(({ path }) => !guards.gitFolders.some((it) => isWithin(it, path)));
+  const repository = isTrackable ? hostRepository(env, workspace) : undefined;
+  return {
+    format: 1,
+    head: headOf(env, workspace),
+    commit: repository && askGit(repository, 'rev-parse', '--verify', '--quiet', 'HEAD'),
+    mounted,
+    roots: Object.fromEntries(folders.map((root) => [root, identityOf(root) ?? ''])),
+    boot: bootId(),
+    tools: stampTools(surveyTools(guards, finder, guards.toolEntries ?? [], guards.workTrees)),
+    startedMs: Date.now() - CLOCK_SLACK_MS,
+  };
+}
+
+export function saveBaseline(runDir: string, baseline: Baseline): void {
+  replaceSynced(join(runDir, BASELINE_FILE), JSON.stringify(baseline));
+}
+
+/** `undefined` when it is missing or damaged. */
+export function storedBaseline(runDir: string): Baseline | undefined {
+  return readIfIntact(join(runDir, BASELINE_FILE), BaselineSchema);
+}
+
+/** A new file can get the number of one just deleted, but not its time of birth. */
+export function identityOf(path: string): string | undefined {
+  const found = statAt(path);
+  return found && `${found.dev}:${found.ino}:${found.birthtimeMs}`;
+}
+
+/** A device's number is left out, since a reboot may change it. */
+export function hasIdentity(path: string, identity: string | undefined): boolean {
+  return identity !== undefined && identityOf(path)?.replace(/^\d+/, '') === identity.replace(/^\d+/, '');
+}
+
+/**
+ * Whether a directory is certainly not the one that had this identity. Some disks number their files anew at each
+ * mount, and some keep no time of birth, so in doubt it is the same.
+ */
+export function isAnother(path: string, identity: string): boolean {
+  const [found, bornMs] = [statAt(path), Number(identity.split(':')[2])];
+  return !found || (bornMs > 0 && found.birthtimeMs > 0 && found.birthtimeMs !== bornMs);
+}
+
+/** A git config reads as its settings, since a line's meaning depends on its section. */
+export function linesOf(path: string, role: Role): string[] {
+  const text = textAt(path) ?? '';
+  if (role === 'config') return parseGitConfig(text).settings.map((setting) => setting.join('='));
+  return text.split('\n').filter((line) => line.trim() !== '');
+}
+
+/** A branch's name or a commit. */
+export function headOf(env: NodeJS.ProcessEnv, workspace: string): string | undefined {
+  const folder = gitFolderOf(workspace)?.path;
+  const stored = (folder && textAt(join(folder, 'HEAD'))) ?? '';
+  // With reftable the file is only a placeholder.
+  const repository = stored.includes('refs/heads/.invalid') ? hostRepository(env, workspace) : undefined;
+  const symbolic = repository && askGit(repository, 'symbolic-ref', '--quiet', 'HEAD');
+  const text = symbolic ? `ref: ${symbolic}` : ((repository && askGit(repository, 'rev-parse', 'HEAD')) ?? stored);
+  const [, branch, commit] = /^(?:ref: *(?:refs\/heads\/|(?=refs\/))(\S+)|([0-9a-f]{40,64}))\s*$/.exec(text) ?? [];
+  return branch ?? (commit && `a detached ${commit.slice(0, 12)}`);
+}

@@ -1,0 +1,50 @@
+// For a run whose records are lost. The times at which files were made still tell what the launch must have found.
+
+import type { Context } from '../../host/context.ts';
+import { identifySandbox } from '../../store/identity.ts';
+import { statAt } from '../../untrusted/absolute.ts';
+import { hostGitConfig } from '../../workspace/git/host.ts';
+import { protectRepositories } from '../git/protect.ts';
+import { GuardList, type Guards } from '../guards.ts';
+import { protectedPaths } from '../protected-paths.ts';
+import { scanTree } from '../scan.ts';
+import { ToolFinder } from '../tool-files.ts';
+import { type Baseline, takeBaseline } from './baseline.ts';
+import type { Standing } from './roots.ts';
+import { surveyTools } from './tool-survey.ts';
+
+/** `planned` are the run's guards, if only its baseline is lost. Whatever is newer than `startedMs` counts as planted. */
+export function reconstruct(context: Context, workspace: string, startedMs: number, planned?: Guards): Standing {
+  const isOld = (path: string): boolean => (statAt(path)?.birthtimeMs || startedMs) < startedMs;
+  const found = planned ?? guardsOf(context, workspace);
+  const guards: Guards = {
+    ...found,
+    readOnly: found.readOnly.filter(({ path }) => isOld(path)),
+    absent: [...found.absent, ...found.readOnly.filter(({ path }) => !isOld(path))],
+    links: planned?.links ?? [],
+    gitFolders: found.gitFolders.filter(isOld),
+    bareFolders: found.bareFolders.filter(isOld),
+    workTrees: found.workTrees.filter((tree) => isOld(`${tree}/.git`)),
+  };
+  const now = takeBaseline(context.env, guards, workspace);
+  const surveyed = surveyTools(
+    guards,
+    ToolFinder.forDisk(guards.ignoresCase === true),
+    guards.toolEntries ?? [],
+    guards.workTrees,
+  );
+  const isUnchanged = (path: string): boolean =>
+    (statAt(path)?.ctimeMs ?? startedMs) < startedMs || (surveyed.get(path)?.kind === 'if-new' && isOld(path));
+  const tools = Object.fromEntries(Object.entries(now.tools ?? {}).filter(([path]) => isUnchanged(path)));
+  const baseline: Baseline = { ...now, startedMs, tools };
+  return { guards, baseline, workspace };
+}
+
+function guardsOf(context: Context, path: string): Guards {
+  const scan = scanTree(path, { home: context.home, hide: [] });
+  const list = new GuardList([path]);
+  const workspace = { path, typedPath: path, sandboxPath: path, name: identifySandbox(path).id };
+  protectRepositories(list, [scan], { workspace, userHome: context.userHome, host: hostGitConfig(context) });
+  for (const name of protectedPaths(false).filter((it) => !it.startsWith('.git/'))) list.protect(path, name, 'report');
+  return { ...list.guards, toolEntries: scan.toolEntries, ignoresCase: scan.ignoresCase };
+}

@@ -1,0 +1,119 @@
+// Crash-safe writes in folders that only the host can change.
+
+import {
+  closeSync,
+  fsyncSync,
+  linkSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { unless } from '../shared/errors.ts';
+import { namesIn, readRecord, replaceThrough } from '../shared/files.ts';
+
+const SCRATCH_LIFE_MS = 60 * 60 * 1000;
+
+export type Files = Record<string, string | Uint8Array>;
+
+/** Publishes a new file. False when the name was taken. */
+export function createFile(path: string, content: string): boolean {
+  const scratch = scratchBeside(path);
+  try {
+    writeSynced(scratch, content);
+    if (unless(['EEXIST'], () => linkSync(scratch, path) ?? true) === undefined) return false;
+  } finally {
+    rmSync(scratch, { force: true });
+  }
+  syncFolder(dirname(path));
+  return true;
+}
+
+/** Publishes a new folder with all its files in one rename from `staging`. False when the name was taken. */
+export function createFolder(path: string, files: Files, staging: string): boolean {
+  const scratch = join(staging, scratchName());
+  makeFolders(scratch);
+  try {
+    for (const [name, content] of Object.entries(files)) writeSynced(join(scratch, name), content);
+    syncFolder(scratch);
+    if (makeFolders(dirname(path))) syncFolder(dirname(dirname(path)));
+    if (unless(['EEXIST', 'ENOTEMPTY'], () => renameSync(scratch, path) ?? true) === undefined) return false;
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+  syncFolder(dirname(path));
+  return true;
+}
+
+/** Replaces a file in one step that survives a power cut. */
+export function replaceSynced(path: string, content: string, mode?: number): void {
+  replaceThrough(scratchBeside(path), path, (scratch) => writeSynced(scratch, content, mode));
+  syncFolder(dirname(path));
+}
+
+/** Like `replaceSynced`, for a record that most launches leave as it is. It spares them the wait for the disk. */
+export function updateSynced(path: string, content: string, mode?: number): void {
+  if (readRecord(path) !== content) replaceSynced(path, content, mode);
+}
+
+/** For what can be made again. A listing of the folder never shows the draft as published. */
+export function replaceUnsynced(path: string, content: string): void {
+  replaceThrough(scratchBeside(path), path, (scratch) => writeFileSync(scratch, content, { mode: 0o600 }));
+}
+
+/** Creates an empty file whose name is the information. */
+export function mark(path: string): void {
+  makeFolders(dirname(path));
+  const descriptor = unless(['EEXIST'], () => openSync(path, 'wx', 0o600));
+  if (descriptor === undefined) return;
+  closeSync(descriptor);
+  syncFolder(dirname(path));
+}
+
+/** Says whether any folder was new. */
+export function makeFolders(path: string): boolean {
+  return mkdirSync(path, { recursive: true, mode: 0o700 }) !== undefined;
+}
+
+/** The names in a folder, less the drafts. */
+export function publishedIn(folder: string): string[] {
+  return namesIn(folder).filter((name) => !name.startsWith('.'));
+}
+
+export function scratchName(): string {
+  return `.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`;
+}
+
+/** Removes what crashed writers left in a staging folder. Live writers are done within moments. */
+export function clearScratch(staging: string): void {
+  for (const name of namesIn(staging)) {
+    const changed = statSync(join(staging, name), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    if (Date.now() - changed > SCRATCH_LIFE_MS) rmSync(join(staging, name), { recursive: true, force: true });
+  }
+}
+
+function scratchBeside(path: string): string {
+  return join(dirname(path), scratchName());
+}
+
+function writeSynced(path: string, content: string | Uint8Array, mode = 0o600): void {
+  const descriptor = openSync(path, 'wx', mode);
+  try {
+    writeFileSync(descriptor, content);
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function syncFolder(path: string): void {
+  const descriptor = openSync(path, 'r');
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}

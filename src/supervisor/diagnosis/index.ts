@@ -1,0 +1,48 @@
+// Why a command ended badly, where the cause lies outside the command.
+import type { Engine, RunningSandbox } from '../../engines/types.ts';
+import type { Context } from '../../host/context.ts';
+import type { Plan } from '../../plan/types.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { within } from '../../shared/waiting.ts';
+import { isNearlyFull } from '../../store/reserve.ts';
+import { OUT_OF_MEMORY } from './limits.ts';
+
+/** Passes a status on, after naming any such cause. With no status at all, throws. */
+export async function explainEnding(
+  { log }: Context,
+  status: number | undefined,
+  diagnose: () => Promise<string | undefined>,
+): Promise<number> {
+  const cause = status === 0 ? undefined : await diagnose();
+  if (status === undefined) {
+    throw new SandyError(
+      'sandbox_ended',
+      'The sandbox, or its link, ended before the command did.',
+      cause ?? 'Run it again.',
+    );
+  }
+  if (cause) log.warn(cause);
+  return status;
+}
+
+export function wasKilled(status: number | undefined): boolean {
+  return status === undefined || status === 137;
+}
+
+/** The cause and its fix. The engine is asked only when something was `killed`, since that takes time. */
+export async function diagnose(
+  { plan, engine, sandbox }: { plan: Plan; engine: Engine; sandbox: RunningSandbox | undefined },
+  killed: boolean,
+  limitsMet: string[],
+): Promise<string | undefined> {
+  const full = [plan.workspace.path, plan.sandboxDir].find(isNearlyFull);
+  if (full)
+    return `The disk that holds ${full} is full. Free some space; sandy --gc reclaims what sandy no longer needs.`;
+  if (limitsMet.length > 0) return limitsMet.join('\n');
+  if (!killed || !sandbox) return undefined;
+  if (await sandbox.ranOutOfMemory()) return OUT_OF_MEMORY;
+  // An engine that is shutting down stops its sandboxes first.
+  await within(1000, sandbox.ended);
+  const failure = await engine.probe();
+  return failure && `The engine ${engine.name} has gone away. ${failure.fix}`;
+}

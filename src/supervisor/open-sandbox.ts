@@ -1,0 +1,95 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { holdsFirstAgent, migrateFirstLayout } from '../compat/first-layout.ts';
+import { nameOldStubs } from '../compat/old-stubs.ts';
+import { migratePackState } from '../compat/pack-state.ts';
+import { noteRestrictions } from '../config/restrictions.ts';
+import { LAST_IMAGE, recordEngine } from '../engines/index.ts';
+import type { Engine } from '../engines/types.ts';
+import { INBOX, OUTBOX } from '../handoff/format/mailbox.ts';
+import type { Context } from '../host/context.ts';
+import type { Plan } from '../plan/types.ts';
+import { SandyError } from '../shared/errors.ts';
+import { makeFolder, readRecord, replaceFile } from '../shared/files.ts';
+import { parseObject, prettyJson } from '../shared/json.ts';
+import { SESSION_MARKER } from '../shared/layout.ts';
+import { isOlder, MIN_COMPATIBLE, VERSION } from '../shared/release.ts';
+import { shellWord } from '../shared/text.ts';
+import { ID_HASH } from '../store/identity.ts';
+import { sandboxDir } from '../store/layout.ts';
+import { keepReserve } from '../store/reserve.ts';
+import {
+  CREATED_VERSION,
+  LAST_VERSION,
+  recordedWorkspace,
+  sandboxIds,
+  WORKSPACE_RECORD,
+} from '../store/sandbox-records.ts';
+
+/** For the holder of the lock: brings a sandbox's folder up to date, and records this launch in it. */
+export function openSandbox(context: Context, plan: Plan, engine: Engine): void {
+  checkVersion(context, plan);
+  migrateFirstLayout(context, plan.sandboxDir);
+  migratePackState(context, plan);
+  warnOfDuplicates(context, plan);
+  recordEngine(context, plan.sandboxDir, engine);
+  recordLaunch(plan);
+  // A relay of the user's own may put files there before the folders are ever mounted.
+  for (const name of [INBOX, OUTBOX]) makeFolder(join(plan.sandboxDir, 'handoff', name));
+  noteRestrictions(context);
+  keepReserve(context.home);
+}
+
+function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
+  const created = readRecord(join(sandboxDir, CREATED_VERSION))?.trim() ?? '';
+  const recreate = `sandy --remove-sandbox --workspace ${shellWord(workspace.path)}`;
+  if (isOlder(created, MIN_COMPATIBLE)) {
+    throw new SandyError(
+      'unsupported',
+      `This sandbox was made by sandy ${created}, and the oldest layout that still opens is ${MIN_COMPATIBLE}.`,
+      `Copy what you need from ${sandboxDir}, then start anew with: ${recreate}`,
+    );
+  }
+  if (!/^v?\d+\.\d+\.\d+/.test(created) && holdsFirstAgent(sandboxDir)) {
+    context.log.warn(`This sandbox does not say which sandy made it. If it misbehaves, start anew with: ${recreate}`);
+  }
+  const isFirstOpening = (): boolean => isOlder(readRecord(join(sandboxDir, LAST_VERSION))?.trim() || created, '1.8.0');
+  if (isOlder(created, '0.13.0') && isFirstOpening()) nameOldStubs(context, workspace.path);
+}
+
+/** A path typed in another case, or through a link, once gave a project a second sandbox. */
+function warnOfDuplicates({ home, log }: Context, { workspace }: Plan): void {
+  const stem = (name: string): string => name.replace(ID_HASH, '-').toLowerCase();
+  for (const name of sandboxIds(home).filter((other) => other !== workspace.name)) {
+    const recorded = recordedWorkspace(sandboxDir(home, name));
+    if (recorded ? recorded !== workspace.path : stem(name) !== stem(workspace.name)) continue;
+    log.warn(
+      `The sandbox ${name} may be a duplicate of this one. Look at it, then: sandy --remove-sandbox --sandbox ${name}`,
+    );
+  }
+}
+
+function recordLaunch(plan: Plan): void {
+  const { workspace, sandboxDir, launchedAt } = plan;
+  const write = (name: string, content: string): void => replaceFile(join(sandboxDir, name), content, 0o644);
+  const before = parseObject(readRecord(join(sandboxDir, WORKSPACE_RECORD)));
+  if (!existsSync(join(sandboxDir, CREATED_VERSION))) write(CREATED_VERSION, `${VERSION}\n`);
+  write(LAST_VERSION, `${VERSION}\n`);
+  // The bash sandy reads this one line by line, so it keeps one key a line.
+  write(
+    WORKSPACE_RECORD,
+    prettyJson({
+      schema_version: 1,
+      sandbox_name: workspace.name,
+      workspace_path: workspace.path,
+      workspace_path_uncanonicalized: workspace.typedPath === workspace.path ? undefined : workspace.typedPath,
+      first_seen_at: before?.first_seen_at ?? launchedAt,
+      last_seen_at: launchedAt,
+      sandy_version_first: before?.sandy_version_first ?? VERSION,
+      sandy_version_last: VERSION,
+    }),
+  );
+  write(LAST_IMAGE, prettyJson({ format: 1, image: plan.image }));
+  const marker = plan.mounts.find(({ target }) => target === SESSION_MARKER);
+  if (marker?.kind === 'file') write('sandy-session.json', marker.content);
+}

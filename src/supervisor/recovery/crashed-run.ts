@@ -1,0 +1,73 @@
+// What can be learnt about a crashed run, from its records or without them.
+import { lstatSync } from 'node:fs';
+import { uptime } from 'node:os';
+import { dirname, join } from 'node:path';
+import type { Engine } from '../../engines/types.ts';
+import type { Context } from '../../host/context.ts';
+import { bootId } from '../../host/process-identity.ts';
+import type { Plan, RunPlace } from '../../plan/types.ts';
+import { CLOCK_SLACK_MS, hasIdentity, isAnother, storedBaseline } from '../../protection/watch/baseline.ts';
+import { reconstruct } from '../../protection/watch/reconstruct.ts';
+import { relocate, type Standing, standingOf } from '../../protection/watch/roots.ts';
+import { printable } from '../../shared/text.ts';
+import { LAST_VERSION } from '../../store/sandbox-records.ts';
+import { entriesAt, statAt } from '../../untrusted/absolute.ts';
+import type { Aftermath } from '../session.ts';
+
+/** `here` is the workspace of the present command, which may be that run's under a new name. */
+export function aftermathOf(
+  context: Context,
+  run: Plan | RunPlace,
+  engine: Engine | undefined,
+  here?: string,
+): Aftermath {
+  const standing = standingAfter(context, run, here);
+  const bootedMs = Date.now() - uptime() * 1000;
+  const { startedMs = bootedMs, boot } = standing?.baseline ?? {};
+  // A virtual machine that was paused seems to have booted later than it did.
+  const hasRebooted = bootedMs > startedMs && (boot ? boot !== bootId() : bootId() === undefined);
+  const byReboot = hasRebooted ? bootedMs : undefined;
+  const hadVenvOverlay = !('guest' in run) || run.guest.env.SANDY_VENV_OVERLAY_ACTIVE !== undefined;
+  return { standing, endedMs: engine?.endedAt?.(run) ?? byReboot, hadVenvOverlay };
+}
+
+function standingAfter(context: Context, run: Plan | RunPlace, here: string | undefined): Standing | undefined {
+  const { path } = run.workspace;
+  const planned = 'guards' in run ? run.guards : undefined;
+  const baseline = storedBaseline(run.runDir);
+  if (planned && baseline) return followed(context, standingOf(planned, baseline, path), here);
+  const startedMs = baseline?.startedMs ?? launchTime(run);
+  const workspace = statAt(path);
+  // A directory that is younger than the run is not the one that it had.
+  if (workspace?.kind !== 'folder' || workspace.birthtimeMs > startedMs + CLOCK_SLACK_MS) return undefined;
+  context.log.warn(
+    "The last run's records are damaged or gone, so sandy goes by the times of files to sweep up after it.",
+  );
+  return reconstruct(context, path, startedMs, planned);
+}
+
+function followed({ log }: Context, standing: Standing, here: string | undefined): Standing {
+  const { baseline } = standing;
+  const nearby = (folder: string): string[] =>
+    (entriesAt(folder) ?? []).flatMap(({ name, kind }) => (kind === 'folder' ? [join(folder, name)] : []));
+  const moves = Object.entries(baseline.roots ?? {})
+    .filter(([from, identity]) => isAnother(from, identity))
+    .map(([from, identity]) => {
+      const to = [...(here ? [here] : []), ...nearby(dirname(from))].find((it) => hasIdentity(it, identity));
+      return { from, to };
+    });
+  for (const { from } of moves.filter(({ to }) => !to)) {
+    log.warn(
+      printable(
+        `${from} is not the directory that the last run had. If you moved that one, it was not swept: look before you run git there.`,
+      ),
+    );
+  }
+  return moves.length > 0 ? relocate(standing, moves) : standing;
+}
+
+/** The earlier of two traces that a launch leaves before it starts the sandbox. With neither, all counts as new. */
+function launchTime({ runDir, sandboxDir }: RunPlace): number {
+  const times = [lstatSync(runDir).birthtimeMs, statAt(join(sandboxDir, LAST_VERSION))?.mtimeMs ?? 0].filter(Boolean);
+  return times.length > 0 ? Math.min(...times) : 0;
+}

@@ -1,0 +1,87 @@
+// What a killed supervisor leaves, and how it is cleared.
+import { join } from 'node:path';
+import { engineNamed, recordedEngine, UNKNOWN_ENGINE } from '../../engines/index.ts';
+import type { Engine } from '../../engines/types.ts';
+import type { Context } from '../../host/context.ts';
+import type { Plan, RunPlace } from '../../plan/types.ts';
+import { BASELINE_FILE, isAnother, storedBaseline } from '../../protection/watch/baseline.ts';
+import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { removeRunFolders, runDir, sandboxDir } from '../../store/layout.ts';
+import { recordedWorkspace } from '../../store/sandbox-records.ts';
+import { hasEntry } from '../../store/stored-json.ts';
+import { intactRunRecord, RUN_RECORD, type RunRecord, readRunRecord } from '../run-record.ts';
+import { AFTER_CRASH } from '../services/index.ts';
+import { aftermathOf } from './crashed-run.ts';
+
+/**
+ * True when the agents of a dead supervisor still run, and a successor could guard them: the baseline is whole, and the
+ * workspace is still the same directory. Throws if their engine is down.
+ */
+export async function outlivesSupervisor(context: Context, record: RunRecord | undefined): Promise<boolean> {
+  if (!record?.hasPanes) return false;
+  const { path } = record.plan.workspace;
+  const baseline = storedBaseline(record.plan.runDir);
+  const identity = baseline?.roots?.[path];
+  if (!baseline || (identity && isAnother(path, identity))) return false;
+  return engineNamed(context, record.engine).isRunning(record.plan);
+}
+
+export interface Clearing {
+  /** The operator is moving to another engine, so the last one may be down. */
+  leaving?: boolean;
+  /** The workspace of the present command. */
+  here?: string;
+}
+
+/** For the holder of the lock: ends the last run's sandbox and does what its supervisor would have done at exit. */
+export async function clearLeftovers(context: Context, name: string, { leaving, here }: Clearing = {}): Promise<void> {
+  const { home } = context;
+  const record = readRunRecord(home, name);
+  if (record) await sweepUp(context, record.plan, engineNamed(context, record.engine), { leaving, here });
+  else if (hasLostRecord(home, name)) {
+    const folder = sandboxDir(home, name);
+    const path = recordedWorkspace(folder) ?? here;
+    // The run's directory stays, so that the next launch in that workspace sweeps it.
+    if (!path) return;
+    const engine = recordedEngine(folder) ?? UNKNOWN_ENGINE;
+    const workspace = { path, typedPath: path, sandboxPath: path, name };
+    const place = {
+      sandbox: { id: name, workspace: path },
+      workspace,
+      home,
+      sandboxDir: folder,
+      runDir: runDir(home, name),
+    };
+    await sweepUp(context, place, engine === UNKNOWN_ENGINE ? undefined : engineNamed(context, engine), {
+      leaving,
+      here,
+    });
+  }
+  removeRunFolders(home, name);
+}
+
+/** A run was started, and its record is damaged or gone. */
+export function hasLostRecord(home: string, name: string): boolean {
+  const traces = [RUN_RECORD, BASELINE_FILE].map((file) => join(runDir(home, name), file));
+  return traces.some(hasEntry) && !intactRunRecord(home, name);
+}
+
+async function sweepUp(
+  context: Context,
+  run: Plan | RunPlace,
+  engine: Engine | undefined,
+  { leaving, here }: Clearing,
+): Promise<void> {
+  context.log.step('Clearing what a crashed run left');
+  await engine?.recover(run).catch((error) => {
+    if (!(leaving && error instanceof SandyError)) throw error;
+  });
+  const aftermath = aftermathOf(context, run, engine, here);
+  for (const task of AFTER_CRASH) {
+    try {
+      await task(context, run, aftermath);
+    } catch (error) {
+      context.log.warn(`A step of the clean-up after a crash failed: ${errorMessage(error)}`);
+    }
+  }
+}

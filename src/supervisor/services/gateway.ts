@@ -1,0 +1,213 @@
+import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
+import { DEFAULT_REGISTRY, npmSettings } from '../../config/npm-settings.ts';
+import { entriesForUrl } from '../../gateway/default-hosts.ts';
+import { EgressLog } from '../../gateway/egress-log.ts';
+import { guestPorts, parseEntries } from '../../gateway/entries.ts';
+import { Refusal } from '../../gateway/failure.ts';
+import type { Gateway } from '../../gateway/index.ts';
+import { publish } from '../../gateway/publish.ts';
+import { type Additions, type EgressReport, readAdditions, writeAdditions, writeReport } from '../../gateway/stored.ts';
+import { parseHost, parsePort } from '../../gateway/target.ts';
+import { Traffic } from '../../gateway/traffic.ts';
+import type { PublishedPort } from '../../gateway/types.ts';
+import { ABORT_STREAM, CLOSED_PORT_STREAM, GATEWAY_STREAMS, HOST_HEADER, PORT_HEADER } from '../../link/network.ts';
+import { reset } from '../../link/splice.ts';
+import { publishedPorts } from '../../plan/network.ts';
+import { errorMessage, SandyError } from '../../shared/errors.ts';
+import type { Session } from '../session.ts';
+
+const MAX_APT_SOURCES = 16;
+/** A command that fails this soon after a refusal has probably failed of it. */
+const RECENT_MS = 2000;
+
+/** The sandbox's network, and the operator's controls over it. */
+export async function gatewayService(session: Session): Promise<void> {
+  await new GatewayService(session).start();
+}
+
+class GatewayService {
+  private readonly session: Session;
+  private readonly log: EgressLog;
+  private readonly traffic: Traffic;
+  private readonly added: Additions;
+  private readonly published = new Map<number, number>();
+  private gateway: Promise<Gateway> | undefined;
+  private refusal: { text: string; at: number } | undefined;
+  private aptSources: Promise<void> | undefined;
+
+  constructor(session: Session) {
+    const { plan, adopted } = session;
+    this.session = session;
+    this.log = new EgressLog(plan.sandboxDir, adopted);
+    this.added = { allow: [], builtIn: [], published: [], ...(adopted && readAdditions(plan.runDir)) };
+    this.traffic = new Traffic({
+      logAllowed: plan.network.logAllowed,
+      log: (line) => this.log.write(line),
+      refused: (what, reason) => {
+        this.refusal = { text: `sandy has just refused ${what}: ${reason}`, at: performance.now() };
+        session.showStatus('refusal', `refused ${what}`);
+      },
+    });
+  }
+
+  async start(): Promise<void> {
+    const { session } = this;
+    const { mode, builtIn, allow, published } = session.plan.network;
+    this.log.write(`ready (mode=${mode}, proxy_ip=127.0.0.1, ${builtIn.length + allow.length} allow entries)`);
+    session.showStatus('egress', mode === 'off' ? 'no isolation' : mode);
+    for (const kind of GATEWAY_STREAMS) {
+      session.link.handle(kind, (stream, headers) => this.withGateway(stream, (it) => it.serve(kind, stream, headers)));
+    }
+    session.link.handle(ABORT_STREAM, (stream, headers) => {
+      const id = Number(headers[':path']?.split('/')[2]);
+      const { session: connection } = stream;
+      void this.gateway?.then((it) => it.abort(connection, id));
+      stream.resume().respond({ ':status': 200 }, { endStream: true });
+    });
+    session.link.handle(CLOSED_PORT_STREAM, (stream, headers) => {
+      this.countClosedPort(headers);
+      stream.resume().respond({ ':status': 200 }, { endStream: true });
+    });
+    session.cutOff.signal.addEventListener('abort', () => this.cutTraffic());
+    session.onReady(() => this.greetGuest());
+    session.onRequest('egress', () => this.report());
+    session.onRequest('allow', ({ entries }) => this.allow(entries as string[]));
+    session.onRequest('publish', ({ ports }) => this.publishMore(ports as string[]));
+    session.onFailure(() => this.takeRefusal());
+    session.afterStop(() => this.finish());
+    for (const port of [...published, ...this.added.published]) {
+      // A port that was taken meanwhile is no reason to leave a running sandbox without a supervisor.
+      await this.publish(port).catch((error) =>
+        session.adopted ? session.warn(error.message) : Promise.reject(error),
+      );
+    }
+  }
+
+  /** The gateway is loaded at the first connection, so a launch that makes none does not pay for it. */
+  private load(): Promise<Gateway> {
+    const { plan, secrets, context } = this.session;
+    this.gateway ??= import('../../gateway/index.ts').then(
+      ({ Gateway }) =>
+        new Gateway({
+          plan: { ...plan.network, allow: [...plan.network.allow, ...this.added.allow] },
+          routes: plan.broker,
+          secrets: secrets.host,
+          env: context.env,
+          npmProxy: npmSettings(context).proxy,
+          traffic: this.traffic,
+          lateEntries: async () => {
+            await this.aptSources;
+            // The plan of a sandbox that an older sandy started leaves npm's default registry out.
+            return [...this.added.builtIn, ...entriesForUrl(plan.image.registry ?? DEFAULT_REGISTRY)];
+          },
+        }),
+    );
+    return this.gateway;
+  }
+
+  private withGateway(stream: ServerHttp2Stream, action: (gateway: Gateway) => Promise<void>): void {
+    this.load()
+      .then((gateway) => (this.session.cutOff.signal.aborted ? reset(stream) : action(gateway)))
+      .catch((error) => {
+        this.log.write(`a connection was dropped (${errorMessage(error)})`);
+        reset(stream);
+      });
+  }
+
+  private countClosedPort(headers: IncomingHttpHeaders): void {
+    const host = parseHost(String(headers[HOST_HEADER]))?.text;
+    const port = parsePort(String(headers[PORT_HEADER]));
+    const reason = `a port that the sandbox had not opened; on the host, run: sandy --allow ${host}:${port ?? 'PORT'}`;
+    if (host) this.traffic.failed({ host, port: port ?? 0 }, new Refusal(reason));
+  }
+
+  /** TLS has no room for words, so the client could only say "access denied". */
+  private takeRefusal(): string | undefined {
+    const { refusal } = this;
+    this.refusal = undefined;
+    return refusal && performance.now() - refusal.at < RECENT_MS ? refusal.text : undefined;
+  }
+
+  private cutTraffic(): void {
+    this.log.write('all traffic is cut');
+    this.session.showStatus('egress', 'traffic cut');
+    this.traffic.closeAll();
+    void this.gateway?.then(({ budget }) => budget.resetAll());
+  }
+
+  private greetGuest(): void {
+    const { link, plan, adopted } = this.session;
+    if (this.added.allow.length > 0) void this.openPorts(this.added.allow);
+    if (adopted || plan.network.mode !== 'strict') return;
+    // Only the first guest is asked, before any command has run. Until then its word is the image's.
+    this.aptSources ??= link
+      .order('aptSources', {})
+      .then(({ urls }) => {
+        this.added.builtIn = (Array.isArray(urls) ? urls : []).slice(0, MAX_APT_SOURCES).flatMap(entriesForUrl);
+        writeAdditions(plan.runDir, this.added);
+      })
+      .catch((error) => this.log.write(`the image's apt sources are unknown (${errorMessage(error)})`));
+  }
+
+  private async allow(entries: string[]): Promise<{ warning?: string }> {
+    (await this.load()).policy.allow(entries);
+    this.added.allow.push(...entries);
+    writeAdditions(this.session.plan.runDir, this.added);
+    this.log.write(`the operator allowed ${entries.join(', ')}`);
+    this.session.showStatus('refusal', '');
+    return { warning: await this.openPorts(entries) };
+  }
+
+  /** Gives the guest's complaint, if it has one. */
+  private openPorts(entries: string[]): Promise<string | undefined> {
+    return this.session.link.order('openPorts', guestPorts(parseEntries(entries))).then(() => undefined, errorMessage);
+  }
+
+  private async publishMore(texts: string[]): Promise<{ ports: PublishedPort[] }> {
+    const { guest, runDir } = this.session.plan;
+    const hostPorts = [...guest.network.hostPorts, ...guestPorts(parseEntries(this.added.allow)).hostPorts];
+    const ports = publishedPorts(texts, hostPorts);
+    for (const port of ports) {
+      await this.publish(port);
+      this.added.published.push(port);
+      writeAdditions(runDir, this.added);
+    }
+    return { ports };
+  }
+
+  private async publish(port: PublishedPort): Promise<void> {
+    const current = this.published.get(port.host);
+    if (current === port.sandbox) return;
+    if (current)
+      throw new SandyError(
+        'port_in_use',
+        `Port ${port.host} already leads to the sandbox's ${current}.`,
+        'Choose another.',
+      );
+    const { budget } = await this.load();
+    const stop = await publish(port, async () => {
+      const stream = await this.session.link.dialBack('dialPort', { port: port.sandbox });
+      if (this.session.cutOff.signal.aborted || !budget.admit(stream)) reset(stream);
+      return stream;
+    });
+    this.published.set(port.host, port.sandbox);
+    this.session.afterStop(stop);
+  }
+
+  private report(): EgressReport {
+    return { schema: 1, mode: this.session.plan.network.mode, hosts: this.traffic.snapshot() };
+  }
+
+  private finish(): void {
+    const { plan, context } = this.session;
+    const report = this.report();
+    this.traffic.closeAll();
+    writeReport(plan.sandboxDir, report);
+    if (!plan.network.logAllowed) return;
+    const reached = new Set(report.hosts.filter((row) => row.connections > 0).map((row) => row.host));
+    const refused = report.hosts.reduce((sum, row) => sum + row.refused, 0);
+    context.log.info(
+      `Egress: hosts reached: ${reached.size}, refusals: ${refused}. See sandy --egress, or ${this.log.path}`,
+    );
+  }
+}

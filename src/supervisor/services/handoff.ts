@@ -1,0 +1,78 @@
+import { rmSync } from 'node:fs';
+import type { Receiver } from '../../handoff/relay/notifier.ts';
+import type { HandoffPlan } from '../../plan/handoff.ts';
+import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { FULL_VERSION } from '../../shared/release.ts';
+import { consentFile } from '../../store/handoff-layout.ts';
+import type { Session } from '../session.ts';
+
+/** The operator's request that makes a supervisor look for approved mail. */
+export const NUDGE_REQUEST = 'handoff-nudge';
+const MAX_REPORTS = 20;
+
+/** Runs the relay. A launch with handoff off withdraws the consent that an earlier one recorded. */
+export async function handoffService(session: Session): Promise<void> {
+  const { plan } = session;
+  if (plan.handoff) await runRelay(session, plan.handoff);
+  else rmSync(consentFile(plan.home, plan.sandbox.id), { force: true });
+}
+
+async function runRelay(session: Session, handoff: HandoffPlan): Promise<void> {
+  const { plan, secrets } = session;
+  const { startHandoffs } = await import('../../handoff/context.ts');
+  const { startRelay } = await import('../../handoff/relay/relay.ts');
+  const self = {
+    workspace: plan.workspace.path,
+    sandbox: plan.sandbox.id,
+    // The operator can pin the nonce, so it does not tell two launches apart by itself.
+    launch: `${plan.launchedAt}/${plan.nonce}`,
+    sessionNonce: plan.nonce,
+    sandyVersion: FULL_VERSION,
+  };
+  const office = startHandoffs({
+    sandyHome: plan.home,
+    actor: `supervisor:${self.sandbox}`,
+    report: reporter(session),
+  });
+  const settings = { ...handoff, self, secrets: credentialValues(secrets) };
+  const relay = startRelay(office, settings, receiverOf(session));
+  session.onReady(relay.nudge);
+  session.onRequest(NUDGE_REQUEST, () => {
+    relay.nudge();
+    return {};
+  });
+  session.afterStop(relay.stop);
+}
+
+/** Variables that the operator passes in are private, but a plain word such as "production" is no credential. */
+function credentialValues({ host, guest }: Session['secrets']): string[] {
+  const passedIn = [guest.env, ...Object.values(guest.agents).map(({ env }) => env)]
+    .flatMap((env) => Object.entries(env))
+    .filter(([name, value]) => /KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH/i.test(name) || /:\/\/[^/]*:[^/]*@/.test(value));
+  return [...Object.values(host), ...passedIn.map(([, value]) => value)];
+}
+
+function receiverOf(session: Session): Receiver {
+  let launched = false;
+  session.onReady(() => {
+    launched = true;
+  });
+  return {
+    obstacle: async () => (await session.canNotify()).blocked,
+    notify: (text) => session.notify(text),
+    showWaiting: (count) => session.showStatus('handoff', count === 0 ? '' : `handoffs waiting: ${count}`),
+    // Until the sandbox is up, the operator's terminal is still ours to write to.
+    announce: (text) => (launched ? session.announce(text) : session.context.log.info(text)),
+  };
+}
+
+/** The relay meets a lasting fault on every sweep, and the operator needs to hear of it once. */
+function reporter(session: Session): (error: unknown) => void {
+  const reported = new Set<string>();
+  return (error) => {
+    const text = `Handoff: ${errorMessage(error)}${error instanceof SandyError ? `\n${error.fix}` : ''}`;
+    if (reported.has(text) || reported.size >= MAX_REPORTS) return;
+    reported.add(text);
+    session.warn(text);
+  };
+}

@@ -1,0 +1,25 @@
+import type { CrashTask, Service } from '../session.ts';
+import { recoverStartOptions } from '../start-options.ts';
+import { choresService } from './background-setup.ts';
+import { gatewayService } from './gateway.ts';
+import { handoffService } from './handoff.ts';
+import { loginService, restoreLogins } from './logins.ts';
+import { pendingService, reportPending } from './pending.ts';
+import { protectionAfterCrash, protectionService } from './protection.ts';
+import { telegramService } from './telegram.ts';
+import { updatesService } from './updates.ts';
+
+/** What every supervisor runs. A service that is off for this plan returns at once, and loads nothing. */
+export const SERVICES: Service[] = [
+  loginService,
+  gatewayService,
+  handoffService,
+  pendingService,
+  protectionService,
+  choresService,
+  telegramService,
+  updatesService,
+];
+
+/** What must be done after every run, for a run whose supervisor was killed before it could. */
+export const AFTER_CRASH: CrashTask[] = [recoverStartOptions, restoreLogins, protectionAfterCrash, reportPending];

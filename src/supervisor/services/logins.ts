@@ -1,0 +1,42 @@
+// A copy of a host's login lies in the agent's state folder for one run, so that the agent can renew it as usual.
+// `logins/AGENT.lent` says that the file there is such a copy. `logins/AGENT.own` is a login made inside, set aside.
+import { existsSync, rmSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { AGENTS } from '../../agents/index.ts';
+import type { Context } from '../../host/context.ts';
+import type { RunPlace } from '../../plan/types.ts';
+import { mark } from '../../store/durable.ts';
+import { listEntries, moveAside, removeTree, statEntry } from '../../untrusted/index.ts';
+import type { Session } from '../session.ts';
+
+const FOLDER = 'logins';
+
+/** Makes room for the copies that the guest will write, and removes them after the run. */
+export function loginService(session: Session): void {
+  const { context, plan, secrets } = session;
+  const root = plan.sandboxDir;
+  session.afterStop(() => restoreLogins(context, plan));
+  if (session.adopted) return;
+  restoreLogins(context, plan);
+  for (const { name, login } of AGENTS.filter((agent) => secrets.guest.agents[agent.name]?.login)) {
+    moveAside(root, login.stored, { root, path: `${FOLDER}/${name}.own` }, 'stopped');
+    mark(join(root, FOLDER, `${name}.lent`));
+  }
+}
+
+/** It can be cut off at any step and run again. */
+export function restoreLogins(_context: Context, { sandboxDir: root }: RunPlace): void {
+  if (!existsSync(join(root, FOLDER))) return;
+  for (const { name, login } of AGENTS) {
+    const [lent, own] = [join(root, FOLDER, `${name}.lent`), `${FOLDER}/${name}.own`];
+    if (existsSync(lent)) {
+      // With the drafts of a write that was cut off.
+      const [folder, file] = [dirname(login.stored), basename(login.stored)];
+      for (const entry of listEntries(root, folder) ?? [])
+        if (entry.name.startsWith(`${file}.`)) removeTree(root, `${folder}/${entry.name}`, 'stopped');
+      removeTree(root, login.stored, 'stopped');
+      rmSync(lent);
+    }
+    if (statEntry(root, own)) moveAside(root, own, { root, path: login.stored }, 'stopped');
+  }
+}

@@ -1,0 +1,210 @@
+import { join } from 'node:path';
+import { removeStubs } from '../../engines/mount-points.ts';
+import type { Context } from '../../host/context.ts';
+import type { RunPlace } from '../../plan/types.ts';
+import type { Guards } from '../../protection/guards.ts';
+import { countAside } from '../../protection/set-aside.ts';
+import { saveBaseline, storedBaseline, takeBaseline } from '../../protection/watch/baseline.ts';
+import { Inspector, type Operator } from '../../protection/watch/inspector.ts';
+import { PacedJob } from '../../protection/watch/paced-job.ts';
+import { headNotice } from '../../protection/watch/report.ts';
+import { HeldRoots, relocate, type Standing, standingOf } from '../../protection/watch/roots.ts';
+import { Triggers } from '../../protection/watch/triggers.ts';
+import { errorMessage } from '../../shared/errors.ts';
+import type { JsonObject } from '../../shared/json.ts';
+import { isWithin } from '../../shared/paths.ts';
+import { printable, shellWord } from '../../shared/text.ts';
+import { statAt } from '../../untrusted/absolute.ts';
+import { noteVenv } from '../../workspace/venv.ts';
+import type { Aftermath, Session } from '../session.ts';
+import { guardSpellings } from './spellings.ts';
+
+const CHECK_EVERY_MS = 3000;
+/** A write through another spelling of a directory may raise no event. */
+const CHECK_EXPOSED_EVERY_MS = 500;
+const SWEEP_EVERY_MS = 5000;
+const NEW_VENV =
+  '.venv was made during this run, and later runs keep using it. If it fails on the host, make it anew there: the sandbox then gets one of its own.';
+
+/** Watches for what mounts cannot prevent, and reports at exit. */
+export function protectionService(session: Session): void {
+  const { guards } = session.plan;
+  if (guards) new ProtectionService(session, guards).start();
+}
+
+class ProtectionService {
+  private readonly session: Session;
+  private readonly roots: HeldRoots;
+  private readonly check = new PacedJob(() => this.attempt(() => this.checkNow()), CHECK_EVERY_MS);
+  private readonly sweep = new PacedJob(() => this.attempt(() => this.sweepNow()), SWEEP_EVERY_MS);
+  private standing: Standing;
+  private watch: { inspector: Inspector; onChange: Triggers; onStaging: Triggers };
+  private hasStopped = false;
+
+  constructor(session: Session, guards: Guards) {
+    const { plan, context, adopted } = session;
+    const baseline = adopted ? storedBaseline(plan.runDir) : takeBaseline(context.env, guards, plan.workspace.path);
+    if (!baseline) throw new Error('the record of what the guards found at launch is gone');
+    if (!adopted) saveBaseline(plan.runDir, baseline);
+    this.session = session;
+    this.standing = standingOf(guards, baseline, plan.workspace.path);
+    this.roots = new HeldRoots(baseline);
+    this.watch = this.startWatch();
+  }
+
+  start(): void {
+    const { session } = this;
+    session.checkWorkspace = () => this.followMoves();
+    session.onRequest('restore', (request) => this.restore(request));
+    session.beforeFirstCommand(async () => {
+      if (!session.adopted) await guardSpellings(session, this.standing);
+      if (!this.standing.baseline.exposed?.length) return;
+      this.check.hurry(CHECK_EXPOSED_EVERY_MS);
+      this.sweep.hurry(SWEEP_EVERY_MS);
+    });
+    session.afterStop(() => this.finish());
+    if (!session.adopted) return;
+    this.checkNow();
+    this.sweep.ask();
+  }
+
+  private startWatch(): ProtectionService['watch'] {
+    const { plan } = this.session;
+    const { guards, workspace } = this.standing;
+    const inspector = new Inspector(this.standing, { ...plan, workspace: plan.workspace.path }, this.operator());
+    const onChange = new Triggers(inspector.watched, guards.roots, () => this.check.ask());
+    // The host's git enters a nested repository only once an index names it.
+    const staged = guards.gitFolders.flatMap((folder) => ['index', 'rebase-merge'].map((name) => join(folder, name)));
+    const firstRepository = workspace ? [join(workspace, '.git')] : [];
+    const onStaging = new Triggers([...staged, ...firstRepository], guards.roots, () => this.sweep.ask());
+    onChange.refresh();
+    onStaging.refresh();
+    return { inspector, onChange, onStaging };
+  }
+
+  private operator(): Operator {
+    const { session } = this;
+    const teller = (way: 'warn' | 'alarm') => (text: string) => {
+      if (this.hasStopped) session.context.log.warn(text);
+      else session[way](text);
+      session.showStatus('protection', 'see the warnings at exit');
+    };
+    return {
+      warn: teller('warn'),
+      alarm: teller('alarm'),
+      exposed() {
+        session.cutOff.abort();
+        return "The sandbox's traffic is cut.";
+      },
+      protectAgain: (path, protection) => {
+        const places = session.plan.mounts.flatMap((mount) =>
+          mount.kind === 'bind' && !mount.readOnly && isWithin(mount.source, path)
+            ? [mount.target + path.slice(mount.source.length)]
+            : [],
+        );
+        const remount = (place: string): boolean => session.remount(place, protection, statAt(path)?.kind === 'folder');
+        return this.hasStopped || (places.length > 0 && [...new Set(places)].every(remount));
+      },
+    };
+  }
+
+  private checkNow(): void {
+    this.followMoves();
+    this.watch.onChange.refresh();
+    this.watch.inspector.check();
+  }
+
+  private sweepNow(): Promise<void> {
+    this.followMoves();
+    this.watch.onStaging.refresh();
+    return this.watch.inspector.sweep();
+  }
+
+  /** The watch goes where a root has gone. A sandbox is named for its workspace's path, so it ends if that is the one. */
+  private followMoves(): void {
+    const moves = this.roots.moves();
+    if (moves.length === 0) return;
+    const { session } = this;
+    const before = this.standing.workspace;
+    this.closeTriggers();
+    this.standing = relocate(this.standing, moves);
+    this.watch = this.startWatch();
+    const { workspace, baseline } = this.standing;
+    if (before && workspace !== before) {
+      const what = workspace ? `moved to ${workspace}. Run sandy there` : 'deleted';
+      session.end(printable(`The sandbox has ended, since its workspace ${before} was ${what}.`));
+    }
+    void this.attempt(() => saveBaseline(session.plan.runDir, baseline));
+  }
+
+  /** It is done here, in one go, so that no check sees half of it. */
+  private restore({ changes }: JsonObject): JsonObject {
+    for (const { path, mode, base64 } of changes as { path: string; mode?: string; base64?: string }[])
+      this.watch.inspector.accept(path, mode ? { mode, bytes: Buffer.from(base64 ?? '', 'base64') } : undefined);
+    saveBaseline(this.session.plan.runDir, this.standing.baseline);
+    this.checkNow();
+    return {};
+  }
+
+  private async finish(): Promise<void> {
+    this.closeTriggers();
+    await Promise.all([this.check.stop(), this.sweep.stop()]);
+    this.hasStopped = true;
+    this.followMoves();
+    this.closeTriggers();
+    this.roots.close();
+    this.session.standing = this.standing;
+    const { context, plan } = this.session;
+    await closeUp(
+      context,
+      plan,
+      this.watch.inspector,
+      this.standing,
+      plan.guest.env.SANDY_VENV_OVERLAY_ACTIVE === undefined,
+    );
+  }
+
+  private closeTriggers(): void {
+    this.watch.onChange.close();
+    this.watch.onStaging.close();
+  }
+
+  private async attempt(job: () => void | Promise<void>): Promise<void> {
+    try {
+      await job();
+    } catch (error) {
+      this.session.warn(`The watch on protected paths failed: ${errorMessage(error)}`);
+    }
+  }
+}
+
+export async function protectionAfterCrash(context: Context, place: RunPlace, aftermath: Aftermath): Promise<void> {
+  const { standing, endedMs, hadVenvOverlay } = aftermath;
+  if (!standing) return;
+  const warn = (text: string): void => context.log.warn(text);
+  const operator = { warn, alarm: warn, exposed: () => 'That run has ended.', protectAgain: () => true };
+  const inspector = new Inspector(standing, { ...place, workspace: place.workspace.path, endedMs }, operator);
+  await closeUp(context, place, inspector, standing, !hadVenvOverlay);
+}
+
+/** The report goes straight to the log, so that a flood of earlier warnings cannot crowd it out. */
+async function closeUp(
+  { log, env }: Context,
+  place: RunPlace,
+  inspector: Inspector,
+  { baseline, workspace }: Standing,
+  sharesVenv: boolean,
+): Promise<void> {
+  try {
+    for (const text of await inspector.finish()) log.warn(text);
+    if (!workspace) return;
+    for (const text of headNotice(env, workspace, baseline)) log.warn(text);
+    const aside = inspector.hasSetAside ? countAside(place.sandboxDir) : 0;
+    if (aside > 0)
+      log.warn(`Changes that are set aside: ${aside}. To review them, run in ${shellWord(workspace)}: sandy --accept`);
+    if (sharesVenv && noteVenv(place.sandboxDir, workspace, baseline.startedMs)) log.info(NEW_VENV);
+  } finally {
+    for (const path of workspace === place.workspace.path ? removeStubs(place) : [])
+      log.detail(env.SANDY_DEBUG_CLEANUP === '1' ? 0 : 2, `Removed the mount point ${path}`);
+  }
+}

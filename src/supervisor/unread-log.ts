@@ -1,0 +1,58 @@
+// A background supervisor has no terminal. What it says waits in a file for the operator's next command.
+import { appendFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Context } from '../host/context.ts';
+import { unless } from '../shared/errors.ts';
+import { readText, removeTree } from '../shared/files.ts';
+import { sandboxDir } from '../store/layout.ts';
+import { DISK_FULL, spendReserve } from '../store/reserve.ts';
+
+const MAX_BYTES = 1 << 20;
+const MAX_PEEKED_LINES = 10;
+/** Pieces of the reserve, for the closing report and for the commands that clean up. */
+const KEPT_FOR_THE_END = 2;
+
+function unreadLogPath(home: string, name: string): string {
+  return join(sandboxDir(home, name), 'unread.log');
+}
+
+/** On a full disk it spends the reserve, and holds in memory what still does not fit. */
+export class UnreadLog {
+  private readonly home: string;
+  private readonly path: string;
+  private backlog = '';
+
+  constructor(home: string, name: string) {
+    this.home = home;
+    this.path = unreadLogPath(home, name);
+  }
+
+  append(text: string): void {
+    if (this.backlog.length < MAX_BYTES) this.backlog += text;
+    this.flush(KEPT_FOR_THE_END);
+  }
+
+  /** Once the sandbox has stopped, nothing can take the room that the reserve gives. */
+  flush(keep = 0): void {
+    const append = (): boolean => {
+      const size = statSync(this.path, { throwIfNoEntry: false })?.size ?? 0;
+      if (size <= MAX_BYTES) unless(['ENOENT'], () => appendFileSync(this.path, this.backlog, { mode: 0o600 }));
+      return true;
+    };
+    while (this.backlog !== '' && !unless(DISK_FULL, append)) if (!spendReserve(this.home, keep)) return;
+    this.backlog = '';
+  }
+}
+
+export function showUnread({ home, log }: Context, name: string): void {
+  const text = readText(unreadLogPath(home, name));
+  if (!text) return;
+  removeTree(unreadLogPath(home, name));
+  log.replay(text);
+}
+
+/** Shows the end of it, and leaves it for the command that attaches or stops. */
+export function peekAtUnread({ home, log }: Context, name: string): void {
+  const lines = readText(unreadLogPath(home, name))?.match(/.*\n/g) ?? [];
+  log.replay(lines.slice(-MAX_PEEKED_LINES).join(''));
+}
