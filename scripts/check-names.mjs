@@ -16,6 +16,7 @@ const EXCEPTIONS = [
   // The host's own agents read these paths, whichever agent the sandbox runs.
   ['protection/host-tools.ts', ANY],
   ['protection/protected-paths.ts', /'[\w./-]+'/g],
+  ['store/layout.ts', /'(\.\w+\/\w+|workspace-[\w-]+|bubblewrap\.json)'/g],
   // Released spellings, which choose nothing.
   ['shared/layout.ts', /^export const (FIXED_HOME|SANDBOX_USER|HOST_ALIAS) .*/],
   ['plan/channels.ts', /@claude-plugins-official/],

@@ -3,6 +3,7 @@ import type { NoticeResult } from '../link/protocol.ts';
 import { readText, replaceFile } from '../shared/files.ts';
 import { asObject, type JsonObject, parseObject, prettyJson } from '../shared/json.ts';
 import { printableLines } from '../shared/text.ts';
+import type { TelegramOffsetRecord } from '../store/schemas/unchecked.ts';
 import type { BotApi, BotReply } from './bot-api.ts';
 
 export interface RelaySettings {
@@ -110,6 +111,7 @@ function offsetStore(path: string, bot: string): { read(): number | undefined; w
         ? Number(stored.offset)
         : undefined;
     },
-    write: (offset) => replaceFile(path, prettyJson({ format: 1, bot, offset, at: Date.now() })),
+    write: (offset) =>
+      replaceFile(path, prettyJson({ format: 1, bot, offset, at: Date.now() } satisfies TelegramOffsetRecord)),
   };
 }

@@ -1,11 +1,13 @@
 // In the first layout a sandbox's own folder was its one agent's, and that agent could write all of it.
+
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { AGENTS } from '../agents/index.ts';
 import type { Context } from '../host/context.ts';
+import { IN_SANDBOX } from '../store/layout.ts';
 import { listEntries, makeFolder, moveAside, statEntry } from '../untrusted/index.ts';
 
-const BACKUP = '.v1-backup';
+const BACKUP = IN_SANDBOX.firstLayoutBackup;
 
 /** Whether the agent of the first layout has state here, in either layout. */
 export function holdsFirstAgent(folder: string): boolean {

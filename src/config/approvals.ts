@@ -1,10 +1,10 @@
 // The operator's approvals, in the files that the bash sandy also reads and writes.
-import { join } from 'node:path';
+
 import type { Context } from '../host/context.ts';
 import { readText } from '../shared/files.ts';
-import { sha256 } from '../shared/hash.ts';
 import { printable, utcSeconds } from '../shared/text.ts';
 import { replaceSynced } from '../store/durable.ts';
+import { approvalFile } from '../store/layout.ts';
 import { KEYS } from './keys.ts';
 import { isAbsent } from './presence.ts';
 
@@ -18,7 +18,7 @@ export interface Approval {
 }
 
 export function approvalPath(home: string, { kind, workspace }: Approval): string {
-  return join(home, 'approvals', `${kind}-${sha256(workspace).slice(0, 16)}.list`);
+  return approvalFile(home, kind, workspace);
 }
 
 export function isApproved(home: string, approval: Approval): boolean {

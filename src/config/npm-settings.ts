@@ -1,11 +1,12 @@
 // How the user's npm reaches its registries, for sandy's own installs, for builds and for npm in the sandbox.
+
 import { join } from 'node:path';
 import { certificatesIn, operatorCertificates, toPem } from '../host/certificates.ts';
 import type { Context } from '../host/context.ts';
 import { unless } from '../shared/errors.ts';
 import { readText, replaceFile } from '../shared/files.ts';
 import { sha256 } from '../shared/hash.ts';
-import { cacheDir } from '../store/layout.ts';
+import { cacheDir, IN_CACHE } from '../store/layout.ts';
 import { type NpmValues, npmPath, readNpmrc } from './npmrc.ts';
 
 export const DEFAULT_REGISTRY = 'https://registry.npmjs.org/';
@@ -88,7 +89,7 @@ export function hostNpmEnvironment(context: Context, caCerts: string | undefined
   const overrides: NodeJS.ProcessEnv = { npm_config_globalconfig: globalFile };
   if (caCerts) {
     const bundle = toPem([...operatorCertificates(caCerts), ...npmSettings(context).certificates]);
-    const file = join(cacheDir(context.home), `npm-ca-${sha256(bundle).slice(0, 16)}.pem`);
+    const file = join(cacheDir(context.home), IN_CACHE.npmCertificates(sha256(bundle).slice(0, 16)));
     replaceFile(file, bundle);
     overrides.NODE_EXTRA_CA_CERTS = file;
     // Once npm has authorities of its own, it trusts none of Node's.

@@ -1,11 +1,13 @@
 // A damaged or missing config must not pass for a wish to drop its restrictions: a crash or a full disk leaves one too.
+
 import { join } from 'node:path';
-import * as v from 'valibot';
 import type { Context } from '../host/context.ts';
 import { readText, removeTree } from '../shared/files.ts';
 import { prettyJson } from '../shared/json.ts';
 import { shellWord } from '../shared/text.ts';
 import { updateSynced } from '../store/durable.ts';
+import { IN_HOME } from '../store/layout.ts';
+import { RestrictionsSchema } from '../store/schemas/restrictions.ts';
 import { hasEntry, readStored } from '../store/stored-json.ts';
 import type { Problem, Setting } from './file.ts';
 import { isKeyName, KEYS, type Key, type KeyName } from './keys.ts';
@@ -19,10 +21,6 @@ const RESTRICTS: Partial<Record<KeyName, (value: unknown) => boolean>> = {
   SANDY_SKIP_PERMISSIONS: (on) => on === false,
   SANDY_GITHUB: (scope) => scope === 'off',
 };
-const RecordSchema = v.object({
-  format: v.literal(1),
-  settings: v.array(v.object({ name: v.string(), text: v.string() })),
-});
 
 /** At each launch. */
 export function noteRestrictions(context: Context): void {
@@ -40,7 +38,9 @@ export function lostRestrictions({ home }: Context): { settings: Setting[]; prob
   const [origin, path] = [recordPath(home), configPath(home)];
   const file = hasEntry(origin) ? readConfigFiles([path]) : undefined;
   const isDamaged = file && (file.problems.length > 0 || /^\0*$/.test(readText(path) ?? ''));
-  const record = isDamaged ? readStored(origin, RecordSchema, `Restore ${path}, or delete this file.`) : undefined;
+  const record = isDamaged
+    ? readStored(origin, RestrictionsSchema, `Restore ${path}, or delete this file.`)
+    : undefined;
   const settings = (record?.settings ?? [])
     .filter(({ name }) => !file?.settings.some((it) => it.name === name))
     .map((setting) => ({ ...setting, origin }));
@@ -50,9 +50,9 @@ export function lostRestrictions({ home }: Context): { settings: Setting[]; prob
 }
 
 function configPath(home: string): string {
-  return join(home, 'config');
+  return join(home, IN_HOME.config);
 }
 
 function recordPath(home: string): string {
-  return join(home, 'restrictions.json');
+  return join(home, IN_HOME.restrictions);
 }

@@ -2,21 +2,22 @@ import { basename, dirname, join, relative } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { errorCode, SandyError } from '../shared/errors.ts';
 import { isWithin } from '../shared/paths.ts';
+import { IN_HOME } from '../store/layout.ts';
 import { follow, readFile, UntrustedPathError } from '../untrusted/index.ts';
 import { type ConfigFile, parseConfigFile } from './file.ts';
 import { isAbsent } from './presence.ts';
 
-const FILE_NAMES = ['config', '.secrets'];
+const WORKSPACE_FILES = ['config', '.secrets'];
 const MAX_BYTES = 1 << 20;
 
 export function hostFiles({ home }: Context): string[] {
-  return FILE_NAMES.map((name) => join(home, name));
+  return [join(home, IN_HOME.config), join(home, IN_HOME.secrets)];
 }
 
 /** None when the workspace's `.sandy` is the host's own. */
 export function workspaceFiles({ home }: Context, workspace: string): string[] {
   if (follow(workspace, '.sandy').path === home) return [];
-  return FILE_NAMES.map((name) => join(workspace, '.sandy', name));
+  return WORKSPACE_FILES.map((name) => join(workspace, '.sandy', name));
 }
 
 /** The files as one, in order. With a `workspace`, none may lead out of it. */

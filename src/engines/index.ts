@@ -6,15 +6,16 @@ import { SandyError } from '../shared/errors.ts';
 import { readRecord } from '../shared/files.ts';
 import { PLATFORM } from '../shared/platform.ts';
 import { updateSynced } from '../store/durable.ts';
+import { IN_SANDBOX } from '../store/layout.ts';
 import { docker } from './container/docker.ts';
 import { ContainerEngine } from './container/index.ts';
 import { podman } from './container/podman.ts';
 import { NativeEngine } from './native/index.ts';
 import type { Engine } from './types.ts';
 
-export const ENGINE_RECORD = '.sandy_engine';
+export const ENGINE_RECORD = IN_SANDBOX.engine;
 /** What the last launch ran, so that `--gc` keeps it and `--list` can name its agents. */
-export const LAST_IMAGE = '.sandy_image.json';
+export const LAST_IMAGE = IN_SANDBOX.lastImage;
 export const UNKNOWN_ENGINE = 'unknown';
 
 /** In the order in which `auto` tries them. */
@@ -28,7 +29,7 @@ export function engineNamed(context: Context, name: string): Engine {
   if (name === UNKNOWN_ENGINE) {
     throw new SandyError(
       'damaged_record',
-      `The record of this sandbox's engine, ${ENGINE_RECORD}, is damaged or gone.`,
+      `The record of this sandbox's engine, ${IN_SANDBOX.engine}, is damaged or gone.`,
       'Launch once with SANDY_ENGINE set.',
     );
   }
@@ -80,15 +81,15 @@ export async function firstThatAnswers(context: Context): Promise<Engine> {
 
 /** A sandbox that only the bash sandy has launched has no record, and is Docker's. */
 export function recordedEngine(sandboxDir: string): string | undefined {
-  const recorded = readRecord(`${sandboxDir}/${ENGINE_RECORD}`)?.trim();
+  const recorded = readRecord(`${sandboxDir}/${IN_SANDBOX.engine}`)?.trim();
   if (recorded && /^[a-z]+$/.test(recorded)) return recorded;
-  if (recorded !== undefined || existsSync(join(sandboxDir, LAST_IMAGE))) return UNKNOWN_ENGINE;
-  return existsSync(join(sandboxDir, '.sandy_last_version')) ? docker.program : undefined;
+  if (recorded !== undefined || existsSync(join(sandboxDir, IN_SANDBOX.lastImage))) return UNKNOWN_ENGINE;
+  return existsSync(join(sandboxDir, IN_SANDBOX.lastVersion)) ? docker.program : undefined;
 }
 
 export function recordEngine({ log }: Context, sandboxDir: string, engine: Engine): void {
   const before = recordedEngine(sandboxDir);
-  updateSynced(join(sandboxDir, ENGINE_RECORD), `${engine.name}\n`, 0o644);
+  updateSynced(join(sandboxDir, IN_SANDBOX.engine), `${engine.name}\n`, 0o644);
   if (before && ![engine.name, UNKNOWN_ENGINE].includes(before))
     log.info(`SANDY_ENGINE moves this sandbox from ${before} to ${engine.name}.`);
 }

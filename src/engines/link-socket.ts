@@ -5,6 +5,7 @@ import type { Plan } from '../plan/types.ts';
 import { makeFolder } from '../shared/files.ts';
 import { LINK_DIR, LINK_SOCKET } from '../shared/layout.ts';
 import type { BindMount } from '../shared/mounts.ts';
+import { IN_MOUNTS } from '../store/layout.ts';
 
 export function linkSocketPath(plan: Plan): string {
   return join(linkMount(plan).source, basename(LINK_SOCKET));
@@ -12,7 +13,12 @@ export function linkSocketPath(plan: Plan): string {
 
 /** The folder is mounted, not the socket, so that the guest can reach a later supervisor's. */
 export function linkMount(plan: Plan): BindMount {
-  return { kind: 'bind', source: join(plan.mountsDir ?? plan.runDir, 'link'), target: LINK_DIR, readOnly: true };
+  return {
+    kind: 'bind',
+    source: join(plan.mountsDir ?? plan.runDir, IN_MOUNTS.link),
+    target: LINK_DIR,
+    readOnly: true,
+  };
 }
 
 export function listenForGuest(plan: Plan, accept: (link: Socket) => void): Promise<Server> {

@@ -1,5 +1,6 @@
 // An engine follows links in a mount's source and target, and makes missing targets as root. Inside a writable bind
 // both are the agent's to arrange, so they are checked and made here first.
+
 import { appendFileSync, lstatSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import type { Plan, RunPlace } from '../plan/types.ts';
@@ -8,6 +9,7 @@ import { readText } from '../shared/files.ts';
 import type { BindMount, Mount } from '../shared/mounts.ts';
 import { holderOf, isWithin } from '../shared/paths.ts';
 import { printable } from '../shared/text.ts';
+import { IN_RUN } from '../store/layout.ts';
 import { entriesAt, statAt } from '../untrusted/absolute.ts';
 import { makeFolder, moveAside, removeEntry, statEntry, unlockFolder, writeFileAtomic } from '../untrusted/index.ts';
 
@@ -73,7 +75,7 @@ export function removeStubs(plan: RunPlace): string[] {
 }
 
 function stubList({ runDir }: RunPlace): string {
-  return join(runDir, 'stubs');
+  return join(runDir, IN_RUN.mountPoints);
 }
 
 function changed(path: string): SandyError {

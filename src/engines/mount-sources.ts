@@ -7,6 +7,7 @@ import { GUEST_DIR } from '../shared/layout.ts';
 import type { BindMount, Mount, TmpfsMount } from '../shared/mounts.ts';
 import { isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
+import { IN_MOUNTS } from '../store/layout.ts';
 import { readTree, UntrustedPathError } from '../untrusted/index.ts';
 import { ensureEntry, prepareMountPoint, requirePlainSource } from './mount-points.ts';
 
@@ -14,7 +15,7 @@ const MAX_COPY_BYTES = 256 << 20;
 
 /** Makes each mount's source and place exist on the host. A generated file becomes a bind of a file in the run's folder. */
 export function realiseMounts(plan: Plan, mounts: Mount[]): (BindMount | TmpfsMount)[] {
-  const generated = join(plan.mountsDir ?? plan.runDir, 'files');
+  const generated = join(plan.mountsDir ?? plan.runDir, IN_MOUNTS.generatedFiles);
   makeFolder(generated);
   const writable = mounts.flatMap((mount) => (mount.kind === 'bind' && !mount.readOnly ? [mount.source] : []));
   writable.sort((a, b) => a.length - b.length);

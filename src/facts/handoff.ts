@@ -5,7 +5,7 @@ import type { Peer } from '../handoff/relay/settings.ts';
 import { type Context, physicalPath } from '../host/context.ts';
 import { isWithin } from '../shared/paths.ts';
 import { identifySandbox } from '../store/identity.ts';
-import { sandboxDir } from '../store/layout.ts';
+import { IN_SANDBOX, sandboxDir } from '../store/layout.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { mappedPath } from '../workspace/placement.ts';
 
@@ -43,7 +43,11 @@ export function handoffFacts(context: Context, workspace: Workspace, listed: rea
       aliases: [...new Set(aliases)].filter((one) => one !== path),
     };
   });
-  return { peers, bareMarker: existsSync(join(sandboxDir(home, workspace.name), '.handoff-enabled')), warnings };
+  return {
+    peers,
+    bareMarker: existsSync(join(sandboxDir(home, workspace.name), IN_SANDBOX.bareHandoffEnabled)),
+    warnings,
+  };
 }
 
 function missingPeerFix(path: string, given: string[]): string {

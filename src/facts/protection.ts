@@ -6,13 +6,14 @@ import type { Context } from '../host/context.ts';
 import { heldPaths } from '../protection/git/holds.ts';
 import { protectRepositories } from '../protection/git/protect.ts';
 import { GuardList, type Guards } from '../protection/guards.ts';
-import { MAX_OVERLAY, type Overlay, wasSynced } from '../protection/overlays.ts';
-import { OVERLAYS, protectedPaths } from '../protection/protected-paths.ts';
+import { MAX_OVERLAY, wasSynced } from '../protection/overlays.ts';
+import { protectedPaths } from '../protection/protected-paths.ts';
 import { type Scan, scanTree } from '../protection/scan.ts';
 import { ToolFinder } from '../protection/tool-files.ts';
 import { isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
-import { sandboxDir } from '../store/layout.ts';
+import { OVERLAY_DIRS, sandboxDir } from '../store/layout.ts';
+import type { Overlay } from '../store/schemas/guards.ts';
 import { entriesAt, statAt, textAt } from '../untrusted/absolute.ts';
 import { follow, treeSize } from '../untrusted/index.ts';
 import { commonFolderOf, gitFolderOf, isRecordOf } from '../workspace/git/folders.ts';
@@ -71,7 +72,7 @@ export async function protectionFacts(
   // The repository's own folder was found by following `.git`.
   const listed = protectedPaths(config.SANDY_ALLOW_WORKFLOW_EDIT).filter((path) => !/^\.(git\/|sandy$)/.test(path));
   for (const path of listed) list.protect(workspace.path, path, 'report');
-  for (const path of [...listed, ...Object.keys(OVERLAYS)]) {
+  for (const path of [...listed, ...Object.keys(OVERLAY_DIRS)]) {
     for (const root of added.filter((it) => statAt(it)?.kind === 'folder')) list.protect(root, path, 'report');
     for (const root of targets) list.protect(root, path);
   }
@@ -181,7 +182,7 @@ function protectSandy(list: GuardList): void {
 function overlaysOf(list: GuardList, { home }: Context, workspace: Workspace): Overlay[] {
   const held = heldPaths(workspace.path);
   const masked = list.guards.masked.map(({ path }) => path);
-  return Object.entries(OVERLAYS).flatMap(([name, stored]): Overlay[] => {
+  return Object.entries(OVERLAY_DIRS).flatMap(([name, stored]): Overlay[] => {
     const store = join(sandboxDir(home, workspace.name), stored);
     const { path, kind, links } = follow(workspace.path, name);
     if (list.isFreed(join(workspace.path, name)) || masked.some((it) => isWithin(it, path))) return [];

@@ -2,6 +2,7 @@ import { appendFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unless } from '../shared/errors.ts';
 import { printable } from '../shared/text.ts';
+import { IN_SANDBOX } from '../store/layout.ts';
 
 export const MAX_LOG_BYTES = 4 << 20;
 const MAX_LINE = 700;
@@ -13,7 +14,7 @@ export class EgressLog {
 
   /** A new launch empties it. A successor carries on. */
   constructor(sandboxDir: string, carryOn: boolean) {
-    this.path = join(sandboxDir, 'proxy.log');
+    this.path = join(sandboxDir, IN_SANDBOX.egressLog);
     writeFileSync(this.path, '', { flag: carryOn ? 'a' : 'w', mode: 0o600 });
     this.bytes = statSync(this.path).size;
   }

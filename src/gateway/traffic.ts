@@ -1,19 +1,7 @@
 import type { Socket } from 'node:net';
 import { printable } from '../shared/text.ts';
+import type { HostTraffic } from '../store/schemas/unchecked.ts';
 import { failureReason, Refusal } from './failure.ts';
-
-/** What happened with one host and port. The field names are those of `--egress --json`. */
-export interface HostTraffic {
-  host: string;
-  port: number;
-  connections: number;
-  refused: number;
-  failed: number;
-  bytes_sent: number;
-  bytes_received: number;
-  /** Of the latest refusal or fault. */
-  reason: string | null;
-}
 
 /** A connection as the sandbox asked for it. The host may be any text. */
 export interface Attempt {

@@ -1,9 +1,10 @@
 // The bash sandy's project images do not say which SANDY_HOME built them. So each home notes the sandboxes that it has
 // removed, and reclaims the images of those alone.
+
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { replaceFile } from '../shared/files.ts';
-import { cacheDir, sandboxDir } from '../store/layout.ts';
+import { cacheDir, IN_CACHE, IN_SANDBOX, sandboxDir } from '../store/layout.ts';
 
 export function bashImageName(sandbox: string): string {
   return `sandy-project-${sandbox.toLowerCase()}`;
@@ -11,7 +12,7 @@ export function bashImageName(sandbox: string): string {
 
 /** For a sandbox that is about to be erased, and with it the only sign that the image is this home's. */
 export function noteBashImage(home: string, name: string): void {
-  if (existsSync(join(sandboxDir(home, name), '.project_build_hash')))
+  if (existsSync(join(sandboxDir(home, name), IN_SANDBOX.bashProjectImage)))
     replaceFile(noteOf(home, bashImageName(name)), '');
 }
 
@@ -20,5 +21,5 @@ export function isNotedBashImage(home: string, tag: string): boolean {
 }
 
 function noteOf(home: string, image: string): string {
-  return join(cacheDir(home), 'bash-images', image);
+  return join(cacheDir(home), IN_CACHE.bashImages, image);
 }

@@ -1,19 +1,18 @@
 // The versions of agents and packs that are known to build. Each sandbox has its own record, since an update is only
 // ever built for one sandbox's image and engine. The home's record is where a new sandbox starts.
+
 import { join } from 'node:path';
 import { readText, replaceFile } from '../shared/files.ts';
 import { asObject, parseObject, prettyJson } from '../shared/json.ts';
+import { IN_HOME, IN_SANDBOX } from '../store/layout.ts';
+import type { VersionsRecord } from '../store/schemas/unchecked.ts';
 import type { ImagePlan } from './types.ts';
 
-export interface VersionRecord {
-  /** When an update was last looked for, in milliseconds since 1970. */
-  checkedAt: number;
-  versions: Record<string, string>;
-}
+type VersionRecord = Omit<VersionsRecord, 'format'>;
 
 /** `folder` is a sandbox's, or SANDY_HOME. */
 export function readVersions(folder: string): VersionRecord | undefined {
-  const { format, checkedAt, versions } = parseObject(readText(join(folder, '.sandy_versions.json'))) ?? {};
+  const { format, checkedAt, versions } = parseObject(readText(join(folder, IN_SANDBOX.versions))) ?? {};
   return format === 1
     ? { checkedAt: Number(checkedAt), versions: asObject(versions) as VersionRecord['versions'] }
     : undefined;
@@ -27,12 +26,12 @@ export function recordVersions(folder: string, { checkedAt, versions }: Partial<
     versions: { ...before?.versions, ...versions },
   };
   if (JSON.stringify(record) !== JSON.stringify(before))
-    replaceFile(join(folder, '.sandy_versions.json'), prettyJson({ format: 1, ...record }));
+    replaceFile(join(folder, IN_SANDBOX.versions), prettyJson({ format: 1, ...record }));
 }
 
 /** Holds a version of the pack that has built, for a home with no record. The bash sandy keeps it too. */
 export function packVersionFile(home: string, name: string): string {
-  return join(home, `.skill_version_${name}`);
+  return join(home, IN_HOME.packVersion(name));
 }
 
 /** After a build, so that no later launch has to ask the internet which version to use. */

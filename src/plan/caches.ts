@@ -1,7 +1,7 @@
 import { join, relative } from 'node:path';
 import type { BindMount } from '../shared/mounts.ts';
 import { isWithin } from '../shared/paths.ts';
-import { sandboxDir } from '../store/layout.ts';
+import { STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import { isReserved } from '../workspace/placement.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
@@ -16,7 +16,7 @@ export function planCaches({ facts }: PlanInput): PlanPart {
     readOnly: false,
     create: 'folder',
   });
-  const cache = own('cache', `${sandboxHome}/.cache`);
+  const cache = own(STATE_DIRS.cache, `${sandboxHome}/.cache`);
   if (!pnpmStore) return { mounts: [cache] };
 
   const alias = facts.homeAliases.find((path) => isWithin(path, pnpmStore));
@@ -26,7 +26,7 @@ export function planCaches({ facts }: PlanInput): PlanPart {
   }
   const isThereAlready = [workspace.sandboxPath, cache.target].some((path) => isWithin(path, target));
   return {
-    mounts: [cache, ...(isThereAlready ? [] : [own('pnpm-store', target)])],
+    mounts: [cache, ...(isThereAlready ? [] : [own(STATE_DIRS.pnpmStore, target)])],
     // Left to itself, pnpm would see that the home is another mount than the project, and choose another store.
     files: {
       [`${sandboxHome}/.config/pnpm/rc`]: `store-dir=${JSON.stringify(pnpmStore)}\n`,

@@ -1,10 +1,11 @@
 // What the sandbox's `git` wrapper needs: which paths of each work tree are guarded, and private room in its git directory.
+
 import { join, relative } from 'node:path';
 import type { ProtectionFacts } from '../facts/protection.ts';
 import { GIT_GUARDS_FILE, GIT_ORIGINALS, GIT_STATE, type GitGuards, type GuardedTree } from '../shared/git/guards.ts';
 import type { Mount } from '../shared/mounts.ts';
 import { isWithin } from '../shared/paths.ts';
-import { sandboxDir } from '../store/layout.ts';
+import { STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import { gitFilePath } from './git-defaults.ts';
 import type { PlanInput } from './index.ts';
 
@@ -60,7 +61,7 @@ export function gitGuardMounts(
     checksFormat: git.hasExtensions,
   };
   if (wrapper.gitDirs.length > 0) {
-    const source = join(sandboxDir(facts.home, facts.sandbox.id), 'git');
+    const source = join(sandboxDir(facts.home, facts.sandbox.id), STATE_DIRS.git);
     mounts.push({ kind: 'bind', source, target: GIT_STATE, readOnly: false, create: 'folder' });
   }
   const flags = (['overlays', 'hidden', 'links'] as const).filter((kind) =>

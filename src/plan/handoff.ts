@@ -7,7 +7,7 @@ import { FIXED_HOME } from '../shared/layout.ts';
 import type { BindMount } from '../shared/mounts.ts';
 import { isWithin } from '../shared/paths.ts';
 import { mailboxFolder } from '../store/handoff-layout.ts';
-import { sandboxDir } from '../store/layout.ts';
+import { STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
 
@@ -54,7 +54,7 @@ function bareFolders({ config, facts }: PlanInput): PlanPart {
   if (overlaps(target, facts.workspace.sandboxPath)) {
     return { warnings: ['The ~/.handoff folders are not mounted, because the workspace lies there.'] };
   }
-  const source = join(sandboxDir(facts.home, facts.sandbox.id), 'handoff');
+  const source = join(sandboxDir(facts.home, facts.sandbox.id), STATE_DIRS.bareHandoff);
   // A relay of the user's own may find them by their old names in the engine's list of mounts.
   const aliasOf = (path: string): string => FIXED_HOME + path.slice(facts.sandboxHome.length);
   return { mounts: mailboxMounts(source, target, [OUTBOX, INBOX]).map((it) => ({ ...it, alias: aliasOf(it.target) })) };

@@ -1,23 +1,24 @@
 import { join } from 'node:path';
-import { sandboxDir } from '../store/layout.ts';
+import { STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
 
-/** Each package manager's folder in the sandbox's own, and its place below the home inside. */
-const FOLDERS = { pip: '.pip-packages', uv: '.local/share/uv', 'npm-global': '.npm-global', go: 'go', cargo: '.cargo' };
+/** Where each package manager's state directory is mounted, below the sandbox's home. */
+const FOLDERS = { pip: '.pip-packages', uv: '.local/share/uv', npm: '.npm-global', go: 'go', cargo: '.cargo' };
 
 /** What the agent installs lasts across launches, for this project alone. */
 export function planPackages({ facts }: PlanInput): PlanPart {
   const inside = (name: keyof typeof FOLDERS): string => `${facts.sandboxHome}/${FOLDERS[name]}`;
+  const managers = Object.keys(FOLDERS) as (keyof typeof FOLDERS)[];
   return {
-    mounts: Object.entries(FOLDERS).map(([name, place]) => ({
+    mounts: managers.map((name) => ({
       kind: 'bind',
-      source: join(sandboxDir(facts.home, facts.sandbox.id), name),
-      target: `${facts.sandboxHome}/${place}`,
+      source: join(sandboxDir(facts.home, facts.sandbox.id), STATE_DIRS[name]),
+      target: inside(name),
       readOnly: false,
       create: 'folder',
     })),
-    path: (['pip', 'uv', 'npm-global', 'go', 'cargo'] as const).map((name) => `${inside(name)}/bin`),
+    path: managers.map((name) => `${inside(name)}/bin`),
     env: {
       PYTHONUSERBASE: inside('pip'),
       PIP_BREAK_SYSTEM_PACKAGES: '1',
@@ -25,8 +26,8 @@ export function planPackages({ facts }: PlanInput): PlanPart {
       UV_PYTHON_BIN_DIR: `${inside('uv')}/bin`,
       // uv's cache lies on another file system.
       UV_LINK_MODE: 'copy',
-      BUN_INSTALL: inside('npm-global'),
-      NPM_CONFIG_PREFIX: inside('npm-global'),
+      BUN_INSTALL: inside('npm'),
+      NPM_CONFIG_PREFIX: inside('npm'),
       GOPATH: inside('go'),
       CARGO_HOME: inside('cargo'),
     },

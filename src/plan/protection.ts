@@ -6,7 +6,7 @@ import { GUEST_DIR } from '../shared/layout.ts';
 import type { BindMount, Mount } from '../shared/mounts.ts';
 import { expandTilde, isWithin } from '../shared/paths.ts';
 import { shellWord } from '../shared/text.ts';
-import { mountsDir, sandboxDir } from '../store/layout.ts';
+import { IN_MOUNTS, mountsDir, STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import type { Share } from '../workspace/git/outside.ts';
 import { gitGuardMounts } from './git-guards.ts';
 import type { PlanInput } from './index.ts';
@@ -62,7 +62,7 @@ export function requireHomeUnexposed({ facts: { home, workspace } }: PlanInput, 
 
 function guardMounts({ facts }: PlanInput, { guards, venv, worktreeRecord }: ProtectionFacts, views: Share[]): Mount[] {
   const { home, workspace } = facts;
-  const ownVenv = venv ? [{ path: venv.path, store: join(sandboxDir(home, facts.sandbox.id), 'venv') }] : [];
+  const ownVenv = venv ? [{ path: venv.path, store: join(sandboxDir(home, facts.sandbox.id), STATE_DIRS.venv) }] : [];
   const overlays = [...(guards.overlays ?? []), ...ownVenv];
   const run = mountsDir(home, facts.sandbox.id, facts.runId);
   const replaced = [...guards.masked.map(({ path }) => path), ...guards.copied, ...overlays.map(({ path }) => path)];
@@ -96,13 +96,13 @@ function guardMounts({ facts }: PlanInput, { guards, venv, worktreeRecord }: Pro
     ...overlays.flatMap(({ path, store }) => at(path, sealed, (target) => own(store, target, false))),
     ...guards.copied.flatMap((path, index) =>
       at(path, replaced, (target) => ({
-        ...own(join(run, `settings-${index}`), target, true),
+        ...own(join(run, IN_MOUNTS.settingsCopy(index)), target, true),
         copy: { of: path, without: ['.secrets', ...maskedIn(path, guards.masked)] },
       })),
     ),
     ...guards.masked.flatMap(({ path, kind }) =>
       at(path, replaced, (target) =>
-        kind === 'file' ? { kind, target, content: '' } : own(join(run, 'empty'), target, true),
+        kind === 'file' ? { kind, target, content: '' } : own(join(run, IN_MOUNTS.empty), target, true),
       ),
     ),
   ];

@@ -1,9 +1,10 @@
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import { prettyJson } from '../shared/json.ts';
 import { AGENTS_DIR, GUEST_DIR, SANDBOX_USER, SESSION_MARKER } from '../shared/layout.ts';
 import { FULL_VERSION, GUEST_HASH } from '../shared/release.ts';
 import { utcSeconds } from '../shared/text.ts';
 import { FALLBACK_LOCALE } from '../shared/user-settings.ts';
+import { guestDir } from '../store/layout.ts';
 import { egressMode } from './egress-mode.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
@@ -18,7 +19,7 @@ export function planSandbox(input: PlanInput): PlanPart {
       { kind: 'tmpfs', target: '/dev/shm', sizeBytes: config.SANDY_SHM_SIZE },
       { kind: 'tmpfs', target: sandboxHome, sizeBytes: config.SANDY_HOME_SIZE },
       { kind: 'bind', source: workspace.path, target: workspace.sandboxPath, readOnly: false },
-      { kind: 'bind', source: join(facts.home, 'guest', GUEST_HASH), target: GUEST_DIR, readOnly: true },
+      { kind: 'bind', source: guestDir(facts.home, GUEST_HASH), target: GUEST_DIR, readOnly: true },
       { kind: 'file', target: '/etc/passwd', content: passwd(facts) },
       { kind: 'file', target: '/etc/group', content: group(user.gid) },
       { kind: 'file', target: SESSION_MARKER, content: sessionMarker(input) },

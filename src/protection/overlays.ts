@@ -1,29 +1,22 @@
 // An overlay is the sandbox's own writable copy of a directory of the workspace. The host's changes flow into it, and
 // the agent's stay there until the operator accepts them.
+
 import { join } from 'node:path';
-import * as v from 'valibot';
 import { SandyError } from '../shared/errors.ts';
 import { makeFolder, readText } from '../shared/files.ts';
 import { asObject, parseObject, prettyJson } from '../shared/json.ts';
 import { isWithin } from '../shared/paths.ts';
 import { updateSynced } from '../store/durable.ts';
+import { BESIDE_OVERLAY } from '../store/layout.ts';
+import type { Overlay } from '../store/schemas/guards.ts';
+import type { OverlayBaseRecord } from '../store/schemas/unchecked.ts';
 import { statAt } from '../untrusted/absolute.ts';
 import { type Content, contentAt, fingerprint, putContent } from '../untrusted/content.ts';
 import { moveAside, type SandboxState, treeSize, walk } from '../untrusted/index.ts';
 import { isDotGit } from '../workspace/git/folders.ts';
 
-export const OverlaySchema = v.object({
-  /** The host's directory. */
-  path: v.string(),
-  /** The copy, in the sandbox's own directory. */
-  store: v.string(),
-  /** Files and directories of the host's that are never copied. */
-  hidden: v.array(v.string()),
-});
-export type Overlay = v.InferOutput<typeof OverlaySchema>;
-
 /** By relative path: the content that both sides last had in common. */
-type Base = Record<string, string | undefined>;
+type Base = OverlayBaseRecord['files'];
 
 export interface OverlayChange {
   /** On the host. */
@@ -48,7 +41,7 @@ export function syncOverlay(overlay: Overlay, sandbox: SandboxState, isHeld: (pa
     // A held file's copy is the one that matches git.
     if (host !== own && (host === base[name] || isHeld(join(path, name)))) continue;
     if (host !== own && own !== base[name] && own !== undefined) {
-      const aside = { root: `${store}.set-aside`, path: `${name}.${Date.now()}` };
+      const aside = { root: BESIDE_OVERLAY.conflicts(store), path: `${name}.${Date.now()}` };
       makeFolder(aside.root);
       moveAside(store, name, aside, sandbox);
       setAside.push(join(aside.root, aside.path));
@@ -56,7 +49,7 @@ export function syncOverlay(overlay: Overlay, sandbox: SandboxState, isHeld: (pa
     if (host !== own) putContent(store, name, content, sandbox);
     base[name] = host;
   }
-  updateSynced(baseFile(store), prettyJson({ format: 1, files: base }));
+  updateSynced(BESIDE_OVERLAY.base(store), prettyJson({ format: 1, files: base } satisfies OverlayBaseRecord));
   return setAside;
 }
 
@@ -116,12 +109,8 @@ function filesBelow(top: string): string[] {
   return names;
 }
 
-function baseFile(store: string): string {
-  return `${store}.json`;
-}
-
 function readBase(store: string): Base | undefined {
-  const { format, files } = parseObject(readText(baseFile(store))) ?? {};
+  const { format, files } = parseObject(readText(BESIDE_OVERLAY.base(store))) ?? {};
   // With no prototype, since a file can have any name.
   return format === 1 ? Object.assign(Object.create(null), asObject(files)) : undefined;
 }

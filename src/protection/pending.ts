@@ -1,18 +1,21 @@
 // The changes to protected files that wait for the operator's consent.
+
 import { join } from 'node:path';
-import * as v from 'valibot';
 import { askGit, indexEntries } from '../shared/git/repository.ts';
 import { prettyJson } from '../shared/json.ts';
 import { isWithin } from '../shared/paths.ts';
 import { byteOrder, printable, shellWord } from '../shared/text.ts';
 import { updateSynced } from '../store/durable.ts';
+import { IN_SANDBOX } from '../store/layout.ts';
+import type { Overlay } from '../store/schemas/guards.ts';
+import { PlacesSchema } from '../store/schemas/pending.ts';
 import { readIfIntact } from '../store/stored-json.ts';
 import { statAt } from '../untrusted/absolute.ts';
 import { type Content, contentAt, fingerprint } from '../untrusted/content.ts';
 import type { SandboxState } from '../untrusted/index.ts';
 import { type HostRepository, hostRepository, withoutPrograms } from '../workspace/git/repository.ts';
 import { contentOf, hasHolds, hasVersion, holdsIn, releaseHolds } from './git/holds.ts';
-import { type Overlay, OverlaySchema, overlayChanges, wasSynced } from './overlays.ts';
+import { overlayChanges, wasSynced } from './overlays.ts';
 
 /** Where a sandbox's last run may have left such changes. */
 export interface Places {
@@ -36,12 +39,6 @@ export interface PendingChange {
   /** Set when it restores what a guard took from `path`, with the files that store it. */
   setAside?: { path: string; files: string[] };
 }
-
-const PlacesSchema = v.object({
-  format: v.literal(1),
-  workTrees: v.array(v.string()),
-  overlays: v.array(OverlaySchema),
-});
 
 export function savePlaces(sandboxDir: string, { workTrees, overlays }: Places): void {
   const text = prettyJson({ format: 1, workTrees: workTrees.filter(hasHolds), overlays });
@@ -132,5 +129,5 @@ function repositoriesIn(env: NodeJS.ProcessEnv, { workTrees }: Places, sandbox: 
 }
 
 function placesFile(sandboxDir: string): string {
-  return join(sandboxDir, 'protected.json');
+  return join(sandboxDir, IN_SANDBOX.pendingPlaces);
 }

@@ -16,12 +16,3 @@ export function protectedFolders(allowWorkflowEdit: boolean): string[] {
 export function protectedPaths(allowWorkflowEdit: boolean): string[] {
   return [...PROTECTED_FILES, ...PROTECTED_GIT_FILES, ...protectedFolders(allowWorkflowEdit)];
 }
-
-/** The agent may write these, but in a folder of the sandbox's own, named here. The host's stay out of sight. */
-export const OVERLAYS = {
-  '.claude/commands': 'workspace-commands',
-  '.claude/agents': 'workspace-agents',
-  '.claude/plugins': 'workspace-plugins',
-  '.gemini/commands': 'workspace-gemini-commands',
-  '.gemini/extensions': 'workspace-gemini-extensions',
-};

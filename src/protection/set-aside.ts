@@ -1,9 +1,12 @@
 // What a guard has taken out of the workspace. Each item is a file in the sandbox's directory until it is accepted.
+
 import { join } from 'node:path';
-import * as v from 'valibot';
 import { gitConfigText } from '../shared/git/config-text.ts';
 import { sha256 } from '../shared/hash.ts';
 import { publishedIn, replaceSynced } from '../store/durable.ts';
+import { IN_SANDBOX } from '../store/layout.ts';
+import type { SetAside } from '../store/schemas/pending.ts';
+import { SetAsideSchema } from '../store/schemas/pending.ts';
 import { readIfIntact } from '../store/stored-json.ts';
 import { statAt } from '../untrusted/absolute.ts';
 import { type Content, contentAt, fileMode, SYMLINK_MODE } from '../untrusted/content.ts';
@@ -11,23 +14,9 @@ import { readTree } from '../untrusted/index.ts';
 import { type GitSetting, parseGitConfig } from '../workspace/git/config.ts';
 import type { PendingChange } from './pending.ts';
 
-export const SET_ASIDE = 'set-aside';
+export const SET_ASIDE = IN_SANDBOX.setAside;
 /** The agent can plant again and again. */
 const MAX = { items: 200, bytes: 4 << 20, files: 1000 };
-
-const Settings = v.array(v.tuple([v.string(), v.string()]));
-const ItemSchema = v.object({
-  format: v.literal(1),
-  path: v.string(),
-  /** Completes a sentence that begins with the path. */
-  why: v.string(),
-  atMs: v.number(),
-  /** Named from `path`, which is `''` itself. None when the path had been deleted. */
-  files: v.array(v.object({ name: v.string(), mode: v.string(), base64: v.string() })),
-  /** For a git config, which a copy with only the `kept` settings has replaced. */
-  settings: v.optional(v.object({ kept: Settings, dropped: Settings })),
-});
-export type SetAside = v.InferOutput<typeof ItemSchema>;
 
 /** Stores the content that lies at `from`. False, or an error, if it is too much. */
 export function storeAside(
@@ -46,20 +35,25 @@ export function storeAside(
   }
   if (countAside(sandboxDir) >= MAX.items) return false;
   const name = `${sha256(JSON.stringify([item.path, files])).slice(0, 16)}.json`;
-  replaceSynced(join(sandboxDir, SET_ASIDE, name), JSON.stringify({ format: 1, ...item, atMs: Date.now(), files }));
+  replaceSynced(
+    join(sandboxDir, IN_SANDBOX.setAside, name),
+    JSON.stringify({ format: 1, ...item, atMs: Date.now(), files }),
+  );
   return true;
 }
 
 export function countAside(sandboxDir: string): number {
-  return publishedIn(join(sandboxDir, SET_ASIDE)).length;
+  return publishedIn(join(sandboxDir, IN_SANDBOX.setAside)).length;
 }
 
 /** The oldest first, each with the file that holds it. */
 export function itemsAside(sandboxDir: string): (SetAside & { file: string })[] {
-  const files = publishedIn(join(sandboxDir, SET_ASIDE)).map((name) => join(sandboxDir, SET_ASIDE, name));
+  const files = publishedIn(join(sandboxDir, IN_SANDBOX.setAside)).map((name) =>
+    join(sandboxDir, IN_SANDBOX.setAside, name),
+  );
   return files
     .flatMap((file) => {
-      const item = readIfIntact(file, ItemSchema);
+      const item = readIfIntact(file, SetAsideSchema);
       return item ? [{ ...item, file }] : [];
     })
     .sort((a, b) => a.atMs - b.atMs);

@@ -1,9 +1,11 @@
 // A little disk space that sandy keeps for itself, since an agent can fill the disk. Even a lock takes some.
+
 import { randomBytes } from 'node:crypto';
 import { statfsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ifExists, unless } from '../shared/errors.ts';
 import { makeFolder, namesIn, removeTree } from '../shared/files.ts';
+import { IN_HOME } from './layout.ts';
 
 export const DISK_FULL = ['ENOSPC', 'EDQUOT'];
 const PIECES = ['1', '2', '3', '4'];
@@ -28,7 +30,7 @@ export function spendReserve(home: string, keep = 0): boolean {
 
 /** Before a command that cleans up. False if the disk is full all the same. */
 export function makeRoom(home: string): boolean {
-  const probe = join(home, `.room-${process.pid}`);
+  const probe = join(home, IN_HOME.roomProbe(process.pid));
   const hasRoom = (): boolean => write(join(probe, 'probe'), randomBytes(PIECE_BYTES / 4));
   try {
     while (!hasRoom()) if (!spendReserve(home)) return false;
@@ -55,5 +57,5 @@ function write(path: string, bytes: Buffer): boolean {
 }
 
 function reserveDir(home: string): string {
-  return join(home, 'reserve');
+  return join(home, IN_HOME.reserve);
 }

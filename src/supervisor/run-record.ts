@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import * as v from 'valibot';
 import type { Plan } from '../plan/types.ts';
-import { GuardsSchema } from '../protection/guards.ts';
 import { replaceSynced } from '../store/durable.ts';
 import { lockDir, runDir } from '../store/layout.ts';
 import { type Holder, lockHolder } from '../store/lock.ts';
+import { GuardsSchema } from '../store/schemas/guards.ts';
 import { readIfIntact } from '../store/stored-json.ts';
 
 /** What a successor needs to take a run over or clean up after it. It is there from before the start to after the end. */

@@ -4,6 +4,7 @@ import { readText } from '../shared/files.ts';
 import { isWithin } from '../shared/paths.ts';
 import { byteOrder, printable } from '../shared/text.ts';
 import { updateSynced } from '../store/durable.ts';
+import { IN_SANDBOX } from '../store/layout.ts';
 import { follow } from '../untrusted/index.ts';
 import type { Workspace } from './identity.ts';
 
@@ -18,8 +19,7 @@ export interface EscapingLink {
 
 export type Access = 'read' | 'write';
 
-/** The bash sandy reads the first, and takes each line there for leave to write. */
-export const LINK_LISTS = { write: '.sandy-approved-symlinks.list', read: '.sandy-read-only-symlinks.list' };
+export const LINK_LISTS = { write: IN_SANDBOX.writableSymlinks, read: IN_SANDBOX.readOnlySymlinks };
 const MAX_DEPTH = 8;
 
 /** The links that lead out of the workspace to something in the user's home. Any other resolves within the sandbox. */

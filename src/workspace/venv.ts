@@ -1,6 +1,8 @@
 // The host's `.venv` is covered by one of the sandbox's own. One that was first made inside is the sandbox's already.
+
 import { join } from 'node:path';
 import { readText, replaceFile } from '../shared/files.ts';
+import { IN_SANDBOX } from '../store/layout.ts';
 import { statAt } from '../untrusted/absolute.ts';
 
 export function isMadeInside(sandboxDir: string, workspace: string): boolean {
@@ -23,5 +25,5 @@ function stampOf(workspace: string): string | undefined {
 }
 
 function recordFile(sandboxDir: string): string {
-  return join(sandboxDir, '.venv-made-inside');
+  return join(sandboxDir, IN_SANDBOX.venvMadeInside);
 }

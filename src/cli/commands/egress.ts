@@ -1,11 +1,11 @@
-import { type EgressReport, readReport } from '../../gateway/stored.ts';
-import type { HostTraffic } from '../../gateway/traffic.ts';
+import { readReport } from '../../gateway/stored.ts';
 import type { Context } from '../../host/context.ts';
 import { errorCode, SandyError } from '../../shared/errors.ts';
 import { prettyJson } from '../../shared/json.ts';
 import { printable } from '../../shared/text.ts';
 import { sleep } from '../../shared/waiting.ts';
 import { sandboxDir } from '../../store/layout.ts';
+import type { EgressReport, HostTraffic } from '../../store/schemas/unchecked.ts';
 import { callSupervisor } from '../../supervisor/control/socket.ts';
 import { locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';

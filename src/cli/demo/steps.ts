@@ -1,6 +1,5 @@
 // Each step gives what it saw, or throws what it missed.
 import { join } from 'node:path';
-import type { EgressReport } from '../../gateway/stored.ts';
 import { type HandoffContext, openHandoffs } from '../../handoff/context.ts';
 import { approve, findMail } from '../../handoff/decide.ts';
 import type { HandoffView } from '../../handoff/format/mailbox.ts';
@@ -8,6 +7,7 @@ import { readAllMail } from '../../handoff/mail.ts';
 import { operatorView } from '../../handoff/view.ts';
 import { run } from '../../shared/run.ts';
 import { poll } from '../../shared/waiting.ts';
+import type { EgressReport } from '../../store/schemas/unchecked.ts';
 import { callSupervisor } from '../../supervisor/control/socket.ts';
 import { NUDGE_REQUEST } from '../../supervisor/services/handoff.ts';
 import { readText, statEntry } from '../../untrusted/index.ts';

@@ -6,7 +6,7 @@ import type { ImagePlan } from '../../images/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { removeTree } from '../../shared/files.ts';
 import { finished } from '../../shared/run.ts';
-import { cacheDir } from '../../store/layout.ts';
+import { cacheDir, IN_CACHE } from '../../store/layout.ts';
 import { withLock } from '../../store/lock.ts';
 import type { PrepareOptions } from '../types.ts';
 import type { Client } from './client.ts';
@@ -28,7 +28,7 @@ export async function buildImages(
   const exists = async ({ tag }: Layer): Promise<boolean> => (await imageId(client, tag)) !== undefined;
   if (!rebuild && (await exists(layers.at(-1) as Layer))) return;
   const waiting = (): void => log.info('Waiting for another sandy to finish building…');
-  await withLock(join(cacheDir(home), 'build.lock'), { waiting, signal: options.signal }, async () => {
+  await withLock(join(cacheDir(home), IN_CACHE.buildLock), { waiting, signal: options.signal }, async () => {
     for (const layer of layers) if (rebuild || !(await exists(layer))) await build(client, image, layer, options);
   });
 }
@@ -40,7 +40,7 @@ async function build(
   { effort, signal }: PrepareOptions,
 ): Promise<void> {
   const { home, log } = client.context;
-  const folder = join(cacheDir(home), 'build');
+  const folder = join(cacheDir(home), IN_CACHE.buildContext);
   const npm = npmSettings(client.context);
   const runsNpm = layer.files.Dockerfile?.includes('ARG REGISTRY');
   const args = Object.entries({ ...layer.args, ...(runsNpm && npmArguments(client.context.env, npm, image.network)) });

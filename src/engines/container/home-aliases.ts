@@ -1,10 +1,12 @@
 // An engine cannot mount a symlink, and a container's root is read-only. So `/home` is a mount that holds the home's aliases.
+
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Plan } from '../../plan/types.ts';
 import { makeFolder, removeTree } from '../../shared/files.ts';
 import type { BindMount, TmpfsMount } from '../../shared/mounts.ts';
 import { isWithin } from '../../shared/paths.ts';
+import { IN_MOUNTS } from '../../store/layout.ts';
 import { statAt } from '../../untrusted/absolute.ts';
 
 type Realised = BindMount | TmpfsMount;
@@ -18,7 +20,7 @@ export function withHomeAliases(plan: Plan, mounts: Realised[]): Realised[] {
   );
   if (listed.length === 0) return [{ kind: 'tmpfs', target: '/home', sizeBytes: 1 << 16 }, ...mounts];
 
-  const source = join(plan.mountsDir ?? plan.runDir, 'home');
+  const source = join(plan.mountsDir ?? plan.runDir, IN_MOUNTS.home);
   const onHost = (path: string): string => source + path.slice('/home'.length);
   removeTree(source);
   makeFolder(source);

@@ -3,6 +3,7 @@ import { join, relative } from 'node:path';
 import type { Plan } from '../../plan/types.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
 import type { BindMount } from '../../shared/mounts.ts';
+import { IN_RUN } from '../../store/layout.ts';
 import { agentMounts } from './installs.ts';
 import { NODE_DIR } from './system-folders.ts';
 import { peek } from './tools/host-files.ts';
@@ -15,7 +16,7 @@ export function agentScriptsOnOwnNode({ home, image, runDir }: Plan): BindMount[
     const script = realpathSync(join(source, 'bin', image.agents[index]?.command ?? ''));
     if (!FINDS_NODE_ON_PATH.test(peek(script).text)) return [];
     const content = (readText(script) ?? '').replace(FINDS_NODE_ON_PATH, `#!/usr/bin/env $1${NODE_DIR}/bin/node`);
-    const copy = join(runDir, 'agent-scripts', String(index));
+    const copy = join(runDir, IN_RUN.agentScripts, String(index));
     replaceFile(copy, content, 0o755);
     return [{ kind: 'bind', source: copy, target: join(target, relative(source, script)), readOnly: true }];
   });

@@ -1,5 +1,6 @@
 // A copy of the chosen files of /etc. It takes one mount in place of hundreds, and a password that is added to the
 // host's file later does not show in a live sandbox.
+
 import { copyFileSync, existsSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { Plan } from '../../plan/types.ts';
@@ -8,7 +9,7 @@ import { makeFolder, namesIn, readText, removeTree, replaceFile } from '../../sh
 import { sha256 } from '../../shared/hash.ts';
 import type { BindMount } from '../../shared/mounts.ts';
 import { isWithin } from '../../shared/paths.ts';
-import { cacheDir, runsDir } from '../../store/layout.ts';
+import { cacheDir, IN_CACHE, IN_RUN, runsDir } from '../../store/layout.ts';
 import { etcFiles } from './etc-files.ts';
 import { MIRROR_DIR } from './system-folders.ts';
 import { statsOf } from './tools/host-files.ts';
@@ -16,8 +17,6 @@ import type { Memo } from './tools/memo.ts';
 import type { Link } from './tools/placement.ts';
 
 const TARGET = `${MIRROR_DIR}/etc`;
-/** In a run's folder: the name of the copy that it uses. */
-const RECORD = 'etc-snapshot';
 
 /** `supplied` are the paths in /etc that the sandbox has from elsewhere. */
 export function etcSnapshot(plan: Plan, memo: Memo, supplied: string[]): { mount: BindMount; links: Link[] } {
@@ -25,8 +24,8 @@ export function etcSnapshot(plan: Plan, memo: Memo, supplied: string[]): { mount
     const { paths } = etcFiles(watch);
     return { paths, name: sha256(JSON.stringify(paths.map((path) => [path, statsOf(path)?.ctimeMs]))).slice(0, 16) };
   });
-  const source = join(cacheDir(plan.home), 'etc', name);
-  replaceFile(join(plan.runDir, RECORD), name);
+  const source = join(cacheDir(plan.home), IN_CACHE.etcSnapshots, name);
+  replaceFile(join(plan.runDir, IN_RUN.etcSnapshotInUse), name);
   if (!existsSync(source)) {
     copy(paths, source);
     removeUnused(plan.home, dirname(source));
@@ -53,7 +52,7 @@ function copy(paths: string[], folder: string): void {
 }
 
 function removeUnused(home: string, copies: string): void {
-  const inUse = namesIn(runsDir(home)).map((run) => readText(join(runsDir(home), run, RECORD)));
+  const inUse = namesIn(runsDir(home)).map((run) => readText(join(runsDir(home), run, IN_RUN.etcSnapshotInUse)));
   for (const name of namesIn(copies)) {
     // Another launch may be writing its draft.
     if (!inUse.includes(name.split('.')[0])) removeTree(join(copies, name));

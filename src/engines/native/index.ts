@@ -10,6 +10,7 @@ import { SandyError } from '../../shared/errors.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { findProgram, finished } from '../../shared/run.ts';
+import { IN_RUN } from '../../store/layout.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
 import { realiseMounts } from '../mount-sources.ts';
 import { recall, remember } from '../probe-cache.ts';
@@ -30,8 +31,6 @@ import { hostToolchains } from './toolchains.ts';
 const LIFELINE = 'exec 4<&0 </dev/null; (read -r _ <&4; echo ended >&5; kill -KILL 0) 2>&- 3<&- & exec 4<&- 5>&-';
 /** Enters each cgroup named before `--`, then runs what follows. */
 const ENTER_CGROUPS = 'while [ "$1" != -- ]; do echo 0 >"$1" || exit; shift; done; shift; exec "$@"';
-
-const [ENDED, INFO] = ['ended', 'bubblewrap.json'];
 
 /** bubblewrap: no daemon, no root and no image. A sandbox dies with its supervisor. */
 export class NativeEngine implements Engine {
@@ -127,7 +126,9 @@ export class NativeEngine implements Engine {
 
     const server = await listenForGuest(plan, accept);
     const filter = openFilter(plan);
-    const records = [ENDED, INFO].map((name) => openSync(join(plan.runDir, name), 'w', 0o600));
+    const records = [IN_RUN.sandboxEnded, IN_RUN.sandboxInfo].map((name) =>
+      openSync(join(plan.runDir, name), 'w', 0o600),
+    );
     this.context.log.command(['/bin/sh', ...args]);
     // No descriptor and no variable of the operator's goes in, and a session of its own leaves it no terminal.
     const child = spawn('/bin/sh', args, {
@@ -143,7 +144,8 @@ export class NativeEngine implements Engine {
       ranOutOfMemory: async () => cgroupCounts(cgroupFolders(parents, cgroup)).memory > 0,
       cgroupCounts: () => cgroupCounts(cgroupFolders(parents, cgroup)),
       remount: (target, protection, isFolder) =>
-        child.exitCode === null && remount(readText(join(plan.runDir, INFO)), target, protection, isFolder),
+        child.exitCode === null &&
+        remount(readText(join(plan.runDir, IN_RUN.sandboxInfo)), target, protection, isFolder),
       cutNetwork: async () => undefined,
       async remove() {
         server.close();
@@ -172,7 +174,7 @@ export class NativeEngine implements Engine {
   }
 
   endedAt({ runDir }: RunPlace): number | undefined {
-    const path = join(runDir, ENDED);
+    const path = join(runDir, IN_RUN.sandboxEnded);
     return readText(path) === 'ended\n' ? statSync(path).mtimeMs : undefined;
   }
 
@@ -190,10 +192,10 @@ export class NativeEngine implements Engine {
 }
 
 function cgroupRecord({ runDir }: RunPlace): string {
-  return join(runDir, 'cgroups');
+  return join(runDir, IN_RUN.cgroups);
 }
 
 function openFilter({ runDir }: Plan): number {
-  writeFileSync(join(runDir, 'filter'), systemCallFilter(process.arch));
-  return openSync(join(runDir, 'filter'), 'r');
+  writeFileSync(join(runDir, IN_RUN.seccompFilter), systemCallFilter(process.arch));
+  return openSync(join(runDir, IN_RUN.seccompFilter), 'r');
 }

@@ -1,5 +1,6 @@
 // Each install has a folder of its own under SANDY_HOME/agents, and a link named for its inputs points at the current
 // one. So a reinstall never changes the files of a live sandbox.
+
 import { spawn } from 'node:child_process';
 import { existsSync, lstatSync, readdirSync, realpathSync, renameSync, symlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
@@ -14,15 +15,11 @@ import { AGENTS_DIR } from '../../shared/layout.ts';
 import type { BindMount } from '../../shared/mounts.ts';
 import { distPath } from '../../shared/release.ts';
 import { finished } from '../../shared/run.ts';
-import { runDir } from '../../store/layout.ts';
+import { IN_RUN, installLink, installsDir, installsLock, runDir } from '../../store/layout.ts';
 import { lockHolder, withLock } from '../../store/lock.ts';
 import type { Garbage, Needs, PrepareOptions } from '../types.ts';
 
 type Wanted = ImagePlan['agents'][number];
-
-function installsDir(home: string): string {
-  return join(home, 'agents');
-}
 
 export async function installAgents(
   context: Context,
@@ -33,7 +30,7 @@ export async function installAgents(
   const needed = (agent: Wanted): boolean => effort === 'rebuild' || !isInstalled(home, agent);
   if (!image.agents.some(needed)) return;
   const waiting = (): void => log.info('Waiting for another sandy to finish installing…');
-  await withLock(join(installsDir(home), '.lock'), { waiting, signal }, async () => {
+  await withLock(installsLock(home), { waiting, signal }, async () => {
     for (const agent of image.agents) if (needed(agent)) await install(context, image, agent, signal);
   });
 }
@@ -52,18 +49,18 @@ export function agentMounts(home: string, image: ImagePlan): BindMount[] {
 }
 
 export function recordInstalls(runFolder: string, mounts: BindMount[]): void {
-  replaceFile(join(runFolder, 'installs'), mounts.map(({ source }) => source).join('\0'));
+  replaceFile(join(runFolder, IN_RUN.installsInUse), mounts.map(({ source }) => source).join('\0'));
 }
 
 export function installsInUse(runFolder: string): string[] {
-  return readText(join(runFolder, 'installs'))?.split('\0') ?? [];
+  return readText(join(runFolder, IN_RUN.installsInUse))?.split('\0') ?? [];
 }
 
 /** All but what a sandbox runs or last ran, and each agent's newest. */
 export function oldInstalls(home: string, { live, images }: Needs): Garbage[] {
   const root = installsDir(home);
   // Behind a link the installs may serve other homes too.
-  if (!lstatSync(root, { throwIfNoEntry: false })?.isDirectory() || lockHolder(join(root, '.lock'))?.alive) return [];
+  if (!lstatSync(root, { throwIfNoEntry: false })?.isDirectory() || lockHolder(installsLock(home))?.alive) return [];
   const paths = readdirSync(root).flatMap((name) => (/^[a-z]+-[0-9a-f]{16}\b/.test(name) ? [join(root, name)] : []));
   const pointers = paths
     .filter((path) => !basename(path).includes('.'))
@@ -80,10 +77,7 @@ export function oldInstalls(home: string, { live, images }: Needs): Garbage[] {
 }
 
 function pointer(home: string, agent: Wanted): string {
-  return join(
-    installsDir(home),
-    `${agent.name}-${sha256(JSON.stringify([process.arch, installVariables(agent)])).slice(0, 16)}`,
-  );
+  return installLink(home, agent.name, sha256(JSON.stringify([process.arch, installVariables(agent)])));
 }
 
 async function install(context: Context, image: ImagePlan, agent: Wanted, signal?: AbortSignal): Promise<void> {

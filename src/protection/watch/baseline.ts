@@ -1,43 +1,24 @@
 import { join } from 'node:path';
-import * as v from 'valibot';
 import { bootId } from '../../host/process-identity.ts';
 import { askGit } from '../../shared/git/repository.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { replaceSynced } from '../../store/durable.ts';
+import { IN_RUN } from '../../store/layout.ts';
+import type { Baseline } from '../../store/schemas/baseline.ts';
+import { BaselineSchema } from '../../store/schemas/baseline.ts';
+import type { Role } from '../../store/schemas/guards.ts';
 import { readIfIntact } from '../../store/stored-json.ts';
 import { statAt, textAt } from '../../untrusted/absolute.ts';
 import { parseGitConfig } from '../../workspace/git/config.ts';
 import { gitFolderOf } from '../../workspace/git/folders.ts';
 import { hostRepository } from '../../workspace/git/repository.ts';
-import { type Guards, GuardsSchema, type Role } from '../guards.ts';
+import type { Guards } from '../guards.ts';
 import { ToolFinder } from '../tool-files.ts';
 import { stampTools } from './tool-changes.ts';
 import { surveyTools } from './tool-survey.ts';
 
-export const BASELINE_FILE = 'baseline.json';
-
-/** How things stood as the sandbox started. It is stored, for a successor and for the sweep after a crash. */
-const BaselineSchema = v.object({
-  format: v.literal(1),
-  startedMs: v.number(),
-  head: v.optional(v.string()),
-  /** The commit at HEAD, where a protected file could be tracked. */
-  commit: v.optional(v.string()),
-  /** By path. Lines are kept as hashes, since they may hold secrets. */
-  mounted: v.record(v.string(), v.object({ identity: v.optional(v.string()), lines: v.array(v.string()) })),
-  /** The rest are missing from the baselines of earlier releases. By path, the identity of each writable directory. */
-  roots: v.optional(v.record(v.string(), v.string())),
-  boot: v.optional(v.string()),
-  tools: v.optional(v.record(v.string(), v.string())),
-  /** The guarded paths that the sandbox reaches by another spelling. The run's directory has a copy of each. */
-  exposed: v.optional(v.array(v.string())),
-  /** By path, what the operator has accepted during the run: a file's fingerprints, or hashes of a config's settings. */
-  accepted: v.optional(v.record(v.string(), v.array(v.string()))),
-  /** Set once the host has moved or deleted a root. It then stands in for the plan's. */
-  relocated: v.optional(v.object({ guards: GuardsSchema, workspace: v.optional(v.string()) })),
-});
-export type Baseline = v.InferOutput<typeof BaselineSchema>;
+export const BASELINE_FILE = IN_RUN.baseline;
 
 /** File systems stamp with a coarser clock than ours. */
 export const CLOCK_SLACK_MS = 20;
@@ -67,12 +48,12 @@ export function takeBaseline(env: NodeJS.ProcessEnv, guards: Guards, workspace: 
 }
 
 export function saveBaseline(runDir: string, baseline: Baseline): void {
-  replaceSynced(join(runDir, BASELINE_FILE), JSON.stringify(baseline));
+  replaceSynced(join(runDir, IN_RUN.baseline), JSON.stringify(baseline));
 }
 
 /** `undefined` when it is missing or damaged. */
 export function storedBaseline(runDir: string): Baseline | undefined {
-  return readIfIntact(join(runDir, BASELINE_FILE), BaselineSchema);
+  return readIfIntact(join(runDir, IN_RUN.baseline), BaselineSchema);
 }
 
 /** A new file can get the number of one just deleted, but not its time of birth. */

@@ -5,6 +5,8 @@ import { RESTORED_LINK } from '../../shared/git/guards.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
+import { STATE_DIRS } from '../../store/layout.ts';
+import type { SetAside } from '../../store/schemas/pending.ts';
 import { linkAt, statAt, textAt } from '../../untrusted/absolute.ts';
 import { type Content, contentAt, fingerprint, putContent } from '../../untrusted/content.ts';
 import {
@@ -18,7 +20,7 @@ import {
   writeFileAtomic,
 } from '../../untrusted/index.ts';
 import { type GitSetting, parseGitConfig, withoutSettings } from '../../workspace/git/config.ts';
-import { type SetAside, storeAside } from '../set-aside.ts';
+import { storeAside } from '../set-aside.ts';
 
 const MAX_KEYS_NAMED = 8;
 const LOCK_TRIES = 50;
@@ -79,7 +81,7 @@ export class Disarmer {
   }
 
   restoreLink(path: string, text: string): void {
-    const [target, state] = [linkAt(path), join(this.options.sandboxDir, 'git')];
+    const [target, state] = [linkAt(path), join(this.options.sandboxDir, STATE_DIRS.git)];
     this.setAside(path, 'was changed, and is a link to its protected target again', {
       replace: (root, name) => {
         makeLink(root, name, text, this.sandbox);

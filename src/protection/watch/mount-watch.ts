@@ -2,9 +2,10 @@
 import { join } from 'node:path';
 import { isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
+import type { Baseline } from '../../store/schemas/baseline.ts';
 import { statAt } from '../../untrusted/absolute.ts';
 import type { Guards } from '../guards.ts';
-import { type Baseline, hasIdentity, identityOf } from './baseline.ts';
+import { hasIdentity, identityOf } from './baseline.ts';
 
 export type Protection = 'read-only' | 'pinned' | 'hidden';
 

@@ -4,6 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import { unless } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
+import type { Baseline } from '../../store/schemas/baseline.ts';
 import { entriesAt, statAt } from '../../untrusted/absolute.ts';
 import { contentAt, fingerprint } from '../../untrusted/content.ts';
 import { follow, unlockFolder, walk } from '../../untrusted/index.ts';
@@ -22,7 +23,7 @@ import {
 import { isHarmless } from '../git/harmless.ts';
 import type { Guards } from '../guards.ts';
 import { isPackageFolder, KERNEL_FOLDERS } from '../scan.ts';
-import { type Baseline, identityOf } from './baseline.ts';
+import { identityOf } from './baseline.ts';
 import type { Disarmer } from './disarm.ts';
 
 const FOLDERS_PER_TURN = 200;

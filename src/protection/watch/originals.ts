@@ -1,6 +1,8 @@
 // Where the sandbox gets past a mount by another spelling of its name, the files are guarded by their content.
+
 import { join } from 'node:path';
 import { isWithin } from '../../shared/paths.ts';
+import { IN_RUN } from '../../store/layout.ts';
 import { statAt } from '../../untrusted/absolute.ts';
 import { type Content, contentAt, fingerprint, putContent } from '../../untrusted/content.ts';
 import { makeFolder, treeSize, walk } from '../../untrusted/index.ts';
@@ -29,23 +31,23 @@ export class Originals {
 
   copy(): void {
     for (const top of this.exposed) for (const path of filesOf(top)) this.keep(path, contentAt(path));
-    makeFolder(this.runDir, 'originals', 'stopped');
+    makeFolder(this.runDir, IN_RUN.originals, 'stopped');
   }
 
   /** Makes this the content that a path is held to. */
   keep(path: string, content: Content | undefined): void {
     const index = this.exposed.findIndex((top) => top && isWithin(top, path));
     const top = this.exposed[index];
-    if (top) putContent(this.runDir, `originals/${index}${path.slice(top.length)}`, content, 'stopped');
+    if (top) putContent(this.runDir, `${IN_RUN.originals}/${index}${path.slice(top.length)}`, content, 'stopped');
   }
 
   /** Puts back each file that differs, unless it is `spared`. */
   enforce(disarmer: Disarmer, isSpared: (path: string) => boolean): void {
     // With the copies lost, every file would pass for a new one.
-    if (!statAt(join(this.runDir, 'originals'))) return;
+    if (!statAt(join(this.runDir, IN_RUN.originals))) return;
     for (const [index, top] of this.exposed.entries()) {
       if (!top) continue;
-      const copy = join(this.runDir, 'originals', String(index));
+      const copy = join(this.runDir, IN_RUN.originals, String(index));
       const kept = filesOf(copy).map((path) => top + path.slice(copy.length));
       for (const path of new Set([...filesOf(top), ...kept])) {
         const original = contentAt(copy + path.slice(top.length));

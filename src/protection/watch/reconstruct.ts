@@ -2,6 +2,7 @@
 
 import type { Context } from '../../host/context.ts';
 import { identifySandbox } from '../../store/identity.ts';
+import type { Baseline } from '../../store/schemas/baseline.ts';
 import { statAt } from '../../untrusted/absolute.ts';
 import { hostGitConfig } from '../../workspace/git/host.ts';
 import { protectRepositories } from '../git/protect.ts';
@@ -9,7 +10,7 @@ import { GuardList, type Guards } from '../guards.ts';
 import { protectedPaths } from '../protected-paths.ts';
 import { scanTree } from '../scan.ts';
 import { ToolFinder } from '../tool-files.ts';
-import { type Baseline, takeBaseline } from './baseline.ts';
+import { takeBaseline } from './baseline.ts';
 import type { Standing } from './roots.ts';
 import { surveyTools } from './tool-survey.ts';
 

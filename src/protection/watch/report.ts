@@ -1,10 +1,12 @@
 import { basename, join } from 'node:path';
 import { sha256 } from '../../shared/hash.ts';
 import { printable, shellWord, withoutPasswords } from '../../shared/text.ts';
+import type { Baseline } from '../../store/schemas/baseline.ts';
+import type { Role } from '../../store/schemas/guards.ts';
 import { entriesAt, statAt, textAt } from '../../untrusted/absolute.ts';
 import { follow } from '../../untrusted/index.ts';
-import type { Guards, Role } from '../guards.ts';
-import { type Baseline, headOf, linesOf } from './baseline.ts';
+import type { Guards } from '../guards.ts';
+import { headOf, linesOf } from './baseline.ts';
 
 const MAX_LINES_SHOWN = 200;
 /** What `git push -u`, LFS and editors write all day. A setting here that could run a program is set aside. */

@@ -4,9 +4,9 @@ import { closeSync, fstatSync, openSync, readlinkSync } from 'node:fs';
 import { unless } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { PLATFORM } from '../../shared/platform.ts';
+import type { Baseline } from '../../store/schemas/baseline.ts';
 import { statAt } from '../../untrusted/absolute.ts';
 import type { Guards } from '../guards.ts';
-import type { Baseline } from './baseline.ts';
 
 /** `to` is absent for one that was deleted, or cannot be found. */
 export interface Move {

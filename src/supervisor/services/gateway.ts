@@ -6,7 +6,7 @@ import { guestPorts, parseEntries } from '../../gateway/entries.ts';
 import { Refusal } from '../../gateway/failure.ts';
 import type { Gateway } from '../../gateway/index.ts';
 import { publish } from '../../gateway/publish.ts';
-import { type Additions, type EgressReport, readAdditions, writeAdditions, writeReport } from '../../gateway/stored.ts';
+import { type Additions, readAdditions, writeAdditions, writeReport } from '../../gateway/stored.ts';
 import { parseHost, parsePort } from '../../gateway/target.ts';
 import { Traffic } from '../../gateway/traffic.ts';
 import type { PublishedPort } from '../../gateway/types.ts';
@@ -14,6 +14,7 @@ import { ABORT_STREAM, CLOSED_PORT_STREAM, GATEWAY_STREAMS, HOST_HEADER, PORT_HE
 import { reset } from '../../link/splice.ts';
 import { publishedPorts } from '../../plan/network.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
+import type { EgressReport } from '../../store/schemas/unchecked.ts';
 import type { Session } from '../session.ts';
 
 const MAX_APT_SOURCES = 16;

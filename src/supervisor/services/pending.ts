@@ -4,7 +4,7 @@ import type { Context } from '../../host/context.ts';
 import type { RunPlace } from '../../plan/types.ts';
 import { excludeRemoved, hasVersion, heldPaths } from '../../protection/git/holds.ts';
 import type { Guards } from '../../protection/guards.ts';
-import { mirrorFolder, type Overlay, stampOf, syncOverlay } from '../../protection/overlays.ts';
+import { mirrorFolder, stampOf, syncOverlay } from '../../protection/overlays.ts';
 import {
   lapsedHoldWarnings,
   type Places,
@@ -13,7 +13,6 @@ import {
   settlePlaces,
   statusLetter,
 } from '../../protection/pending.ts';
-import type { Baseline } from '../../protection/watch/baseline.ts';
 import { PacedJob } from '../../protection/watch/paced-job.ts';
 import { Triggers } from '../../protection/watch/triggers.ts';
 import { errorMessage, unless } from '../../shared/errors.ts';
@@ -22,6 +21,8 @@ import { askGit, literalPathspecs } from '../../shared/git/repository.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
 import { DISK_FULL } from '../../store/reserve.ts';
+import type { Baseline } from '../../store/schemas/baseline.ts';
+import type { Overlay } from '../../store/schemas/guards.ts';
 import { statAt } from '../../untrusted/absolute.ts';
 import type { SandboxState } from '../../untrusted/index.ts';
 import { claimedWorkTree, gitFolderOf, innerGitFolders } from '../../workspace/git/folders.ts';

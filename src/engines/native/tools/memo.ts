@@ -1,9 +1,11 @@
 // Keeps the result of a slow look at the host for as long as the files that it looked at stay the same.
+
 import { join } from 'node:path';
 import { readText, replaceFile } from '../../../shared/files.ts';
 import { parseObject } from '../../../shared/json.ts';
 import { FULL_VERSION } from '../../../shared/release.ts';
-import { cacheDir } from '../../../store/layout.ts';
+import { cacheDir, IN_CACHE } from '../../../store/layout.ts';
+import type { HostSurveyRecord } from '../../../store/schemas/unchecked.ts';
 import { statsOf } from './host-files.ts';
 
 /** Call it on each file or folder before reading it. */
@@ -15,13 +17,13 @@ export const NO_MEMO: Memo = (_name, compute) => compute(() => {});
 
 export function memoIn(home: string): Memo {
   return <T>(name: string, compute: (watch: Watch) => T): T => {
-    const file = join(cacheDir(home), `${name}.json`);
+    const file = join(cacheDir(home), IN_CACHE.hostSurvey(name));
     const stored = parseObject(readText(file));
     const known = stored?.version === FULL_VERSION && Array.isArray(stored.stamps) ? stored.stamps : undefined;
     if (known?.every(([path, before]) => stamp(path) === before)) return stored?.value as T;
     const stamps: [string, string][] = [];
     const value = compute((path) => void stamps.push([path, stamp(path)]));
-    replaceFile(file, JSON.stringify({ version: FULL_VERSION, stamps, value }));
+    replaceFile(file, JSON.stringify({ version: FULL_VERSION, stamps, value } satisfies HostSurveyRecord));
     return value;
   };
 }
