@@ -1,3 +1,4 @@
+import type { AgentPlan } from '../link/guest-plan.ts';
 import type { FolderFlag } from './types.ts';
 
 /** Any of these among the agent's arguments makes a launch headless. */
@@ -57,4 +58,14 @@ export function withoutContinue(args: readonly string[]): string[] {
 /** A flag from a setting. It gives way to the user's own, since most agents refuse a flag that comes twice. */
 export function unlessGiven(args: readonly string[], names: string[], value: string | undefined): string[] {
   return value && !hasFlag(args, ...names) ? [`${names[0]}=${value}`] : [];
+}
+
+/** The standing arguments for one turn of `promptCommand`, which picks the conversation and the output format itself. */
+export function argsForPrompt(
+  { standingArgs = [] }: Pick<AgentPlan, 'standingArgs'>,
+  ...formatFlags: string[]
+): string[] {
+  return withoutContinue(standingArgs).filter(
+    (arg, index, all) => !hasFlag([arg], ...formatFlags) && !formatFlags.includes(all[index - 1] ?? ''),
+  );
 }

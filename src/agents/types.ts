@@ -37,12 +37,24 @@ export interface Agent {
   ): Promise<AgentInput['files']>;
   /** Pure. Runs on the host. */
   plan(input: AgentInput): AgentSetup;
+  /** Reads the stdout of `promptCommand`. Pure, and never throws: the sandbox may have written anything. */
+  readAnswer(stdout: string): Answer;
   /** The half that runs in the guest, loaded only there. */
   inside(): Promise<AgentInside>;
   /** Programs of its own that the guest can be started as, such as its hooks. */
   programs?: Record<string, Program>;
   /** How `sandy-peer` reaches one that runs on the host. The route bears the agent's name. */
   route?: HostRoute;
+}
+
+/** The result of one headless turn. */
+export interface Answer {
+  /** The agent's final message, without what it said between tool calls. Empty when there was none. */
+  text: string;
+  /** The id that continues this conversation. */
+  conversation: string | undefined;
+  /** The agent's own report of an error, such as a refused key. */
+  failure?: string;
 }
 
 export interface FolderFlag {
@@ -150,6 +162,8 @@ export interface AgentInside {
   /** Set-up that needs the network. It runs beside an interactive agent. Returns warnings. */
   chores?(place: AgentPlace): Promise<string[]>;
   command(place: AgentPlace, mode: 'interactive' | 'headless'): string[];
+  /** One headless turn that reads its prompt from stdin and prints JSON. `conversation` has been validated. */
+  promptCommand(place: AgentPlace, conversation: string | undefined): string[];
   state(pane: Pane): Promise<Exclude<PaneState, 'exited'>>;
   /** Why a notice cannot go in now, beyond what `state` tells. */
   whyBlocked?(pane: Pane): Promise<string | undefined>;

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import type { Duplex, Readable } from 'node:stream';
+import { isConversationId } from '../agents/answer.ts';
 import { readFrames, writeFrame } from '../link/channel.ts';
-import type { Command } from '../link/protocol.ts';
+import type { Command, Request } from '../link/protocol.ts';
 import { TMUX_SESSION } from '../shared/layout.ts';
 import { exitStatus } from '../shared/run.ts';
 import { within } from '../shared/waiting.ts';
@@ -18,7 +19,27 @@ const HANG_UP_GRACE_MS = 2000;
 export async function runCommand(sandbox: Sandbox, command: Command, channel: Duplex): Promise<void> {
   const { argv, env } = resolve(sandbox, command.run);
   const place = { cwd: sandbox.plan.workspace, env: { ...sandbox.env, ...env } };
-  const started = command.terminal ? startOnTerminal(argv, place, command.terminal) : startOnPipes(argv, place);
+  await connect(command.terminal ? startOnTerminal(argv, place, command.terminal) : startOnPipes(argv, place), channel);
+}
+
+/** Starts one headless turn of an agent. The channel is opened only once the request has proved valid. */
+export async function runPrompt(
+  sandbox: Sandbox,
+  { agent, conversation }: Request<'prompt'>,
+  openChannel: () => Duplex,
+): Promise<void> {
+  const found = sandbox.agents.find(({ place }) => place.name === agent);
+  if (!found) throw new Error(`the sandbox was started without ${agent}`);
+  if (conversation !== undefined && !isConversationId(conversation)) throw new Error('that is not a conversation id');
+  const argv = found.inside.promptCommand(found.place, conversation);
+  const channel = openChannel();
+  await connect(
+    startOnPipes(argv, { cwd: sandbox.plan.workspace, env: { ...sandbox.env, ...found.place.env } }),
+    channel,
+  );
+}
+
+async function connect(started: Process, channel: Duplex): Promise<void> {
   await once(started.child, 'spawn');
   const exited = once(started.child, 'exit').then(([code, signal]) => exitStatus(code, signal));
   void obeyFrames(channel, started).then(() => hangUp(started, exited));

@@ -2,7 +2,7 @@ import { GuestEnd, type OrderHandlers } from '../link/guest-end.ts';
 import type { Request } from '../link/protocol.ts';
 import { LINK_SOCKET } from '../shared/layout.ts';
 import { linkCaches } from './caches.ts';
-import { runCommand } from './command.ts';
+import { runCommand, runPrompt } from './command.ts';
 import { LimitWatch } from './limits.ts';
 import { missingMounts } from './mount-check.ts';
 import { aptSources } from './network/files.ts';
@@ -50,6 +50,11 @@ export async function main(): Promise<number> {
     async run(command) {
       limits?.wake();
       await runCommand(await sandbox(), command, link.dialBack(command.stream));
+      return {};
+    },
+    async prompt(request) {
+      limits?.wake();
+      await runPrompt(await sandbox(), request, () => link.dialBack(request.stream));
       return {};
     },
     openPanes: async (size) => (await panes()).openPanes(await sandbox(), size),

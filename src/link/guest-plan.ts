@@ -34,6 +34,8 @@ export interface AgentPlan {
   env: Record<string, string>;
   /** The user's arguments for it. */
   args: string[];
+  /** Those of `args` that come from `SANDY_AGENT_ARGS`. Absent when there are none. */
+  standingArgs?: string[];
   /** Only the agent's own module reads these. */
   options: JsonObject;
 }

@@ -74,6 +74,11 @@ export interface Orders {
   };
   /** Dial back with a command's channel. */
   run(request: Command & { stream: string }): Nothing;
+  /**
+   * Dial back with the channel of one headless turn of this agent. Its stdin is the prompt, and its stdout is for
+   * `Agent.readAnswer`. `conversation` is the id from an earlier answer.
+   */
+  prompt(request: { agent: string; conversation?: string; stream: string }): Nothing;
   openPanes(request: TerminalSize): Nothing;
   /** Times are seconds since 1970. `open` is false once the tmux session has ended. */
   describe(request: { withoutPanes?: boolean }): {

@@ -90,6 +90,7 @@ export function planAgents(
       env,
       options,
       args: [...standingArgs, ...request.agentArgs],
+      ...(standingArgs.length > 0 && { standingArgs }),
     })),
     secrets: Object.fromEntries(
       setups.map(({ name, secretEnv, seeds, login }) => [name, { env: secretEnv, seeds, login }]),

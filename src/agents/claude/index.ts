@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Mount } from '../../shared/mounts.ts';
+import { readResultEvent } from '../answer.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { hostSeeds } from './host-seeds.ts';
@@ -66,6 +67,7 @@ export const claude: Agent = {
   },
   lookUp: async (host) => ({ keychain: await keychainLogin(host), cmux: host.env.CMUX_WORKSPACE_ID }),
   plan,
+  readAnswer: readResultEvent,
   inside: async () => (await import('./inside.ts')).inside,
   programs: {
     'status-line': () => import('./hooks/status-line.ts'),

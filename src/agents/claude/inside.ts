@@ -1,7 +1,7 @@
 import { closeSync, openSync, readdirSync, readSync } from 'node:fs';
 import { basename } from 'node:path';
 import { ifExists } from '../../shared/errors.ts';
-import { hasFlag, splitPrompt, withPromptLast } from '../arguments.ts';
+import { argsForPrompt, hasFlag, splitPrompt, withPromptLast } from '../arguments.ts';
 import type { AgentInside, AgentPlace } from '../types.ts';
 import { notify, state, transcriptsDir } from './inbox.ts';
 import type { ClaudeOptions } from './index.ts';
@@ -11,7 +11,7 @@ import { seed } from './seed.ts';
 /** Room for a long piped prompt, which comes before the record that says how Claude was started. */
 const HEAD_BYTES = 4 << 20;
 
-export const inside: AgentInside = { seed, chores: refreshMarketplaces, command, state, notify };
+export const inside: AgentInside = { seed, chores: refreshMarketplaces, command, promptCommand, state, notify };
 
 function command(place: AgentPlace, mode: 'interactive' | 'headless'): string[] {
   const { flags, resume, remote } = place.options as ClaudeOptions;
@@ -20,6 +20,13 @@ function command(place: AgentPlace, mode: 'interactive' | 'headless'): string[] 
   const chosen = hasFlag(place.args, '--continue', '-c', '--resume', '-r', '--session-id', '--from-pr');
   const continues = resume && !chosen && hasConversation(place);
   return ['claude', ...flags, ...(continues ? ['--continue'] : []), ...place.args];
+}
+
+function promptCommand(place: AgentPlace, conversation: string | undefined): string[] {
+  // A chat channel has one reader, the agent in the pane.
+  const flags = (place.options as ClaudeOptions).flags.filter((flag) => !hasFlag([flag], '--channels'));
+  const resume = conversation ? [`--resume=${conversation}`] : [];
+  return ['claude', ...flags, ...argsForPrompt(place, '--output-format'), '--print', '--output-format=json', ...resume];
 }
 
 /** `--continue` exits at once when there is nothing to continue, and it passes over headless conversations. */

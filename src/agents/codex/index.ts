@@ -4,6 +4,7 @@ import type { Mount } from '../../shared/mounts.ts';
 import { jwtExpiry, type OnlyLogin, signInByLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
+import { readAnswer } from './answer.ts';
 
 export type CodexOptions = {
   model?: string;
@@ -32,6 +33,7 @@ export const codex: Agent = {
   hostFiles: { login: '.codex/auth.json' },
   login: { stored: 'codex/auth.json', path: '.codex/auth.json' },
   plan,
+  readAnswer,
   inside: async () => (await import('./inside.ts')).inside,
   route: {
     usage: 'codex:UUID (with --codex-home, --codex-bin)',

@@ -22,6 +22,7 @@ const LOOK: Look = {
 export const inside: AgentInside = {
   seed,
   command,
+  promptCommand,
   state: async (pane) => stateOf(LOOK, await pane.screen()),
   whyBlocked,
   notify,
@@ -78,6 +79,11 @@ function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'
   const flags = [...(chosen ? [] : [access]), ...unlessGiven(given, ['--model', '-m'], model)];
   if (mode === 'interactive') return ['codex', '--no-daemon', ...flags, ...given];
   return ['codex', 'exec', '--skip-git-repo-check', ...flags, ...withPromptLast(splitPrompt(given))];
+}
+
+function promptCommand(place: AgentPlace, conversation: string | undefined): string[] {
+  const args = withoutContinue(place.standingArgs ?? []).filter((arg) => arg !== '--json');
+  return [...command({ ...place, args }, 'headless'), '--json', ...(conversation ? ['resume', conversation] : []), '-'];
 }
 
 /** A message that is queued during a turn leaves no evidence until that turn has ended, so it waits here. */

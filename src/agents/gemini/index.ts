@@ -1,6 +1,7 @@
 import { type LoginKind, readLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
+import { readAnswer } from './answer.ts';
 
 export type GeminiOptions = {
   model?: string;
@@ -35,6 +36,7 @@ export const gemini: Agent = {
   hostFiles: { login: '.gemini/oauth_creds.json', olderLogin: '.gemini/tokens.json', adc: ADC_PATH },
   login: { stored: 'gemini/oauth_creds.json', path: '.gemini/oauth_creds.json' },
   plan,
+  readAnswer,
   inside: async () => (await import('./inside.ts')).inside,
 };
 

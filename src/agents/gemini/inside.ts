@@ -4,7 +4,7 @@ import type { Skill } from '../../link/guest-plan.ts';
 import { namesIn, readText, removeTree, replaceFile } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
 import { AGENTS_DIR, GUEST_DIR } from '../../shared/layout.ts';
-import { hasFlag, splitPrompt, unlessGiven, withoutContinue } from '../arguments.ts';
+import { argsForPrompt, hasFlag, splitPrompt, unlessGiven, withoutContinue } from '../arguments.ts';
 import { MARK, syncMarkedFiles, writeNoteBlock } from '../common/instructions.ts';
 import { type Look, pasteNotice, stateOf, whyNoPaste } from '../common/paste.ts';
 import { JSON_SETTINGS, layered, updateSettings } from '../common/settings-file.ts';
@@ -23,6 +23,7 @@ const LOOK: Look = {
 export const inside: AgentInside = {
   seed,
   command,
+  promptCommand,
   chores,
   state: async (pane) => stateOf(LOOK, await pane.screen()),
   whyBlocked: (pane) => whyNoPaste(LOOK, pane),
@@ -71,6 +72,12 @@ function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'
   if (mode === 'interactive') return [...start, ...given];
   const { prompt, options: rest } = splitPrompt(given);
   return [...start, ...rest, ...(prompt === undefined ? [] : [`--prompt=${prompt}`])];
+}
+
+function promptCommand(place: AgentPlace, conversation: string | undefined): string[] {
+  const args = argsForPrompt(place, '--output-format', '-o');
+  const resume = conversation ? [`--resume=${conversation}`] : [];
+  return [...command({ ...place, args }, 'headless'), '--output-format=stream-json', ...resume];
 }
 
 /** Installs each of `SANDY_GEMINI_EXTENSIONS` that the sandbox lacks. */

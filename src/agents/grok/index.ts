@@ -1,5 +1,6 @@
 import { asObject } from '../../shared/json.ts';
 import { ANNOUNCED_FETCHES, PROXY_URL } from '../../shared/web-fetch.ts';
+import { readResultEvent } from '../answer.ts';
 import { type OnlyLogin, signInByLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
@@ -33,6 +34,7 @@ export const grok: Agent = {
   hostFiles: { login: '.grok/auth.json' },
   login: { stored: 'grok/auth.json', path: '.grok/auth.json' },
   plan,
+  readAnswer: readResultEvent,
   inside: async () => (await import('./inside.ts')).inside,
 };
 

@@ -1,5 +1,5 @@
 import { replaceFile } from '../../shared/files.ts';
-import { hasFlag, splitPrompt, unlessGiven } from '../arguments.ts';
+import { argsForPrompt, hasFlag, splitPrompt, unlessGiven } from '../arguments.ts';
 import { writeSkills } from '../common/instructions.ts';
 import { type Look, pasteNotice, stateOf, whyNoPaste } from '../common/paste.ts';
 import type { AgentInside, AgentPlace } from '../types.ts';
@@ -19,6 +19,7 @@ const SIGN_IN_MENU = /^ +Login with .* l *\n +Quit +q *$/m;
 export const inside: AgentInside = {
   seed,
   command,
+  promptCommand,
   async state(pane) {
     const screen = await pane.screen();
     return SIGN_IN_MENU.test(screen) ? 'dialog' : stateOf(LOOK, screen);
@@ -45,4 +46,11 @@ function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'
   if (mode === 'interactive') return [...start, ...args];
   const { prompt = '', options: rest } = splitPrompt(args);
   return ['bash', '-c', WITH_STDIN, prompt, ...start, ...rest];
+}
+
+function promptCommand(place: AgentPlace, conversation: string | undefined): string[] {
+  const start = command({ ...place, args: argsForPrompt(place, '--output-format') }, 'interactive');
+  const resume = conversation ? [`--resume=${conversation}`] : [];
+  // Unlike the plain `json` format, this one names the conversation also when the turn fails.
+  return [...start, '--output-format=streaming-messages-json', ...resume, '--prompt-file=/dev/stdin'];
 }

@@ -3,6 +3,7 @@ import { type LoginKind, readLogin, tokensIn } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import { readHostSettings } from '../settings.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
+import { readAnswer } from './answer.ts';
 import { brokerProviders } from './providers.ts';
 
 export type OpenCodeOptions = {
@@ -34,6 +35,7 @@ export const opencode: Agent = {
     return server ? (await import('./local-model.ts')).localModelConfig(server) : {};
   },
   plan,
+  readAnswer,
   inside: async () => (await import('./inside.ts')).inside,
 };
 

@@ -1,5 +1,5 @@
 import { readText, replaceFile } from '../../shared/files.ts';
-import { splitPrompt, unlessGiven, withPromptLast } from '../arguments.ts';
+import { argsForPrompt, splitPrompt, unlessGiven, withPromptLast } from '../arguments.ts';
 import { writeNoteBlock, writeSkills } from '../common/instructions.ts';
 import { JSON_SETTINGS, updateSettings } from '../common/settings-file.ts';
 import { parseSettings } from '../settings.ts';
@@ -8,7 +8,7 @@ import { argsWithSession } from './conversations.ts';
 import type { OpenCodeOptions } from './index.ts';
 import { API_PORT, notify, state, whyBlocked } from './server.ts';
 
-export const inside: AgentInside = { seed, command, state, whyBlocked, notify };
+export const inside: AgentInside = { seed, command, promptCommand, state, whyBlocked, notify };
 
 async function seed(place: AgentPlace): Promise<string[]> {
   const { home, note, skills, seeds } = place;
@@ -29,4 +29,10 @@ function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'
   const flags = [...(skipPermissions ? ['--auto'] : []), ...unlessGiven(args, ['--model', '-m'], model)];
   if (mode === 'headless') return ['opencode', 'run', ...flags, ...withPromptLast(splitPrompt(args))];
   return ['opencode', ...flags, ...unlessGiven(args, ['--port'], getsNotices ? API_PORT : undefined), ...args];
+}
+
+function promptCommand(place: AgentPlace, conversation: string | undefined): string[] {
+  const args = argsForPrompt(place, '--format');
+  const resume = conversation ? [`--session=${conversation}`] : [];
+  return [...command({ ...place, args }, 'headless'), '--format=json', ...resume];
 }
