@@ -1,8 +1,7 @@
 import { existsSync, statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { AGENTS } from '../agents/index.ts';
-import { allEngines, wantedEngine } from '../engines/index.ts';
-import { programsLeftOut } from '../engines/left-out.ts';
+import { allEngines, programsLeftOut, wantedEngine } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { formatEntry, Log } from '../host/log.ts';

@@ -1,4 +1,4 @@
-import { type OwnRequest, ownRequest } from '../gateway/http-client.ts';
+import { type HttpsRequestOptions, httpsRequest } from '../gateway/http-client.ts';
 import { errorMessage } from '../shared/errors.ts';
 import { asObject, type JsonObject, parseObject } from '../shared/json.ts';
 
@@ -15,7 +15,7 @@ export interface BotApi {
 /** Longer than any long poll. */
 const TIMEOUT_MS = 75_000;
 
-export function botApi(token: string, transport: Pick<OwnRequest, 'env' | 'caFile' | 'signal'>): BotApi {
+export function botApi(token: string, transport: Pick<HttpsRequestOptions, 'env' | 'caFile' | 'signal'>): BotApi {
   const scrubbed = (text: unknown): string => String(text).replaceAll(token, '[redacted]').slice(0, 200);
   return {
     botId: token.split(':')[0] ?? '',
@@ -27,7 +27,12 @@ export function botApi(token: string, transport: Pick<OwnRequest, 'env' | 'caFil
       transport.signal.addEventListener('abort', cancel);
       try {
         const url = `https://api.telegram.org/bot${token}/${method}`;
-        const { status, body } = await ownRequest(url, { ...transport, signal: limit.signal, json, maxBytes: 8 << 20 });
+        const { status, body } = await httpsRequest(url, {
+          ...transport,
+          signal: limit.signal,
+          json,
+          maxBytes: 8 << 20,
+        });
         const { ok, result, description = `HTTP ${status}`, parameters } = parseObject(String(body)) ?? {};
         if (ok === true) return { ok, result };
         return {

@@ -4,7 +4,6 @@ import type { Context } from '../host/context.ts';
 import type { ImagePlan } from '../images/types.ts';
 import { PLATFORM } from '../shared/platform.ts';
 import { allEngines, firstThatAnswers } from './index.ts';
-import { NativeEngine } from './native/index.ts';
 import { type Engine, PREPARATIONS, type Preparation } from './types.ts';
 
 /** For a sandbox that will not be kept. Throws if no engine answers. */
@@ -18,11 +17,12 @@ export async function adviseAnotherEngine(context: Context, failed: string, imag
   const others = allEngines(context).filter(({ name }) => name !== failed);
   const [best] = await rank(others, image);
   if (best && best.work !== 'build') {
-    const why = best.engine instanceof NativeEngine ? 'needs no image' : 'has the image already';
+    const why = best.engine.capabilities.images ? 'has the image already' : 'needs no image';
     return [`Or set SANDY_ENGINE=${best.engine.name}: that engine works here, and ${why}.`];
   }
-  const obstacle = PLATFORM.runsLinuxPrograms ? await new NativeEngine(context).probe() : undefined;
-  return obstacle ? [`SANDY_ENGINE=native needs no image. ${obstacle.message} ${obstacle.fix}`] : [];
+  const imageless = others.find(({ capabilities }) => !capabilities.images);
+  const obstacle = PLATFORM.runsLinuxPrograms && (await imageless?.probe());
+  return obstacle ? [`SANDY_ENGINE=${imageless?.name} needs no image. ${obstacle.message} ${obstacle.fix}`] : [];
 }
 
 /** Those that answer, the soonest first. A tie keeps their order. */

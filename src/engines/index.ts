@@ -11,7 +11,7 @@ import { docker } from './container/docker.ts';
 import { ContainerEngine } from './container/index.ts';
 import { podman } from './container/podman.ts';
 import { NativeEngine } from './native/index.ts';
-import type { Engine } from './types.ts';
+import type { Engine, LeftOut } from './types.ts';
 
 export const ENGINE_RECORD = IN_SANDBOX.engine;
 /** What the last launch ran, so that `--gc` keeps it and `--list` can name its agents. */
@@ -43,8 +43,32 @@ export function engineNamed(context: Context, name: string): Engine {
 /** The operator's choice, else the sandbox's own engine, else the first that answers. */
 export async function chooseEngine(context: Context, plan: Plan): Promise<Engine> {
   const engine = await pick(context, plan);
-  engine.check(plan);
+  checkCapabilities(context, engine, plan);
   return engine;
+}
+
+/** Throws if the engine cannot carry out the plan, and warns of what it will leave out. */
+export function checkCapabilities({ log }: Context, { name, capabilities }: Engine, plan: Plan): void {
+  const isLeftOut = {
+    '.sandy/Dockerfile': plan.image.project && !capabilities.images,
+    SANDY_SKILL_PACKS: plan.image.skillPacks.length > 0 && !capabilities.images,
+    SANDY_GPU: plan.gpu && !capabilities.gpus,
+  };
+  for (const [feature] of Object.entries(isLeftOut).filter(([, leftOut]) => leftOut))
+    log.warn(`${feature} needs an image, so the ${name} engine goes without it. Docker and Podman have one.`);
+  if (plan.network.mode === 'off' && !capabilities.realNetwork) {
+    throw new SandyError(
+      'unsupported',
+      `The ${name} engine gives no real network: that would be the host's own, with all its sockets.`,
+      'Unset SANDY_EGRESS_NO_ISOLATION and allow what you need with SANDY_ALLOW_HOSTS, or use Docker or Podman.',
+    );
+  }
+}
+
+/** What a launch would leave out of the host's programs. `undefined` for an engine whose programs are an image's. */
+export async function programsLeftOut(name: string, context: Context, plan: Plan): Promise<LeftOut[] | undefined> {
+  const engine = allEngines(context).find((candidate) => candidate.name === name);
+  return engine?.capabilities.hostPrograms ? engine.programsLeftOut(plan) : undefined;
 }
 
 async function pick(context: Context, plan: Plan): Promise<Engine> {

@@ -15,6 +15,7 @@ export function linkSocketPath(plan: Plan): string {
 export function linkMount(plan: Plan): BindMount {
   return {
     kind: 'bind',
+    role: 'generated',
     source: join(plan.mountsDir ?? plan.runDir, IN_MOUNTS.link),
     target: LINK_DIR,
     readOnly: true,

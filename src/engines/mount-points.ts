@@ -34,7 +34,7 @@ export function prepareMountPoint(plan: Plan, mount: Mount, earlier: ReadonlyMap
   if (found === kind) return;
   if (found) throw changed(point);
   // Recorded first, so that a crash leaves none that the next launch does not know of.
-  recordStub(plan, point);
+  recordMountPoint(plan, point);
   if (isFile) writeFileAtomic(holder.source, path, '', 'stopped');
   else makeFolder(holder.source, path, 'stopped');
 }
@@ -59,14 +59,14 @@ export function requirePlainSource(root: string, { source }: BindMount): void {
   if (kind !== 'file' && kind !== 'folder') throw changed(source);
 }
 
-/** Has `removeStubs` remove this mount point. Record a folder before what lies in it. */
-export function recordStub(plan: Plan, path: string): void {
-  appendFileSync(stubList(plan), `${path}\0`);
+/** Has `removeMountPoints` remove this mount point. Record a folder before what lies in it. */
+export function recordMountPoint(plan: Plan, path: string): void {
+  appendFileSync(mountPointList(plan), `${path}\0`);
 }
 
 /** Once the sandbox has stopped: removes the mount points made in the user's folders, if still empty. Names them. */
-export function removeStubs(plan: RunPlace): string[] {
-  const stubs = readText(stubList(plan))?.split('\0').filter(Boolean) ?? [];
+export function removeMountPoints(plan: RunPlace): string[] {
+  const stubs = readText(mountPointList(plan))?.split('\0').filter(Boolean) ?? [];
   return stubs.reverse().filter((path) => {
     const found = statAt(path);
     const isEmpty = found?.kind === 'folder' ? entriesAt(path)?.length === 0 : found?.size === 0;
@@ -74,7 +74,7 @@ export function removeStubs(plan: RunPlace): string[] {
   });
 }
 
-function stubList({ runDir }: RunPlace): string {
+function mountPointList({ runDir }: RunPlace): string {
   return join(runDir, IN_RUN.mountPoints);
 }
 

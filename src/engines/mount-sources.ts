@@ -14,7 +14,7 @@ import { ensureEntry, prepareMountPoint, requirePlainSource } from './mount-poin
 const MAX_COPY_BYTES = 256 << 20;
 
 /** Makes each mount's source and place exist on the host. A generated file becomes a bind of a file in the run's folder. */
-export function realiseMounts(plan: Plan, mounts: Mount[]): (BindMount | TmpfsMount)[] {
+export function prepareMounts(plan: Plan, mounts: Mount[]): (BindMount | TmpfsMount)[] {
   const generated = join(plan.mountsDir ?? plan.runDir, IN_MOUNTS.generatedFiles);
   makeFolder(generated);
   const writable = mounts.flatMap((mount) => (mount.kind === 'bind' && !mount.readOnly ? [mount.source] : []));
@@ -35,13 +35,13 @@ export function realiseMounts(plan: Plan, mounts: Mount[]): (BindMount | TmpfsMo
     const source = join(generated, String(index));
     writeFileSync(source, mount.content);
     chmodSync(source, 0o644);
-    return { kind: 'bind', source, target: mount.target, readOnly: true };
+    return { kind: 'bind', role: mount.role, source, target: mount.target, readOnly: true };
   });
 }
 
 /** `root` is the outermost folder above the source that the agent can write. */
-function createSource({ source, target, create, copy }: BindMount, root: string | undefined): void {
-  if (target === GUEST_DIR && !existsSync(source)) copyGuest(source);
+function createSource({ role, source, target, create, copy }: BindMount, root: string | undefined): void {
+  if (role === 'tool' && target === GUEST_DIR && !existsSync(source)) copyGuest(source);
   if (!create) return;
   if (root) ensureEntry(root, relative(root, source), create);
   else if (create === 'folder') makeFolder(source);

@@ -5,15 +5,32 @@ import type { Protection } from '../protection/watch/mount-watch.ts';
 import type { CgroupCounts } from '../shared/cgroup-events.ts';
 import type { SandyError } from '../shared/errors.ts';
 
+/** Where the engines differ. Code asks this, and never an engine's name or class. */
+export interface EngineCapabilities {
+  /** It runs images, so a project's Dockerfile and skill packs apply. */
+  images: boolean;
+  /** The programs inside are the host's own, less those that `programsLeftOut` names. */
+  hostPrograms: boolean;
+  /** It can pass GPUs in, where the machine has any. */
+  gpus: boolean;
+  /** It can give a sandbox a network interface, for `SANDY_EGRESS_NO_ISOLATION`. */
+  realNetwork: boolean;
+  /** It can add a mount to a running sandbox, to guard a path that the host has replaced. */
+  liveRemount: boolean;
+  /** A sandbox goes on when its supervisor dies, and a new supervisor can adopt it. */
+  outlivesSupervisor: boolean;
+}
+
 /** Carries out plans. Nothing outside `engines/` knows which one runs. */
 export interface Engine {
   name: string;
+  capabilities: EngineCapabilities;
   /** Asks whether it can run a sandbox now. If not, the result says why. */
   probe(): Promise<SandyError | undefined>;
   /** Only after a `probe` that passed. */
   report(): Promise<EngineReport>;
-  /** Throws if it cannot carry out the plan, and warns of what it will leave out. */
-  check(plan: Plan): void;
+  /** Which of the host's programs a launch would go without. It changes nothing. */
+  programsLeftOut(plan: Plan): Promise<LeftOut[]>;
   /** What `prepare` would have to do. Only after a `probe` that passed. */
   workToPrepare(image: ImagePlan): Promise<Preparation>;
   /** Builds or installs what an image needs. When all is there, it asks the engine nothing. */
@@ -33,8 +50,8 @@ export interface Engine {
    * Throws if the engine is down.
    */
   recover(plan: Plan | RunPlace): Promise<void>;
-  /** After a crash: when the sandbox ended, if the engine can tell. */
-  endedAt?(place: RunPlace): number | undefined;
+  /** After a crash: when the sandbox ended, in milliseconds since 1970, if the engine can tell. */
+  endedAt(place: RunPlace): number | undefined;
 }
 
 /** From the quickest to the slowest. */
@@ -73,12 +90,20 @@ export interface RunningSandbox {
   /** Resolves when the sandbox has ended, with what the engine or the guest last said. */
   ended: Promise<{ status: number; said: string; fix?: string }>;
   ranOutOfMemory(): Promise<boolean>;
-  /** Only where the guest cannot see its own cgroup. */
-  cgroupCounts?(): CgroupCounts;
-  /** Mounts a path inside onto itself, or covers it. Only an engine that can do that to a live sandbox has this. */
-  remount?(target: string, protection: Protection, isFolder: boolean): boolean;
+  /** How often the sandbox has hit its limits. `undefined` where the guest can read its own cgroup. */
+  cgroupCounts(): CgroupCounts | undefined;
+  /** Mounts a path inside onto itself, or covers it. False if that failed. It takes `liveRemount`. */
+  remount(target: string, protection: Protection, isFolder: boolean): boolean;
   /** Takes away a real network, if it has one. If that fails, the sandbox is ended. */
   cutNetwork(): Promise<void>;
   /** Ends it by force if it still runs, and removes all that `start` made. */
   remove(): Promise<void>;
+}
+
+/** Paths of the host's that share one reason for not being in a sandbox. */
+export interface LeftOut {
+  reason: string;
+  paths: string[];
+  /** True where a program of the user's may fail inside for it. */
+  matters: boolean;
 }

@@ -1,8 +1,9 @@
 import { SandyError } from '../shared/errors.ts';
+import type { Engine } from './types.ts';
 
 /** The error for a launch whose engine is down. sandy never falls back to another unasked. */
-export function unavailable(engine: string, { message, fix }: SandyError): SandyError {
-  const other = engine === 'native' ? 'docker' : 'native';
+export function unavailable({ capabilities }: Engine, { message, fix }: SandyError): SandyError {
+  const other = capabilities.images ? 'native' : 'docker';
   return new SandyError(
     'engine_unavailable',
     message,

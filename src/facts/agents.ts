@@ -4,7 +4,7 @@ import type { Context } from '../host/context.ts';
 import { unless } from '../shared/errors.ts';
 import { sandboxDir } from '../store/layout.ts';
 import { readText, UntrustedPathError } from '../untrusted/index.ts';
-import type { Workspace } from '../workspace/identity.ts';
+import type { Located } from '../workspace/identity.ts';
 import { readUserFile } from './user-files.ts';
 
 export interface AgentFacts {
@@ -18,7 +18,7 @@ const MAX_LOGIN_BYTES = 256 << 10;
 
 export async function agentFacts(
   context: Context,
-  workspace: Workspace,
+  { sandbox, workspace }: Located,
   agents: Agent[],
   { config, remote }: Pick<AgentInput, 'config' | 'remote'>,
 ): Promise<Record<string, AgentFacts>> {
@@ -27,7 +27,7 @@ export async function agentFacts(
   const gather = async (agent: Agent): Promise<[string, AgentFacts]> => {
     const files = Object.fromEntries(Object.entries(agent.hostFiles).map(([id, path]) => [id, read(path)]));
     const found = await agent.lookUp?.({ config, files, remote, env });
-    const ownLogin = readOwnLogin(sandboxDir(home, workspace.name), agent);
+    const ownLogin = readOwnLogin(sandboxDir(home, sandbox.id), agent);
     return [agent.name, { files: { ...files, ...found }, ownLogin }];
   };
   return Object.fromEntries(await Promise.all(agents.map(gather)));

@@ -6,7 +6,7 @@ import { type Context, physicalPath } from '../host/context.ts';
 import { isWithin } from '../shared/paths.ts';
 import { identifySandbox } from '../store/identity.ts';
 import { IN_SANDBOX, sandboxDir } from '../store/layout.ts';
-import type { Workspace } from '../workspace/identity.ts';
+import type { Located } from '../workspace/identity.ts';
 import { mappedPath } from '../workspace/placement.ts';
 
 export interface HandoffFacts {
@@ -18,7 +18,11 @@ export interface HandoffFacts {
 }
 
 /** `listed` is `SANDY_HANDOFF_PEERS`. */
-export function handoffFacts(context: Context, workspace: Workspace, listed: readonly string[]): HandoffFacts {
+export function handoffFacts(
+  context: Context,
+  { sandbox, workspace }: Located,
+  listed: readonly string[],
+): HandoffFacts {
   const { home, userHome } = context;
   const paired = pairedWith(home, workspace.path);
   const warnings = paired.problems.map(({ message, fix }) => `${message}. ${fix}`);
@@ -45,7 +49,7 @@ export function handoffFacts(context: Context, workspace: Workspace, listed: rea
   });
   return {
     peers,
-    bareMarker: existsSync(join(sandboxDir(home, workspace.name), IN_SANDBOX.bareHandoffEnabled)),
+    bareMarker: existsSync(join(sandboxDir(home, sandbox.id), IN_SANDBOX.bareHandoffEnabled)),
     warnings,
   };
 }

@@ -4,7 +4,7 @@ import type { ImagePlan } from '../images/types.ts';
 import { packVersionFile, readVersions } from '../images/versions.ts';
 import { readText } from '../shared/files.ts';
 import { sandboxDir } from '../store/layout.ts';
-import type { Workspace } from '../workspace/identity.ts';
+import type { Located } from '../workspace/identity.ts';
 
 export interface ImageFacts {
   /** Of agents and skill packs, as far as any is known to build. */
@@ -12,11 +12,11 @@ export interface ImageFacts {
   project?: ImagePlan['project'];
 }
 
-export function knownVersions({ home }: Context, workspace: Workspace): ImageFacts['versions'] {
+export function knownVersions({ home }: Context, { sandbox }: Pick<Located, 'sandbox'>): ImageFacts['versions'] {
   const lookedUp = SKILL_PACKS.flatMap(({ name }) => {
     const version = /^\w[\w.-]*$/m.exec(readText(packVersionFile(home, name)) ?? '')?.[0];
     return version ? [[name, version]] : [];
   });
-  const [shared, own] = [home, sandboxDir(home, workspace.name)].map(readVersions);
+  const [shared, own] = [home, sandboxDir(home, sandbox.id)].map(readVersions);
   return { ...Object.fromEntries(lookedUp), ...shared?.versions, ...own?.versions };
 }

@@ -6,7 +6,7 @@ import type { PublicNpmSettings } from '../config/npm-settings.ts';
 import type { Context } from '../host/context.ts';
 import type { TimeZone } from '../link/protocol.ts';
 import { LOCALE_VARIABLES, pickVariables, TERMINAL_VARIABLES } from '../shared/user-settings.ts';
-import type { Workspace } from '../workspace/identity.ts';
+import type { Located } from '../workspace/identity.ts';
 import type { Placement } from '../workspace/placement.ts';
 import { type AgentFacts, agentFacts } from './agents.ts';
 import { type HandoffFacts, handoffFacts } from './handoff.ts';
@@ -49,12 +49,13 @@ export interface Facts extends Placement {
 /** Reads and changes nothing. */
 export async function gatherFacts(
   context: Context,
-  workspace: Workspace,
+  located: Located,
   agents: Agent[],
   config: Config,
   remote = false,
 ): Promise<Omit<Facts, 'image' | keyof Placement>> {
   const { home, userHome } = context;
+  const { workspace } = located;
   return {
     home,
     userHome,
@@ -68,10 +69,10 @@ export async function gatherFacts(
     pnpmStore: await pnpmStore(context, workspace.path),
     timeZone: timeZone(context.env),
     userSettings: pickVariables(context.env, [...LOCALE_VARIABLES, 'LANGUAGE', ...TERMINAL_VARIABLES]),
-    agents: await agentFacts(context, workspace, agents, { config, remote }),
+    agents: await agentFacts(context, located, agents, { config, remote }),
     screenshots: screenshotFolder(context, workspace, config),
-    network: await networkFacts(context, workspace, config),
-    handoff: handoffFacts(context, workspace, config.SANDY_HANDOFF_PEERS),
+    network: await networkFacts(context, located, config),
+    handoff: handoffFacts(context, located, config.SANDY_HANDOFF_PEERS),
   };
 }
 

@@ -11,7 +11,7 @@ import { run } from '../shared/run.ts';
 import { sandboxDir } from '../store/layout.ts';
 import { entriesAt } from '../untrusted/absolute.ts';
 import { follow } from '../untrusted/index.ts';
-import type { Workspace } from '../workspace/identity.ts';
+import type { Located, Workspace } from '../workspace/identity.ts';
 import { readUserFile } from './user-files.ts';
 
 export interface NetworkFacts {
@@ -24,10 +24,14 @@ export interface NetworkFacts {
   ssh?: { hasAgent: boolean; files: Record<string, string> };
 }
 
-export async function networkFacts(context: Context, workspace: Workspace, config: Config): Promise<NetworkFacts> {
+export async function networkFacts(
+  context: Context,
+  { sandbox, workspace }: Located,
+  config: Config,
+): Promise<NetworkFacts> {
   const { env, home } = context;
   return {
-    savedHosts: savedHosts(sandboxDir(home, workspace.name)),
+    savedHosts: savedHosts(sandboxDir(home, sandbox.id)),
     ...(config.SANDY_CA_CERTS && { caCerts: readAuthorities(config.SANDY_CA_CERTS) }),
     ...(config.SANDY_GITHUB !== 'off' &&
       isSignedIn(env) && {

@@ -19,11 +19,11 @@ import { follow, treeSize } from '../untrusted/index.ts';
 import { commonFolderOf, gitFolderOf, isRecordOf } from '../workspace/git/folders.ts';
 import { effectiveSettings, hostGitConfig } from '../workspace/git/host.ts';
 import type { Share } from '../workspace/git/outside.ts';
-import type { Workspace } from '../workspace/identity.ts';
+import type { Located, Workspace } from '../workspace/identity.ts';
 import type { Placement } from '../workspace/placement.ts';
 import { isMadeInside } from '../workspace/venv.ts';
 import { type GitFacts, gitFacts } from './git.ts';
-import { type Gatekeeper, gatherShares } from './shares.ts';
+import { gatherShares, type ShareApprover } from './shares.ts';
 
 export interface ProtectionFacts {
   guards: Guards;
@@ -47,7 +47,7 @@ export async function protectionFacts(
   context: Context,
   placement: Placement,
   config: Config,
-  consent: Gatekeeper,
+  consent: ShareApprover,
 ): Promise<ProtectionFacts> {
   const { home, userHome } = context;
   const { workspace } = placement;
@@ -85,7 +85,7 @@ export async function protectionFacts(
   for (const file of npmSettings(context).files) list.protectAlways('/', file);
   for (const path of scans.flatMap(({ hidden }) => hidden)) list.mask(dirname(path), basename(path));
   for (const root of sourcesOf([...mounted, ...linked], true)) guardReadOnlyShare(list, root, scanOf(root));
-  list.guards.overlays = overlaysOf(list, context, workspace);
+  list.guards.overlays = overlaysOf(list, context, placement);
 
   const shares = [...git, ...interpreters, ...linked, ...mounted];
   const isVisible = (path: string): boolean =>
@@ -96,7 +96,7 @@ export async function protectionFacts(
     mounted,
     repositories: repositoriesIn(list),
     generatedHooks: generatedHooksIn(list.guards),
-    venv: config.SANDY_VENV_OVERLAY ? venvOf(context, workspace) : undefined,
+    venv: config.SANDY_VENV_OVERLAY ? venvOf(context, placement) : undefined,
     git: await gitFacts(context, workspace, { user: await userSettings, own, isVisible }),
     worktreeRecord: worktreeRecord(workspace),
     warnings: list.warnings,
@@ -179,11 +179,11 @@ function protectSandy(list: GuardList): void {
   }
 }
 
-function overlaysOf(list: GuardList, { home }: Context, workspace: Workspace): Overlay[] {
+function overlaysOf(list: GuardList, { home }: Context, { sandbox, workspace }: Located): Overlay[] {
   const held = heldPaths(workspace.path);
   const masked = list.guards.masked.map(({ path }) => path);
   return Object.entries(OVERLAY_DIRS).flatMap(([name, stored]): Overlay[] => {
-    const store = join(sandboxDir(home, workspace.name), stored);
+    const store = join(sandboxDir(home, sandbox.id), stored);
     const { path, kind, links } = follow(workspace.path, name);
     if (list.isFreed(join(workspace.path, name)) || masked.some((it) => isWithin(it, path))) return [];
     const canBeMade = !kind && ['folder', undefined].includes(follow(workspace.path, dirname(name)).kind);
@@ -204,10 +204,10 @@ function fitsInOverlay(list: GuardList, path: string): boolean {
   return false;
 }
 
-function venvOf({ log, home }: Context, { path, name }: Workspace): ProtectionFacts['venv'] {
+function venvOf({ log, home }: Context, { sandbox, workspace: { path } }: Located): ProtectionFacts['venv'] {
   const { kind, links } = follow(path, '.venv');
   if (links.length > 0) log.info('.venv is a symlink, so the sandbox gets no .venv of its own.');
-  if (kind !== 'folder' || links.length > 0 || isMadeInside(sandboxDir(home, name), path)) return undefined;
+  if (kind !== 'folder' || links.length > 0 || isMadeInside(sandboxDir(home, sandbox.id), path)) return undefined;
   const pinned = /^\s*(\d+\.\d+)/.exec(textAt(join(path, '.python-version')) ?? '');
   const made = /^version(?:_info)? *= *(\d+\.\d+)/m.exec(textAt(join(path, '.venv/pyvenv.cfg')) ?? '');
   return { path: join(path, '.venv'), python: (pinned ?? made)?.[1] };

@@ -12,7 +12,7 @@ import { dropFromSearchPath } from '../workspace/search-path.ts';
 import { type Access, type EscapingLink, escapingLinks } from '../workspace/symlinks.ts';
 
 /** The operator's say on what lies outside the workspace. */
-export interface Gatekeeper {
+export interface ShareApprover {
   toGitFolders(folders: string[]): Promise<boolean>;
   /** For the repository of which the workspace is a subfolder. */
   toRepository(workTree: string): Promise<Access | undefined>;
@@ -33,7 +33,7 @@ export interface Shares {
 export async function gatherShares(
   context: Context,
   placement: Placement,
-  { config, consent, links }: { config: Config; consent: Gatekeeper; links: string[] },
+  { config, consent, links }: { config: Config; consent: ShareApprover; links: string[] },
 ): Promise<Shares> {
   const { workspace } = placement;
   const requests = config.SANDY_MOUNTS.map((text) => parseMount(text, workspace.path, context.userHome));
@@ -76,7 +76,7 @@ function enclosingRepository({ userHome, home }: Context, workspace: string): st
 async function gitShares(
   { home, log }: Context,
   workTree: { path: string; sandboxPath: string },
-  consent: Gatekeeper,
+  consent: ShareApprover,
 ): Promise<Share[]> {
   const { shares, pointsBack } = outsideGit(workTree);
   const folders = shares.map(({ source }) => source);

@@ -1,7 +1,7 @@
 import { Refusal } from './failure.ts';
 import type { Outbound } from './forward.ts';
 import type { GatewayOptions } from './index.ts';
-import { targetOfUrl } from './target.ts';
+import { endpointOfUrl } from './target.ts';
 
 /** `/ROUTE/REST` goes to that route's upstream with the real key. Nothing in the request can change the origin. */
 export function brokerRequest({ routes, secrets }: Pick<GatewayOptions, 'routes' | 'secrets'>, url: string): Outbound {
@@ -11,7 +11,7 @@ export function brokerRequest({ routes, secrets }: Pick<GatewayOptions, 'routes'
   if (!key) throw new Refusal('the broker holds no key for this path');
   if (climbs(rest)) throw new Refusal("the path leaves the provider's base URL");
   const upstream = new URL(route.upstream);
-  const target = targetOfUrl(upstream);
+  const target = endpointOfUrl(upstream);
   if (!target) throw new Error(`the base URL for ${route.name} has no valid host`);
   return {
     target,

@@ -1,5 +1,5 @@
 import { showEntry } from './entries.ts';
-import { targetOfUrl } from './target.ts';
+import { endpointOfUrl } from './target.ts';
 
 /** What strict mode allows for every agent. The npm and Debian hosts come from the user's and the image's settings. */
 export const DEFAULT_HOSTS = [
@@ -22,6 +22,6 @@ export const DEFAULT_HOSTS = [
 export function entriesForUrl(url: unknown): string[] {
   if (typeof url !== 'string' || !/^https?:\/\//.test(url) || !URL.canParse(url)) return [];
   const parsed = new URL(url);
-  const target = targetOfUrl(parsed);
+  const target = endpointOfUrl(parsed);
   return target ? [showEntry({ host: target.host, wildcard: false, port: parsed.port ? target.port : undefined })] : [];
 }

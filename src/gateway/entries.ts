@@ -1,5 +1,5 @@
 import { type GuestNetwork, HOST_ALIAS, PROXY_PORT } from '../link/network.ts';
-import { type Host, isLoopback, parseHost, parsePort, showTarget, splitPort, type Target } from './target.ts';
+import { formatEndpoint, type Host, isLoopback, parseHost, parsePort, splitPort, type Target } from './target.ts';
 import type { PublishedPort } from './types.ts';
 
 /** One line of an allowlist: `name`, `*.suffix` or an address, with or without `:port`. */
@@ -28,7 +28,7 @@ export function parseEntries(texts: readonly string[]): Entry[] {
 }
 
 export function showEntry({ host, wildcard, port }: Entry): string {
-  return (wildcard ? '*.' : '') + (port ? showTarget({ host, port }) : host.text);
+  return (wildcard ? '*.' : '') + (port ? formatEndpoint({ host, port }) : host.text);
 }
 
 export function coversHost({ host, wildcard }: Entry, other: Host): boolean {

@@ -12,7 +12,7 @@ import { reset, splice } from '../link/splice.ts';
 import type { Route } from './dialler.ts';
 import { Refusal } from './failure.ts';
 import type { Gateway } from './index.ts';
-import { showTarget, type Target } from './target.ts';
+import { formatEndpoint, type Target } from './target.ts';
 
 /** Where a request goes. The Host header is always made from `target`, and a redirect is never followed. */
 export interface Outbound {
@@ -58,7 +58,7 @@ export class Forwarder {
     const route = await this.gateway.dialler.route(permit, !tls);
     if (request.socket.destroyed) throw new Error('the client has gone');
     const proxy = tls ? undefined : route.proxy;
-    const authority = showTarget(target).replace(tls ? /:443$/ : /:80$/, '');
+    const authority = formatEndpoint(target).replace(tls ? /:443$/ : /:80$/, '');
     const headers = [
       ...['Host', authority],
       ...without(request.rawHeaders, ['host', 'expect', ...PER_HOP, ...(credential ? CREDENTIALS : [])]),
@@ -70,7 +70,7 @@ export class Forwarder {
     const options: DialOptions = {
       agent: this.pool,
       // Only the pool's key, which must keep connections with and without TLS apart.
-      host: `${tls ? 'tls' : 'plain'}-${showTarget(target)}`,
+      host: `${tls ? 'tls' : 'plain'}-${formatEndpoint(target)}`,
       method: request.method,
       path: proxy ? `http://${authority}${outbound.path}` : outbound.path,
       headers: headers as never,

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { Dialler } from './dialler.ts';
-import { targetOfUrl } from './target.ts';
+import { endpointOfUrl } from './target.ts';
 
-export interface OwnRequest {
+export interface HttpsRequestOptions {
   /** The host's environment, for its proxy. */
   env: NodeJS.ProcessEnv;
   caFile: string | undefined;
@@ -16,14 +16,14 @@ export interface OwnRequest {
 const MAX_REDIRECTS = 3;
 
 /** An HTTPS request of sandy's own, through the host's proxy if it has one. No error repeats the URL's path. */
-export async function ownRequest(
+export async function httpsRequest(
   address: string,
-  options: OwnRequest,
+  options: HttpsRequestOptions,
   redirects = 0,
 ): Promise<{ status: number; body: Buffer }> {
   const { env, caFile, signal, maxBytes, json } = options;
   const url = new URL(address);
-  const target = url.protocol === 'https:' ? targetOfUrl(url) : undefined;
+  const target = url.protocol === 'https:' ? endpointOfUrl(url) : undefined;
   if (!target) throw new Error(`${url.origin} is not an https:// address`);
   const dialler = new Dialler({ refuseAddress: () => undefined }, env, caFile);
   const route = await dialler.route({ allowed: true, target, trusted: true, checkName: false }, false);
@@ -37,7 +37,7 @@ export async function ownRequest(
     const [response] = (await once(sent, 'response')) as [IncomingMessage];
     const { statusCode: status = 0, headers } = response;
     if (!json && headers.location && status >= 300 && status < 400 && redirects < MAX_REDIRECTS) {
-      return await ownRequest(new URL(headers.location, url).href, options, redirects + 1);
+      return await httpsRequest(new URL(headers.location, url).href, options, redirects + 1);
     }
     return { status, body: await readAtMost(response, maxBytes) };
   } finally {

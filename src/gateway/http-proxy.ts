@@ -6,7 +6,7 @@ import { explain, failureHeaders, failureResponse, Refusal } from './failure.ts'
 import { Forwarder, type Outbound, relayResponse, relayUpgrade } from './forward.ts';
 import { GitHubBroker } from './github/broker.ts';
 import type { Gateway } from './index.ts';
-import { parseTarget, splitPort, type Target } from './target.ts';
+import { parseEndpoint, splitPort, type Target } from './target.ts';
 import type { Attempt } from './traffic.ts';
 import { endWith, tunnel } from './tunnel.ts';
 
@@ -81,7 +81,7 @@ export class HttpProxy {
     if (this.connections.get(client)?.entrance.kind !== 'proxy') {
       return endWith(client, failureResponse(new Refusal('only the proxy port takes it'), 'CONNECT'));
     }
-    const target = parseTarget(url);
+    const target = parseEndpoint(url);
     const asked = { host: target?.host.text ?? splitPort(url)[0], port: target?.port ?? 0, viaConnect: true };
     return tunnel(this.gateway, client, target, asked);
   }
@@ -115,7 +115,7 @@ export class HttpProxy {
     if (entrance.kind === 'proxy' && authority === undefined) return brokerRequest(this.gateway.options, url);
     const path = rest?.replace(/^(?!\/)/, '/') ?? url;
     const tls = entrance.kind === 'gh';
-    const target = parseTarget(authority ?? headers.host ?? '', tls ? 443 : 80);
+    const target = parseEndpoint(authority ?? headers.host ?? '', tls ? 443 : 80);
     if (!target || !path.startsWith('/')) throw new Refusal('the request names no valid host and path');
     if (entrance.kind !== 'site') return { target, tls, path, mayUseGitHub: true };
     if (target.host.text === entrance.target.host.text) return { target: entrance.target, tls, path };

@@ -1,7 +1,7 @@
 import { HOST_ALIAS } from '../link/network.ts';
 import { covers, coversHost, type Entry, isWebPort, namesTheHost, parseEntries } from './entries.ts';
 import { inRanges, nonPublicRanges, parseRanges, type Range, VPN_RANGE } from './ranges.ts';
-import { parseHost, showTarget, type Target } from './target.ts';
+import { formatEndpoint, parseHost, type Target } from './target.ts';
 import type { NetworkPlan } from './types.ts';
 
 export type Decision = Permit | { allowed: false; reason: string };
@@ -52,7 +52,7 @@ export class Policy {
       this.lanNames.some((entry) => coversHost(entry, host));
     const onLan = host.kind === 'address' && inRanges(host.text, this.lanRanges);
     if (strict && !trusted && !onLan && listed.length === 0 && !this.builtIn.some((entry) => covers(entry, target))) {
-      const entry = isWebPort(port) ? host.text : showTarget(target);
+      const entry = isWebPort(port) ? host.text : formatEndpoint(target);
       return { allowed: false, reason: `not on the allowlist; on the host, run: sandy --allow ${entry}` };
     }
     return {
@@ -69,7 +69,7 @@ export class Policy {
     if (inRanges(address, this.vpn)) {
       return `${address} is in ${VPN_RANGE}, where some VPN clients put every name; to allow that, set SANDY_ALLOW_LAN_HOSTS=${VPN_RANGE}`;
     }
-    const fix = `on the host, run: sandy --allow ${showTarget(target)}`;
+    const fix = `on the host, run: sandy --allow ${formatEndpoint(target)}`;
     if (inRanges(address, this.nonPublic)) return `private address ${address}; ${fix}`;
     return inRanges(address, own) ? `${address} belongs to the host or its LAN; ${fix}` : undefined;
   }

@@ -43,18 +43,18 @@ export function splitPort(text: string): [host: string, port: string | undefined
   return [host, port];
 }
 
-export function parseTarget(text: string, defaultPort?: number): Target | undefined {
+export function parseEndpoint(text: string, defaultPort?: number): Target | undefined {
   const [hostText, portText] = splitPort(text);
   const host = parseHost(hostText);
   const port = portText === undefined ? defaultPort : parsePort(portText);
   return host && port ? { host, port } : undefined;
 }
 
-export function targetOfUrl(url: URL): Target | undefined {
-  return parseTarget(url.host, url.protocol === 'https:' ? 443 : 80);
+export function endpointOfUrl(url: URL): Target | undefined {
+  return parseEndpoint(url.host, url.protocol === 'https:' ? 443 : 80);
 }
 
-export function showTarget({ host, port }: Target): string {
+export function formatEndpoint({ host, port }: Target): string {
   return host.text.includes(':') ? `[${host.text}]:${port}` : `${host.text}:${port}`;
 }
 

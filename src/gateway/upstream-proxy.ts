@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { coversHost, parseEntry } from './entries.ts';
 import { peek } from './peek.ts';
 import { inRanges, parseRanges } from './ranges.ts';
-import { isLoopback, showTarget, type Target, targetOfUrl } from './target.ts';
+import { endpointOfUrl, formatEndpoint, isLoopback, type Target } from './target.ts';
 
 export interface CompanyProxy {
   target: Target;
@@ -18,7 +18,7 @@ export function proxyFor(env: NodeJS.ProcessEnv, target: Target, plainHttp: bool
   if (!setting || isLoopback(target.host) || isExempt(env.no_proxy || env.NO_PROXY || '', target)) return undefined;
   const text = setting.includes('://') ? setting : `http://${setting}`;
   const url = /^https?:/i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
-  const proxy = url && targetOfUrl(url);
+  const proxy = url && endpointOfUrl(url);
   if (!proxy) throw new Error(`the host's ${name} is not an http:// or https:// address`);
   const login = Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64');
   const headers = url.username ? ['Proxy-Authorization', `Basic ${login}`] : [];
@@ -38,7 +38,7 @@ function isExempt(noProxy: string, { host, port }: Target): boolean {
 /** Turns a connection to the proxy into one to the target. */
 export async function askForTunnel(socket: Socket, { headers }: CompanyProxy, target: Target): Promise<void> {
   const login = headers.length > 0 ? `${headers.join(': ')}\r\n` : '';
-  socket.write(`CONNECT ${showTarget(target)} HTTP/1.1\r\nHost: ${showTarget(target)}\r\n${login}\r\n`);
+  socket.write(`CONNECT ${formatEndpoint(target)} HTTP/1.1\r\nHost: ${formatEndpoint(target)}\r\n${login}\r\n`);
   const length = await peek(socket, (bytes) =>
     bytes.includes('\r\n\r\n') ? bytes.indexOf('\r\n\r\n') + 4 : undefined,
   );

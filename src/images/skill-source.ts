@@ -1,4 +1,4 @@
-import { ownRequest } from '../gateway/http-client.ts';
+import { httpsRequest } from '../gateway/http-client.ts';
 import type { Context } from '../host/context.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
 import { asObject } from '../shared/json.ts';
@@ -16,7 +16,7 @@ export async function downloadPack(
 ): Promise<Files> {
   const url = `${repo}/archive/${version}.tar.gz`;
   try {
-    const { status, body } = await ownRequest(url, {
+    const { status, body } = await httpsRequest(url, {
       env,
       caFile: caCerts,
       signal: AbortSignal.timeout(300_000),
@@ -41,7 +41,12 @@ export async function latestPackVersion(
 ): Promise<string | undefined> {
   const list = async (what: string): Promise<unknown[]> => {
     const url = `https://api.github.com/repos${new URL(repo).pathname}/${what}`;
-    const listed = await ownRequest(url, { env, caFile: caCerts, signal: AbortSignal.timeout(5000), maxBytes: 8 << 20 })
+    const listed = await httpsRequest(url, {
+      env,
+      caFile: caCerts,
+      signal: AbortSignal.timeout(5000),
+      maxBytes: 8 << 20,
+    })
       .then(({ body }) => JSON.parse(String(body)))
       .catch(() => []);
     return Array.isArray(listed) ? listed : [];

@@ -11,6 +11,7 @@ export function planCaches({ facts }: PlanInput): PlanPart {
   const { sandboxHome, pnpmStore, workspace } = facts;
   const own = (name: string, target: string): BindMount => ({
     kind: 'bind',
+    role: 'state',
     source: join(sandboxDir(facts.home, facts.sandbox.id), name),
     target,
     readOnly: false,

@@ -23,12 +23,12 @@ export function gitGuardMounts(
   const isOpen = (path: string): boolean => inside(path) !== undefined && !covers.some((it) => isWithin(it, path));
   const original = (source: string): string => {
     const target = `${GIT_ORIGINALS}/${mounts.length}`;
-    mounts.push({ kind: 'bind', source, target, readOnly: true, create: 'folder' });
+    mounts.push({ kind: 'bind', role: 'guard', source, target, readOnly: true, create: 'folder' });
     return target;
   };
   const privateFolder = (path: string): string => {
     const target = inside(path) ?? path;
-    mounts.push({ kind: 'tmpfs', target, sizeBytes: PRIVATE_BYTES });
+    mounts.push({ kind: 'tmpfs', role: 'guard', target, sizeBytes: PRIVATE_BYTES });
     return target;
   };
 
@@ -62,13 +62,13 @@ export function gitGuardMounts(
   };
   if (wrapper.gitDirs.length > 0) {
     const source = join(sandboxDir(facts.home, facts.sandbox.id), STATE_DIRS.git);
-    mounts.push({ kind: 'bind', source, target: GIT_STATE, readOnly: false, create: 'folder' });
+    mounts.push({ kind: 'bind', role: 'state', source, target: GIT_STATE, readOnly: false, create: 'folder' });
   }
   const flags = (['overlays', 'hidden', 'links'] as const).filter((kind) =>
     trees.some((tree) => tree[kind].length > 0),
   );
   const content = `${['guarded', ...flags].join(' ')}\n${JSON.stringify(wrapper)}\n`;
-  return [...mounts, { kind: 'file', target: GIT_GUARDS_FILE, content }];
+  return [...mounts, { kind: 'file', role: 'generated', target: GIT_GUARDS_FILE, content }];
 }
 
 function overlayPaths({ guards }: ProtectionFacts): string[] {

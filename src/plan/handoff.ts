@@ -31,6 +31,7 @@ export function planHandoff(input: PlanInput): { handoff?: HandoffPlan; parts: P
       ...mailboxMounts(source, target, [OUTBOX, INBOX, STATUS]),
       {
         kind: 'file',
+        role: 'generated',
         target: `${target}/peers.json`,
         content: prettyJson({ version: 1, peers, status: TARGETS_FILE }),
       },
@@ -63,6 +64,7 @@ function bareFolders({ config, facts }: PlanInput): PlanPart {
 function mailboxMounts(source: string, target: string, folders: string[]): BindMount[] {
   return folders.map((name) => ({
     kind: 'bind',
+    role: 'mailbox',
     source: join(source, name),
     target: `${target}/${name}`,
     readOnly: name !== OUTBOX,

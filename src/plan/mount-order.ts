@@ -19,7 +19,7 @@ export function arrangeMounts(wanted: Mount[]): Mount[] {
     const parent = dirname(mount.target);
     if (holder?.kind === 'bind' && !holder.readOnly && holder.target !== parent) {
       const source = join(holder.source, relative(holder.target, parent));
-      place({ kind: 'bind', source, target: parent, readOnly: false });
+      place({ kind: 'bind', role: holder.role, source, target: parent, readOnly: false });
     }
     placed.set(mount.target, mount);
   };

@@ -3,7 +3,7 @@ import { registriesOf } from '../config/npm-settings.ts';
 import { DEFAULT_HOSTS, entriesForUrl } from '../gateway/default-hosts.ts';
 import { guestPorts, parseEntries, parsePublished, showEntry } from '../gateway/entries.ts';
 import { NON_PUBLIC_IPV4, parseRange } from '../gateway/ranges.ts';
-import { isLoopback, parseHost, parseTarget, targetOfUrl } from '../gateway/target.ts';
+import { endpointOfUrl, isLoopback, parseEndpoint, parseHost } from '../gateway/target.ts';
 import type { NetworkPlan, PublishedPort } from '../gateway/types.ts';
 import { CA_BUNDLE_FILE, EXTRA_CA_FILE, type GuestNetwork, HOST_ALIAS, PROXY_PORT } from '../link/network.ts';
 import { SandyError } from '../shared/errors.ts';
@@ -116,7 +116,10 @@ function basics({ config }: PlanInput, mode: NetworkPlan['mode']): NetworkPart {
   const replacement = { 0: 'SANDY_EGRESS_NO_ISOLATION=1', 2: 'SANDY_EGRESS_STRICT=1' };
   const alias = config.SANDY_EGRESS_PROXY;
   return {
-    mounts: mode === 'off' ? [] : [{ kind: 'file', target: '/etc/resolv.conf', content: 'nameserver 127.0.0.1\n' }],
+    mounts:
+      mode === 'off'
+        ? []
+        : [{ kind: 'file', role: 'generated', target: '/etc/resolv.conf', content: 'nameserver 127.0.0.1\n' }],
     env: {
       SANDY_EGRESS_MODE: mode,
       ...(config.SANDY_LOCAL_LLM_HOST && { SANDY_LOCAL_LLM_HOST: config.SANDY_LOCAL_LLM_HOST }),
@@ -142,7 +145,7 @@ function lanEntries(config: Config): string[] {
 /** The sandbox reaches the model server as `host.docker.internal`, wherever it runs. */
 export function localModelPort({ SANDY_LOCAL_LLM_HOST: text }: Config): Pick<NetworkPlan, 'hostPorts' | 'allow'> {
   if (!text) return { hostPorts: [], allow: [] };
-  const target = parseTarget(text);
+  const target = parseEndpoint(text);
   if (!target || target.host.text === '0.0.0.0') {
     throw new SandyError(
       'invalid_setting',
@@ -156,6 +159,6 @@ export function localModelPort({ SANDY_LOCAL_LLM_HOST: text }: Config): Pick<Net
 }
 
 function entryWithPort(url: string): string[] {
-  const target = targetOfUrl(new URL(url));
+  const target = endpointOfUrl(new URL(url));
   return target ? [showEntry({ ...target, wildcard: false })] : [];
 }

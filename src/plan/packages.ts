@@ -13,6 +13,7 @@ export function planPackages({ facts }: PlanInput): PlanPart {
   return {
     mounts: managers.map((name) => ({
       kind: 'bind',
+      role: 'state',
       source: join(sandboxDir(facts.home, facts.sandbox.id), STATE_DIRS[name]),
       target: inside(name),
       readOnly: false,

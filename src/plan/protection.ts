@@ -3,7 +3,7 @@ import { foldersGiven } from '../agents/arguments.ts';
 import type { ProtectionFacts } from '../facts/protection.ts';
 import { SandyError } from '../shared/errors.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
-import type { BindMount, Mount } from '../shared/mounts.ts';
+import type { BindMount, Mount, MountRole } from '../shared/mounts.ts';
 import { expandTilde, isWithin } from '../shared/paths.ts';
 import { shellWord } from '../shared/text.ts';
 import { IN_MOUNTS, mountsDir, STATE_DIRS, sandboxDir } from '../store/layout.ts';
@@ -33,7 +33,7 @@ export function planProtection(input: PlanInput, others: Mount[]): PlanPart {
   const { venv } = protection;
   return {
     mounts: [
-      ...shares.map((share) => bind(share.source, share.target, share.readOnly === true)),
+      ...shares.map((share) => bind('workspace', share.source, share.target, share.readOnly === true)),
       ...guardMounts(input, protection, views),
       ...gitGuardMounts(input, protection, (path) => pathInView(views, path)),
     ],
@@ -75,34 +75,43 @@ function guardMounts({ facts }: PlanInput, { guards, venv, worktreeRecord }: Pro
       if (covers.some((cover) => cover !== path && isWithin(cover, path) && isWithin(source, cover))) return [];
       return [mount(join(target, relative(source, path)), view)];
     });
-  const own = (source: string, target: string, readOnly: boolean): BindMount => ({
-    ...bind(source, target, readOnly),
+  const own = (role: MountRole, source: string, target: string, readOnly: boolean): BindMount => ({
+    ...bind(role, source, target, readOnly),
     create: 'folder',
   });
   const record = worktreeRecord && workspace.sandboxPath !== workspace.path && join(worktreeRecord, 'gitdir');
   const isInSealedFolder = ({ source }: Share): boolean => guards.readOnly.some(({ path }) => isWithin(path, source));
   // On one target the later mount wins, so these run from the weakest to the strongest.
   return [
-    ...guards.pinned.flatMap((path) => at(path, sealed, (target, view) => bind(path, target, view.readOnly === true))),
+    ...guards.pinned.flatMap((path) =>
+      at(path, sealed, (target, view) => bind('guard', path, target, view.readOnly === true)),
+    ),
     ...views
       .slice(1)
       .filter(isInSealedFolder)
-      .map(({ source, target }) => bind(source, target, true)),
-    ...guards.readOnly.flatMap(({ path }) => at(path, sealed, (target) => bind(path, target, true))),
+      .map(({ source, target }) => bind('guard', source, target, true)),
+    ...guards.readOnly.flatMap(({ path }) => at(path, sealed, (target) => bind('guard', path, target, true))),
     // The host's path for this worktree is not there inside, so `git worktree prune` would erase its record.
     ...(record
-      ? at(record, sealed, (target) => ({ kind: 'file', target, content: `${workspace.sandboxPath}/.git\n` }))
+      ? at(record, sealed, (target) => ({
+          kind: 'file',
+          role: 'guard',
+          target,
+          content: `${workspace.sandboxPath}/.git\n`,
+        }))
       : []),
-    ...overlays.flatMap(({ path, store }) => at(path, sealed, (target) => own(store, target, false))),
+    ...overlays.flatMap(({ path, store }) => at(path, sealed, (target) => own('state', store, target, false))),
     ...guards.copied.flatMap((path, index) =>
       at(path, replaced, (target) => ({
-        ...own(join(run, IN_MOUNTS.settingsCopy(index)), target, true),
+        ...own('guard', join(run, IN_MOUNTS.settingsCopy(index)), target, true),
         copy: { of: path, without: ['.secrets', ...maskedIn(path, guards.masked)] },
       })),
     ),
     ...guards.masked.flatMap(({ path, kind }) =>
       at(path, replaced, (target) =>
-        kind === 'file' ? { kind, target, content: '' } : own(join(run, IN_MOUNTS.empty), target, true),
+        kind === 'file'
+          ? { kind, role: 'guard', target, content: '' }
+          : own('guard', join(run, IN_MOUNTS.empty), target, true),
       ),
     ),
   ];
@@ -134,6 +143,6 @@ function maskedIn(folder: string, masked: { path: string }[]): string[] {
   return masked.filter(({ path }) => isWithin(folder, path)).map(({ path }) => relative(folder, path));
 }
 
-function bind(source: string, target: string, readOnly: boolean): BindMount {
-  return { kind: 'bind', source, target, readOnly };
+function bind(role: MountRole, source: string, target: string, readOnly: boolean): BindMount {
+  return { kind: 'bind', role, source, target, readOnly };
 }

@@ -15,14 +15,14 @@ export function planSandbox(input: PlanInput): PlanPart {
   const { workspace, user, sandboxHome } = facts;
   return {
     mounts: [
-      { kind: 'tmpfs', target: '/tmp', sizeBytes: config.SANDY_TMP_SIZE },
-      { kind: 'tmpfs', target: '/dev/shm', sizeBytes: config.SANDY_SHM_SIZE },
-      { kind: 'tmpfs', target: sandboxHome, sizeBytes: config.SANDY_HOME_SIZE },
-      { kind: 'bind', source: workspace.path, target: workspace.sandboxPath, readOnly: false },
-      { kind: 'bind', source: guestDir(facts.home, GUEST_HASH), target: GUEST_DIR, readOnly: true },
-      { kind: 'file', target: '/etc/passwd', content: passwd(facts) },
-      { kind: 'file', target: '/etc/group', content: group(user.gid) },
-      { kind: 'file', target: SESSION_MARKER, content: sessionMarker(input) },
+      { kind: 'tmpfs', role: 'scratch', target: '/tmp', sizeBytes: config.SANDY_TMP_SIZE },
+      { kind: 'tmpfs', role: 'scratch', target: '/dev/shm', sizeBytes: config.SANDY_SHM_SIZE },
+      { kind: 'tmpfs', role: 'scratch', target: sandboxHome, sizeBytes: config.SANDY_HOME_SIZE },
+      { kind: 'bind', role: 'workspace', source: workspace.path, target: workspace.sandboxPath, readOnly: false },
+      { kind: 'bind', role: 'tool', source: guestDir(facts.home, GUEST_HASH), target: GUEST_DIR, readOnly: true },
+      { kind: 'file', role: 'generated', target: '/etc/passwd', content: passwd(facts) },
+      { kind: 'file', role: 'generated', target: '/etc/group', content: group(user.gid) },
+      { kind: 'file', role: 'generated', target: SESSION_MARKER, content: sessionMarker(input) },
     ],
     path: [`${sandboxHome}/.local/bin`, `${GUEST_DIR}/bin`, ...agents.map(({ name }) => `${AGENTS_DIR}/${name}/bin`)],
     env: {

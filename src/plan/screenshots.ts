@@ -36,7 +36,7 @@ export function planScreenshots({ config, facts }: PlanInput): PlanPart {
   const usual = `${facts.sandboxHome}/screenshots`;
   const target = isWithin(usual, workspace.sandboxPath) ? SPARE_PLACE : usual;
   return {
-    mounts: [{ kind: 'bind', source, target, readOnly: true }],
+    mounts: [{ kind: 'bind', role: 'workspace', source, target, readOnly: true }],
     env: { SANDY_SCREENSHOTS_PATH: target },
     skills: [SKILL],
   };

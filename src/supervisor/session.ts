@@ -4,7 +4,7 @@ import type { HostEnd } from '../link/host-end.ts';
 import type { NoticeResult } from '../link/protocol.ts';
 import type { Plan, RunPlace, Secrets } from '../plan/types.ts';
 import type { Protection } from '../protection/watch/mount-watch.ts';
-import type { Standing } from '../protection/watch/roots.ts';
+import type { GuardState } from '../protection/watch/roots.ts';
 import type { JsonObject } from '../shared/json.ts';
 
 /** What a supervisor offers to its services. */
@@ -20,7 +20,7 @@ export interface Session {
   /** Aborting it ends all the sandbox's traffic, for the rest of the run. */
   cutOff: AbortController;
   /** Once the sandbox has stopped: what its guards applied to in the end. */
-  standing?: Standing;
+  standing?: GuardState;
   /** Aborted by `end`. */
   ending: AbortController;
   /** Ends the sandbox at once, and tells the operator why. */
@@ -69,7 +69,7 @@ export type CrashTask = (context: Context, place: RunPlace, aftermath: Aftermath
 /** What could be learnt about a crashed run. */
 export interface Aftermath {
   /** Absent when there is nothing to sweep. */
-  standing: Standing | undefined;
+  standing: GuardState | undefined;
   /** When its sandbox ended at the latest, if that is known. */
   endedMs: number | undefined;
   hadVenvOverlay: boolean;

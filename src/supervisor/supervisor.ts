@@ -57,7 +57,8 @@ export class Supervisor {
     this.session.link.onGuest(() => this.setUpGuest());
     this.session.cutOff.signal.addEventListener('abort', () => this.cutNetwork());
     this.session.ending.signal.addEventListener('abort', () => this.endNow());
-    this.session.remount = (...request) => this.sandbox?.remount?.(...request) ?? false;
+    this.session.remount = (...request) =>
+      this.engine.capabilities.liveRemount && this.sandbox?.remount(...request) === true;
     this.session.onRequest('run', ({ command }) => this.runJoined(command as Command));
     this.session.onRequest('describe', async () => ({ description: await this.describe() }));
     this.session.onRequest('diagnose', async ({ killed }) => ({ cause: await this.diagnose(killed === true) }));
@@ -220,7 +221,7 @@ export class Supervisor {
   /** Asks what the sandbox has run into, and brings the counts of limits up to date. */
   private async askGuest(failed: boolean): Promise<Claim<'diagnose'> | undefined> {
     const claim = await this.session.link.order('diagnose', { failed }, DIAGNOSE_TIMEOUT_MS).catch(() => undefined);
-    if (claim) this.limits.update(claim.limits, this.sandbox?.cgroupCounts?.());
+    if (claim) this.limits.update(claim.limits, this.sandbox?.cgroupCounts());
     return claim;
   }
 

@@ -125,6 +125,7 @@ function mounts(input: AgentInput): Mount[] {
   const { sandboxDir, sandboxHome, userHome, files } = input;
   const hooks: Mount = {
     kind: 'bind',
+    role: 'tool',
     source: join(userHome, '.claude/hooks'),
     target: `${sandboxHome}/.claude/hooks`,
     readOnly: true,
@@ -133,6 +134,7 @@ function mounts(input: AgentInput): Mount[] {
     stateFolder(input, 'claude', '.claude'),
     {
       kind: 'bind',
+      role: 'state',
       source: sandboxDir + BESIDE_SANDBOX,
       target: `${sandboxHome}/.claude.json`,
       readOnly: false,

@@ -89,5 +89,10 @@ function plan(input: AgentInput): AgentSetup {
 
 /** In Codex's lowest layer of settings, so that the address ends with the run. A JSON string is a TOML string. */
 function systemSettings(baseUrl: string): Mount {
-  return { kind: 'file', target: '/etc/codex/config.toml', content: `openai_base_url = ${JSON.stringify(baseUrl)}\n` };
+  return {
+    kind: 'file',
+    role: 'generated',
+    target: '/etc/codex/config.toml',
+    content: `openai_base_url = ${JSON.stringify(baseUrl)}\n`,
+  };
 }

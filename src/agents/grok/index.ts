@@ -58,6 +58,7 @@ function plan(input: AgentInput): AgentSetup {
   const options: GrokOptions = { model: config.GROK_MODEL, skipPermissions: config.SANDY_SKIP_PERMISSIONS };
   const hooks: AgentSetup['mounts'][number] = {
     kind: 'file',
+    role: 'generated',
     target: `${input.sandboxHome}/.grok/hooks/sandy.json`,
     content: JSON.stringify({ hooks: { PreToolUse: [ANNOUNCE_FETCH] } }),
   };

@@ -2,6 +2,7 @@ import type { Config } from '../../config/keys.ts';
 import { knownVersions } from '../../facts/image.ts';
 import type { Context } from '../../host/context.ts';
 import { SKILL_PACKS } from '../../images/skill-packs.ts';
+import { identifySandbox } from '../../store/identity.ts';
 import type { LaunchOptions } from './index.ts';
 
 /**
@@ -13,7 +14,7 @@ export async function versionsToBuild(
   { SANDY_SKILL_PACKS: wanted, SANDY_CA_CERTS: caCerts }: Config,
   { workspace, rebuild, preview }: LaunchOptions,
 ): Promise<Record<string, string>> {
-  const versions = rebuild ? {} : knownVersions(context, workspace);
+  const versions = rebuild ? {} : knownVersions(context, { sandbox: identifySandbox(workspace.path) });
   for (const pack of SKILL_PACKS.filter(({ name }) => !preview && wanted.includes(name) && !versions[name])) {
     const latest = await (await import('../../images/skill-source.ts')).latestPackVersion(context, { caCerts }, pack);
     if (latest) versions[pack.name] = latest;

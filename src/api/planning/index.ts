@@ -59,7 +59,7 @@ async function planWith(
     config.SANDY_PATHS,
   );
   const [machine, protection] = await Promise.all([
-    gatherFacts(context, workspace, agents, config, request.remote),
+    gatherFacts(context, placement, agents, config, request.remote),
     survey(config, approver, placement),
   ]);
   const image = {

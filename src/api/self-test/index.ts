@@ -13,6 +13,7 @@ import { recordVersions } from '../../images/versions.ts';
 import { readFrames, writeFrame } from '../../link/channel.ts';
 import { errorMessage, Interrupted, SandyError } from '../../shared/errors.ts';
 import { within } from '../../shared/waiting.ts';
+import { identifySandbox } from '../../store/identity.ts';
 import { sandboxDir } from '../../store/layout.ts';
 import { lockWorkspace } from '../../supervisor/lock.ts';
 import { Supervisor } from '../../supervisor/supervisor.ts';
@@ -37,26 +38,31 @@ export async function selfTest(real: Context, workspace: Workspace, signal: Abor
   let stage = 'launch';
   try {
     const engine = await usersEngine(real, workspace);
-    await withLauncher(real, { engine, versions: knownVersions(real, workspace) }, signal, async (launch) => {
-      const { judgeSpellings, judgeSecond } = await launch(async (scene) => {
-        checks.push({ name: 'launch', status: 'ok', detail: `a throwaway project runs on ${engine.name}` });
-        for (const [name, attempt] of Object.entries({
-          mounts: tryMounts,
-          hiding: tryHiding,
-          lan: tryLan,
-          keys: tryKeys,
-        })) {
-          stage = name;
-          checks.push({ name, ...(await attempt(scene)) });
-        }
-        // Last, because sandy may answer such a write by cutting the sandbox off.
-        stage = 'spelling';
-        return { judgeSecond: await trySecondLaunch(scene), judgeSpellings: await tryOtherSpellings(scene) };
-      });
-      checks.push({ name: stage, ...judgeSpellings() });
-      stage = 'second-launch';
-      checks.push({ name: stage, ...(await launch(judgeSecond)) });
-    });
+    await withLauncher(
+      real,
+      { engine, versions: knownVersions(real, { sandbox: identifySandbox(workspace.path) }) },
+      signal,
+      async (launch) => {
+        const { judgeSpellings, judgeSecond } = await launch(async (scene) => {
+          checks.push({ name: 'launch', status: 'ok', detail: `a throwaway project runs on ${engine.name}` });
+          for (const [name, attempt] of Object.entries({
+            mounts: tryMounts,
+            hiding: tryHiding,
+            lan: tryLan,
+            keys: tryKeys,
+          })) {
+            stage = name;
+            checks.push({ name, ...(await attempt(scene)) });
+          }
+          // Last, because sandy may answer such a write by cutting the sandbox off.
+          stage = 'spelling';
+          return { judgeSecond: await trySecondLaunch(scene), judgeSpellings: await tryOtherSpellings(scene) };
+        });
+        checks.push({ name: stage, ...judgeSpellings() });
+        stage = 'second-launch';
+        checks.push({ name: stage, ...(await launch(judgeSecond)) });
+      },
+    );
   } catch (error) {
     if (error instanceof Interrupted) throw error;
     const fix = error instanceof SandyError ? error.fix : 'Run sandy --doctor.';

@@ -18,7 +18,7 @@ export function withHomeAliases(plan: Plan, mounts: Realised[]): Realised[] {
   const listed = mounts.flatMap((it) =>
     it.kind === 'bind' && it.alias && it.alias !== it.target ? [{ ...it, target: it.alias }] : [],
   );
-  if (listed.length === 0) return [{ kind: 'tmpfs', target: '/home', sizeBytes: 1 << 16 }, ...mounts];
+  if (listed.length === 0) return [{ kind: 'tmpfs', role: 'scratch', target: '/home', sizeBytes: 1 << 16 }, ...mounts];
 
   const source = join(plan.mountsDir ?? plan.runDir, IN_MOUNTS.home);
   const onHost = (path: string): string => source + path.slice('/home'.length);
@@ -31,5 +31,5 @@ export function withHomeAliases(plan: Plan, mounts: Realised[]): Realised[] {
     if (isFile) writeFileSync(onHost(mount.target), '');
   }
   for (const alias of homeAliases) symlinkSync(home, onHost(alias));
-  return [{ kind: 'bind', source, target: '/home', readOnly: true }, ...mounts, ...listed];
+  return [{ kind: 'bind', role: 'generated', source, target: '/home', readOnly: true }, ...mounts, ...listed];
 }

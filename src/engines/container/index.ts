@@ -11,9 +11,19 @@ import type { Mount } from '../../shared/mounts.ts';
 import { findProgram, finished } from '../../shared/run.ts';
 import { poll, within } from '../../shared/waiting.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
-import { realiseMounts } from '../mount-sources.ts';
+import { prepareMounts } from '../mount-sources.ts';
 import { recall, remember } from '../probe-cache.ts';
-import type { Engine, EngineReport, Garbage, Needs, Preparation, PrepareOptions, RunningSandbox } from '../types.ts';
+import type {
+  Engine,
+  EngineCapabilities,
+  EngineReport,
+  Garbage,
+  LeftOut,
+  Needs,
+  Preparation,
+  PrepareOptions,
+  RunningSandbox,
+} from '../types.ts';
 import { unavailable } from '../unavailable.ts';
 import { Client } from './client.ts';
 import { withHomeAliases } from './home-aliases.ts';
@@ -28,9 +38,19 @@ interface Remembered {
   images: string[];
 }
 
+const CAPABILITIES: EngineCapabilities = {
+  images: true,
+  hostPrograms: false,
+  gpus: true,
+  realNetwork: true,
+  liveRemount: false,
+  outlivesSupervisor: true,
+};
+
 /** Docker or Podman. */
 export class ContainerEngine implements Engine {
   readonly name: string;
+  readonly capabilities = CAPABILITIES;
   private readonly runtime: ContainerRuntime;
   private readonly client: Client;
   private known: Remembered | undefined;
@@ -68,8 +88,9 @@ export class ContainerEngine implements Engine {
     };
   }
 
-  /** What a container lacks shows only when the engine is asked, which `start` does. */
-  check(): void {}
+  async programsLeftOut(): Promise<LeftOut[]> {
+    return [];
+  }
 
   async workToPrepare(image: ImagePlan): Promise<Preparation> {
     return (await imageId(this.client, (imageLayers(image).at(-1) as Layer).tag)) ? 'nothing' : 'build';
@@ -106,12 +127,12 @@ export class ContainerEngine implements Engine {
       );
     }
     const link: Mount = this.usesStdio(plan, info)
-      ? { kind: 'tmpfs', target: LINK_DIR, sizeBytes: 1 << 16 }
+      ? { kind: 'tmpfs', role: 'scratch', target: LINK_DIR, sizeBytes: 1 << 16 }
       : linkMount(plan);
     const container = {
       plan,
       image: (imageLayers(plan.image).at(-1) as Layer).tag,
-      mounts: withHomeAliases(plan, realiseMounts(plan, [...plan.mounts, link])),
+      mounts: withHomeAliases(plan, prepareMounts(plan, [...plan.mounts, link])),
       network: plan.network.mode === 'off' ? await openNetwork(this.client, plan, info) : undefined,
     };
     return this.supervise(plan, accept, runArguments(this.runtime, info, container));
@@ -134,6 +155,10 @@ export class ContainerEngine implements Engine {
 
   async garbage(needs: Needs): Promise<Garbage[]> {
     return (await import('./garbage.ts')).findGarbage(this.client, this.runtime, needs);
+  }
+
+  endedAt(): undefined {
+    return undefined;
   }
 
   async recover(plan: Plan | RunPlace): Promise<void> {
@@ -159,7 +184,7 @@ export class ContainerEngine implements Engine {
 
   private async info(): Promise<EngineInfo> {
     const failure = this.known ? undefined : await this.probe();
-    if (failure) throw unavailable(this.name, failure);
+    if (failure) throw unavailable(this, failure);
     return (this.known as Remembered).info;
   }
 
@@ -177,6 +202,8 @@ export class ContainerEngine implements Engine {
     return {
       ended,
       ranOutOfMemory: () => ranOutOfMemory(this.client, containerName(plan.sandbox.id), plan.launchedAt),
+      cgroupCounts: () => undefined,
+      remount: () => false,
       cutNetwork: async () => {
         if (plan.network.mode === 'off' && !(await leaveNetwork(this.client, plan))) await this.removeContainer(plan);
       },

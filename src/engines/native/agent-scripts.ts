@@ -18,6 +18,8 @@ export function agentScriptsOnOwnNode({ home, image, runDir }: Plan): BindMount[
     const content = (readText(script) ?? '').replace(FINDS_NODE_ON_PATH, `#!/usr/bin/env $1${NODE_DIR}/bin/node`);
     const copy = join(runDir, IN_RUN.agentScripts, String(index));
     replaceFile(copy, content, 0o755);
-    return [{ kind: 'bind', source: copy, target: join(target, relative(source, script)), readOnly: true }];
+    return [
+      { kind: 'bind', role: 'tool', source: copy, target: join(target, relative(source, script)), readOnly: true },
+    ];
   });
 }

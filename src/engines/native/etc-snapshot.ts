@@ -34,7 +34,7 @@ export function etcSnapshot(plan: Plan, memo: Memo, supplied: string[]): { mount
   const links = namesIn(source)
     .filter((top) => !taken.some((path) => isWithin(`/etc/${top}`, path)))
     .map((top) => ({ path: `/etc/${top}`, text: `${TARGET}/${top}` }));
-  return { mount: { kind: 'bind', source, target: TARGET, readOnly: true }, links };
+  return { mount: { kind: 'bind', role: 'tool', source, target: TARGET, readOnly: true }, links };
 }
 
 function copy(paths: string[], folder: string): void {

@@ -12,9 +12,19 @@ import { sha256 } from '../../shared/hash.ts';
 import { findProgram, finished } from '../../shared/run.ts';
 import { IN_RUN } from '../../store/layout.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
-import { realiseMounts } from '../mount-sources.ts';
+import { prepareMounts } from '../mount-sources.ts';
 import { recall, remember } from '../probe-cache.ts';
-import type { Engine, EngineReport, Garbage, Needs, Preparation, PrepareOptions, RunningSandbox } from '../types.ts';
+import type {
+  Engine,
+  EngineCapabilities,
+  EngineReport,
+  Garbage,
+  LeftOut,
+  Needs,
+  Preparation,
+  PrepareOptions,
+  RunningSandbox,
+} from '../types.ts';
 import { unavailable } from '../unavailable.ts';
 import { type Bubblewrap, innerCommand, outerCommand } from './bubblewrap.ts';
 import { agentMounts, installAgents, installsInUse, isInstalled, oldInstalls, recordInstalls } from './installs.ts';
@@ -32,9 +42,19 @@ const LIFELINE = 'exec 4<&0 </dev/null; (read -r _ <&4; echo ended >&5; kill -KI
 /** Enters each cgroup named before `--`, then runs what follows. */
 const ENTER_CGROUPS = 'while [ "$1" != -- ]; do echo 0 >"$1" || exit; shift; done; shift; exec "$@"';
 
+const CAPABILITIES: EngineCapabilities = {
+  images: false,
+  hostPrograms: true,
+  gpus: false,
+  realNetwork: false,
+  liveRemount: true,
+  outlivesSupervisor: false,
+};
+
 /** bubblewrap: no daemon, no root and no image. A sandbox dies with its supervisor. */
 export class NativeEngine implements Engine {
   readonly name = 'native';
+  readonly capabilities = CAPABILITIES;
   private readonly context: Context;
   private known: Bubblewrap | undefined;
 
@@ -56,24 +76,8 @@ export class NativeEngine implements Engine {
     };
   }
 
-  check(plan: Plan): void {
-    const needImage = {
-      '.sandy/Dockerfile': plan.image.project,
-      SANDY_SKILL_PACKS: plan.image.skillPacks[0],
-      SANDY_GPU: plan.gpu,
-    };
-    for (const [feature] of Object.entries(needImage).filter(([, used]) => used)) {
-      this.context.log.warn(
-        `${feature} needs an image, so the native engine goes without it. Docker and Podman have one.`,
-      );
-    }
-    if (plan.network.mode === 'off') {
-      throw new SandyError(
-        'unsupported',
-        "The native engine gives no real network: that would be the host's own, with all its sockets.",
-        'Unset SANDY_EGRESS_NO_ISOLATION and allow what you need with SANDY_ALLOW_HOSTS, or use Docker or Podman.',
-      );
-    }
+  async programsLeftOut(plan: Plan): Promise<LeftOut[]> {
+    return (await import('./left-out.ts')).leftOut(this.context, plan);
   }
 
   async workToPrepare({ agents }: ImagePlan): Promise<Preparation> {
@@ -98,7 +102,7 @@ export class NativeEngine implements Engine {
     recordInstalls(plan.runDir, installs);
     const toolchains = hostToolchains(this.context, plan);
     const supplied = SYSTEM_FILES.filter((file) => !plan.mounts.some(({ target }) => target === file.target));
-    const mounts = realiseMounts(plan, [
+    const mounts = prepareMounts(plan, [
       ...supplied,
       ...plan.mounts,
       ...installs,
@@ -186,7 +190,7 @@ export class NativeEngine implements Engine {
 
   private async bubblewrap(): Promise<Bubblewrap> {
     const failure = this.known ? undefined : await this.probe();
-    if (failure) throw unavailable(this.name, failure);
+    if (failure) throw unavailable(this, failure);
     return this.known as Bubblewrap;
   }
 }

@@ -42,6 +42,7 @@ export function isInstalled(home: string, agent: Wanted): boolean {
 export function agentMounts(home: string, image: ImagePlan): BindMount[] {
   return image.agents.map((agent) => ({
     kind: 'bind',
+    role: 'tool',
     source: realpathSync(pointer(home, agent)),
     target: `${AGENTS_DIR}/${agent.name}`,
     readOnly: true,

@@ -1,7 +1,7 @@
 import type { Context } from '../../host/context.ts';
 import type { Plan } from '../../plan/types.ts';
 import { droppedFolders } from '../../workspace/search-path.ts';
-import type { LeftOut } from '../left-out.ts';
+import type { LeftOut } from '../types.ts';
 import { etcFiles } from './etc-files.ts';
 import { surveyTools } from './toolchains.ts';
 import { boundaryOf } from './tools/boundary.ts';

@@ -45,8 +45,13 @@ const PROC_HIDDEN = ['kcore', 'keys', 'timer_list', 'sched_debug', 'latency_stat
 
 /** What an image or its engine would supply. The plan's own mounts come later, and win. */
 export const SYSTEM_FILES: FileMount[] = [
-  { kind: 'file', target: '/etc/hosts', content: '127.0.0.1 localhost sandy\n::1 localhost\n' },
-  { kind: 'file', target: '/etc/nsswitch.conf', content: 'passwd: files\ngroup: files\nhosts: files dns\n' },
+  { kind: 'file', role: 'generated', target: '/etc/hosts', content: '127.0.0.1 localhost sandy\n::1 localhost\n' },
+  {
+    kind: 'file',
+    role: 'generated',
+    target: '/etc/nsswitch.conf',
+    content: 'passwd: files\ngroup: files\nhosts: files dns\n',
+  },
 ];
 
 export function systemView({ userHome, home }: Context, asRoot: boolean, tools: SearchPath): SystemView {

@@ -9,7 +9,7 @@ import { holderOf, isWithin } from '../../shared/paths.ts';
 import { distPath } from '../../shared/release.ts';
 import { findProgram } from '../../shared/run.ts';
 import { entriesAt, statAt } from '../../untrusted/absolute.ts';
-import { recordStub } from '../mount-points.ts';
+import { recordMountPoint } from '../mount-points.ts';
 import { agentScriptsOnOwnNode } from './agent-scripts.ts';
 import { etcSnapshot } from './etc-snapshot.ts';
 import { SYSTEM_PATH } from './system-folders.ts';
@@ -68,7 +68,7 @@ export function hostToolchains(context: Context, plan: Plan): { mounts: Mount[];
     ...settings.mounts,
     ...userSite(context, plan, real('python3'), placed.inside),
   ];
-  recordMountPoints(plan, mounts);
+  recordToolMountPoints(plan, mounts);
   const inside = (folder: string): string | undefined => {
     const found = boundary.resolve(folder);
     const place = found && placed.inside(found.path);
@@ -124,7 +124,7 @@ function versionSettings(
     managers.MISE_DATA_DIR && (env.MISE_CONFIG_DIR || join(env.XDG_CONFIG_HOME || join(userHome, '.config'), 'mise'));
   const planned = new Map(plan.mounts.map((mount) => [mount.target, mount]));
   const mounts = versionFiles(boundary, plan.workspace.path, miseFolder)
-    .map(({ path, content }): FileMount => ({ kind: 'file', target: place(path), content }))
+    .map(({ path, content }): FileMount => ({ kind: 'file', role: 'tool', target: place(path), content }))
     .filter(({ target }) => !boundary.isShown(target) && !planned.has(target))
     .filter(({ target }) => (holderOf(planned, target)?.kind ?? 'tmpfs') === 'tmpfs');
   // mise asks before it runs a project's settings, which the sandbox makes needless, and its answers stay on the host.
@@ -145,11 +145,13 @@ function userSite(
   const hosts = join(userHome, '.local', site);
   const place = statAt(hosts)?.kind === 'folder' && inside(hosts);
   const base = guest.env.PYTHONUSERBASE;
-  return place && base ? [{ kind: 'file', target: join(base, site, 'host.pth'), content: `${place}\n` }] : [];
+  return place && base
+    ? [{ kind: 'file', role: 'generated', target: join(base, site, 'host.pth'), content: `${place}\n` }]
+    : [];
 }
 
 /** A mount point left in the sandbox's state would look like a broken tool to uv, so each is removed at exit. */
-function recordMountPoints(plan: Plan, mounts: Mount[]): void {
+function recordToolMountPoints(plan: Plan, mounts: Mount[]): void {
   const all = new Map([...plan.mounts, ...mounts].map((mount) => [mount.target, mount]));
   for (const { target } of mounts) {
     const holder = holderOf(all, target);
@@ -157,6 +159,6 @@ function recordMountPoints(plan: Plan, mounts: Mount[]): void {
     const points: string[] = [];
     for (let at = target; at !== holder.target; at = dirname(at))
       points.unshift(join(holder.source, relative(holder.target, at)));
-    for (const point of points) recordStub(plan, point);
+    for (const point of points) recordMountPoint(plan, point);
   }
 }

@@ -16,7 +16,7 @@ import type { GuardList } from '../guards.ts';
 import type { Scan } from '../scan.ts';
 
 export interface GitGround {
-  workspace: Workspace;
+  workspace: Pick<Workspace, 'path'>;
   userHome: string;
   host: GitConfig;
 }

@@ -17,7 +17,7 @@ import { type MountOperator, MountWatch } from './mount-watch.ts';
 import { type Findings, NewRepositories } from './new-repositories.ts';
 import { Originals } from './originals.ts';
 import { closingReport, hasContent } from './report.ts';
-import type { Standing } from './roots.ts';
+import type { GuardState } from './roots.ts';
 import { changedTools, isUrgent, type ToolChange, toolReport, toolWarning } from './tool-changes.ts';
 import { surveyTools } from './tool-survey.ts';
 
@@ -53,7 +53,7 @@ export class Inspector {
   private readonly originals: () => Originals;
   private tools: { changes: ToolChange[]; surveyed: number } = { changes: [], surveyed: 0 };
 
-  constructor({ guards, baseline, workspace }: Standing, run: Run, operator: Operator) {
+  constructor({ guards, baseline, workspace }: GuardState, run: Run, operator: Operator) {
     const tell = (text: string): void => this.tell(text);
     baseline.accepted ??= {};
     this.guards = guards;

@@ -1,7 +1,6 @@
 // For a run whose records are lost. The times at which files were made still tell what the launch must have found.
 
 import type { Context } from '../../host/context.ts';
-import { identifySandbox } from '../../store/identity.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
 import { statAt } from '../../untrusted/absolute.ts';
 import { hostGitConfig } from '../../workspace/git/host.ts';
@@ -11,11 +10,11 @@ import { protectedPaths } from '../protected-paths.ts';
 import { scanTree } from '../scan.ts';
 import { ToolFinder } from '../tool-files.ts';
 import { takeBaseline } from './baseline.ts';
-import type { Standing } from './roots.ts';
+import type { GuardState } from './roots.ts';
 import { surveyTools } from './tool-survey.ts';
 
 /** `planned` are the run's guards, if only its baseline is lost. Whatever is newer than `startedMs` counts as planted. */
-export function reconstruct(context: Context, workspace: string, startedMs: number, planned?: Guards): Standing {
+export function reconstruct(context: Context, workspace: string, startedMs: number, planned?: Guards): GuardState {
   const isOld = (path: string): boolean => (statAt(path)?.birthtimeMs || startedMs) < startedMs;
   const found = planned ?? guardsOf(context, workspace);
   const guards: Guards = {
@@ -44,8 +43,7 @@ export function reconstruct(context: Context, workspace: string, startedMs: numb
 function guardsOf(context: Context, path: string): Guards {
   const scan = scanTree(path, { home: context.home, hide: [] });
   const list = new GuardList([path]);
-  const workspace = { path, typedPath: path, sandboxPath: path, name: identifySandbox(path).id };
-  protectRepositories(list, [scan], { workspace, userHome: context.userHome, host: hostGitConfig(context) });
+  protectRepositories(list, [scan], { workspace: { path }, userHome: context.userHome, host: hostGitConfig(context) });
   for (const name of protectedPaths(false).filter((it) => !it.startsWith('.git/'))) list.protect(path, name, 'report');
   return { ...list.guards, toolEntries: scan.toolEntries, ignoresCase: scan.ignoresCase };
 }

@@ -15,20 +15,20 @@ export interface Move {
 }
 
 /** What the guards apply to. `workspace` is absent once it has been deleted. */
-export interface Standing {
+export interface GuardState {
   guards: Guards;
   baseline: Baseline;
   workspace: string | undefined;
 }
 
-export function standingOf(guards: Guards, baseline: Baseline, workspace: string): Standing {
+export function guardStateOf(guards: Guards, baseline: Baseline, workspace: string): GuardState {
   return baseline.relocated
     ? { baseline, workspace: undefined, ...baseline.relocated }
     : { guards, baseline, workspace };
 }
 
 /** The same guards, where their paths now are. Those of a deleted directory go: what takes its place is another. */
-export function relocate({ guards, baseline, workspace }: Standing, moves: Move[]): Standing {
+export function relocate({ guards, baseline, workspace }: GuardState, moves: Move[]): GuardState {
   const deepestFirst = moves.toSorted((a, b) => b.from.length - a.from.length);
   const at = (path: string): string[] => {
     const move = deepestFirst.find(({ from }) => isWithin(from, path));

@@ -8,7 +8,7 @@ import { bootId } from '../../host/process-identity.ts';
 import type { Plan, RunPlace } from '../../plan/types.ts';
 import { CLOCK_SLACK_MS, hasIdentity, isAnother, storedBaseline } from '../../protection/watch/baseline.ts';
 import { reconstruct } from '../../protection/watch/reconstruct.ts';
-import { relocate, type Standing, standingOf } from '../../protection/watch/roots.ts';
+import { type GuardState, guardStateOf, relocate } from '../../protection/watch/roots.ts';
 import { printable } from '../../shared/text.ts';
 import { LAST_VERSION } from '../../store/sandbox-records.ts';
 import { entriesAt, statAt } from '../../untrusted/absolute.ts';
@@ -28,14 +28,14 @@ export function aftermathOf(
   const hasRebooted = bootedMs > startedMs && (boot ? boot !== bootId() : bootId() === undefined);
   const byReboot = hasRebooted ? bootedMs : undefined;
   const hadVenvOverlay = !('guest' in run) || run.guest.env.SANDY_VENV_OVERLAY_ACTIVE !== undefined;
-  return { standing, endedMs: engine?.endedAt?.(run) ?? byReboot, hadVenvOverlay };
+  return { standing, endedMs: engine?.endedAt(run) ?? byReboot, hadVenvOverlay };
 }
 
-function standingAfter(context: Context, run: Plan | RunPlace, here: string | undefined): Standing | undefined {
+function standingAfter(context: Context, run: Plan | RunPlace, here: string | undefined): GuardState | undefined {
   const { path } = run.workspace;
   const planned = 'guards' in run ? run.guards : undefined;
   const baseline = storedBaseline(run.runDir);
-  if (planned && baseline) return followed(context, standingOf(planned, baseline, path), here);
+  if (planned && baseline) return followed(context, guardStateOf(planned, baseline, path), here);
   const startedMs = baseline?.startedMs ?? launchTime(run);
   const workspace = statAt(path);
   // A directory that is younger than the run is not the one that it had.
@@ -46,7 +46,7 @@ function standingAfter(context: Context, run: Plan | RunPlace, here: string | un
   return reconstruct(context, path, startedMs, planned);
 }
 
-function followed({ log }: Context, standing: Standing, here: string | undefined): Standing {
+function followed({ log }: Context, standing: GuardState, here: string | undefined): GuardState {
   const { baseline } = standing;
   const nearby = (folder: string): string[] =>
     (entriesAt(folder) ?? []).flatMap(({ name, kind }) => (kind === 'folder' ? [join(folder, name)] : []));

@@ -23,7 +23,8 @@ export async function outlivesSupervisor(context: Context, record: RunRecord | u
   const baseline = storedBaseline(record.plan.runDir);
   const identity = baseline?.roots?.[path];
   if (!baseline || (identity && isAnother(path, identity))) return false;
-  return engineNamed(context, record.engine).isRunning(record.plan);
+  const engine = engineNamed(context, record.engine);
+  return engine.capabilities.outlivesSupervisor && engine.isRunning(record.plan);
 }
 
 export interface Clearing {

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { removeStubs } from '../../engines/mount-points.ts';
+import { removeMountPoints } from '../../engines/mount-points.ts';
 import type { Context } from '../../host/context.ts';
 import type { RunPlace } from '../../plan/types.ts';
 import type { Guards } from '../../protection/guards.ts';
@@ -8,7 +8,7 @@ import { saveBaseline, storedBaseline, takeBaseline } from '../../protection/wat
 import { Inspector, type Operator } from '../../protection/watch/inspector.ts';
 import { PacedJob } from '../../protection/watch/paced-job.ts';
 import { headNotice } from '../../protection/watch/report.ts';
-import { HeldRoots, relocate, type Standing, standingOf } from '../../protection/watch/roots.ts';
+import { type GuardState, guardStateOf, HeldRoots, relocate } from '../../protection/watch/roots.ts';
 import { Triggers } from '../../protection/watch/triggers.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import type { JsonObject } from '../../shared/json.ts';
@@ -37,7 +37,7 @@ class ProtectionService {
   private readonly roots: HeldRoots;
   private readonly check = new PacedJob(() => this.attempt(() => this.checkNow()), CHECK_EVERY_MS);
   private readonly sweep = new PacedJob(() => this.attempt(() => this.sweepNow()), SWEEP_EVERY_MS);
-  private standing: Standing;
+  private standing: GuardState;
   private watch: { inspector: Inspector; onChange: Triggers; onStaging: Triggers };
   private hasStopped = false;
 
@@ -47,7 +47,7 @@ class ProtectionService {
     if (!baseline) throw new Error('the record of what the guards found at launch is gone');
     if (!adopted) saveBaseline(plan.runDir, baseline);
     this.session = session;
-    this.standing = standingOf(guards, baseline, plan.workspace.path);
+    this.standing = guardStateOf(guards, baseline, plan.workspace.path);
     this.roots = new HeldRoots(baseline);
     this.watch = this.startWatch();
   }
@@ -192,7 +192,7 @@ async function closeUp(
   { log, env }: Context,
   place: RunPlace,
   inspector: Inspector,
-  { baseline, workspace }: Standing,
+  { baseline, workspace }: GuardState,
   sharesVenv: boolean,
 ): Promise<void> {
   try {
@@ -204,7 +204,7 @@ async function closeUp(
       log.warn(`Changes that are set aside: ${aside}. To review them, run in ${shellWord(workspace)}: sandy --accept`);
     if (sharesVenv && noteVenv(place.sandboxDir, workspace, baseline.startedMs)) log.info(NEW_VENV);
   } finally {
-    for (const path of workspace === place.workspace.path ? removeStubs(place) : [])
+    for (const path of workspace === place.workspace.path ? removeMountPoints(place) : [])
       log.detail(env.SANDY_DEBUG_CLEANUP === '1' ? 0 : 2, `Removed the mount point ${path}`);
   }
 }

@@ -3,7 +3,7 @@ import { relative } from 'node:path';
 import type { Plan } from '../../plan/types.ts';
 import { saveBaseline } from '../../protection/watch/baseline.ts';
 import { Originals } from '../../protection/watch/originals.ts';
-import type { Standing } from '../../protection/watch/roots.ts';
+import type { GuardState } from '../../protection/watch/roots.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
@@ -17,7 +17,7 @@ const BY_CONTENT =
   'On this disk the sandbox can reach protected files by another spelling of their names. So sandy undoes any change to one while the sandbox runs, yours too, and sandy --accept restores it.';
 
 /** Asks the sandbox which mounts it gets past, and guards those by content. No agent has run yet, so its answer holds. */
-export async function guardSpellings(session: Session, { guards, baseline }: Standing): Promise<void> {
+export async function guardSpellings(session: Session, { guards, baseline }: GuardState): Promise<void> {
   const { plan, context } = session;
   const hidden = guards.masked.map(({ path }) => path);
   // A linked worktree's directory changes as its owner works, and what can run in it has guards of its own.

@@ -100,6 +100,7 @@ test.each([
 describe('placing tools', () => {
   const state = (name: string, target: string): Mount => ({
     kind: 'bind',
+    role: 'state',
     source: `/s/${name}`,
     target,
     readOnly: false,
@@ -156,7 +157,9 @@ describe('placing tools', () => {
 
   test('a tool that the sandbox has installed for itself stays its own', () => {
     const tool: Item = { kind: 'folder', path: '/h/.local/uv/tools/ruff', pinned: true };
-    expect(place([tool]).mounts).toEqual([{ kind: 'bind', source: tool.path, target: tool.path, readOnly: true }]);
+    expect(place([tool]).mounts).toEqual([
+      { kind: 'bind', role: 'tool', source: tool.path, target: tool.path, readOnly: true },
+    ]);
     expect(place([tool], true).mounts).toEqual([]);
   });
 });

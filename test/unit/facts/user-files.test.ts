@@ -7,7 +7,8 @@ import { hostConfig } from '../../../src/config/load.ts';
 import { gatherFacts } from '../../../src/facts/index.ts';
 import { createContext } from '../../../src/host/context.ts';
 import { formatEntry, Log } from '../../../src/host/log.ts';
-import { locateWorkspace } from '../../../src/workspace/identity.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
+import { locateSandbox, locateWorkspace } from '../../../src/workspace/identity.ts';
 import { world } from '../../lab/index.ts';
 
 /** A home whose `path` is a link into the workspace, as a manager of dotfiles makes it. */
@@ -24,9 +25,9 @@ function dotfiles(path: string, env = {}) {
     w,
     kept,
     said,
-    name: workspace.name,
+    name: identifySandbox(workspace.path).id,
     facts: (path = workspace.path) =>
-      gatherFacts(context, locateWorkspace(context, path), [agentNamed('claude')], hostConfig(context)),
+      gatherFacts(context, locateSandbox(context, path), [agentNamed('claude')], hostConfig(context)),
     relink(to: string) {
       rmSync(kept, { recursive: true });
       symlinkSync(to, kept);

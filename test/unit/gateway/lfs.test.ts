@@ -5,7 +5,7 @@ import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { GitHubBroker } from '../../../src/gateway/github/broker.ts';
-import { parseTarget } from '../../../src/gateway/target.ts';
+import { parseEndpoint } from '../../../src/gateway/target.ts';
 import { world } from '../../lab/index.ts';
 
 const batch = (operation: string, count = 1) =>
@@ -15,7 +15,7 @@ const batch = (operation: string, count = 1) =>
 async function lent(path: string, body: string, headers = {}, scope: 'workspace' | 'all' = 'workspace') {
   const broker = new GitHubBroker({ scope, remotes: ['me/app'] }, { HOME: world().home, GH_TOKEN: 'dummy' });
   const server = createServer(async (incoming, response) => {
-    const outbound = { target: parseTarget('github.com', 80), tls: false, path, mayUseGitHub: true };
+    const outbound = { target: parseEndpoint('github.com', 80), tls: false, path, mayUseGitHub: true };
     const passed = async ({ credential }) => (credential ? text(incoming.pipe(new PassThrough())) : 'no token');
     response.end(await broker.lend(outbound, incoming).then(passed, ({ message }) => message));
   });

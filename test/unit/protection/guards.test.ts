@@ -3,8 +3,8 @@ import { existsSync, lstatSync, mkdirSync, readdirSync, symlinkSync } from 'node
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { removeStubs } from '../../../src/engines/mount-points.ts';
-import { realiseMounts } from '../../../src/engines/mount-sources.ts';
+import { removeMountPoints } from '../../../src/engines/mount-points.ts';
+import { prepareMounts } from '../../../src/engines/mount-sources.ts';
 import { arrangeMounts } from '../../../src/plan/mount-order.ts';
 import type { Plan } from '../../../src/plan/types.ts';
 import { isHarmless } from '../../../src/protection/git/harmless.ts';
@@ -95,16 +95,16 @@ test('a mount point never leads through a link, and leaves no stub', () => {
     ]);
   mkdirSync(state, { recursive: true });
   symlinkSync(victim, join(state, 'hooks'));
-  realiseMounts(plan, within(state));
+  prepareMounts(plan, within(state));
   expect(lstatSync(join(state, 'hooks')).isDirectory()).toBe(true);
 
-  realiseMounts(plan, within(cwd));
+  prepareMounts(plan, within(cwd));
   expect(existsSync(join(cwd, 'hooks/deep/file'))).toBe(true);
-  removeStubs(plan);
+  removeMountPoints(plan);
   expect(readdirSync(cwd)).toEqual([]);
 
   symlinkSync(victim, join(cwd, 'hooks'));
-  expect(() => realiseMounts(plan, within(cwd))).toThrow(/not the plain file or folder/);
+  expect(() => prepareMounts(plan, within(cwd))).toThrow(/not the plain file or folder/);
   expect(readdirSync(victim)).toEqual([]);
 });
 

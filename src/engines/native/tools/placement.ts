@@ -23,7 +23,7 @@ export interface Placed {
 }
 
 export interface Surroundings {
-  plan: Pick<Plan, 'mounts' | 'home'> & { guest: Pick<Plan['guest'], 'path' | 'homeAliases'> };
+  plan: Pick<Plan, 'mounts'> & { guest: Pick<Plan['guest'], 'path' | 'homeAliases'> };
   /** Whether this program must not come first on PATH, as sandy's own or an earlier one of the user's has its name. */
   isOvershadowed(program: string): boolean;
   /** Whether the sandbox has installed something of its own at this place in its state. */
@@ -79,7 +79,7 @@ export function placeTools(inventory: Inventory, surroundings: Surroundings): Pl
     }
   }
   // A mask must not hide what the plan shows below it.
-  const masks = mounts.filter(({ kind }) => kind === 'tmpfs');
+  const masks = mounts.filter(({ kind, role }) => role === 'guard' && kind === 'tmpfs');
   mounts.push(
     ...plan.mounts.filter((mount) => showsHost(mount) && masks.some(({ target }) => isWithin(target, mount.target))),
   );
@@ -121,7 +121,7 @@ function fateOf(
   if (wouldCover || isReserved(path) || kept.some((folder) => isWithin(folder, path))) return 'mirror';
   if (holder && holder.kind !== 'tmpfs') {
     const folder = item.kind === 'link' ? all.get(item.destination) : item;
-    const isState = holder.kind === 'bind' && !holder.readOnly && isWithin(plan.home, holder.source);
+    const isState = holder.kind === 'bind' && holder.role === 'state';
     if (!isState || folder?.kind !== 'folder' || !folder.pinned) return 'mirror';
     return isTaken(join(holder.source, path.slice(holder.target.length))) ? 'present' : 'nested';
   }
@@ -145,11 +145,11 @@ function showsHost(mount: Mount): boolean {
 }
 
 function bind(source: string, target: string): BindMount {
-  return { kind: 'bind', source, target, readOnly: true };
+  return { kind: 'bind', role: 'tool', source, target, readOnly: true };
 }
 
 function maskAt(target: string, isFolder: boolean): Mount {
-  if (isFolder) return { kind: 'tmpfs', target, sizeBytes: MASK_BYTES };
+  if (isFolder) return { kind: 'tmpfs', role: 'guard', target, sizeBytes: MASK_BYTES };
   // Maven refuses an empty settings file.
-  return { kind: 'file', target, content: target.endsWith('/settings.xml') ? '<settings/>\n' : '' };
+  return { kind: 'file', role: 'guard', target, content: target.endsWith('/settings.xml') ? '<settings/>\n' : '' };
 }
