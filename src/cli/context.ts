@@ -13,9 +13,6 @@ export function stderrLog(): Log {
 
 /** This process's environment and current directory, which may have been deleted. */
 export function processContext(log = stderrLog()): Context {
-  return createContext(
-    process.env,
-    log,
-    unless(['ENOENT'], () => process.cwd()),
-  );
+  const cwd = unless(['ENOENT'], () => process.cwd());
+  return { ...createContext(process.env, log, cwd), entryScript: process.argv[1] };
 }

@@ -1,10 +1,9 @@
 // How the user's npm reaches its registries, for sandy's own installs, for builds and for npm in the sandbox.
 
 import { join } from 'node:path';
-import { certificatesIn, operatorCertificates, toPem } from '../host/certificates.ts';
+import { certificatesIn, operatorCertificates, readCertificates, toPem } from '../host/certificates.ts';
 import type { Context } from '../host/context.ts';
-import { unless } from '../shared/errors.ts';
-import { readText, replaceFile } from '../shared/files.ts';
+import { replaceFile } from '../shared/files.ts';
 import { sha256 } from '../shared/hash.ts';
 import { cacheDir, IN_CACHE } from '../store/layout.ts';
 import { type NpmValues, npmPath, readNpmrc } from './npmrc.ts';
@@ -49,14 +48,15 @@ export function npmSettings(context: Context): NpmSettings {
   const { '': registry, ...scopes } = Object.fromEntries(chosen.map(({ scope, url }) => [scope, withoutLogin(url)]));
   const needLogin = chosen.filter(({ url }) => hasLogin(values, url)).map(({ url }) => withoutLogin(url));
   const caFile = isOn(values.cafile) ? npmPath(context, values.cafile) : undefined;
-  const own = (caFile && readPem(caFile)) || values.ca?.replaceAll('\\n', '\n') || '';
+  const inFile = readCertificates(caFile);
+  const own = inFile.length > 0 ? inFile : certificatesIn(values.ca?.replaceAll('\\n', '\n') ?? '');
   const proxy = [values['https-proxy'], values.proxy].find(isOn);
   const except = values.noproxy?.replaceAll('\n\n', ',') || env.no_proxy || env.NO_PROXY || '';
   return {
     registry,
     scopes,
     strictSsl: values['strict-ssl'] !== 'false',
-    certificates: certificatesIn(own + readPem(env.NODE_EXTRA_CA_CERTS)),
+    certificates: [...own, ...readCertificates(env.NODE_EXTRA_CA_CERTS)],
     // A token for the public registry is for publishing. Installing works without it.
     needLogin: [...new Set(needLogin)].filter((url) => new URL(url).origin !== new URL(DEFAULT_REGISTRY).origin),
     preferences: Object.fromEntries(
@@ -110,8 +110,4 @@ function hasLogin(values: NpmValues, { username, password, host, pathname }: URL
 
 function isOn(value: string | undefined): value is string {
   return value !== undefined && !['', 'null', 'false', 'undefined'].includes(value);
-}
-
-function readPem(path: string | undefined): string {
-  return (path && unless(['EACCES'], () => readText(path))) || '';
 }

@@ -7,6 +7,7 @@ import { GUEST_DIR } from '../shared/layout.ts';
 import type { BindMount, Mount, TmpfsMount } from '../shared/mounts.ts';
 import { isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
+import { scratchName } from '../store/durable.ts';
 import { IN_MOUNTS } from '../store/layout.ts';
 import { readTree, UntrustedPathError } from '../untrusted/index.ts';
 import { ensureEntry, prepareMountPoint, requirePlainSource } from './mount-points.ts';
@@ -74,7 +75,7 @@ function copyFolder({ of: from, without }: NonNullable<BindMount['copy']>, to: s
 
 /** A copy, because a virtual machine may not see where sandy is installed, and an upgrade must not change a live guest. */
 function copyGuest(folder: string): void {
-  const draft = `${folder}.${process.pid}.new`;
+  const draft = folder + scratchName();
   makeFolder(dirname(folder));
   cpSync(distPath('guest'), draft, { recursive: true });
   unless(['ENOTEMPTY', 'EEXIST'], () => renameSync(draft, folder));

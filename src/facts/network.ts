@@ -3,10 +3,9 @@ import type { Config } from '../config/keys.ts';
 import { npmSettings, type PublicNpmSettings } from '../config/npm-settings.ts';
 import { type Account, isSignedIn, loadAccounts } from '../gateway/github/accounts.ts';
 import { savedHosts } from '../gateway/stored.ts';
-import { certificatesIn, toPem, withoutPublicRoots } from '../host/certificates.ts';
+import { operatorCertificates, toPem, withoutPublicRoots } from '../host/certificates.ts';
 import type { Context } from '../host/context.ts';
-import { SandyError, unless } from '../shared/errors.ts';
-import { readText } from '../shared/files.ts';
+import { unless } from '../shared/errors.ts';
 import { run } from '../shared/run.ts';
 import { sandboxDir } from '../store/layout.ts';
 import { entriesAt } from '../untrusted/absolute.ts';
@@ -32,7 +31,7 @@ export async function networkFacts(
   const { env, home } = context;
   return {
     savedHosts: savedHosts(sandboxDir(home, sandbox.id)),
-    ...(config.SANDY_CA_CERTS && { caCerts: readAuthorities(config.SANDY_CA_CERTS) }),
+    ...(config.SANDY_CA_CERTS && { caCerts: toPem(operatorCertificates(config.SANDY_CA_CERTS)) }),
     ...(config.SANDY_GITHUB !== 'off' &&
       isSignedIn(env) && {
         github: {
@@ -49,17 +48,6 @@ export async function networkFacts(
 export async function npmFacts(context: Context): Promise<PublicNpmSettings> {
   const { registry, scopes, strictSsl, certificates, needLogin, preferences } = npmSettings(context);
   return { registry, scopes, strictSsl, needLogin, preferences, certificates: await withoutPublicRoots(certificates) };
-}
-
-/** In the workspace the file is read-only, with each link on the way to it. */
-function readAuthorities(path: string): string {
-  const found = certificatesIn(unless(['EACCES'], () => readText(path)) ?? '');
-  if (found.length > 0) return toPem(found);
-  throw new SandyError(
-    'invalid_setting',
-    `SANDY_CA_CERTS: no certificate could be read from ${path}.`,
-    'Name a PEM file, or unset it.',
-  );
 }
 
 /** With origin's first. `git config` runs nothing that the repository names. */

@@ -78,7 +78,7 @@ export async function protectionFacts(
   }
   protectToolFiles(list, scans, [workspace.path, ...added]);
   protectSettings(list, context, workspace, scans);
-  protectSandy(list);
+  protectSandy(list, context);
   // The broker reads these while the sandbox runs, and trusts them with the real keys.
   for (const file of [config.SANDY_CA_CERTS, context.env.NODE_EXTRA_CA_CERTS]) if (file) list.protectAlways('/', file);
   // They decide which registries strict mode allows at the next launch.
@@ -169,8 +169,9 @@ function protectSettings(list: GuardList, { home }: Context, workspace: Workspac
   }
 }
 
-function protectSandy(list: GuardList): void {
-  for (const path of [distPath(), process.execPath, process.argv[1] ?? process.execPath]) list.protectAlways('/', path);
+/** sandy's own program runs on the host at the next launch, so a workspace that holds it may not change it. */
+function protectSandy(list: GuardList, { entryScript = process.execPath }: Context): void {
+  for (const path of [distPath(), process.execPath, entryScript]) list.protectAlways('/', path);
   const checkout = dirname(distPath());
   if (list.reaches(checkout) && existsSync(join(checkout, 'src'))) {
     list.warn(

@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
-import { errorMessage, SandyError } from '../shared/errors.ts';
+import { SandyError, unless } from '../shared/errors.ts';
+import { readText } from '../shared/files.ts';
 
 /** The certificates in PEM text and nothing else, so that a private key in the same file goes nowhere. */
 export function certificatesIn(pem: string): string[] {
@@ -10,19 +10,20 @@ export function toPem(certificates: readonly string[]): string {
   return [...new Set(certificates)].map((certificate) => `${certificate}\n`).join('');
 }
 
-/** Those in the file that `SANDY_CA_CERTS` names, if it is set. Throws unless the file holds one. */
+/** The certificates in a PEM file. None if there is no such file, or it cannot be read. */
+export function readCertificates(path: string | undefined): string[] {
+  return certificatesIn((path && unless(['EACCES'], () => readText(path))) || '');
+}
+
+/** The certificates in the file that `SANDY_CA_CERTS` names, if it is set. Throws unless the file holds one. */
 export function operatorCertificates(path: string | undefined): string[] {
-  if (!path) return [];
-  const fix = 'Point SANDY_CA_CERTS at a PEM file of certificates, or unset it.';
-  let text: string;
-  try {
-    text = readFileSync(path, 'latin1');
-  } catch (error) {
-    throw new SandyError('invalid_setting', `SANDY_CA_CERTS cannot be read: ${errorMessage(error)}`, fix);
-  }
-  const certificates = certificatesIn(text);
-  if (certificates.length === 0) throw new SandyError('invalid_setting', `${path} holds no certificate.`, fix);
-  return certificates;
+  const certificates = readCertificates(path);
+  if (!path || certificates.length > 0) return certificates;
+  throw new SandyError(
+    'invalid_setting',
+    `SANDY_CA_CERTS: no certificate could be read from ${path}.`,
+    'Name a PEM file, or unset it.',
+  );
 }
 
 /** Leaves out the public authorities that Node ships, which are most of a system's bundle. */

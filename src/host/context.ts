@@ -4,6 +4,7 @@ import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { SandyError, unless } from '../shared/errors.ts';
 import { expandTilde } from '../shared/paths.ts';
 import { Log } from './log.ts';
+import { anchorPathVariables } from './path-variables.ts';
 
 /** What every host-side job needs to know about this invocation. */
 export interface Context {
@@ -14,6 +15,8 @@ export interface Context {
   home: string;
   /** Where a relative path starts. With none, a relative path is an error. */
   cwd?: string;
+  /** The path by which sandy was started, often a symlink on `PATH`. Where a workspace holds it, it is guarded. */
+  entryScript?: string;
   log: Log;
 }
 
@@ -21,6 +24,7 @@ export interface Context {
 export function createContext(env: NodeJS.ProcessEnv, log = new Log(), cwd?: string): Context {
   const userHome = physicalPath(fromCwd({ cwd }, env.HOME || userInfo().homedir));
   const home = physicalPath(fromCwd({ cwd }, expandTilde(env.SANDY_HOME || '~/.sandy', userHome)));
+  anchorPathVariables(env, cwd);
   return { env, userHome, home, cwd, log };
 }
 

@@ -48,7 +48,7 @@ function linuxBirth(pid: number): ReturnType<typeof birthOf> {
 
 function psBirth(pid: number): ReturnType<typeof birthOf> {
   try {
-    const options = { encoding: 'utf8', env: { LC_ALL: 'C', TZ: 'UTC' } } as const;
+    const options = { encoding: 'utf8', stdio: 'pipe', cwd: '/', env: { LC_ALL: 'C', TZ: 'UTC' } } as const;
     const [state, ...started] = execFileSync('/bin/ps', ['-o', 'state=,lstart=', '-p', String(pid)], options)
       .trim()
       .split(/\s+/);

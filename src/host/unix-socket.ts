@@ -9,11 +9,17 @@ import { PLATFORM } from '../shared/platform.ts';
 const MAX_ADDRESS_BYTES = 100;
 
 /** Replaces a socket that a dead process left. Closing the server removes the socket. */
-export function listenAt(path: string, accept: (socket: Socket) => void): Promise<Server> {
+export async function listenAt(path: string, accept: (socket: Socket) => void): Promise<Server> {
   removeTree(path);
   const alias = shortAlias(path);
   const server = createServer(accept).once('close', alias.release);
-  return new Promise((resolve, reject) => server.on('error', reject).listen(alias.path, () => resolve(server)));
+  try {
+    return await new Promise((resolve, reject) => server.on('error', reject).listen(alias.path, () => resolve(server)));
+  } catch (error) {
+    // This emits `close` even though the server never listened.
+    server.close();
+    throw error;
+  }
 }
 
 export async function connectTo(path: string): Promise<Socket> {

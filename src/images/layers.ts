@@ -16,7 +16,7 @@ export interface Layer {
   files: Files;
   args: Record<string, string>;
   /** More of the context, fetched only for a build. Its identity must be in `args` or in the tag. */
-  fetch?(context: Context): Promise<Files>;
+  fetch?(context: Context, signal?: AbortSignal): Promise<Files>;
 }
 
 /** In the order of building. The sandbox runs the last. */
@@ -52,8 +52,8 @@ export function imageLayers(image: ImagePlan): Layer[] {
     top = add('sandy-full', 'the combined image', recipe('combined'), { PARENT: top, AGENT_IMAGE: other });
 
   for (const { name, repo, version } of image.skillPacks) {
-    const download: Layer['fetch'] = async (context) =>
-      (await import('./skill-source.ts')).downloadPack(context, image, repo, version);
+    const download: Layer['fetch'] = async (context, signal) =>
+      (await import('./skill-source.ts')).downloadPack(context, image, repo, version, signal);
     top = add(`sandy-skills-base-${name}`, `what ${name} needs`, recipe(`${name}-base`), { PARENT: top });
     top = add(
       `sandy-skills-${name}`,

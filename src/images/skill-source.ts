@@ -13,18 +13,20 @@ export async function downloadPack(
   { caCerts }: Transport,
   repo: string,
   version: string,
+  signal?: AbortSignal,
 ): Promise<Files> {
   const url = `${repo}/archive/${version}.tar.gz`;
   try {
     const { status, body } = await httpsRequest(url, {
       env,
       caFile: caCerts,
-      signal: AbortSignal.timeout(300_000),
+      signal: AbortSignal.any([AbortSignal.timeout(300_000), ...(signal ? [signal] : [])]),
       maxBytes: 512 << 20,
     });
     if (status !== 200) throw new Error(`it answered ${status}`);
     return { 'source.tar.gz': body };
   } catch (error) {
+    signal?.throwIfAborted();
     throw new SandyError(
       'build_failed',
       `${url} could not be fetched: ${errorMessage(error)}`,

@@ -39,8 +39,7 @@ export async function tryLock(folder: string): Promise<Lock | Holder> {
       );
     }
     if ((created || (holder && isAbandoned(folder, holder))) && claim(folder, holder)) {
-      replaceFile(join(folder, 'pid'), `${process.pid}\n`, 0o644);
-      return { release: () => release(folder) };
+      return heldLock(folder);
     }
     await sleep(10);
   }
@@ -70,6 +69,25 @@ export function lockHolder(folder: string): Holder | undefined {
   const pid = readText(join(folder, 'pid'))?.trim() ?? '';
   const writtenAt = ifExists(() => lstatSync(join(folder, 'pid')).mtimeMs) ?? 0;
   return { pid, alive: /^\d+$/.test(pid) ? ranAt(Number(pid), writtenAt) : undefined };
+}
+
+/** Completes a lock that this process has just claimed. */
+function heldLock(folder: string): Lock {
+  try {
+    replaceFile(join(folder, 'pid'), `${process.pid}\n`, 0o644);
+  } catch (error) {
+    // The claim would otherwise hold for as long as this process lives.
+    release(folder);
+    throw error;
+  }
+  let isHeld = true;
+  return {
+    release() {
+      // By a second call, another sandbox of this same process may hold the lock.
+      if (isHeld) release(folder);
+      isHeld = false;
+    },
+  };
 }
 
 function lastLink(folder: string, names: string[]): Holder['link'] {

@@ -5,9 +5,9 @@ import type { Layer } from '../../images/layers.ts';
 import type { ImagePlan } from '../../images/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { removeTree } from '../../shared/files.ts';
-import { finished } from '../../shared/run.ts';
 import { cacheDir, IN_CACHE } from '../../store/layout.ts';
 import { withLock } from '../../store/lock.ts';
+import { followChild } from '../child-process.ts';
 import type { PrepareOptions } from '../types.ts';
 import type { Client } from './client.ts';
 import { imageId } from './inspect.ts';
@@ -45,7 +45,7 @@ async function build(
   const runsNpm = layer.files.Dockerfile?.includes('ARG REGISTRY');
   const args = Object.entries({ ...layer.args, ...(runsNpm && npmArguments(client.context.env, npm, image.network)) });
   log.info(`Building ${layer.title} (${layer.tag})…`);
-  writeBuildContext(folder, { ...layer.files, ...(await layer.fetch?.(client.context)) }, image.caCerts, npm);
+  writeBuildContext(folder, { ...layer.files, ...(await layer.fetch?.(client.context, signal)) }, image.caCerts, npm);
   const upstream = [layer.args.PARENT, layer.args.SOURCE].filter((name) => name && !/^(sandy-|localhost\/)/.test(name));
   // If a pull fails, the copy that is here will do.
   if (effort === 'rebuild') for (const name of upstream) await client.run(['pull', '--quiet', String(name)], 600_000);
@@ -68,11 +68,7 @@ async function build(
     ],
     ['ignore', 'pipe', 'pipe'],
   );
-  for (const output of [child.stdout, child.stderr]) output?.on('data', (text) => process.stderr.write(text));
-  const cancel = (): boolean => child.kill();
-  signal?.addEventListener('abort', cancel);
-  const { status, stdout, stderr } = await finished(child, 8000);
-  signal?.removeEventListener('abort', cancel);
+  const { status, stdout, stderr } = await followChild(child, { log, signal });
   removeTree(folder);
   signal?.throwIfAborted();
   if (status === 0) return;

@@ -1,5 +1,5 @@
-import { finished } from '../../shared/run.ts';
 import { within } from '../../shared/waiting.ts';
+import { followChild } from '../child-process.ts';
 import type { Client } from './client.ts';
 
 const QUIET_MS = 3000;
@@ -13,13 +13,11 @@ export async function runOnce(client: Client, image: string, flags: string[], si
     ['run', '--rm', '--pull', 'never', '--network', 'none', ...flags, '--entrypoint', 'true', image],
     'ignore',
   );
-  const cancel = (): boolean => child.kill();
-  signal?.addEventListener('abort', cancel);
-  const ended = finished(child);
+  const ended = followChild(child, { log: client.context.log, signal });
   if (!(await within(QUIET_MS, ended))) {
     client.context.log.info(`${client.program} is copying the image for your user id, once. This can take minutes…`);
   }
   await ended;
-  signal?.removeEventListener('abort', cancel);
+
   signal?.throwIfAborted();
 }

@@ -9,6 +9,7 @@ import { makeFolder, namesIn, readText, removeTree, replaceFile } from '../../sh
 import { sha256 } from '../../shared/hash.ts';
 import type { BindMount } from '../../shared/mounts.ts';
 import { isWithin } from '../../shared/paths.ts';
+import { scratchName } from '../../store/durable.ts';
 import { cacheDir, IN_CACHE, IN_RUN, runsDir } from '../../store/layout.ts';
 import { etcFiles } from './etc-files.ts';
 import { MIRROR_DIR } from './system-folders.ts';
@@ -38,8 +39,7 @@ export function etcSnapshot(plan: Plan, memo: Memo, supplied: string[]): { mount
 }
 
 function copy(paths: string[], folder: string): void {
-  const draft = `${folder}.${process.pid}.new`;
-  removeTree(draft);
+  const draft = folder + scratchName();
   makeFolder(draft);
   for (const path of paths) {
     const target = join(draft, path.slice('/etc'.length));

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, openSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
@@ -128,20 +128,16 @@ export class NativeEngine implements Engine {
       ...innerCommand(bubblewrap, box),
     ];
 
+    writeFileSync(join(plan.runDir, IN_RUN.seccompFilter), systemCallFilter(process.arch));
     const server = await listenForGuest(plan, accept);
-    const filter = openFilter(plan);
-    const records = [IN_RUN.sandboxEnded, IN_RUN.sandboxInfo].map((name) =>
-      openSync(join(plan.runDir, name), 'w', 0o600),
-    );
     this.context.log.command(['/bin/sh', ...args]);
-    // No descriptor and no variable of the operator's goes in, and a session of its own leaves it no terminal.
-    const child = spawn('/bin/sh', args, {
-      env: { PATH: SYSTEM_PATH },
-      cwd: '/',
-      detached: true,
-      stdio: ['pipe', 'ignore', 'pipe', filter, 'ignore', ...records],
-    });
-    for (const descriptor of [filter, ...records]) closeSync(descriptor);
+    let child: ChildProcess;
+    try {
+      child = spawnSandbox(plan, args);
+    } catch (error) {
+      server.close();
+      throw error;
+    }
     const ended = finished(child, 4000).then(({ status, stderr }) => ({ status, said: stderr.trim() }));
     return {
       ended,
@@ -199,7 +195,27 @@ function cgroupRecord({ runDir }: RunPlace): string {
   return join(runDir, IN_RUN.cgroups);
 }
 
-function openFilter({ runDir }: Plan): number {
-  writeFileSync(join(runDir, IN_RUN.seccompFilter), systemCallFilter(process.arch));
-  return openSync(join(runDir, IN_RUN.seccompFilter), 'r');
+/** No descriptor and no variable of the operator's goes in, and a session of its own leaves it no terminal. */
+function spawnSandbox({ runDir }: Plan, args: string[]): ChildProcess {
+  const opened: number[] = [];
+  const open = (name: string, flags: 'r' | 'w'): number => {
+    const descriptor = openSync(join(runDir, name), flags, 0o600);
+    opened.push(descriptor);
+    return descriptor;
+  };
+  try {
+    const [filter, ended, info] = [
+      open(IN_RUN.seccompFilter, 'r'),
+      open(IN_RUN.sandboxEnded, 'w'),
+      open(IN_RUN.sandboxInfo, 'w'),
+    ];
+    return spawn('/bin/sh', args, {
+      env: { PATH: SYSTEM_PATH },
+      cwd: '/',
+      detached: true,
+      stdio: ['pipe', 'ignore', 'pipe', filter, 'ignore', ended, info],
+    });
+  } finally {
+    for (const descriptor of opened) closeSync(descriptor);
+  }
 }

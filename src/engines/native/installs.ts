@@ -14,9 +14,9 @@ import { sha256 } from '../../shared/hash.ts';
 import { AGENTS_DIR } from '../../shared/layout.ts';
 import type { BindMount } from '../../shared/mounts.ts';
 import { distPath } from '../../shared/release.ts';
-import { finished } from '../../shared/run.ts';
 import { IN_RUN, installLink, installsDir, installsLock, runDir } from '../../store/layout.ts';
 import { lockHolder, withLock } from '../../store/lock.ts';
+import { followChild } from '../child-process.ts';
 import type { Garbage, Needs, PrepareOptions } from '../types.ts';
 
 type Wanted = ImagePlan['agents'][number];
@@ -91,7 +91,7 @@ async function install(context: Context, image: ImagePlan, agent: Wanted, signal
   const child = spawn('/bin/sh', [distPath('recipes', 'install-agent'), folder], {
     cwd: folder,
     detached: true,
-    stdio: ['ignore', 2, 2],
+    stdio: ['ignore', 'pipe', 'pipe'],
     env: {
       ...npmEnv,
       ...installVariables(agent),
@@ -100,10 +100,8 @@ async function install(context: Context, image: ImagePlan, agent: Wanted, signal
       npm_config_loglevel: 'http',
     },
   });
-  const cancel = (): unknown => child.pid && process.kill(-child.pid, 'SIGKILL');
-  signal?.addEventListener('abort', cancel);
-  const { status } = await finished(child);
-  signal?.removeEventListener('abort', cancel);
+  const killGroup = (): unknown => child.pid && process.kill(-child.pid, 'SIGKILL');
+  const { status } = await followChild(child, { log, signal, kill: killGroup });
   if (status !== 0) {
     removeTree(folder);
     signal?.throwIfAborted();

@@ -111,5 +111,7 @@ function pathOf(descriptor: number): string | undefined {
   if (PLATFORM.hasProcfs) return unless(['ENOENT'], () => readlinkSync(`/proc/self/fd/${descriptor}`));
   // Node offers no F_GETPATH.
   const query = ['-a', '-p', String(process.pid), '-d', String(descriptor), '-Fn'];
-  return /^n(\/.*)$/m.exec(spawnSync('/usr/sbin/lsof', query, { encoding: 'utf8', timeout: 5000 }).stdout ?? '')?.[1];
+  return /^n(\/.*)$/m.exec(
+    spawnSync('/usr/sbin/lsof', query, { encoding: 'utf8', timeout: 5000, env: {}, cwd: '/' }).stdout ?? '',
+  )?.[1];
 }

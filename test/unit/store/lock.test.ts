@@ -18,6 +18,23 @@ test('a lock has the pid file that the bash sandy reads, and is gone after relea
   expect(existsSync(folder)).toBe(false);
 });
 
+test('a second release leaves alone the lock that the same process has taken since', async () => {
+  const folder = join(world().root, 'lock');
+  const first = await tryLock(folder);
+  first.release();
+  await tryLock(folder);
+  first.release();
+  expect(lockHolder(folder)).toMatchObject({ alive: true });
+});
+
+test("of twenty callers in one process that race for a dead owner's lock, one wins", async () => {
+  const folder = join(world().root, 'lock');
+  mkdirSync(folder);
+  symlinkSync(`${process.pid}@an-earlier-boot`, join(folder, 'owner.0'));
+  const results = await Promise.all(Array.from({ length: 20 }, () => tryLock(folder)));
+  expect(results.filter((result) => 'release' in result)).toHaveLength(1);
+});
+
 test("a bash sandy's lock holds while its process lives, and not for a process that reuses the pid", async () => {
   const w = world();
   const pidFile = w.write('lock/pid', `${w.spawnProgram(['sleep', '30']).pid}\n`);
