@@ -4,7 +4,7 @@ import type { NoticeResult, PaneState } from '../link/protocol.ts';
 import type { JsonObject } from '../shared/json.ts';
 import type { Mount } from '../shared/mounts.ts';
 import type { Argv } from '../shared/run.ts';
-import type { HostRoute } from './delivery/types.ts';
+import type { DeliveryRouteInfo } from './delivery/types.ts';
 import type { PromptSyntax } from './prompt.ts';
 
 /** All that is particular to one agent. */
@@ -44,7 +44,7 @@ export interface Agent {
   /** Programs of its own that the guest can be started as, such as its hooks. */
   programs?: Record<string, Program>;
   /** How `sandy-peer` reaches one that runs on the host. The route bears the agent's name. */
-  route?: HostRoute;
+  route?: DeliveryRouteInfo;
 }
 
 /** The result of one headless turn. */

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
+import { readCapped } from '../shared/streams.ts';
 import { Dialler } from './dialler.ts';
 import { endpointOfUrl } from './target.ts';
 
@@ -39,19 +40,10 @@ export async function httpsRequest(
     if (!json && headers.location && status >= 300 && status < 400 && redirects < MAX_REDIRECTS) {
       return await httpsRequest(new URL(headers.location, url).href, options, redirects + 1);
     }
-    return { status, body: await readAtMost(response, maxBytes) };
+    const body = await readCapped(response, maxBytes);
+    if (body.length > maxBytes) throw new Error('the reply is too large');
+    return { status, body };
   } finally {
     socket.destroy();
   }
-}
-
-async function readAtMost(response: IncomingMessage, maxBytes: number): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > maxBytes) throw new Error('the reply is too large');
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
 }

@@ -2,9 +2,8 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import type { Duplex, Readable, Writable } from 'node:stream';
 import type { Command, TerminalSize } from '../link/protocol.ts';
-import { unless } from '../shared/errors.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
-import { run } from '../shared/run.ts';
+import { run, signalGroup } from '../shared/run.ts';
 import { TERMINAL_VARIABLES } from '../shared/user-settings.ts';
 
 /** A command that runs on pipes or on a pseudo-terminal. */
@@ -79,10 +78,6 @@ export function startOnTerminal(argv: string[], place: Place, terminal: NonNulla
       });
     },
   };
-}
-
-function signalGroup(leader: number | undefined, name: NodeJS.Signals): void {
-  if (leader) unless(['ESRCH', 'EPERM'], () => process.kill(-leader, name));
 }
 
 /** tmux refuses a terminal that it has no description of. */

@@ -12,6 +12,12 @@ export interface RunOptions {
   input?: string;
   /** The program is killed after this long. Default: 30 s. */
   timeoutMs?: number;
+  /** The program is killed when this is aborted. */
+  signal?: AbortSignal;
+  /** It gets a process group of its own, and a kill reaches all of that. */
+  killsGroup?: boolean;
+  /** Keeps this many characters from the start of each output. Default: the last 32 million. */
+  keepFirst?: number;
 }
 
 export interface RunResult {
@@ -19,33 +25,51 @@ export interface RunResult {
   status: number;
   stdout: string;
   stderr: string;
+  /** Tells a program that never ran from one that exited with 127. */
+  notStarted?: true;
 }
 
 const MAX_OUTPUT = 32 << 20;
 
 /** Runs a program to its end. Never rejects: the status tells. */
 export function run([program, ...args]: Argv, options: RunOptions = {}): Promise<RunResult> {
-  const { env, cwd, input, timeoutMs = 30_000 } = options;
-  const child = spawn(program, args, { env, cwd });
+  const { env, cwd, input, timeoutMs = 30_000, signal, killsGroup, keepFirst } = options;
+  const child = spawn(program, args, { env, cwd, detached: killsGroup });
   child.stdin.on('error', () => child.stdin.destroy()).end(input);
-  const timer = setTimeout(() => {
-    child.kill('SIGKILL');
+  const kill = (): void => {
+    if (killsGroup) signalGroup(child.pid, 'SIGKILL');
+    else child.kill('SIGKILL');
     child.stdout.destroy();
     child.stderr.destroy();
-  }, timeoutMs);
-  return finished(child).finally(() => clearTimeout(timer));
+  };
+  const timer = setTimeout(kill, signal?.aborted ? 0 : timeoutMs);
+  signal?.addEventListener('abort', kill);
+  const result = keepFirst === undefined ? finished(child) : collect(child, (text) => text.slice(0, keepFirst));
+  return result.finally(() => {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', kill);
+  });
+}
+
+/** Does nothing when the group is gone. */
+export function signalGroup(leader: number | undefined, name: NodeJS.Signals): void {
+  if (leader) unless(['ESRCH', 'EPERM'], () => process.kill(-leader, name));
 }
 
 /** The status of a child and the end of what it wrote to whichever of its outputs are pipes. */
 export function finished(child: ChildProcess, keep = MAX_OUTPUT): Promise<RunResult> {
+  return collect(child, (text) => text.slice(-keep));
+}
+
+function collect(child: ChildProcess, trim: (text: string) => string): Promise<RunResult> {
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {
     child[name]?.setEncoding('utf8').on('data', (text: string) => {
-      output[name] = (output[name] + text).slice(-keep);
+      output[name] = trim(output[name] + text);
     });
   }
   return new Promise((resolve) => {
-    child.once('error', (error) => resolve({ status: 127, stdout: '', stderr: error.message }));
+    child.once('error', (error) => resolve({ status: 127, stdout: '', stderr: error.message, notStarted: true }));
     child.once('close', (code, signal) => resolve({ status: exitStatus(code, signal), ...output }));
   });
 }

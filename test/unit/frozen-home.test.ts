@@ -5,8 +5,8 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { lastImage } from '../../src/api/upkeep/survey.ts';
 import { relayTelegram } from '../../src/channels/telegram-relay.ts';
 import { linkSocketPath } from '../../src/engines/link-socket.ts';
-import { Journal } from '../../src/handoff/peer/journal.ts';
 import { publicHandoff } from '../../src/handoff/peer/public-view.ts';
+import { SenderLedger } from '../../src/handoff/peer/sender-ledger.ts';
 import { readVersions } from '../../src/images/versions.ts';
 import { readRunRecord } from '../../src/supervisor/run-record.ts';
 import { readStartOptions } from '../../src/supervisor/start-options.ts';
@@ -49,8 +49,8 @@ test('the Telegram relay goes on from its offset', async () => {
 });
 
 test("sandy-peer's send, receipt and wait open", () => {
-  const journal = new Journal(thaw().home);
-  const intent = journal.read('3261bc2b-2b41-42ba-b22b-25a1f1a8a5c8');
+  const ledger = new SenderLedger(thaw().home);
+  const intent = ledger.read('3261bc2b-2b41-42ba-b22b-25a1f1a8a5c8');
   expect(publicHandoff(intent, { utcMs: FROZEN_AT, bootId: 'a later boot', monotonicMs: 0 })).toMatchObject({
     submission: { status: 'submitted' },
     ack: { status: 'acknowledged', assurance: 'token_possession' },

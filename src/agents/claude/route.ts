@@ -14,7 +14,7 @@ import { PLATFORM } from '../../shared/platform.ts';
 import { characters, MAX_BODY_CHARACTERS } from '../delivery/body.ts';
 import { noSuchTarget, PeerError, tooLarge } from '../delivery/failure.ts';
 import { frame } from '../delivery/frame.ts';
-import { type Route, STALE } from '../delivery/types.ts';
+import { type DeliveryRoute, STALE } from '../delivery/types.ts';
 
 interface Session {
   pid: number;
@@ -28,7 +28,7 @@ interface Session {
 const MAX_RECORDS = 4096;
 const MAX_RECORD_BYTES = 1 << 20;
 
-export const route: Route = {
+export const route: DeliveryRoute = {
   name: 'claude',
   prefix: '',
 
@@ -56,20 +56,22 @@ export const route: Route = {
     return { route: 'claude', id: String(found.pid), generation: found.generation ?? null, shown };
   },
 
-  compose(parcel) {
+  compose(message) {
     // Claude Code adds a warning of its own about where a message comes from.
-    const text = [frame(parcel, { warnOfOrigin: false }), ...(parcel.postscript ? [parcel.postscript] : [])].join('\n');
+    const text = [frame(message, { warnOfOrigin: false }), ...(message.postscript ? [message.postscript] : [])].join(
+      '\n',
+    );
     if (characters(text) > MAX_BODY_CHARACTERS) throw tooLarge('a million characters, with its frame');
     return text;
   },
 
-  async deliver(context, _address, target, parcel, budget) {
+  async deliver(context, _address, target, message, deadline) {
     const current = (): Session | undefined =>
       sessions(context).find(({ generation }) => generation === target.generation);
-    const line = `${JSON.stringify({ type: 'user', message: { role: 'user', content: this.compose(parcel) } })}\n`;
+    const line = `${JSON.stringify({ type: 'user', message: { role: 'user', content: this.compose(message) } })}\n`;
     const path = current()?.socket;
     if (!path) return STALE;
-    const socket = await budget.race(connectTo(path), 10_000).catch(errorMessage);
+    const socket = await deadline.race(connectTo(path), 10_000).catch(errorMessage);
     if (typeof socket !== 'object')
       return {
         outcome: 'refused',
@@ -79,11 +81,11 @@ export const route: Route = {
     try {
       // The same process held the same socket before and after the connection was made.
       if (!current()) return STALE;
-      const written = await budget.race(
+      const written = await deadline.race(
         new Promise<boolean>((resolve) => socket.write(line, (error) => resolve(!error))),
       );
       if (!written) return { outcome: 'unknown' };
-      await budget.race(new Promise((resolve) => socket.end().resume().once('close', resolve)), 2000);
+      await deadline.race(new Promise((resolve) => socket.end().resume().once('close', resolve)), 2000);
       return { outcome: 'submitted', shown: { status: 'posted', submitted: true } };
     } finally {
       socket.destroy();

@@ -2,18 +2,18 @@
 
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Context, physicalPath } from '../../host/context.ts';
+import type { Context } from '../../host/context.ts';
+import { fromCwd, userPath } from '../../host/context.ts';
 import { identify } from '../../host/process-identity.ts';
 import { ifExists } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
-import { expandTilde } from '../../shared/paths.ts';
 import { PLATFORM } from '../../shared/platform.ts';
 import { run } from '../../shared/run.ts';
-import { runWithin } from '../delivery/child.ts';
+import { runBefore } from '../delivery/deadline.ts';
 import { noSuchTarget, PeerError, tooLarge } from '../delivery/failure.ts';
 import { frame } from '../delivery/frame.ts';
-import { isSameTarget, type Route, STALE } from '../delivery/types.ts';
+import { type DeliveryRoute, isSameRecipient, STALE } from '../delivery/types.ts';
 
 interface CodexAddress {
   codexHome?: string;
@@ -25,7 +25,7 @@ interface CodexAddress {
 const THREAD = /([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:\.lock|\.jsonl)?$/;
 const MAX_BYTES = 32 << 10;
 
-export const route: Route<CodexAddress> = {
+export const route: DeliveryRoute<CodexAddress> = {
   name: 'codex',
   prefix: 'codex:',
 
@@ -42,7 +42,7 @@ export const route: Route<CodexAddress> = {
     return (await Promise.all(rows)).filter(({ alive }) => alive || options.all);
   },
 
-  async resolve(context, address, budget) {
+  async resolve(context, address, deadline) {
     const id = address.to.slice(this.prefix.length).toLowerCase();
     const home = homeOf(context, address);
     const writers = THREAD.exec(id)?.[1] === id ? await writersOf(home.path, id) : [];
@@ -67,11 +67,11 @@ export const route: Route<CodexAddress> = {
         'Unset CODEX_SQLITE_HOME and sqlite_home.',
       );
     }
-    const { stdout, complaint } = await runWithin(budget, [address.codexBin ?? 'codex', '--version'], {
+    const { stdout, complaint } = await runBefore(deadline, [programOf(context, address), '--version'], {
       ...context.env,
       CODEX_HOME: home.path,
     });
-    budget.signal.throwIfAborted();
+    deadline.signal.throwIfAborted();
     if (!/^codex-cli \d+\.\d+\.\d+/.test(stdout ?? '')) {
       throw new PeerError(
         'native_version_unavailable',
@@ -91,23 +91,24 @@ export const route: Route<CodexAddress> = {
     return { route: 'codex', id, generation: null, context: sha256(JSON.stringify([home.path, writers])), shown };
   },
 
-  compose(parcel) {
-    const text = frame(parcel, { warnOfOrigin: true });
+  compose(message) {
+    const text = frame(message, { warnOfOrigin: true });
     if (Buffer.byteLength(text) > MAX_BYTES) throw tooLarge('32 KiB, with its frame');
     return text;
   },
 
-  async deliver(context, address, target, parcel, budget) {
-    const current = await this.resolve(context, address, budget).catch(() => undefined);
-    if (!current || !isSameTarget(current, target)) return { ...STALE, reason: 'writer_evidence_changed_before_queue' };
+  async deliver(context, address, target, message, deadline) {
+    const current = await this.resolve(context, address, deadline).catch(() => undefined);
+    if (!current || !isSameRecipient(current, target))
+      return { ...STALE, reason: 'writer_evidence_changed_before_queue' };
     const argv = [
-      address.codexBin ?? 'codex',
+      programOf(context, address),
       'queue',
       '--thread',
       target.id,
-      `--message=${this.compose(parcel)}`,
+      `--message=${this.compose(message)}`,
     ] as const;
-    const { stdout, complaint, notStarted } = await runWithin(budget, argv, {
+    const { stdout, complaint, notStarted } = await runBefore(deadline, argv, {
       ...context.env,
       CODEX_HOME: homeOf(context, address).path,
     });
@@ -121,9 +122,15 @@ export const route: Route<CodexAddress> = {
   },
 };
 
-function homeOf({ env, userHome }: Context, { codexHome }: CodexAddress): { path: string; how: string } {
+/** A relative path starts at the caller's directory, though the program runs elsewhere. */
+function programOf(context: Context, { codexBin = 'codex' }: CodexAddress): string {
+  return codexBin.includes('/') ? fromCwd(context, codexBin) : codexBin;
+}
+
+function homeOf(context: Context, { codexHome }: CodexAddress): { path: string; how: string } {
+  const { env } = context;
   const how = codexHome ? 'explicit' : env.CODEX_HOME ? 'environment' : 'default';
-  return { path: physicalPath(expandTilde(codexHome || env.CODEX_HOME || '~/.codex', userHome)), how };
+  return { path: userPath(context, codexHome || env.CODEX_HOME || '~/.codex'), how };
 }
 
 /** Each thread that has a file below the folder, with that file. */
@@ -147,6 +154,6 @@ async function writersOf(home: string, id: string): Promise<string[]> {
     ? [...(readText('/proc/locks') ?? '').matchAll(/^\d+: \w+ +\w+ +WRITE (\d+) \w+:\w+:(\d+) /gm)].flatMap(
         ([, pid, inode]) => (Number(inode) === statSync(lock).ino ? [pid] : []),
       )
-    : (await run(['/usr/sbin/lsof', '-t', '--', lock], { timeoutMs: 5000 })).stdout.split('\n');
+    : (await run(['/usr/sbin/lsof', '-t', '--', lock], { env: {}, timeoutMs: 5000 })).stdout.split('\n');
   return [...new Set(pids)].flatMap((pid) => identify(Number(pid)) ?? []);
 }

@@ -1,6 +1,6 @@
 import type { Context } from '../../host/context.ts';
 import type { JsonObject } from '../../shared/json.ts';
-import type { Budget } from './budget.ts';
+import type { Deadline } from './deadline.ts';
 import type { Message } from './frame.ts';
 
 /** Which target is meant. Beside `to` it carries each route's own options, and all travel over SSH as they are. */
@@ -14,7 +14,7 @@ export interface ListOptions {
 }
 
 /** One run of one agent. Two are the same only if all but `shown` is equal. */
-export interface Target {
+export interface Recipient {
   route: string;
   id: string;
   generation: string | null;
@@ -23,7 +23,7 @@ export interface Target {
   shown: JsonObject;
 }
 
-export interface Parcel extends Message {
+export interface OutgoingMessage extends Message {
   /** The intent, if there is one. */
   id?: string;
   /** What follows the frame: how to present a receipt. */
@@ -38,29 +38,35 @@ export interface Delivery {
 }
 
 /** One way to reach agents on this machine. None ever starts one. `Own` is the options that only it reads. */
-export interface Route<Own = unknown> {
+export interface DeliveryRoute<Own = unknown> {
   name: string;
   /** How its addresses begin. The one route with an empty prefix takes every address that the others leave. */
   prefix: string;
   list(context: Context, options: ListOptions & Own): Promise<JsonObject[]>;
   /** Has no effect. */
-  resolve(context: Context, address: Address & Own, budget: Budget): Promise<Target>;
+  resolve(context: Context, address: Address & Own, deadline: Deadline): Promise<Recipient>;
   /** The text as the target would get it. Throws if it is too large. */
-  compose(parcel: Parcel): string;
+  compose(message: OutgoingMessage): string;
   /** The one attempt, after a last check that `target` is still what the address leads to. */
-  deliver(context: Context, address: Address & Own, target: Target, parcel: Parcel, budget: Budget): Promise<Delivery>;
+  deliver(
+    context: Context,
+    address: Address & Own,
+    target: Recipient,
+    message: OutgoingMessage,
+    deadline: Deadline,
+  ): Promise<Delivery>;
 }
 
 /** What `sandy-peer` must know of a route to read its command line. */
-export interface HostRoute {
+export interface DeliveryRouteInfo {
   /** How to write an address, for the help. */
   usage: string;
   /** By the name of the flag. `key` is its name in an `Address`, and `lists` gives it to `list` too. */
   options?: Record<string, { type: 'string' | 'boolean'; key: string; lists?: boolean }>;
-  load(): Promise<Route>;
+  load(): Promise<DeliveryRoute>;
 }
 
-export function isSameTarget(one: Omit<Target, 'shown'>, other: Omit<Target, 'shown'>): boolean {
+export function isSameRecipient(one: Omit<Recipient, 'shown'>, other: Omit<Recipient, 'shown'>): boolean {
   return (
     one.route === other.route &&
     one.id === other.id &&

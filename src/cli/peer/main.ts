@@ -1,21 +1,17 @@
 import { hostname } from 'node:os';
+import { Deadline } from '../../agents/delivery/deadline.ts';
 import { PeerError, usageError } from '../../agents/delivery/failure.ts';
-import type { Call, Outcome } from '../../handoff/peer/call.ts';
-import { helpFor } from '../../handoff/peer/help.ts';
-import {
-  FOR_ALL,
-  FOR_LIST,
-  FOR_TARGET,
-  type OptionName,
-  type Options,
-  parseOptions,
-} from '../../handoff/peer/options.ts';
+import type { Context } from '../../host/context.ts';
 import { catchSignals } from '../../host/interruption.ts';
 import { errorMessage, Interrupted, SandyError } from '../../shared/errors.ts';
 import { FULL_VERSION } from '../../shared/release.ts';
 import { printableLines } from '../../shared/text.ts';
 import { dropSandboxedFolders } from '../../workspace/search-path.ts';
 import { processContext } from '../context.ts';
+import type { Call, Outcome } from './call.ts';
+import { helpFor } from './help.ts';
+import { readStdin } from './input.ts';
+import { FOR_ALL, FOR_LIST, FOR_TARGET, type OptionName, type Options, parseOptions } from './options.ts';
 
 interface Command {
   options: OptionName[];
@@ -25,22 +21,25 @@ interface Command {
 
 const MESSAGE: OptionName[] = [...FOR_TARGET, 'message', 'message-file'];
 const EVIDENCE: OptionName[] = ['correlation-id', 'request-ack', 'observe-delivery', 'wait-for', 'wait-timeout'];
-const upkeep = (name: 'init' | 'quarantine' | 'compact' | 'archive'): Command => ({
+const messages = (name: 'list' | 'prepare' | 'send' | 'status' | 'wait') => async () =>
+  (await import('./messages.ts'))[name];
+const receipts = (name: 'ack' | 'confirmReply') => async () => (await import('./receipts.ts'))[name];
+const upkeep = (name: 'list' | 'init' | 'quarantine' | 'compact' | 'archive'): Command => ({
   options: [],
-  load: async () => (await import('../../handoff/peer/commands/upkeep.ts'))[name],
+  load: async () => (await import('./upkeep.ts'))[name],
 });
 
 // biome-ignore format: one command a line reads as a table
 const COMMANDS: Record<string, Command> = {
-  list: { options: FOR_LIST, load: async () => (await import('../../handoff/peer/commands/list.ts')).list },
-  send: { options: [...MESSAGE, ...EVIDENCE, 'dry-run', 'reply-to', 'no-reply-to', 'no-from'], load: async () => (await import('../../handoff/peer/commands/send.ts')).send },
-  ack: { options: ['receipt'], load: async () => (await import('../../handoff/peer/commands/receipts.ts')).ack },
-  'handoff prepare': { options: MESSAGE, load: async () => (await import('../../handoff/peer/commands/prepare.ts')).prepare },
-  'handoff status': { options: ['correlation-id'], load: async () => (await import('../../handoff/peer/commands/status.ts')).status },
-  'handoff list': { options: [], load: async () => (await import('../../handoff/peer/commands/status.ts')).listIntents },
-  'handoff wait': { options: ['correlation-id', 'wait-for', 'wait-timeout', 'ssh-opt', 'ssh-identity', 'require-ssh-host-key'], load: async () => (await import('../../handoff/peer/commands/wait.ts')).wait },
-  'handoff watch': { options: ['correlation-id', 'watch-timeout', 'interval-ms'], load: async () => (await import('../../handoff/peer/commands/watch.ts')).watch },
-  'handoff confirm': { options: ['receipt'], load: async () => (await import('../../handoff/peer/commands/receipts.ts')).confirmReply },
+  list: { options: FOR_LIST, load: messages('list') },
+  send: { options: [...MESSAGE, ...EVIDENCE, 'dry-run', 'reply-to', 'no-reply-to', 'no-from'], load: messages('send') },
+  ack: { options: ['receipt'], load: receipts('ack') },
+  'handoff prepare': { options: MESSAGE, load: messages('prepare') },
+  'handoff status': { options: ['correlation-id'], load: messages('status') },
+  'handoff list': upkeep('list'),
+  'handoff wait': { options: ['correlation-id', 'wait-for', 'wait-timeout', 'ssh-opt', 'ssh-identity', 'require-ssh-host-key'], load: messages('wait') },
+  'handoff watch': { options: ['correlation-id', 'watch-timeout', 'interval-ms'], load: async () => (await import('./watch.ts')).watch },
+  'handoff confirm': { options: ['receipt'], load: receipts('confirmReply') },
   'handoff init': upkeep('init'),
   'handoff quarantine': upkeep('quarantine'),
   'handoff compact': upkeep('compact'),
@@ -51,11 +50,7 @@ async function main(args: string[]): Promise<number> {
   const context = processContext();
   dropSandboxedFolders(context);
   const signal = catchSignals(['SIGINT', 'SIGTERM']);
-  if (args[0] === '--answer-request')
-    return print(
-      `${JSON.stringify(await (await import('../../handoff/peer/remote.ts')).answerRequest(context, signal))}\n`,
-      0,
-    );
+  if (args[0] === '--answer-request') return answerOverSsh(context, signal);
   let envelope = { json: args.includes('--json'), host: hostname(), command: args[0] ?? '' };
   const render = ({ status = 0, json, text }: Outcome): string => {
     const { host, command } = envelope;
@@ -93,6 +88,13 @@ async function main(args: string[]): Promise<number> {
     context.log.error(errorMessage(error), fix);
     return exitCode;
   }
+}
+
+/** This is how another machine's sandy-peer runs this one. */
+async function answerOverSsh(context: Context, signal: AbortSignal): Promise<number> {
+  const { answerRequest, MAX_REQUEST_BYTES, MAX_TIMEOUT_MS } = await import('../../handoff/peer/remote.ts');
+  const request = await readStdin(MAX_REQUEST_BYTES, new Deadline(MAX_TIMEOUT_MS, signal, 0));
+  return print(`${JSON.stringify(await answerRequest(context, request, signal))}\n`, 0);
 }
 
 function commandFor(name: string, options: Options): Command {

@@ -4,6 +4,7 @@ import type { HandoffView } from '../../handoff/format/mailbox.ts';
 import { letterName, MAX_HOP, MAX_LETTER_BYTES, TOPIC_RULE } from '../../handoff/format/names.ts';
 import { Refusal } from '../../handoff/format/refusal.ts';
 import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
+import { readCapped } from '../../shared/streams.ts';
 import { type Call, type Command, type Output, usageError } from './command.ts';
 
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
@@ -75,14 +76,9 @@ function remarksOn({ deferred_until: until, hop }: HandoffView): string[] {
 async function readBody(file: string | undefined): Promise<Buffer> {
   const fromStdin = file === undefined || file === '-';
   if (fromStdin && process.stdin.isTTY) throw usageError('There is no text to send.', 'Give a FILE, or pipe it in.');
-  const chunks: Buffer[] = [];
-  let length = 0;
+  let body: Buffer;
   try {
-    for await (const chunk of fromStdin ? process.stdin : createReadStream(file)) {
-      chunks.push(chunk);
-      length += chunk.length;
-      if (length > MAX_LETTER_BYTES) break;
-    }
+    body = await readCapped(fromStdin ? process.stdin : createReadStream(file), MAX_LETTER_BYTES);
   } catch (error) {
     if (errorCode(error) === 'EISDIR') throw new Refusal('not_regular_file', 'That is a folder. Give a text file.');
     throw new SandyError(
@@ -91,8 +87,9 @@ async function readBody(file: string | undefined): Promise<Buffer> {
       'Check the path of FILE.',
     );
   }
-  if (length === 0) throw usageError('The text is empty.', 'Give a FILE with something in it, or pipe the text in.');
-  return Buffer.concat(chunks).subarray(0, MAX_LETTER_BYTES + 1);
+  if (body.length === 0)
+    throw usageError('The text is empty.', 'Give a FILE with something in it, or pipe the text in.');
+  return body;
 }
 
 function parseAction(text: string | undefined): Action | null {

@@ -1,18 +1,20 @@
 import { randomUUID } from 'node:crypto';
-import type { Budget } from '../../agents/delivery/budget.ts';
-import { PeerError } from '../../agents/delivery/failure.ts';
-import { type Address, isSameTarget, STALE, type Target } from '../../agents/delivery/types.ts';
+import { characters, MAX_BODY_CHARACTERS } from '../../agents/delivery/body.ts';
+import { PeerError, tooLarge, usageError } from '../../agents/delivery/failure.ts';
+import { type Address, isSameRecipient, type Recipient, STALE } from '../../agents/delivery/types.ts';
 import { sha256 } from '../../shared/hash.ts';
 import type { Intent } from '../ledger/intent.ts';
-import type { Call } from './call.ts';
-import type { Journal } from './journal.ts';
 import type { Machine } from './machine.ts';
-import { required, routeOptions } from './options.ts';
+import { routeFor } from './machine.ts';
+import type { MessageRequest, Operation } from './operation.ts';
+import type { IntentReport } from './public-view.ts';
+import { report } from './public-view.ts';
 import { letterFor, prepareMail } from './sandbox-route.ts';
+import { SenderLedger } from './sender-ledger.ts';
 import { machineFor } from './ssh.ts';
 
 /** A message and where the operator said to send it. */
-export interface Order {
+export interface Addressed {
   machine: Machine;
   address: Address;
   body: string;
@@ -20,16 +22,28 @@ export interface Order {
   generation?: string;
 }
 
-/** All of an order but its body, which is read once the options are known to be sound. */
-export function destinationOf({ context, options }: Call, budget: Budget): Omit<Order, 'body'> {
-  return {
-    machine: machineFor(context, options, budget),
-    address: { to: required(options, 'to'), ...routeOptions(options) },
-    generation: options['target-generation'],
-  };
+/** Checks the destination, and then reads and checks the body. */
+export async function addressMessage(operation: Operation, request: MessageRequest): Promise<Addressed> {
+  const machine = machineFor(operation);
+  const { to, routeOptions, targetGeneration: generation } = request;
+  if (!to) throw usageError('--to is missing.');
+  const body = typeof request.body === 'string' ? request.body : await request.body(operation.deadline);
+  if (body.trim() === '') throw usageError('The message is empty.');
+  if (characters(body) > MAX_BODY_CHARACTERS) throw tooLarge('a million characters');
+  return { machine, address: { ...routeOptions, to }, body, generation };
 }
 
-export async function resolveTarget({ machine, address, generation }: Order): Promise<Target> {
+/** Reserves an id for this body and this run of the recipient. Sends nothing. */
+export async function prepare(operation: Operation, request: MessageRequest): Promise<IntentReport> {
+  const ledger = new SenderLedger(operation.context.home);
+  const addressed = await addressMessage(operation, request);
+  (await routeFor(request.to)).compose({ body: addressed.body, claims: [] });
+  const target = await resolveTarget(addressed);
+  const { data, phase } = report(bind(ledger, addressed, target), ledger.clock());
+  return { data: { ...target.shown, ...data }, phase };
+}
+
+export async function resolveTarget({ machine, address, generation }: Addressed): Promise<Recipient> {
   if (generation !== undefined && !/^[a-z]g1:[0-9a-f]{64}$/.test(generation)) {
     throw new PeerError(
       'invalid_target_generation',
@@ -48,10 +62,9 @@ export async function resolveTarget({ machine, address, generation }: Order): Pr
   );
 }
 
-/** Reserves an id for this body and this run of the target. Sends nothing. */
-export function bind(journal: Journal, { machine: { host }, address, body }: Order, target: Target): Intent {
+export function bind(ledger: SenderLedger, { machine: { host }, address, body }: Addressed, target: Recipient): Intent {
   const { route, id, generation, context } = target;
-  if (route === 'sandbox' && host === undefined) return prepareMail(journal, randomUUID(), target, address.to, body);
+  if (route === 'sandbox' && host === undefined) return prepareMail(ledger, randomUUID(), target, address.to, body);
   const binding = {
     route,
     target: id,
@@ -62,22 +75,22 @@ export function bind(journal: Journal, { machine: { host }, address, body }: Ord
     host,
     shown: target.shown.target,
   };
-  return journal.prepare(randomUUID(), { binding });
+  return ledger.prepare(randomUUID(), { binding });
 }
 
-export function requireSameMessage({ binding, mail }: Intent, { machine, body }: Order): void {
+export function requireSameMessage({ binding, mail }: Intent, { machine, body }: Addressed): void {
   const hash = sha256(mail ? letterFor({ id: binding.target }, body) : body);
   if (hash !== binding.bodySha256 || machine.host !== binding.host) throw conflict('body or host');
 }
 
 /** The target that was bound. Throws if the address now leads anywhere else. */
-export async function boundTarget({ binding }: Intent, order: Order): Promise<Target> {
+export async function boundTarget({ binding }: Intent, addressed: Addressed): Promise<Recipient> {
   const bound = { ...binding, id: binding.target };
-  const isSameAddress = order.address.to === binding.address;
-  const target = await resolveTarget(order).catch((error) => {
+  const isSameAddress = addressed.address.to === binding.address;
+  const target = await resolveTarget(addressed).catch((error) => {
     throw isSameAddress && error.reason === 'target_not_found' ? staleTarget() : error;
   });
-  if (isSameTarget(target, bound)) return target;
+  if (isSameRecipient(target, bound)) return target;
   throw (isSameAddress || target.id === bound.id) && target.generation !== bound.generation
     ? staleTarget(target)
     : conflict('target');
@@ -91,7 +104,7 @@ function conflict(what: string): PeerError {
   );
 }
 
-function staleTarget(seen?: Target): PeerError {
+function staleTarget(seen?: Recipient): PeerError {
   const details = seen
     ? { lastSeenTarget: { ...(seen.shown.target as object), targetGeneration: seen.generation } }
     : {};

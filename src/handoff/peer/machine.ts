@@ -1,5 +1,12 @@
-import type { Budget } from '../../agents/delivery/budget.ts';
-import type { Address, Delivery, ListOptions, Parcel, Route, Target } from '../../agents/delivery/types.ts';
+import type { Deadline } from '../../agents/delivery/deadline.ts';
+import type {
+  Address,
+  Delivery,
+  DeliveryRoute,
+  ListOptions,
+  OutgoingMessage,
+  Recipient,
+} from '../../agents/delivery/types.ts';
 import { AGENTS } from '../../agents/index.ts';
 import type { Context } from '../../host/context.ts';
 import { errorMessage } from '../../shared/errors.ts';
@@ -14,11 +21,11 @@ export interface Machine {
   /** The SSH destination. */
   host?: string;
   list(options: ListOptions): Promise<{ sessions: JsonObject[]; errors: string[]; shown?: JsonObject }>;
-  resolve(address: Address): Promise<Target>;
-  deliver(address: Address, target: Target, parcel: Parcel): Promise<Delivery>;
+  resolve(address: Address): Promise<Recipient>;
+  deliver(address: Address, target: Recipient, message: OutgoingMessage): Promise<Delivery>;
 }
 
-export function thisMachine(context: Context, budget: Budget): Machine {
+export function thisMachine(context: Context, deadline: Deadline): Machine {
   return {
     async list(options) {
       const results = await Promise.allSettled((await allRoutes()).map((route) => route.list(context, options)));
@@ -27,18 +34,18 @@ export function thisMachine(context: Context, budget: Budget): Machine {
         errors: results.flatMap((result) => (result.status === 'rejected' ? errorMessage(result.reason) : [])),
       };
     },
-    resolve: async (address) => (await routeFor(address.to)).resolve(context, address, budget),
-    deliver: async (address, target, parcel) =>
-      (await routeFor(address.to)).deliver(context, address, target, parcel, budget),
+    resolve: async (address) => (await routeFor(address.to)).resolve(context, address, deadline),
+    deliver: async (address, target, message) =>
+      (await routeFor(address.to)).deliver(context, address, target, message, deadline),
   };
 }
 
-export async function routeFor(to: string): Promise<Route> {
-  return (await allRoutes()).find(({ prefix }) => to.startsWith(prefix)) as Route;
+export async function routeFor(to: string): Promise<DeliveryRoute> {
+  return (await allRoutes()).find(({ prefix }) => to.startsWith(prefix)) as DeliveryRoute;
 }
 
 /** The one with no prefix comes last. */
-async function allRoutes(): Promise<Route[]> {
+async function allRoutes(): Promise<DeliveryRoute[]> {
   const routes = await Promise.all(AGENTS.flatMap((agent) => agent.route?.load() ?? []));
   return [sandboxRoute, ...routes.sort((one, other) => other.prefix.length - one.prefix.length)];
 }

@@ -1,8 +1,7 @@
 import type { JsonObject } from '../../shared/json.ts';
-import { table } from '../../shared/table.ts';
 import type { Stamp } from '../ledger/clock.ts';
-import type { Intent } from '../ledger/intent.ts';
-import type { Outcome } from './call.ts';
+import type { Intent, Wait } from '../ledger/intent.ts';
+import type { Phase, Submission, WaitResult } from './history.ts';
 import {
   acknowledgedAt,
   generationOf,
@@ -16,6 +15,17 @@ import {
 
 export type PublicHandoff = ReturnType<typeof publicHandoff>;
 
+type State = Exclude<Submission, 'not_attempted'> | 'validated' | 'acknowledged' | 'timed_out_unknown';
+
+export interface IntentReport {
+  data: JsonObject & {
+    handoff: PublicHandoff;
+    /** For mail to a sandbox on this machine. */
+    sandbox?: Record<'stored' | 'notified' | 'acknowledged' | 'answered', boolean>;
+  };
+  phase: Phase;
+}
+
 /** The `handoff` object. Programs check it strictly, so it never gains a key. */
 export function publicHandoff(intent: Intent, now: Stamp) {
   const submission = submissionOf(intent, now);
@@ -28,14 +38,7 @@ export function publicHandoff(intent: Intent, now: Stamp) {
     schemaVersion: 1,
     correlationId: intent.id,
     ledgerEpoch: intent.epoch,
-    state:
-      ack.status === 'acknowledged'
-        ? ack.status
-        : timedOut
-          ? wait.status
-          : submission === 'not_attempted'
-            ? 'validated'
-            : submission,
+    state: stateOf(submission, ack.status === 'acknowledged', timedOut),
     submission: { status: submission },
     // No route shows a body entering a model's input.
     observation: { status: intent.requested?.observation ? 'unsupported' : 'not_requested', injectionObserved: false },
@@ -52,31 +55,21 @@ export function publicHandoff(intent: Intent, now: Stamp) {
   };
 }
 
-/** An intent for programs and for people. Mail for a sandbox also has its four facts, beside the `handoff`. */
-export function report(intent: Intent, now: Stamp): Outcome & { json: { handoff: PublicHandoff } } {
-  const handoff = publicHandoff(intent, now);
-  const { ack, wait } = handoff;
+export function report(intent: Intent, now: Stamp): IntentReport {
   const sandbox = intent.mail && {
     stored: intent.stored !== undefined,
     notified: intent.attempted?.outcome === 'submitted',
     acknowledged: intent.acknowledged !== undefined,
     answered: intent.answered !== undefined,
   };
-  const facts = Object.entries(sandbox ?? {}).map(([fact, holds]) => (holds ? fact : `not ${fact}`));
-  const text = table([
-    ['id:', intent.id],
-    ['state:', `${handoff.state} (history: ${phaseOf(intent, now)})`],
-    ['submission:', handoff.submission.status],
-    ['observation:', handoff.observation.status],
-    ['receipt:', 'assurance' in ack ? `${ack.status}, by ${ack.assurance}${ack.late ? ', late' : ''}` : ack.status],
-    [
-      'latest wait:',
-      'operationId' in wait ? `for ${wait.for}: ${wait.status}${wait.reason ? ` (${wait.reason})` : ''}` : 'none',
-    ],
-    ...(sandbox ? [['in the sandbox:', facts.join(', ')]] : []),
-    ['next:', `${handoff.nextActions.join(', ') || 'nothing'}; it is never sent again`],
-  ]).join('\n');
-  return { json: { ...knownFacts(intent, now), handoff, ...(sandbox && { sandbox }) }, text };
+  const data = { ...knownFacts(intent, now), handoff: publicHandoff(intent, now), ...(sandbox && { sandbox }) };
+  return { data, phase: phaseOf(intent, now) };
+}
+
+function stateOf(submission: Submission, isAcknowledged: boolean, timedOut: boolean): State {
+  if (isAcknowledged) return 'acknowledged';
+  if (timedOut) return 'timed_out_unknown';
+  return submission === 'not_attempted' ? 'validated' : submission;
 }
 
 /** What the send said of its target and its attempt. An unknown outcome has no `submitted`. */
@@ -95,7 +88,9 @@ function knownFacts(intent: Intent, now: Stamp): JsonObject {
 function ackOf(
   intent: Intent,
   now: Stamp,
-): { status: string } | { status: string; assurance: string; receivedAtUtcMs: number; late: boolean } {
+):
+  | { status: 'not_requested' | 'pending' | 'unsupported' }
+  | { status: 'acknowledged'; assurance: string; receivedAtUtcMs: number; late: boolean } {
   const at = acknowledgedAt(intent, now);
   const [first] = intent.waits;
   if (at) {
@@ -112,8 +107,8 @@ function waitOf(
   intent: Intent,
   now: Stamp,
 ):
-  | { for: string; status: string }
-  | { for: string; status: string; reason?: string; operationId: string; deadlineAtUtcMs: number } {
+  | { for: 'none'; status: 'not_requested' }
+  | (WaitResult & { for: Wait['for']; operationId: string; deadlineAtUtcMs: number }) {
   const wait = phaseOf(intent, now) === 'tombstone' ? undefined : intent.waits.at(-1);
   if (!wait) return { for: 'none', status: 'not_requested' };
   return {

@@ -1,17 +1,15 @@
 // The far end of `ssh.ts`.
 import { randomUUID } from 'node:crypto';
-import { decode } from '../../agents/delivery/body.ts';
-import { Budget } from '../../agents/delivery/budget.ts';
+import { Deadline } from '../../agents/delivery/deadline.ts';
 import { PeerError } from '../../agents/delivery/failure.ts';
-import type { Address, Delivery, ListOptions, Parcel, Target } from '../../agents/delivery/types.ts';
+import type { Address, Delivery, ListOptions, OutgoingMessage, Recipient } from '../../agents/delivery/types.ts';
 import type { Context } from '../../host/context.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
 import { isId } from '../format/names.ts';
 import { elapsedMs, type Stamp, systemClock } from '../ledger/clock.ts';
-import { readBounded } from './input.ts';
-import { Journal } from './journal.ts';
 import { thisMachine } from './machine.ts';
+import { SenderLedger } from './sender-ledger.ts';
 import { REMOTE_VERSION } from './ssh.ts';
 
 interface Request {
@@ -19,20 +17,23 @@ interface Request {
   forMs: number;
   options: ListOptions;
   address: Address;
-  target: Target;
-  parcel: Parcel;
+  target: Recipient;
+  parcel: OutgoingMessage;
   anchor: Stamp;
   id: string;
 }
 
-const MAX_REQUEST_BYTES = 32 << 20;
-const MAX_BUDGET_MS = 60_000;
+export const MAX_REQUEST_BYTES = 32 << 20;
+export const MAX_TIMEOUT_MS = 60_000;
 
-export async function answerRequest(context: Context, signal: AbortSignal): Promise<JsonObject> {
+/** `text` is absent when the request could not be read. */
+export async function answerRequest(
+  context: Context,
+  text: string | undefined,
+  signal: AbortSignal,
+): Promise<JsonObject> {
   try {
-    const request = parseObject(
-      decode(await readBounded(process.stdin, MAX_REQUEST_BYTES, new Budget(MAX_BUDGET_MS, signal))),
-    );
+    const request = parseObject(text);
     if (request?.version !== REMOTE_VERSION)
       throw new PeerError(
         'remote_version_unsupported',
@@ -55,12 +56,12 @@ async function carryOut(context: Context, request: Request, signal: AbortSignal)
   const clock = systemClock();
   const { address, anchor = clock(), forMs } = request;
   const spentMs = anchor.bootId === clock().bootId ? elapsedMs(anchor, clock()) : -1;
-  const budget = new Budget(spentMs < 0 ? 0 : performance.now() + Math.min(forMs, MAX_BUDGET_MS) - spentMs, signal);
-  const machine = thisMachine(context, budget);
+  const deadline = new Deadline(spentMs < 0 ? 0 : Math.min(forMs, MAX_TIMEOUT_MS) - spentMs, signal);
+  const machine = thisMachine(context, deadline);
   if (request.do === 'list') return machine.list(request.options);
   if (request.do === 'resolve') return { target: await machine.resolve(address), anchor: clock() };
-  if (request.do === 'await') return awaitMail(context, request.id, budget);
-  if (budget.isOver)
+  if (request.do === 'await') return awaitMail(context, request.id, deadline);
+  if (deadline.isOver)
     return {
       outcome: 'refused',
       reason: 'deadline_before_effect',
@@ -71,10 +72,10 @@ async function carryOut(context: Context, request: Request, signal: AbortSignal)
   return machine.deliver(address, request.target, { body, claims, id: id && isId(id) ? id : randomUUID() });
 }
 
-async function awaitMail({ home }: Context, id: string, budget: Budget): Promise<{ receiptId?: string }> {
-  const journal = new Journal(home, id);
-  for (; ; await budget.pause(50)) {
-    const { acknowledged, mail } = journal.read(id);
-    if ((mail && acknowledged) || budget.isOver) return { receiptId: mail && acknowledged?.receiptId };
+async function awaitMail({ home }: Context, id: string, deadline: Deadline): Promise<{ receiptId?: string }> {
+  const ledger = new SenderLedger(home, id);
+  for (; ; await deadline.pause(50)) {
+    const { acknowledged, mail } = ledger.read(id);
+    if ((mail && acknowledged) || deadline.isOver) return { receiptId: mail && acknowledged?.receiptId };
   }
 }

@@ -1,13 +1,13 @@
 // A sandbox's inbox. The operator's message is mail like any other, approved from the start.
 
 import { noSuchTarget, tooLarge } from '../../agents/delivery/failure.ts';
-import { isSameTarget, type Route, STALE, type Target } from '../../agents/delivery/types.ts';
-import { type Context, physicalPath } from '../../host/context.ts';
+import { type DeliveryRoute, isSameRecipient, type Recipient, STALE } from '../../agents/delivery/types.ts';
+import type { Context } from '../../host/context.ts';
+import { userPath } from '../../host/context.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { parseObject } from '../../shared/json.ts';
-import { expandTilde } from '../../shared/paths.ts';
 import { FULL_VERSION } from '../../shared/release.ts';
 import { publishedIn } from '../../store/durable.ts';
 import { consentFile } from '../../store/handoff-layout.ts';
@@ -20,12 +20,12 @@ import { MAX_LETTER_BYTES, OPERATOR } from '../format/names.ts';
 import type { Mail } from '../ledger/events.ts';
 import type { Intent } from '../ledger/intent.ts';
 import { advance, whileUnsettled } from '../settle.ts';
-import { Journal } from './journal.ts';
+import { SenderLedger } from './sender-ledger.ts';
 import { requireUnspent } from './steps.ts';
 
 const HEADING = { kind: 'handoff', topic: 'message', inReplyTo: null, action: null, expiresAt: null } as const;
 
-export const sandboxRoute: Route = {
+export const sandboxRoute: DeliveryRoute = {
   name: 'sandbox',
   prefix: 'sandy:',
 
@@ -44,8 +44,9 @@ export const sandboxRoute: Route = {
     });
   },
 
-  async resolve({ home, userHome }, { to }) {
-    const workspace = physicalPath(expandTilde(to.slice(this.prefix.length), userHome));
+  async resolve(context, { to }) {
+    const { home } = context;
+    const workspace = userPath(context, to.slice(this.prefix.length));
     const name = identifySandbox(workspace).id;
     if (objectionTo(home, OPERATOR, { workspace, sandbox: name })) {
       throw noSuchTarget(
@@ -68,20 +69,26 @@ export const sandboxRoute: Route = {
   },
 
   /** For a sender on another machine, whose own ledger has fenced this id. Here it is prepared and released at once. */
-  async deliver(context, address, target, { id = '', body }, budget) {
-    if (!isSameTarget(await this.resolve(context, address, budget), target)) return STALE;
-    const journal = new Journal(context.home);
-    prepareMail(journal, id, target, address.to, body);
-    return { outcome: releaseMail(context, journal, id).stored ? 'submitted' : 'refused' };
+  async deliver(context, address, target, { id = '', body }, deadline) {
+    if (!isSameRecipient(await this.resolve(context, address, deadline), target)) return STALE;
+    const ledger = new SenderLedger(context.home);
+    prepareMail(ledger, id, target, address.to, body);
+    return { outcome: releaseMail(context, ledger, id).stored ? 'submitted' : 'refused' };
   },
 };
 
 /** The stored letter. Its hash binds both the body and the target. */
-export function letterFor({ id: to }: Pick<Target, 'id'>, body: string): Buffer {
+export function letterFor({ id: to }: Pick<Recipient, 'id'>, body: string): Buffer {
   return Buffer.from(formatLetter({ ...HEADING, to, body }, { from: OPERATOR, hop: 1 }));
 }
 
-export function prepareMail(journal: Journal, id: string, target: Target, address: string, body: string): Intent {
+export function prepareMail(
+  ledger: SenderLedger,
+  id: string,
+  target: Recipient,
+  address: string,
+  body: string,
+): Intent {
   const letter = letterFor(target, body);
   const mail: Mail = {
     ...HEADING,
@@ -97,21 +104,21 @@ export function prepareMail(journal: Journal, id: string, target: Target, addres
     address,
     shown: target.shown.target,
   };
-  return journal.prepare(id, { binding, mail }, letter);
+  return ledger.prepare(id, { binding, mail }, letter);
 }
 
 /** Lets the pipeline have it. If this process dies, any supervisor completes the same store. */
-export function releaseMail({ log }: Context, journal: Journal, id: string): Intent {
+export function releaseMail({ log }: Context, ledger: SenderLedger, id: string): Intent {
   const report = (error: unknown): void => log.warn(errorMessage(error));
   const office = openHandoffs({
-    sandyHome: journal.home,
+    sandyHome: ledger.home,
     actor: OPERATOR,
     report,
-    clock: journal.clock,
+    clock: ledger.clock,
   }) as HandoffContext;
   return whileUnsettled(office, id, () => {
-    journal.change(id, (intent) => {
-      requireUnspent(journal, intent);
+    ledger.change(id, (intent) => {
+      requireUnspent(ledger, intent);
       return { type: 'released' };
     });
     return advance(office, id, () => undefined).intent;

@@ -1,14 +1,24 @@
 import { usageError } from '../../agents/delivery/failure.ts';
-import type { Options } from './options.ts';
+
+export interface SshOptions {
+  /** `[USER@]HOST`. Without it the recipient is on this machine. */
+  host?: string;
+  /** The values of `--ssh-opt`. */
+  words?: string[];
+  /** Report the fingerprint of the server's key. */
+  reportsIdentity?: boolean;
+  /** The fingerprint that the server's key must have. */
+  hostKey?: string;
+}
 
 /** None of these can run a program or forward anything. */
 const SAFE_OPTIONS =
   /^(Port|User|ConnectTimeout|IdentitiesOnly|IdentityFile|UserKnownHostsFile|HostKeyAlias|ServerAlive(Interval|CountMax)|AddressFamily|StrictHostKeyChecking)=[^\n]+$/i;
 
 /** All of ssh's command line up to the remote command. */
-export function sshArguments(host: string, options: Options): string[] {
+export function sshArguments(host: string, options: SshOptions): string[] {
   if (!/^(\w[\w.-]*@)?\w[\w.:-]*$/.test(host)) throw usageError(`"${host}" is not an SSH destination.`);
-  const pinned = options['require-ssh-host-key'];
+  const pinned = options.hostKey;
   if (pinned !== undefined && !/^SHA256:[A-Za-z0-9+/]{43}$/.test(pinned)) {
     throw usageError('--require-ssh-host-key takes a fingerprint, SHA256:…, such as --ssh-identity reports.');
   }
@@ -19,7 +29,7 @@ export function sshArguments(host: string, options: Options): string[] {
     'GlobalKnownHostsFile=none',
     `KnownHostsCommand=/bin/sh -c '[ "$1" != "$2" ] || echo "$3 $4 $5"' sh %f ${pinned} %H %t %K`,
   ];
-  const identifies = options['ssh-identity'] || pinned;
+  const identifies = options.reportsIdentity || pinned;
   // ssh keeps the first value that it is given for an option.
   const settings = [
     'BatchMode=yes',
@@ -27,7 +37,7 @@ export function sshArguments(host: string, options: Options): string[] {
     'ForwardAgent=no',
     ...(identifies ? ['ControlPath=none'] : []),
     ...(pinned ? pin : []),
-    ...ownSettings(options['ssh-opt'] ?? []),
+    ...ownSettings(options.words ?? []),
   ];
   return ['-T', ...(identifies ? ['-v'] : []), ...settings.flatMap((setting) => ['-o', setting]), '--', host];
 }

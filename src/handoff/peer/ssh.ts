@@ -1,15 +1,13 @@
 // Another machine's agents, through its own sandy-peer. Each request is one JSON line on stdin, never part of a command.
 
 import * as v from 'valibot';
-import type { Budget } from '../../agents/delivery/budget.ts';
-import { runWithin } from '../../agents/delivery/child.ts';
+import { runBefore } from '../../agents/delivery/deadline.ts';
 import { PeerError } from '../../agents/delivery/failure.ts';
-import type { Context } from '../../host/context.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
 import { printable } from '../../shared/text.ts';
 import type { Stamp } from '../ledger/clock.ts';
 import { HOST_AGENTS, type Machine, thisMachine } from './machine.ts';
-import type { Options } from './options.ts';
+import type { Operation } from './operation.ts';
 import { sshArguments } from './ssh-arguments.ts';
 
 const REMOTE_FLAG = '--answer-request';
@@ -40,21 +38,22 @@ export interface Remote extends Machine {
   awaitReceipt(id: string): Promise<string | undefined>;
 }
 
-export function machineFor(context: Context, options: Options, budget: Budget): Machine | Remote {
-  const [host, ...others] = options.host ?? [];
-  if (others.length > 0)
-    throw new PeerError('handoff_fanout_runtime_unsupported', 'One command reaches one host.', 'Run it once for each.');
-  return host === undefined ? thisMachine(context, budget) : remoteMachine(context, host, options, budget);
+export function machineFor(operation: Operation): Machine | Remote {
+  const host = operation.ssh?.host;
+  return host === undefined ? thisMachine(operation.context, operation.deadline) : remoteMachine(operation, host);
 }
 
-export function remoteMachine(context: Context, host: string, options: Options, budget: Budget): Remote {
-  const argv = ['ssh', ...sshArguments(host, options), 'sandy-peer', REMOTE_FLAG] as const;
+export function remoteMachine({ context, deadline, ssh = {} }: Operation, host: string): Remote {
+  const argv = ['ssh', ...sshArguments(host, ssh), 'sandy-peer', REMOTE_FLAG] as const;
   let identity: JsonObject = {};
   let origin: { anchor: Stamp; forMs: number } | undefined;
   const ask = async <T>(schema: v.GenericSchema<unknown, T>, request: JsonObject): Promise<T> => {
-    const line = JSON.stringify({ version: REMOTE_VERSION, forMs: budget.leftMs, ...request });
+    const line = JSON.stringify({ version: REMOTE_VERSION, forMs: deadline.leftMs, ...request });
     // In the caller's folder, where the relative path of a key file starts.
-    const { stdout, stderr, complaint } = await runWithin(budget, argv, context.env, { input: `${line}\n`, cwd: '.' });
+    const { stdout, stderr, complaint } = await runBefore(deadline, argv, context.env, {
+      input: `${line}\n`,
+      cwd: context.cwd,
+    });
     // A login script may print first. A whole answer counts even if the connection then broke.
     const answer = parseObject(/^(\{.*\})\n$(?![\s\S])/m.exec(stdout ?? '')?.[1]);
     const result = v.safeParse(schema, answer?.result);
@@ -62,7 +61,7 @@ export function remoteMachine(context: Context, host: string, options: Options, 
     const fingerprint = /^debug1: Server host key: \S+ (SHA256:\S+)/m.exec(stderr)?.[1];
     if (fingerprint) identity = { sshIdentity: { status: answer ? 'verified' : 'observed', fingerprint } };
     if (result.success) return result.output;
-    if (answer?.reason === undefined) budget.signal.throwIfAborted();
+    if (answer?.reason === undefined) deadline.signal.throwIfAborted();
     const {
       reason = 'remote_unavailable',
       error = `${host} gave no answer. ${complaint}`,
@@ -81,11 +80,11 @@ export function remoteMachine(context: Context, host: string, options: Options, 
     async resolve(address) {
       const { target, anchor } = await ask(Resolved, { do: 'resolve', address });
       // The other side counts from a moment that is already past, so a request that is held up gains no time.
-      origin = { anchor, forMs: budget.leftMs };
+      origin = { anchor, forMs: deadline.leftMs };
       return { ...target, shown: { ...target.shown, ...identity } };
     },
-    deliver: (address, target, parcel) =>
-      ask(Delivered, { do: 'deliver', address, target, parcel, ...origin }).catch((error) => ({
+    deliver: (address, target, message) =>
+      ask(Delivered, { do: 'deliver', address, target, parcel: message, ...origin }).catch((error) => ({
         outcome: 'unknown' as const,
         error: error.message,
       })),

@@ -14,44 +14,46 @@ import {
   submissionOf,
   type WaitResult,
 } from './history.ts';
-import { alreadyAttempted, type Journal } from './journal.ts';
+import { alreadyAttempted, type SenderLedger } from './sender-ledger.ts';
 
 const MAX_WAITS = 64;
 
-export interface Claim {
+export interface Confirmation {
   ledgerEpoch: string;
   correlationId: string;
   targetGeneration: string;
 }
 
-export type Receipt = Claim & { receiptId: string; capability: string };
+export type Receipt = Confirmation & { receiptId: string; capability: string };
 
-export function requireUnspent(journal: Journal, intent: Intent): void {
+export function requireUnspent(ledger: SenderLedger, intent: Intent): void {
   // Mail between sandboxes is its relay's to send.
-  if (phaseOf(intent, journal.clock()) !== 'prepared' || intent.binding.address === undefined)
+  if (phaseOf(intent, ledger.clock()) !== 'prepared' || intent.binding.address === undefined)
     throw alreadyAttempted(intent.id);
 }
 
 /** Of all who race to send an id, only one gets past this. If it dies before the fence, it sent nothing, so another may. */
-export function claimSend(journal: Journal, id: string, wanted: { ack: boolean; observation: boolean }): void {
-  journal.change(id, (intent) => {
-    requireUnspent(journal, intent);
-    if (intent.requested?.by && isAlive(intent.requested.by)) throw alreadyAttempted(id);
-    return { type: 'requested', ...wanted, by: identify(process.pid) };
+export function claimSend(ledger: SenderLedger, id: string, wanted: { ack: boolean; observation: boolean }): void {
+  ledger.change(id, (intent) => {
+    requireUnspent(ledger, intent);
+    const [self, holder] = [identify(process.pid), intent.requested?.by];
+    // Nothing is awaited between a claim and its fence, so one of this very process is left from a send that threw.
+    if (holder && holder !== self && isAlive(holder)) throw alreadyAttempted(id);
+    return { type: 'requested', ...wanted, by: self };
   });
 }
 
-export function refuse(journal: Journal, id: string, reason: string): Intent {
-  return journal.change(id, (intent) =>
-    phaseOf(intent, journal.clock()) === 'prepared' ? { type: 'refused', reason } : undefined,
+export function refuse(ledger: SenderLedger, id: string, reason: string): Intent {
+  return ledger.change(id, (intent) =>
+    phaseOf(intent, ledger.clock()) === 'prepared' ? { type: 'refused', reason } : undefined,
   );
 }
 
 /** On disk before the one attempt. With `withToken`, gives the receipt that the recipient may present. */
-export function fence(journal: Journal, id: string, withToken: boolean): Receipt | undefined {
+export function fence(ledger: SenderLedger, id: string, withToken: boolean): Receipt | undefined {
   let receipt: Receipt | undefined;
-  journal.change(id, (intent) => {
-    requireUnspent(journal, intent);
+  ledger.change(id, (intent) => {
+    requireUnspent(ledger, intent);
     const { generation } = intent.binding;
     const claim = { ledgerEpoch: intent.epoch, correlationId: id, targetGeneration: generation ?? '' };
     receipt = withToken
@@ -62,20 +64,20 @@ export function fence(journal: Journal, id: string, withToken: boolean): Receipt
   return receipt;
 }
 
-export function recordAttempt(journal: Journal, id: string, { outcome, shown }: Delivery): Intent {
-  return journal.change(id, (intent) =>
+export function recordAttempt(ledger: SenderLedger, id: string, { outcome, shown }: Delivery): Intent {
+  return ledger.change(id, (intent) =>
     intent.fenced && !intent.attempted ? { type: 'attempted', outcome, shown } : undefined,
   );
 }
 
 /** The first receipt wins. One that comes during the write is kept, and counts once the submission is known. */
 export function presentReceipt(
-  journal: Journal,
+  ledger: SenderLedger,
   receipt: Receipt,
 ): { duplicate: boolean; classification: 'pending' | 'committed' } {
   let duplicate = false;
-  const intent = journal.change(receipt.correlationId, (current) => {
-    const now = journal.clock();
+  const intent = ledger.change(receipt.correlationId, (current) => {
+    const now = ledger.clock();
     const [stored, offered] = [current.fenced?.tokenHash ?? '', tokenHash(receipt)].map((hash) =>
       Buffer.from(sha256(hash)),
     ) as [Buffer, Buffer];
@@ -99,13 +101,13 @@ export function presentReceipt(
       ? undefined
       : { type: 'acknowledged', assurance: 'token_possession', receiptId: receipt.receiptId };
   });
-  return { duplicate, classification: acknowledgedAt(intent, journal.clock()) ? 'committed' : 'pending' };
+  return { duplicate, classification: acknowledgedAt(intent, ledger.clock()) ? 'committed' : 'pending' };
 }
 
 /** The operator vouches for a reply. That is allowed only where it cannot be taken for what a wait was waiting for. */
-export function confirm(journal: Journal, claim: Claim): Intent {
-  return journal.change(claim.correlationId, (intent) => {
-    const now = journal.clock();
+export function confirm(ledger: SenderLedger, claim: Confirmation): Intent {
+  return ledger.change(claim.correlationId, (intent) => {
+    const now = ledger.clock();
     const [first] = intent.waits;
     const refusal = (reason: string, cause: string): PeerError =>
       new PeerError(reason, cause, 'See sandy-peer handoff status.');
@@ -126,9 +128,9 @@ export function confirm(journal: Journal, claim: Claim): Intent {
 }
 
 /** Gives the wait's id. */
-export function beginWait(journal: Journal, id: string, wanted: Wait['for'], forMs: number): string {
+export function beginWait(ledger: SenderLedger, id: string, wanted: Wait['for'], forMs: number): string {
   const operationId = randomUUID();
-  journal.change(id, ({ waits }) => {
+  ledger.change(id, ({ waits }) => {
     if (waits.length < MAX_WAITS) return { type: 'waiting', operationId, for: wanted, forMs };
     throw new PeerError(
       'handoff_wait_capacity',
@@ -140,11 +142,11 @@ export function beginWait(journal: Journal, id: string, wanted: Wait['for'], for
 }
 
 /** Closes a wait with `otherwise`, unless the history has already decided it. */
-export function endWait(journal: Journal, id: string, operationId: string, otherwise: WaitResult): WaitResult {
+export function endWait(ledger: SenderLedger, id: string, operationId: string, otherwise: WaitResult): WaitResult {
   let result = otherwise;
-  journal.change(id, (intent) => {
+  ledger.change(id, (intent) => {
     const wait = intent.waits.find((candidate) => candidate.operationId === operationId) as Wait;
-    const decided = resultOf(intent, wait, journal.clock());
+    const decided = resultOf(intent, wait, ledger.clock());
     const isOpen = decided.status === 'pending' || (!wait.end && wait.forMs === 0 && decided.status !== 'satisfied');
     result = isOpen ? otherwise : decided;
     return wait.end || result.status === 'pending'

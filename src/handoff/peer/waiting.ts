@@ -1,4 +1,4 @@
-import type { Budget } from '../../agents/delivery/budget.ts';
+import type { Deadline } from '../../agents/delivery/deadline.ts';
 import type { Intent, Wait } from '../ledger/intent.ts';
 import {
   acknowledgedAt,
@@ -8,34 +8,64 @@ import {
   takesReceipts,
   type WaitResult,
 } from './history.ts';
-import type { Journal } from './journal.ts';
 import type { Machine } from './machine.ts';
+import type { Operation, OperationResult } from './operation.ts';
+import type { IntentReport } from './public-view.ts';
+import { report } from './public-view.ts';
+import { SenderLedger } from './sender-ledger.ts';
 import type { Remote } from './ssh.ts';
-import { endWait } from './steps.ts';
+import { remoteMachine } from './ssh.ts';
+import { beginWait, endWait } from './steps.ts';
 
 const POLL_MS = 50;
 const RETRY_MS = 1000;
 
-/** Why a wait cannot even begin. */
-export function hopeless(intent: Intent, wanted: Wait['for'], budget: Budget): WaitResult | undefined {
-  if (wanted === 'delivered' || !takesReceipts(intent))
-    return { status: 'unsupported', reason: 'evidence_unsupported' };
-  return budget.isInsufficient ? { status: 'failed', reason: 'insufficient_budget' } : undefined;
+export async function waitFor(
+  operation: Operation,
+  id: string,
+  wanted: Wait['for'],
+): Promise<OperationResult<IntentReport['data']>> {
+  const { context, deadline } = operation;
+  const ledger = new SenderLedger(context.home, id);
+  const intent = ledger.read(id);
+  const { host } = intent.binding;
+  const fetchReceipt =
+    host === undefined ? undefined : remoteReceiptFetcher(ledger, intent, remoteMachine(operation, host), deadline);
+  // The operator's confirmation satisfies a wait also on a route with no receipts of its own.
+  const isSatisfied = wanted === 'acknowledged' && acknowledgedAt(intent, ledger.clock());
+  const obstacle = isSatisfied ? undefined : hopeless(intent, wanted, deadline);
+  const operationId = beginWait(ledger, id, wanted, deadline.leftMs);
+  const result = obstacle
+    ? endWait(ledger, id, operationId, obstacle)
+    : await awaitReceipt(ledger, id, operationId, deadline, fetchReceipt);
+  const history = report(ledger.read(id), ledger.clock());
+  return { outcome: outcomeOfWait(result), data: history.data, history };
 }
 
-/** Waits for a receipt, and closes the wait. `look` fetches one that lies elsewhere. Never sends. */
+export function outcomeOfWait({ status }: WaitResult): OperationResult['outcome'] {
+  return status === 'satisfied' ? 'done' : status === 'stopped' ? 'stopped' : 'failed';
+}
+
+/** Why a wait cannot even begin. */
+export function hopeless(intent: Intent, wanted: Wait['for'], deadline: Deadline): WaitResult | undefined {
+  if (wanted === 'delivered' || !takesReceipts(intent))
+    return { status: 'unsupported', reason: 'evidence_unsupported' };
+  return deadline.isInsufficient ? { status: 'failed', reason: 'insufficient_budget' } : undefined;
+}
+
+/** Waits for a receipt, and closes the wait. `fetchReceipt` asks another machine for it. Never sends. */
 export async function awaitReceipt(
-  journal: Journal,
+  ledger: SenderLedger,
   id: string,
   operationId: string,
-  budget: Budget,
-  look?: () => Promise<void>,
+  deadline: Deadline,
+  fetchReceipt?: () => Promise<void>,
 ): Promise<WaitResult> {
-  for (; ; await budget.pause(POLL_MS)) {
-    const [intent, now] = [journal.read(id), journal.clock()];
-    const end = (otherwise: WaitResult): WaitResult => endWait(journal, id, operationId, otherwise);
+  for (; ; await deadline.pause(POLL_MS)) {
+    const [intent, now] = [ledger.read(id), ledger.clock()];
+    const end = (otherwise: WaitResult): WaitResult => endWait(ledger, id, operationId, otherwise);
     if (acknowledgedAt(intent, now)) return end({ status: 'satisfied' });
-    if (budget.signal.aborted) return end({ status: 'stopped', reason: 'stopped_by_operator' });
+    if (deadline.signal.aborted) return end({ status: 'stopped', reason: 'stopped_by_operator' });
     if (['tombstone', 'quarantined'].includes(phaseOf(intent, now)))
       return end({ status: 'failed', reason: 'history_unavailable' });
     if (!mayStillBeAcknowledged(intent, now)) {
@@ -46,27 +76,23 @@ export async function awaitReceipt(
           : { status: 'failed', reason: 'evidence_failed' },
       );
     }
-    if (budget.isOver) return end({ status: 'timed_out_unknown' });
-    await look?.();
+    if (deadline.isOver) return end({ status: 'timed_out_unknown' });
+    await fetchReceipt?.();
   }
 }
 
-export function exitStatusOf({ status }: WaitResult): number {
-  return status === 'satisfied' ? 0 : status === 'stopped' ? 130 : 1;
-}
-
 /** For a sandbox on another machine: fetches the receipt that its own ledger has. */
-export function remoteLook(
-  journal: Journal,
+export function remoteReceiptFetcher(
+  ledger: SenderLedger,
   { id, binding }: Intent,
   machine: Machine | Remote,
-  budget: Budget,
+  deadline: Deadline,
 ): (() => Promise<void>) | undefined {
   if (binding.route !== 'sandbox' || !('awaitReceipt' in machine)) return undefined;
   return async () => {
-    const receiptId = await machine.awaitReceipt(id).catch(() => budget.pause(RETRY_MS));
+    const receiptId = await machine.awaitReceipt(id).catch(() => deadline.pause(RETRY_MS));
     if (receiptId)
-      journal.change(id, (intent) =>
+      ledger.change(id, (intent) =>
         intent.acknowledged ? undefined : { type: 'acknowledged', assurance: 'sandbox_receipt', receiptId },
       );
   };

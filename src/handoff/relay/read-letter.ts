@@ -13,7 +13,11 @@ export function readLetter(outbox: string, ticket: Ticket, secrets: readonly str
     throw new Refusal('bad_name', `Bad name: it must be handoff_TOPIC.md or handback_TOPIC.md, where ${TOPIC_RULE}.`);
   }
   // The helper's own front matter does not count against the sender.
-  const bytes = readCapped(outbox, ticket, MAX_LETTER_BYTES + (ticket.type === 'send' ? MAX_FRONT_MATTER_BYTES : 0));
+  const bytes = readTicketFile(
+    outbox,
+    ticket,
+    MAX_LETTER_BYTES + (ticket.type === 'send' ? MAX_FRONT_MATTER_BYTES : 0),
+  );
   if (bytes === undefined) return undefined;
   const text = bytes.toString('utf8');
   const header = text.slice(0, text.length - (splitFrontMatter(text)?.body.length ?? text.length));
@@ -26,7 +30,7 @@ export function readLetter(outbox: string, ticket: Ticket, secrets: readonly str
   return letter;
 }
 
-function readCapped(outbox: string, ticket: Ticket, maxBytes: number): Buffer | undefined {
+function readTicketFile(outbox: string, ticket: Ticket, maxBytes: number): Buffer | undefined {
   try {
     return readFile(outbox, ticketName(ticket), maxBytes);
   } catch (error) {

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Journal } from '../../../src/handoff/peer/journal.ts';
+import { SenderLedger } from '../../../src/handoff/peer/sender-ledger.ts';
 import { identify } from '../../../src/host/process-identity.ts';
 import { fillLedger } from '../../lab/fill-ledger.ts';
 import { world } from '../../lab/index.ts';
@@ -142,7 +142,7 @@ test('a send that died before its fence leaves the id usable, and one that still
   const { w, inbox, prepare, send } = await office();
   const id = await prepare();
   const sender = w.spawnProgram(['cat']);
-  new Journal(w.sandyHome).change(id, () => ({
+  new SenderLedger(w.sandyHome).change(id, () => ({
     type: 'requested',
     ack: false,
     observation: false,

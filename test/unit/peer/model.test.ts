@@ -3,13 +3,13 @@ import { randomUUID } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { PeerError } from '../../../src/agents/delivery/failure.ts';
+import { RECEIPT } from '../../../src/cli/peer/receipts.ts';
+import { parseStrictly } from '../../../src/cli/peer/strict-json.ts';
 import { Ledger } from '../../../src/handoff/ledger/ledger.ts';
-import { RECEIPT } from '../../../src/handoff/peer/commands/receipts.ts';
 import { phaseOf } from '../../../src/handoff/peer/history.ts';
-import { Journal } from '../../../src/handoff/peer/journal.ts';
 import { publicHandoff } from '../../../src/handoff/peer/public-view.ts';
+import { SenderLedger } from '../../../src/handoff/peer/sender-ledger.ts';
 import * as steps from '../../../src/handoff/peer/steps.ts';
-import { parseStrictly } from '../../../src/handoff/peer/strict-json.ts';
 import { ledgerFolder } from '../../../src/store/handoff-layout.ts';
 import { world } from '../../lab/index.ts';
 
@@ -26,42 +26,41 @@ const SUBMISSIONS = {
 function scene(home: string, generation: string | null) {
   const now = { utcMs: 1e12, bootId: 'first', monotonicMs: 1000 };
   Ledger.create(ledgerFolder(home), () => now);
-  const journal = new Journal(home, undefined, () => ({ ...now }));
-  const { id, epoch } = journal.prepare(randomUUID(), {
+  const ledger = new SenderLedger(home, undefined, () => ({ ...now }));
+  const { id, epoch } = ledger.prepare(randomUUID(), {
     binding: { route: 'claude', target: '9', generation, bodySha256: '', address: '9' },
   });
   const seen = { effects: 0, receipt: undefined, wait: '', vouched: false, restored: false };
   const pass = (ms: number) => Object.assign(now, { utcMs: now.utcMs + ms, monotonicMs: now.monotonicMs + ms });
-  const present = (change = {}) => seen.receipt && steps.presentReceipt(journal, { ...seen.receipt, ...change });
+  const present = (change = {}) => seen.receipt && steps.presentReceipt(ledger, { ...seen.receipt, ...change });
   const actions = {
     send() {
-      steps.claimSend(journal, id, { ack: true, observation: false });
-      seen.receipt = steps.fence(journal, id, generation !== null);
+      steps.claimSend(ledger, id, { ack: true, observation: false });
+      seen.receipt = steps.fence(ledger, id, generation !== null);
       seen.effects++;
     },
-    crashBeforeFence: () => steps.claimSend(journal, id, { ack: true, observation: true }),
-    refuse: () => steps.refuse(journal, id, 'stale_target'),
-    submitted: () => steps.recordAttempt(journal, id, { outcome: 'submitted' }),
-    failed: () => steps.recordAttempt(journal, id, { outcome: 'refused' }),
-    unknown: () => steps.recordAttempt(journal, id, { outcome: 'unknown' }),
+    crashBeforeFence: () => steps.claimSend(ledger, id, { ack: true, observation: true }),
+    refuse: () => steps.refuse(ledger, id, 'stale_target'),
+    submitted: () => steps.recordAttempt(ledger, id, { outcome: 'submitted' }),
+    failed: () => steps.recordAttempt(ledger, id, { outcome: 'refused' }),
+    unknown: () => steps.recordAttempt(ledger, id, { outcome: 'unknown' }),
     receipt: () => present() && Object.assign(seen, { vouched: true }),
     otherReceipt: () => present({ receiptId: randomUUID() }) && Object.assign(seen, { vouched: true }),
     forgery: () => expect(present({ capability: 'A'.repeat(43) })).toBeUndefined(),
     confirm: () =>
-      steps.confirm(journal, { ledgerEpoch: epoch, correlationId: id, targetGeneration: 'g' }) &&
+      steps.confirm(ledger, { ledgerEpoch: epoch, correlationId: id, targetGeneration: 'g' }) &&
       Object.assign(seen, { vouched: true }),
-    wait: () => Object.assign(seen, { wait: steps.beginWait(journal, id, 'acknowledged', 25_000) }),
-    stop: () =>
-      seen.wait && steps.endWait(journal, id, seen.wait, { status: 'stopped', reason: 'stopped_by_operator' }),
+    wait: () => Object.assign(seen, { wait: steps.beginWait(ledger, id, 'acknowledged', 25_000) }),
+    stop: () => seen.wait && steps.endWait(ledger, id, seen.wait, { status: 'stopped', reason: 'stopped_by_operator' }),
     second: () => pass(1000),
     minute: () => pass(60_000),
     day: () => pass(DAY),
     month: () => pass(30 * DAY),
     reboot: () => Object.assign(now, { utcMs: now.utcMs + 60_000, bootId: randomUUID(), monotonicMs: 1000 }),
-    restore: () => journal.change(id, () => ({ type: 'quarantined' })),
+    restore: () => ledger.change(id, () => ({ type: 'quarantined' })),
   };
   const view = (intent, at) => ({ ...publicHandoff(intent, at), phase: phaseOf(intent, at) });
-  const look = (at = now) => view(journal.read(id), at);
+  const look = (at = now) => view(ledger.read(id), at);
   return { actions, look, seen, now };
 }
 

@@ -1,61 +1,68 @@
 // A send that the ledger follows: claimed, fenced, attempted at most once, and perhaps awaited.
 
 import { PeerError } from '../../../agents/delivery/failure.ts';
-import type { Delivery, Target } from '../../../agents/delivery/types.ts';
+import type { Delivery, Recipient } from '../../../agents/delivery/types.ts';
 import { errorMessage } from '../../../shared/errors.ts';
 import { distPath } from '../../../shared/release.ts';
 import { shellWord } from '../../../shared/text.ts';
 import type { Intent } from '../../ledger/intent.ts';
 import { bind, boundTarget, requireSameMessage, resolveTarget } from '../binding.ts';
-import type { Outcome } from '../call.ts';
 import { takesReceipts, type WaitResult } from '../history.ts';
-import type { Journal } from '../journal.ts';
+import type { OperationResult } from '../operation.ts';
 import { report } from '../public-view.ts';
 import { releaseMail } from '../sandbox-route.ts';
+import type { SenderLedger } from '../sender-ledger.ts';
 import { beginWait, claimSend, endWait, fence, type Receipt, recordAttempt, refuse, requireUnspent } from '../steps.ts';
-import { awaitReceipt, exitStatusOf, hopeless, remoteLook } from '../waiting.ts';
-import { abandoned, outcomeOf, type Send, tooLate } from './job.ts';
+import { awaitReceipt, hopeless, outcomeOfWait, remoteReceiptFetcher } from '../waiting.ts';
+import { abandoned, resultOfDelivery, type Send, tooLate } from './job.ts';
 
-export async function sendTracked(job: Send, journal: Journal, given: string | undefined): Promise<Outcome> {
-  const { options, budget, waitFor } = job;
-  const { intent, target } = given
-    ? await reopen(job, journal, given)
-    : await resolveTarget(job).then((found) => ({ target: found, intent: bind(journal, job, found) }));
+export async function sendTracked(
+  job: Send,
+  ledger: SenderLedger,
+  given: string | undefined,
+): Promise<OperationResult> {
+  const { deadline } = job;
+  const { dryRun, requestAck, observeDelivery, waitFor } = job.request;
+  const { intent, target } =
+    given !== undefined
+      ? await reopen(job, ledger, given)
+      : await resolveTarget(job).then((found) => ({ target: found, intent: bind(ledger, job, found) }));
   const { id } = intent;
-  if (options['dry-run']) {
+  if (dryRun) {
     if (target instanceof PeerError) throw target;
-    return withHistory({ json: target.shown, text: 'The binding holds. Nothing was sent.' }, journal, id);
+    return withHistory({ outcome: 'done', data: target.shown }, ledger, id);
   }
 
-  const ack = Boolean(options['request-ack'] || waitFor === 'acknowledged');
-  claimSend(journal, id, { ack, observation: Boolean(options['observe-delivery'] || waitFor === 'delivered') });
-  const operationId = waitFor && beginWait(journal, id, waitFor, budget.leftMs);
-  const noWait = waitFor && hopeless(intent, waitFor, budget);
-  const objection = target instanceof PeerError ? target : (tooLate(budget) ?? (noWait && unsupported(waitFor)));
+  const ack = Boolean(requestAck || waitFor === 'acknowledged');
+  claimSend(ledger, id, { ack, observation: Boolean(observeDelivery || waitFor === 'delivered') });
+  const operationId = waitFor && beginWait(ledger, id, waitFor, deadline.leftMs);
+  const noWait = waitFor && hopeless(intent, waitFor, deadline);
+  const objection = target instanceof PeerError ? target : (tooLate(deadline) ?? (noWait && unsupported(waitFor)));
   if (objection || target instanceof PeerError) {
-    const { reason, message, exitCode, details } = objection as PeerError;
-    refuse(journal, id, reason);
-    if (operationId) endWait(journal, id, operationId, noWait ?? abandoned(budget));
-    return withHistory({ status: exitCode, json: { ...details, reason, error: message }, text: message }, journal, id);
+    const { reason, message, details } = objection as PeerError;
+    refuse(ledger, id, reason);
+    if (operationId) endWait(ledger, id, operationId, noWait ?? abandoned(deadline));
+    const outcome = reason === 'stopped_by_operator' ? 'stopped' : 'failed';
+    return withHistory({ outcome, data: { ...details, reason, error: message } }, ledger, id);
   }
 
-  const outcome = outcomeOf(job, target, await attempt(job, journal, intent, target, ack));
-  if (!operationId) return withHistory(outcome, journal, id);
-  const look = remoteLook(journal, intent, job.machine, budget);
-  const waited = await awaitReceipt(journal, id, operationId, budget, look).catch(
+  const result = resultOfDelivery(job, target, await attempt(job, ledger, intent, target, ack));
+  if (!operationId) return withHistory(result, ledger, id);
+  const fetchReceipt = remoteReceiptFetcher(ledger, intent, job.machine, deadline);
+  const waited = await awaitReceipt(ledger, id, operationId, deadline, fetchReceipt).catch(
     (): WaitResult => ({ status: 'failed' }),
   );
-  return withHistory({ ...outcome, status: exitStatusOf(waited) }, journal, id);
+  return withHistory({ ...result, outcome: outcomeOfWait(waited) }, ledger, id);
 }
 
 /** A mistake in the command throws and leaves the id usable. A target that has gone is given back, and spends it. */
 async function reopen(
   job: Send,
-  journal: Journal,
+  ledger: SenderLedger,
   id: string,
-): Promise<{ intent: Intent; target: Target | PeerError }> {
-  const intent = journal.read(id);
-  requireUnspent(journal, intent);
+): Promise<{ intent: Intent; target: Recipient | PeerError }> {
+  const intent = ledger.read(id);
+  requireUnspent(ledger, intent);
   requireSameMessage(intent, job);
   const target = await boundTarget(intent, job).catch((error) =>
     error.reason === 'stale_target' ? (error as PeerError) : Promise.reject(error),
@@ -65,18 +72,18 @@ async function reopen(
 
 async function attempt(
   job: Send,
-  journal: Journal,
+  ledger: SenderLedger,
   intent: Intent,
-  target: Target,
+  target: Recipient,
   wantsAck: boolean,
 ): Promise<Delivery> {
   const { id } = intent;
-  if (intent.mail) return { outcome: releaseMail(job.context, journal, id).stored ? 'submitted' : 'refused' };
-  const receipt = fence(journal, id, wantsAck && takesReceipts(intent) && target.route !== 'sandbox');
-  const parcel = { ...job.parcel, id, postscript: receipt && receiptInstructions(journal.home, receipt) };
+  if (intent.mail) return { outcome: releaseMail(job.context, ledger, id).stored ? 'submitted' : 'refused' };
+  const receipt = fence(ledger, id, wantsAck && takesReceipts(intent) && target.route !== 'sandbox');
+  const message = { ...job.message, id, postscript: receipt && receiptInstructions(ledger.home, receipt) };
   // Only a route's own checks throw a `PeerError`, and they come before its effect.
   const delivery = await job.machine
-    .deliver(job.address, target, parcel)
+    .deliver(job.address, target, message)
     .catch(
       (error): Delivery =>
         error instanceof PeerError
@@ -84,7 +91,7 @@ async function attempt(
           : { outcome: 'unknown', error: errorMessage(error) },
     );
   try {
-    recordAttempt(journal, id, delivery);
+    recordAttempt(ledger, id, delivery);
   } catch (error) {
     job.context.log.warn(`The outcome could not be recorded, so the ledger will say "unknown": ${errorMessage(error)}`);
   }
@@ -92,16 +99,13 @@ async function attempt(
 }
 
 /** What is known of a send stays known, also when its history cannot be read back. */
-function withHistory(outcome: Outcome, journal: Journal, id: string): Outcome {
+function withHistory({ outcome, data }: OperationResult, ledger: SenderLedger, id: string): OperationResult {
   try {
-    const { json, text } = report(journal.read(id), journal.clock());
-    return { ...outcome, json: { ...json, ...outcome.json }, text: `${outcome.text}\n${text}` };
+    const history = report(ledger.read(id), ledger.clock());
+    return { outcome, data: { ...history.data, ...data }, history };
   } catch (error) {
-    return {
-      ...outcome,
-      json: { ...outcome.json, reason: 'handoff_history_unavailable', retryAllowed: false },
-      text: `${outcome.text}\n${errorMessage(error)}`,
-    };
+    const unavailable = { reason: 'handoff_history_unavailable', retryAllowed: false };
+    return { outcome, data: { ...data, ...unavailable }, history: new Error(errorMessage(error)) };
   }
 }
 

@@ -10,10 +10,10 @@ import { Ledger } from '../ledger/ledger.ts';
 const MAX_INTENTS = 10_000;
 
 /** The ledger as `sandy-peer` uses it. Opening it writes nothing, and missing history is an error of its own. */
-export class Journal {
+export class SenderLedger {
   readonly home: string;
   readonly clock: Clock;
-  readonly ledger: Ledger;
+  readonly store: Ledger;
 
   /** `id` is the intent that the caller is after, for the error. */
   constructor(home: string, id?: string, clock = systemClock()) {
@@ -27,7 +27,7 @@ export class Journal {
         `There is no ledger in ${home}.`,
         'Start one with: sandy-peer handoff init',
       );
-    this.ledger = ledger;
+    this.store = ledger;
   }
 
   static exists(home: string): boolean {
@@ -35,7 +35,7 @@ export class Journal {
   }
 
   read(id: string): Intent {
-    const intent = whole(id, () => this.ledger.read(id));
+    const intent = whole(id, () => this.store.read(id));
     if (intent) return intent;
     throw unavailable(
       'id_unknown',
@@ -46,14 +46,14 @@ export class Journal {
   }
 
   prepare(id: string, intent: { binding: Binding; mail?: Mail }, body?: Uint8Array): Intent {
-    if (this.ledger.size() >= MAX_INTENTS) {
+    if (this.store.size() >= MAX_INTENTS) {
       throw new PeerError(
         'handoff_ledger_capacity',
         `The ledger holds ${MAX_INTENTS} intents.`,
         'Make room with: sandy-peer handoff archive',
       );
     }
-    if (!this.ledger.prepare(id, intent, body)) throw alreadyAttempted(id);
+    if (!this.store.prepare(id, intent, body)) throw alreadyAttempted(id);
     return this.read(id);
   }
 
@@ -62,7 +62,7 @@ export class Journal {
     for (;;) {
       const intent = this.read(id);
       const event = decide(intent);
-      const changed = event ? this.ledger.append(intent, event) : intent;
+      const changed = event ? this.store.append(intent, event) : intent;
       if (changed) return changed;
     }
   }

@@ -1,9 +1,9 @@
 import { parseArgs } from 'node:util';
 import { usageError } from '../../agents/delivery/failure.ts';
 import { AGENTS } from '../../agents/index.ts';
+import { isId } from '../../handoff/format/names.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import type { JsonObject } from '../../shared/json.ts';
-import { isId } from '../format/names.ts';
 
 const text = { type: 'string' } as const;
 const flag = { type: 'boolean' } as const;
@@ -51,7 +51,7 @@ export function routeOptions(options: Options): JsonObject {
   return Object.fromEntries(ROUTE_OPTIONS.map(([name, { key }]) => [key, options[name as OptionName]]));
 }
 
-export function required(options: Options, name: 'to' | 'correlation-id' | 'wait-for'): string {
+function required(options: Options, name: 'correlation-id' | 'wait-for'): string {
   const value = options[name];
   if (!value) throw usageError(`--${name} is missing.`);
   return value;

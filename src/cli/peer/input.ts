@@ -1,49 +1,32 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
-import type { Readable } from 'node:stream';
-import { characters, decode, MAX_BODY_CHARACTERS } from '../../agents/delivery/body.ts';
-import type { Budget } from '../../agents/delivery/budget.ts';
-import { PeerError, tooLarge, usageError } from '../../agents/delivery/failure.ts';
+import type { Deadline } from '../../agents/delivery/deadline.ts';
+import { PeerError, usageError } from '../../agents/delivery/failure.ts';
 import { errorMessage } from '../../shared/errors.ts';
+import { readCapped } from '../../shared/streams.ts';
 import type { Options } from './options.ts';
 
 const MAX_BODY_BYTES = 4_000_000;
 
 /** From exactly one of: an operand, `--message`, a private file, stdin. */
-export async function readBody(options: Options, budget: Budget): Promise<string> {
+export async function readBody(options: Options, deadline: Deadline): Promise<string> {
   const { operands, message, 'message-file': file } = options;
   const given = [...operands, message, file].filter((source) => source !== undefined);
   if (given.length > 1)
     throw usageError('Give the message one way: as one argument, with --message, with --message-file or on stdin.');
   if (given.length === 0 && process.stdin.isTTY) throw usageError('There is no message.');
-  const body =
-    file !== undefined
-      ? readPrivateFile(file)
-      : given[0] !== undefined && given[0] !== '-'
-        ? given[0]
-        : await readStdinBody(budget);
-  if (body.trim() === '') throw usageError('The message is empty.');
-  if (characters(body) > MAX_BODY_CHARACTERS) throw tooLarge('a million characters');
-  return body;
+  if (file !== undefined) return readPrivateFile(file);
+  return given[0] !== undefined && given[0] !== '-' ? given[0] : readStdinBody(deadline);
 }
 
-/** `undefined` when the input is too long, or does not end within the budget. */
-export async function readBounded(input: Readable, maxBytes: number, budget: Budget): Promise<Buffer | undefined> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  const read = async (): Promise<Buffer | undefined> => {
-    for await (const chunk of input as AsyncIterable<Buffer>) {
-      size += chunk.length;
-      if (size > maxBytes) return undefined;
-      chunks.push(chunk);
-    }
-    return Buffer.concat(chunks);
-  };
-  return budget.race(read().catch(() => undefined));
+/** `undefined` when the input is too long, is not UTF-8, or does not end in time. */
+export async function readStdin(maxBytes: number, deadline: Deadline): Promise<string | undefined> {
+  const bytes = await deadline.race(readCapped(process.stdin, maxBytes).catch(() => undefined));
+  return bytes && bytes.length <= maxBytes ? decode(bytes) : undefined;
 }
 
-async function readStdinBody(budget: Budget): Promise<string> {
-  const body = decode(await readBounded(process.stdin, MAX_BODY_BYTES, budget));
-  budget.signal.throwIfAborted();
+async function readStdinBody(deadline: Deadline): Promise<string> {
+  const body = await readStdin(MAX_BODY_BYTES, deadline);
+  deadline.signal.throwIfAborted();
   if (body !== undefined) return body;
   throw new PeerError(
     'invalid_message_input',
@@ -68,4 +51,10 @@ function readPrivateFile(path: string): string {
     if (file !== undefined) closeSync(file);
   }
   throw new PeerError('invalid_private_message_file', `${path} is too large, or is not UTF-8.`, fix);
+}
+
+/** `undefined` unless the bytes are UTF-8. */
+function decode(bytes: Buffer | undefined): string | undefined {
+  const text = bytes?.toString();
+  return text !== undefined && bytes?.equals(Buffer.from(text)) ? text : undefined;
 }

@@ -1,12 +1,12 @@
-import { Budget } from '../../../agents/delivery/budget.ts';
-import { PeerError } from '../../../agents/delivery/failure.ts';
-import type { JsonObject } from '../../../shared/json.ts';
-import { within } from '../../../shared/waiting.ts';
-import type { Call, Outcome } from '../call.ts';
-import { phaseOf } from '../history.ts';
-import { Journal } from '../journal.ts';
-import { correlationId, whole } from '../options.ts';
-import { report } from '../public-view.ts';
+import { Deadline } from '../../agents/delivery/deadline.ts';
+import { PeerError } from '../../agents/delivery/failure.ts';
+import { report } from '../../handoff/peer/public-view.ts';
+import { SenderLedger } from '../../handoff/peer/sender-ledger.ts';
+import type { JsonObject } from '../../shared/json.ts';
+import { within } from '../../shared/waiting.ts';
+import type { Call, Outcome } from './call.ts';
+import { describeIntent } from './call.ts';
+import { correlationId, whole } from './options.ts';
 
 const MAX_SAMPLES = 61;
 const MAX_FRAME_BYTES = 16 << 10;
@@ -19,7 +19,7 @@ const STATUS: Record<string, number> = { duration_elapsed: 0, interrupted: 130 }
 export async function watch({ context, options, signal, render }: Call): Promise<number> {
   const id = correlationId(options);
   const intervalMs = whole(options, 'interval-ms');
-  const budget = new Budget(whole(options, 'watch-timeout') * 1000 - END_RESERVE_MS, signal);
+  const deadline = new Deadline(whole(options, 'watch-timeout') * 1000 - END_RESERVE_MS, signal, 0);
   const frame = ({ status, json, text }: Outcome): string =>
     render({ status, json: { operation: 'watch', ...json }, text });
   const counts = { snapshotsEmitted: 0, samples: 0 };
@@ -34,7 +34,7 @@ export async function watch({ context, options, signal, render }: Call): Promise
     return written ? status : status || 1;
   };
 
-  for (; !budget.isOver && counts.samples < MAX_SAMPLES; await budget.pause(intervalMs)) {
+  for (; !deadline.isOver && counts.samples < MAX_SAMPLES; await deadline.pause(intervalMs)) {
     const sample = takeSample(context.home, id);
     counts.samples++;
     if (sample.epoch && epoch && sample.epoch !== epoch) return end('history_changed');
@@ -50,7 +50,7 @@ export async function watch({ context, options, signal, render }: Call): Promise
     bytes += Buffer.byteLength(line);
     if (Buffer.byteLength(line) > MAX_FRAME_BYTES || bytes > MAX_SNAPSHOT_BYTES) return end('output_limit');
     // After a frame that may be cut off, nothing more is written.
-    if (!(await budget.race(write(line)))) return signal.aborted ? 130 : 1;
+    if (!(await deadline.race(write(line)))) return signal.aborted ? 130 : 1;
     counts.snapshotsEmitted++;
   }
   return end(signal.aborted ? 'interrupted' : 'duration_elapsed');
@@ -59,11 +59,10 @@ export async function watch({ context, options, signal, render }: Call): Promise
 function takeSample(home: string, id: string): { epoch: string; outcome?: Outcome; context?: unknown } {
   let epoch = '';
   try {
-    const journal = new Journal(home, id);
-    epoch = journal.ledger.epoch;
-    const [intent, now] = [journal.read(id), journal.clock()];
-    const { json, text } = report(intent, now);
-    return { epoch, outcome: { json: { historyPhase: phaseOf(intent, now), ...json }, text } };
+    const ledger = new SenderLedger(home, id);
+    epoch = ledger.store.epoch;
+    const intent = report(ledger.read(id), ledger.clock());
+    return { epoch, outcome: { json: { historyPhase: intent.phase, ...intent.data }, text: describeIntent(intent) } };
   } catch (error) {
     if (!(error instanceof PeerError)) throw error;
     return { epoch, context: (error.details.handoffQuery as JsonObject).context };

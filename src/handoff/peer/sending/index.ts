@@ -1,0 +1,50 @@
+import { hostname, userInfo } from 'node:os';
+import { characters } from '../../../agents/delivery/body.ts';
+import { Deadline } from '../../../agents/delivery/deadline.ts';
+import { usageError } from '../../../agents/delivery/failure.ts';
+import { addressMessage, resolveTarget } from '../binding.ts';
+import { routeFor } from '../machine.ts';
+import type { Operation, OperationResult } from '../operation.ts';
+import { SenderLedger } from '../sender-ledger.ts';
+import type { Send, SendRequest } from './job.ts';
+import { resultOfDelivery, tooLate } from './job.ts';
+import { sendTracked } from './tracked.ts';
+
+const PREFLIGHT_MS = 5000;
+
+export async function send(operation: Operation, request: SendRequest): Promise<OperationResult> {
+  const { context, deadline } = operation;
+  const { correlationId: id, dryRun = false } = request;
+  const wantsEvidence = Boolean(request.waitFor || request.requestAck || request.observeDelivery);
+  if (dryRun && wantsEvidence) throw usageError('A dry run has no receipt, observation or wait.');
+  // A send that was given no time is recorded as refused. That still needs its recipient and its body.
+  const preflight = deadline.isInsufficient ? new Deadline(PREFLIGHT_MS, deadline.signal) : deadline;
+  const addressed = await addressMessage({ ...operation, deadline: preflight }, request);
+  const job: Send = {
+    ...operation,
+    ...addressed,
+    request,
+    message: { body: addressed.body, claims: claimsOf(request) },
+  };
+  const route = await routeFor(request.to);
+  const chars = characters(route.compose(job.message));
+
+  const isTracked = id !== undefined || wantsEvidence || (route.name === 'sandbox' && !job.machine.host && !dryRun);
+  const result = isTracked ? await sendTracked(job, new SenderLedger(context.home, id), id) : await sendUntracked(job);
+  return { ...result, data: { chars, dryRun, ...result.data } };
+}
+
+async function sendUntracked(job: Send): Promise<OperationResult> {
+  const target = await resolveTarget(job);
+  if (job.request.dryRun) return { outcome: 'done', data: target.shown };
+  const objection = tooLate(job.deadline);
+  if (objection) throw objection;
+  return resultOfDelivery(job, target, await job.machine.deliver(job.address, target, job.message));
+}
+
+function claimsOf({ anonymous, replyTo }: SendRequest): string[] {
+  return [
+    ...(anonymous ? [] : [`From: ${userInfo().username}@${hostname()}`]),
+    ...(replyTo ? [`Reply-To: ${replyTo}`] : []),
+  ];
+}
