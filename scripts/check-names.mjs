@@ -27,8 +27,7 @@ const EXCEPTIONS = [
   // The bash sandy ran only on Docker, and these report on what it left or clear it.
   ['cli/commands/print-state.ts', /\S*docker\S*/gi],
   ['cli/commands/prune-orphans.ts', /\S*docker-state/],
-  ['compat/bash-sessions.ts', /\S*bash-daemons/],
-  ['api/upkeep/erase.ts', /\S*docker-state/],
+  ['compat/bash-daemons.ts', ANY],
 ];
 
 const source = process.argv[2] ?? join(import.meta.dirname, '../src');

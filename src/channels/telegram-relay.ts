@@ -6,19 +6,19 @@ import { printableLines } from '../shared/text.ts';
 import type { TelegramOffsetRecord } from '../store/schemas/unchecked.ts';
 import type { BotApi, BotReply } from './bot-api.ts';
 
-export interface RelaySettings {
+export interface TelegramSettings {
   /** User ids. Nobody else is heard. */
   senders: string[];
   offsetFile: string;
 }
 
-export interface Listener {
+export interface Recipient {
   canNotify(): Promise<{ blocked?: string }>;
   notify(text: string): Promise<NoticeResult>;
   warn(text: string): void;
 }
 
-const RIVAL = "Another program is taking this bot's messages. Stop it, or give this sandbox a bot of its own.";
+const OTHER_POLLER = "Another program is taking this bot's messages. Stop it, or give this sandbox a bot of its own.";
 const LONG_POLL_SECONDS = 50;
 const SLOWEST_RETRY_MS = 60_000;
 /** After a week of silence Telegram numbers its updates afresh, and it keeps none for more than a day. */
@@ -27,12 +27,12 @@ const OFFSET_LIFE_MS = 2 * 24 * 60 * 60 * 1000;
 /** Gives each allowed text message to the agent, in order and at most once. Rejects when the token is refused. */
 export async function relayTelegram(
   api: BotApi,
-  { senders, offsetFile }: RelaySettings,
-  listener: Listener,
+  { senders, offsetFile }: TelegramSettings,
+  recipient: Recipient,
   signal: AbortSignal,
 ): Promise<void> {
   const offsets = offsetStore(offsetFile, api.botId);
-  let toldOfRival = false;
+  let warnedOfOtherPoller = false;
   for (let failures = 0; !signal.aborted; ) {
     const reply = await api.call('getUpdates', {
       offset: offsets.read(),
@@ -41,11 +41,11 @@ export async function relayTelegram(
     });
     signal.throwIfAborted();
     if (!reply.ok) {
-      if (reply.status === 409 && !toldOfRival) {
-        listener.warn(`${RIVAL} (${reply.description})`);
-        toldOfRival = true;
+      if (reply.status === 409 && !warnedOfOtherPoller) {
+        recipient.warn(`${OTHER_POLLER} (${reply.description})`);
+        warnedOfOtherPoller = true;
       }
-      await pause(backOff(reply, failures++, listener), undefined, { signal });
+      await pause(backOff(reply, failures++, recipient), undefined, { signal });
       continue;
     }
     failures = 0;
@@ -57,13 +57,16 @@ export async function relayTelegram(
     for (const update of updates) {
       const text = messageOf(update, senders);
       const advance = (by: 0 | 1): void => offsets.write(Number(update.update_id) + by);
-      if (text) await deliver(text, listener, advance, signal);
+      if (text) await deliver(text, recipient, advance, signal);
       else advance(1);
     }
   }
 }
 
-/** The fixed opening keeps a leading `!` or `/` from being taken for a command. */
+/**
+ * The text to give the agent, if the sender is allowed. The fixed prefix keeps a leading `!` or `/` from being taken
+ * for a command.
+ */
 export function messageOf(update: JsonObject, senders: string[]): string | undefined {
   const { from, text } = asObject(update.message);
   const sender = String(asObject(from).id);
@@ -74,16 +77,16 @@ export function messageOf(update: JsonObject, senders: string[]): string | undef
 /** While the agent is blocked, the message stays unconfirmed with Telegram, so a stop does not lose it. */
 async function deliver(
   text: string,
-  listener: Listener,
+  recipient: Recipient,
   advance: (by: 0 | 1) => void,
   signal: AbortSignal,
 ): Promise<void> {
   for (; ; await pause(1000, undefined, { signal })) {
-    if ((await listener.canNotify()).blocked) continue;
+    if ((await recipient.canNotify()).blocked) continue;
     advance(1);
-    const { outcome, reason } = await listener.notify(text);
+    const { outcome, reason } = await recipient.notify(text);
     if (outcome === 'unknown')
-      listener.warn(`A Telegram message may not have reached the agent, and is not sent again: ${reason}`);
+      recipient.warn(`A Telegram message may not have reached the agent, and is not sent again: ${reason}`);
     if (outcome !== 'blocked') return;
     advance(0);
   }
@@ -92,11 +95,11 @@ async function deliver(
 function backOff(
   { status, description, retryAfterSeconds }: BotReply & { ok: false },
   failures: number,
-  listener: Listener,
+  recipient: Recipient,
 ): number {
   if (status === 401 || status === 404) throw new Error('Telegram does not know the token. Check TELEGRAM_BOT_TOKEN.');
   if (status !== 409 && failures === 3) {
-    listener.warn(`Telegram cannot be reached, and the relay keeps trying: ${description}`);
+    recipient.warn(`Telegram cannot be reached, and the relay keeps trying: ${description}`);
   }
   return retryAfterSeconds
     ? Math.min(retryAfterSeconds, 86_400) * 1000

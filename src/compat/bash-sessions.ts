@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import type { Surveyed } from '../api/upkeep/survey.ts';
-import { type BashDaemon, bashDaemons } from '../engines/container/bash-daemons.ts';
 import type { Context } from '../host/context.ts';
 import { SandyError, unless } from '../shared/errors.ts';
 import { isOlder } from '../shared/release.ts';
@@ -8,6 +7,7 @@ import { shellWord } from '../shared/text.ts';
 import { poll } from '../shared/waiting.ts';
 import { lockDir, sandboxDir } from '../store/layout.ts';
 import { lockHolder } from '../store/lock.ts';
+import { type BashDaemon, bashDaemons } from './bash-daemons.ts';
 
 const CLEAN_UP_MS = 15_000;
 

@@ -11,9 +11,9 @@ import { isAbsent } from './presence.ts';
 export interface Approval {
   kind: 'passive' | 'settings' | 'dockerfile' | 'gitdir' | 'repository' | 'workspace';
   workspace: string;
-  /** Of what is approved. Any change to that voids the approval. */
+  /** A hash of what was approved. Any change to that voids the approval. */
   hash: string;
-  /** For a reader of the file. Never a value. */
+  /** The names of the approved settings, for a person who reads the file. Never their values. */
   names: string[];
 }
 

@@ -24,7 +24,7 @@ export interface ConfigFile {
 }
 
 const ASSIGNMENT = /^(?:export\s+)?([A-Za-z_][\w.-]*)\s*=(.*)$/s;
-// Word processors curl quotes.
+// Curly quotes count too, since word processors put them in.
 const QUOTED = /^(?:"(.*?)"|'(.*?)'|“(.*?)”|‘(.*?)’)(?:\s*#.*)?$/s;
 
 /**

@@ -10,7 +10,9 @@ import { lostRestrictions } from './restrictions.ts';
 import { judgeApprovals } from './settings-approval.ts';
 import { hostFiles, readConfigFiles, workspaceFiles } from './sources.ts';
 
-/** All the sources of one launch, read and judged. A launch and `--validate-config` both start from this. */
+/**
+ * The settings from every source, and which of them need approval. A launch and `--validate-config` both start here.
+ */
 export interface Sources {
   host: Setting[];
   workspace: Setting[];
@@ -175,4 +177,18 @@ function misspeltVariables(env: NodeJS.ProcessEnv, extraNames: string[]): Proble
     const meant = nearest(key, KEY_NAMES, 2);
     return meant ? { key, message: `${key} in the environment is ignored. Did you mean ${meant}?` } : [];
   });
+}
+
+/** The variables that `SANDY_EXTRA_ENV` names. The names needed approval, so a value may come from any source. */
+export function extraEnv({ env, log }: Context, sources: Sources, names: string[]): Record<string, string> {
+  const values: Record<string, string> = {};
+  for (const name of names) {
+    const skip = (why: string): void => log.warn(`SANDY_EXTRA_ENV: ${name} is left out, since ${why}.`);
+    const value = env[name] ?? [...sources.host, ...sources.workspace].findLast((it) => it.name === name)?.text;
+    if (isKeyName(name)) skip("it is one of sandy's own settings");
+    else if (value === undefined) skip('nothing sets it');
+    else if (value.includes('\0')) skip('its value holds a NUL');
+    else values[name] = value;
+  }
+  return values;
 }

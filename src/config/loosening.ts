@@ -4,7 +4,7 @@ type Judges = { [Name in KeyName]?: (value: NonNullable<Config[Name]>, host: Con
 
 const isStrict = (host: Config): boolean => host.SANDY_EGRESS_STRICT || host.SANDY_EGRESS_PROXY === '2';
 const isOpen = (host: Config): boolean => host.SANDY_EGRESS_NO_ISOLATION || host.SANDY_EGRESS_PROXY === '0';
-/** `order` runs from tight to loose. */
+/** Whether `value` is looser than the host's. `order` runs from tight to loose. */
 const later = (order: string[], value: string, host: string): boolean => order.indexOf(value) > order.indexOf(host);
 
 /** For each agent's `SANDY_…_AUTH`. A login goes into the sandbox, where a key would stay with the broker. */

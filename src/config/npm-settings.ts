@@ -32,7 +32,7 @@ export interface NpmSettings extends PublicNpmSettings {
   files: string[];
 }
 
-/** npm's and pnpm's. None names a path, a program or a secret. */
+/** The npm and pnpm settings that are copied into the sandbox. None names a path, a program or a secret. */
 const PREFERENCE =
   /^(ignore-scripts|save(-[a-z]+)?|(legacy|strict)-peer-(deps|dependencies)|auto-install-peers|engine-strict|package-lock|lockfile(-version)?|format-package-lock|omit-lockfile-registry-resolved|install-(strategy|links)|prefer-(dedupe|offline)|audit(-level)?|fund|update-notifier|before|min(imum)?-release-age|node-linker|shamefully-hoist|hoist|resolution-mode|link-workspace-packages|manage-package-manager-versions|package-manager-strict(-version)?|enable-pre-post-scripts|init-(author-\w+|license|version|type)|tag-version-prefix|git-tag-version)$/;
 const LOGIN_KEY = /^(\/\/.+?)\/?:(_authToken|_auth|_password|keyfile)$/;

@@ -1,4 +1,5 @@
-// A damaged or missing config must not pass for a wish to drop its restrictions: a crash or a full disk leaves one too.
+// Remembers which restrictions the host's config set. A crash or a full disk can empty that file, and this must not
+// loosen the sandbox.
 
 import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
@@ -22,7 +23,7 @@ const RESTRICTS: Partial<Record<KeyName, (value: unknown) => boolean>> = {
   SANDY_GITHUB: (scope) => scope === 'off',
 };
 
-/** At each launch. */
+/** Records the restrictions that are in force. Called at each launch. */
 export function noteRestrictions(context: Context): void {
   const { home, userHome } = context;
   const own = readConfigFiles([configPath(home)]).settings.filter(
@@ -33,7 +34,10 @@ export function noteRestrictions(context: Context): void {
   else removeTree(recordPath(home));
 }
 
-/** What the host's config last restricted and no longer names, if it is gone, empty, or has a line that cannot be read. */
+/**
+ * The recorded restrictions that the host's config has lost, if it is missing, empty, or has a line that cannot be
+ * read.
+ */
 export function lostRestrictions({ home }: Context): { settings: Setting[]; problems: Problem[] } {
   const [origin, path] = [recordPath(home), configPath(home)];
   const file = hasEntry(origin) ? readConfigFiles([path]) : undefined;

@@ -1,5 +1,6 @@
-// The bash sandy gates fewer keys, and voids a `passive` approval whose hash covers any other. So where a workspace
-// has both kinds, that file keeps the hash that both programs compute, and a `settings` approval holds the whole.
+// Approvals of a workspace's settings, kept compatible with the bash sandy. That program asks about fewer keys, and
+// rejects a `passive` approval whose hash covers any other. So a workspace that sets both kinds of key gets two files:
+// a `passive` one with the hash that both programs compute, and a `settings` one that covers everything.
 import type { Context } from '../host/context.ts';
 import { sha256 } from '../shared/hash.ts';
 import { isOlder } from '../shared/release.ts';
@@ -26,7 +27,7 @@ const ALWAYS_HASHED = [
   'SANDY_ALLOW_WORKFLOW_EDIT=1',
 ];
 
-/** Which gated settings still wait for approval, and the approvals that would cover them all. */
+/** Of the settings that need approval, those that lack it, and the approvals that would cover them all. */
 export function judgeApprovals(
   { home, env }: Context,
   workspace: string,
@@ -62,13 +63,13 @@ function isGatedByBash(it: Assignment): boolean {
   return isAlwaysHashed(it) && isKeyName(it.name) && isOlder(KEYS[it.name].since, '1.8.0');
 }
 
-/** It knows no `export`, indent or comment, and drops a quote at either end. */
+/** Parses a line as the bash sandy does: no `export`, indent or comment, and a quote at either end is dropped. */
 function readAsBash(line: string): Assignment[] {
   const [, name, value = ''] = /^([A-Z_]+)=(.+)$/s.exec(line) ?? [];
   return name ? [{ name, text: value.replace(/^"|"$/g, '').replace(/^'|'$/g, '') }] : [];
 }
 
-/** It loses a final `=` where that is the value's only one, as in some keys. */
+/** The bash sandy drops a value's final `=` if it is the only one, as in some base64 keys. Its hash reflects that. */
 function withoutLoneEquals({ name, text }: Assignment): Assignment {
   return { name, text: text.replace(/^([^=]*)=$/, '$1') };
 }

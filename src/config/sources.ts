@@ -3,7 +3,7 @@ import type { Context } from '../host/context.ts';
 import { errorCode, SandyError } from '../shared/errors.ts';
 import { isWithin } from '../shared/paths.ts';
 import { IN_HOME } from '../store/layout.ts';
-import { follow, readFile, UntrustedPathError } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import { type ConfigFile, parseConfigFile } from './file.ts';
 import { isAbsent } from './presence.ts';
 
@@ -14,13 +14,15 @@ export function hostFiles({ home }: Context): string[] {
   return [join(home, IN_HOME.config), join(home, IN_HOME.secrets)];
 }
 
-/** None when the workspace's `.sandy` is the host's own. */
+/** The workspace's config files. None when its `.sandy` is SANDY_HOME itself. */
 export function workspaceFiles({ home }: Context, workspace: string): string[] {
-  if (follow(workspace, '.sandy').path === home) return [];
+  if (untrusted.follow(workspace, '.sandy').path === home) return [];
   return WORKSPACE_FILES.map((name) => join(workspace, '.sandy', name));
 }
 
-/** The files as one, in order. With a `workspace`, none may lead out of it. */
+/**
+ * Reads the files in order and joins their settings. With a `workspace`, a symlink that leads out of it is an error.
+ */
 export function readConfigFiles(paths: string[], workspace?: string): ConfigFile {
   const files = paths.map((path) => parseConfigFile(path, readBytes(path, workspace) ?? Buffer.alloc(0)));
   return {
@@ -31,7 +33,9 @@ export function readConfigFiles(paths: string[], workspace?: string): ConfigFile
 }
 
 function readBytes(path: string, workspace: string | undefined): Buffer | undefined {
-  const real = workspace ? follow(workspace, relative(workspace, path)) : follow(dirname(path), basename(path));
+  const real = workspace
+    ? untrusted.follow(workspace, relative(workspace, path))
+    : untrusted.follow(dirname(path), basename(path));
   if (isAbsent(path)) return undefined;
   if (workspace && !isWithin(workspace, real.path)) {
     throw new SandyError(
@@ -41,11 +45,11 @@ function readBytes(path: string, workspace: string | undefined): Buffer | undefi
     );
   }
   try {
-    return readFile('/', real.path.slice(1), MAX_BYTES);
+    return untrusted.readFile('/', real.path.slice(1), MAX_BYTES);
   } catch (error) {
     if (errorCode(error) === 'EACCES')
       throw new SandyError('invalid_setting', `${path} is not readable.`, 'Mend its mode, or remove it.');
-    if (!(error instanceof UntrustedPathError)) throw error;
+    if (!(error instanceof untrusted.UntrustedPathError)) throw error;
     throw new SandyError(
       'invalid_setting',
       `${path} is ${error.problem === 'too-large' ? 'over 1 MiB' : 'not a regular file'}.`,

@@ -25,7 +25,7 @@ export async function adviseAnotherEngine(context: Context, failed: string, imag
   return obstacle ? [`SANDY_ENGINE=${imageless?.name} needs no image. ${obstacle.message} ${obstacle.fix}`] : [];
 }
 
-/** Those that answer, the soonest first. A tie keeps their order. */
+/** The engines that are available, sorted by how little they have to prepare. A tie keeps their order. */
 async function rank(engines: Engine[], image: ImagePlan): Promise<{ engine: Engine; work: Preparation }[]> {
   const answers = await Promise.all(
     engines.map(async (engine) => ((await engine.probe()) ? [] : { engine, work: await engine.workToPrepare(image) })),

@@ -10,8 +10,7 @@ import type { BindMount, Mount } from '../shared/mounts.ts';
 import { holderOf, isWithin } from '../shared/paths.ts';
 import { printable } from '../shared/text.ts';
 import { IN_RUN } from '../store/layout.ts';
-import { entriesAt, statAt } from '../untrusted/absolute.ts';
-import { makeFolder, moveAside, removeEntry, statEntry, unlockFolder, writeFileAtomic } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 
 type Kind = 'file' | 'folder';
 
@@ -30,36 +29,36 @@ export function prepareMountPoint(plan: Plan, mount: Mount, earlier: ReadonlyMap
     ensureEntry(holder.source, path, kind);
     return;
   }
-  const found = statEntry(holder.source, path)?.kind;
+  const found = untrusted.statEntry(holder.source, path)?.kind;
   if (found === kind) return;
   if (found) throw changed(point);
   // Recorded first, so that a crash leaves none that the next launch does not know of.
   recordMountPoint(plan, point);
-  if (isFile) writeFileAtomic(holder.source, path, '', 'stopped');
-  else makeFolder(holder.source, path, 'stopped');
+  if (isFile) untrusted.writeFileAtomic(holder.source, path, '', 'stopped');
+  else untrusted.makeFolder(holder.source, path, 'stopped');
 }
 
 /** In the sandbox's own folders: makes a plain file or folder, setting aside whatever else has its name. */
 export function ensureEntry(root: string, path: string, kind: Kind): void {
   const [first = '', ...rest] = path.split('/');
   const wanted = rest.length > 0 ? 'folder' : kind;
-  unlockFolder(root, '');
-  const found = statEntry(root, first)?.kind;
+  untrusted.unlockFolder(root, '');
+  const found = untrusted.statEntry(root, first)?.kind;
   if (found !== wanted) {
-    if (found) moveAside(root, first, { root, path: `${first}.set-aside-${Date.now()}` }, 'stopped');
-    if (wanted === 'folder') makeFolder(root, first, 'stopped', 0o700);
-    else writeFileAtomic(root, first, '', 'stopped', 0o600);
+    if (found) untrusted.moveAside(root, first, { root, path: `${first}.set-aside-${Date.now()}` }, 'stopped');
+    if (wanted === 'folder') untrusted.makeFolder(root, first, 'stopped', 0o700);
+    else untrusted.writeFileAtomic(root, first, '', 'stopped', 0o600);
   }
   if (rest.length > 0) ensureEntry(join(root, first), rest.join('/'), kind);
 }
 
 /** For a source below `root`, which the agent can write. */
 export function requirePlainSource(root: string, { source }: BindMount): void {
-  const kind = statEntry(root, relative(root, source))?.kind;
+  const kind = untrusted.statEntry(root, relative(root, source))?.kind;
   if (kind !== 'file' && kind !== 'folder') throw changed(source);
 }
 
-/** Has `removeMountPoints` remove this mount point. Record a folder before what lies in it. */
+/** Records a mount point for `removeMountPoints`. Record a directory before what lies in it. */
 export function recordMountPoint(plan: Plan, path: string): void {
   appendFileSync(mountPointList(plan), `${path}\0`);
 }
@@ -68,9 +67,9 @@ export function recordMountPoint(plan: Plan, path: string): void {
 export function removeMountPoints(plan: RunPlace): string[] {
   const stubs = readText(mountPointList(plan))?.split('\0').filter(Boolean) ?? [];
   return stubs.reverse().filter((path) => {
-    const found = statAt(path);
-    const isEmpty = found?.kind === 'folder' ? entriesAt(path)?.length === 0 : found?.size === 0;
-    return isEmpty && removeEntry('/', path.slice(1), 'stopped');
+    const found = untrusted.statAt(path);
+    const isEmpty = found?.kind === 'folder' ? untrusted.entriesAt(path)?.length === 0 : found?.size === 0;
+    return isEmpty && untrusted.removeEntry('/', path.slice(1), 'stopped');
   });
 }
 

@@ -9,7 +9,7 @@ import { isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
 import { scratchName } from '../store/durable.ts';
 import { IN_MOUNTS } from '../store/layout.ts';
-import { readTree, UntrustedPathError } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import { ensureEntry, prepareMountPoint, requirePlainSource } from './mount-points.ts';
 
 const MAX_COPY_BYTES = 256 << 20;
@@ -61,14 +61,14 @@ function copyFolder({ of: from, without }: NonNullable<BindMount['copy']>, to: s
   removeTree(to);
   makeFolder(to);
   try {
-    for (const item of readTree('/', from.slice(1), MAX_COPY_BYTES, skips)) {
+    for (const item of untrusted.readTree('/', from.slice(1), MAX_COPY_BYTES, skips)) {
       const target = join(to, item.path);
       if (item.kind === 'folder') makeFolder(target);
       else if (item.kind === 'link') symlinkSync(item.text, target);
       else writeFileSync(target, item.bytes, { mode: item.mode & 0o755 });
     }
   } catch (error) {
-    if (!(error instanceof UntrustedPathError && error.problem === 'too-large')) throw error;
+    if (!(error instanceof untrusted.UntrustedPathError && error.problem === 'too-large')) throw error;
     throw new SandyError('limit_exceeded', `${from} holds more than 256 MiB.`, 'Move its large files elsewhere.');
   }
 }

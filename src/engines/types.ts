@@ -44,10 +44,10 @@ export interface Engine {
   /** After `prepare`: true when the `running` sandbox has an older image or install than `wanted` would get. */
   isStale(running: Plan, wanted: Plan): Promise<boolean>;
   /** What this SANDY_HOME has left with the engine and no longer needs. */
-  garbage(needs: Needs): Promise<Garbage[]>;
+  garbage(needs: InUse): Promise<Garbage[]>;
   /**
-   * For the holder of the lock: removes what an earlier run left, and asks afresh what `prepare` takes on trust.
-   * Throws if the engine is down.
+   * Removes what an earlier run left, and probes again in place of trusting the cache. The caller holds the sandbox's
+   * lock. Throws if the engine is down.
    */
   recover(plan: Plan | RunPlace): Promise<void>;
   /** After a crash: when the sandbox ended, in milliseconds since 1970, if the engine can tell. */
@@ -58,7 +58,7 @@ export interface Engine {
 export const PREPARATIONS = ['nothing', 'install', 'build'] as const;
 export type Preparation = (typeof PREPARATIONS)[number];
 
-export interface Needs {
+export interface InUse {
   /** The sandboxes that have a supervisor, or agents that outlived one. */
   live: Set<string>;
   /** All that exist. */
@@ -81,7 +81,7 @@ export interface EngineReport {
 }
 
 export interface PrepareOptions {
-  /** `check` asks the engine what it has. `rebuild` starts from nothing. */
+  /** `trust` believes the probe cache. `check` asks the engine what it has. `rebuild` starts from nothing. */
   effort: 'trust' | 'check' | 'rebuild';
   signal?: AbortSignal;
 }

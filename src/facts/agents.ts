@@ -3,7 +3,7 @@ import type { Agent, AgentInput } from '../agents/types.ts';
 import type { Context } from '../host/context.ts';
 import { unless } from '../shared/errors.ts';
 import { sandboxDir } from '../store/layout.ts';
-import { readText, UntrustedPathError } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import type { Located } from '../workspace/identity.ts';
 import { readUserFile } from './user-files.ts';
 
@@ -35,9 +35,11 @@ export async function agentFacts(
 
 function readOwnLogin(folder: string, { login }: Agent): string | undefined {
   try {
-    return unless(['ENOENT', 'EACCES'], () => readText(folder, login.stored, MAX_LOGIN_BYTES))?.trim() || undefined;
+    return (
+      unless(['ENOENT', 'EACCES'], () => untrusted.readText(folder, login.stored, MAX_LOGIN_BYTES))?.trim() || undefined
+    );
   } catch (error) {
-    if (error instanceof UntrustedPathError) return undefined;
+    if (error instanceof untrusted.UntrustedPathError) return undefined;
     throw error;
   }
 }

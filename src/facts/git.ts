@@ -3,12 +3,11 @@ import { dirname, join, resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { expandTilde, isWithin } from '../shared/paths.ts';
 import { printable, shellWord } from '../shared/text.ts';
-import { entriesAt, textAt } from '../untrusted/absolute.ts';
-import { follow } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import { type GitSetting, valuesOf } from '../workspace/git/config.ts';
 import { commonFolderOf, gitFolderOf } from '../workspace/git/folders.ts';
 import { type GitIdentity, gitIdentity, jujutsuIdentity } from '../workspace/git/host.ts';
-import { driversIn, FILE_KEYS, isCarried } from '../workspace/git/settings.ts';
+import { appliesInside, driversIn, FILE_KEYS } from '../workspace/git/settings.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import { readUserFile } from './user-files.ts';
 
@@ -53,23 +52,27 @@ export async function gitFacts(context: Context, workspace: Workspace, sources: 
     return text ? [{ key, text, isLocal: local === path }] : [];
   });
   const hooks = pathOf([...user, ...own], 'core.hookspath');
-  const missingHooks = hooks && !isVisible(hooks) && entriesAt(follow('/', hooks).path)?.length ? hooks : undefined;
-  const attributes = [textAt(join(workspace.path, '.gitattributes')), ...files.map(({ text }) => text)].join('\n');
+  const missingHooks =
+    hooks && !isVisible(hooks) && untrusted.entriesAt(untrusted.follow('/', hooks).path)?.length ? hooks : undefined;
+  const attributes = [untrusted.textAt(join(workspace.path, '.gitattributes')), ...files.map(({ text }) => text)].join(
+    '\n',
+  );
   const drivers = driversIn(user).filter((driver) => attributes.split(/\s+/).includes(driver));
   const identity = gitIdentity(context, user);
   const hooksValue = valuesOf(user, 'core.hookspath').at(-1);
   return {
     identity,
-    jujutsu: { ...identity, ...(follow(workspace.path, '.jj').kind && (await jujutsuIdentity(context))) },
+    jujutsu: { ...identity, ...(untrusted.follow(workspace.path, '.jj').kind && (await jujutsuIdentity(context))) },
     signs: ['commit.gpgsign', 'tag.gpgsign'].some((key) => valuesOf(own, key).length > 0),
-    // Hooks that are missing inside run nothing, just as they should hide the repository's own.
-    settings: [...user.filter(isCarried), ...(hooksValue ? [['core.hooksPath', hooksValue] as GitSetting] : [])],
+    // `core.hooksPath` is passed on even if that directory is missing inside: as on the host, the repository's own
+    // hooks then do not run.
+    settings: [...user.filter(appliesInside), ...(hooksValue ? [['core.hooksPath', hooksValue] as GitSetting] : [])],
     files,
     hasExtensions: own.some(([key]) => key.startsWith('extensions.')),
     missingHooks,
     warnings: [
       ...outOfReach
-        .filter(([, path]) => follow('/', path).kind && !isVisible(follow('/', path).path))
+        .filter(([, path]) => untrusted.follow('/', path).kind && !isVisible(untrusted.follow('/', path).path))
         .map(
           ([what, path]) =>
             `${what} is outside the workspace, so it is missing inside. To add it: --mount ${shellWord(path)}${what.includes('jj') ? ':rw' : ''}`,
@@ -82,12 +85,15 @@ export async function gitFacts(context: Context, workspace: Workspace, sources: 
   };
 }
 
-/** The agent can write these pointers, so they are only ever named, never followed to a mount. */
+/**
+ * The repository's data outside the workspace. The agent can write the files that point there, so sandy only warns, and
+ * never mounts them.
+ */
 function dataElsewhere(workspace: string, lfsStorage: string | undefined): [what: string, path: string][] {
   const gitDir = gitFolderOf(workspace)?.path;
   const objects = gitDir && join(commonFolderOf(gitDir)?.path ?? gitDir, 'objects');
-  const alternates = (objects && textAt(join(objects, 'info/alternates'))?.split('\n')) || [];
-  const jujutsu = textAt(join(workspace, '.jj/repo'))?.trim();
+  const alternates = (objects && untrusted.textAt(join(objects, 'info/alternates'))?.split('\n')) || [];
+  const jujutsu = untrusted.textAt(join(workspace, '.jj/repo'))?.trim();
   const places: [string, string | undefined][] = [
     ...alternates
       .filter((line) => line && !line.startsWith('#'))

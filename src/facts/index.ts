@@ -14,8 +14,8 @@ import type { ImageFacts } from './image.ts';
 import { type NetworkFacts, networkFacts, npmFacts } from './network.ts';
 import { pnpmStore } from './pnpm-store.ts';
 import type { ProtectionFacts } from './protection.ts';
-import { screenshotFolder } from './screenshots.ts';
 import { timeZone } from './time-zone.ts';
+import { screenshotFolder } from './user-files.ts';
 
 /** All that a plan needs to know about this machine and this workspace. */
 export interface Facts extends Placement {
@@ -46,7 +46,7 @@ export interface Facts extends Placement {
   extraEnv?: Record<string, string>;
 }
 
-/** Reads and changes nothing. */
+/** Reads what a plan needs from the host. It changes nothing. */
 export async function gatherFacts(
   context: Context,
   located: Located,

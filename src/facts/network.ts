@@ -8,8 +8,7 @@ import type { Context } from '../host/context.ts';
 import { unless } from '../shared/errors.ts';
 import { run } from '../shared/run.ts';
 import { sandboxDir } from '../store/layout.ts';
-import { entriesAt } from '../untrusted/absolute.ts';
-import { follow } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import type { Located, Workspace } from '../workspace/identity.ts';
 import { readUserFile } from './user-files.ts';
 
@@ -50,7 +49,7 @@ export async function npmFacts(context: Context): Promise<PublicNpmSettings> {
   return { registry, scopes, strictSsl, needLogin, preferences, certificates: await withoutPublicRoots(certificates) };
 }
 
-/** With origin's first. `git config` runs nothing that the repository names. */
+/** The URLs of the workspace's remotes, with origin's first. `git config` runs nothing that the repository names. */
 async function remoteUrls(env: NodeJS.ProcessEnv, workspace: string): Promise<string[]> {
   const query = ['--local', '--no-includes', '--null', '--get-regexp', '^remote\\..*\\.(push)?url$'];
   const options = { env: { PATH: env.PATH, HOME: env.HOME }, cwd: '/', timeoutMs: 3000 };
@@ -62,10 +61,13 @@ async function remoteUrls(env: NodeJS.ProcessEnv, workspace: string): Promise<st
     .flatMap((line) => line.split('\n')[1] ?? []);
 }
 
-/** The name alone is not trusted: a `.pub` file may hold, or link to, a private key. */
+/**
+ * The files of `~/.ssh` that hold no secret. The content is checked too: a `.pub` file may hold, or link to, a private
+ * key.
+ */
 function publicSshFiles(context: Context, workspace: Workspace): Record<string, string> {
   const folder = join(context.userHome, '.ssh');
-  const names = entriesAt(follow('/', folder).path)?.map(({ name }) => name) ?? [];
+  const names = untrusted.entriesAt(untrusted.follow('/', folder).path)?.map(({ name }) => name) ?? [];
   const files = names
     .filter((name) => /^(config|known_hosts2?|.+\.pub)$/.test(name))
     .map((name) => [name, unless(['EACCES'], () => readUserFile(context, workspace, join(folder, name)))] as const);

@@ -10,7 +10,7 @@ import { readText } from '../shared/files.ts';
 import { expandTilde, isWithin } from '../shared/paths.ts';
 import { PLATFORM } from '../shared/platform.ts';
 
-/** Without the last part, which is pnpm's store version. `undefined` if nothing can be mounted there. */
+/** The path of pnpm's store, without its final `vN`. `undefined` if nothing can be mounted there. */
 export async function pnpmStore(context: Context, workspace: string): Promise<string | undefined> {
   const { env, userHome } = context;
   // pnpm does not resolve a symlink in HOME.

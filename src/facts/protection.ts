@@ -9,14 +9,13 @@ import { GuardList, type Guards } from '../protection/guards.ts';
 import { MAX_OVERLAY, wasSynced } from '../protection/overlays.ts';
 import { protectedPaths } from '../protection/protected-paths.ts';
 import { type Scan, scanTree } from '../protection/scan.ts';
-import { ToolFinder } from '../protection/tool-files.ts';
+import { ToolFileFinder } from '../protection/tool-files.ts';
 import { isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
 import { OVERLAY_DIRS, sandboxDir } from '../store/layout.ts';
 import type { Overlay } from '../store/schemas/guards.ts';
-import { entriesAt, statAt, textAt } from '../untrusted/absolute.ts';
-import { follow, treeSize } from '../untrusted/index.ts';
-import { commonFolderOf, gitFolderOf, isRecordOf } from '../workspace/git/folders.ts';
+import * as untrusted from '../untrusted/index.ts';
+import { commonFolderOf, gitFolderOf, isWorktreeOf } from '../workspace/git/folders.ts';
 import { effectiveSettings, hostGitConfig } from '../workspace/git/host.ts';
 import type { Share } from '../workspace/git/outside.ts';
 import type { Located, Workspace } from '../workspace/identity.ts';
@@ -47,7 +46,7 @@ export async function protectionFacts(
   context: Context,
   placement: Placement,
   config: Config,
-  consent: ShareApprover,
+  approver: ShareApprover,
 ): Promise<ProtectionFacts> {
   const { home, userHome } = context;
   const { workspace } = placement;
@@ -56,7 +55,7 @@ export async function protectionFacts(
   const scan = scanTree(workspace.path, { home, hide: config.SANDY_HIDE });
   const { git, mounted, linked, interpreters } = await gatherShares(context, placement, {
     config,
-    consent,
+    approver,
     links: scan.links,
   });
   const sourcesOf = (shares: Share[], readOnly: boolean): string[] => [
@@ -73,7 +72,8 @@ export async function protectionFacts(
   const listed = protectedPaths(config.SANDY_ALLOW_WORKFLOW_EDIT).filter((path) => !/^\.(git\/|sandy$)/.test(path));
   for (const path of listed) list.protect(workspace.path, path, 'report');
   for (const path of [...listed, ...Object.keys(OVERLAY_DIRS)]) {
-    for (const root of added.filter((it) => statAt(it)?.kind === 'folder')) list.protect(root, path, 'report');
+    for (const root of added.filter((it) => untrusted.statAt(it)?.kind === 'folder'))
+      list.protect(root, path, 'report');
     for (const root of targets) list.protect(root, path);
   }
   protectToolFiles(list, scans, [workspace.path, ...added]);
@@ -107,7 +107,7 @@ export async function protectionFacts(
 function protectToolFiles(list: GuardList, scans: Scan[], tops: string[]): void {
   const ignoresCase = scans.some((scan) => scan.ignoresCase);
   const toolEntries = [...new Set(scans.flatMap((scan) => scan.toolEntries))];
-  const finder = ToolFinder.forDisk(ignoresCase);
+  const finder = ToolFileFinder.forDisk(ignoresCase);
   for (const entry of toolEntries.filter((it) => tops.includes(dirname(it)))) {
     for (const { base, path, isPattern, kind } of finder.pathsAt(entry))
       if (kind === 'readOnly' && isPattern) list.protect(base, relative(base, path), 'report');
@@ -115,11 +115,14 @@ function protectToolFiles(list: GuardList, scans: Scan[], tops: string[]): void 
   Object.assign(list.guards, { toolEntries, ignoresCase });
 }
 
-/** Its secrets are hidden as the workspace's are. Where a writable folder holds it, it is a guard like any other. */
+/**
+ * Guards a directory that is mounted read-only: hides its secrets, and keeps it read-only where a writable mount also
+ * holds it.
+ */
 function guardReadOnlyShare(list: GuardList, root: string, { hidden, settingsFolders }: Scan): void {
   list.protectAlways('/', root);
   for (const secret of [...hidden, ...settingsFolders.map((folder) => join(folder, '.secrets'))]) {
-    const { path, kind } = follow('/', secret);
+    const { path, kind } = untrusted.follow('/', secret);
     const isNew = isWithin(root, path) && !list.guards.masked.some((it) => it.path === path);
     if (isNew && (kind === 'file' || kind === 'folder')) list.guards.masked.push({ path, kind });
   }
@@ -130,7 +133,7 @@ function repositoriesIn(list: GuardList): ProtectionFacts['repositories'] {
   return workTrees.flatMap((workTree) => {
     const gitDir = gitFolderOf(workTree)?.path;
     if (!gitDir || !gitFolders.includes(gitDir) || readOnly.some(({ path }) => isWithin(path, gitDir))) return [];
-    const info = statAt(join(gitDir, 'info'))?.kind;
+    const info = untrusted.statAt(join(gitDir, 'info'))?.kind;
     // A linked worktree has none of its own, unless it is sparse.
     const hasInfo = info !== undefined || !commonFolderOf(gitDir);
     const isInfoFree =
@@ -139,16 +142,16 @@ function repositoriesIn(list: GuardList): ProtectionFacts['repositories'] {
   });
 }
 
-/** Husky's `_`. */
+/** The hook directories named `_`, which husky generates. */
 function generatedHooksIn({ readOnly }: Guards): string[] {
   const folders = readOnly.filter(({ path, role }) => role === 'runs' && basename(path) === '_');
-  return folders.map(({ path }) => path).filter((path) => statAt(path)?.kind === 'folder');
+  return folders.map(({ path }) => path).filter((path) => untrusted.statAt(path)?.kind === 'folder');
 }
 
 function worktreeRecord({ path }: Workspace): string | undefined {
   const folder = gitFolderOf(path)?.path;
   const common = folder && commonFolderOf(folder)?.path;
-  return common && isRecordOf(common, folder) ? folder : undefined;
+  return common && isWorktreeOf(common, folder) ? folder : undefined;
 }
 
 /** The host's settings can lie in the workspace too: in SANDY_HOME, or behind a dotfiles manager's links. */
@@ -185,11 +188,12 @@ function overlaysOf(list: GuardList, { home }: Context, { sandbox, workspace }: 
   const masked = list.guards.masked.map(({ path }) => path);
   return Object.entries(OVERLAY_DIRS).flatMap(([name, stored]): Overlay[] => {
     const store = join(sandboxDir(home, sandbox.id), stored);
-    const { path, kind, links } = follow(workspace.path, name);
+    const { path, kind, links } = untrusted.follow(workspace.path, name);
     if (list.isFreed(join(workspace.path, name)) || masked.some((it) => isWithin(it, path))) return [];
-    const canBeMade = !kind && ['folder', undefined].includes(follow(workspace.path, dirname(name)).kind);
-    const isWanted = links.length === 0 && (kind === 'folder' || (canBeMade && Boolean(entriesAt(store)?.length)));
-    // A fresh copy would lack what git has changed, and so would pass for an edit that undoes it.
+    const canBeMade = !kind && ['folder', undefined].includes(untrusted.follow(workspace.path, dirname(name)).kind);
+    const isWanted =
+      links.length === 0 && (kind === 'folder' || (canBeMade && Boolean(untrusted.entriesAt(store)?.length)));
+    // A new overlay would lack the changes that git is holding there, and so would look like an edit that undoes them.
     const isBehindGit = held.some((it) => isWithin(path, it)) && !wasSynced(store);
     if (isWanted && !isBehindGit && fitsInOverlay(list, path))
       return [{ path, store, hidden: masked.filter((it) => isWithin(path, it)) }];
@@ -199,17 +203,20 @@ function overlaysOf(list: GuardList, { home }: Context, { sandbox, workspace }: 
 }
 
 function fitsInOverlay(list: GuardList, path: string): boolean {
-  const { complete, bytes } = treeSize('/', path.slice(1), MAX_OVERLAY.entries) ?? { complete: true, bytes: 0 };
+  const { complete, bytes } = untrusted.treeSize('/', path.slice(1), MAX_OVERLAY.entries) ?? {
+    complete: true,
+    bytes: 0,
+  };
   if (complete && bytes <= MAX_OVERLAY.bytes) return true;
   list.warn(`${path} is too large to copy, so it is read-only inside. To free it, list it in SANDY_WRITABLE.`);
   return false;
 }
 
 function venvOf({ log, home }: Context, { sandbox, workspace: { path } }: Located): ProtectionFacts['venv'] {
-  const { kind, links } = follow(path, '.venv');
+  const { kind, links } = untrusted.follow(path, '.venv');
   if (links.length > 0) log.info('.venv is a symlink, so the sandbox gets no .venv of its own.');
   if (kind !== 'folder' || links.length > 0 || isMadeInside(sandboxDir(home, sandbox.id), path)) return undefined;
-  const pinned = /^\s*(\d+\.\d+)/.exec(textAt(join(path, '.python-version')) ?? '');
-  const made = /^version(?:_info)? *= *(\d+\.\d+)/m.exec(textAt(join(path, '.venv/pyvenv.cfg')) ?? '');
+  const pinned = /^\s*(\d+\.\d+)/.exec(untrusted.textAt(join(path, '.python-version')) ?? '');
+  const made = /^version(?:_info)? *= *(\d+\.\d+)/m.exec(untrusted.textAt(join(path, '.venv/pyvenv.cfg')) ?? '');
   return { path: join(path, '.venv'), python: (pinned ?? made)?.[1] };
 }

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import type { Config } from '../config/keys.ts';
 import type { Context } from '../host/context.ts';
 import { isWithin } from '../shared/paths.ts';
-import { follow } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import { outsideGit, type Share } from '../workspace/git/outside.ts';
 import { interpreterShares } from '../workspace/interpreters.ts';
 import { parseMount, sharesFor } from '../workspace/mounts.ts';
@@ -11,7 +11,7 @@ import type { Placement } from '../workspace/placement.ts';
 import { dropFromSearchPath } from '../workspace/search-path.ts';
 import { type Access, type EscapingLink, escapingLinks } from '../workspace/symlinks.ts';
 
-/** The operator's say on what lies outside the workspace. */
+/** Asks the operator before anything outside the workspace is mounted. */
 export interface ShareApprover {
   toGitFolders(folders: string[]): Promise<boolean>;
   /** For the repository of which the workspace is a subfolder. */
@@ -33,24 +33,26 @@ export interface Shares {
 export async function gatherShares(
   context: Context,
   placement: Placement,
-  { config, consent, links }: { config: Config; consent: ShareApprover; links: string[] },
+  { config, approver, links }: { config: Config; approver: ShareApprover; links: string[] },
 ): Promise<Shares> {
   const { workspace } = placement;
   const requests = config.SANDY_MOUNTS.map((text) => parseMount(text, workspace.path, context.userHome));
   const mounted = sharesFor(context, placement, requests);
   const isMounted = (path: string): boolean => mounted.some(({ source }) => isWithin(source, path));
-  const above = follow(workspace.path, '.git').kind ? undefined : enclosingRepository(context, workspace.path);
-  const access = above && !isMounted(above) && (await consent.toRepository(above));
+  const above = untrusted.follow(workspace.path, '.git').kind
+    ? undefined
+    : enclosingRepository(context, workspace.path);
+  const access = above && !isMounted(above) && (await approver.toRepository(above));
   if (above && access) mounted.push(...sharesFor(context, placement, [{ path: above, readOnly: access === 'read' }]));
   for (const { source } of mounted.filter((it) => !it.readOnly)) dropFromSearchPath(context, source);
 
   const interpreters = new Map(links.map((link) => [link, interpreterShares(context, link)]));
   const others = links.filter((link) => !interpreters.get(link));
-  const approved = await consent.toLinks(
+  const approved = await approver.toLinks(
     escapingLinks(context, workspace, others).filter((it) => !isMounted(it.source)),
   );
   const top = mounted.find(({ source }) => source === above);
-  const git = await gitShares(context, top ? { path: top.source, sandboxPath: top.target } : workspace, consent);
+  const git = await gitShares(context, top ? { path: top.source, sandboxPath: top.target } : workspace, approver);
   return {
     git: git.map((share) => ({ ...share, readOnly: top?.readOnly })),
     mounted,
@@ -61,14 +63,14 @@ export async function gatherShares(
   };
 }
 
-/** One that holds the home is for dotfiles, and no project's. */
+/** The repository above the workspace, if any. One that holds the home is for dotfiles, and does not count. */
 function enclosingRepository({ userHome, home }: Context, workspace: string): string | undefined {
   for (
     let folder = dirname(workspace);
     ![userHome, home].some((it) => isWithin(folder, it));
     folder = dirname(folder)
   ) {
-    if (follow(folder, '.git').kind) return folder;
+    if (untrusted.follow(folder, '.git').kind) return folder;
   }
   return undefined;
 }
@@ -76,7 +78,7 @@ function enclosingRepository({ userHome, home }: Context, workspace: string): st
 async function gitShares(
   { home, log }: Context,
   workTree: { path: string; sandboxPath: string },
-  consent: ShareApprover,
+  approver: ShareApprover,
 ): Promise<Share[]> {
   const { shares, pointsBack } = outsideGit(workTree);
   const folders = shares.map(({ source }) => source);
@@ -84,5 +86,5 @@ async function gitShares(
     log.warn('.git would expose SANDY_HOME, so its folder is not mounted and git will not work inside.');
     return [];
   }
-  return shares.length === 0 || pointsBack || (await consent.toGitFolders(folders)) ? shares : [];
+  return shares.length === 0 || pointsBack || (await approver.toGitFolders(folders)) ? shares : [];
 }

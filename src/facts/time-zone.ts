@@ -26,7 +26,9 @@ export function timeZone(env: NodeJS.ProcessEnv, etc = '/etc'): TimeZone | undef
   return { name: isThatZone ? name : 'Host/Local', rules };
 }
 
-/** Nothing but a zone file, whatever `TZ` names. */
+/**
+ * The zone file's bytes, in base64. Any other kind of file is refused, so that `TZ` cannot copy one into the sandbox.
+ */
 function readRules(path: string): string | undefined {
   const found = unless(ABSENT, () => statSync(path));
   const bytes = found?.isFile() && found.size <= MAX_ZONE_BYTES ? unless(ABSENT, () => readFileSync(path)) : undefined;

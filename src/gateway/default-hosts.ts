@@ -1,5 +1,5 @@
+import { endpointOfUrl } from './endpoint.ts';
 import { showEntry } from './entries.ts';
-import { endpointOfUrl } from './target.ts';
 
 /** What strict mode allows for every agent. The npm and Debian hosts come from the user's and the image's settings. */
 export const DEFAULT_HOSTS = [

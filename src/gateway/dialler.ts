@@ -3,31 +3,31 @@ import { readFileSync } from 'node:fs';
 import { connect, type LookupFunction, type Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import { readText } from '../shared/files.ts';
+import type { Endpoint, Host } from './endpoint.ts';
 import { Refusal } from './failure.ts';
 import type { Permit, Policy } from './policy.ts';
 import { Resolver } from './resolver.ts';
-import type { Host, Target } from './target.ts';
-import { askForTunnel, type CompanyProxy, proxyFor } from './upstream-proxy.ts';
+import { askForTunnel, proxyFor, type UpstreamProxy } from './upstream-proxy.ts';
 
 /** How to reach a target that has passed every check. */
-export interface Route {
-  target: Target;
+export interface DialPlan {
+  target: Endpoint;
   /** The addresses that were checked, in the order to try them. */
   addresses: string[];
-  proxy?: CompanyProxy;
+  proxy?: UpstreamProxy;
 }
 
 const DIAL_TIMEOUT_MS = 15_000;
 const NEXT_ADDRESS_MS = 1000;
 const LOCAL_NAME = /^[^.]*$|\.(local|localhost|localdomain|internal|intranet|lan|home|corp|arpa)$/;
 
-/** Resolves, checks and connects. */
+/** Resolves a name, checks its addresses against the policy, and connects only to those that passed. */
 export class Dialler {
   private readonly policy: Pick<Policy, 'refuseAddress'>;
   private readonly env: NodeJS.ProcessEnv;
   private readonly caFile: string | undefined;
   /** The proxy variables that apply to a target. */
-  private readonly proxySettings: (target: Target) => NodeJS.ProcessEnv;
+  private readonly proxySettings: (target: Endpoint) => NodeJS.ProcessEnv;
   private readonly resolver = new Resolver();
   private trust: SecureContext | undefined;
 
@@ -44,7 +44,7 @@ export class Dialler {
   }
 
   /** Throws a `Refusal` when the target has no allowed address. */
-  async route(permit: Permit, plainHttp: boolean): Promise<Route> {
+  async planDial(permit: Permit, plainHttp: boolean): Promise<DialPlan> {
     const { target } = permit;
     const proxy = proxyFor(this.proxySettings(target), target, plainHttp);
     const found = await this.resolver.resolve(target.host).catch((error) => {
@@ -61,19 +61,19 @@ export class Dialler {
     return { target, addresses, proxy };
   }
 
-  usesProxy(target: Target): boolean {
+  usesProxy(target: Endpoint): boolean {
     return proxyFor(this.proxySettings(target), target, true) !== undefined;
   }
 
   /** A connection that leads to the route's target. */
-  async open(route: Route): Promise<Socket> {
-    if (!route.proxy) return dial(route.addresses, route.target.port);
-    const socket = await this.openProxy(route.proxy);
-    await askForTunnel(socket, route.proxy, route.target);
+  async open(dialPlan: DialPlan): Promise<Socket> {
+    if (!dialPlan.proxy) return dial(dialPlan.addresses, dialPlan.target.port);
+    const socket = await this.openProxy(dialPlan.proxy);
+    await askForTunnel(socket, dialPlan.proxy, dialPlan.target);
     return socket;
   }
 
-  async openProxy({ target, tls }: CompanyProxy): Promise<Socket> {
+  async openProxy({ target, tls }: UpstreamProxy): Promise<Socket> {
     const socket = await dial(await this.resolver.resolve(target.host), target.port);
     return tls ? this.secure(socket, target.host) : socket;
   }

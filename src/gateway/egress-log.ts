@@ -12,7 +12,7 @@ export class EgressLog {
   readonly path: string;
   private bytes: number;
 
-  /** A new launch empties it. A successor carries on. */
+  /** A new launch empties the file. With `carryOn`, a supervisor that takes over appends to it. */
   constructor(sandboxDir: string, carryOn: boolean) {
     this.path = join(sandboxDir, IN_SANDBOX.egressLog);
     writeFileSync(this.path, '', { flag: carryOn ? 'a' : 'w', mode: 0o600 });

@@ -1,5 +1,5 @@
 import { type GuestNetwork, HOST_ALIAS, PROXY_PORT } from '../link/network.ts';
-import { formatEndpoint, type Host, isLoopback, parseHost, parsePort, splitPort, type Target } from './target.ts';
+import { type Endpoint, formatEndpoint, type Host, isLoopback, parseHost, parsePort, splitPort } from './endpoint.ts';
 import type { PublishedPort } from './types.ts';
 
 /** One line of an allowlist: `name`, `*.suffix` or an address, with or without `:port`. */
@@ -35,7 +35,7 @@ export function coversHost({ host, wildcard }: Entry, other: Host): boolean {
   return wildcard ? other.kind === 'name' && other.text.endsWith(`.${host.text}`) : other.text === host.text;
 }
 
-export function covers(entry: Entry, { host, port }: Target): boolean {
+export function covers(entry: Entry, { host, port }: Endpoint): boolean {
   return coversHost(entry, host) && (entry.port ? port === entry.port : isWebPort(port));
 }
 

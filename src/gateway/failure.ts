@@ -1,6 +1,6 @@
 import { errorCode, errorMessage } from '../shared/errors.ts';
 
-/** sandy's own "no". Every other error on the way out is a network fault. */
+/** The policy refused a connection or a request. Every other error on the way out is a network fault. */
 export class Refusal extends Error {}
 
 export function failureReason(error: unknown): string {
@@ -9,7 +9,7 @@ export function failureReason(error: unknown): string {
   return code && !message.includes(code) ? `${message} ${code}`.trim() : message;
 }
 
-/** What the client is told, where its protocol has room for words. */
+/** The HTTP status and the text for a refusal or a fault, for protocols that can carry a message. */
 export function explain(error: unknown, what: string): { status: number; kind: string; text: string } {
   return error instanceof Refusal
     ? { status: 403, kind: 'refused', text: `sandy refused ${what}: ${error.message}\n` }

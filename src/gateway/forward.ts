@@ -9,14 +9,14 @@ import {
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { reset, splice } from '../link/splice.ts';
-import type { Route } from './dialler.ts';
+import type { DialPlan } from './dialler.ts';
+import { type Endpoint, formatEndpoint } from './endpoint.ts';
 import { Refusal } from './failure.ts';
 import type { Gateway } from './index.ts';
-import { formatEndpoint, type Target } from './target.ts';
 
 /** Where a request goes. The Host header is always made from `target`, and a redirect is never followed. */
 export interface Outbound {
-  target: Target;
+  target: Endpoint;
   tls: boolean;
   path: string;
   /** The operator chose this origin, so the policy has no say. */
@@ -55,9 +55,9 @@ export class Forwarder {
     const permit = outbound.configured
       ? ({ allowed: true, target, trusted: true, checkName: false } as const)
       : await this.gateway.permit(target);
-    const route = await this.gateway.dialler.route(permit, !tls);
+    const dialPlan = await this.gateway.dialler.planDial(permit, !tls);
     if (request.socket.destroyed) throw new Error('the client has gone');
-    const proxy = tls ? undefined : route.proxy;
+    const proxy = tls ? undefined : dialPlan.proxy;
     const authority = formatEndpoint(target).replace(tls ? /:443$/ : /:80$/, '');
     const headers = [
       ...['Host', authority],
@@ -74,14 +74,14 @@ export class Forwarder {
       method: request.method,
       path: proxy ? `http://${authority}${outbound.path}` : outbound.path,
       headers: headers as never,
-      dial: () => this.dial(outbound, route),
+      dial: () => this.dial(outbound, dialPlan),
     };
     return startRequest(options);
   }
 
-  private async dial({ target, tls }: Outbound, route: Route): Promise<Socket> {
+  private async dial({ target, tls }: Outbound, dialPlan: DialPlan): Promise<Socket> {
     const { dialler, traffic } = this.gateway;
-    const plain = await (route.proxy && !tls ? dialler.openProxy(route.proxy) : dialler.open(route));
+    const plain = await (dialPlan.proxy && !tls ? dialler.openProxy(dialPlan.proxy) : dialler.open(dialPlan));
     plain.allowHalfOpen = false; // else one that the server has closed would stay in the pool
     const socket = tls ? await dialler.secure(plain, target.host) : plain;
     traffic.reached({ host: target.host.text, port: target.port }, socket);

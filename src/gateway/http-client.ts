@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { readCapped } from '../shared/streams.ts';
 import { Dialler } from './dialler.ts';
-import { endpointOfUrl } from './target.ts';
+import { endpointOfUrl } from './endpoint.ts';
 
 export interface HttpsRequestOptions {
   /** The host's environment, for its proxy. */
@@ -27,8 +27,8 @@ export async function httpsRequest(
   const target = url.protocol === 'https:' ? endpointOfUrl(url) : undefined;
   if (!target) throw new Error(`${url.origin} is not an https:// address`);
   const dialler = new Dialler({ refuseAddress: () => undefined }, env, caFile);
-  const route = await dialler.route({ allowed: true, target, trusted: true, checkName: false }, false);
-  const socket = await dialler.secure(await dialler.open(route), target.host);
+  const dialPlan = await dialler.planDial({ allowed: true, target, trusted: true, checkName: false }, false);
+  const socket = await dialler.secure(await dialler.open(dialPlan), target.host);
   try {
     const sent = request({
       ...{ createConnection: () => socket, signal, method: json ? 'POST' : 'GET', path: url.pathname + url.search },

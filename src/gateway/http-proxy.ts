@@ -2,16 +2,16 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse, S
 import type { Duplex } from 'node:stream';
 import { reset } from '../link/splice.ts';
 import { brokerRequest } from './broker.ts';
+import { type Endpoint, parseEndpoint, splitPort } from './endpoint.ts';
 import { explain, failureHeaders, failureResponse, Refusal } from './failure.ts';
 import { Forwarder, type Outbound, relayResponse, relayUpgrade } from './forward.ts';
 import { GitHubBroker } from './github/broker.ts';
 import type { Gateway } from './index.ts';
-import { parseEndpoint, splitPort, type Target } from './target.ts';
 import type { Attempt } from './traffic.ts';
 import { endWith, tunnel } from './tunnel.ts';
 
 /** Where a connection came in: the proxy port, gh's socket, or port 80 of one allowed site. */
-export type Entrance = { kind: 'proxy' } | { kind: 'gh' } | { kind: 'site'; target: Target };
+export type ListenerKind = { kind: 'proxy' } | { kind: 'gh' } | { kind: 'site'; target: Endpoint };
 
 const MAX_PIPELINED = 16;
 
@@ -21,7 +21,7 @@ export class HttpProxy {
   private readonly server: Server;
   private readonly forwarder: Forwarder;
   private readonly github: GitHubBroker;
-  private readonly connections = new WeakMap<Duplex, { entrance: Entrance; requests: number }>();
+  private readonly connections = new WeakMap<Duplex, { listener: ListenerKind; requests: number }>();
 
   constructor(gateway: Gateway) {
     this.gateway = gateway;
@@ -36,9 +36,9 @@ export class HttpProxy {
     Object.assign(this.server, { httpAllowHalfOpen: true });
   }
 
-  serve(client: Duplex, entrance: Entrance): void {
+  serve(client: Duplex, listener: ListenerKind): void {
     if (client.destroyed) return;
-    this.connections.set(client, { entrance, requests: 0 });
+    this.connections.set(client, { listener, requests: 0 });
     this.server.emit('connection', withWholeWrites(client));
     client.resume();
   }
@@ -62,7 +62,7 @@ export class HttpProxy {
       (error, what) => {
         const failure = explain(error, what);
         if (response.headersSent) reset(request.socket);
-        // Without a phrase of ours, Node would use the one of the server's that it has just refused.
+        // The reason phrase is given, or Node would reuse the upstream's, which may be what it has just rejected.
         else
           response.writeHead(failure.status, STATUS_CODES[failure.status], failureHeaders(failure)).end(failure.text);
       },
@@ -78,7 +78,7 @@ export class HttpProxy {
   }
 
   private async connect({ url = '' }: IncomingMessage, client: Duplex): Promise<void> {
-    if (this.connections.get(client)?.entrance.kind !== 'proxy') {
+    if (this.connections.get(client)?.listener.kind !== 'proxy') {
       return endWith(client, failureResponse(new Refusal('only the proxy port takes it'), 'CONNECT'));
     }
     const target = parseEndpoint(url);
@@ -109,17 +109,17 @@ export class HttpProxy {
   }
 
   private destination(request: IncomingMessage): Outbound {
-    const { entrance } = this.connections.get(request.socket) as { entrance: Entrance };
+    const { listener } = this.connections.get(request.socket) as { listener: ListenerKind };
     const { url = '', headers } = request;
     const [, authority, rest] = /^http:\/\/([^/?#]*)(.*)$/is.exec(url) ?? [];
-    if (entrance.kind === 'proxy' && authority === undefined) return brokerRequest(this.gateway.options, url);
+    if (listener.kind === 'proxy' && authority === undefined) return brokerRequest(this.gateway.options, url);
     const path = rest?.replace(/^(?!\/)/, '/') ?? url;
-    const tls = entrance.kind === 'gh';
+    const tls = listener.kind === 'gh';
     const target = parseEndpoint(authority ?? headers.host ?? '', tls ? 443 : 80);
     if (!target || !path.startsWith('/')) throw new Refusal('the request names no valid host and path');
-    if (entrance.kind !== 'site') return { target, tls, path, mayUseGitHub: true };
-    if (target.host.text === entrance.target.host.text) return { target: entrance.target, tls, path };
-    throw new Refusal(`the HTTP Host is not ${entrance.target.host.text}, which this connection was opened to`);
+    if (listener.kind !== 'site') return { target, tls, path, mayUseGitHub: true };
+    if (target.host.text === listener.target.host.text) return { target: listener.target, tls, path };
+    throw new Refusal(`the HTTP Host is not ${listener.target.host.text}, which this connection was opened to`);
   }
 }
 

@@ -4,13 +4,13 @@ import type { BrokerRoute } from '../agents/types.ts';
 import type { NpmSettings } from '../config/npm-settings.ts';
 import { type GatewayStream, HOST_HEADER, PORT_HEADER } from '../link/network.ts';
 import { reset } from '../link/splice.ts';
-import { Budget, MAX_CONNECTIONS } from './budget.ts';
+import { ConnectionLimits, MAX_CONNECTIONS } from './connection-limits.ts';
 import { Dialler } from './dialler.ts';
+import { type Endpoint, parseHost, parsePort } from './endpoint.ts';
 import { covers, parseEntries } from './entries.ts';
 import { Refusal } from './failure.ts';
 import type { HttpProxy } from './http-proxy.ts';
 import { type Permit, Policy } from './policy.ts';
-import { parseHost, parsePort, type Target } from './target.ts';
 import type { Traffic } from './traffic.ts';
 import { tunnel } from './tunnel.ts';
 import type { NetworkPlan } from './types.ts';
@@ -25,11 +25,13 @@ export interface GatewayOptions {
   /** npm's own proxy setting, which takes the place of the environment's for `plan.registries`. */
   npmProxy?: NpmSettings['proxy'];
   traffic: Traffic;
-  /** Built-in entries that are slow to find. Asked for once, before the first refusal in strict mode. */
+  /**
+   * Built-in allowlist entries that are slow to find. They are asked for once, before the first refusal in strict mode.
+   */
   lateEntries(): Promise<string[]>;
 }
 
-/** Each may hold a whole message that the budget does not see. */
+/** Each client of the SSH agent may buffer a whole message, which `ConnectionLimits` does not count. */
 const MAX_AGENT_CLIENTS = 32;
 
 /** The host's end of the sandbox's network. It trusts nothing that the guest says. */
@@ -38,9 +40,9 @@ export class Gateway {
   readonly traffic: Traffic;
   readonly policy: Policy;
   readonly dialler: Dialler;
-  readonly budget = new Budget();
+  readonly connections = new ConnectionLimits();
   private agentClients = 0;
-  private door: Promise<HttpProxy> | undefined;
+  private httpProxy: Promise<HttpProxy> | undefined;
   private completed: Promise<void> | undefined;
 
   constructor(options: GatewayOptions) {
@@ -56,7 +58,7 @@ export class Gateway {
     const port = parsePort(String(headers[PORT_HEADER]));
     const asked = { host: host?.text ?? spelling, port: port ?? 0 };
     if (stream.destroyed) return;
-    if (!this.budget.admit(stream)) {
+    if (!this.connections.admit(stream)) {
       this.traffic.failed(asked, new Refusal(`the sandbox already has ${MAX_CONNECTIONS} connections open`));
       return reset(stream);
     }
@@ -67,19 +69,19 @@ export class Gateway {
     if (!agent || this.agentClients >= MAX_AGENT_CLIENTS) return reset(stream);
     this.agentClients++;
     stream.once('close', () => this.agentClients--);
-    return (await import('./ssh-agent.ts')).lendAgent(stream, agent);
+    return (await import('./ssh-agent.ts')).forwardSshAgent(stream, agent);
   }
 
-  /** Resets a stream of the connection that asked for it. */
+  /** Resets one stream at the guest's request. Only a stream of the same HTTP/2 connection is matched. */
   abort(connection: Http2Session | undefined, id: number): void {
     const isIt = (open: Duplex): boolean =>
       (open as ServerHttp2Stream).id === id && (open as ServerHttp2Stream).session === connection;
-    const stream = this.budget.find(isIt);
+    const stream = this.connections.find(isIt);
     if (stream) reset(stream);
   }
 
-  /** Throws a `Refusal`. Asks no resolver. */
-  async permit(target: Target): Promise<Permit> {
+  /** Checks a host and port against the policy, with no DNS look-up. Throws a `Refusal`. */
+  async permit(target: Endpoint): Promise<Permit> {
     if (this.options.plan.mode === 'strict' && !this.policy.decide(target).allowed) {
       this.completed ??= this.options.lateEntries().then((entries) => this.policy.addBuiltIn(entries));
       await this.completed;
@@ -90,11 +92,11 @@ export class Gateway {
   }
 
   http(): Promise<HttpProxy> {
-    this.door ??= import('./http-proxy.ts').then(({ HttpProxy }) => new HttpProxy(this));
-    return this.door;
+    this.httpProxy ??= import('./http-proxy.ts').then(({ HttpProxy }) => new HttpProxy(this));
+    return this.httpProxy;
   }
 
-  private proxySettings(target: Target): NodeJS.ProcessEnv {
+  private proxySettings(target: Endpoint): NodeJS.ProcessEnv {
     const { env, plan, npmProxy } = this.options;
     if (!npmProxy || !parseEntries(plan.registries ?? []).some((entry) => covers(entry, target))) return env;
     return { HTTP_PROXY: npmProxy.url, HTTPS_PROXY: npmProxy.url, NO_PROXY: npmProxy.except };

@@ -1,7 +1,7 @@
 import { HOST_ALIAS } from '../link/network.ts';
+import { type Endpoint, formatEndpoint, parseHost } from './endpoint.ts';
 import { covers, coversHost, type Entry, isWebPort, namesTheHost, parseEntries } from './entries.ts';
 import { inRanges, nonPublicRanges, parseRanges, type Range, VPN_RANGE } from './ranges.ts';
-import { formatEndpoint, parseHost, type Target } from './target.ts';
 import type { NetworkPlan } from './types.ts';
 
 export type Decision = Permit | { allowed: false; reason: string };
@@ -9,7 +9,7 @@ export type Decision = Permit | { allowed: false; reason: string };
 export interface Permit {
   allowed: true;
   /** What to resolve and dial. */
-  target: Target;
+  target: Endpoint;
   /** The operator named this target, so it may have a private address. */
   trusted: boolean;
   /** It was allowed for its name, so the TLS server name or HTTP Host must be that name. */
@@ -42,7 +42,7 @@ export class Policy {
     this.builtIn.push(...parseEntries(entries));
   }
 
-  decide(target: Target): Decision {
+  decide(target: Endpoint): Decision {
     const { host, port } = target;
     if (namesTheHost(host)) return this.decideHostPort(target);
     const strict = this.plan.mode === 'strict';
@@ -74,7 +74,7 @@ export class Policy {
     return inRanges(address, own) ? `${address} belongs to the host or its LAN; ${fix}` : undefined;
   }
 
-  private decideHostPort(asked: Target): Decision {
+  private decideHostPort(asked: Endpoint): Decision {
     const { port } = asked;
     const named = this.operators.some((entry) => entry.port === port && namesTheHost(entry.host));
     const planned = this.plan.hostPorts.find((hostPort) => hostPort.port === port)?.host;

@@ -1,6 +1,6 @@
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
-import { parseHost } from './target.ts';
+import { parseHost } from './endpoint.ts';
 
 export type Range = [ipaddr.IPv4 | ipaddr.IPv6, number];
 

@@ -1,4 +1,4 @@
-// Words a refusal in the client's own protocol, so that the agent reads the `sandy --allow` that would open the port.
+// Sends a refusal in the client's own protocol, so that the agent sees the `sandy --allow` that would open the port.
 import type { Duplex } from 'node:stream';
 import { within } from '../shared/waiting.ts';
 import { explain, failureAlert, failureResponse, type Refusal } from './failure.ts';

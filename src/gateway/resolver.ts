@@ -1,7 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { errorCode } from '../shared/errors.ts';
+import { type Host, parseHost } from './endpoint.ts';
 import { ownRanges, type Range } from './ranges.ts';
-import { type Host, parseHost } from './target.ts';
 
 /** Long enough for a burst of connections, and short enough to follow a laptop onto another network. */
 const FRESH_MS = 2000;

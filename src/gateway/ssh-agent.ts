@@ -11,7 +11,7 @@ const EXTENSION = 27;
 const SESSION_BIND = Buffer.from('\0\0\0\x18session-bind@openssh.com');
 
 /** Lets the sandbox list keys and sign. It cannot add, remove or lock keys, or make the agent load a library. */
-export async function lendAgent(client: Duplex, socketPath: string): Promise<void> {
+export async function forwardSshAgent(client: Duplex, socketPath: string): Promise<void> {
   const agent = connect(socketPath).on('error', () => reset(client));
   client.once('close', () => agent.destroy());
   const answers = messages(agent);

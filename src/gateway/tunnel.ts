@@ -2,11 +2,11 @@ import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { reset, splice } from '../link/splice.ts';
 import { readClientHello } from './client-hello.ts';
+import { type Endpoint, parseHost } from './endpoint.ts';
 import { explain, failureAlert, failureResponse, Refusal } from './failure.ts';
 import type { Gateway } from './index.ts';
 import { peek } from './peek.ts';
 import { refusalReply } from './refusal-reply.ts';
-import { parseHost, type Target } from './target.ts';
 import type { Attempt } from './traffic.ts';
 
 const LINGER_MS = 5000;
@@ -15,7 +15,7 @@ const LINGER_MS = 5000;
 export async function tunnel(
   gateway: Gateway,
   client: Duplex,
-  target: Target | undefined,
+  target: Endpoint | undefined,
   asked: Attempt,
 ): Promise<void> {
   let owesStatus = asked.viaConnect === true;
@@ -32,13 +32,13 @@ export async function tunnel(
       accept();
       return http.serve(client, { kind: 'site', target });
     }
-    const route = await gateway.dialler.route(permit, false);
+    const dialPlan = await gateway.dialler.planDial(permit, false);
     if (client.destroyed) return;
-    server = await gateway.dialler.open(route);
+    server = await gateway.dialler.open(dialPlan);
     accept();
     if (permit.checkName && !(await namesTarget(client, target))) return reset(client);
     gateway.traffic.reached(asked, server);
-    splice(client, server, { readingAhead: gateway.budget.readingAhead });
+    splice(client, server, { readingAhead: gateway.connections.readingAhead });
     server = undefined;
   } catch (error) {
     gateway.traffic.failed(asked, error);
@@ -56,8 +56,11 @@ export async function tunnel(
   }
 }
 
-/** False if the client leaves without a word. Throws a `Refusal` if it asks the server for another name. */
-async function namesTarget(client: Duplex, { host }: Target): Promise<boolean> {
+/**
+ * Checks that the TLS server name is the allowed host, and throws a `Refusal` if not. False if the client closes
+ * without sending anything.
+ */
+async function namesTarget(client: Duplex, { host }: Endpoint): Promise<boolean> {
   let spoke = false;
   const hello = await peek(client, (bytes) => {
     spoke = true;
@@ -73,7 +76,7 @@ async function namesTarget(client: Duplex, { host }: Target): Promise<boolean> {
   return true;
 }
 
-/** Sends last words, and drops what the client still says. */
+/** Sends a final message and closes the connection, discarding whatever the client still sends. */
 export function endWith(client: Duplex, words: string | Buffer): void {
   if (!client.writable) return;
   const timer = setTimeout(() => reset(client), LINGER_MS).unref();

@@ -1,18 +1,18 @@
 import type { Socket } from 'node:net';
+import { type Endpoint, endpointOfUrl, formatEndpoint, isLoopback } from './endpoint.ts';
 import { coversHost, parseEntry } from './entries.ts';
 import { peek } from './peek.ts';
 import { inRanges, parseRanges } from './ranges.ts';
-import { endpointOfUrl, formatEndpoint, isLoopback, type Target } from './target.ts';
 
-export interface CompanyProxy {
-  target: Target;
+export interface UpstreamProxy {
+  target: Endpoint;
   tls: boolean;
   /** As raw name and value pairs. */
   headers: string[];
 }
 
 /** The proxy that the host's environment wants for this target. Throws at a setting that cannot be followed. */
-export function proxyFor(env: NodeJS.ProcessEnv, target: Target, plainHttp: boolean): CompanyProxy | undefined {
+export function proxyFor(env: NodeJS.ProcessEnv, target: Endpoint, plainHttp: boolean): UpstreamProxy | undefined {
   const name = plainHttp ? 'HTTP_PROXY' : 'HTTPS_PROXY';
   const setting = env[name.toLowerCase()] || env[name];
   if (!setting || isLoopback(target.host) || isExempt(env.no_proxy || env.NO_PROXY || '', target)) return undefined;
@@ -25,7 +25,7 @@ export function proxyFor(env: NodeJS.ProcessEnv, target: Target, plainHttp: bool
   return { target: proxy, tls: url.protocol === 'https:', headers };
 }
 
-function isExempt(noProxy: string, { host, port }: Target): boolean {
+function isExempt(noProxy: string, { host, port }: Endpoint): boolean {
   const items = noProxy.split(/[\s,]+/);
   if (items.includes('*') || (host.kind === 'address' && inRanges(host.text, parseRanges(items)))) return true;
   return items.some((item) => {
@@ -36,7 +36,7 @@ function isExempt(noProxy: string, { host, port }: Target): boolean {
 }
 
 /** Turns a connection to the proxy into one to the target. */
-export async function askForTunnel(socket: Socket, { headers }: CompanyProxy, target: Target): Promise<void> {
+export async function askForTunnel(socket: Socket, { headers }: UpstreamProxy, target: Endpoint): Promise<void> {
   const login = headers.length > 0 ? `${headers.join(': ')}\r\n` : '';
   socket.write(`CONNECT ${formatEndpoint(target)} HTTP/1.1\r\nHost: ${formatEndpoint(target)}\r\n${login}\r\n`);
   const length = await peek(socket, (bytes) =>

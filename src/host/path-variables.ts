@@ -3,7 +3,7 @@ import { isAbsolute, resolve } from 'node:path';
 /** The variables that name a file or directory which sandy itself opens. */
 const PATH_VARIABLES = [
   ...['HOME', 'XDG_CONFIG_HOME', 'XDG_DATA_HOME', 'GIT_CONFIG_GLOBAL', 'GIT_CONFIG_SYSTEM', 'GH_CONFIG_DIR'],
-  ...['NODE_EXTRA_CA_CERTS', 'SSH_AUTH_SOCK', 'DOCKER_CONFIG', 'MISE_CONFIG_DIR', 'TZDIR'],
+  ...['NODE_EXTRA_CA_CERTS', 'SSH_AUTH_SOCK', 'MISE_CONFIG_DIR', 'TZDIR'],
 ];
 
 /**

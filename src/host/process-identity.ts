@@ -4,7 +4,7 @@ import { uptime } from 'node:os';
 import { errorCode, unless } from '../shared/errors.ts';
 import { PLATFORM } from '../shared/platform.ts';
 
-/** `pid@birth`. Unlike a pid, it never comes to mean another process. */
+/** A pid with the process's start time, as `pid@start`. Unlike a bare pid, it is never reused. */
 export type ProcessIdentity = string;
 
 const TICKS_PER_SECOND = 100;
@@ -22,7 +22,10 @@ export function isAlive(identity: ProcessIdentity): boolean {
   return identify(pidOf(identity)) === identity;
 }
 
-/** For a record that holds only a pid: a process that began after the record was written is not its owner. */
+/**
+ * Whether the process with this pid is alive and had started by `timeMs`. It detects a reused pid in a record that
+ * holds nothing else.
+ */
 export function ranAt(pid: number, timeMs: number): boolean {
   const birth = birthOf(pid);
   return birth !== undefined && birth.timeMs <= timeMs + 2000;

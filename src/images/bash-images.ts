@@ -1,5 +1,5 @@
 // The bash sandy's project images do not say which SANDY_HOME built them. So each home notes the sandboxes that it has
-// removed, and reclaims the images of those alone.
+// removed, and `--gc` deletes the images of those alone.
 
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';

@@ -42,7 +42,7 @@ export function notePackVersions(home: string, { skillPacks }: ImagePlan, isRebu
   }
 }
 
-/** What in an image follows updates. */
+/** The versions of the agents and skill packs that updates may change. */
 export function unpinned({ agents, skillPacks }: ImagePlan): Record<string, string> {
   return Object.fromEntries(
     [...agents.filter(({ pinned }) => !pinned), ...skillPacks].map(({ name, version }) => [name, version]),

@@ -2,12 +2,12 @@ import { HEADLESS_FLAGS } from '../agents/arguments.ts';
 import { tokensIn } from '../agents/common/logins.ts';
 import { agentsWith } from '../agents/index.ts';
 import { parseSettings } from '../agents/settings.ts';
-import type { AgentInput, BrokerRoute, SignIn } from '../agents/types.ts';
+import type { AgentInput, BrokeredKey, BrokerRoute, SignIn } from '../agents/types.ts';
 import type { AgentPlan, AgentSecrets } from '../link/guest-plan.ts';
 import { SandyError } from '../shared/errors.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
+import { PROXY_URL } from '../shared/web-fetch.ts';
 import { sandboxDir } from '../store/layout.ts';
-import { brokeredKey } from './broker.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
 
@@ -35,9 +35,9 @@ export function planAgents(
     );
   }
   if (request.remote) requireRemoteControl(input);
-  const standingArgs = config.SANDY_AGENT_ARGS.filter((arg) => !HEADLESS_FLAGS.includes(arg));
+  const configuredArgs = config.SANDY_AGENT_ARGS.filter((arg) => !HEADLESS_FLAGS.includes(arg));
   const warnings =
-    standingArgs.length < config.SANDY_AGENT_ARGS.length
+    configuredArgs.length < config.SANDY_AGENT_ARGS.length
       ? ['SANDY_AGENT_ARGS cannot make a launch headless. Give -p on the command line.']
       : [];
 
@@ -89,8 +89,8 @@ export function planAgents(
       name,
       env,
       options,
-      args: [...standingArgs, ...request.agentArgs],
-      ...(standingArgs.length > 0 && { standingArgs }),
+      args: [...configuredArgs, ...request.agentArgs],
+      ...(configuredArgs.length > 0 && { configuredArgs }),
     })),
     secrets: Object.fromEntries(
       setups.map(({ name, secretEnv, seeds, login }) => [name, { env: secretEnv, seeds, login }]),
@@ -120,4 +120,13 @@ function requireRemoteControl({ agents }: PlanInput): void {
     `--remote works only with ${able.join(' or ')} alone.`,
     `Add --agent ${able[0]}, or leave --remote out.`,
   );
+}
+
+/** What an agent gets in place of a key that stays on the host. */
+export function brokeredKey(route: BrokerRoute): BrokeredKey {
+  return { baseUrl: `${PROXY_URL}/${route.name}`, key: placeholderFor(route.name) };
+}
+
+export function placeholderFor(name: string): string {
+  return `sandy-placeholder-for-${name}`;
 }

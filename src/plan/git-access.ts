@@ -5,7 +5,7 @@ import type { GuestPlan } from '../link/guest-plan.ts';
 import { GH_SOCKET, PROXY_URL, SSH_AGENT_SOCKET } from '../link/network.ts';
 import { prettyJson } from '../shared/json.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
-import { placeholderFor } from './broker.ts';
+import { placeholderFor } from './agents.ts';
 import type { PlanInput } from './index.ts';
 import type { NetworkPart } from './network.ts';
 

@@ -14,7 +14,7 @@ export function planGitDefaults({ facts: { protection } }: PlanInput): PlanPart 
   const unsigned = (signs ? ['commit.gpgSign', 'tag.gpgSign'] : []).map((key): Setting => [key, 'false']);
   return {
     gitConfig: [
-      // With these a push needs an upstream, which cannot be recorded.
+      // `simple` and `upstream` need a recorded upstream, and the read-only config cannot record one.
       ['push.default', 'current'],
       ...settings.filter(([key, value]) => key !== 'push.default' || !['simple', 'upstream'].includes(value)),
       ...files.map(fileSetting),

@@ -75,7 +75,7 @@ function overlayPaths({ guards }: ProtectionFacts): string[] {
   return (guards.overlays ?? []).map(({ path }) => path);
 }
 
-/** The guards that fall to this work tree, and not to one nested in it or to a git directory. */
+/** The guarded paths of this work tree, without those in a nested work tree or in a git directory. */
 function guardedIn(workTree: string, protection: ProtectionFacts): Omit<GuardedTree, 'workTree' | 'gitDir'> {
   const { guards, venv } = protection;
   const others = [

@@ -13,7 +13,7 @@ import type { PlanPart } from './types.ts';
 
 export type HandoffPlan = Pick<RelaySettings, 'peers' | 'autoTurn' | 'quota' | 'intervalMs'>;
 
-/** For a workspace that has taken the usual place. */
+/** The mount point to use when the workspace overlaps the usual one. */
 const SPARE_MAILBOX = '/run/sandy-handoff';
 
 /** With no peers and no bare folders it adds nothing at all. */

@@ -33,7 +33,7 @@ export function planImage(input: PlanInput): { image: ImagePlan; part: PlanPart 
   };
   const part: PlanPart = {
     path: packs.map(({ name }) => `${SKILLS_DIR}/${name}/bin`),
-    // A link made inside, where a mount's source would be a folder that the agent can swap.
+    // A symlink and not a mount: the source of a mount would lie in the workspace, where the agent could swap it.
     homeLinks: Object.fromEntries(
       packs.map(({ stateFolder }) => [
         `${facts.sandboxHome}/${stateFolder}`,

@@ -1,13 +1,12 @@
 import type { Config } from '../config/keys.ts';
 import { registriesOf } from '../config/npm-settings.ts';
 import { DEFAULT_HOSTS, entriesForUrl } from '../gateway/default-hosts.ts';
+import { endpointOfUrl, isLoopback, parseEndpoint, parseHost } from '../gateway/endpoint.ts';
 import { guestPorts, parseEntries, parsePublished, showEntry } from '../gateway/entries.ts';
 import { NON_PUBLIC_IPV4, parseRange } from '../gateway/ranges.ts';
-import { endpointOfUrl, isLoopback, parseEndpoint, parseHost } from '../gateway/target.ts';
 import type { NetworkPlan, PublishedPort } from '../gateway/types.ts';
 import { CA_BUNDLE_FILE, EXTRA_CA_FILE, type GuestNetwork, HOST_ALIAS, PROXY_PORT } from '../link/network.ts';
 import { SandyError } from '../shared/errors.ts';
-import { egressMode } from './egress-mode.ts';
 import { planGitHub, planSsh } from './git-access.ts';
 import type { PlanInput } from './index.ts';
 import { planNpm } from './npm.ts';
@@ -161,4 +160,18 @@ export function localModelPort({ SANDY_LOCAL_LLM_HOST: text }: Config): Pick<Net
 function entryWithPort(url: string): string[] {
   const target = endpointOfUrl(new URL(url));
   return target ? [showEntry({ ...target, wildcard: false })] : [];
+}
+
+export function egressMode(config: Config): NetworkPlan['mode'] {
+  const strict = config.SANDY_EGRESS_STRICT || config.SANDY_EGRESS_PROXY === '2';
+  const off = config.SANDY_EGRESS_NO_ISOLATION || config.SANDY_EGRESS_PROXY === '0';
+  if (strict && off) {
+    throw new SandyError(
+      'invalid_setting',
+      'The settings ask both for strict egress and for no isolation.',
+      'Keep only one of SANDY_EGRESS_STRICT=1 and SANDY_EGRESS_NO_ISOLATION=1, and unset SANDY_EGRESS_PROXY.',
+    );
+  }
+  if (off) return 'off';
+  return strict ? 'strict' : 'permissive';
 }

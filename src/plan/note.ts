@@ -2,8 +2,8 @@ import { relative } from 'node:path';
 import type { ProtectionFacts } from '../facts/protection.ts';
 import { isWithin } from '../shared/paths.ts';
 import type { Share } from '../workspace/git/outside.ts';
-import { egressMode } from './egress-mode.ts';
 import type { PlanInput } from './index.ts';
+import { egressMode } from './network.ts';
 
 const MAX_NAMED = 30;
 const NETWORK = {

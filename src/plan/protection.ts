@@ -13,7 +13,7 @@ import type { PlanInput } from './index.ts';
 import { sandboxNote } from './note.ts';
 import type { PlanPart } from './types.ts';
 
-/** The guest writes these at set-up, which must never reach the host's own. */
+/** The guest writes these at set-up, so no directory of the host's may be mounted over them. */
 const SEEDED = ['.gitconfig', '.profile', '.ssh', '.config/gh'];
 
 /** What the workspace brings from outside itself, and the guards on both. `others` are the rest of the mounts. */

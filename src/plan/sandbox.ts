@@ -5,8 +5,8 @@ import { FULL_VERSION, GUEST_HASH } from '../shared/release.ts';
 import { utcSeconds } from '../shared/text.ts';
 import { FALLBACK_LOCALE } from '../shared/user-settings.ts';
 import { guestDir } from '../store/layout.ts';
-import { egressMode } from './egress-mode.ts';
 import type { PlanInput } from './index.ts';
+import { egressMode } from './network.ts';
 import type { PlanPart } from './types.ts';
 
 /** What every sandbox has: a home, the workspace, the guest, a user and the session marker. */
@@ -47,7 +47,7 @@ export function planSandbox(input: PlanInput): PlanPart {
   };
 }
 
-// The whole files are ours, so no id of the host's can clash with one of the image's.
+// sandy replaces the whole of `/etc/passwd` and `/etc/group`, so the host's ids cannot clash with the image's.
 function passwd({ user: { uid, gid }, sandboxHome }: PlanInput['facts']): string {
   return [
     `${SANDBOX_USER}:x:${uid}:${gid}::${sandboxHome}:/bin/bash\n`,

@@ -4,7 +4,7 @@ import { isWithin } from '../shared/paths.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
 
-/** For a workspace that has taken the usual place. */
+/** The mount point to use when the workspace overlaps the usual one. */
 const SPARE_PLACE = '/run/sandy-screenshots';
 
 const SKILL: Skill = {

@@ -46,7 +46,10 @@ export interface Plan {
   network: NetworkPlan;
   /** Keys that stay on the host, and where they may go. */
   broker: BrokerRoute[];
-  /** Which secret variables go in, and whether keys stay with the broker. A successor lets in no more. */
+  /**
+   * The names of the secret variables that go in, and whether keys stay with the broker. A supervisor that takes over
+   * lets in no more.
+   */
   admitted?: { brokered: boolean; variables: string[] };
   /** By agent. */
   signIns: Record<string, SignIn>;
@@ -61,7 +64,7 @@ export interface Plan {
   guest: GuestPlan;
 }
 
-/** Where a run is. It can be known even when the plan is lost. */
+/** The paths of a run. They can be derived even when its plan is lost. */
 export type RunPlace = Pick<Plan, 'sandbox' | 'workspace' | 'home' | 'sandboxDir' | 'runDir'>;
 
 /** `panes` is the agents in tmux. `headless` is the first agent alone, with no terminal interface. */

@@ -1,8 +1,8 @@
 import { dirname, join, relative } from 'node:path';
 import { isWithin } from '../shared/paths.ts';
-import type { Guards, Role } from '../store/schemas/guards.ts';
-import { entriesAt } from '../untrusted/absolute.ts';
-import { type Destination, follow, walk } from '../untrusted/index.ts';
+import type { GuardRole, Guards } from '../store/schemas/guards.ts';
+import type { Destination } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import { hideMatcher } from './hide.ts';
 
 export type { Guards };
@@ -30,14 +30,14 @@ export class GuardList {
   }
 
   /** Makes a path read-only, with whatever it links to. With `role`, it is also watched for if it is missing. */
-  protect(from: string, name: string, role?: Role): void {
+  protect(from: string, name: string, role?: GuardRole): void {
     if (this.isFreed(join(name.startsWith('/') ? '/' : from, name))) return;
-    const { path, kind, links = [] } = this.writable.length > 0 ? follow(from, name) : {};
+    const { path, kind, links = [] } = this.writable.length > 0 ? untrusted.follow(from, name) : {};
     if (!path || kind !== 'folder' || links.length > 0 || !this.isPartlyFreed(path)) {
       this.protectAlways(from, name, role);
       return;
     }
-    const names = (entriesAt(path) ?? []).map((entry) => entry.name);
+    const names = (untrusted.entriesAt(path) ?? []).map((entry) => entry.name);
     this.pin(path);
     if (this.isNew(`open ${path}`)) this.guards.opened = [...(this.guards.opened ?? []), { path, names }];
     for (const entry of names) this.protect(path, entry, role);
@@ -49,7 +49,7 @@ export class GuardList {
   }
 
   /** Like `protect`, for what decides sandy's own behaviour. No setting frees it. */
-  protectAlways(from: string, name: string, role?: Role): void {
+  protectAlways(from: string, name: string, role?: GuardRole): void {
     const { path, kind } = this.pinPath(from, name);
     if (!this.reaches(path) || !this.isNew(`protect ${role} ${path}`)) return;
     if (!kind) {
@@ -63,19 +63,22 @@ export class GuardList {
   }
 
   mask(from: string, name: string): void {
-    const { path, kind } = follow(from, name);
+    const { path, kind } = untrusted.follow(from, name);
     if (!kind || !this.reaches(path) || isWithin(path, this.workspace) || !this.isNew(`mask ${path}`)) return;
     if (kind !== 'other') this.guards.masked.push({ path, kind });
   }
 
-  /** Keeps the way to a path as it is, and says where it ends. */
+  /**
+   * Resolves a path, and keeps the agent from redirecting it: each symlink on the way is watched, and each directory
+   * that the way depends on cannot be renamed.
+   */
   pinPath(from: string, name: string): Destination {
-    const end = follow(from, name);
+    const end = untrusted.follow(from, name);
     for (const link of end.links.filter(({ path }) => this.reaches(path))) {
       if (this.isNew(`link ${link.path}`)) this.guards.links.push(link);
       this.pin(dirname(link.path));
     }
-    for (const turn of end.turns) if (follow('/', turn).kind === 'folder') this.pin(turn);
+    for (const turn of end.turns) if (untrusted.follow('/', turn).kind === 'folder') this.pin(turn);
     return end;
   }
 
@@ -90,7 +93,7 @@ export class GuardList {
   private isPartlyFreed(top: string): boolean {
     if (this.writable.length === 0 || !this.reaches(top)) return false;
     if (this.relativePaths(top).some((it) => this.writable.some((glob) => glob.startsWith(`${it}/`)))) return true;
-    return [...walk(top)].some(({ folder, entries = [] }) =>
+    return [...untrusted.walk(top)].some(({ folder, entries = [] }) =>
       entries.some(({ name }) => this.isFreed(join(folder, name))),
     );
   }
@@ -105,8 +108,8 @@ export class GuardList {
       .map((root) => relative(root, path));
   }
 
-  private protectLinksIn(top: string, role: Role | undefined): void {
-    for (const { folder, entries = [] } of walk(top)) {
+  private protectLinksIn(top: string, role: GuardRole | undefined): void {
+    for (const { folder, entries = [] } of untrusted.walk(top)) {
       for (const entry of entries) if (entry.isSymbolicLink()) this.protect(folder, entry.name, role);
     }
   }

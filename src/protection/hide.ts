@@ -1,4 +1,4 @@
-/** One name of a glob, as what each character must be: itself, `?`, `*` or a class such as `[a-z]`. */
+/** One path segment of a glob, as tokens: a literal character, `?`, `*` or a class such as `[a-z]`. */
 type NameGlob = string[];
 
 const TOKEN = /\[[!^]?.[^\]]*\]|./gsu;

@@ -11,9 +11,15 @@ export interface HostTool {
   readOnly?: string[];
   /** What ordinary work edits. It is reported at exit. */
   reported?: string[];
-  /** Its `readOnly` files hold commands, so the scripts that they name are reported too, and so is what matches this. */
+  /**
+   * Set if its `readOnly` files hold commands. The scripts that they name are then reported too, as are named files
+   * that match this pattern.
+   */
   runs?: RegExp | true;
-  /** Reported at the top of a work tree, if a hook or a command there matches `when`. */
+  /**
+   * Files that the tool finds by searching. They are reported at the top of a work tree whose hooks or commands match
+   * `when`.
+   */
   lookedUp?: { when: RegExp; changed?: string[]; created?: string[] };
   /** The keys that it reads from the `package.json` of a work tree. */
   manifestKeys?: string[];

@@ -10,9 +10,8 @@ import { updateSynced } from '../store/durable.ts';
 import { BESIDE_OVERLAY } from '../store/layout.ts';
 import type { Overlay } from '../store/schemas/guards.ts';
 import type { OverlayBaseRecord } from '../store/schemas/unchecked.ts';
-import { statAt } from '../untrusted/absolute.ts';
-import { type Content, contentAt, fingerprint, putContent } from '../untrusted/content.ts';
-import { moveAside, type SandboxState, treeSize, walk } from '../untrusted/index.ts';
+import type { Content, SandboxState } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import { isDotGit } from '../workspace/git/folders.ts';
 
 /** By relative path: the content that both sides last had in common. */
@@ -29,24 +28,28 @@ export interface OverlayChange {
 export const MAX_OVERLAY = { bytes: 32 << 20, entries: 5000 };
 const MAX_GROWTH = 8;
 
-/** Brings the host's changes in. Gives where it put the agent's version of each file that both sides had changed. */
+/**
+ * Copies the host's changes into the overlay. Where both sides changed a file, the agent's version is moved aside, and
+ * the result lists those paths.
+ */
 export function syncOverlay(overlay: Overlay, sandbox: SandboxState, isHeld: (path: string) => boolean): string[] {
   const { path, store } = overlay;
   makeFolder(store);
   const base: Base = readBase(store) ?? Object.create(null);
   const setAside: string[] = [];
   for (const name of namesOf(overlay, base)) {
-    const content = contentAt(join(path, name));
-    const [host, own] = [fingerprint(content), fingerprint(contentAt(join(store, name)))];
-    // A held file's copy is the one that matches git.
+    const content = untrusted.contentAt(join(path, name));
+    const [host, own] = [untrusted.fingerprint(content), untrusted.fingerprint(untrusted.contentAt(join(store, name)))];
+    // Keep the copy if the host's file is unchanged, or if git has updated the copy and the host's file waits for
+    // `--accept`.
     if (host !== own && (host === base[name] || isHeld(join(path, name)))) continue;
     if (host !== own && own !== base[name] && own !== undefined) {
       const aside = { root: BESIDE_OVERLAY.conflicts(store), path: `${name}.${Date.now()}` };
       makeFolder(aside.root);
-      moveAside(store, name, aside, sandbox);
+      untrusted.moveAside(store, name, aside, sandbox);
       setAside.push(join(aside.root, aside.path));
     }
-    if (host !== own) putContent(store, name, content, sandbox);
+    if (host !== own) untrusted.putContent(store, name, content, sandbox);
     base[name] = host;
   }
   updateSynced(BESIDE_OVERLAY.base(store), prettyJson({ format: 1, files: base } satisfies OverlayBaseRecord));
@@ -56,11 +59,13 @@ export function syncOverlay(overlay: Overlay, sandbox: SandboxState, isHeld: (pa
 /** What the agent has changed. */
 export function overlayChanges(overlay: Overlay): OverlayChange[] {
   const { path, store } = overlay;
-  if (statAt(store)?.kind !== 'folder') return [];
+  if (untrusted.statAt(store)?.kind !== 'folder') return [];
   const base: Base = readBase(store) ?? Object.create(null);
   return namesOf(overlay, base).flatMap((name) => {
-    const content = contentAt(join(store, name));
-    const isChanged = ![base[name], fingerprint(contentAt(join(path, name)))].includes(fingerprint(content));
+    const content = untrusted.contentAt(join(store, name));
+    const isChanged = ![base[name], untrusted.fingerprint(untrusted.contentAt(join(path, name)))].includes(
+      untrusted.fingerprint(content),
+    );
     return isChanged ? [{ path: join(path, name), stored: join(store, name), content }] : [];
   });
 }
@@ -68,17 +73,17 @@ export function overlayChanges(overlay: Overlay): OverlayChange[] {
 /** Keeps a read-only copy of a directory up to date. */
 export function mirrorFolder(copy: Overlay, isLeftOut: (name: string) => boolean): void {
   for (const name of namesOf(copy, {}).filter((it) => !isLeftOut(it))) {
-    const content = contentAt(join(copy.path, name));
+    const content = untrusted.contentAt(join(copy.path, name));
     // Only the host writes this copy.
-    if (fingerprint(content) !== fingerprint(contentAt(join(copy.store, name))))
-      putContent(copy.store, name, content, 'stopped');
+    if (untrusted.fingerprint(content) !== untrusted.fingerprint(untrusted.contentAt(join(copy.store, name))))
+      untrusted.putContent(copy.store, name, content, 'stopped');
   }
 }
 
 /** Changes whenever a file below the directory does, and reads none. */
 export function stampOf(folder: string): string {
   return filesBelow(folder)
-    .map((name) => `${name}\0${statAt(join(folder, name))?.ctimeMs}`)
+    .map((name) => `${name}\0${untrusted.statAt(join(folder, name))?.ctimeMs}`)
     .join('\0');
 }
 
@@ -93,16 +98,17 @@ function namesOf({ path, store, hidden }: Overlay, base: Base): string[] {
 
 function filesBelow(top: string): string[] {
   const names: string[] = [];
-  if (statAt(top)?.kind !== 'folder') return names;
+  if (untrusted.statAt(top)?.kind !== 'folder') return names;
   // The agent decides how much a copy grows.
-  const { bytes = 0, entries: count = 0 } = treeSize('/', top.slice(1), MAX_GROWTH * MAX_OVERLAY.entries) ?? {};
+  const { bytes = 0, entries: count = 0 } =
+    untrusted.treeSize('/', top.slice(1), MAX_GROWTH * MAX_OVERLAY.entries) ?? {};
   if (bytes > MAX_GROWTH * MAX_OVERLAY.bytes || count >= MAX_GROWTH * MAX_OVERLAY.entries)
     throw new SandyError(
       'limit_exceeded',
       `${top} holds too much to compare.`,
       'Remove its large files, or run sandy --reset-sandbox.',
     );
-  for (const { folder, entries = [] } of walk(top, (name) => !isDotGit(name))) {
+  for (const { folder, entries = [] } of untrusted.walk(top, (name) => !isDotGit(name))) {
     for (const entry of entries.filter((it) => !it.isDirectory() && !isDotGit(it.name)))
       names.push(join(folder, entry.name).slice(top.length + 1));
   }

@@ -1,4 +1,5 @@
-// The changes to protected files that wait for the operator's consent.
+// The changes to protected files that wait for `sandy --accept`. A file is held when git inside has moved to a new
+// version of it and the host's file keeps the old content.
 
 import { join } from 'node:path';
 import { askGit, indexEntries } from '../shared/git/repository.ts';
@@ -10,14 +11,13 @@ import { IN_SANDBOX } from '../store/layout.ts';
 import type { Overlay } from '../store/schemas/guards.ts';
 import { PlacesSchema } from '../store/schemas/pending.ts';
 import { readIfIntact } from '../store/stored-json.ts';
-import { statAt } from '../untrusted/absolute.ts';
-import { type Content, contentAt, fingerprint } from '../untrusted/content.ts';
-import type { SandboxState } from '../untrusted/index.ts';
+import type { Content, SandboxState } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import { type HostRepository, hostRepository, withoutPrograms } from '../workspace/git/repository.ts';
 import { contentOf, hasHolds, hasVersion, holdsIn, releaseHolds } from './git/holds.ts';
 import { overlayChanges, wasSynced } from './overlays.ts';
 
-/** Where a sandbox's last run may have left such changes. */
+/** The work trees and overlays in which a sandbox's last run may have left such changes. */
 export interface Places {
   workTrees: string[];
   overlays: Overlay[];
@@ -54,11 +54,15 @@ export function savedPlaces(sandboxDir: string, workspace: string): Places {
 export async function settlePlaces(env: NodeJS.ProcessEnv, places: Places, accepted: string[] = []): Promise<void> {
   const isSettled = (path: string): boolean => {
     const stored = storedCopy(places, path);
-    return accepted.includes(path) || (!!stored && fingerprint(contentAt(stored)) === fingerprint(contentAt(path)));
+    return (
+      accepted.includes(path) ||
+      (!!stored &&
+        untrusted.fingerprint(untrusted.contentAt(stored)) === untrusted.fingerprint(untrusted.contentAt(path)))
+    );
   };
   const isInOverlay = (path: string): boolean => {
     const stored = storedCopy(places, path);
-    return stored !== undefined && statAt(stored) !== undefined;
+    return stored !== undefined && untrusted.statAt(stored) !== undefined;
   };
   for (const repository of repositoriesIn(env, places, 'stopped'))
     await releaseHolds(repository, { isSettled, isInOverlay });
@@ -70,13 +74,19 @@ export function pendingChanges(env: NodeJS.ProcessEnv, places: Places, sandbox: 
   const inOverlays = places.overlays
     .flatMap(overlayChanges)
     .filter(({ path }) => !held.some((change) => change.path === path))
-    .map(({ path, stored, content }) => ({ path, stored, current: contentAt(path), wanted: content, isHeld: false }));
+    .map(({ path, stored, content }) => ({
+      path,
+      stored,
+      current: untrusted.contentAt(path),
+      wanted: content,
+      isHeld: false,
+    }));
   return [...held, ...inOverlays].sort((a, b) => byteOrder(a.path, b.path));
 }
 
 /**
- * For before a run, when no hold is for a hidden file's sake. A held change was never in the work tree, so a `git reset`
- * on the host loses it where the user expects to find it unstaged.
+ * Warns of held changes that a `git reset` on the host has discarded. They were never in the work tree, so they do not
+ * turn up unstaged as the user expects. Call it before a run: during one, hidden files are held too.
  */
 export function lapsedHoldWarnings(env: NodeJS.ProcessEnv, places: Places): string[] {
   return repositoriesIn(env, places, 'running').flatMap((repository) => {
@@ -105,8 +115,11 @@ function heldChanges(repository: HostRepository, places: Places): PendingChange[
     const version = entries.get(name)?.version ?? '';
     if (version === was || entries.get(name)?.isUnmerged) return [];
     const stored = storedCopy(places, path);
-    const [current, wanted] = [contentAt(path), stored ? contentAt(stored) : contentOf(repository, name, version)];
-    if (fingerprint(current) === fingerprint(wanted)) return [];
+    const [current, wanted] = [
+      untrusted.contentAt(path),
+      stored ? untrusted.contentAt(stored) : contentOf(repository, name, version),
+    ];
+    if (untrusted.fingerprint(current) === untrusted.fingerprint(wanted)) return [];
     const [, , attribute] = askGit(repository, 'check-attr', '-z', 'filter', '--', name)?.split('\0') ?? [];
     const filter =
       !stored && wanted && attribute && !['unspecified', 'unset'].includes(attribute) ? attribute : undefined;

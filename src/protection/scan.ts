@@ -1,9 +1,9 @@
 import { join, relative } from 'node:path';
-import { walk } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import { isDotGit, isGitFolder, isHead } from '../workspace/git/folders.ts';
 import { foldName, ignoresCase } from '../workspace/spellings.ts';
 import { hideMatcher } from './hide.ts';
-import { ToolFinder } from './tool-files.ts';
+import { ToolFileFinder } from './tool-files.ts';
 
 /** Absolute paths, from one pass over a tree. */
 export interface Scan {
@@ -14,7 +14,7 @@ export interface Scan {
   /** Each `.sandy`, since a folder below may be a workspace too. */
   settingsFolders: string[];
   hidden: string[];
-  /** Entries whose names begin a pattern of a host tool's. */
+  /** Paths whose names match the first part of a pattern in `HOST_TOOLS`. */
   toolEntries: string[];
   ignoresCase: boolean;
 }
@@ -32,11 +32,11 @@ export function scanTree(root: string, { home, hide }: { home: string; hide: str
   // A name with an accent may be stored composed or not, whatever the user typed.
   const fold = scan.ignoresCase ? foldName : (name: string): string => name.normalize('NFC');
   const isHidden = hide.length > 0 ? hideMatcher(hide.map(fold)) : undefined;
-  const tools = ToolFinder.forDisk(scan.ignoresCase);
+  const tools = ToolFileFinder.forDisk(scan.ignoresCase);
   const closed = new Set([home, ...KERNEL_FOLDERS]);
   const enters = (name: string, parent: string): boolean =>
     !isDotGit(name) && !isPackageFolder(name) && !closed.has(parent === '/' ? `/${name}` : `${parent}/${name}`);
-  for (const { folder, entries = [] } of walk(root, enters)) {
+  for (const { folder, entries = [] } of untrusted.walk(root, enters)) {
     const below = isHidden && folder !== root ? `${relative(root, folder)}/` : '';
     for (const entry of entries) {
       const { name } = entry;

@@ -1,4 +1,5 @@
-// What a guard has taken out of the workspace. Each item is a file in the sandbox's directory until it is accepted.
+// What the quarantine has taken out of the workspace. Each item is a file in the sandbox's directory until it is
+// accepted.
 
 import { join } from 'node:path';
 import { gitConfigText } from '../shared/git/config-text.ts';
@@ -8,14 +9,13 @@ import { IN_SANDBOX } from '../store/layout.ts';
 import type { SetAside } from '../store/schemas/pending.ts';
 import { SetAsideSchema } from '../store/schemas/pending.ts';
 import { readIfIntact } from '../store/stored-json.ts';
-import { statAt } from '../untrusted/absolute.ts';
-import { type Content, contentAt, fileMode, SYMLINK_MODE } from '../untrusted/content.ts';
-import { readTree } from '../untrusted/index.ts';
+import type { Content } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import { type GitSetting, parseGitConfig } from '../workspace/git/config.ts';
 import type { PendingChange } from './pending.ts';
 
 export const SET_ASIDE = IN_SANDBOX.setAside;
-/** The agent can plant again and again. */
+/** Caps, since the agent can plant any number of files. */
 const MAX = { items: 200, bytes: 4 << 20, files: 1000 };
 
 /** Stores the content that lies at `from`. False, or an error, if it is too much. */
@@ -25,12 +25,14 @@ export function storeAside(
   from: string,
 ): boolean {
   const files: SetAside['files'] = [];
-  for (const entry of readTree('/', from.slice(1), MAX.bytes)) {
+  for (const entry of untrusted.readTree('/', from.slice(1), MAX.bytes)) {
     if (files.length >= MAX.files) return false;
     // git's sample hooks come with every repository, and would bury the real one in a review.
     if (entry.kind === 'folder' || /^[\w-]+\.sample$/.test(entry.path)) continue;
     const [mode, bytes] =
-      entry.kind === 'file' ? [fileMode(entry.mode), entry.bytes] : [SYMLINK_MODE, Buffer.from(entry.text)];
+      entry.kind === 'file'
+        ? [untrusted.fileMode(entry.mode), entry.bytes]
+        : [untrusted.SYMLINK_MODE, Buffer.from(entry.text)];
     files.push({ name: entry.path, mode, base64: bytes.toString('base64') });
   }
   if (countAside(sandboxDir) >= MAX.items) return false;
@@ -59,21 +61,24 @@ export function itemsAside(sandboxDir: string): (SetAside & { file: string })[] 
     .sort((a, b) => a.atMs - b.atMs);
 }
 
-/** What putting these back would change, file by file. Of two items for one file, the later builds on the earlier. */
+/**
+ * What restoring these items would change, file by file. Where two concern one file, the later is applied on top of the
+ * earlier.
+ */
 export function restorations(items: (SetAside & { file: string })[]): PendingChange[] {
   const changes = new Map<string, PendingChange>();
   for (const item of items) {
     const want = (path: string, wanted: Content | undefined): void => {
       const files = [...(changes.get(path)?.setAside?.files ?? []), item.file];
       const setAside = { path: item.path, files };
-      changes.set(path, { path, current: contentAt(path), wanted, isHeld: false, setAside });
+      changes.set(path, { path, current: untrusted.contentAt(path), wanted, isHeld: false, setAside });
     };
-    const isInTheWay = item.files.every(({ name }) => name !== '') && statAt(item.path)?.kind !== 'folder';
-    if (item.files.length === 0 || (isInTheWay && statAt(item.path))) want(item.path, undefined);
+    const isInTheWay = item.files.every(({ name }) => name !== '') && untrusted.statAt(item.path)?.kind !== 'folder';
+    if (item.files.length === 0 || (isInTheWay && untrusted.statAt(item.path))) want(item.path, undefined);
     for (const { name, mode, base64 } of item.files) {
       const path = join(item.path, name);
       const content = { mode, bytes: Buffer.from(base64, 'base64') };
-      const now = changes.get(path)?.wanted ?? contentAt(path);
+      const now = changes.get(path)?.wanted ?? untrusted.contentAt(path);
       want(path, item.settings && now ? withSettings(now, content, item.settings) : content);
     }
   }

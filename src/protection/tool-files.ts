@@ -1,7 +1,6 @@
 // Finds the files that `host-tools.ts` names.
 import { basename, dirname, join } from 'node:path';
-import { entriesAt } from '../untrusted/absolute.ts';
-import { follow, walk } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import { foldName } from '../workspace/spellings.ts';
 import { HOST_TOOLS, type HostTool } from './host-tools.ts';
 
@@ -16,12 +15,12 @@ export interface ToolPath {
   isPattern: boolean;
 }
 
-/** An agent can make any number of them. */
+/** A cap, since the agent can make any number of such files. */
 export const MAX_TOOL_FILES = 20_000;
 
-const finders = new Map<boolean, ToolFinder>();
+const finders = new Map<boolean, ToolFileFinder>();
 
-export class ToolFinder {
+export class ToolFileFinder {
   private readonly fold: (name: string) => string;
   /** Those of `readOnly` come first. */
   private readonly patterns: (Pick<ToolPath, 'tool' | 'kind' | 'isPattern'> & { first: string; rest: string[] })[];
@@ -29,8 +28,8 @@ export class ToolFinder {
   private readonly globs: RegExp;
   private readonly compiled = new Map<string, RegExp>();
 
-  static forDisk(ignoresCase: boolean): ToolFinder {
-    const finder = finders.get(ignoresCase) ?? new ToolFinder(ignoresCase);
+  static forDisk(ignoresCase: boolean): ToolFileFinder {
+    const finder = finders.get(ignoresCase) ?? new ToolFileFinder(ignoresCase);
     finders.set(ignoresCase, finder);
     return finder;
   }
@@ -59,7 +58,7 @@ export class ToolFinder {
   /** What is there, at or below an entry for which `begins` holds. */
   pathsAt(entry: string): ToolPath[] {
     const [base, name] = [dirname(entry), basename(entry)];
-    const names = entriesAt(follow(base, name).path)?.map((it) => it.name) ?? [];
+    const names = untrusted.entriesAt(untrusted.follow(base, name).path)?.map((it) => it.name) ?? [];
     return this.patterns
       .filter(
         ({ first, rest: [second] }) =>
@@ -74,11 +73,11 @@ export class ToolFinder {
   }
 
   private below(path: string, [next, ...rest]: string[]): string[] {
-    const end = follow('/', path);
+    const end = untrusted.follow('/', path);
     if (next === undefined) return end.kind ? [path] : [];
     if (end.kind !== 'folder') return [];
     const names = next.includes('*')
-      ? (entriesAt(end.path) ?? []).map(({ name }) => name).filter((name) => this.matches(next, name))
+      ? (untrusted.entriesAt(end.path) ?? []).map(({ name }) => name).filter((name) => this.matches(next, name))
       : [next];
     return names.flatMap((name) => this.below(join(path, name), rest));
   }
@@ -97,10 +96,10 @@ export function* filesAt(
   reaches: (path: string) => boolean,
   seen = new Set<string>(),
 ): Generator<string> {
-  const end = follow('/', path);
+  const end = untrusted.follow('/', path);
   if (end.kind === 'file') yield path;
   if (end.kind !== 'folder' || !reaches(end.path) || seen.size === seen.add(end.path).size) return;
-  for (const { folder, entries = [] } of walk(
+  for (const { folder, entries = [] } of untrusted.walk(
     end.path,
     (name) => !['node_modules', '.git', 'worktrees'].includes(name),
   )) {

@@ -59,12 +59,12 @@ export function updateSynced(path: string, content: string, mode?: number): void
   if (readRecord(path) !== content) replaceSynced(path, content, mode);
 }
 
-/** For what can be made again. A listing of the folder never shows the draft as published. */
+/** Replaces a file atomically with no fsync, for data that can be rebuilt. `publishedIn` never lists the draft. */
 export function replaceUnsynced(path: string, content: string): void {
   replaceThrough(scratchBeside(path), path, (scratch) => writeFileSync(scratch, content, { mode: 0o600 }));
 }
 
-/** Creates an empty file whose name is the information. */
+/** Creates an empty marker file, durably. It is no error if it exists. */
 export function mark(path: string): void {
   makeFolders(dirname(path));
   const descriptor = unless(['EEXIST'], () => openSync(path, 'wx', 0o600));

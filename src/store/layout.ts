@@ -197,7 +197,10 @@ export function mountsDir(home: string, id: string, runId: string): string {
   return join(home, IN_HOME.mounts, `${mountsPrefix(id)}${runId}`);
 }
 
-/** For the holder of the lock. It needs no record, so it also works where that is damaged. */
+/**
+ * Removes the directories of a sandbox's run, without reading its record, which may be damaged. The caller holds the
+ * lock.
+ */
 export function removeRunFolders(home: string, id: string): void {
   const mounts = join(home, IN_HOME.mounts);
   for (const entry of namesIn(mounts)) if (entry.startsWith(mountsPrefix(id))) removeTree(join(mounts, entry));

@@ -1,5 +1,5 @@
-// A lock is a folder with a `pid` file, as in the bash sandy. Beside it lies a chain of links, `owner.0`, `owner.1`
-// and so on, each naming a process. A dead owner's lock goes to whoever creates the next link, so two never win it.
+// A lock is a directory with a `pid` file, as in the bash sandy. It also holds symlinks `owner.0`, `owner.1` and so on,
+// each naming a process. A dead owner's lock goes to whoever creates the next symlink, which only one caller can do.
 import { lstatSync, mkdirSync, readdirSync, readlinkSync, rmdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { identify, isAlive, pidOf, ranAt } from '../host/process-identity.ts';

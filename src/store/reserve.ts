@@ -28,7 +28,10 @@ export function spendReserve(home: string, keep = 0): boolean {
   return true;
 }
 
-/** Before a command that cleans up. False if the disk is full all the same. */
+/**
+ * Gives up reserved space until a small file can be written, so that a clean-up can run. False if the disk is full all
+ * the same.
+ */
 export function makeRoom(home: string): boolean {
   const probe = join(home, IN_HOME.roomProbe(process.pid));
   const hasRoom = (): boolean => write(join(probe, 'probe'), randomBytes(PIECE_BYTES / 4));
@@ -40,7 +43,7 @@ export function makeRoom(home: string): boolean {
   }
 }
 
-/** With no more free than the reserve may have given. */
+/** Whether the disk has no more free space than giving up the reserve would explain. */
 export function isNearlyFull(folder: string): boolean {
   const disk = ifExists(() => statfsSync(folder));
   return disk !== undefined && disk.blocks > 0 && disk.bavail * disk.bsize <= PIECES.length * PIECE_BYTES;

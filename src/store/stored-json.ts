@@ -27,7 +27,7 @@ export function readStored<T>(path: string, schema: v.GenericSchema<unknown, T>,
   return stored;
 }
 
-/** For a file whose absence allows nothing. */
+/** Reads a damaged file as missing. Use it only where a missing file grants nothing. */
 export function readIfIntact<T>(path: string, schema: v.GenericSchema<unknown, T>): T | undefined {
   const stored = inspectStored(path, schema);
   return stored === DAMAGED ? undefined : stored;

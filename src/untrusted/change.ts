@@ -19,8 +19,8 @@ import { inParent, NO_FOLLOW, namesOf, openFolder, PINS_FOLDERS } from './folder
 import { removeBelow, scratchName } from './tree.ts';
 
 /**
- * Whether the agent may be at work during a change. It makes no difference on Linux. macOS cannot pin a folder, so
- * there `'running'` allows changes to the root's direct children only.
+ * Whether the sandbox may be running during a change. It makes no difference on Linux. macOS cannot address a directory
+ * through a descriptor, so there `'running'` allows changes to the root's direct children only.
  */
 export type SandboxState = 'running' | 'stopped';
 

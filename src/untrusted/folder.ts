@@ -3,7 +3,10 @@ import { errorCode, unless } from '../shared/errors.ts';
 import { PLATFORM } from '../shared/platform.ts';
 import { UntrustedPathError } from './error.ts';
 
-/** Whether a descriptor pins a folder for later calls. Node has no `openat`; Linux offers /proc/self/fd instead. */
+/**
+ * Whether a path can be resolved from an open directory, safe from renames. Node has no `openat`, but Linux has
+ * /proc/self/fd.
+ */
 export const PINS_FOLDERS = PLATFORM.pinsFolders;
 
 // Node exports neither flag.

@@ -8,7 +8,10 @@ export interface Destination {
   path: string;
   /** `undefined` when nothing is there. */
   kind: Exclude<EntryKind, 'link'> | undefined;
-  /** Each link on the way, and each folder that was left again by `..`. Replacing one would change the way. */
+  /**
+   * Each symlink on the way, and in `turns` each directory that `..` left again. Replacing any of them would change the
+   * result.
+   */
   links: { path: string; text: string }[];
   turns: string[];
 }
@@ -33,7 +36,10 @@ export function stampAt(path: string): string | undefined {
   return stats && `${stats.ino}:${stats.ctimeMs}:${stats.size}`;
 }
 
-/** Where the system would take `path` from the link-free folder `from`. It opens nothing, and the answer is a hint. */
+/**
+ * Resolves `path` from the symlink-free directory `from`, as the kernel would. It opens nothing, so under a live
+ * sandbox the answer may already be stale.
+ */
 export function follow(from: string, path: string): Destination {
   const found: Destination = { path: path.startsWith('/') ? '/' : from, kind: 'folder', links: [], turns: [] };
   const names = path.split('/');

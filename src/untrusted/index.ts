@@ -1,9 +1,15 @@
 // All host I/O on paths that the agent can write goes through here.
 //
-// Every function takes a trusted `root` and a relative path. A root is trusted when the agent can replace neither it
+// Import it as `* as untrusted`, since `shared/files.ts` has functions of the same names that do follow symlinks.
+//
+// The functions named `…At` take an absolute path that holds no symlink. `follow`, `stampAt` and `walk` open no file,
+// and their answers are only hints.
+//
+// Each of the rest takes a trusted `root` and a relative path. A root is trusted when the agent can replace neither it
 // nor any of its parents: a mount's source, or a folder above one. Below the root no link is followed, at any depth.
 // An entry that is missing gives `undefined` (or `false`); one of the wrong kind throws `UntrustedPathError`.
 
+export { entriesAt, linkAt, statAt, textAt } from './absolute.ts';
 export {
   makeFolder,
   makeLink,
@@ -14,7 +20,7 @@ export {
   unlockFolder,
   writeFileAtomic,
 } from './change.ts';
-export { readTree } from './contents.ts';
+export { type Content, contentAt, fileMode, fingerprint, putContent, SYMLINK_MODE } from './content.ts';
 export { type PathProblem, UntrustedPathError } from './error.ts';
 export { type Destination, follow, MAX_PATH_LENGTH, stampAt } from './follow.ts';
 export {
@@ -27,5 +33,5 @@ export {
   readText,
   statEntry,
 } from './inspect.ts';
-export { type TreeSize, treeSize } from './tree.ts';
+export { readTree, type TreeSize, treeSize } from './tree.ts';
 export { walk } from './walk.ts';

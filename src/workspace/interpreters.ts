@@ -1,10 +1,9 @@
-// A virtual environment links to the Python that made it, often one that a version manager keeps in the user's home.
+// A virtualenv symlinks to the Python that made it, often one that a version manager keeps in the user's home.
 
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { PLATFORM } from '../shared/platform.ts';
-import { statAt } from '../untrusted/absolute.ts';
-import { follow } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import type { Share } from './git/outside.ts';
 import { sandboxedPaths } from './sandboxed.ts';
 
@@ -20,7 +19,7 @@ function versionFolders({ env, userHome }: Context): string[] {
     env.UV_PYTHON_INSTALL_DIR || join(data, 'uv/python'),
     join(userHome, '.rye/py'),
     join(data, 'pdm/python'),
-  ].map((folder) => follow('/', folder).path);
+  ].map((folder) => untrusted.follow('/', folder).path);
 }
 
 /**
@@ -28,8 +27,9 @@ function versionFolders({ env, userHome }: Context): string[] {
  * can forge such a link, so it gets nothing but a version manager's own installations. `undefined` for any other link.
  */
 export function interpreterShares(context: Context, link: string): Share[] | undefined {
-  if (!INTERPRETER.test(basename(link)) || !statAt(join(dirname(dirname(link)), 'pyvenv.cfg'))) return undefined;
-  const { path, links } = follow('/', link);
+  if (!INTERPRETER.test(basename(link)) || !untrusted.statAt(join(dirname(dirname(link)), 'pyvenv.cfg')))
+    return undefined;
+  const { path, links } = untrusted.follow('/', link);
   const source = dirname(dirname(path));
   if (!versionFolders(context).includes(dirname(source)) || sandboxedPaths(context)(source)) return undefined;
   // Another system's Python cannot run in the sandbox, and is no reason to ask either.
@@ -40,7 +40,7 @@ export function interpreterShares(context: Context, link: string): Share[] | und
     .map((it) => dirname(dirname(resolve(dirname(it.path), it.text))));
   const targets = new Set([
     source,
-    ...spelt.filter((it) => follow('/', it).path === source && dirname(it) === dirname(source)),
+    ...spelt.filter((it) => untrusted.follow('/', it).path === source && dirname(it) === dirname(source)),
   ]);
   return [...targets].map((target) => ({ source, target, readOnly: true }));
 }

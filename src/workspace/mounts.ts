@@ -4,7 +4,7 @@ import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
 import { expandTilde, isWithin } from '../shared/paths.ts';
 import { printable } from '../shared/text.ts';
-import { follow } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import type { Share } from './git/outside.ts';
 import { isReserved, type Placement, pathInside } from './placement.ts';
 import { sandboxedPaths } from './sandboxed.ts';
@@ -21,18 +21,21 @@ export function parseMount(text: string, base: string, userHome: string): MountR
   return { path: resolve(base, expandTilde(path, userHome)), readOnly: mode !== 'rw' };
 }
 
-/** Throws at one that cannot be mounted. A path that leads through a symlink shows under both its names. */
+/**
+ * The shares for these requests. Throws at one that is unsafe. A path through a symlink is mounted under both its
+ * names.
+ */
 export function sharesFor(context: Context, placement: Placement, requests: MountRequest[]): Share[] {
   const { home, userHome } = context;
   const isSandboxed = sandboxedPaths(context);
   const writable = [
     placement.workspace.path,
-    ...requests.filter((it) => !it.readOnly).map((it) => follow('/', it.path).path),
+    ...requests.filter((it) => !it.readOnly).map((it) => untrusted.follow('/', it.path).path),
   ];
   const shares = requests.flatMap(({ path, readOnly }): Share[] => {
     const refuse = (why: string, fix: string): SandyError =>
       new SandyError('unsafe_path', printable(`${path} cannot be mounted: ${why}.`), fix);
-    const { path: source, kind, links } = follow('/', path);
+    const { path: source, kind, links } = untrusted.follow('/', path);
     if (kind !== 'folder' && kind !== 'file') {
       const fix = path.includes(':')
         ? 'Write PATH, PATH:ro or PATH:rw. A folder keeps its own path inside.'

@@ -4,7 +4,7 @@ import { dirname, join, relative, resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { AGENTS_DIR, FIXED_HOME, GUEST_DIR, LINK_DIR, SKILLS_DIR } from '../shared/layout.ts';
 import { isWithin } from '../shared/paths.ts';
-import { textAt } from '../untrusted/absolute.ts';
+import * as untrusted from '../untrusted/index.ts';
 import type { Located } from './identity.ts';
 
 export interface Placement extends Located {
@@ -64,6 +64,6 @@ function whyHomeCannotStay(userHome: string, workspace: string): string | undefi
   // PATH and /etc/passwd have no way to quote these.
   if (/[:\n]/.test(userHome)) return 'the path of your home has a colon or a line break';
   // A container can get the symlink only through a mount over all of /home.
-  const recipe = textAt(join(workspace, '.sandy/Dockerfile'))?.replaceAll(FIXED_HOME, '');
+  const recipe = untrusted.textAt(join(workspace, '.sandy/Dockerfile'))?.replaceAll(FIXED_HOME, '');
   return recipe && /^[^#\n]*\/home\/\w/m.test(recipe) ? 'its Dockerfile keeps files in /home' : undefined;
 }

@@ -8,7 +8,8 @@ import { sandboxDir, sandboxesDir } from '../store/layout.ts';
 /** Tells whether a link-free path lies in the workspace or the state of any sandbox. The home folder never counts. */
 export function sandboxedPaths({ home, userHome }: Context): (path: string) => boolean {
   const known = new Map<string, boolean>();
-  // A sandbox is named for its path, so this costs the same however many there are.
+  // A sandbox's id follows from its workspace's path, so each directory takes one look-up, however many sandboxes
+  // exist.
   const isSandboxed = (path: string): boolean => {
     if (isWithin(path, userHome)) return false;
     const found =

@@ -3,7 +3,7 @@
 import { isAbsolute } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { isWithin } from '../shared/paths.ts';
-import { follow } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import { sandboxedPaths } from './sandboxed.ts';
 
 const dropped = new WeakMap<NodeJS.ProcessEnv, string[]>();
@@ -20,14 +20,15 @@ export function dropSandboxedFolders(context: Context): void {
 
 /** For a workspace that may have no sandbox yet. */
 export function dropFromSearchPath(context: Context, workspace: string): void {
-  // Whoever approves a workspace that holds their home has handed over their programs, and sandy still needs them.
+  // If the workspace holds the user's home, the agent can write their programs anyway, and sandy still needs to find
+  // them.
   if (!isWithin(workspace, context.userHome)) drop(context, (path) => isWithin(workspace, path));
 }
 
 function drop({ env, log }: Context, isWritable: (path: string) => boolean): void {
   if (env.PATH === undefined) return;
   const isOutOfReach = (folder: string): boolean => {
-    const { path, links, turns } = follow('/', folder);
+    const { path, links, turns } = untrusted.follow('/', folder);
     return ![path, ...turns, ...links.map((link) => link.path)].some(isWritable);
   };
   const folders = env.PATH.split(':');

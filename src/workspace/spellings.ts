@@ -1,30 +1,34 @@
 // Some disks take several spellings of a name for one: those that ignore case, and those that normalise Unicode.
 import { dirname, join } from 'node:path';
-import { entriesAt } from '../untrusted/absolute.ts';
-import { stampAt } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 
 const ASCII = /^[ -~]*$/;
 /** The invisible characters that HFS+ leaves out when it compares names. */
 const IGNORED = /[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g;
 
-/** The same for every spelling that any such disk may take for this one. */
+/** A normal form of the name, equal for all spellings that any such disk may treat as the same. */
 export function foldName(name: string): string {
   if (ASCII.test(name)) return name.toLowerCase();
   // Twice, since the capital of a letter such as ß is two letters, and ß has a capital of its own.
   return name.replace(IGNORED, '').toLowerCase().toUpperCase().toLowerCase().normalize('NFC');
 }
 
-/** Other spellings that this disk takes for an entry that is there. One for each rule, and not all. */
+/**
+ * Other spellings by which this disk finds an existing entry. It tries one for each rule of case and Unicode, not every
+ * one.
+ */
 export function otherSpellings(folder: string, name: string): string[] {
   const tries = new Set([name.toUpperCase(), name.toLowerCase(), name.normalize('NFC'), name.normalize('NFD')]);
-  const found = [...tries].filter((other) => other !== name && stampAt(join(folder, other)) !== undefined);
-  const listed = found.length > 0 ? (entriesAt(folder) ?? []).map((entry) => entry.name) : [];
+  const found = [...tries].filter((other) => other !== name && untrusted.stampAt(join(folder, other)) !== undefined);
+  const listed = found.length > 0 ? (untrusted.entriesAt(folder) ?? []).map((entry) => entry.name) : [];
   return found.filter((other) => !(listed.includes(other) && listed.includes(name)));
 }
 
-/** Judged by its own entries, or by its name if it has none to tell. */
+/** Whether the disk ignores case in this directory. It tries one of the entries, or the parent if none has a letter. */
 export function ignoresCase(folder: string): boolean {
-  const name = entriesAt(folder)?.find((it) => it.kind !== 'link' && /^[ -~]*[a-z][ -~]*$/i.test(it.name))?.name;
+  const name = untrusted
+    .entriesAt(folder)
+    ?.find((it) => it.kind !== 'link' && /^[ -~]*[a-z][ -~]*$/i.test(it.name))?.name;
   if (name) return otherSpellings(folder, name).length > 0;
   return folder !== '/' && ignoresCase(dirname(folder));
 }

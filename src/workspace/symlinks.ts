@@ -5,7 +5,7 @@ import { isWithin } from '../shared/paths.ts';
 import { byteOrder, printable } from '../shared/text.ts';
 import { updateSynced } from '../store/durable.ts';
 import { IN_SANDBOX } from '../store/layout.ts';
-import { follow } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 import type { Workspace } from './identity.ts';
 
 export interface EscapingLink {
@@ -27,7 +27,7 @@ export function escapingLinks({ home, userHome, log }: Context, workspace: Works
   return paths.flatMap((path): EscapingLink[] => {
     const link = relative(workspace.path, path);
     if (link.split('/').length > MAX_DEPTH) return [];
-    const { path: source, kind, links } = follow(workspace.path, link);
+    const { path: source, kind, links } = untrusted.follow(workspace.path, link);
     const text = links[0]?.text;
     if (!text || !kind || kind === 'other' || isWithin(workspace.path, source)) return [];
     if (isWithin(source, home) || isWithin(home, source)) {
@@ -36,7 +36,7 @@ export function escapingLinks({ home, userHome, log }: Context, workspace: Works
     }
     if (source === userHome || !isWithin(userHome, source)) return [];
     const spelt = resolve(dirname(path), text);
-    const isDirect = !isWithin(workspace.path, spelt) && follow('/', spelt).path === source;
+    const isDirect = !isWithin(workspace.path, spelt) && untrusted.follow('/', spelt).path === source;
     return [{ link, source, target: isDirect ? resolve(workspace.sandboxPath, dirname(link), text) : undefined }];
   });
 }
@@ -47,7 +47,7 @@ export function linkLine({ link, source }: EscapingLink): string {
   return `${escaped(link)} -> ${escaped(source)}`;
 }
 
-/** By `linkLine`. */
+/** The approved symlinks, keyed by `linkLine`. */
 export function approvedLinks(sandboxDir: string): Map<string, Access> {
   const listed = (access: Access): [string, Access][] =>
     (readText(join(sandboxDir, LINK_LISTS[access]))?.split('\n') ?? []).filter(Boolean).map((line) => [line, access]);

@@ -1,9 +1,10 @@
-// The host's `.venv` is covered by one of the sandbox's own. One that was first made inside is the sandbox's already.
+// The host's `.venv` is normally hidden behind one of the sandbox's own. One that was first made inside needs no such
+// overlay.
 
 import { join } from 'node:path';
 import { readText, replaceFile } from '../shared/files.ts';
 import { IN_SANDBOX } from '../store/layout.ts';
-import { statAt } from '../untrusted/absolute.ts';
+import * as untrusted from '../untrusted/index.ts';
 
 export function isMadeInside(sandboxDir: string, workspace: string): boolean {
   const stamp = stampOf(workspace);
@@ -13,14 +14,14 @@ export function isMadeInside(sandboxDir: string, workspace: string): boolean {
 /** After a run that had no `.venv` overlay. True if a `.venv` was made during it. */
 export function noteVenv(sandboxDir: string, workspace: string, startedMs: number): boolean {
   const stamp = stampOf(workspace);
-  if (!stamp || (statAt(join(workspace, '.venv/pyvenv.cfg'))?.ctimeMs ?? 0) < startedMs) return false;
+  if (!stamp || (untrusted.statAt(join(workspace, '.venv/pyvenv.cfg'))?.ctimeMs ?? 0) < startedMs) return false;
   replaceFile(recordFile(sandboxDir), stamp);
   return true;
 }
 
-/** Every tool writes this file anew when it makes an environment. */
+/** Identifies one virtualenv: every tool rewrites `pyvenv.cfg` when it makes a new one. */
 function stampOf(workspace: string): string | undefined {
-  const found = statAt(join(workspace, '.venv/pyvenv.cfg'));
+  const found = untrusted.statAt(join(workspace, '.venv/pyvenv.cfg'));
   return found && `${found.ino} ${found.mtimeMs}\n`;
 }
 

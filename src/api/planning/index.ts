@@ -1,8 +1,7 @@
 import { selectAgents } from '../../agents/index.ts';
-import { extraEnv } from '../../config/extra-env.ts';
 import type { Setting } from '../../config/file.ts';
 import type { Config } from '../../config/keys.ts';
-import { appliedSettings, configFrom, readSources } from '../../config/load.ts';
+import { appliedSettings, configFrom, extraEnv, readSources } from '../../config/load.ts';
 import { gatherFacts } from '../../facts/index.ts';
 import { type ProtectionFacts, protectionFacts } from '../../facts/protection.ts';
 import type { Context } from '../../host/context.ts';

@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
-import { runningWithoutLock } from '../../engines/container/docker-state.ts';
+import { runningWithoutLock } from '../../compat/bash-daemons.ts';
 import type { Context } from '../../host/context.ts';
 import { noteBashImage } from '../../images/bash-images.ts';
 import { SandyError } from '../../shared/errors.ts';

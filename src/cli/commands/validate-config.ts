@@ -6,7 +6,7 @@ import { appliedSettings, configFrom, readSources } from '../../config/load.ts';
 import { isAbsent } from '../../config/presence.ts';
 import { hostFiles, readConfigFiles, workspaceFiles } from '../../config/sources.ts';
 import { type Context, physicalPath } from '../../host/context.ts';
-import { egressMode } from '../../plan/egress-mode.ts';
+import { egressMode } from '../../plan/network.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { expandTilde } from '../../shared/paths.ts';
 import type { Invocation } from '../flags.ts';

@@ -5,6 +5,7 @@ import type { Layer } from '../../images/layers.ts';
 import type { ImagePlan } from '../../images/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { removeTree } from '../../shared/files.ts';
+import { within } from '../../shared/waiting.ts';
 import { cacheDir, IN_CACHE } from '../../store/layout.ts';
 import { withLock } from '../../store/lock.ts';
 import { followChild } from '../child-process.ts';
@@ -123,4 +124,24 @@ function proxyOf(env: NodeJS.ProcessEnv, npm: NpmSettings): URL | undefined {
 /** A build has a loopback of its own, unless it uses the host's network. */
 function isOnLoopback({ hostname }: URL): boolean {
   return /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname);
+}
+
+const QUIET_MS = 3000;
+
+/**
+ * Runs an empty container with no time limit, so that the engine's one-off work on an image is not counted against
+ * the sandbox's start. If this fails, so will that start, which then says why.
+ */
+export async function runOnce(client: Client, image: string, flags: string[], signal?: AbortSignal): Promise<void> {
+  const child = client.spawn(
+    ['run', '--rm', '--pull', 'never', '--network', 'none', ...flags, '--entrypoint', 'true', image],
+    'ignore',
+  );
+  const ended = followChild(child, { log: client.context.log, signal });
+  if (!(await within(QUIET_MS, ended))) {
+    client.context.log.info(`${client.program} is copying the image for your user id, once. This can take minutes…`);
+  }
+  await ended;
+
+  signal?.throwIfAborted();
 }

@@ -1,4 +1,4 @@
-// What the commands that came over from the bash sandy ask of Docker in particular.
+// What `--print-state` and `--prune-orphans` ask of Docker. Both come from the bash sandy, which had no other engine.
 import type { Context } from '../../host/context.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
 import { TMUX_SESSION } from '../../shared/layout.ts';
@@ -87,15 +87,6 @@ async function isStale(client: Client, id: string): Promise<boolean | null> {
   const [container] = await inspectContainers(client, [id]);
   const current = container && (await imageId(client, container.image));
   return current ? current !== container.imageId : null;
-}
-
-/** A bash sandy's containers can run with no lock, after a reboot. With no Docker, none does. */
-export async function runningWithoutLock(context: Context, sandbox: string): Promise<boolean> {
-  const found = await inspectContainers(new Client(docker.program, context), [
-    `sandy-${sandbox}`,
-    `sandy-proxy-${sandbox}`,
-  ]);
-  return found.some(({ running }) => running);
 }
 
 /** Removes the networks whose sandy has died, and gives their names. Throws if Docker is down. */

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { release } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { SandyError } from '../../shared/errors.ts';
 import { parseObject } from '../../shared/json.ts';
 import { PLATFORM } from '../../shared/platform.ts';
@@ -19,7 +19,7 @@ export const docker: ContainerRuntime = {
 
   endpoint({ env, userHome }) {
     // `docker context use` rewrites this file.
-    const settings = statSync(join(env.DOCKER_CONFIG || join(userHome, '.docker'), 'config.json'), {
+    const settings = statSync(resolve('/', env.DOCKER_CONFIG || join(userHome, '.docker'), 'config.json'), {
       throwIfNoEntry: false,
     });
     return JSON.stringify([env.DOCKER_HOST, env.DOCKER_CONTEXT, settings?.mtimeMs]);

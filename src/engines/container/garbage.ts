@@ -6,14 +6,14 @@ import { isWithin } from '../../shared/paths.ts';
 import { poll } from '../../shared/waiting.ts';
 import { lockDir, sandboxesDir } from '../../store/layout.ts';
 import { lockHolder } from '../../store/lock.ts';
-import type { Garbage, Needs } from '../types.ts';
+import type { Garbage, InUse } from '../types.ts';
 import type { Client } from './client.ts';
 import { type ContainerFacts, inspectContainers, lines } from './inspect.ts';
 import { BUILDER_LABEL, HOME_LABEL, homeLabel } from './run-arguments.ts';
 import type { ContainerRuntime } from './runtime.ts';
 
 /** In the order of removal. */
-export async function findGarbage(client: Client, runtime: ContainerRuntime, needs: Needs): Promise<Garbage[]> {
+export async function findGarbage(client: Client, runtime: ContainerRuntime, needs: InUse): Promise<Garbage[]> {
   const { home } = client.context;
   const [containers, networks, images, dangling] = await Promise.all([
     deadContainers(client, needs.live, 5000),
@@ -87,8 +87,11 @@ export function danglingImages(client: Client): Promise<string[]> {
   return lines(client, ['images', '--quiet', '--filter', 'dangling=true', '--filter', 'label=sandy.managed=1']);
 }
 
-/** Of what this SANDY_HOME built: all but what a sandbox needs, and the newest under each name that all projects share. */
-async function oldImages(client: Client, { images, sandboxes }: Needs): Promise<string[]> {
+/**
+ * The images that this SANDY_HOME built and no longer needs. It keeps those that a sandbox last ran, and the newest of
+ * each shared layer.
+ */
+async function oldImages(client: Client, { images, sandboxes }: InUse): Promise<string[]> {
   const list = async (label: string): Promise<string[]> =>
     (await lines(client, ['images', '--format', '{{.Repository}}:{{.Tag}}', '--filter', `label=${label}`]))
       .map((tag) => tag.replace(/^localhost\//, ''))
@@ -113,7 +116,10 @@ function isOurs({ labels, image, mountSources }: ContainerFacts, home: string): 
   return image.startsWith('sandy-') && mountSources.some((source) => isWithin(sandboxesDir(home), source));
 }
 
-/** By the image, since a workspace can be called "proxy". */
+/**
+ * The id of a container's sandbox. The image tells whether it is the bash sandy's proxy, since a workspace can be
+ * called "proxy" too.
+ */
 function sandboxOf({ name, image }: ContainerFacts): string {
   return name.replace(/^sandy-proxy(:|$)/.test(image) ? /^sandy-proxy-/ : /^sandy-/, '');
 }

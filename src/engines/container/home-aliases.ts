@@ -7,11 +7,14 @@ import { makeFolder, removeTree } from '../../shared/files.ts';
 import type { BindMount, TmpfsMount } from '../../shared/mounts.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { IN_MOUNTS } from '../../store/layout.ts';
-import { statAt } from '../../untrusted/absolute.ts';
+import * as untrusted from '../../untrusted/index.ts';
 
 type Realised = BindMount | TmpfsMount;
 
-/** The guest makes the aliases in a tmpfs, unless a mount must also be listed under one. Then they must be there before. */
+/**
+ * Adds a mount on `/home`. It is a tmpfs in which the guest makes the symlinks, unless a mount must also appear under
+ * an alias: the symlinks must then exist before the container starts.
+ */
 export function withHomeAliases(plan: Plan, mounts: Realised[]): Realised[] {
   const { home, homeAliases } = plan.guest;
   if (homeAliases.length === 0) return mounts;
@@ -26,7 +29,7 @@ export function withHomeAliases(plan: Plan, mounts: Realised[]): Realised[] {
   makeFolder(source);
   // The engine would make these mount points as root.
   for (const mount of mounts.filter(({ target }) => isWithin('/home', target))) {
-    const isFile = mount.kind === 'bind' && statAt(mount.source)?.kind === 'file';
+    const isFile = mount.kind === 'bind' && untrusted.statAt(mount.source)?.kind === 'file';
     makeFolder(isFile ? dirname(onHost(mount.target)) : onHost(mount.target));
     if (isFile) writeFileSync(onHost(mount.target), '');
   }

@@ -12,28 +12,27 @@ import { findProgram, finished } from '../../shared/run.ts';
 import { poll, within } from '../../shared/waiting.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
 import { prepareMounts } from '../mount-sources.ts';
-import { recall, remember } from '../probe-cache.ts';
+import { cachedProbe, cacheProbe, unavailable } from '../probing.ts';
 import type {
   Engine,
   EngineCapabilities,
   EngineReport,
   Garbage,
+  InUse,
   LeftOut,
-  Needs,
   Preparation,
   PrepareOptions,
   RunningSandbox,
 } from '../types.ts';
-import { unavailable } from '../unavailable.ts';
 import { Client } from './client.ts';
 import { withHomeAliases } from './home-aliases.ts';
 import { type ContainerFacts, imageId, inspectContainers, ranOutOfMemory } from './inspect.ts';
 import { closeNetwork, leaveNetwork, openNetwork } from './open-network.ts';
 import { containerName, HOME_LABEL, homeLabel, runArguments } from './run-arguments.ts';
 import type { ContainerRuntime, EngineInfo } from './runtime.ts';
-import { keepBridge } from './stdio-link.ts';
+import { keepBridgeRunning } from './stdio-link.ts';
 
-interface Remembered {
+interface ProbeResult {
   info: EngineInfo;
   images: string[];
 }
@@ -53,7 +52,7 @@ export class ContainerEngine implements Engine {
   readonly capabilities = CAPABILITIES;
   private readonly runtime: ContainerRuntime;
   private readonly client: Client;
-  private known: Remembered | undefined;
+  private known: ProbeResult | undefined;
 
   constructor(runtime: ContainerRuntime, context: Context) {
     this.name = runtime.program;
@@ -100,23 +99,23 @@ export class ContainerEngine implements Engine {
     const { context } = this.client;
     const layers = imageLayers(image);
     const { tag } = layers.at(-1) as Layer;
-    const before = recall<Remembered>(context, this.name, this.runtime.endpoint(context));
+    const before = cachedProbe<ProbeResult>(context, this.name, this.runtime.endpoint(context));
     if (options.effort === 'trust' && !this.known && before?.images.includes(tag)) {
       this.known = before;
       return;
     }
     const info = await this.info();
-    const { buildImages, BuildError } = await import('./build.ts');
+    const { buildImages, BuildError, runOnce } = await import('./build.ts');
     await buildImages(this.client, image, layers, options).catch(async (error) => {
       if (!(error instanceof BuildError)) throw error;
       const advice = await (await import('../alternatives.ts')).adviseAnotherEngine(context, this.name, image);
       throw new SandyError('build_failed', error.message, [error.fix, ...advice].join('\n'));
     });
     const slowFlags = this.runtime.slowFirstRun?.(info);
-    if (slowFlags) await (await import('./first-run.ts')).runOnce(this.client, tag, slowFlags, options.signal);
+    if (slowFlags) await runOnce(this.client, tag, slowFlags, options.signal);
     notePackVersions(context.home, image, options.effort === 'rebuild');
     const images = [tag, ...(before?.images ?? []).filter((other) => other !== tag)].slice(0, 100);
-    remember(context, this.name, this.runtime.endpoint(context), { info, images });
+    cacheProbe(context, this.name, this.runtime.endpoint(context), { info, images });
   }
 
   async start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
@@ -153,7 +152,7 @@ export class ContainerEngine implements Engine {
     return current !== undefined && current !== (await this.inspect(running))?.imageId;
   }
 
-  async garbage(needs: Needs): Promise<Garbage[]> {
+  async garbage(needs: InUse): Promise<Garbage[]> {
     return (await import('./garbage.ts')).findGarbage(this.client, this.runtime, needs);
   }
 
@@ -185,7 +184,7 @@ export class ContainerEngine implements Engine {
   private async info(): Promise<EngineInfo> {
     const failure = this.known ? undefined : await this.probe();
     if (failure) throw unavailable(this, failure);
-    return (this.known as Remembered).info;
+    return (this.known as ProbeResult).info;
   }
 
   private usesStdio(plan: Plan, info: EngineInfo): boolean {
@@ -197,7 +196,7 @@ export class ContainerEngine implements Engine {
     const info = await this.info();
     const server = await listenForGuest(plan, accept);
     const child: ChildProcess = this.client.spawn(watcher, ['ignore', 'ignore', 'pipe']);
-    const endBridge = this.usesStdio(plan, info) ? keepBridge(this.client, plan) : undefined;
+    const endBridge = this.usesStdio(plan, info) ? keepBridgeRunning(this.client, plan) : undefined;
     const ended = finished(child, 4000).then(({ status, stderr }) => this.explain(status, stderr.trim()));
     return {
       ended,
@@ -226,7 +225,7 @@ export class ContainerEngine implements Engine {
   }
 
   private explain(status: number, said: string): Awaited<RunningSandbox['ended']> {
-    // Every source was there a moment ago, so an engine that misses one looks at another disk.
+    // sandy has just made or checked every mount source, so an engine that cannot find one does not share this disk.
     const unseen =
       /(?:bind source path does not exist: |statfs |[Mm]ounts denied:\s+The path )(.+?)(?:\.?$|: no such| is not shared)/m.exec(
         said,

@@ -38,7 +38,9 @@ export async function lines(client: Client, args: string[]): Promise<string[]> {
   return (await client.run(args)).stdout.split('\n').filter(Boolean);
 }
 
-/** The container's own cgroup tells while it runs, and the engine's events afterwards. */
+/**
+ * Whether the OOM killer has struck. The container's cgroup tells while it runs, and the engine's events afterwards.
+ */
 export async function ranOutOfMemory(client: Client, container: string, since: string): Promise<boolean> {
   const counters = ['/sys/fs/cgroup/memory.events', '/sys/fs/cgroup/memory/memory.oom_control'];
   const { stdout } = await client.run(['exec', container, '/bin/cat', ...counters], 5000);

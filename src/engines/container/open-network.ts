@@ -64,13 +64,16 @@ export async function closeNetwork(client: Client, plan: Plan): Promise<void> {
   await iptables(client, ['-X', chain]);
 }
 
-/** The same at each launch, so that one clears what a crash has left. */
+/**
+ * The names of the network and its iptables chain. They are the same at each launch, so a launch can clear what a crash
+ * has left.
+ */
 function namesFor({ runDir }: Plan): { network: string; chain: string } {
   const id = sha256(runDir).slice(0, 12);
   return { network: `sandy-net-${id}`, chain: `SANDY-${id}` };
 }
 
-/** Says why not, if it cannot. */
+/** Adds the iptables rules that block the LAN. Returns the reason if that cannot be done. */
 async function blockLan(client: Client, plan: Plan, info: EngineInfo): Promise<string | undefined> {
   if (!PLATFORM.hasIptables || !info.sharesKernel) return 'the engine runs in a virtual machine';
   if (info.rootless) return "a rootless engine's traffic does not pass the host's firewall";
@@ -98,7 +101,7 @@ function lanRules({ network }: Plan, bridge: string, resolvers: string[]): strin
   ];
 }
 
-/** Those that the engine hands on to containers. Most are on the LAN. */
+/** The DNS servers that the engine passes on to containers. Most are on the LAN. */
 function nameServers(): string[] {
   const text = ['/etc/resolv.conf', '/run/systemd/resolve/resolv.conf'].map((path) => readText(path) ?? '').join('\n');
   return [...text.matchAll(/^nameserver\s+([\d.]+)\s*$/gm)].flatMap((match) => match[1] ?? []);

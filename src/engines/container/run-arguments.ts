@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import { defaultMemory } from '../../host/memory.ts';
+import { defaultMemory } from '../../plan/limits.ts';
 import type { Plan } from '../../plan/types.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { GUEST_DIR } from '../../shared/layout.ts';
@@ -8,7 +8,10 @@ import { isWithin } from '../../shared/paths.ts';
 import type { ContainerRuntime, EngineInfo } from './runtime.ts';
 
 export const HOME_LABEL = 'sandy.home';
-/** On images. Containers inherit an image's labels, so it is not the same one. */
+/**
+ * Marks the images that this SANDY_HOME built. It differs from `HOME_LABEL`, because containers inherit their image's
+ * labels.
+ */
 export const BUILDER_LABEL = 'sandy.built_by';
 
 export function containerName(sandbox: string): string {

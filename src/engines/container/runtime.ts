@@ -22,7 +22,7 @@ export interface ContainerRuntime {
   title: string;
   /** What to do when it does not answer. */
   startHint: string;
-  /** Changes whenever the client might reach another engine. Cheap. */
+  /** The key for the probe cache: it changes whenever the client might reach another daemon. It must be cheap. */
   endpoint(context: Context): string;
   /** The engine's complaint when it does not answer, or an error when it answers and cannot run a sandbox. */
   probe(client: Client): Promise<EngineInfo | string | SandyError>;

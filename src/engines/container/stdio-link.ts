@@ -15,7 +15,7 @@ const SLOWEST_RETRY_MS = 2000;
  * Keeps a bridge running in the container. Its stdio is a connection to the supervisor's own link socket, so the bytes
  * never pass through JavaScript on the host. Returns a function that ends it.
  */
-export function keepBridge(client: Client, plan: Plan): () => void {
+export function keepBridgeRunning(client: Client, plan: Plan): () => void {
   const args = ['exec', '--interactive', containerName(plan.sandbox.id), 'node', `${GUEST_DIR}/guest.cjs`, 'bridge'];
   let bridge: ChildProcess | undefined;
   let ended = false;

@@ -15,7 +15,7 @@ export interface Bubblewrap {
 
 /** The descriptor on which the inner bubblewrap reads its system call filter. */
 const FILTER_FD = 3;
-/** The one on which it names the sandbox's first process. */
+/** The descriptor to which it writes the pid of the sandbox's first process. */
 const INFO_FD = 6;
 
 const OPEN_LOW_PORTS = 'echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start';
@@ -31,7 +31,7 @@ export function outerCommand({ path }: Pick<Bubblewrap, 'path'>, asRoot: boolean
   ];
 }
 
-export interface Box {
+export interface SandboxSpec {
   plan: Plan;
   system: SystemView;
   mounts: (BindMount | TmpfsMount)[];
@@ -40,7 +40,7 @@ export interface Box {
 }
 
 /** Pure. */
-export function innerCommand(bubblewrap: Bubblewrap, { plan, system, mounts, rlimits }: Box): string[] {
+export function innerCommand(bubblewrap: Bubblewrap, { plan, system, mounts, rlimits }: SandboxSpec): string[] {
   // `ulimit` fails only where the host's own limit is lower already.
   const limited = ['/bin/bash', '-c', `ulimit "$@" 2>/dev/null; exec ${GUEST_DIR}/keeper`, 'bash', ...rlimits];
   return [

@@ -5,7 +5,7 @@ import { basename, dirname, join } from 'node:path';
 import { readText } from '../../shared/files.ts';
 import { hasPrivateName, holdsCredential } from './tools/credentials.ts';
 import { entriesIn, statsOf } from './tools/host-files.ts';
-import type { Watch } from './tools/memo.ts';
+import type { DependOn } from './tools/survey-cache.ts';
 import type { Omission } from './tools/types.ts';
 
 const DPKG_STATUS = '/var/lib/dpkg/status';
@@ -29,14 +29,14 @@ export interface EtcFiles {
  * A file that is byte for byte what a Debian package installed is public, whatever it holds. Any other comes along
  * only if it belongs to a development tool and holds no credential.
  */
-export function etcFiles(watch: Watch, etc = '/etc', dpkgStatus = DPKG_STATUS): EtcFiles {
-  watch(dpkgStatus);
-  watch(etc);
+export function etcFiles(dependOn: DependOn, etc = '/etc', dpkgStatus = DPKG_STATUS): EtcFiles {
+  dependOn(dpkgStatus);
+  dependOn(etc);
   const topName = (path: string): string => path.slice(etc.length + 1).split('/')[0] ?? '';
   const packaged = conffiles(readText(dpkgStatus) ?? '', etc);
   const walk = (path: string): string[] => {
     if (!statsOf(path)?.isDirectory()) return [path];
-    watch(path);
+    dependOn(path);
     return entriesIn(path).flatMap(({ name }) => walk(join(path, name)));
   };
   const candidates = new Set([
@@ -47,7 +47,7 @@ export function etcFiles(watch: Watch, etc = '/etc', dpkgStatus = DPKG_STATUS): 
     path === etc || (((statsOf(path)?.mode ?? 0) & 0o004) !== 0 && isPublic(dirname(path)));
   const found: EtcFiles = { paths: [], omissions: [] };
   for (const path of candidates) {
-    watch(path);
+    dependOn(path);
     const stats = statsOf(path);
     if (!stats || !(stats.isFile() || stats.isSymbolicLink()) || stats.size > MAX_FILE_BYTES) continue;
     const ofTool = OF_TOOLS.test(topName(path));

@@ -14,15 +14,15 @@ import { cacheDir, IN_CACHE, IN_RUN, runsDir } from '../../store/layout.ts';
 import { etcFiles } from './etc-files.ts';
 import { MIRROR_DIR } from './system-folders.ts';
 import { statsOf } from './tools/host-files.ts';
-import type { Memo } from './tools/memo.ts';
 import type { Link } from './tools/placement.ts';
+import type { SurveyCache } from './tools/survey-cache.ts';
 
 const TARGET = `${MIRROR_DIR}/etc`;
 
 /** `supplied` are the paths in /etc that the sandbox has from elsewhere. */
-export function etcSnapshot(plan: Plan, memo: Memo, supplied: string[]): { mount: BindMount; links: Link[] } {
-  const { name, paths } = memo('etc', (watch) => {
-    const { paths } = etcFiles(watch);
+export function etcSnapshot(plan: Plan, cached: SurveyCache, supplied: string[]): { mount: BindMount; links: Link[] } {
+  const { name, paths } = cached('etc', (dependOn) => {
+    const { paths } = etcFiles(dependOn);
     return { paths, name: sha256(JSON.stringify(paths.map((path) => [path, statsOf(path)?.ctimeMs]))).slice(0, 16) };
   });
   const source = join(cacheDir(plan.home), IN_CACHE.etcSnapshots, name);

@@ -13,32 +13,32 @@ import { findProgram, finished } from '../../shared/run.ts';
 import { IN_RUN } from '../../store/layout.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
 import { prepareMounts } from '../mount-sources.ts';
-import { recall, remember } from '../probe-cache.ts';
+import { cachedProbe, cacheProbe, unavailable } from '../probing.ts';
 import type {
   Engine,
   EngineCapabilities,
   EngineReport,
   Garbage,
+  InUse,
   LeftOut,
-  Needs,
   Preparation,
   PrepareOptions,
   RunningSandbox,
 } from '../types.ts';
-import { unavailable } from '../unavailable.ts';
 import { type Bubblewrap, innerCommand, outerCommand } from './bubblewrap.ts';
 import { agentMounts, installAgents, installsInUse, isInstalled, oldInstalls, recordInstalls } from './installs.ts';
 import { cgroupFolders, describeLimits, findParents, makeCgroups, removeCgroups, rlimits } from './limits.ts';
 import { remount } from './remount.ts';
-import { systemCallFilter } from './seccomp.ts';
+import { seccompFilter } from './seccomp.ts';
 import { SYSTEM_FILES, SYSTEM_PATH, systemView } from './system-view.ts';
 import { hostToolchains } from './toolchains.ts';
 
 /**
- * Kills the process group once stdin closes. `--die-with-parent` alone misses a supervisor that dies while bubblewrap
- * is still setting up. It leaves a word on descriptor 5, whose time tells the next launch when the sandbox ended.
+ * Shell code that kills the process group once stdin closes. `--die-with-parent` alone misses a supervisor that dies
+ * while bubblewrap is still setting up. It first writes to descriptor 5, and that file's mtime tells the next launch
+ * when the sandbox ended.
  */
-const LIFELINE = 'exec 4<&0 </dev/null; (read -r _ <&4; echo ended >&5; kill -KILL 0) 2>&- 3<&- & exec 4<&- 5>&-';
+const KILL_ON_EOF = 'exec 4<&0 </dev/null; (read -r _ <&4; echo ended >&5; kill -KILL 0) 2>&- 3<&- & exec 4<&- 5>&-';
 /** Enters each cgroup named before `--`, then runs what follows. */
 const ENTER_CGROUPS = 'while [ "$1" != -- ]; do echo 0 >"$1" || exit; shift; done; shift; exec "$@"';
 
@@ -87,9 +87,9 @@ export class NativeEngine implements Engine {
   async prepare(image: ImagePlan, options: PrepareOptions): Promise<void> {
     const path = findProgram('bwrap', this.context.env.PATH);
     const key = [path, path && statSync(path).mtimeMs];
-    const before = options.effort === 'trust' ? recall<Bubblewrap>(this.context, this.name, key) : undefined;
+    const before = options.effort === 'trust' ? cachedProbe<Bubblewrap>(this.context, this.name, key) : undefined;
     this.known ??= before;
-    if (!before) remember(this.context, this.name, key, await this.bubblewrap());
+    if (!before) cacheProbe(this.context, this.name, key, await this.bubblewrap());
     await installAgents(this.context, image, options);
   }
 
@@ -109,7 +109,7 @@ export class NativeEngine implements Engine {
       ...toolchains.mounts,
       linkMount(plan),
     ]);
-    const box = {
+    const spec = {
       plan,
       mounts,
       system: systemView(this.context, asRoot, toolchains.path),
@@ -117,18 +117,18 @@ export class NativeEngine implements Engine {
     };
     // Recorded first, so that a crash leaves none that the next launch does not know of.
     replaceFile(cgroupRecord(plan), cgroupFolders(parents, cgroup).join('\0'));
-    const entrances = makeCgroups(parents, cgroup, plan.limits);
+    const procsFiles = makeCgroups(parents, cgroup, plan.limits);
     const args = [
       '-c',
-      `${LIFELINE}; ${ENTER_CGROUPS}`,
+      `${KILL_ON_EOF}; ${ENTER_CGROUPS}`,
       'sh',
-      ...entrances,
+      ...procsFiles,
       '--',
       ...outerCommand(bubblewrap, asRoot),
-      ...innerCommand(bubblewrap, box),
+      ...innerCommand(bubblewrap, spec),
     ];
 
-    writeFileSync(join(plan.runDir, IN_RUN.seccompFilter), systemCallFilter(process.arch));
+    writeFileSync(join(plan.runDir, IN_RUN.seccompFilter), seccompFilter(process.arch));
     const server = await listenForGuest(plan, accept);
     this.context.log.command(['/bin/sh', ...args]);
     let child: ChildProcess;
@@ -169,7 +169,7 @@ export class NativeEngine implements Engine {
     return agentMounts(this.context.home, wanted.image).some(({ source }) => !inUse.includes(source));
   }
 
-  async garbage(needs: Needs): Promise<Garbage[]> {
+  async garbage(needs: InUse): Promise<Garbage[]> {
     return oldInstalls(this.context.home, needs);
   }
 

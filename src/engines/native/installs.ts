@@ -17,7 +17,7 @@ import { distPath } from '../../shared/release.ts';
 import { IN_RUN, installLink, installsDir, installsLock, runDir } from '../../store/layout.ts';
 import { lockHolder, withLock } from '../../store/lock.ts';
 import { followChild } from '../child-process.ts';
-import type { Garbage, Needs, PrepareOptions } from '../types.ts';
+import type { Garbage, InUse, PrepareOptions } from '../types.ts';
 
 type Wanted = ImagePlan['agents'][number];
 
@@ -57,8 +57,8 @@ export function installsInUse(runFolder: string): string[] {
   return readText(join(runFolder, IN_RUN.installsInUse))?.split('\0') ?? [];
 }
 
-/** All but what a sandbox runs or last ran, and each agent's newest. */
-export function oldInstalls(home: string, { live, images }: Needs): Garbage[] {
+/** The installs that can be removed. It keeps those that a sandbox runs or last ran, and each agent's newest. */
+export function oldInstalls(home: string, { live, images }: InUse): Garbage[] {
   const root = installsDir(home);
   // Behind a link the installs may serve other homes too.
   if (!lstatSync(root, { throwIfNoEntry: false })?.isDirectory() || lockHolder(installsLock(home))?.alive) return [];

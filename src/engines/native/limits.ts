@@ -11,12 +11,12 @@ const CONTROLLERS = ['cpu', 'memory', 'pids'] as const;
 type Controller = (typeof CONTROLLERS)[number];
 
 /** For each controller that this user may use, the cgroup below which a sandbox's own can be made. */
-export type Parents = Partial<Record<Controller, { folder: string; unified: boolean }>>;
+export type CgroupParents = Partial<Record<Controller, { folder: string; unified: boolean }>>;
 
 const CPU_PERIOD = 100_000;
 const DENIED = ['EACCES', 'EPERM', 'EROFS', 'ENOENT'];
 
-export function findParents(root = '/sys/fs/cgroup', membership = readText('/proc/self/cgroup') ?? ''): Parents {
+export function findParents(root = '/sys/fs/cgroup', membership = readText('/proc/self/cgroup') ?? ''): CgroupParents {
   const groups = membership.split('\n').map((line) => /^\d+:([^:]*):(.*)$/.exec(line) ?? []);
   const writable = (folder: string): boolean | undefined =>
     unless(DENIED, () =>
@@ -34,29 +34,29 @@ export function findParents(root = '/sys/fs/cgroup', membership = readText('/pro
   return Object.fromEntries(entries);
 }
 
-export function cgroupFolders(parents: Parents, name: string): string[] {
+export function cgroupFolders(parents: CgroupParents, name: string): string[] {
   return [...new Set(Object.values(parents).map(({ folder }) => join(folder, name)))];
 }
 
-/** Gives the files to which a process writes 0 to enter. */
-export function makeCgroups(parents: Parents, name: string, { cpus, memoryBytes, processes }: Limits): string[] {
+/** Makes the sandbox's cgroups. Returns the files to which a process writes 0 to move itself into them. */
+export function makeCgroups(parents: CgroupParents, name: string, { cpus, memoryBytes, processes }: Limits): string[] {
   const quota = Math.round(cpus * CPU_PERIOD);
   const settings = {
     cpu: { unified: ['cpu.max', `${quota} ${CPU_PERIOD}`], split: ['cpu.cfs_quota_us', quota] },
     memory: { unified: ['memory.max', memoryBytes], split: ['memory.limit_in_bytes', memoryBytes] },
     pids: { unified: ['pids.max', processes], split: ['pids.max', processes] },
   } as const;
-  const entrances = CONTROLLERS.flatMap((controller) => {
+  const procsFiles = CONTROLLERS.flatMap((controller) => {
     const parent = parents[controller];
     if (!parent) return [];
     const [file, value] = settings[controller][parent.unified ? 'unified' : 'split'];
     mkdirSync(join(parent.folder, name), { recursive: true });
     // A quota above the parent's is refused, and then the parent's lower one holds.
     unless(['EINVAL'], () => writeFileSync(join(parent.folder, name, file), String(value)));
-    // Moving one thread skips a lock that costs tens of milliseconds.
+    // On cgroup v1, `tasks` moves one thread, and so skips a kernel lock that costs tens of milliseconds.
     return [join(parent.folder, name, parent.unified ? 'cgroup.procs' : 'tasks')];
   });
-  return [...new Set(entrances)];
+  return [...new Set(procsFiles)];
 }
 
 /** A cgroup can be removed only once its last process has gone. */
@@ -67,14 +67,14 @@ export async function removeCgroups(folders: string[]): Promise<void> {
 }
 
 /** Arguments for bash's `ulimit`, for the limits that no cgroup enforces. */
-export function rlimits(parents: Parents, { memoryBytes, processes }: Limits): string[] {
+export function rlimits(parents: CgroupParents, { memoryBytes, processes }: Limits): string[] {
   return [
     ...(parents.memory ? [] : ['-d', String(Math.floor(memoryBytes / 1024))]),
     ...(parents.pids || !countsProcessesApart() ? [] : ['-u', String(processes)]),
   ];
 }
 
-export function describeLimits(parents: Parents): Record<'cpus' | 'memory' | 'processes', string> {
+export function describeLimits(parents: CgroupParents): Record<'cpus' | 'memory' | 'processes', string> {
   return {
     cpus: parents.cpu ? 'cgroup' : 'none',
     memory: parents.memory ? 'cgroup' : 'rlimit, for each process alone',

@@ -6,7 +6,7 @@ import { readText } from '../../shared/files.ts';
 import { PLATFORM } from '../../shared/platform.ts';
 import { findProgram, run } from '../../shared/run.ts';
 import { type Bubblewrap, outerCommand } from './bubblewrap.ts';
-import { hasFilter } from './seccomp.ts';
+import { hasSeccompFilter } from './seccomp.ts';
 import { SYSTEM_PATH } from './system-view.ts';
 
 const APPARMOR_SWITCH = 'kernel.apparmor_restrict_unprivileged_userns';
@@ -26,7 +26,7 @@ function hasOwnLayout(env: NodeJS.ProcessEnv): boolean {
 
 /** Makes the two namespaces for real, since many settings can forbid them. */
 export async function probeBubblewrap(context: Context): Promise<Bubblewrap | SandyError> {
-  if (!PLATFORM.runsLinuxPrograms || !hasFilter(process.arch)) {
+  if (!PLATFORM.runsLinuxPrograms || !hasSeccompFilter(process.arch)) {
     return new SandyError(
       'engine_unavailable',
       'The native engine runs only on Linux, on x64 or arm64.',

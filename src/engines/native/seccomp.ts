@@ -12,7 +12,10 @@ const PROCESSORS: Record<string, Processor> = {
   x64: { audit: 0xc000003e, socket: 41, refused: [248, 249, 250, 103, 321, 298, 323] },
   arm64: { audit: 0xc00000b7, socket: 198, refused: [217, 218, 219, 116, 280, 241, 282] },
 };
-/** The same number everywhere. A ring can open sockets without the `socket` call. */
+/**
+ * Its number is the same on every architecture. It is refused because io_uring can open sockets without the `socket`
+ * call.
+ */
 const IO_URING_SETUP = 425;
 const X32_CALLS = 0x40000000;
 const AF_VSOCK = 40;
@@ -23,11 +26,11 @@ const [ALLOW, EPERM] = [0x7fff0000, 0x00050001];
 
 type Instruction = [code: number, skipIfTrue: number, skipIfFalse: number, value: number];
 
-export function hasFilter(processor: string): boolean {
+export function hasSeccompFilter(processor: string): boolean {
   return processor in PROCESSORS;
 }
 
-export function systemCallFilter(processor: string): Buffer {
+export function seccompFilter(processor: string): Buffer {
   const { audit, socket, refused } = PROCESSORS[processor] as Processor;
   const refuse: Instruction = [RETURN, 0, 0, EPERM];
   const program: Instruction[] = [

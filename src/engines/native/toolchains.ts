@@ -8,7 +8,7 @@ import type { FileMount, Mount } from '../../shared/mounts.ts';
 import { holderOf, isWithin } from '../../shared/paths.ts';
 import { distPath } from '../../shared/release.ts';
 import { findProgram } from '../../shared/run.ts';
-import { entriesAt, statAt } from '../../untrusted/absolute.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { recordMountPoint } from '../mount-points.ts';
 import { agentScriptsOnOwnNode } from './agent-scripts.ts';
 import { etcSnapshot } from './etc-snapshot.ts';
@@ -17,11 +17,11 @@ import { SUPPLIED_ETC } from './system-view.ts';
 import { type Boundary, boundaryOf } from './tools/boundary.ts';
 import { peek } from './tools/host-files.ts';
 import { managerHomes } from './tools/layouts.ts';
-import { type Memo, memoIn } from './tools/memo.ts';
 import { type Link, placeTools } from './tools/placement.ts';
 import { privateSettings } from './tools/private-parts.ts';
 import { Survey } from './tools/survey.ts';
-import { programsThatLeave } from './tools/system-programs.ts';
+import { type SurveyCache, surveyCacheIn } from './tools/survey-cache.ts';
+import { programsNeedingOutsideFiles } from './tools/system-programs.ts';
 import type { Inventory } from './tools/types.ts';
 import { gemFolders, TOOL_HOMES, toolVariables } from './tools/variables.ts';
 import { versionFiles } from './tools/version-files.ts';
@@ -39,9 +39,9 @@ export interface SearchPath {
 const SYSTEM_SETTINGS = ['/usr/etc', '/usr/local/etc'];
 
 export function hostToolchains(context: Context, plan: Plan): { mounts: Mount[]; path: SearchPath } {
-  const memo = memoIn(context.home);
+  const cached = surveyCacheIn(context.home);
   const boundary = boundaryOf(context, plan);
-  const inventory = surveyTools(context, plan, boundary, memo);
+  const inventory = surveyTools(context, plan, boundary, cached);
   const hostPath = inventory.entries.map(({ path }) => path).join(':');
   const real = (name: string): string | undefined => {
     const found = findProgram(name, hostPath);
@@ -52,10 +52,10 @@ export function hostToolchains(context: Context, plan: Plan): { mounts: Mount[];
     plan,
     isOvershadowed: (program) =>
       sandysOwn.includes(basename(program)) || (findProgram(basename(program), hostPath) ?? program) !== program,
-    isTaken: (source) => statAt(source) !== undefined && entriesAt(source)?.length !== 0,
+    isTaken: (source) => untrusted.statAt(source) !== undefined && untrusted.entriesAt(source)?.length !== 0,
   });
   const hasOwnNode = dirname(real('node') ?? '/usr/bin/node') !== '/usr/bin';
-  const etc = etcSnapshot(plan, memo, [
+  const etc = etcSnapshot(plan, cached, [
     ...SUPPLIED_ETC,
     ...placed.mounts.map(({ target }) => target),
     ...placed.links.map(({ path }) => path),
@@ -80,7 +80,12 @@ export function hostToolchains(context: Context, plan: Plan): { mounts: Mount[];
   return { mounts, path: { folders: placed.folders, links: [...etc.links, ...placed.links], variables, hasOwnNode } };
 }
 
-export function surveyTools({ env, userHome }: Context, plan: Plan, boundary: Boundary, memo: Memo): Inventory {
+export function surveyTools(
+  { env, userHome }: Context,
+  plan: Plan,
+  boundary: Boundary,
+  cached: SurveyCache,
+): Inventory {
   const survey = new Survey(boundary, userHome);
   const homes = managerHomes(env, userHome);
   const userPath = (env.PATH ?? '').split(':').filter((folder) => isAbsolute(folder));
@@ -92,7 +97,7 @@ export function surveyTools({ env, userHome }: Context, plan: Plan, boundary: Bo
   for (const folder of new Set([...userPath, ...SYSTEM_PATH.split(':'), ...rust])) survey.addPathEntry(folder);
   for (const folder of new Set(survey.inventory().entries.map(({ path }) => path))) {
     if (boundary.isShown(folder))
-      for (const program of programsThatLeave(folder, userHome, memo)) survey.addProgram(program);
+      for (const program of programsNeedingOutsideFiles(folder, userHome, cached)) survey.addProgram(program);
   }
   const inUse = Object.entries(homes).flatMap(([manager, home]) => (findProgram(manager, env.PATH) ? [home] : []));
   for (const home of [...inUse, ...TOOL_HOMES.flatMap((name) => env[name] || []), ...gemFolders(env)])
@@ -143,7 +148,7 @@ function userSite(
 ): FileMount[] {
   const site = `lib/${basename(python ?? 'none')}/site-packages`;
   const hosts = join(userHome, '.local', site);
-  const place = statAt(hosts)?.kind === 'folder' && inside(hosts);
+  const place = untrusted.statAt(hosts)?.kind === 'folder' && inside(hosts);
   const base = guest.env.PYTHONUSERBASE;
   return place && base
     ? [{ kind: 'file', role: 'generated', target: join(base, site, 'host.pth'), content: `${place}\n` }]

@@ -1,10 +1,11 @@
 import type { IncomingMessage } from 'node:http';
+import { parseObject } from '../../shared/json.ts';
 import { Refusal } from '../failure.ts';
 import type { Outbound } from '../forward.ts';
+import { peek } from '../peek.ts';
 import type { GitHubPlan } from '../types.ts';
 import { type Account, loadAccounts } from './accounts.ts';
-import { isLfsDownload } from './lfs.ts';
-import { judgeApi, judgeGit, type Use } from './rules.ts';
+import { judgeApi, judgeGit, type TokenUse } from './rules.ts';
 
 const GIT_HOST = 'github.com';
 const API_HOSTS = ['api.github.com', 'uploads.github.com'];
@@ -20,7 +21,7 @@ export class GitHubBroker {
     this.env = env;
   }
 
-  /** Any other request comes back as it was. Throws a `Refusal`. */
+  /** Adds the token to a request for GitHub, and returns any other request unchanged. Throws a `Refusal`. */
   async lend(outbound: Outbound, request: IncomingMessage): Promise<Outbound> {
     const { host, port } = outbound.target;
     const isGit = host.text === GIT_HOST;
@@ -37,7 +38,7 @@ export class GitHubBroker {
 
   private async choose(
     { remotes }: GitHubPlan,
-    { owner }: Use,
+    { owner }: TokenUse,
     request: IncomingMessage,
   ): Promise<Account | undefined> {
     this.accounts ??= loadAccounts(this.env);
@@ -55,4 +56,15 @@ export class GitHubBroker {
 function writes({ method, headers, url = '' }: IncomingMessage): boolean {
   const overridden = Object.keys(headers).some((name) => name.includes('method')) || /[?&]_method=/.test(url);
   return overridden || (method !== 'GET' && method !== 'HEAD');
+}
+
+/**
+ * Whether an LFS batch request asks for a download. Uploads use the same URL, so the body is read and then put back. A
+ * body that GitHub might parse differently does not count as a download.
+ */
+export async function isLfsDownload(request: IncomingMessage): Promise<boolean> {
+  const { 'content-length': length, 'content-type': type = '', 'content-encoding': encoding } = request.headers;
+  if (!length || encoding || !/^application\/vnd\.git-lfs\+json(; *charset=utf-8)?$/i.test(type)) return false;
+  const body = await peek(request, (bytes) => (bytes.length >= Number(length) ? String(bytes) : undefined));
+  return body?.match(/"operation"|\\/gi)?.length === 1 && parseObject(body)?.operation === 'download';
 }

@@ -1,8 +1,8 @@
 // What a request to GitHub would do with the token. Pure.
-import { climbs } from '../broker.ts';
+import { mayClimbOut } from '../broker.ts';
 import type { GitHubPlan } from '../types.ts';
 
-export interface Use {
+export interface TokenUse {
   /** The account or organisation that it concerns, in lower case. */
   owner?: string;
   /** Why the token may not be used for it. */
@@ -16,9 +16,9 @@ const GIT_PATH =
   /^\/([\w.-]+)\/([\w.-]+?)(?:\.git)?\/(info\/refs\?service=git-(?:upload|receive)-pack|git-(?:upload|receive)-pack|info\/lfs\/[\w/-]+(?:\?.*)?)$/;
 
 /** `undefined` for anything but git's own requests: no other page of github.com gets the token. */
-export function judgeGit(plan: GitHubPlan, path: string, writes: boolean): Use | undefined {
+export function judgeGit(plan: GitHubPlan, path: string, writes: boolean): TokenUse | undefined {
   const [, owner, name, action = ''] = GIT_PATH.exec(path.toLowerCase()) ?? [];
-  if (!owner || climbs(path)) return undefined;
+  if (!owner || mayClimbOut(path)) return undefined;
   const isLfs = action.startsWith('info/lfs/');
   const pushes = isLfs ? writes : action.endsWith('git-receive-pack');
   const refusal = pushes ? refusePush(plan, `${owner}/${name}`) : undefined;
@@ -33,7 +33,7 @@ const REPOSITORY_PUSH =
 // Outside repositories nearly every write grants something, so the harmless ones are listed instead.
 const HARMLESS = /^(graphql|markdown|gists|notifications|user\/(starred|subscriptions|repos)|orgs\/[^/]+\/repos)(\/|$)/;
 
-export function judgeApi(plan: GitHubPlan, url: string, writes: boolean): Use {
+export function judgeApi(plan: GitHubPlan, url: string, writes: boolean): TokenUse {
   const names = segments(url);
   const [root, owner] = names ?? [];
   const use = { owner: ['repos', 'users', 'orgs'].includes(root ?? '') ? owner : undefined };

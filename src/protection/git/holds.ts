@@ -4,10 +4,9 @@ import { basename, join } from 'node:path';
 import { HOLDS_FILE, type Holds, holdsText, parseHolds, settle } from '../../shared/git/holds.ts';
 import { exactPattern, runGit } from '../../shared/git/repository.ts';
 import { PLATFORM } from '../../shared/platform.ts';
-import { statAt, textAt } from '../../untrusted/absolute.ts';
-import { type Content, contentAt, SYMLINK_MODE } from '../../untrusted/content.ts';
-import { readFile, removeEntry, type SandboxState, writeFileAtomic } from '../../untrusted/index.ts';
-import { gitFolderOf, vouchedCommonFolder } from '../../workspace/git/folders.ts';
+import type { Content, SandboxState } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
+import { gitFolderOf, verifiedCommonFolder } from '../../workspace/git/folders.ts';
 import type { HostRepository } from '../../workspace/git/repository.ts';
 
 const MAX_EXCLUDED = 1000;
@@ -15,11 +14,11 @@ const MAX_EXCLUDE_BYTES = 16 << 20;
 
 export function hasHolds(workTree: string): boolean {
   const gitDir = gitFolderOf(workTree)?.path;
-  return gitDir !== undefined && statAt(join(gitDir, HOLDS_FILE)) !== undefined;
+  return gitDir !== undefined && untrusted.statAt(join(gitDir, HOLDS_FILE)) !== undefined;
 }
 
 export function holdsIn(gitDir: string): Holds {
-  return parseHolds(textAt(join(gitDir, HOLDS_FILE)));
+  return parseHolds(untrusted.textAt(join(gitDir, HOLDS_FILE)));
 }
 
 /** Absolute paths. */
@@ -42,17 +41,21 @@ export async function releaseHolds(
       ),
   });
   const text = holdsText(holds);
-  if (text) writeFileAtomic('/', join(gitDir, HOLDS_FILE).slice(1), text, 'stopped');
-  else removeEntry('/', join(gitDir, HOLDS_FILE).slice(1), 'stopped');
+  if (text) untrusted.writeFileAtomic('/', join(gitDir, HOLDS_FILE).slice(1), text, 'stopped');
+  else untrusted.removeEntry('/', join(gitDir, HOLDS_FILE).slice(1), 'stopped');
   excludeRemoved(gitDir, 'stopped');
   return holds;
 }
 
-/** Whether the host's copy is this version of the index's. The empty version is no file. */
+/**
+ * Whether the host's file has this version, given as an index entry's mode and object id. The empty version means no
+ * file.
+ */
 export function hasVersion(repository: HostRepository, path: string, version: string): boolean {
-  const content = contentAt(join(repository.workTree, path));
+  const content = untrusted.contentAt(join(repository.workTree, path));
   if (!content) return version === '';
-  const conversion = content.mode === SYMLINK_MODE || !repository.converts ? '--no-filters' : `--path=${path}`;
+  const conversion =
+    content.mode === untrusted.SYMLINK_MODE || !repository.converts ? '--no-filters' : `--path=${path}`;
   const id = String(runGit(repository, ['hash-object', conversion, '--stdin'], content.bytes).stdout).trim();
   return version === `${content.mode} ${id}`;
 }
@@ -61,7 +64,7 @@ export function hasVersion(repository: HostRepository, path: string, version: st
 export function contentOf(repository: HostRepository, path: string, version: string): Content | undefined {
   const [mode, id] = version.split(' ');
   if (!mode || !id) return undefined;
-  const how = mode === SYMLINK_MODE || !repository.converts ? ['blob'] : ['--filters', `--path=${path}`];
+  const how = mode === untrusted.SYMLINK_MODE || !repository.converts ? ['blob'] : ['--filters', `--path=${path}`];
   const { ok, stdout, stderr } = runGit(repository, ['cat-file', ...how, id]);
   if (!ok) throw new Error(`git cannot read ${path}: ${stderr}`);
   return { mode, bytes: stdout };
@@ -69,24 +72,25 @@ export function contentOf(repository: HostRepository, path: string, version: str
 
 /** Keeps a block of `info/exclude` equal to the files that git has removed, so that `git add -A` leaves them out. */
 export function excludeRemoved(gitDir: string, sandbox: SandboxState): void {
-  const common = vouchedCommonFolder(gitDir);
+  const common = verifiedCommonFolder(gitDir);
   const patterns = holdsIn(gitDir).removed.slice(0, MAX_EXCLUDED).map(exactPattern);
   // Worktrees share the file, so each has a block of its own.
   const name = common === gitDir ? 'the main worktree' : `the worktree ${basename(gitDir).replace(/\s/g, '_')}`;
   const [begin, end] = [`# sandy: removed in ${name}, until sandy --accept\n`, `# sandy: end of ${name}\n`];
   const file = join(common, 'info/exclude');
-  const found = statAt(file);
+  const found = untrusted.statAt(file);
   if (found && found.kind !== 'file') return;
   // Latin-1 keeps every byte of the user's lines.
   const asBytes = (text: string): string => Buffer.from(text).toString('latin1');
-  const text = (found && readFile('/', file.slice(1), MAX_EXCLUDE_BYTES)?.toString('latin1')) ?? '';
+  const text = (found && untrusted.readFile('/', file.slice(1), MAX_EXCLUDE_BYTES)?.toString('latin1')) ?? '';
   const [from, to] = [text.indexOf(asBytes(begin)), text.indexOf(asBytes(end))];
   const rest = from >= 0 && to > from ? text.slice(0, from) + text.slice(to + asBytes(end).length) : text;
   const block = patterns.length > 0 ? asBytes(`${begin}${patterns.join('\n')}\n${end}`) : '';
   if (block ? text.includes(block) : rest === text) return;
   const separator = block && rest && !rest.endsWith('\n') ? '\n' : '';
-  // macOS can change only a root's direct children under a live sandbox. There the mount on `info` makes it a root.
+  // While a sandbox runs, macOS can safely write only directly below a trusted root. `info` is a mount point, so it is
+  // one.
   const [root, path] = PLATFORM.pinsFolders ? [common, 'info/exclude'] : [join(common, 'info'), 'exclude'];
-  if (statAt(root)?.kind === 'folder')
-    writeFileAtomic(root, path, Buffer.from(rest + separator + block, 'latin1'), sandbox);
+  if (untrusted.statAt(root)?.kind === 'folder')
+    untrusted.writeFileAtomic(root, path, Buffer.from(rest + separator + block, 'latin1'), sandbox);
 }

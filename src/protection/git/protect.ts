@@ -1,32 +1,35 @@
 import { basename, dirname, join } from 'node:path';
 import { SandyError } from '../../shared/errors.ts';
 import { expandTilde, isWithin } from '../../shared/paths.ts';
-import { follow } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { type GitConfig, type GitSetting, readGitConfig, valuesOf } from '../../workspace/git/config.ts';
 import {
   claimedWorkTree,
   commonFolderOf,
   gitFolderOf,
   innerGitFolders,
-  isRecordOf,
+  isWorktreeOf,
 } from '../../workspace/git/folders.ts';
 import type { Workspace } from '../../workspace/identity.ts';
 import { mappedPath } from '../../workspace/placement.ts';
 import type { GuardList } from '../guards.ts';
 import type { Scan } from '../scan.ts';
 
-export interface GitGround {
+export interface GitContext {
   workspace: Pick<Workspace, 'path'>;
   userHome: string;
   host: GitConfig;
 }
 
-/** Each takes several mounts, and engines allow a few thousand. */
+/** Each repository takes several mounts, and engines allow a few thousand. */
 const MAX_REPOSITORIES = 400;
 
-/** Guards all that makes the host's git run something. Gives the settings of the workspace's own repository. */
-export function protectRepositories(list: GuardList, scans: Scan[], ground: GitGround): GitSetting[] {
-  const { workspace, host } = ground;
+/**
+ * Guards every config and hook through which the host's git could run a program. Returns the settings of the
+ * workspace's own repository.
+ */
+export function protectRepositories(list: GuardList, scans: Scan[], context: GitContext): GitSetting[] {
+  const { workspace, host } = context;
   const [workTrees, bareFolders] = [distinct(scans, 'workTrees'), distinct(scans, 'bareFolders')];
   if (workTrees.length + bareFolders.length > MAX_REPOSITORIES) {
     throw new SandyError(
@@ -39,11 +42,11 @@ export function protectRepositories(list: GuardList, scans: Scan[], ground: GitG
   list.guards.workTrees.push(...workTrees);
   // A repository above the workspace can keep its hooks or included files in it.
   const settings = [...workTrees, ...enclosingWorkTrees(workspace.path)].map((tree) =>
-    protectWorkTree(list, tree, ground),
+    protectWorkTree(list, tree, context),
   );
   for (const folder of bareFolders.filter((it) => !list.guards.gitFolders.includes(it))) {
     list.guards.bareFolders.push(folder);
-    protectGitFolder(list, folder, ground);
+    protectGitFolder(list, folder, context);
   }
   const nearest = workTrees.includes(workspace.path) ? workspace.path : enclosingWorkTrees(workspace.path)[0];
   return settings[workTrees.indexOf(nearest ?? '')] ?? [];
@@ -57,22 +60,22 @@ function distinct(scans: Scan[], kind: 'workTrees' | 'bareFolders'): string[] {
 function enclosingWorkTrees(folder: string): string[] {
   const parent = dirname(folder);
   if (parent === folder) return [];
-  return follow(parent, '.git').kind ? [parent] : enclosingWorkTrees(parent);
+  return untrusted.follow(parent, '.git').kind ? [parent] : enclosingWorkTrees(parent);
 }
 
-function protectWorkTree(list: GuardList, workTree: string, ground: GitGround): GitSetting[] {
+function protectWorkTree(list: GuardList, workTree: string, context: GitContext): GitSetting[] {
   if (list.pinPath(workTree, '.git').kind === 'file') list.protect(workTree, '.git', 'runs');
   list.protect(workTree, '.gitmodules');
   const own = gitFolderOf(workTree);
   if (!own) return [];
   list.pinPath(workTree, own.text);
   const common = commonFolderOf(own.path)?.path ?? own.path;
-  for (const folder of [common, own.path]) protectGitFolder(list, folder, ground);
+  for (const folder of [common, own.path]) protectGitFolder(list, folder, context);
 
-  const config = readGitConfig([join(common, 'config'), join(own.path, 'config.worktree')], ground.userHome);
+  const config = readGitConfig([join(common, 'config'), join(own.path, 'config.worktree')], context.userHome);
   protectConfig(list, config);
-  for (const value of valuesOf([...ground.host.settings, ...config.settings], 'core.hookspath')) {
-    const hooks = expandTilde(value, ground.userHome);
+  for (const value of valuesOf([...context.host.settings, ...config.settings], 'core.hookspath')) {
+    const hooks = expandTilde(value, context.userHome);
     list.protect(workTree, hooks, 'runs');
     if (!hooks.startsWith('/')) list.guards.relativeHooks.push(hooks);
     // Husky's stubs in `.husky/_` run the scripts beside that folder.
@@ -91,15 +94,15 @@ function protectConfig(list: GuardList, { files, partlyRead }: GitConfig): void 
   }
 }
 
-function protectGitFolder(list: GuardList, top: string, { workspace, userHome }: GitGround): void {
+function protectGitFolder(list: GuardList, top: string, { workspace, userHome }: GitContext): void {
   const { gitFolders } = list.guards;
-  if (!list.reaches(top) || gitFolders.includes(top) || follow('/', top).kind !== 'folder') return;
+  if (!list.reaches(top) || gitFolders.includes(top) || untrusted.follow('/', top).kind !== 'folder') return;
   const ownFolder = gitFolderOf(workspace.path)?.path;
   for (const folder of [top, ...innerGitFolders(top)].filter((it) => !gitFolders.includes(it))) {
     gitFolders.push(folder);
     list.pin(folder);
     const common = commonFolderOf(folder);
-    const isRecord = common !== undefined && isRecordOf(common.path, folder);
+    const isRecord = common !== undefined && isWorktreeOf(common.path, folder);
     // A worktree that the sandbox can write stays usable. One that was made under the mapped path names that path.
     const isUsable = (tree = '/'): boolean =>
       list.reaches(tree) || isWithin(mappedPath(workspace.path, userHome), tree);

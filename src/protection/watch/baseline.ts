@@ -7,14 +7,14 @@ import { replaceSynced } from '../../store/durable.ts';
 import { IN_RUN } from '../../store/layout.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
 import { BaselineSchema } from '../../store/schemas/baseline.ts';
-import type { Role } from '../../store/schemas/guards.ts';
+import type { GuardRole } from '../../store/schemas/guards.ts';
 import { readIfIntact } from '../../store/stored-json.ts';
-import { statAt, textAt } from '../../untrusted/absolute.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { parseGitConfig } from '../../workspace/git/config.ts';
 import { gitFolderOf } from '../../workspace/git/folders.ts';
 import { hostRepository } from '../../workspace/git/repository.ts';
 import type { Guards } from '../guards.ts';
-import { ToolFinder } from '../tool-files.ts';
+import { ToolFileFinder } from '../tool-files.ts';
 import { stampTools } from './tool-changes.ts';
 import { surveyTools } from './tool-survey.ts';
 
@@ -31,8 +31,8 @@ export function takeBaseline(env: NodeJS.ProcessEnv, guards: Guards, workspace: 
   for (const { path, role } of guards.readOnly) {
     mounted[path] = { identity: identityOf(path), lines: linesOf(path, role).map((line) => sha256(line)) };
   }
-  const folders = guards.roots.filter((root) => statAt(root)?.kind === 'folder');
-  const finder = ToolFinder.forDisk(guards.ignoresCase === true);
+  const folders = guards.roots.filter((root) => untrusted.statAt(root)?.kind === 'folder');
+  const finder = ToolFileFinder.forDisk(guards.ignoresCase === true);
   const isTrackable = guards.readOnly.some(({ path }) => !guards.gitFolders.some((it) => isWithin(it, path)));
   const repository = isTrackable ? hostRepository(env, workspace) : undefined;
   return {
@@ -56,9 +56,9 @@ export function storedBaseline(runDir: string): Baseline | undefined {
   return readIfIntact(join(runDir, IN_RUN.baseline), BaselineSchema);
 }
 
-/** A new file can get the number of one just deleted, but not its time of birth. */
+/** Device, inode and birth time. A new file can reuse the inode number of a deleted one, but not its birth time. */
 export function identityOf(path: string): string | undefined {
-  const found = statAt(path);
+  const found = untrusted.statAt(path);
   return found && `${found.dev}:${found.ino}:${found.birthtimeMs}`;
 }
 
@@ -72,13 +72,13 @@ export function hasIdentity(path: string, identity: string | undefined): boolean
  * mount, and some keep no time of birth, so in doubt it is the same.
  */
 export function isAnother(path: string, identity: string): boolean {
-  const [found, bornMs] = [statAt(path), Number(identity.split(':')[2])];
+  const [found, bornMs] = [untrusted.statAt(path), Number(identity.split(':')[2])];
   return !found || (bornMs > 0 && found.birthtimeMs > 0 && found.birthtimeMs !== bornMs);
 }
 
 /** A git config reads as its settings, since a line's meaning depends on its section. */
-export function linesOf(path: string, role: Role): string[] {
-  const text = textAt(path) ?? '';
+export function linesOf(path: string, role: GuardRole): string[] {
+  const text = untrusted.textAt(path) ?? '';
   if (role === 'config') return parseGitConfig(text).settings.map((setting) => setting.join('='));
   return text.split('\n').filter((line) => line.trim() !== '');
 }
@@ -86,7 +86,7 @@ export function linesOf(path: string, role: Role): string[] {
 /** A branch's name or a commit. */
 export function headOf(env: NodeJS.ProcessEnv, workspace: string): string | undefined {
   const folder = gitFolderOf(workspace)?.path;
-  const stored = (folder && textAt(join(folder, 'HEAD'))) ?? '';
+  const stored = (folder && untrusted.textAt(join(folder, 'HEAD'))) ?? '';
   // With reftable the file is only a placeholder.
   const repository = stored.includes('refs/heads/.invalid') ? hostRepository(env, workspace) : undefined;
   const symbolic = repository && askGit(repository, 'symbolic-ref', '--quiet', 'HEAD');

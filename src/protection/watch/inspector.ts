@@ -4,24 +4,23 @@ import { sha256 } from '../../shared/hash.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
-import type { Role } from '../../store/schemas/guards.ts';
-import { linkAt, statAt, textAt } from '../../untrusted/absolute.ts';
-import type { Content } from '../../untrusted/content.ts';
-import { follow, stampAt, unlockFolder } from '../../untrusted/index.ts';
-import { isHarmless, isPotent } from '../git/harmless.ts';
+import type { GuardRole } from '../../store/schemas/guards.ts';
+import type { Content } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
+import { isHarmless, mayRunProgram } from '../git/harmless.ts';
 import type { Guards } from '../guards.ts';
 import { isPackageFolder } from '../scan.ts';
-import { ToolFinder } from '../tool-files.ts';
-import { Disarmer } from './disarm.ts';
-import { type MountOperator, MountWatch } from './mount-watch.ts';
+import { ToolFileFinder } from '../tool-files.ts';
+import { type MountListener, MountWatch } from './mount-watch.ts';
 import { type Findings, NewRepositories } from './new-repositories.ts';
 import { Originals } from './originals.ts';
+import { Quarantine } from './quarantine.ts';
 import { closingReport, hasContent } from './report.ts';
 import type { GuardState } from './roots.ts';
 import { changedTools, isUrgent, type ToolChange, toolReport, toolWarning } from './tool-changes.ts';
 import { surveyTools } from './tool-survey.ts';
 
-export interface Operator extends MountOperator {
+export interface InspectorListener extends MountListener {
   warn(text: string): void;
 }
 
@@ -44,38 +43,44 @@ export class Inspector {
   private readonly guards: Guards;
   private readonly baseline: Baseline;
   private readonly workspace: string;
-  private readonly operator: Operator;
+  private readonly listener: InspectorListener;
   private readonly endedMs: number;
-  private readonly disarmer: Disarmer;
+  private readonly quarantine: Quarantine;
   private readonly mounts: MountWatch;
   private readonly repositories: NewRepositories;
   private readonly told = new Set<string>();
   private readonly originals: () => Originals;
   private tools: { changes: ToolChange[]; surveyed: number } = { changes: [], surveyed: 0 };
 
-  constructor({ guards, baseline, workspace }: GuardState, run: Run, operator: Operator) {
+  constructor({ guards, baseline, workspace }: GuardState, run: Run, listener: InspectorListener) {
     const tell = (text: string): void => this.tell(text);
     baseline.accepted ??= {};
     this.guards = guards;
     this.baseline = baseline;
     this.workspace = workspace ?? run.workspace;
-    this.operator = operator;
+    this.listener = listener;
     this.endedMs = run.endedMs ?? Number.POSITIVE_INFINITY;
     this.originals = () => new Originals(run.runDir, baseline.exposed ?? []);
-    this.mounts = new MountWatch(guards, baseline, operator);
-    this.disarmer = new Disarmer({
+    this.mounts = new MountWatch(guards, baseline, listener);
+    this.quarantine = new Quarantine({
       fixedFolders: [...guards.roots, ...guards.pinned],
       sandboxDir: run.sandboxDir,
       workspace: this.workspace,
       accepted: baseline.accepted,
       announce: (text) => {
         this.hasSetAside = true;
-        operator.warn(text);
+        listener.warn(text);
       },
       complain: tell,
     });
-    const isOperators = (path: string): boolean => this.isOperators(path);
-    this.repositories = new NewRepositories({ guards, baseline, disarmer: this.disarmer, isOperators, tell });
+    const isAfterSandboxEnded = (path: string): boolean => this.isAfterSandboxEnded(path);
+    this.repositories = new NewRepositories({
+      guards,
+      baseline,
+      quarantine: this.quarantine,
+      isAfterSandboxEnded,
+      tell,
+    });
   }
 
   /** The paths whose coming, going or change calls for a `check`. */
@@ -87,31 +92,37 @@ export class Inspector {
     return [...Object.keys(this.baseline.mounted), ...[...absent, ...links].map(({ path }) => path), ...layouts];
   }
 
-  /** Quick: it looks only at paths known in advance. */
+  /** The quick check: it looks only at paths known in advance. */
   check(): void {
     const { absent, links, readOnly, workTrees } = this.guards;
     for (const { path, role } of absent) this.checkAbsent(path, role);
     for (const { path, text } of links) this.checkLink(path, text);
     this.checkMounts();
     const configs = readOnly.filter(({ role }) => role === 'config').map(({ path }) => path);
-    this.originals().enforce(this.disarmer, (path) => configs.includes(path) || this.isOperators(path, 'ctimeMs'));
+    this.originals().enforce(
+      this.quarantine,
+      (path) => configs.includes(path) || this.isAfterSandboxEnded(path, 'ctimeMs'),
+    );
     for (const { path, role } of readOnly) {
       const isReplaced = this.mounts.replaced.has(path);
       if (role === 'runs' && isReplaced) this.checkReplacedHooks(path);
-      if (role !== 'config' || !(isReplaced || this.baseline.exposed?.includes(path)) || this.isOperators(path))
+      if (role !== 'config' || !(isReplaced || this.baseline.exposed?.includes(path)) || this.isAfterSandboxEnded(path))
         continue;
       const before = this.baseline.mounted[path]?.lines ?? [];
-      this.disarmer.filterConfig(path, (setting) => !isPotent(setting) || before.includes(sha256(setting.join('='))));
+      this.quarantine.filterConfig(
+        path,
+        (setting) => !mayRunProgram(setting) || before.includes(sha256(setting.join('='))),
+      );
     }
-    // What was put in the place of a file needs its mount too.
+    // The checks above may have replaced files, and each replacement needs its mount too.
     if (this.mounts.replaced.size > 0) this.checkMounts();
     for (const tree of workTrees) this.repositories.checkRoot(tree);
   }
 
-  /** Walks all that the sandbox can write. */
+  /** The slow check: it walks all that the sandbox can write. */
   async sweep(): Promise<void> {
     this.check();
-    const finder = ToolFinder.forDisk(this.guards.ignoresCase === true);
+    const finder = ToolFileFinder.forDisk(this.guards.ignoresCase === true);
     const findings = await this.repositories.sweep((name) => finder.begins(name));
     for (const folder of findings.gitFolders) this.checkRebase(folder);
     this.checkTools(finder, findings);
@@ -119,26 +130,29 @@ export class Inspector {
 
   /** Writes a file that the operator has accepted. No check objects to it afterwards. */
   accept(path: string, content: Content | undefined): void {
-    this.disarmer.accept(path, content);
+    this.quarantine.accept(path, content);
     this.originals().keep(path, content);
   }
 
-  /** For when the sandbox has stopped. Gives the closing report, which repeats what still stands. */
+  /**
+   * The last check, once the sandbox has stopped. Returns the report for the operator, which repeats each problem that
+   * remains.
+   */
   async finish(): Promise<string[]> {
-    this.disarmer.sandbox = 'stopped';
+    this.quarantine.sandbox = 'stopped';
     const { gitFolders } = this.guards;
-    // A closed folder would hide what lies in it only until the operator opens it.
-    for (const folder of gitFolders.filter((it) => statAt(it)?.kind === 'folder')) {
-      unless(['EPERM'], () => unlockFolder('/', folder.slice(1)));
+    // The agent may have taken the permissions off a git directory, to hide its content from this check.
+    for (const folder of gitFolders.filter((it) => untrusted.statAt(it)?.kind === 'folder')) {
+      unless(['EPERM'], () => untrusted.unlockFolder('/', folder.slice(1)));
     }
     await this.sweep();
     const exposed = this.guards.readOnly.filter(
       ({ path, role }) => role === 'config' && this.baseline.exposed?.includes(path),
     );
     const replaced = [...this.mounts.replaced, ...exposed.map(({ path }) => path)].filter(
-      (path) => !this.isOperators(path),
+      (path) => !this.isAfterSandboxEnded(path),
     );
-    const absent = this.guards.absent.filter(({ path }) => !this.isOperators(path));
+    const absent = this.guards.absent.filter(({ path }) => !this.isAfterSandboxEnded(path));
     return [
       ...closingReport({ ...this.guards, absent }, this.baseline, new Set(replaced)),
       ...toolReport(this.tools.changes, this.tools.surveyed, this.workspace),
@@ -147,38 +161,40 @@ export class Inspector {
 
   private checkMounts(): void {
     const { exposed = [] } = this.baseline;
-    // Under a mount that held, only the host could replace it, so no time is allowed for a dying sandbox.
-    this.mounts.check((path) => exposed.includes(path) || (statAt(path)?.birthtimeMs ?? 0) >= this.endedMs);
+    // Only the host can replace a path under a mount, so unlike `isAfterSandboxEnded` this allows no time for the
+    // sandbox's last writes.
+    this.mounts.check((path) => exposed.includes(path) || (untrusted.statAt(path)?.birthtimeMs ?? 0) >= this.endedMs);
   }
 
-  private checkAbsent(path: string, role: Role): void {
-    if (role === 'report' && !stampAt(path)) return;
-    const { links, kind } = follow('/', path);
+  private checkAbsent(path: string, role: GuardRole): void {
+    if (role === 'report' && !untrusted.stampAt(path)) return;
+    const { links, kind } = untrusted.follow('/', path);
     // A new link on the way would lead the host to a file that no check here sees.
     const detour = role === 'report' ? undefined : links[0]?.path;
-    if ((!detour && !kind) || this.isOperators(detour ?? path)) return;
-    if (detour) this.disarmer.setAside(detour, 'is a new link that redirects git on the host');
-    else if (role === 'config') this.disarmer.filterConfig(path, isHarmless);
-    else if (role === 'runs') this.disarmer.setAside(path, 'is new, and would decide what git on the host runs');
+    if ((!detour && !kind) || this.isAfterSandboxEnded(detour ?? path)) return;
+    if (detour) this.quarantine.setAside(detour, 'is a new link that redirects git on the host');
+    else if (role === 'config') this.quarantine.filterConfig(path, isHarmless);
+    else if (role === 'runs') this.quarantine.setAside(path, 'is new, and would decide what git on the host runs');
     else if (hasContent(path))
       this.tell(printable(`The protected path ${path} has appeared, and the agent can write it.`));
   }
 
   private checkLink(path: string, text: string): void {
-    if (linkAt(path) === text || this.mounts.isSealed(path) || this.isOperators(path)) return;
+    if (untrusted.linkAt(path) === text || this.mounts.isBelowIntactMount(path) || this.isAfterSandboxEnded(path))
+      return;
     // Nothing runs from a missing link, and the host may be deleting the whole workspace.
-    if (statAt(path) || this.disarmer.sandbox === 'stopped') this.disarmer.restoreLink(path, text);
+    if (untrusted.statAt(path) || this.quarantine.sandbox === 'stopped') this.quarantine.restoreLink(path, text);
   }
 
   /** A hooks directory that was made anew was writable, if only for a moment. */
   private checkReplacedHooks(path: string): void {
-    const found = statAt(path);
+    const found = untrusted.statAt(path);
     if (!found || found.ctimeMs < this.baseline.startedMs || this.guards.gitFolders.includes(path)) return;
     if (found.kind === 'link' || (found.kind === 'folder' && this.repositories.hasHooks(path)))
-      this.disarmer.setAside(path, 'was made anew, so the agent may have written these hooks');
+      this.quarantine.setAside(path, 'was made anew, so the agent may have written these hooks');
   }
 
-  private checkTools(finder: ToolFinder, findings: Findings): void {
+  private checkTools(finder: ToolFileFinder, findings: Findings): void {
     const { guards, workspace } = this;
     const { tools, startedMs } = this.baseline;
     if (!tools) return;
@@ -191,30 +207,36 @@ export class Inspector {
       return tree && tree !== workspace ? workspace + path.slice(tree.length) : undefined;
     };
     // Installed packages bring their authors' settings. Those count only where a new link leads the user to them.
-    const isFresh = (path: string): boolean => (statAt(path)?.ctimeMs ?? 0) >= startedMs;
-    const linked = findings.links.filter((it) => isOwn(it) && isFresh(it)).map((it) => follow('/', it).path);
+    const isFresh = (path: string): boolean => (untrusted.statAt(path)?.ctimeMs ?? 0) >= startedMs;
+    const linked = findings.links.filter((it) => isOwn(it) && isFresh(it)).map((it) => untrusted.follow('/', it).path);
     const counts = (entry: string): boolean =>
       isOwn(entry) ||
       linked.some((it) => !isOwn(it) && isWithin(it, entry)) ||
       (!/\/(node_modules|site-packages)\//.test(entry) && isFresh(entry));
     const files = surveyTools(guards, finder, findings.entries.filter(counts), workTrees);
-    const changes = changedTools(files, { tools, startedMs }, twinOf).filter(({ path }) => !this.isOperators(path));
+    const changes = changedTools(files, { tools, startedMs }, twinOf).filter(
+      ({ path }) => !this.isAfterSandboxEnded(path),
+    );
     this.tools = { changes, surveyed: files.size };
-    if (this.disarmer.sandbox === 'running')
+    if (this.quarantine.sandbox === 'running')
       for (const change of changes.filter(isUrgent)) this.tell(toolWarning(change));
   }
 
-  /** Whether it came about after the sandbox had ended. No process can set either time to a later one than now. */
-  private isOperators(path: string, time: 'birthtimeMs' | 'ctimeMs' = 'birthtimeMs'): boolean {
-    return Number.isFinite(this.endedMs) && (statAt(path)?.[time] ?? 0) > this.endedMs + DYING_MS;
+  /**
+   * Whether the path was made or changed after the sandbox ended, and so by the user. A process cannot set either time
+   * into the future.
+   */
+  private isAfterSandboxEnded(path: string, time: 'birthtimeMs' | 'ctimeMs' = 'birthtimeMs'): boolean {
+    return Number.isFinite(this.endedMs) && (untrusted.statAt(path)?.[time] ?? 0) > this.endedMs + DYING_MS;
   }
 
   private checkRebase(gitFolder: string): void {
-    const { path, kind } = follow(gitFolder, 'rebase-merge/git-rebase-todo');
-    const changedMs = Math.max(statAt(path)?.ctimeMs ?? 0, statAt(dirname(path))?.ctimeMs ?? 0);
+    const { path, kind } = untrusted.follow(gitFolder, 'rebase-merge/git-rebase-todo');
+    const changedMs = Math.max(untrusted.statAt(path)?.ctimeMs ?? 0, untrusted.statAt(dirname(path))?.ctimeMs ?? 0);
     if (kind !== 'file' || changedMs < this.baseline.startedMs) return;
     const commands =
-      textAt(path)?.match(/^[ \t]*(exec|x)[ \t].*/gm) ?? (textAt(path) === undefined ? ['(unreadable)'] : []);
+      untrusted.textAt(path)?.match(/^[ \t]*(exec|x)[ \t].*/gm) ??
+      (untrusted.textAt(path) === undefined ? ['(unreadable)'] : []);
     if (commands.length === 0) return;
     const shown = commands.slice(0, 10).map((line) => `\n  ${printable(line.slice(0, 150))}`);
     this.tell(`\`git rebase --continue\` on the host would run these lines of ${printable(path)}:${shown.join('')}`);
@@ -223,6 +245,6 @@ export class Inspector {
   private tell(text: string): void {
     if (this.told.has(text)) return;
     if (this.told.size < MAX_TOLD) this.told.add(text);
-    this.operator.warn(text);
+    this.listener.warn(text);
   }
 }

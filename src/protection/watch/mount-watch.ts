@@ -3,14 +3,17 @@ import { join } from 'node:path';
 import { isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
-import { statAt } from '../../untrusted/absolute.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import type { Guards } from '../guards.ts';
 import { hasIdentity, identityOf } from './baseline.ts';
 
 export type Protection = 'read-only' | 'pinned' | 'hidden';
 
-export interface MountOperator {
-  /** For what only the host can cause. No flood of warnings may hide it. */
+export interface MountListener {
+  /**
+   * Warns of a lost mount. Only the host can cause one, so these warnings are never dropped, however many others the
+   * agent provokes.
+   */
   alarm(text: string): void;
   /** A hidden file has become readable. Says what was done about it. */
   exposed(): string;
@@ -26,28 +29,33 @@ export class MountWatch {
   private readonly seenMissing = new Set<string>();
   private readonly identities: Map<string, string | undefined>;
   private readonly guards: Guards;
-  private readonly operator: MountOperator;
+  private readonly listener: MountListener;
 
-  constructor(guards: Guards, { mounted }: Baseline, operator: MountOperator) {
+  constructor(guards: Guards, { mounted }: Baseline, listener: MountListener) {
     const parentsFirst = Object.entries(mounted).sort(([a], [b]) => a.length - b.length);
     this.identities = new Map(parentsFirst.map(([path, { identity }]) => [path, identity]));
     this.guards = guards;
-    this.operator = operator;
+    this.listener = listener;
   }
 
-  /** `isSpared`: it was replaced when the agent could no longer use that. */
+  /**
+   * Finds the paths that the host has replaced. Those for which `isSpared` holds are skipped, as when the sandbox had
+   * already ended.
+   */
   check(isSpared: (path: string) => boolean): void {
     for (const [path, identity] of this.identities) {
-      if (this.unmounted.has(path) || this.isSealed(path)) continue;
+      if (this.unmounted.has(path) || this.isBelowIntactMount(path)) continue;
       const now = identityOf(path);
       if (now === undefined) this.seenMissing.add(path);
-      // What is only gone gives the agent nothing. Whatever comes in its place counts as a replacement.
+      // A path that is merely missing gives the agent nothing. Whatever appears there later counts as a replacement.
       if (now !== undefined && !hasIdentity(path, identity) && !isSpared(path)) this.lost(path, now);
     }
   }
 
-  /** Below a mount that still holds, the host may change what it likes. */
-  isSealed(path: string): boolean {
+  /**
+   * Whether a directory above the path is still mounted read-only or hidden. The host may then replace the path freely.
+   */
+  isBelowIntactMount(path: string): boolean {
     const { readOnly, masked, copied } = this.guards;
     const covers = (folder: string): boolean =>
       folder !== path && isWithin(folder, path) && !this.unmounted.has(folder);
@@ -55,13 +63,13 @@ export class MountWatch {
   }
 
   private lost(path: string, identity: string): void {
-    const { operator } = this;
+    const { listener } = this;
     const protection = this.protectionOf(path);
-    const isMounted = statAt(path)?.kind !== 'link' && operator.protectAgain(path, protection);
+    const isMounted = untrusted.statAt(path)?.kind !== 'link' && listener.protectAgain(path, protection);
     const isReplacedAgain = identityOf(path) !== identity;
     const isMended = isMounted && !isReplacedAgain;
     this.replaced.add(path);
-    // The next check meets the newer file.
+    // It was replaced again meanwhile. The next check deals with the newer file.
     if (isReplacedAgain && protection !== 'hidden') return;
     if (isMended) this.identities.set(path, identity);
     else this.unmounted.add(path);
@@ -69,16 +77,16 @@ export class MountWatch {
       const state = isMended
         ? 'is hidden again, but the agent may have read it first'
         : 'is no longer hidden from the agent';
-      operator.alarm(
-        printable(`${path} was replaced on the host, and ${state}. ${operator.exposed()} Restart the sandbox.`),
+      listener.alarm(
+        printable(`${path} was replaced on the host, and ${state}. ${listener.exposed()} Restart the sandbox.`),
       );
     } else if (isMended && this.seenMissing.delete(path) && this.isReported(path)) {
-      operator.alarm(
+      listener.alarm(
         printable(`${path} was deleted on the host and is back, read-only. The agent could have written it.`),
       );
     } else if (!isMended) {
       const effect = 'is no longer read-only in the sandbox. Changes to it are shown at exit';
-      operator.alarm(
+      listener.alarm(
         printable(`${path} was replaced on the host, so it ${effect}. Restart the sandbox to protect it again.`),
       );
     }
@@ -94,6 +102,6 @@ export class MountWatch {
     if (masked.some((it) => it.path === path)) return 'hidden';
     if (!copied.includes(path)) return readOnly.some((it) => it.path === path) ? 'read-only' : 'pinned';
     const secrets = [join(path, '.secrets'), ...masked.map((it) => it.path).filter((it) => isWithin(path, it))];
-    return secrets.some((it) => statAt(it)) ? 'hidden' : 'read-only';
+    return secrets.some((it) => untrusted.statAt(it)) ? 'hidden' : 'read-only';
   }
 }

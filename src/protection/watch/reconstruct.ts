@@ -1,21 +1,21 @@
-// For a run whose records are lost. The times at which files were made still tell what the launch must have found.
+// Rebuilds the guards and the baseline of a run whose records are lost, from the times at which files were made.
 
 import type { Context } from '../../host/context.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
-import { statAt } from '../../untrusted/absolute.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { hostGitConfig } from '../../workspace/git/host.ts';
 import { protectRepositories } from '../git/protect.ts';
 import { GuardList, type Guards } from '../guards.ts';
 import { protectedPaths } from '../protected-paths.ts';
 import { scanTree } from '../scan.ts';
-import { ToolFinder } from '../tool-files.ts';
+import { ToolFileFinder } from '../tool-files.ts';
 import { takeBaseline } from './baseline.ts';
 import type { GuardState } from './roots.ts';
 import { surveyTools } from './tool-survey.ts';
 
 /** `planned` are the run's guards, if only its baseline is lost. Whatever is newer than `startedMs` counts as planted. */
 export function reconstruct(context: Context, workspace: string, startedMs: number, planned?: Guards): GuardState {
-  const isOld = (path: string): boolean => (statAt(path)?.birthtimeMs || startedMs) < startedMs;
+  const isOld = (path: string): boolean => (untrusted.statAt(path)?.birthtimeMs || startedMs) < startedMs;
   const found = planned ?? guardsOf(context, workspace);
   const guards: Guards = {
     ...found,
@@ -29,12 +29,13 @@ export function reconstruct(context: Context, workspace: string, startedMs: numb
   const now = takeBaseline(context.env, guards, workspace);
   const surveyed = surveyTools(
     guards,
-    ToolFinder.forDisk(guards.ignoresCase === true),
+    ToolFileFinder.forDisk(guards.ignoresCase === true),
     guards.toolEntries ?? [],
     guards.workTrees,
   );
   const isUnchanged = (path: string): boolean =>
-    (statAt(path)?.ctimeMs ?? startedMs) < startedMs || (surveyed.get(path)?.kind === 'if-new' && isOld(path));
+    (untrusted.statAt(path)?.ctimeMs ?? startedMs) < startedMs ||
+    (surveyed.get(path)?.kind === 'if-new' && isOld(path));
   const tools = Object.fromEntries(Object.entries(now.tools ?? {}).filter(([path]) => isUnchanged(path)));
   const baseline: Baseline = { ...now, startedMs, tools };
   return { guards, baseline, workspace };

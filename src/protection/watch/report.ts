@@ -2,9 +2,8 @@ import { basename, join } from 'node:path';
 import { sha256 } from '../../shared/hash.ts';
 import { printable, shellWord, withoutPasswords } from '../../shared/text.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
-import type { Role } from '../../store/schemas/guards.ts';
-import { entriesAt, statAt, textAt } from '../../untrusted/absolute.ts';
-import { follow } from '../../untrusted/index.ts';
+import type { GuardRole } from '../../store/schemas/guards.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import type { Guards } from '../guards.ts';
 import { headOf, linesOf } from './baseline.ts';
 
@@ -22,7 +21,7 @@ export function closingReport(
   const appeared = [
     ...absent.filter(({ path, role }) => role === 'report' && hasContent(path)),
     ...opened.flatMap(({ path, names }) =>
-      (entriesAt(path) ?? [])
+      (untrusted.entriesAt(path) ?? [])
         .filter(({ name }) => !names.includes(name))
         .map(({ name }) => ({ path: join(path, name) })),
     ),
@@ -38,14 +37,17 @@ export function closingReport(
 }
 
 export function hasContent(path: string): boolean {
-  const end = follow('/', path);
-  return end.kind !== undefined && entriesAt(end.path)?.length !== 0;
+  const end = untrusted.follow('/', path);
+  return end.kind !== undefined && untrusted.entriesAt(end.path)?.length !== 0;
 }
 
-/** Since launch, not since the replacement: the agent may have been quicker than the watch. */
-function changesTo(path: string, role: Role, baseline: Baseline): string[] {
+/**
+ * The lines that changed since the launch, and not just since the host replaced the file: the agent may have written
+ * before the watch noticed.
+ */
+function changesTo(path: string, role: GuardRole, baseline: Baseline): string[] {
   const heading = `${printable(path)} was writable for part of this run.`;
-  if (textAt(path) === undefined) return statAt(path) ? [`${heading} Review all of it.`] : [];
+  if (untrusted.textAt(path) === undefined) return untrusted.statAt(path) ? [`${heading} Review all of it.`] : [];
   const before = baseline.mounted[path]?.lines ?? [];
   const now = linesOf(path, role);
   const hashes = new Set(now.map((line) => sha256(line)));

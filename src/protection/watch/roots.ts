@@ -1,11 +1,12 @@
-// Follows the directories that the sandbox can write when the host moves or deletes one. Its mounts go with them.
+// Tracks the directories that the sandbox can write when the host moves or deletes one, since their mounts move with
+// them.
 import { spawnSync } from 'node:child_process';
 import { closeSync, fstatSync, openSync, readlinkSync } from 'node:fs';
 import { unless } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { PLATFORM } from '../../shared/platform.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
-import { statAt } from '../../untrusted/absolute.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import type { Guards } from '../guards.ts';
 
 /** `to` is absent for one that was deleted, or cannot be found. */
@@ -14,7 +15,7 @@ export interface Move {
   to: string | undefined;
 }
 
-/** What the guards apply to. `workspace` is absent once it has been deleted. */
+/** A run's guards and baseline, at the paths that they have now. `workspace` is absent once it has been deleted. */
 export interface GuardState {
   guards: Guards;
   baseline: Baseline;
@@ -27,7 +28,10 @@ export function guardStateOf(guards: Guards, baseline: Baseline, workspace: stri
     : { guards, baseline, workspace };
 }
 
-/** The same guards, where their paths now are. Those of a deleted directory go: what takes its place is another. */
+/**
+ * Rewrites each path after these moves. The guards in a deleted directory are dropped, since a new one at its path is
+ * not mounted.
+ */
 export function relocate({ guards, baseline, workspace }: GuardState, moves: Move[]): GuardState {
   const deepestFirst = moves.toSorted((a, b) => b.from.length - a.from.length);
   const at = (path: string): string[] => {
@@ -83,12 +87,12 @@ export class HeldRoots {
       unless(['ENOENT', 'ENOTDIR', 'EACCES'], () => this.descriptors.set(root, openSync(root, 'r')));
   }
 
-  /** Those since the last call. */
+  /** The directories that were moved or deleted since the last call. */
   moves(): Move[] {
     return [...this.descriptors].flatMap(([from, descriptor]): Move[] => {
       const held = unless(['ENOENT', 'ESTALE'], () => fstatSync(descriptor));
       const isAt = (path: string): boolean => {
-        const found = statAt(path);
+        const found = untrusted.statAt(path);
         return found !== undefined && found.dev === held?.dev && found.ino === held.ino;
       };
       if (isAt(from)) return [];

@@ -5,9 +5,7 @@ import { sha256 } from '../../shared/hash.ts';
 import { parseObject } from '../../shared/json.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { byteOrder, printable } from '../../shared/text.ts';
-import { statAt, textAt } from '../../untrusted/absolute.ts';
-import { contentAt, fingerprint } from '../../untrusted/content.ts';
-import { follow, stampAt } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { HOST_TOOLS } from '../host-tools.ts';
 import { MAX_TOOL_FILES } from '../tool-files.ts';
 import type { ToolFile } from './tool-survey.ts';
@@ -28,12 +26,15 @@ const MANIFEST_KEYS = HOST_TOOLS.flatMap(({ manifestKeys = [] }) => manifestKeys
 export function stampTools(files: Map<string, ToolFile>): ToolStamps {
   const stamps = [...files].map(([path, file], index) => {
     const hash = index < MAX_HASHED.files || file.kind === 'manifest' ? hashOf(path, file) : undefined;
-    return [path, `${stampAt(path)} ${hash ?? ''}`];
+    return [path, `${untrusted.stampAt(path)} ${hash ?? ''}`];
   });
   return Object.fromEntries(stamps);
 }
 
-/** `twinOf` gives, for a file in a new worktree, the same file in the workspace. A true copy of that is no news. */
+/**
+ * The files that differ from the baseline. For a file in a new worktree, `twinOf` gives the same file in the workspace,
+ * and an exact copy of that is not reported.
+ */
 export function changedTools(
   files: Map<string, ToolFile>,
   { tools, startedMs }: { tools: ToolStamps; startedMs: number },
@@ -41,7 +42,7 @@ export function changedTools(
 ): ToolChange[] {
   return [...files].flatMap(([path, file]): ToolChange[] => {
     const [stamp, hash] = tools[path]?.split(' ') ?? [];
-    if (stamp && (file.kind === 'if-new' || stamp === stampAt(path))) return [];
+    if (stamp && (file.kind === 'if-new' || stamp === untrusted.stampAt(path))) return [];
     const twin = stamp ? undefined : twinOf(path);
     const usual = file.kind === 'manifest' ? keysHash('{}') : undefined;
     const before = hash ?? (twin && hashOf(twin, file)) ?? usual;
@@ -85,17 +86,17 @@ export function toolReport(changes: ToolChange[], surveyed: number, workspace: s
   ];
 }
 
-/** A program on `PATH` that has the name of one of the system's takes its place. */
+/** Whether to warn at once. That includes a program in a `bin` directory that would shadow one of the system's. */
 export function isUrgent({ path, kind }: ToolChange): boolean {
   const isProgram = kind === 'named' && /^\.?bin$/.test(basename(dirname(path)));
   return kind === 'urgent' || (isProgram && ['/bin', '/usr/bin'].some((bin) => existsSync(join(bin, basename(path)))));
 }
 
 function hashOf(path: string, { kind }: ToolFile): string | undefined {
-  const end = follow('/', path).path;
-  if (kind === 'manifest') return keysHash(textAt(end));
-  const isSmall = (statAt(end)?.size ?? Number.POSITIVE_INFINITY) <= MAX_HASHED.bytes;
-  return isSmall ? fingerprint(contentAt(end))?.replace(' ', ':') : undefined;
+  const end = untrusted.follow('/', path).path;
+  if (kind === 'manifest') return keysHash(untrusted.textAt(end));
+  const isSmall = (untrusted.statAt(end)?.size ?? Number.POSITIVE_INFINITY) <= MAX_HASHED.bytes;
+  return isSmall ? untrusted.fingerprint(untrusted.contentAt(end))?.replace(' ', ':') : undefined;
 }
 
 function keysHash(text: string | undefined): string {
@@ -104,15 +105,15 @@ function keysHash(text: string | undefined): string {
 }
 
 function manifestKeysIn(path: string): string {
-  const manifest = parseObject(textAt(follow('/', path).path)?.trim()) ?? {};
+  const manifest = parseObject(untrusted.textAt(untrusted.follow('/', path).path)?.trim()) ?? {};
   return MANIFEST_KEYS.filter((key) => key in manifest).join(', ') || 'its settings for hooks and package managers';
 }
 
 function wasTouched(path: string, sinceMs: number): boolean {
-  const end = follow('/', path);
-  return [end, ...end.links].some((it) => (statAt(it.path)?.ctimeMs ?? sinceMs) >= sinceMs);
+  const end = untrusted.follow('/', path);
+  return [end, ...end.links].some((it) => (untrusted.statAt(it.path)?.ctimeMs ?? sinceMs) >= sinceMs);
 }
 
 function wasBorn(path: string, sinceMs: number): boolean {
-  return (statAt(follow('/', path).path)?.birthtimeMs || sinceMs) >= sinceMs;
+  return (untrusted.statAt(untrusted.follow('/', path).path)?.birthtimeMs || sinceMs) >= sinceMs;
 }

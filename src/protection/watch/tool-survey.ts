@@ -1,12 +1,11 @@
 // Lists the files that the host's tools would run or obey, and that the agent can write.
 import { join, resolve } from 'node:path';
 import { isWithin } from '../../shared/paths.ts';
-import { entriesAt, statAt, textAt } from '../../untrusted/absolute.ts';
-import { follow, stampAt } from '../../untrusted/index.ts';
-import { gitFolderOf, vouchedCommonFolder } from '../../workspace/git/folders.ts';
+import * as untrusted from '../../untrusted/index.ts';
+import { gitFolderOf, verifiedCommonFolder } from '../../workspace/git/folders.ts';
 import type { Guards } from '../guards.ts';
 import { HOST_TOOLS, type HostTool } from '../host-tools.ts';
-import { filesAt, MAX_TOOL_FILES, type ToolFinder } from '../tool-files.ts';
+import { filesAt, MAX_TOOL_FILES, type ToolFileFinder } from '../tool-files.ts';
 
 export interface ToolFile {
   tool: string;
@@ -28,7 +27,7 @@ const MAX_COMMAND_CHARACTERS = 64 << 10;
 /** By the path that the tool uses. `entries` are what `finder.begins` picked in a walk. */
 export function surveyTools(
   guards: Guards,
-  finder: ToolFinder,
+  finder: ToolFileFinder,
   entries: string[],
   workTrees: string[],
 ): Map<string, ToolFile> {
@@ -36,7 +35,7 @@ export function surveyTools(
   const reaches = (path: string): boolean => guards.roots.some((root) => isWithin(root, path));
   const isGuarded = guardedPaths(guards);
   const add = (top: string, file: ToolFile): void => {
-    if (isGuarded(follow('/', top).path)) return;
+    if (isGuarded(untrusted.follow('/', top).path)) return;
     for (const path of filesAt(top, reaches)) {
       if (files.size >= MAX_TOOL_FILES) return;
       if (!files.has(path) && !isGuarded(path)) files.set(path, file);
@@ -45,7 +44,8 @@ export function surveyTools(
   const commandsIn = new Map<string, string>();
   let room = MAX_COMMAND_FILES;
   const readCommands = (base: string, file: string, { name, runs }: Pick<HostTool, 'name' | 'runs'>): void => {
-    const text = (room-- > 0 && textAt(follow('/', file).path)?.slice(0, MAX_COMMAND_CHARACTERS)) || '';
+    const text =
+      (room-- > 0 && untrusted.textAt(untrusted.follow('/', file).path)?.slice(0, MAX_COMMAND_CHARACTERS)) || '';
     commandsIn.set(base, `${commandsIn.get(base) ?? ''}\n${text}`);
     for (const script of [...scriptsNamed(text, base, runs), ...searchPathsIn(text, base)].filter(reaches))
       add(script, { tool: name, kind: 'named' });
@@ -71,7 +71,7 @@ export function surveyTools(
   return files;
 }
 
-/** Other guards answer for these. */
+/** Tests for the paths that a mount or another check already guards. */
 function guardedPaths({ readOnly, masked, copied, absent, overlays = [] }: Guards): (path: string) => boolean {
   const tops = new Set([...copied, ...[...readOnly, ...masked, ...absent, ...overlays].map(({ path }) => path)]);
   const isGuarded = (path: string): boolean =>
@@ -83,9 +83,11 @@ function guardedPaths({ readOnly, masked, copied, absent, overlays = [] }: Guard
 function hooksOf({ relativeHooks }: Guards, workTree: string): string[] {
   const gitDir = gitFolderOf(workTree)?.path;
   const own = [...new Set(relativeHooks)].flatMap((name) => [name, name.replace(/\/_\/?$/, '')]);
-  return [...new Set([...(gitDir ? [join(vouchedCommonFolder(gitDir), 'hooks')] : []), ...own])].flatMap((name) => {
-    const { path } = follow(workTree, name);
-    const hooks = (entriesAt(path) ?? []).filter((it) => it.kind !== 'folder' && !it.name.endsWith('.sample'));
+  return [...new Set([...(gitDir ? [join(verifiedCommonFolder(gitDir), 'hooks')] : []), ...own])].flatMap((name) => {
+    const { path } = untrusted.follow(workTree, name);
+    const hooks = (untrusted.entriesAt(path) ?? []).filter(
+      (it) => it.kind !== 'folder' && !it.name.endsWith('.sample'),
+    );
     return hooks.map((hook) => join(path, hook.name));
   });
 }
@@ -94,20 +96,23 @@ function hooksOf({ relativeHooks }: Guards, workTree: string): string[] {
 function searchPathsIn(text: string, base: string): string[] {
   const lines = text.match(/(\bPATH_add|\bpath_add PATH|_\.path *=|\bPATH=).{0,500}/g) ?? [];
   const words = [...new Set(lines.join(' ').match(/[\w@+./-]+/g))].slice(0, MAX_WORDS);
-  return pathsFor(words, base).filter((path) => path !== base && follow('/', path).kind === 'folder');
+  return pathsFor(words, base).filter((path) => path !== base && untrusted.follow('/', path).kind === 'folder');
 }
 
-/** A word's first name may be a variable for the project's directory. */
+/**
+ * The existing paths that these words may name. Each is also tried without its first segment, which may be a variable
+ * for the project's directory.
+ */
 function pathsFor(words: string[], base: string): string[] {
   const paths = words.flatMap((word) => [resolve(base, word), resolve(base, `./${word.slice(word.indexOf('/') + 1)}`)]);
-  return [...new Set(paths)].filter((path) => isWithin(base, path) && stampAt(path));
+  return [...new Set(paths)].filter((path) => isWithin(base, path) && untrusted.stampAt(path));
 }
 
-/** A guess from the words of a command. */
+/** The project's scripts that these commands probably run, guessed from their words. */
 function scriptsNamed(text: string, base: string, also: HostTool['runs']): string[] {
   const words = [...new Set(text.replace(PERMISSION_RULE, '').match(WORD))].slice(0, MAX_WORDS);
   return pathsFor(words, base).filter((path) => {
-    const found = statAt(follow('/', path).path);
+    const found = untrusted.statAt(untrusted.follow('/', path).path);
     if (found?.kind !== 'file') return false;
     return (
       (found.mode & 0o100) !== 0 || SCRIPT.test(path) || (also instanceof RegExp && also.test(path.slice(base.length)))

@@ -12,10 +12,12 @@ export const OverlaySchema = v.object({
 
 export type Overlay = v.InferOutput<typeof OverlaySchema>;
 
-/** What a path is to the host: a git `config`, something that git `runs`, or only worth a `report`. */
-const RoleSchema = v.picklist(['config', 'runs', 'report']);
+/**
+ * Why a path is guarded: it is a git `config`, something that git `runs`, or a file whose changes only get a `report`.
+ */
+const GuardRoleSchema = v.picklist(['config', 'runs', 'report']);
 
-export type Role = v.InferOutput<typeof RoleSchema>;
+export type GuardRole = v.InferOutput<typeof GuardRoleSchema>;
 
 const Paths = v.array(v.string());
 
@@ -23,14 +25,17 @@ const Paths = v.array(v.string());
 export const GuardsSchema = v.object({
   /** What the sandbox can write. */
   roots: Paths,
-  readOnly: v.array(v.object({ path: v.string(), role: RoleSchema })),
+  readOnly: v.array(v.object({ path: v.string(), role: GuardRoleSchema })),
   masked: v.array(v.object({ path: v.string(), kind: v.picklist(['file', 'folder']) })),
   /** `.sandy` folders, of which the sandbox sees a copy. */
   copied: Paths,
   /** Folders that may not be renamed. */
   pinned: Paths,
-  /** No mount can cover these two kinds, so they are watched. */
-  absent: v.array(v.object({ path: v.string(), role: RoleSchema })),
+  /**
+   * Protected paths that do not exist, and below them the symlinks on the way to one. No mount can guard either, so
+   * both are watched.
+   */
+  absent: v.array(v.object({ path: v.string(), role: GuardRoleSchema })),
   links: v.array(v.object({ path: v.string(), text: v.string() })),
   /** The repositories that were there at launch. Those in `bareFolders` may have come with a clone. */
   gitFolders: Paths,
@@ -38,11 +43,11 @@ export const GuardsSchema = v.object({
   workTrees: Paths,
   /** Values of `core.hooksPath` that mean another folder in each work tree. */
   relativeHooks: Paths,
-  /** The rest are missing from the run records of earlier releases. */
+  /** This field and those below are missing from the run records of earlier releases. */
   overlays: v.optional(v.array(OverlaySchema)),
   /** Protected folders that `SANDY_WRITABLE` has opened for part of their content, with the names that they held. */
   opened: v.optional(v.array(v.object({ path: v.string(), names: Paths }))),
-  /** Entries whose names begin a pattern of a host tool's. */
+  /** Paths whose names match the first part of a pattern in `HOST_TOOLS`. */
   toolEntries: v.optional(Paths),
   ignoresCase: v.optional(v.boolean()),
 });

@@ -17,7 +17,7 @@ export const SetAsideSchema = v.object({
   /** Completes a sentence that begins with the path. */
   why: v.string(),
   atMs: v.number(),
-  /** Named from `path`, which is `''` itself. None when the path had been deleted. */
+  /** Names are relative to `path`, and `''` is `path` itself. The list is empty when the path had been deleted. */
   files: v.array(v.object({ name: v.string(), mode: v.string(), base64: v.string() })),
   /** For a git config, which a copy with only the `kept` settings has replaced. */
   settings: v.optional(v.object({ kept: Settings, dropped: Settings })),

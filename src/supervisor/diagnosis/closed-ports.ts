@@ -1,4 +1,4 @@
-import { isLoopback, parseHost, parsePort } from '../../gateway/target.ts';
+import { isLoopback, parseHost, parsePort } from '../../gateway/endpoint.ts';
 import { PROXY_PORT } from '../../link/network.ts';
 import type { Plan } from '../../plan/types.ts';
 import { asObject } from '../../shared/json.ts';

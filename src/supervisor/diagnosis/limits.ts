@@ -1,5 +1,5 @@
-import { GIGABYTE } from '../../host/memory.ts';
 import { LIMIT_NAMES, type LimitName } from '../../link/protocol.ts';
+import { GIGABYTE } from '../../plan/limits.ts';
 import type { Plan } from '../../plan/types.ts';
 import type { CgroupCounts } from '../../shared/cgroup-events.ts';
 import { asObject } from '../../shared/json.ts';

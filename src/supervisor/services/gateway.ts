@@ -2,12 +2,12 @@ import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import { DEFAULT_REGISTRY, npmSettings } from '../../config/npm-settings.ts';
 import { entriesForUrl } from '../../gateway/default-hosts.ts';
 import { EgressLog } from '../../gateway/egress-log.ts';
+import { parseHost, parsePort } from '../../gateway/endpoint.ts';
 import { guestPorts, parseEntries } from '../../gateway/entries.ts';
 import { Refusal } from '../../gateway/failure.ts';
 import type { Gateway } from '../../gateway/index.ts';
 import { publish } from '../../gateway/publish.ts';
 import { type Additions, readAdditions, writeAdditions, writeReport } from '../../gateway/stored.ts';
-import { parseHost, parsePort } from '../../gateway/target.ts';
 import { Traffic } from '../../gateway/traffic.ts';
 import type { PublishedPort } from '../../gateway/types.ts';
 import { ABORT_STREAM, CLOSED_PORT_STREAM, GATEWAY_STREAMS, HOST_HEADER, PORT_HEADER } from '../../link/network.ts';
@@ -133,7 +133,7 @@ class GatewayService {
     this.log.write('all traffic is cut');
     this.session.showStatus('egress', 'traffic cut');
     this.traffic.closeAll();
-    void this.gateway?.then(({ budget }) => budget.resetAll());
+    void this.gateway?.then(({ connections }) => connections.resetAll());
   }
 
   private greetGuest(): void {
@@ -185,10 +185,10 @@ class GatewayService {
         `Port ${port.host} already leads to the sandbox's ${current}.`,
         'Choose another.',
       );
-    const { budget } = await this.load();
+    const { connections } = await this.load();
     const stop = await publish(port, async () => {
       const stream = await this.session.link.dialBack('dialPort', { port: port.sandbox });
-      if (this.session.cutOff.signal.aborted || !budget.admit(stream)) reset(stream);
+      if (this.session.cutOff.signal.aborted || !connections.admit(stream)) reset(stream);
       return stream;
     });
     this.published.set(port.host, port.sandbox);

@@ -14,7 +14,7 @@ import {
   statusLetter,
 } from '../../protection/pending.ts';
 import { PacedJob } from '../../protection/watch/paced-job.ts';
-import { Triggers } from '../../protection/watch/triggers.ts';
+import { PathWatcher } from '../../protection/watch/path-watcher.ts';
 import { errorMessage, unless } from '../../shared/errors.ts';
 import { HOLDS_FILE } from '../../shared/git/holds.ts';
 import { askGit, literalPathspecs } from '../../shared/git/repository.ts';
@@ -87,7 +87,7 @@ export function pendingService(session: Session): void {
     if (!session.ending.signal.aborted) refresh('running');
   }, EVERY_MS);
   const watched = guards.gitFolders.flatMap((gitDir) => [HOLDS_FILE, 'index'].map((name) => join(gitDir, name)));
-  const triggers = new Triggers(watched, guards.roots, () => job.ask());
+  const triggers = new PathWatcher(watched, guards.roots, () => job.ask());
   triggers.refresh();
   session.afterStop(async () => {
     triggers.close();

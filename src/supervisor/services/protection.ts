@@ -5,11 +5,12 @@ import type { RunPlace } from '../../plan/types.ts';
 import type { Guards } from '../../protection/guards.ts';
 import { countAside } from '../../protection/set-aside.ts';
 import { saveBaseline, storedBaseline, takeBaseline } from '../../protection/watch/baseline.ts';
-import { Inspector, type Operator } from '../../protection/watch/inspector.ts';
+import type { InspectorListener } from '../../protection/watch/inspector.ts';
+import { Inspector } from '../../protection/watch/inspector.ts';
 import { PacedJob } from '../../protection/watch/paced-job.ts';
+import { PathWatcher } from '../../protection/watch/path-watcher.ts';
 import { headNotice } from '../../protection/watch/report.ts';
 import { type GuardState, guardStateOf, HeldRoots, relocate } from '../../protection/watch/roots.ts';
-import { Triggers } from '../../protection/watch/triggers.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { isWithin } from '../../shared/paths.ts';
@@ -38,7 +39,7 @@ class ProtectionService {
   private readonly check = new PacedJob(() => this.attempt(() => this.checkNow()), CHECK_EVERY_MS);
   private readonly sweep = new PacedJob(() => this.attempt(() => this.sweepNow()), SWEEP_EVERY_MS);
   private standing: GuardState;
-  private watch: { inspector: Inspector; onChange: Triggers; onStaging: Triggers };
+  private watch: { inspector: Inspector; onChange: PathWatcher; onStaging: PathWatcher };
   private hasStopped = false;
 
   constructor(session: Session, guards: Guards) {
@@ -72,17 +73,17 @@ class ProtectionService {
     const { plan } = this.session;
     const { guards, workspace } = this.standing;
     const inspector = new Inspector(this.standing, { ...plan, workspace: plan.workspace.path }, this.operator());
-    const onChange = new Triggers(inspector.watched, guards.roots, () => this.check.ask());
+    const onChange = new PathWatcher(inspector.watched, guards.roots, () => this.check.ask());
     // The host's git enters a nested repository only once an index names it.
     const staged = guards.gitFolders.flatMap((folder) => ['index', 'rebase-merge'].map((name) => join(folder, name)));
     const firstRepository = workspace ? [join(workspace, '.git')] : [];
-    const onStaging = new Triggers([...staged, ...firstRepository], guards.roots, () => this.sweep.ask());
+    const onStaging = new PathWatcher([...staged, ...firstRepository], guards.roots, () => this.sweep.ask());
     onChange.refresh();
     onStaging.refresh();
     return { inspector, onChange, onStaging };
   }
 
-  private operator(): Operator {
+  private operator(): InspectorListener {
     const { session } = this;
     const teller = (way: 'warn' | 'alarm') => (text: string) => {
       if (this.hasStopped) session.context.log.warn(text);

@@ -1,7 +1,6 @@
 import { dirname } from 'node:path';
 import { expandTilde } from '../../shared/paths.ts';
-import { textAt } from '../../untrusted/absolute.ts';
-import { follow } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 
 /** A key's section and name are in lower case. */
 export type GitSetting = [key: string, value: string];
@@ -101,14 +100,17 @@ export interface GitConfig {
   partlyRead: Set<string>;
 }
 
-/** With all that the files include, whatever the condition: the agent can often make one true. */
+/**
+ * Reads git config files and all that they include. `includeIf` conditions count as true, since the agent can often
+ * make them so.
+ */
 export function readGitConfig(paths: string[], userHome: string): GitConfig {
   const config: GitConfig = { settings: [], files: [], partlyRead: new Set() };
   const read = (path: string): void => {
     if (config.files.includes(path)) return;
     config.files.push(path);
-    const real = follow('/', path);
-    const text = real.kind === 'file' ? textAt(real.path) : '';
+    const real = untrusted.follow('/', path);
+    const text = real.kind === 'file' ? untrusted.textAt(real.path) : '';
     const { settings, whole } = parseGitConfig(text ?? '');
     if (text === undefined || !whole) config.partlyRead.add(path);
     for (const [key, value] of settings) {

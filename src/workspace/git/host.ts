@@ -20,7 +20,9 @@ export function hostGitConfig({ env, userHome }: Context): GitConfig {
   );
 }
 
-/** The same as they hold in this workspace. git is run only when a condition may decide that. */
+/**
+ * The system's and the user's git settings as they apply in this workspace. git is run only if there is an `includeIf`.
+ */
 export async function effectiveSettings(
   { env }: Context,
   workspace: string,

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { isWithin } from '../../shared/paths.ts';
 import type { Workspace } from '../identity.ts';
-import { claimedWorkTree, commonFolderOf, gitFolderOf, isGitFolder, isRecordOf } from './folders.ts';
+import { claimedWorkTree, commonFolderOf, gitFolderOf, isGitFolder, isWorktreeOf } from './folders.ts';
 
 /** A folder or file of the host, and where the sandbox sees it. */
 export interface Share {
@@ -11,9 +11,12 @@ export interface Share {
 }
 
 export interface OutsideGit {
-  /** Placed where the pointers lead inside. */
+  /** Each target is where the `.git` or `commondir` file points when it is read inside the sandbox. */
   shares: Share[];
-  /** The workspace cannot have forged this: folders outside it name it as theirs. */
+  /**
+   * The outside directories name this workspace as their work tree. The agent cannot forge that, so no approval is
+   * needed.
+   */
   pointsBack: boolean;
 }
 
@@ -29,6 +32,6 @@ export function outsideGit({ path, sandboxPath }: Pick<Workspace, 'path' | 'sand
   const commonShare = { source: common.path, target: resolve(ownShare.target, common.text) };
   return {
     shares: [commonShare, ownShare].filter(isOutside),
-    pointsBack: claimsUs && isRecordOf(common.path, own.path),
+    pointsBack: claimsUs && isWorktreeOf(common.path, own.path),
   };
 }

@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import { gitConfigVariables } from '../../shared/git/config-text.ts';
 import { askGit, type Repository } from '../../shared/git/repository.ts';
 import { findProgram } from '../../shared/run.ts';
-import { statAt } from '../../untrusted/absolute.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import type { GitSetting } from './config.ts';
-import { gitFolderOf, vouchedCommonFolder } from './folders.ts';
+import { gitFolderOf, verifiedCommonFolder } from './folders.ts';
 
 export interface HostRepository extends Repository {
   gitDir: string;
@@ -17,7 +17,7 @@ export function hostRepository(env: NodeJS.ProcessEnv, workTree: string): HostRe
   const program = findProgram('git', env.PATH);
   const gitDir = gitFolderOf(workTree)?.path;
   // git would write through an index that is a symlink.
-  if (!program || !gitDir || (statAt(join(gitDir, 'index'))?.kind ?? 'file') !== 'file') return undefined;
+  if (!program || !gitDir || (untrusted.statAt(join(gitDir, 'index'))?.kind ?? 'file') !== 'file') return undefined;
   const inert = ['core.fsmonitor=false', 'core.hooksPath=/dev/null', 'protocol.allow=never'];
   const { PATH, HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM } = env;
   return {
@@ -31,7 +31,7 @@ export function hostRepository(env: NodeJS.ProcessEnv, workTree: string): HostRe
       GIT_CONFIG_GLOBAL,
       GIT_CONFIG_SYSTEM,
       GIT_CONFIG_NOSYSTEM,
-      GIT_COMMON_DIR: vouchedCommonFolder(gitDir),
+      GIT_COMMON_DIR: verifiedCommonFolder(gitDir),
       GIT_NO_LAZY_FETCH: '1',
     },
   };

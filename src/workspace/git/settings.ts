@@ -1,7 +1,7 @@
 // The user's git settings that apply inside: those that shape a commit or its display, and cannot run a program.
 import type { GitSetting } from './config.ts';
 
-const CARRIED = [
+const APPLY_INSIDE = [
   /^core\.(autocrlf|eol|safecrlf|checkroundtripencoding|whitespace|quotepath|abbrev|commentchar|commentstring)$/,
   /^core\.(filemode|ignorecase|precomposeunicode|symlinks)$/,
   /^(author|committer)\.(name|email)$/,
@@ -25,10 +25,10 @@ export const FILE_KEYS = {
   'commit.template': undefined,
 };
 
-export function isCarried([key, value]: GitSetting): boolean {
+export function appliesInside([key, value]: GitSetting): boolean {
   // An alias that starts with `!` is a shell command, and one that starts with an option can set any key.
   if (key.startsWith('alias.')) return /^[a-z]/.test(value) && !value.includes('://');
-  return !EXCEPTED.includes(key) && CARRIED.some((pattern) => pattern.test(key));
+  return !EXCEPTED.includes(key) && APPLY_INSIDE.some((pattern) => pattern.test(key));
 }
 
 /** Drivers that change what is committed or merged, and that stay on the host since they are programs. */

@@ -5,12 +5,11 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { approvalPath, isApproved, saveApproval } from '../../../src/config/approvals.ts';
 import { buildApproval } from '../../../src/config/build-approval.ts';
-import { extraEnv } from '../../../src/config/extra-env.ts';
 import { parseConfigFile } from '../../../src/config/file.ts';
-import { configFrom, readSources } from '../../../src/config/load.ts';
+import { configFrom, extraEnv, readSources } from '../../../src/config/load.ts';
 import { createContext } from '../../../src/host/context.ts';
 import { Log } from '../../../src/host/log.ts';
-import { egressMode } from '../../../src/plan/egress-mode.ts';
+import { egressMode } from '../../../src/plan/network.ts';
 import { sha256 } from '../../../src/shared/hash.ts';
 import { world } from '../../lab/index.ts';
 

@@ -7,9 +7,9 @@ import { stringify } from 'smol-toml';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { etcFiles } from '../../../src/engines/native/etc-files.ts';
 import { holdsCredential } from '../../../src/engines/native/tools/credentials.ts';
-import { memoIn, NO_MEMO } from '../../../src/engines/native/tools/memo.ts';
 import { placeTools } from '../../../src/engines/native/tools/placement.ts';
-import { programsNamedIn } from '../../../src/engines/native/tools/scripts.ts';
+import { NO_CACHE, surveyCacheIn } from '../../../src/engines/native/tools/survey-cache.ts';
+import { programsNamedIn } from '../../../src/engines/native/tools/system-programs.ts';
 import type { Item } from '../../../src/engines/native/tools/types.ts';
 import { miseVersionsOnly } from '../../../src/engines/native/tools/version-files.ts';
 import type { Mount } from '../../../src/shared/mounts.ts';
@@ -181,7 +181,7 @@ test('of /etc, stock files come along, and of edited ones only those of tools th
   write('etc/php/closed/open.ini', 'x');
   chmodSync(join(root, 'etc/php/closed'), 0o750);
 
-  const { paths, omissions } = NO_MEMO('etc', (watch) => etcFiles(watch, join(root, 'etc'), status));
+  const { paths, omissions } = NO_CACHE('etc', (watch) => etcFiles(watch, join(root, 'etc'), status));
   const short = (path: string): string => relative(join(root, 'etc'), path);
   expect(paths.map(short)).toEqual(['wgetrc', 'app/stock.conf', 'php/8/php.ini']);
   expect(omissions.map(({ path, reason }) => `${short(path)}: ${reason}`).sort()).toEqual([
@@ -195,7 +195,7 @@ test('a remembered answer lasts until a file that it looked at changes, appears 
   const { root, write } = scratch();
   let count = 0;
   const ask = (): number =>
-    memoIn(root)('answer', (watch) => {
+    surveyCacheIn(root)('answer', (watch) => {
       watch(join(root, 'file'));
       return ++count;
     });

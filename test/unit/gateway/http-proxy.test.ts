@@ -23,8 +23,8 @@ async function answerTo(reply: string) {
     traffic: new Traffic({ logAllowed: false, log: () => undefined, refused: () => undefined }),
     lateEntries: async () => [],
   });
-  const door = await gateway.http();
-  const client = connect(await listen((socket) => door.serve(socket, { kind: 'proxy' })), '127.0.0.1');
+  const httpProxy = await gateway.http();
+  const client = connect(await listen((socket) => httpProxy.serve(socket, { kind: 'proxy' })), '127.0.0.1');
   client.write('GET /model/ HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n');
   return text(client);
 }

@@ -4,8 +4,8 @@ import type { AddressInfo } from 'node:net';
 import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
+import { parseEndpoint } from '../../../src/gateway/endpoint.ts';
 import { GitHubBroker } from '../../../src/gateway/github/broker.ts';
-import { parseEndpoint } from '../../../src/gateway/target.ts';
 import { world } from '../../lab/index.ts';
 
 const batch = (operation: string, count = 1) =>

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { type Endpoint, parseEndpoint, parseHost } from '../../../src/gateway/endpoint.ts';
 import { parseEntry, showEntry } from '../../../src/gateway/entries.ts';
 import { Policy } from '../../../src/gateway/policy.ts';
 import { parseRange, parseRanges } from '../../../src/gateway/ranges.ts';
-import { parseEndpoint, parseHost, type Target } from '../../../src/gateway/target.ts';
 import type { NetworkPlan } from '../../../src/gateway/types.ts';
 import { proxyFor } from '../../../src/gateway/upstream-proxy.ts';
 
@@ -21,7 +21,7 @@ function refusal(plan: Partial<NetworkPlan>, target: string, address = PUBLIC): 
     sshAgent: false,
     ...plan,
   });
-  const decision = policy.decide(parseEndpoint(target) as Target);
+  const decision = policy.decide(parseEndpoint(target) as Endpoint);
   if (!decision.allowed) return decision.reason;
   return policy.refuseAddress(decision, parseHost(address)?.text ?? '', parseRanges(['8.8.4.4', '2a01:1:2:3::9/64']));
 }
@@ -138,6 +138,6 @@ test.each([
   ['10.0.0.0/8', '10.1.1.1:443', false],
   ['', 'localhost:443', false],
 ])('with NO_PROXY=%j, %s takes the proxy: %s', (NO_PROXY, target, proxied) => {
-  const proxy = proxyFor({ HTTPS_PROXY: 'proxy:8080', NO_PROXY }, parseEndpoint(target) as Target, false);
+  const proxy = proxyFor({ HTTPS_PROXY: 'proxy:8080', NO_PROXY }, parseEndpoint(target) as Endpoint, false);
   expect(proxy?.target.port).toBe(proxied ? 8080 : undefined);
 });

@@ -2,11 +2,11 @@ import { mkdirSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { isPotent } from '../../../src/protection/git/harmless.ts';
+import { mayRunProgram } from '../../../src/protection/git/harmless.ts';
 import { HOST_TOOLS } from '../../../src/protection/host-tools.ts';
 import { scanTree } from '../../../src/protection/scan.ts';
 import { itemsAside, restorations } from '../../../src/protection/set-aside.ts';
-import { ToolFinder } from '../../../src/protection/tool-files.ts';
+import { ToolFileFinder } from '../../../src/protection/tool-files.ts';
 import { foldName, ignoresCase, otherSpellings } from '../../../src/workspace/spellings.ts';
 import { world } from '../../lab/index.ts';
 
@@ -31,7 +31,7 @@ test('every name in the table is found at any depth, and an ordinary project has
     else w.write(join(cwd, path), '');
   }
   const found = scanTree(cwd, { home: w.sandyHome, hide: [] })
-    .toolEntries.flatMap((entry) => ToolFinder.forDisk(false).pathsAt(entry))
+    .toolEntries.flatMap((entry) => ToolFileFinder.forDisk(false).pathsAt(entry))
     .map(({ path }) => relative(cwd, path));
   expect(found).toEqual(expect.arrayContaining(paths.map((path) => path.replace(/\/$/, ''))));
   expect(found.filter((path) => !/\d/.test(dirname(path)))).toEqual([]);
@@ -48,11 +48,11 @@ test('a disk that ignores case is matched in every spelling, and no other is', (
   const names = PATTERNS.map((pattern) => (pattern.split('/')[0] ?? '').replaceAll('*', 'x'));
   fc.assert(
     fc.property(fc.constantFrom(...names).chain(respelt), (letters) =>
-      ToolFinder.forDisk(true).begins(letters.join('')),
+      ToolFileFinder.forDisk(true).begins(letters.join('')),
     ),
     { seed: 16, numRuns: 500 },
   );
-  expect(ToolFinder.forDisk(false).begins('.ENVRC')).toBe(false);
+  expect(ToolFileFinder.forDisk(false).begins('.ENVRC')).toBe(false);
   expect(['Schlu\u0308ssel', 'SCHL\u00dcSSEL', 'schl\u00fc\u00dfel'].map(foldName)).toEqual(
     Array(3).fill('schl\u00fcssel'),
   );
@@ -76,7 +76,7 @@ test.each([
   ['branch.x.remote', 'ext::id', true],
   ['branch.x.mergeoptions', '-s evil', true],
 ])('%j=%s can run or redirect something: %s', (key, value, potent) => {
-  expect(isPotent([key, value])).toBe(potent);
+  expect(mayRunProgram([key, value])).toBe(potent);
 });
 
 test('what format 1 set aside is restored, on top of what the config has gained since', () => {

@@ -13,7 +13,7 @@ import { savedPlaces } from '../../../src/protection/pending.ts';
 import { holdsText, parseHolds } from '../../../src/shared/git/holds.ts';
 import { exactPattern } from '../../../src/shared/git/repository.ts';
 import { isWithin } from '../../../src/shared/paths.ts';
-import { isCarried } from '../../../src/workspace/git/settings.ts';
+import { appliesInside } from '../../../src/workspace/git/settings.ts';
 import { parseMount } from '../../../src/workspace/mounts.ts';
 import { placeWorkspace } from '../../../src/workspace/placement.ts';
 import { world } from '../../lab/index.ts';
@@ -115,7 +115,7 @@ test.each([
   ['http.extraheader', 'Authorization: x', false],
   ['url.https://token@example.com/.insteadof', 'x', false],
 ])('%s=%s applies inside: %s', (key, value, carried) => {
-  expect(isCarried([key, value])).toBe(carried);
+  expect(appliesInside([key, value])).toBe(carried);
 });
 
 test.each([

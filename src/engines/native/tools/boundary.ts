@@ -1,19 +1,20 @@
-// Which of the host's paths may come along with a tool.
+// Decides which of the host's paths may be mounted into a native sandbox as part of a tool.
 import { join } from 'node:path';
 import type { Context } from '../../../host/context.ts';
 import type { Plan } from '../../../plan/types.ts';
 import { isWithin } from '../../../shared/paths.ts';
-import { type Destination, follow } from '../../../untrusted/index.ts';
+import type { Destination } from '../../../untrusted/index.ts';
+import * as untrusted from '../../../untrusted/index.ts';
 import { isReserved } from '../../../workspace/placement.ts';
 import { sandboxedPaths } from '../../../workspace/sandboxed.ts';
 import { isSystem } from '../system-folders.ts';
 
 export interface Boundary {
-  /** Follows a path. `undefined` if an agent could have had a hand in where it leads. */
+  /** Resolves a path. `undefined` if it passes through a directory that an agent can write. */
   resolve(path: string): Destination | undefined;
-  /** Every native sandbox shows it anyway. */
+  /** Whether it lies in a system directory, which every native sandbox mounts anyway. */
   isShown(path: string): boolean;
-  /** It holds more than tools, as the home and `~/.local` do, so it never comes along as a whole. */
+  /** Whether it holds more than tools, as the home and `~/.local` do. Such a directory is never mounted whole. */
   isShared(folder: string): boolean;
 }
 
@@ -34,12 +35,12 @@ export function boundaryOf(context: Context, plan: Plan): Boundary {
     ![userHome, home].some((hidden) => isSystem(hidden) && !isReserved(hidden) && isWithin(hidden, path));
   const shared = new Set([
     ...SHARED,
-    ...SHARED_IN_HOME.map((name) => follow('/', join(userHome, name)).path),
-    ...SHARED_BY_VARIABLE.flatMap((name) => (env[name] ? [follow('/', env[name]).path] : [])),
+    ...SHARED_IN_HOME.map((name) => untrusted.follow('/', join(userHome, name)).path),
+    ...SHARED_BY_VARIABLE.flatMap((name) => (env[name] ? [untrusted.follow('/', env[name]).path] : [])),
   ]);
   return {
     resolve(path) {
-      const found = follow('/', path);
+      const found = untrusted.follow('/', path);
       const way = [found.path, ...found.turns, ...found.links.map((link) => link.path)];
       return way.some(isAgents) ? undefined : found;
     },

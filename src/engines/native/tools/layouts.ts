@@ -17,7 +17,7 @@ export interface Layout {
 /** What `./configure --prefix` fills, apart from `bin`, and apart from `etc` and `var`, which are the user's. */
 export const PREFIX_PARTS = ['lib', 'lib64', 'libexec', 'include', 'share'];
 
-/** Each holds many tools. Of the folders above a program, the outermost that matches one of these is taken. */
+/** Directories that hold many tools. Of the directories above a program, the outermost match is mounted. */
 export const MANAGERS: Layout[] = [
   { matches: (folder) => ['/nix/store', '/gnu/store'].includes(folder), isStore: true },
   // Homebrew.
@@ -60,7 +60,10 @@ export const MANAGERS: Layout[] = [
 const VERSION_FOLDER =
   /\/(versions\/node|candidates\/[^/]+|uv\/python|\.?rubies|rvm\/gems|\.opam|ghcup\/(ghc|hls))\/[^/]+$|\/node-versions\/[^/]+\/installation$/;
 
-/** Each holds one tool. The innermost folder that matches is taken, as a conda environment lies in conda's own. */
+/**
+ * Directories that hold one tool. The innermost match is mounted, since a conda environment lies inside conda's own
+ * directory.
+ */
 export const INSTALLATIONS: Layout[] = [
   { matches: (_, has) => has('conda-meta') },
   // A virtual environment, as `uv tool` and pipx make. `python -m venv .` makes one in a project's own folder.

@@ -1,4 +1,5 @@
-// Gives each item a place inside. That is its path on the host, unless the sandbox has something of its own there.
+// Decides where each of the host's tools is mounted. That is its path on the host, unless the sandbox has something of
+// its own there.
 import { dirname, join, resolve } from 'node:path';
 import type { Plan } from '../../../plan/types.ts';
 import type { BindMount, Mount } from '../../../shared/mounts.ts';
@@ -22,7 +23,7 @@ export interface Placed {
   inside(path: string): string | undefined;
 }
 
-export interface Surroundings {
+export interface PlacementContext {
   plan: Pick<Plan, 'mounts'> & { guest: Pick<Plan['guest'], 'path' | 'homeAliases'> };
   /** Whether this program must not come first on PATH, as sandy's own or an earlier one of the user's has its name. */
   isOvershadowed(program: string): boolean;
@@ -32,8 +33,8 @@ export interface Surroundings {
 
 const MASK_BYTES = 1 << 16;
 
-export function placeTools(inventory: Inventory, surroundings: Surroundings): Placed {
-  const { plan } = surroundings;
+export function placeTools(inventory: Inventory, context: PlacementContext): Placed {
+  const { plan } = context;
   // The sandbox's own `~/.local/bin` stays a writable folder, into which the host's programs are put one by one.
   const isOwnBin = (path: string): boolean => plan.guest.path.includes(path);
   const planned = new Map(plan.mounts.map((mount) => [mount.target, mount]));
@@ -43,21 +44,21 @@ export function placeTools(inventory: Inventory, surroundings: Surroundings): Pl
   const all = new Map(wanted.map((item) => [item.path, item]));
   // What lies in a folder that is mounted needs no mount of its own.
   const items = wanted.filter(({ kind, path }) => kind === 'mask' || holderOf(all, path)?.kind !== 'folder');
-  const fates = new Map(items.map((item) => [item.path, fateOf(item, all, planned, surroundings)]));
+  const positions = new Map(items.map((item) => [item.path, positionOf(item, all, planned, context)]));
   const moved = inventory.units.filter((unit) =>
-    items.some(({ kind, path }) => kind !== 'mask' && isWithin(unit, path) && fates.get(path) === 'mirror'),
+    items.some(({ kind, path }) => kind !== 'mask' && isWithin(unit, path) && positions.get(path) === 'mirror'),
   );
-  const fate = (path: string): Fate | undefined => {
+  const position = (path: string): Position | undefined => {
     if (moved.some((unit) => isWithin(unit, path))) return 'mirror';
     for (let at = path; at !== '/'; at = dirname(at)) {
-      if (all.get(at)?.kind !== 'mask' && fates.has(at)) return fates.get(at);
+      if (all.get(at)?.kind !== 'mask' && positions.has(at)) return positions.get(at);
     }
     return undefined;
   };
-  const place = (path: string): string => (fate(path) === 'mirror' ? join(MIRROR_DIR, path) : path);
+  const place = (path: string): string => (position(path) === 'mirror' ? join(MIRROR_DIR, path) : path);
   const needsMask = (path: string): boolean => {
     const holder = nearest(planned, path);
-    if (!holder || !showsHost(holder)) return fate(path) !== 'present';
+    if (!holder || !showsHost(holder)) return position(path) !== 'present';
     // The plan shows a whole installation for the sake of a virtual environment. Any other folder is the user's `--mount`.
     const shown = all.get(holder.target);
     return shown?.kind === 'folder' && shown.pinned;
@@ -67,11 +68,11 @@ export function placeTools(inventory: Inventory, surroundings: Surroundings): Pl
   const links: Link[] = [];
   for (const item of items) {
     const target = place(item.path);
-    if (item.kind === 'mask' ? !needsMask(item.path) : fate(item.path) === 'present') continue;
+    if (item.kind === 'mask' ? !needsMask(item.path) : position(item.path) === 'present') continue;
     if (item.kind === 'mask') mounts.push(maskAt(target, item.isFolder));
     else if (item.kind !== 'link') mounts.push(bind(item.path, target));
     // A symlink would stay behind in the sandbox's state, so there the folder is mounted a second time.
-    else if (fate(item.path) === 'nested') mounts.push(bind(item.destination, target), ...masksBelow(item, wanted));
+    else if (position(item.path) === 'nested') mounts.push(bind(item.destination, target), ...masksBelow(item, wanted));
     else {
       const next = resolve(dirname(item.path), item.text);
       const keepsText = target === item.path && place(next) === next && place(item.destination) === item.destination;
@@ -93,7 +94,7 @@ export function placeTools(inventory: Inventory, surroundings: Surroundings): Pl
     return [way.every((link) => place(link) === link) ? spelled : path];
   });
   const inside = (path: string): string | undefined => {
-    const isThere = isSystem(path) || fate(path) !== undefined || inventory.units.includes(path);
+    const isThere = isSystem(path) || position(path) !== undefined || inventory.units.includes(path);
     return isThere ? place(path) : undefined;
   };
   return { mounts: mounts.sort((a, b) => a.target.length - b.target.length), links, folders, inside };
@@ -103,14 +104,14 @@ export function placeTools(inventory: Inventory, surroundings: Surroundings): Pl
  * `own`: at its path on the host. `nested`: the same, but in a folder of the sandbox's state. `mirror`: at that path
  * below /opt/host. `present`: the sandbox has it, or its own copy of it, already.
  */
-type Fate = 'own' | 'nested' | 'mirror' | 'present';
+type Position = 'own' | 'nested' | 'mirror' | 'present';
 
-function fateOf(
+function positionOf(
   item: Item,
   all: ReadonlyMap<string, Item>,
   planned: ReadonlyMap<string, Mount>,
-  { plan, isOvershadowed, isTaken }: Surroundings,
-): Fate {
+  { plan, isOvershadowed, isTaken }: PlacementContext,
+): Position {
   const { path } = item;
   const holder = nearest(planned, path);
   if (holder && showsHost(holder)) return 'present';

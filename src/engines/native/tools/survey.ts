@@ -9,13 +9,13 @@ import { hasPrivateName, holdsCredential } from './credentials.ts';
 import { entriesIn, peek, statsOf } from './host-files.ts';
 import { INSTALLATIONS, type Layout, MANAGERS, PREFIX_PARTS, WHOLE } from './layouts.ts';
 import { type PrivatePart, privateFiles, privateParts } from './private-parts.ts';
-import { programsNamedIn } from './scripts.ts';
+import { programsNamedIn } from './system-programs.ts';
 import type { Inventory, Item, Omission, PathEntry, Reason } from './types.ts';
 
 const UNSUPPORTED = /^\/(snap\/|var\/lib\/snapd\/|mnt\/[a-z]\/)|\/flatpak\/exports\//;
 /** Not a program itself, but what a script beside it may load. */
 const SUPPORT_FILE = /\.(sh|bash|py|rb|pl|pm|[cm]?js|jar|so[.\d]*)$/;
-/** Every mount slows the launch. */
+/** The most programs of one directory that are mounted one by one. Every mount slows the launch. */
 const MAX_SINGLE_FILES = 200;
 
 export class Survey {

@@ -5,7 +5,7 @@ import { foldName } from '../../workspace/spellings.ts';
 import { identityOf } from './baseline.ts';
 
 /** Calls back when one of some paths may have come, gone or changed. It can miss events, so poll behind it. */
-export class Triggers {
+export class PathWatcher {
   private readonly paths = new Set<string>();
   /** An event carries the spelling that the writer used. */
   private readonly folded: Set<string>;
@@ -21,7 +21,7 @@ export class Triggers {
     this.folded = new Set([...this.paths, ...roots.map((root) => join(root, basename(root)))].map(foldName));
   }
 
-  /** Takes in the folders that have appeared or been replaced. */
+  /** Starts watching the directories that have appeared or been replaced. */
   refresh(): void {
     for (const folder of new Set([...this.paths].map(dirname))) {
       const identity = identityOf(folder);

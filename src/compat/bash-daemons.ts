@@ -1,9 +1,10 @@
 // The background sessions of the bash sandy. Docker restarts them after a reboot, so they can run with no lock.
-import type { Context } from '../../host/context.ts';
-import { Client } from './client.ts';
-import { docker } from './docker.ts';
-import { inspectContainers } from './inspect.ts';
-import { HOME_LABEL } from './run-arguments.ts';
+
+import { Client } from '../engines/container/client.ts';
+import { docker } from '../engines/container/docker.ts';
+import { inspectContainers } from '../engines/container/inspect.ts';
+import { HOME_LABEL } from '../engines/container/run-arguments.ts';
+import type { Context } from '../host/context.ts';
 
 export interface BashDaemon {
   /** The name of its sandbox. */
@@ -19,7 +20,7 @@ export interface BashDaemon {
 
 const ANSWER_MS = 10_000;
 
-/** Those of every `SANDY_HOME`. With no Docker there are none. */
+/** The bash sandy's background containers, whichever `SANDY_HOME` started them. With no Docker there are none. */
 export async function bashDaemons(context: Context): Promise<BashDaemon[]> {
   const client = new Client(docker.program, context);
   const listing = await client.run(['ps', '--quiet', '--filter', 'label=sandy.daemon=true'], ANSWER_MS);
@@ -37,4 +38,13 @@ export async function bashDaemons(context: Context): Promise<BashDaemon[]> {
       const [workspace = name, supervisor] = [labels['sandy.workspace_path'], labels['sandy.daemon_pid']];
       return { name, workspace, supervisor, removal: [docker.program, 'rm', '--force', ...all], remove };
     });
+}
+
+/** A bash sandy's containers can run with no lock, after a reboot. With no Docker, none does. */
+export async function runningWithoutLock(context: Context, sandbox: string): Promise<boolean> {
+  const found = await inspectContainers(new Client(docker.program, context), [
+    `sandy-${sandbox}`,
+    `sandy-proxy-${sandbox}`,
+  ]);
+  return found.some(({ running }) => running);
 }

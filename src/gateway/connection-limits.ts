@@ -1,26 +1,26 @@
 import type { Duplex } from 'node:stream';
 import { reset } from '../link/splice.ts';
 
-/** Half of the link's streams, so that commands always find room. */
+/** Half of the link's HTTP/2 streams, so that commands always find a free one. */
 export const MAX_CONNECTIONS = 512;
 const MAX_UNREAD_BYTES = 24 << 20;
 const SWEEP_EVERY_BYTES = 2 << 20;
 /** About what Node spends on a chunk, however small. */
 const CHUNK_BYTES = 512;
 
-/** Bounds what the sandbox's connections can hold of the supervisor's memory. */
-export class Budget {
+/** Caps the number of the sandbox's connections, and the unread bytes that they hold in the supervisor's memory. */
+export class ConnectionLimits {
   readonly readingAhead = new Set<Duplex>();
   /** For each open stream, how many chunks have come since it was last read to the end. */
   private readonly backlogs = new Map<Duplex, number>();
   private sinceSweep = 0;
 
-  /** False when there are too many already. */
+  /** Starts counting a stream. False when there are too many already. */
   admit(stream: Duplex): boolean {
     if (this.backlogs.size >= MAX_CONNECTIONS || stream.destroyed) return false;
     this.backlogs.set(stream, 0);
     stream.once('close', () => this.backlogs.delete(stream));
-    // A paused stream tells nobody of what arrives, other than through `push`.
+    // A paused stream emits no event when data arrives, so `push` is wrapped to count it.
     const push = stream.push.bind(stream);
     stream.push = (chunk: Buffer | null): boolean => push(chunk && this.count(stream, chunk));
     return true;

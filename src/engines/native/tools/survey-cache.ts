@@ -1,4 +1,4 @@
-// Keeps the result of a slow look at the host for as long as the files that it looked at stay the same.
+// Caches the result of a slow survey of the host, for as long as the files that it read stay the same.
 
 import { join } from 'node:path';
 import { readText, replaceFile } from '../../../shared/files.ts';
@@ -9,14 +9,14 @@ import type { HostSurveyRecord } from '../../../store/schemas/unchecked.ts';
 import { statsOf } from './host-files.ts';
 
 /** Call it on each file or folder before reading it. */
-export type Watch = (path: string) => void;
-export type Memo = <T>(name: string, compute: (watch: Watch) => T) => T;
+export type DependOn = (path: string) => void;
+export type SurveyCache = <T>(name: string, compute: (dependOn: DependOn) => T) => T;
 
 /** For `--doctor`, which looks afresh and writes nothing. */
-export const NO_MEMO: Memo = (_name, compute) => compute(() => {});
+export const NO_CACHE: SurveyCache = (_name, compute) => compute(() => {});
 
-export function memoIn(home: string): Memo {
-  return <T>(name: string, compute: (watch: Watch) => T): T => {
+export function surveyCacheIn(home: string): SurveyCache {
+  return <T>(name: string, compute: (dependOn: DependOn) => T): T => {
     const file = join(cacheDir(home), IN_CACHE.hostSurvey(name));
     const stored = parseObject(readText(file));
     const known = stored?.version === FULL_VERSION && Array.isArray(stored.stamps) ? stored.stamps : undefined;

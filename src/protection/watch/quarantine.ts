@@ -7,18 +7,8 @@ import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
 import { STATE_DIRS } from '../../store/layout.ts';
 import type { SetAside } from '../../store/schemas/pending.ts';
-import { linkAt, statAt, textAt } from '../../untrusted/absolute.ts';
-import { type Content, contentAt, fingerprint, putContent } from '../../untrusted/content.ts';
-import {
-  makeLink,
-  moveAside,
-  removeEntry,
-  removeTree,
-  type SandboxState,
-  unlockFolder,
-  walk,
-  writeFileAtomic,
-} from '../../untrusted/index.ts';
+import type { Content, SandboxState } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { type GitSetting, parseGitConfig, withoutSettings } from '../../workspace/git/config.ts';
 import { storeAside } from '../set-aside.ts';
 
@@ -26,32 +16,34 @@ const MAX_KEYS_NAMED = 8;
 const LOCK_TRIES = 50;
 export const ASIDE_SUFFIX = /\.set-aside-\w{1,6}$/;
 
-export interface DisarmerOptions {
+export interface QuarantineOptions {
   /** Mount points, which the agent cannot replace. */
   fixedFolders: string[];
   sandboxDir: string;
   /** Where `sandy --accept` finds this sandbox. */
   workspace: string;
-  /** As in the baseline. */
+  /** `Baseline.accepted`, which `accept` updates in place. */
   accepted: Record<string, string[]>;
-  /** Hears of each thing that was done. */
+  /** Called with a description of each change that was made. */
   announce(text: string): void;
-  /** Hears of each failure, every time that it recurs. */
+  /** Called for each failure, again each time that it recurs. */
   complain(text: string): void;
 }
 
 interface Extras {
-  /** Puts something in its place. */
+  /** Writes a replacement at the path, once the original has been moved away. */
   replace?(root: string, name: string): void;
   settings?: SetAside['settings'];
 }
 
-/** Makes what the agent may have planted inert. Nothing is lost, and each message says how to bring it back. */
-export class Disarmer {
+/**
+ * Takes what the agent may have planted out of git's reach. Nothing is lost, and each message says how to restore it.
+ */
+export class Quarantine {
   sandbox: SandboxState = 'running';
-  private readonly options: DisarmerOptions;
+  private readonly options: QuarantineOptions;
 
-  constructor(options: DisarmerOptions) {
+  constructor(options: QuarantineOptions) {
     this.options = { ...options, fixedFolders: options.fixedFolders.toSorted((a, b) => b.length - a.length) };
   }
 
@@ -65,9 +57,9 @@ export class Disarmer {
     const suffix = `.set-aside-${Math.random().toString(36).slice(2, 8)}`;
     const aside = join(dirname(name), basename(name).slice(0, 60) + suffix);
     try {
-      unlockFolder(root, dirname(name));
+      untrusted.unlockFolder(root, dirname(name));
       // A rename comes first, since it is quick and works on a full disk.
-      const moved = moveAside(root, name, { root, path: aside }, this.sandbox);
+      const moved = untrusted.moveAside(root, name, { root, path: aside }, this.sandbox);
       try {
         replace?.(root, name);
       } finally {
@@ -81,19 +73,22 @@ export class Disarmer {
   }
 
   restoreLink(path: string, text: string): void {
-    const [target, state] = [linkAt(path), join(this.options.sandboxDir, STATE_DIRS.git)];
+    const [target, state] = [untrusted.linkAt(path), join(this.options.sandboxDir, STATE_DIRS.git)];
     this.setAside(path, 'was changed, and is a link to its protected target again', {
       replace: (root, name) => {
-        makeLink(root, name, text, this.sandbox);
+        untrusted.makeLink(root, name, text, this.sandbox);
         // If git on the host made the change, the sandbox's git must not commit its reversal.
-        if (target && statAt(state)) writeFileAtomic(state, RESTORED_LINK + sha256(target), '', this.sandbox);
+        if (target && untrusted.statAt(state))
+          untrusted.writeFileAtomic(state, RESTORED_LINK + sha256(target), '', this.sandbox);
       },
     });
   }
 
   /** With no content, the path is only set aside. */
   restoreContent(path: string, why: string, content: Content | undefined): void {
-    this.setAside(path, why, { replace: content && ((root, name) => putContent(root, name, content, this.sandbox)) });
+    this.setAside(path, why, {
+      replace: content && ((root, name) => untrusted.putContent(root, name, content, this.sandbox)),
+    });
   }
 
   /** Leaves a git config with only the settings that `keeps` or the operator accepts. */
@@ -109,7 +104,7 @@ export class Disarmer {
     if (text !== undefined) {
       this.setAside(path, `${what}, so git on the host could run a program. A copy with the rest takes its place`, {
         replace: (root, name) => {
-          writeFileAtomic(root, name, text, this.sandbox);
+          untrusted.writeFileAtomic(root, name, text, this.sandbox);
           unlock();
         },
         settings: { kept, dropped },
@@ -123,46 +118,53 @@ export class Disarmer {
     const { accepted } = this.options;
     const root = this.rootOf(path) ?? '/';
     const settings = parseGitConfig(String(content?.bytes ?? '')).settings.map((setting) => sha256(setting.join('=')));
-    putContent(root, relative(root, path), content, this.sandbox);
-    accepted[path] = [...new Set([...(accepted[path] ?? []), fingerprint(content) ?? 'none', ...settings])];
+    untrusted.putContent(root, relative(root, path), content, this.sandbox);
+    accepted[path] = [...new Set([...(accepted[path] ?? []), untrusted.fingerprint(content) ?? 'none', ...settings])];
   }
 
-  /** The agent can hold the lock too, so after a moment the guard goes ahead without it. */
+  /**
+   * Takes git's `FILE.lock`, and returns the function that releases it. The agent can hold that lock too, so after 100
+   * ms this goes ahead without it.
+   */
   private lockAsGitDoes(path: string): () => void {
     const root = this.rootOf(path) ?? '/';
     const name = `${relative(root, path)}.lock`;
     let isHeld = false;
     try {
       for (let tries = 0; tries < LOCK_TRIES && !isHeld; tries++) {
-        isHeld = unless(['EEXIST'], () => makeLink(root, name, 'sandy', this.sandbox) ?? true) === true;
+        isHeld = unless(['EEXIST'], () => untrusted.makeLink(root, name, 'sandy', this.sandbox) ?? true) === true;
         if (!isHeld) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
       }
     } catch {
       // Whatever keeps the lock from being made is reported if it also stops the change.
     }
     return () => {
-      if (isHeld) removeEntry(root, name, this.sandbox);
+      if (isHeld) untrusted.removeEntry(root, name, this.sandbox);
       isHeld = false;
     };
   }
 
   private isAccepted(top: string): boolean {
     const { accepted } = this.options;
-    const isSame = (path: string): boolean => accepted[path]?.includes(fingerprint(contentAt(path)) ?? 'none') === true;
-    if (statAt(top)?.kind !== 'folder') return isSame(top);
+    const isSame = (path: string): boolean =>
+      accepted[path]?.includes(untrusted.fingerprint(untrusted.contentAt(path)) ?? 'none') === true;
+    if (untrusted.statAt(top)?.kind !== 'folder') return isSame(top);
     if (!Object.keys(accepted).some((path) => isWithin(top, path))) return false;
-    for (const { folder, entries } of walk(top))
+    for (const { folder, entries } of untrusted.walk(top))
       if (!entries?.every((entry) => entry.isDirectory() || isSame(join(folder, entry.name)))) return false;
     return true;
   }
 
-  /** Takes it out of the workspace, where `git add -A` would commit it and the agent could change it. Says how to undo that. */
+  /**
+   * Moves the renamed entry out of the workspace, where `git add -A` would commit it and the agent could change it.
+   * Returns the sentence that says how to restore it.
+   */
   private store(item: Pick<SetAside, 'path' | 'why' | 'settings'>, root: string, aside: string): string {
     const { sandboxDir, workspace } = this.options;
     const byHand = ` To restore it once the sandbox has ended: mv ${shellWord(join(root, aside))} ${shellWord(item.path)}`;
     try {
       if (!storeAside(sandboxDir, item, join(root, aside))) return byHand;
-      removeTree(root, aside, this.sandbox);
+      untrusted.removeTree(root, aside, this.sandbox);
       return ` To review and restore it, run in ${shellWord(workspace)}: sandy --accept`;
     } catch {
       // It is too large, or the disk is full.
@@ -172,7 +174,7 @@ export class Disarmer {
 
   private rootOf(path: string): string | undefined {
     return this.options.fixedFolders.find(
-      (folder) => isWithin(folder, dirname(path)) && statAt(folder)?.kind === 'folder',
+      (folder) => isWithin(folder, dirname(path)) && untrusted.statAt(folder)?.kind === 'folder',
     );
   }
 }
@@ -182,8 +184,8 @@ function filtered(
   path: string,
   stays: (setting: GitSetting) => boolean,
 ): { text: string; kept: GitSetting[]; dropped: GitSetting[] } | undefined {
-  if (!statAt(path)) return undefined;
-  const source = textAt(path);
+  if (!untrusted.statAt(path)) return undefined;
+  const source = untrusted.textAt(path);
   const { settings, whole } = parseGitConfig(source ?? '');
   const dropped = settings.filter((setting) => !stays(setting));
   if (source !== undefined && whole && dropped.length === 0) return undefined;

@@ -6,7 +6,7 @@ export interface Host {
   readonly text: string;
 }
 
-export interface Target {
+export interface Endpoint {
   readonly host: Host;
   readonly port: number;
 }
@@ -43,18 +43,18 @@ export function splitPort(text: string): [host: string, port: string | undefined
   return [host, port];
 }
 
-export function parseEndpoint(text: string, defaultPort?: number): Target | undefined {
+export function parseEndpoint(text: string, defaultPort?: number): Endpoint | undefined {
   const [hostText, portText] = splitPort(text);
   const host = parseHost(hostText);
   const port = portText === undefined ? defaultPort : parsePort(portText);
   return host && port ? { host, port } : undefined;
 }
 
-export function endpointOfUrl(url: URL): Target | undefined {
+export function endpointOfUrl(url: URL): Endpoint | undefined {
   return parseEndpoint(url.host, url.protocol === 'https:' ? 443 : 80);
 }
 
-export function formatEndpoint({ host, port }: Target): string {
+export function formatEndpoint({ host, port }: Endpoint): string {
   return host.text.includes(':') ? `[${host.text}]:${port}` : `${host.text}:${port}`;
 }
 
