@@ -7,7 +7,7 @@ const failures = existsSync(report('check.failed')) ? ['npm run check'] : [];
 const skips = [];
 let passed = 0;
 
-for (const project of ['unit', 'e2e']) {
+for (const project of ['unit', 'integration', 'e2e']) {
   if (existsSync(report(`${project}.skipped`))) skipProject(project);
   else if (existsSync(report(`${project}.json`))) countProject(project);
   else failures.push(`the ${project} tests did not run to their end`);

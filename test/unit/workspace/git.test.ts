@@ -159,7 +159,11 @@ test.each([
       ...createContext({ HOME: userHome }, new Log((entry) => (said += formatEntry(entry)))),
       userHome,
     };
-    const placement = placeWorkspace(context, { path, typedPath: path, sandboxPath: path, name: 'x' }, 'same');
+    const placement = placeWorkspace(
+      context,
+      { sandbox: { id: 'x', workspace: path }, workspace: { path, typedPath: path, sandboxPath: path } },
+      'same',
+    );
     expect([placement, said !== '']).toMatchObject([{ sandboxHome, homeAliases, workspace: { sandboxPath } }, says]);
   },
 );
