@@ -120,6 +120,9 @@ const BUILD = JSON.stringify({ origin, commit: git.stdout?.trim() ?? '', guestHa
 emit('yaml.cjs', await bundle('yaml'));
 const sandy = await bundle('src/cli/main.ts', { BUILD }, [YAML_APART, without('inside', 'route')]);
 const peer = await bundle('src/cli/peer/main.ts', { BUILD }, [YAML_APART, without('inside')]);
+emit('library.cjs', await bundle('src/api/index.ts', { BUILD }, [YAML_APART, without('inside')]));
+// One copy of the code serves `import` and `require`, so `instanceof SandyError` holds across both.
+emit('library.mjs', "import library from './library.cjs';\nexport const { Sandy, SandyError } = library;\n");
 const brief = ['--version', '--print-version', '--print-schema', '--print-state', '--help', '--supervise'];
 for (const file of await program('sandy', sandy, brief)) emit(...file);
 for (const file of await program('sandy-peer', peer, [])) emit(...file);

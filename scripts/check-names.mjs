@@ -25,9 +25,10 @@ const EXCEPTIONS = [
   // The demo plays one agent, and its model speaks each provider's protocol.
   ['cli/demo/', /claude|gemini/gi],
   // The bash sandy ran only on Docker, and these report on what it left or clear it.
-  ['cli/commands/print-state.ts', /\S*docker\S*/gi],
-  ['cli/commands/prune-orphans.ts', /\S*docker-state/],
+  ['api/upkeep/state.ts', /\S*docker\S*/gi],
+  ['api/upkeep/garbage.ts', /\S*docker-state/],
   ['compat/bash-daemons.ts', ANY],
+  ['api/upkeep/erase.ts', /\S*docker-state/],
 ];
 
 const source = process.argv[2] ?? join(import.meta.dirname, '../src');

@@ -1,48 +1,132 @@
 // Shows and takes the changes to protected files.
-import { spawnSync } from 'node:child_process';
-import { mkdtempSync, writeFileSync } from 'node:fs';
+
+import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Context } from '../host/context.ts';
-import { type PendingChange, type Places, settlePlaces } from '../protection/pending.ts';
+import { physicalPath } from '../host/context.ts';
+import {
+  lapsedHoldWarnings,
+  type PendingChange,
+  type Places,
+  pendingChanges,
+  savedPlaces,
+  settlePlaces,
+} from '../protection/pending.ts';
+import type { Proposal } from '../protection/proposals.ts';
+import { propose } from '../protection/proposals.ts';
 import { itemsAside, restorations } from '../protection/set-aside.ts';
 import { SandyError } from '../shared/errors.ts';
-import { makeFolder, removeTree } from '../shared/files.ts';
+import { removeTree } from '../shared/files.ts';
 import { isWithin } from '../shared/paths.ts';
-import { shellWord } from '../shared/text.ts';
-import { cacheDir, sandboxDir } from '../store/layout.ts';
+import { printable } from '../shared/text.ts';
+import type { SandboxIdentity } from '../store/identity.ts';
+import { identifySandbox } from '../store/identity.ts';
+import { lockDir, runDir, sandboxDir } from '../store/layout.ts';
+import { lockHolder } from '../store/lock.ts';
 import { sandboxIds } from '../store/sandbox-records.ts';
-import { callSupervisor } from '../supervisor/control/socket.ts';
-import type { Named } from '../supervisor/lock.ts';
-import { type Content, contentAt, fingerprint, putContent, SYMLINK_MODE } from '../untrusted/content.ts';
+import { callSupervisor } from '../supervisor/control/client.ts';
+import { lockSandbox } from '../supervisor/lock.ts';
+import { recoverCrashedRun } from '../supervisor/recovery/index.ts';
+import { contentAt, fingerprint, putContent } from '../untrusted/content.ts';
 
-/** What accepting one change would do. */
-export interface Proposal {
-  change: PendingChange;
-  /** What the host's copy becomes. */
-  result: Content | undefined;
-  /** The hunks from the host's copy to `result`. They may hold any character. */
-  patch: string;
-  /** What the operator should know first. */
-  remark?: string;
-  /** False when sandy leaves this one to the operator. */
-  applies: boolean;
+export interface Review {
+  /** Absolute paths. Only the changes at or below them count. Empty means all. */
+  paths: { path: string; given: string }[];
+  /** Nothing is locked or changed, and `decide` is only shown the proposals. */
+  dry: boolean;
+  /** Says whether to take those proposals that apply. */
+  decide(proposals: Proposal[]): Promise<boolean>;
 }
 
-export function propose(context: Context, change: PendingChange): Proposal {
-  const { result, remark, applies = true } = outcomeOf(context, change);
-  return { change, result, remark, applies, patch: patchOf(context, change.current, result) };
+/** Gives all that was proposed, and whether those that apply were taken. */
+export async function acceptChanges(context: Context, sandbox: SandboxIdentity, review: Review): Promise<Reviewed> {
+  const places = (): Places => savedPlaces(sandboxDir(context.home, sandbox.id), sandbox.workspace);
+  if (review.dry) return reviewChanges(context, sandbox, review, places());
+  if (lockHolder(lockDir(context.home, sandbox.id))?.alive) {
+    // What was set aside can be restored at once. The rest waits.
+    if (changesSetAside(context, sandbox).length > 0) return reviewChanges(context, sandbox, review, undefined);
+    throw new SandyError(
+      'sandbox_busy',
+      `A sandbox is running in ${sandbox.workspace}, and replacing a protected file would end its protection.`,
+      'End the sandbox first. To look now, add --dry-run.',
+    );
+  }
+  await recoverCrashedRun(context, sandbox);
+  const lock = await lockSandbox(context, sandbox);
+  try {
+    for (const text of lapsedHoldWarnings(context.env, places())) context.log.warn(text);
+    await settlePlaces(context.env, places());
+    return await reviewChanges(context, sandbox, review, places());
+  } finally {
+    lock.release();
+  }
+}
+
+interface Reviewed {
+  proposals: Proposal[];
+  accepted: boolean;
+}
+
+/** As git finds its repository: this folder, or the nearest one above it that has a sandbox. */
+export function nearestWorkspace({ home }: Context, start: string): string | undefined {
+  for (let folder = start; folder !== '/'; folder = dirname(folder))
+    if (existsSync(sandboxDir(home, identifySandbox(folder).id))) return folder;
+  return undefined;
+}
+
+async function reviewChanges(
+  context: Context,
+  sandbox: SandboxIdentity,
+  { paths, dry, decide }: Review,
+  places: Places | undefined,
+): Promise<Reviewed> {
+  const mayRun = dry && existsSync(runDir(context.home, sandbox.id));
+  const aside = changesSetAside(context, sandbox);
+  const held = places ? pendingChanges(context.env, places, mayRun ? 'running' : 'stopped') : [];
+  const pending = [...aside, ...held.filter(({ path }) => !aside.some((it) => it.path === path))];
+  const tops = paths.map(({ path: typed, given }) => {
+    // The last name stays as it is, since a protected path can be a symlink.
+    const top = join(physicalPath(dirname(typed)), basename(typed));
+    if (pending.some(({ path }) => isWithin(top, path))) return top;
+    throw new SandyError(
+      'not_found',
+      `No change waits at ${printable(given)}.`,
+      'sandy --accept --dry-run shows those that do.',
+    );
+  });
+  const proposals = pending
+    // A directory that was set aside comes back whole.
+    .filter(
+      ({ path, setAside }) =>
+        tops.length === 0 || tops.some((top) => isWithin(top, path) || (setAside && isWithin(setAside.path, top))),
+    )
+    .map((change) => propose(context, change));
+  if (!(await decide(proposals)) || dry) return { proposals, accepted: false };
+  const taken = proposals.filter(({ applies }) => applies);
+  const { isLive } = await restoreProposals(
+    context,
+    taken.filter(({ change }) => change.setAside),
+  );
+  if (places)
+    await takeProposals(
+      context,
+      places,
+      taken.filter(({ change }) => !change.setAside),
+    );
+  if (isLive) context.log.warn('Restart the sandbox to protect the hooks and files that these name.');
+  return { proposals, accepted: true };
 }
 
 /** What the guards have set aside in this workspace or for it. A worktree's sandbox guards the main repository too. */
-export function changesSetAside({ home }: Context, { name, path }: Named): PendingChange[] {
+function changesSetAside({ home }: Context, { id, workspace }: SandboxIdentity): PendingChange[] {
   const items = sandboxIds(home).flatMap((other) =>
-    itemsAside(sandboxDir(home, other)).filter((item) => other === name || isWithin(path, item.path)),
+    itemsAside(sandboxDir(home, other)).filter((item) => other === id || isWithin(workspace, item.path)),
   );
   return restorations(items.sort((a, b) => a.atMs - b.atMs));
 }
 
 /** Restores what was set aside. A live sandbox's supervisor does the writing, so that its guards let the result be. */
-export async function restoreProposals({ home }: Context, proposals: Proposal[]): Promise<{ isLive: boolean }> {
+async function restoreProposals({ home }: Context, proposals: Proposal[]): Promise<{ isLive: boolean }> {
   const ownerOf = ({ change }: Proposal): string => basename(dirname(dirname(change.setAside?.files[0] ?? '')));
   const all = inOrder(proposals);
   let isLive = false;
@@ -61,7 +145,7 @@ export async function restoreProposals({ home }: Context, proposals: Proposal[])
 }
 
 /** For the holder of the lock. If it is cut off, the files that it has written count as accepted. */
-export async function takeProposals(context: Context, places: Places, proposals: Proposal[]): Promise<void> {
+async function takeProposals(context: Context, places: Places, proposals: Proposal[]): Promise<void> {
   for (const { change, result } of inOrder(proposals)) {
     const root = [...places.workTrees].filter((it) => isWithin(it, change.path)).sort()[0] ?? '/';
     if (fingerprint(result) !== fingerprint(change.current))
@@ -85,67 +169,4 @@ function inOrder(proposals: Proposal[]): Proposal[] {
       'Run sandy --accept again.',
     );
   return proposals.toSorted((a, b) => Number(!!a.result) - Number(!!b.result));
-}
-
-function outcomeOf(
-  context: Context,
-  change: PendingChange,
-): Pick<Proposal, 'result' | 'remark'> & { applies?: boolean } {
-  const { path, current, wanted, editedFrom, filter, setAside } = change;
-  if (setAside) {
-    const discard = `rm ${setAside.files.map(shellWord).join(' ')}`;
-    return { result: wanted, remark: `Set aside, since the agent may have written it. To discard it: ${discard}` };
-  }
-  const byHand = `git checkout --ignore-skip-worktree-bits -- ${shellWord(path)}`;
-  if (filter)
-    return { result: current, applies: false, remark: `It needs the filter ${filter}. To take it, run: ${byHand}` };
-  if (!editedFrom || !current) return { result: wanted };
-  if (!wanted) return { result: current, remark: 'git has removed it. It has edits of yours, so it stays, untracked.' };
-  const isText = [current, wanted].every(({ mode, bytes }) => mode !== SYMLINK_MODE && !bytes.includes(0));
-  const merged = isText && gitOnCopies(context, [current, editedFrom.content, wanted], MERGE);
-  if (!merged || merged.status > 127) {
-    const remark = `It has edits of yours that cannot be merged. To give them up, run: ${byHand}`;
-    return { result: current, applies: false, remark };
-  }
-  const remark = `Your own edits are merged in${merged.status > 0 ? ', with conflict markers for you to resolve' : ''}.`;
-  return { result: { mode: wanted.mode, bytes: merged.stdout }, remark };
-}
-
-const MERGE = ['merge-file', '--stdout', '-L', 'yours', '-L', 'before', '-L', 'sandbox'];
-const DIFF = ['diff', '--no-index', '--no-color', '--no-ext-diff', '--no-textconv', '--text'];
-
-function patchOf(context: Context, before: Content | undefined, after: Content | undefined): string {
-  const modes =
-    before?.mode === after?.mode || (!before && after?.mode === '100644') || !after ? '' : `mode ${after.mode}\n`;
-  if ([before, after].some((content) => content?.bytes.includes(0)))
-    return `${modes}(binary, ${after?.bytes.length ?? 0} bytes)\n`;
-  const whole = String(gitOnCopies(context, [before, after], DIFF).stdout);
-  return modes + (whole.includes('\n@@') ? whole.slice(whole.indexOf('\n@@') + 1) : '');
-}
-
-/** Runs git on private copies, outside any repository. */
-function gitOnCopies(
-  { env, home }: Context,
-  contents: (Content | undefined)[],
-  args: string[],
-): { status: number; stdout: Buffer } {
-  makeFolder(cacheDir(home));
-  const folder = mkdtempSync(join(cacheDir(home), 'accept-'));
-  try {
-    for (const [index, content] of contents.entries()) writeFileSync(join(folder, String(index)), content?.bytes ?? '');
-    const { status, stdout, error } = spawnSync('git', [...args, ...contents.map((_, index) => String(index))], {
-      cwd: folder,
-      env: { PATH: env.PATH, GIT_DIR: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' },
-      maxBuffer: 1 << 30,
-    });
-    if (error)
-      throw new SandyError(
-        'host_command_failed',
-        `--accept needs git to compare files: ${error.message}`,
-        'Install git.',
-      );
-    return { status: status ?? 255, stdout };
-  } finally {
-    removeTree(folder);
-  }
 }

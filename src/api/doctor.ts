@@ -4,13 +4,13 @@ import { AGENTS } from '../agents/index.ts';
 import { allEngines, programsLeftOut, wantedEngine } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
-import { formatEntry, Log } from '../host/log.ts';
+import { Log } from '../host/log.ts';
 import { installCommand } from '../host/system-packages.ts';
 import { GIGABYTE } from '../plan/limits.ts';
 import type { Plan } from '../plan/types.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
 import { findProgram } from '../shared/run.ts';
-import type { Workspace } from '../workspace/identity.ts';
+import type { Located, Workspace } from '../workspace/identity.ts';
 import { planLaunch } from './planning/index.ts';
 
 /** `fail` stops a launch. `warn` takes a feature away. */
@@ -28,13 +28,13 @@ const TOOLS = {
 };
 
 /** Looks at this machine and changes nothing. */
-export async function examine(context: Context, workspace: Workspace): Promise<Check[]> {
-  const rehearsal = rehearse(context, workspace);
+export async function examine(context: Context, located: Located): Promise<Check[]> {
+  const rehearsal = rehearse(context, located);
   const [engines, planned, config, credentials] = await Promise.all([
     Promise.all(allEngines(context).map(checkEngine)),
     rehearsal.catch(() => undefined),
-    checkConfig(workspace, rehearsal),
-    Promise.all(AGENTS.map(({ name }) => checkCredentials(context, workspace, name))),
+    checkConfig(located.workspace, rehearsal),
+    Promise.all(AGENTS.map(({ name }) => checkCredentials(context, located, name))),
   ]);
   const tools = Object.entries(TOOLS).map(([name, loss]) => checkTool(context, name, loss));
   const wanted = planned && wantedEngine(planned.plan);
@@ -105,16 +105,20 @@ async function checkPrograms(context: Context, plan: Plan, engine: string): Prom
 }
 
 /** Plans a launch as any other, so that the doctor and a launch cannot disagree. */
-async function rehearse(context: Context, workspace: Workspace, agent?: string) {
-  let said = '';
-  const log = new Log((entry) => (said += formatEntry(entry)));
+async function rehearse(
+  context: Context,
+  located: Located,
+  agent?: string,
+): Promise<{ plan: Plan; warnings: string[] }> {
+  const warnings: string[] = [];
+  const log = new Log(({ level, text }) => level === 'warning' && warnings.push(text));
   const request = { command: { kind: 'exec' as const, argv: [] }, agentArgs: [], newSession: false, daemon: false };
   const settings = agent ? [{ name: 'SANDY_AGENT', text: agent, origin: '--doctor' }] : [];
   const { plan } = await planLaunch(
     { ...context, log },
-    { workspace, request, settings, rebuild: false, preview: true },
+    { ...located, request, settings, rebuild: false, preview: true },
   );
-  return { plan, warnings: said.split('[sandy] ').flatMap((line) => /^Warning: (.*)/s.exec(line)?.[1]?.trim() ?? []) };
+  return { plan, warnings };
 }
 
 async function checkConfig(workspace: Workspace, rehearsal: Promise<{ warnings: string[] }>): Promise<Check> {
@@ -129,9 +133,9 @@ async function checkConfig(workspace: Workspace, rehearsal: Promise<{ warnings: 
   }
 }
 
-async function checkCredentials(context: Context, workspace: Workspace, agent: string): Promise<Check[]> {
+async function checkCredentials(context: Context, located: Located, agent: string): Promise<Check[]> {
   // Where no plan can be made, the check of the config says why.
-  const rehearsal = await rehearse(context, workspace, agent).catch(() => undefined);
+  const rehearsal = await rehearse(context, located, agent).catch(() => undefined);
   const signIn = rehearsal?.plan.signIns[agent];
   if (!signIn) return [];
   const name = `credentials:${agent}`;

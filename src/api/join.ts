@@ -1,63 +1,91 @@
-import { describeCommand, relayCommand } from '../cli/terminal/command-stdio.ts';
 import type { Context } from '../host/context.ts';
-import type { Command } from '../link/protocol.ts';
+import { physicalPath } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
 import { sleep } from '../shared/waiting.ts';
+import type { SandboxIdentity } from '../store/identity.ts';
 import { lockDir } from '../store/layout.ts';
 import { lockHolder } from '../store/lock.ts';
-import { callSupervisor, openRequest } from '../supervisor/control/socket.ts';
+import { callSupervisor, openRequest } from '../supervisor/control/client.ts';
 import { explainEnding, wasKilled } from '../supervisor/diagnosis/index.ts';
-import { readRunRecord } from '../supervisor/run-record.ts';
-import type { Workspace } from '../workspace/identity.ts';
+import { readRunRecord, runState } from '../supervisor/run-record.ts';
+import type { MountRequest } from '../workspace/mounts.ts';
+import type { Terminal } from './terminal.ts';
 
 const PATIENCE_MS = 150_000;
 
 /** Runs a program in the workspace's live sandbox. `undefined` when there is none. */
 export async function joinLiveSandbox(
   context: Context,
-  workspace: Workspace,
+  sandbox: SandboxIdentity,
   argv: string[],
+  terminal: Terminal,
   signal: AbortSignal,
 ): Promise<number | undefined> {
-  const { home } = context;
-  const command: Command = describeCommand({ argv });
-  if (!isSupervised(home, workspace) && readRunRecord(home, workspace.name)?.plan.daemon) {
-    await (await import('./background/start.ts')).revive(context, workspace, signal);
-  }
-  const answer = await askUntilAnswered(context, workspace, signal, async () => {
-    const attempt = await openRequest(home, workspace.name, 'run', { command });
+  const command = terminal.describe({ argv });
+  await reviveIfOrphaned(context, sandbox, signal);
+  const answer = await askUntilAnswered(context, sandbox, signal, async () => {
+    const attempt = await openRequest(context.home, sandbox.id, 'run', { command });
     return attempt?.reply.started ? attempt : undefined;
   });
-  if (!answer) return undefined;
-  const status = await relayCommand(answer.stream, command, signal);
-  return explainEnding(context, status, async () => {
-    const cause = (await callSupervisor(home, workspace.name, 'diagnose', { killed: wasKilled(status) }))?.cause;
-    return typeof cause === 'string' ? cause : undefined;
-  });
+  return answer && explainJoinedEnding(context, sandbox, await terminal.relay(answer.stream, command, signal));
+}
+
+/** `explainEnding`, for a command that ran through the control socket. */
+export function explainJoinedEnding(
+  context: Context,
+  { id }: SandboxIdentity,
+  status: number | undefined,
+): Promise<number> {
+  return explainEnding(
+    context,
+    status,
+    async () => (await callSupervisor(context.home, id, 'diagnose', { killed: wasKilled(status) }))?.cause,
+  );
+}
+
+/** Gives a background sandbox a new supervisor, if it has lost its own. */
+export async function reviveIfOrphaned(context: Context, sandbox: SandboxIdentity, signal: AbortSignal): Promise<void> {
+  if (isSupervised(context.home, sandbox) || !readRunRecord(context.home, sandbox.id)?.plan.daemon) return;
+  await (await import('./background/start.ts')).revive(context, sandbox, signal);
 }
 
 /** A supervisor that is starting or stopping holds the lock and does not answer. `undefined` once there is none. */
 export async function askUntilAnswered<T>(
   { home }: Context,
-  workspace: Pick<Workspace, 'name' | 'path'>,
+  sandbox: SandboxIdentity,
   signal: AbortSignal,
   ask: () => Promise<T | undefined>,
   patienceMs = PATIENCE_MS,
 ): Promise<T | undefined> {
   for (const began = performance.now(); performance.now() - began < patienceMs; await sleep(25)) {
     signal.throwIfAborted();
-    if (!isSupervised(home, workspace)) return undefined;
+    if (!isSupervised(home, sandbox)) return undefined;
     const answer = await ask();
     if (answer) return answer;
   }
   throw new SandyError(
     'timeout',
-    `The sandy that runs in ${workspace.path} does not answer.`,
+    `The sandy that runs in ${sandbox.workspace} does not answer.`,
     'End it, then try again.',
   );
 }
 
-function isSupervised(home: string, { name }: Pick<Workspace, 'name'>): boolean {
-  const holder = lockHolder(lockDir(home, name));
+/** A command that joins a live sandbox would otherwise go without its folders, in silence. */
+export function requireLiveMounts({ home }: Context, { id }: SandboxIdentity, wanted: MountRequest[]): void {
+  const { holder, record } = wanted.length > 0 ? runState(home, id) : {};
+  if (!holder?.alive || !record) return;
+  const isThere = ({ path, readOnly }: MountRequest): boolean =>
+    record.plan.mounts.some((it) => it.kind === 'bind' && it.source === physicalPath(path) && it.readOnly === readOnly);
+  const missing = wanted.find((mount) => !isThere(mount));
+  if (missing)
+    throw new SandyError(
+      'sandbox_busy',
+      `The running sandbox cannot take the mount ${missing.path}.`,
+      'End it, then launch with --mount.',
+    );
+}
+
+function isSupervised(home: string, { id }: SandboxIdentity): boolean {
+  const holder = lockHolder(lockDir(home, id));
   return holder?.alive === true && holder.link !== undefined;
 }

@@ -1,4 +1,5 @@
 // A home and projects that last for one command, for the demo and the self-test.
+
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Setting } from '../config/file.ts';
@@ -7,7 +8,7 @@ import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
 import { makeFolder } from '../shared/files.ts';
 import { run } from '../shared/run.ts';
-import { cacheDir } from '../store/layout.ts';
+import { cacheDir, IN_CACHE, IN_HOME } from '../store/layout.ts';
 import { removeTree } from '../untrusted/index.ts';
 
 /** All that is taken from the user's settings: how to get an engine and an agent on this machine. */
@@ -23,7 +24,7 @@ const BORROWED = [
 
 /** `.secrets` is never opened. */
 export function borrowedSettings({ home, env }: Context): Setting[] {
-  const path = join(home, 'config');
+  const path = join(home, IN_HOME.config);
   const fromEnv = BORROWED.map((name) => ({ name, text: env[name] ?? '', origin: 'the environment' }));
   return [...readConfigFiles([path]).settings, ...fromEnv].filter(({ name, text }) => BORROWED.includes(name) && text);
 }
@@ -36,7 +37,7 @@ export async function withThrowawayHome<T>(
 ): Promise<T> {
   // Not in /tmp, which an engine's virtual machine may not share.
   makeFolder(cacheDir(real.home));
-  const userHome = mkdtempSync(join(cacheDir(real.home), `${name}-`));
+  const userHome = mkdtempSync(join(cacheDir(real.home), IN_CACHE.scratch(name)));
   const env = { PATH: real.env.PATH, HOME: userHome, GIT_CONFIG_NOSYSTEM: '1' };
   try {
     writeFileSync(join(userHome, '.gitconfig'), `[user]\n\tname = sandy ${name}\n\temail = ${name}@example.com\n`);

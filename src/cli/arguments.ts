@@ -11,8 +11,8 @@ import {
   type Invocation,
   LAUNCH_COMMANDS,
   LAUNCH_OPTIONS,
+  usageOf,
 } from './flags.ts';
-import { usageOf } from './usage.ts';
 
 export interface Parsed extends Invocation {
   command: Pick<CommandFlag, 'load'>;

@@ -1,4 +1,4 @@
-import { planLaunch } from '../api/planning/index.ts';
+import { previewLaunch } from '../api/launch.ts';
 import type { Context } from '../host/context.ts';
 import { shellWord } from '../shared/text.ts';
 import { warnOfTypos } from './did-you-mean.ts';
@@ -9,7 +9,7 @@ import { launchOptions } from './launch-options.ts';
 export async function rehearse(context: Context, invocation: Invocation): Promise<number> {
   warnOfTypos(context, invocation);
   const options = launchOptions(context, invocation);
-  const { plan } = await planLaunch(context, { ...options, ask: undefined, preview: true });
+  const { plan } = await previewLaunch(context, options);
   const { command, guest, workspace } = plan;
   const agents = guest.agents.slice(0, command.kind === 'headless' ? 1 : undefined).map(({ name }) => name);
   const words = command.kind === 'exec' ? command.argv : [agents.join(','), ...invocation.rest];

@@ -98,7 +98,7 @@ export const COMMANDS: CommandFlag[] = [
   { name: '--validate-config', arg: 'PATH', ignores: IGNORED_BY_JSON, description: 'Check a config file as a launch would, and print the result as JSON', load: () => import('./commands/validate-config.ts') },
   { name: '--print-schema', ignores: IGNORED_BY_JSON, description: 'Print every setting, flag and agent as JSON', load: () => import('./commands/print-schema.ts') },
   { name: '--print-protected-paths', ignores: ['--workspace'], description: 'List the paths of a workspace that are read-only inside', load: () => import('./commands/print-protected-paths.ts') },
-  { name: '--print-version', ignores: IGNORED_BY_JSON, description: 'Print the version as JSON', load: () => import('./commands/print-version.ts') },
+  { name: '--print-version', ignores: IGNORED_BY_JSON, description: 'Print the version as JSON', load: async () => ({ report: (await import('./commands/version.ts')).reportJson }) },
   { name: '--completions', arg: 'SHELL', description: 'Print completions for bash, zsh or fish', load: () => import('./commands/completions.ts') },
   { name: '--help', short: '-h', ignores: ['--workspace'], description: "Show this help, or after a command that command's", load: () => import('./commands/help.ts') },
   { name: '--version', short: '-v', ignores: ['--workspace'], description: 'Print the version', load: () => import('./commands/version.ts') },
@@ -128,3 +128,15 @@ export const DEFAULT_COMMAND: Omit<CommandFlag, 'name' | 'description'> = {
   options: LAUNCHING,
   load: launch,
 };
+
+export function optionsOf({ options = [] }: Pick<CommandFlag, 'options'>): Flag[] {
+  return options.flatMap((name) => allFlags().find((flag) => flag.name === name) ?? []);
+}
+
+export function usageOf(command: Partial<CommandFlag>): string {
+  const spelt = ({ name, arg }: Partial<Flag>): string => [name, arg].filter(Boolean).join(' ');
+  const options = optionsOf(command).map((option) => `[${spelt(option)}]`);
+  // All that follows --exec is its command.
+  const words = command.name === '--exec' ? [...options, spelt(command)] : [spelt(command), ...options];
+  return `Usage: sandy ${[...words, command.operands].filter(Boolean).join(' ')}`;
+}

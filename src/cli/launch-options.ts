@@ -1,14 +1,12 @@
 import { isatty } from 'node:tty';
 import { HEADLESS_FLAGS, hasFlag } from '../agents/arguments.ts';
-import type { Asking } from '../api/planning/approvals.ts';
+import { requireLiveMounts } from '../api/join.ts';
 import type { LaunchOptions } from '../api/planning/index.ts';
 import type { Setting } from '../config/file.ts';
-import { type Context, physicalPath } from '../host/context.ts';
+import type { Context } from '../host/context.ts';
 import type { LaunchCommand } from '../plan/types.ts';
-import { SandyError } from '../shared/errors.ts';
 import { commaList } from '../shared/text.ts';
-import { runState } from '../supervisor/run-record.ts';
-import { locateWorkspace, type Workspace } from '../workspace/identity.ts';
+import { locateSandbox } from '../workspace/identity.ts';
 import { type MountRequest, parseMount } from '../workspace/mounts.ts';
 import type { Invocation } from './flags.ts';
 
@@ -19,11 +17,6 @@ const SETTING_FLAGS: Record<string, string> = {
   '-v': 'SANDY_VERBOSE',
 };
 
-const ASKING: Asking = {
-  ask: async (question) => (await import('./prompt.ts')).confirm(question),
-  askAccess: async (question) => (await import('./prompt.ts')).askAccess(question),
-};
-
 /** What the command line asks of a launch. */
 export function launchOptions(context: Context, invocation: Invocation): LaunchOptions {
   const { flags, rest } = invocation;
@@ -32,11 +25,12 @@ export function launchOptions(context: Context, invocation: Invocation): LaunchO
     const name = SETTING_FLAGS[flag];
     return name ? [{ name, text, origin: flag }] : [];
   });
-  const workspace = locateWorkspace(context, flags.get('--workspace'));
-  requireMounted(context, workspace, mountsGiven(context, invocation));
+  const { sandbox, workspace } = locateSandbox(context, flags.get('--workspace'));
+  requireLiveMounts(context, sandbox, mountsGiven(context, invocation));
   const mounts = mountsGiven(context, invocation).map(({ path, readOnly }) => `${path}:${readOnly ? 'ro' : 'rw'}`);
   if (mounts.length > 0) settings.push({ name: 'SANDY_MOUNTS', text: mounts.join(','), origin: '--mount' });
   return {
+    sandbox,
     workspace,
     request: {
       command,
@@ -47,28 +41,16 @@ export function launchOptions(context: Context, invocation: Invocation): LaunchO
     },
     settings,
     rebuild: flags.has('--rebuild'),
-    ...(command.kind !== 'headless' && isatty(0) && isatty(2) && ASKING),
+    approve:
+      command.kind !== 'headless' && isatty(0) && isatty(2)
+        ? async (request) => (await import('./prompt.ts')).askApproval(context, request)
+        : undefined,
   };
 }
 
 /** A relative path starts from the current folder, which a restart in the background no longer knows. */
-function mountsGiven({ userHome }: Context, { flags }: Invocation): MountRequest[] {
-  return commaList(flags.get('--mount') ?? '').map((text) => parseMount(text, '.', userHome));
-}
-
-/** A command that joins a live sandbox would otherwise go without its folders, in silence. */
-function requireMounted({ home }: Context, { name }: Workspace, wanted: MountRequest[]): void {
-  const { holder, record } = wanted.length > 0 ? runState(home, name) : {};
-  if (!holder?.alive || !record) return;
-  const isThere = ({ path, readOnly }: MountRequest): boolean =>
-    record.plan.mounts.some((it) => it.kind === 'bind' && it.source === physicalPath(path) && it.readOnly === readOnly);
-  const missing = wanted.find((mount) => !isThere(mount));
-  if (missing)
-    throw new SandyError(
-      'sandbox_busy',
-      `The running sandbox cannot take the mount ${missing.path}.`,
-      'End it, then launch with --mount.',
-    );
+function mountsGiven({ userHome, cwd = '/' }: Context, { flags }: Invocation): MountRequest[] {
+  return commaList(flags.get('--mount') ?? '').map((text) => parseMount(text, cwd, userHome));
 }
 
 function launchCommand({ flags, rest, exec }: Invocation): LaunchCommand {

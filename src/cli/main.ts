@@ -1,25 +1,18 @@
 import type { Log } from '../host/log.ts';
-import { errorCode, errorMessage, Interrupted, SandyError } from '../shared/errors.ts';
+import { asSandyError, errorCode, Interrupted } from '../shared/errors.ts';
 import { requireWritableHome } from '../store/writable-home.ts';
 import { MissingValue, parseArguments } from './arguments.ts';
 import { processContext, stderrLog } from './context.ts';
 import { exit, openStreams, print } from './output.ts';
 
-const SYSTEM_FIXES: Record<string, string> = {
-  ENOSPC: 'The disk is full. Free some space; sandy --gc reclaims what sandy no longer needs.',
-  EDQUOT: 'Your disk quota is spent. Free some space; sandy --gc reclaims what sandy no longer needs.',
-  EACCES: 'Give your user access to that path (chmod u+rwx), or set SANDY_HOME to a folder that you can write.',
-  EROFS: 'That path is read-only. Set SANDY_HOME to a folder that you can write.',
-};
-
-/** Two entry points are sandy's own, for the processes that it detaches. */
+/** Three entry points are sandy's own, for the processes that it detaches. */
 async function start(args: string[]): Promise<number> {
   if (args[0] === '--supervise' && process.send) {
     openStreams();
-    return (await import('../supervisor/daemon.ts')).supervise();
+    return (await import('./detached.ts')).runSupervisor();
   }
-  if (args[0] === '--update-in-background' && args[1])
-    return (await import('../api/upkeep/update-image.ts')).updateInBackground(args[1]);
+  if (args[0] === '--update-in-background' && args[1]) return (await import('./detached.ts')).runImageUpdate(args[1]);
+  if (args[0] === '--update-one-session' && args[1]) return (await import('./detached.ts')).runSessionUpdate(args[1]);
   return main(args, stderrLog());
 }
 
@@ -49,10 +42,10 @@ async function main(args: string[], log: Log): Promise<number> {
     // Scripts match this line of the bash sandy's.
     if (error instanceof MissingValue && error.flag === '--validate-config')
       log.info('ERROR: --validate-config requires a path argument');
-    if (error instanceof SandyError) log.error(error.message, error.fix);
-    else log.error(errorMessage(error), SYSTEM_FIXES[errorCode(error) ?? ''] ?? 'Run again with -vv to see the steps.');
+    const { message, fix, exitCode } = asSandyError(error);
+    log.error(message, fix);
     log.detail(2, (error as Error).stack ?? '');
-    return error instanceof SandyError ? error.exitCode : 1;
+    return exitCode;
   }
 }
 

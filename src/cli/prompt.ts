@@ -1,9 +1,9 @@
 import { createInterface } from 'node:readline';
 import { isatty } from 'node:tty';
+import type { ApprovalRequest } from '../api/planning/approval-types.ts';
 import type { Context } from '../host/context.ts';
 import { Interrupted, SandyError } from '../shared/errors.ts';
 import { printable } from '../shared/text.ts';
-import type { Access } from '../workspace/symlinks.ts';
 import type { Invocation } from './flags.ts';
 
 const YES = /^y(es)?$/i;
@@ -18,10 +18,14 @@ export async function confirm(question: string): Promise<boolean> {
   return YES.test(await answerTo(`${question} [y/N]`));
 }
 
-export async function askAccess(question: string): Promise<Access | undefined> {
+export async function askApproval(
+  { log }: Context,
+  { details, question, allowsReadOnly }: ApprovalRequest,
+): Promise<boolean | 'read'> {
+  log.info(details.join('\n  '));
+  if (!allowsReadOnly) return confirm(question);
   const answer = await answerTo(`${question} [y/N, or r for read-only]`);
-  if (/^r(o|ead(-?only)?)?$/i.test(answer)) return 'read';
-  return YES.test(answer) ? 'write' : undefined;
+  return /^r(o|ead(-?only)?)?$/i.test(answer) ? 'read' : YES.test(answer);
 }
 
 function answerTo(question: string): Promise<string> {

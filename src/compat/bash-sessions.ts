@@ -1,8 +1,6 @@
 import { existsSync } from 'node:fs';
-import type { Surveyed } from '../api/upkeep/survey.ts';
 import type { Context } from '../host/context.ts';
 import { SandyError, unless } from '../shared/errors.ts';
-import { isOlder } from '../shared/release.ts';
 import { shellWord } from '../shared/text.ts';
 import { poll } from '../shared/waiting.ts';
 import { lockDir, sandboxDir } from '../store/layout.ts';
@@ -38,10 +36,7 @@ export function removalOf({ removal }: BashDaemon): string {
   return removal.map(shellWord).join(' ');
 }
 
-/** Corrects `stopped` where the bash sandy's container runs with no lock. The engine is asked only if one could. */
-export async function withBashSessions(context: Context, sandboxes: Surveyed[]): Promise<Surveyed[]> {
-  const mayRun = ({ state, lastUsed }: Surveyed): boolean =>
-    state === 'stopped' && isOlder(lastUsed?.version ?? '', '1.8.0');
-  const running = sandboxes.some(mayRun) ? (await bashDaemons(context)).map(({ name }) => name) : [];
-  return sandboxes.map((it) => (mayRun(it) && running.includes(it.name) ? { ...it, state: 'bash' } : it));
+/** The ids of the sandboxes that a bash sandy runs in the background, of every `SANDY_HOME`. */
+export async function bashSessionIds(context: Context): Promise<string[]> {
+  return (await bashDaemons(context)).map(({ name }) => name);
 }

@@ -12,7 +12,7 @@ export interface Attempt {
 
 interface Listeners {
   log(line: string): void;
-  refused(what: string, reason: string): void;
+  refused(attempt: { host: string; port: number }, reason: string): void;
   logAllowed: boolean;
 }
 
@@ -48,7 +48,7 @@ export class Traffic {
     row.reason = printable(failureReason(error)).slice(0, 500);
     const what = attempt.viaConnect ? `CONNECT ${host}:${attempt.port}` : `:${attempt.port} ${host}`;
     this.listeners.log(`${refused ? 'deny' : 'fail'} ${what} (${row.reason})`);
-    if (refused) this.listeners.refused(attempt.port ? `${host}:${attempt.port}` : host, row.reason);
+    if (refused) this.listeners.refused({ host, port: attempt.port }, row.reason);
   }
 
   /** Open connections count with what they have carried so far. */

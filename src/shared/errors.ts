@@ -19,6 +19,7 @@ export const ERROR_CODES = [
   'not_found',
   'not_running',
   'peer_refused',
+  'permission_denied',
   'port_in_use',
   'sandbox_busy',
   'sandbox_ended',
@@ -79,4 +80,34 @@ export class Interrupted extends SandyError {
     super('interrupted', `Interrupted by ${signal}.`, '', exitCode);
     this.signal = signal;
   }
+}
+
+const FREE_SPACE = 'Free some space; sandy --gc reclaims what sandy no longer needs.';
+const SYSTEM_ERRORS: Record<string, [ErrorCode, fix: string]> = {
+  ENOSPC: ['disk_full', `The disk is full. ${FREE_SPACE}`],
+  EDQUOT: ['disk_full', `Your disk quota is spent. ${FREE_SPACE}`],
+  EACCES: [
+    'permission_denied',
+    'Give your user access to that path (chmod u+rwx), or set SANDY_HOME to a folder that you can write.',
+  ],
+  EROFS: ['permission_denied', 'That path is read-only. Set SANDY_HOME to a folder that you can write.'],
+};
+
+/** Gives any failure a code and a fix. `fix` is for one that sandy knows nothing about. */
+export function asSandyError(error: unknown, fix = 'Run again with -vv to see the steps.'): SandyError {
+  if (error instanceof SandyError) return error;
+  const [code, advice] = SYSTEM_ERRORS[errorCode(error) ?? ''] ?? ['internal', fix];
+  return Object.assign(new SandyError(code, errorMessage(error), advice), { cause: error });
+}
+
+/** An error as it travels between sandy's processes. */
+export type ErrorJson = { error: string; fix: string; code: ErrorCode };
+
+export function errorToJson({ message, fix, code }: SandyError): ErrorJson {
+  return { error: message, fix, code };
+}
+
+/** An older supervisor sends no code. */
+export function errorFromJson({ error, fix, code }: Record<string, unknown>): SandyError {
+  return new SandyError(ERROR_CODES.find((known) => known === code) ?? 'internal', String(error), String(fix));
 }

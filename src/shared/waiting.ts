@@ -1,3 +1,5 @@
+import type { Interrupted } from './errors.ts';
+
 export function sleep(milliseconds: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));
 }
@@ -39,4 +41,12 @@ export function deferred<T>(): Deferred<T> {
   const result = {} as Deferred<T>;
   result.promise = new Promise((resolve, reject) => Object.assign(result, { resolve, reject }));
   return result;
+}
+
+/** Resolves with the reason once the signal is aborted. Its listener stays, so give it no signal that lives for hours. */
+export function interruption(signal: AbortSignal): Promise<Interrupted> {
+  return new Promise((resolve) => {
+    if (signal.aborted) resolve(signal.reason);
+    else signal.addEventListener('abort', () => resolve(signal.reason), { once: true });
+  });
 }

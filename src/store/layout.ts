@@ -113,6 +113,8 @@ export const BESIDE_OVERLAY = {
 export const IN_RUN = {
   record: 'run.json',
   controlSocket: 'operator.sock',
+  /** Where the `--update-sessions` with this pid waits for the process that does its work. */
+  updaterSocket: (pid: number): string => `update-${pid}.sock`,
   /** A second copy of the sandbox's, since nothing else could tell a lost one from none. */
   startOptions: 'background.json',
   /** The state of the protected paths at launch. */

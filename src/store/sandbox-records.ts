@@ -6,10 +6,6 @@ import { readRecord } from '../shared/files.ts';
 import { parseObject } from '../shared/json.ts';
 import { IN_SANDBOX, sandboxesDir } from './layout.ts';
 
-export const WORKSPACE_RECORD = IN_SANDBOX.workspace;
-export const CREATED_VERSION = IN_SANDBOX.createdVersion;
-export const LAST_VERSION = IN_SANDBOX.lastVersion;
-
 export function sandboxIds(home: string): string[] {
   return (ifExists(() => readdirSync(sandboxesDir(home), { withFileTypes: true })) ?? [])
     .filter((entry) => entry.isDirectory() && !/^\..*\.lock(\.reap\.\d+)?$/.test(entry.name))

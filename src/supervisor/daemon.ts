@@ -1,64 +1,70 @@
 // The detached supervisor. Its parent has asked every question and built every image.
 
-import { once } from 'node:events';
-import { PassThrough } from 'node:stream';
 import { engineNamed } from '../engines/index.ts';
+import type { Context } from '../host/context.ts';
 import { createContext } from '../host/context.ts';
-import { catchSignals, interruption } from '../host/interruption.ts';
+import { spawnDetached } from '../host/detached.ts';
+import type { LogEntry } from '../host/log.ts';
 import { formatEntry, Log } from '../host/log.ts';
 import type { TerminalSize } from '../link/protocol.ts';
-import type { Plan, Secrets } from '../plan/types.ts';
-import { errorMessage, SandyError } from '../shared/errors.ts';
-import { writeLine } from '../shared/json-lines.ts';
-import { within } from '../shared/waiting.ts';
-import { BusyError, lockWorkspace } from './lock.ts';
+import type { ErrorJson } from '../shared/errors.ts';
+import { asSandyError, errorToJson, Interrupted } from '../shared/errors.ts';
+import { interruption, within } from '../shared/waiting.ts';
+import type { ControlRequest } from './control/protocol.ts';
+import { BusyError, lockSandbox } from './lock.ts';
 import { awaitPrompts } from './readiness.ts';
-import type { Response } from './session.ts';
-import type { StartOptions } from './start-options.ts';
+import type { SavedStart } from './start-options.ts';
 import { dropStartOptions, keepStartOptionsWithRun, saveStartOptions } from './start-options.ts';
+import type { Launchable } from './supervisor.ts';
 import { Supervisor } from './supervisor.ts';
 import { UnreadLog } from './unread-log.ts';
 
 /** It arrives over IPC, since it holds secrets. */
-export interface DaemonConfig {
-  plan: Plan;
-  secrets: Secrets;
+export interface DaemonConfig extends Launchable {
   engine: string;
   verbosity: number;
   /** Absent when it is to take over a running sandbox. */
-  fresh?: { size: TerminalSize; startOptions: StartOptions };
+  fresh?: { size: TerminalSize; startOptions: SavedStart };
 }
 
-export type Progress = { said: string } | { ready: true } | { failed: string; fix: string; lostLock: boolean };
+/** What the daemon tells its parent until the agents are up. `lostLock`: another sandy took the workspace first. */
+export type Progress = { entry: LogEntry } | { ready: true } | { failed: ErrorJson; lostLock: boolean };
 
 const CHECK_EVERY_MS = 15_000;
 
-export async function supervise(): Promise<number> {
-  const [config] = (await once(process, 'message')) as [DaemonConfig];
+/** The command that started the daemon. */
+export interface Parent {
+  tell(progress: Progress): Promise<unknown>;
+  /** Aborted when it has exited. */
+  gone: AbortSignal;
+}
+
+/** Supervises a background sandbox to its end, and gives the exit status. */
+export async function supervise(
+  env: NodeJS.ProcessEnv,
+  config: DaemonConfig,
+  parent: Parent,
+  stop: AbortSignal,
+): Promise<number> {
   const { plan, fresh } = config;
-  const tell = (progress: Progress): Promise<unknown> =>
-    new Promise((sent) => process.send?.(progress, undefined, {}, sent));
+  const { tell } = parent;
   let detached = false;
   const unreadLog = new UnreadLog(plan.home, plan.sandbox.id);
-  process.once('exit', () => unreadLog.flush());
-  const log = new Log((entry) =>
-    detached ? unreadLog.append(formatEntry(entry)) : tell({ said: formatEntry(entry) }),
-  );
+  const log = new Log((entry) => (detached ? unreadLog.append(formatEntry(entry)) : tell({ entry })), 0);
   log.verbosity = config.verbosity;
   log.hide(Object.values(config.secrets.host));
-  const context = { ...createContext(process.env, log), home: plan.home };
-  process.on('SIGHUP', () => undefined);
-  const signal = catchSignals(['SIGTERM', 'SIGINT']);
+  const context = { ...createContext(env, log, '/'), home: plan.home };
+  const abandoned = new AbortController();
   // A parent that leaves before the prompt is up has given up on this start.
-  process.once('disconnect', () => detached || process.kill(process.pid, 'SIGTERM'));
-
+  void interruption(parent.gone).then(() => detached || abandoned.abort(new Interrupted('SIGTERM', 143)));
+  const signal = AbortSignal.any([stop, abandoned.signal]);
   let supervisor: Supervisor | undefined;
   try {
     supervisor = new Supervisor(
       context,
       config,
       engineNamed(context, config.engine),
-      await lockWorkspace(context, plan.workspace),
+      await lockSandbox(context, plan.sandbox),
     );
     await (fresh ? startAgents(supervisor, fresh, signal) : supervisor.adopt(signal));
     const serving = serve(supervisor, signal);
@@ -70,10 +76,12 @@ export async function supervise(): Promise<number> {
     return 0;
   } catch (error) {
     await supervisor?.stop();
-    const fix = error instanceof SandyError ? error.fix : 'Run again with -vv to see the steps.';
-    if (detached) log.error(errorMessage(error), fix);
-    await tell({ failed: errorMessage(error), fix, lostLock: error instanceof BusyError && error.joinable });
+    const failure = asSandyError(error);
+    if (detached) log.error(failure.message, failure.fix);
+    await tell({ failed: errorToJson(failure), lostLock: error instanceof BusyError && error.joinable });
     return 1;
+  } finally {
+    unreadLog.flush();
   }
 }
 
@@ -82,13 +90,13 @@ async function startAgents(
   { size, startOptions }: NonNullable<DaemonConfig['fresh']>,
   signal: AbortSignal,
 ): Promise<void> {
-  const { home, workspace, signIns } = supervisor.plan;
+  const { home, sandbox, signIns } = supervisor.plan;
   await supervisor.start(signal);
   await supervisor.openPanes(size);
   const notes = await awaitPrompts(() => supervisor.describe(), signIns, signal);
   for (const note of notes) supervisor.session.context.log.warn(note);
-  saveStartOptions(home, workspace.name, startOptions);
-  keepStartOptionsWithRun(home, workspace.name, startOptions);
+  saveStartOptions(home, sandbox.id, startOptions);
+  keepStartOptionsWithRun(home, sandbox.id, startOptions);
 }
 
 /** Until a signal comes, the last agent has gone or the sandbox has ended. */
@@ -96,20 +104,17 @@ async function serve(supervisor: Supervisor, signal: AbortSignal): Promise<void>
   const { session, plan } = supervisor;
   const { log } = session.context;
   const closed = new AbortController();
-  const check = async (): Promise<Response> => {
+  session.handlers.describe = async () => {
     if (supervisor.isEnding()) return {};
     const description = await supervisor.describe();
     if (description?.open === false) setImmediate(() => closed.abort());
     return { background: true, description };
   };
-  session.onRequest('describe', check);
-  // The operator's own socket, so that a restart has the settings and keys that this start had.
-  session.onRequest('environment', () => ({ env: process.env }));
-  session.onRequest('messages', () => {
-    const stream = new PassThrough();
-    const stop = session.messages.listen((message) => stream.writableLength < 1 << 20 && writeLine(stream, message));
-    return { stream: stream.once('close', stop) };
-  });
+  // A restart needs the settings and keys of this start. They stay in this process's environment, and its child's.
+  session.handlers.startUpdater = (request) => {
+    spawnUpdater(session.context, request);
+    return {};
+  };
   // Two misses in a row, as in the bash sandy, whose scripts look at a container just after its tmux has gone.
   let misses = 0;
   const timer = setInterval(async () => {
@@ -126,4 +131,8 @@ async function serve(supervisor: Supervisor, signal: AbortSignal): Promise<void>
   if (!died && !supervisor.isEnding()) return;
   const cause = (await within(20_000, supervisor.diagnose(true))) ?? '';
   log.warn(supervisor.isEnding() ? cause : `The background sandbox ended by itself. ${cause}`);
+}
+
+export function spawnUpdater(context: Context, { node, script, socket }: ControlRequest<'startUpdater'>): void {
+  spawnDetached(context, [node, script, '--update-one-session', socket]);
 }

@@ -4,7 +4,7 @@ import { holdsFirstAgent, migrateFirstLayout } from '../compat/first-layout.ts';
 import { nameOldStubs } from '../compat/old-stubs.ts';
 import { migratePackState } from '../compat/pack-state.ts';
 import { noteRestrictions } from '../config/restrictions.ts';
-import { LAST_IMAGE, recordEngine } from '../engines/index.ts';
+import { recordEngine } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
 import { INBOX, OUTBOX } from '../handoff/format/mailbox.ts';
 import type { Context } from '../host/context.ts';
@@ -16,15 +16,9 @@ import { SESSION_MARKER } from '../shared/layout.ts';
 import { isOlder, MIN_COMPATIBLE, VERSION } from '../shared/release.ts';
 import { shellWord } from '../shared/text.ts';
 import { ID_HASH } from '../store/identity.ts';
-import { sandboxDir } from '../store/layout.ts';
+import { IN_SANDBOX, STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import { keepReserve } from '../store/reserve.ts';
-import {
-  CREATED_VERSION,
-  LAST_VERSION,
-  recordedWorkspace,
-  sandboxIds,
-  WORKSPACE_RECORD,
-} from '../store/sandbox-records.ts';
+import { recordedWorkspace, sandboxIds } from '../store/sandbox-records.ts';
 
 /** For the holder of the lock: brings a sandbox's folder up to date, and records this launch in it. */
 export function openSandbox(context: Context, plan: Plan, engine: Engine): void {
@@ -35,13 +29,13 @@ export function openSandbox(context: Context, plan: Plan, engine: Engine): void 
   recordEngine(context, plan.sandboxDir, engine);
   recordLaunch(plan);
   // A relay of the user's own may put files there before the folders are ever mounted.
-  for (const name of [INBOX, OUTBOX]) makeFolder(join(plan.sandboxDir, 'handoff', name));
+  for (const name of [INBOX, OUTBOX]) makeFolder(join(plan.sandboxDir, STATE_DIRS.bareHandoff, name));
   noteRestrictions(context);
   keepReserve(context.home);
 }
 
 function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
-  const created = readRecord(join(sandboxDir, CREATED_VERSION))?.trim() ?? '';
+  const created = readRecord(join(sandboxDir, IN_SANDBOX.createdVersion))?.trim() ?? '';
   const recreate = `sandy --remove-sandbox --workspace ${shellWord(workspace.path)}`;
   if (isOlder(created, MIN_COMPATIBLE)) {
     throw new SandyError(
@@ -53,16 +47,17 @@ function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
   if (!/^v?\d+\.\d+\.\d+/.test(created) && holdsFirstAgent(sandboxDir)) {
     context.log.warn(`This sandbox does not say which sandy made it. If it misbehaves, start anew with: ${recreate}`);
   }
-  const isFirstOpening = (): boolean => isOlder(readRecord(join(sandboxDir, LAST_VERSION))?.trim() || created, '1.8.0');
+  const isFirstOpening = (): boolean =>
+    isOlder(readRecord(join(sandboxDir, IN_SANDBOX.lastVersion))?.trim() || created, '1.8.0');
   if (isOlder(created, '0.13.0') && isFirstOpening()) nameOldStubs(context, workspace.path);
 }
 
 /** A path typed in another case, or through a link, once gave a project a second sandbox. */
-function warnOfDuplicates({ home, log }: Context, { workspace }: Plan): void {
+function warnOfDuplicates({ home, log }: Context, { sandbox, workspace }: Plan): void {
   const stem = (name: string): string => name.replace(ID_HASH, '-').toLowerCase();
-  for (const name of sandboxIds(home).filter((other) => other !== workspace.name)) {
+  for (const name of sandboxIds(home).filter((other) => other !== sandbox.id)) {
     const recorded = recordedWorkspace(sandboxDir(home, name));
-    if (recorded ? recorded !== workspace.path : stem(name) !== stem(workspace.name)) continue;
+    if (recorded ? recorded !== workspace.path : stem(name) !== stem(sandbox.id)) continue;
     log.warn(
       `The sandbox ${name} may be a duplicate of this one. Look at it, then: sandy --remove-sandbox --sandbox ${name}`,
     );
@@ -72,15 +67,15 @@ function warnOfDuplicates({ home, log }: Context, { workspace }: Plan): void {
 function recordLaunch(plan: Plan): void {
   const { workspace, sandboxDir, launchedAt } = plan;
   const write = (name: string, content: string): void => replaceFile(join(sandboxDir, name), content, 0o644);
-  const before = parseObject(readRecord(join(sandboxDir, WORKSPACE_RECORD)));
-  if (!existsSync(join(sandboxDir, CREATED_VERSION))) write(CREATED_VERSION, `${VERSION}\n`);
-  write(LAST_VERSION, `${VERSION}\n`);
+  const before = parseObject(readRecord(join(sandboxDir, IN_SANDBOX.workspace)));
+  if (!existsSync(join(sandboxDir, IN_SANDBOX.createdVersion))) write(IN_SANDBOX.createdVersion, `${VERSION}\n`);
+  write(IN_SANDBOX.lastVersion, `${VERSION}\n`);
   // The bash sandy reads this one line by line, so it keeps one key a line.
   write(
-    WORKSPACE_RECORD,
+    IN_SANDBOX.workspace,
     prettyJson({
       schema_version: 1,
-      sandbox_name: workspace.name,
+      sandbox_name: plan.sandbox.id,
       workspace_path: workspace.path,
       workspace_path_uncanonicalized: workspace.typedPath === workspace.path ? undefined : workspace.typedPath,
       first_seen_at: before?.first_seen_at ?? launchedAt,
@@ -89,7 +84,7 @@ function recordLaunch(plan: Plan): void {
       sandy_version_last: VERSION,
     }),
   );
-  write(LAST_IMAGE, prettyJson({ format: 1, image: plan.image }));
+  write(IN_SANDBOX.lastImage, prettyJson({ format: 1, image: plan.image }));
   const marker = plan.mounts.find(({ target }) => target === SESSION_MARKER);
-  if (marker?.kind === 'file') write('sandy-session.json', marker.content);
+  if (marker?.kind === 'file') write(IN_SANDBOX.sessionMarker, marker.content);
 }

@@ -1,76 +1,119 @@
-import type { Duplex } from 'node:stream';
 import type { Context } from '../host/context.ts';
-import type { HostEnd } from '../link/host-end.ts';
+import { HostEnd } from '../link/host-end.ts';
 import type { NoticeResult } from '../link/protocol.ts';
-import type { Plan, RunPlace, Secrets } from '../plan/types.ts';
+import type { Plan, Secrets } from '../plan/types.ts';
 import type { Protection } from '../protection/watch/mount-watch.ts';
 import type { GuardState } from '../protection/watch/roots.ts';
-import type { JsonObject } from '../shared/json.ts';
+import { errorMessage } from '../shared/errors.ts';
+import { printable } from '../shared/text.ts';
+import type { RequestHandlers } from './control/protocol.ts';
+import type { WarningSource } from './event-types.ts';
+import { EventStream } from './events.ts';
 
-/** What a supervisor offers to its services. */
-export interface Session {
-  context: Context;
-  plan: Plan;
-  secrets: Secrets;
-  link: HostEnd;
-  /** The engine's name, to pass on. */
-  engine: string;
-  /** This supervisor took over a sandbox that was already running. */
-  adopted: boolean;
-  /** Aborting it ends all the sandbox's traffic, for the rest of the run. */
-  cutOff: AbortController;
-  /** Once the sandbox has stopped: what its guards applied to in the end. */
-  standing?: GuardState;
-  /** Aborted by `end`. */
-  ending: AbortController;
-  /** Ends the sandbox at once, and tells the operator why. */
-  end(reason: string): void;
-  /** Runs before a request counts the sandbox as live, and may `end` it. */
-  checkWorkspace(): void;
-  /** Mounts a path of the live sandbox onto itself, or covers it. False where the engine cannot. */
-  remount(target: string, protection: Protection, isFolder: boolean): boolean;
-  /** Runs once the first guest is set up. Nothing else starts inside until it is done, and an error ends the launch. */
-  beforeFirstCommand(task: () => Promise<void>): void;
-  /** Answers an operator's command, as sent by `callSupervisor`. */
-  onRequest(name: string, handler: RequestHandler): void;
-  /** Runs each time a guest has connected and is set up. */
-  onReady(listener: () => void): void;
-  onFirstReady(listener: () => void): void;
-  /** Runs once the sandbox has stopped, before the lock is released. The last one added runs first. */
-  afterStop(task: () => void | Promise<void>): void;
-  /** Is asked when a command has failed, and may name a likely cause with its fix. */
-  onFailure(suspect: () => string | undefined): void;
-  /** Sets one slot of the status bar. An empty text clears it. */
-  showStatus(slot: string, text: string): void;
-  /** Tells the operator from the host's side, where the agent cannot hide it. */
-  warn(text: string): void;
-  /** Like `warn`, past the cap on warnings. Only for what the sandbox cannot cause again and again. */
-  alarm(text: string): void;
-  /** Like `warn`, for the warnings that a guest's reply claims to hold. */
-  passOnWarnings(claim: unknown): void;
-  /** Raises a notification in any attached terminal, and leaves the screen alone. */
-  announce(text: string): void;
-  /** With no `blocked`, a notice could go in now. */
-  canNotify(): Promise<{ blocked?: string }>;
-  /** Starts a turn of the target agent with this text. Never rejects. */
-  notify(text: string): Promise<NoticeResult>;
-}
-
-/** Its result is the reply. A result of `{ stream }` keeps the connection, and joins it to that stream. */
-export type RequestHandler = (request: JsonObject) => Response | Promise<Response>;
-export type Response = JsonObject & { stream?: Duplex };
+const NOTICE_TIMEOUT_MS = 45_000;
+const MAX_GUEST_WARNINGS = 30;
 
 /** A job that lasts as long as the supervisor. It is started before the sandbox is. */
 export type Service = (session: Session) => void | Promise<void>;
 
-/** Runs under the lock once a crashed run's sandbox has been ended, while its `runDir` is still there. */
-export type CrashTask = (context: Context, place: RunPlace, aftermath: Aftermath) => void | Promise<void>;
+/** One run of a sandbox, as the supervisor and its services share it. */
+export class Session {
+  readonly context: Context;
+  readonly plan: Plan;
+  readonly secrets: Secrets;
+  /** The engine's name, to pass on. */
+  readonly engine: string;
+  readonly link = new HostEnd();
+  readonly events = new EventStream();
+  /** Answers the control socket. A service adds the requests that it serves. */
+  readonly handlers: RequestHandlers = {};
+  /** Aborting it ends all the sandbox's traffic, for the rest of the run. */
+  readonly cutOff = new AbortController();
+  /** Aborted by `end`, with the text for the operator as its reason. */
+  readonly ending = new AbortController();
+  /** They run once the first guest is set up. Nothing else starts inside until they are done, and an error ends the launch. */
+  readonly beforeFirstCommand: (() => Promise<void>)[] = [];
+  /** They are asked when a command has failed, and may name a likely cause with its fix. */
+  readonly failureProbes: (() => string | undefined)[] = [];
+  readonly cleanUps: (() => void | Promise<void>)[] = [];
+  /** This supervisor took over a sandbox that was already running. */
+  adopted = false;
+  /** The agents run in tmux. */
+  hasPanes = false;
+  /** Once the sandbox has stopped: what its guards applied to in the end. */
+  guardState: GuardState | undefined;
+  /** Runs before a request counts the sandbox as live, and may `end` it. */
+  checkWorkspace: () => void = () => undefined;
+  /** Mounts a path of the live sandbox onto itself, or covers it. False where the engine cannot. */
+  remount: (target: string, protection: Protection, isFolder: boolean) => boolean = () => false;
+  private guestWarnings = 0;
 
-/** What could be learnt about a crashed run. */
-export interface Aftermath {
-  /** Absent when there is nothing to sweep. */
-  standing: GuardState | undefined;
-  /** When its sandbox ended at the latest, if that is known. */
-  endedMs: number | undefined;
-  hadVenvOverlay: boolean;
+  constructor(context: Context, plan: Plan, secrets: Secrets, engine: string) {
+    this.context = context;
+    this.plan = plan;
+    this.secrets = secrets;
+    this.engine = engine;
+    this.events.subscribe((event) => event.type === 'warning' && context.log.warn(event.text));
+  }
+
+  /** Runs each time a guest has connected and is set up. Returns a function that ends this. */
+  onReady(listener: () => void): () => void {
+    return this.events.subscribe(({ type }) => type === 'ready' && listener());
+  }
+
+  onFirstReady(listener: () => void): void {
+    const unsubscribe = this.onReady(() => {
+      unsubscribe();
+      listener();
+    });
+  }
+
+  /** Runs once the sandbox has stopped, before the lock is released. The last one added runs first. */
+  afterStop(task: () => void | Promise<void>): void {
+    this.cleanUps.unshift(task);
+  }
+
+  /** Ends the sandbox at once, and tells the operator why. */
+  end(reason: string): void {
+    this.cutOff.abort();
+    this.ending.abort(reason);
+  }
+
+  /** Tells the operator from the host's side, where the agent cannot hide it. */
+  warn(source: WarningSource, text: string): void {
+    this.events.warn(source, this.context.log.redact(text));
+  }
+
+  /** Like `warn`, past the cap on warnings. Only for what the sandbox cannot cause again and again. */
+  alarm(source: WarningSource, text: string): void {
+    this.events.warn(source, this.context.log.redact(text), true);
+  }
+
+  /** For the warnings in a guest's reply. They have a cap of their own, so that they cannot crowd out the host's. */
+  passOnWarnings(claim: unknown): void {
+    const claimed = Array.isArray(claim) ? claim.filter((warning) => typeof warning === 'string') : [];
+    for (const warning of claimed) if (this.guestWarnings++ < MAX_GUEST_WARNINGS) this.warn('guest', warning);
+  }
+
+  /** With no `blocked`, a notice could go in now. */
+  async canNotify(): Promise<{ blocked?: string }> {
+    if (!this.hasPanes) return { blocked: 'no interactive agent is running' };
+    const { blocked } = await this.link
+      .order('canNotify', { agent: this.plan.noticeTarget })
+      .catch((error) => ({ blocked: errorMessage(error) }));
+    return blocked === undefined ? {} : { blocked: shortReason(blocked) ?? 'the sandbox gave no reason' };
+  }
+
+  /** Starts a turn of the agent that gets notices, with this text. Never rejects. */
+  async notify(text: string): Promise<NoticeResult> {
+    if (!this.link.connected) return { outcome: 'blocked', reason: 'the sandbox is not connected' };
+    const { outcome, reason } = await this.link
+      .order('notify', { agent: this.plan.noticeTarget, text }, NOTICE_TIMEOUT_MS)
+      .catch((error) => ({ outcome: 'unknown', reason: errorMessage(error) }));
+    return { outcome: outcome === 'taken' || outcome === 'blocked' ? outcome : 'unknown', reason: shortReason(reason) };
+  }
+}
+
+function shortReason(claim: unknown): string | undefined {
+  return typeof claim === 'string' ? printable(claim.slice(0, 200)) : undefined;
 }

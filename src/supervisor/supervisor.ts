@@ -2,27 +2,28 @@ import type { Server } from 'node:net';
 import { type Duplex, PassThrough } from 'node:stream';
 import type { Engine, RunningSandbox } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
-import { interruption } from '../host/interruption.ts';
 import { LinkBroke } from '../link/host-end.ts';
 import type { Claim, Command, Request, TerminalSize } from '../link/protocol.ts';
-import type { Planned } from '../plan/index.ts';
-import type { Plan } from '../plan/types.ts';
+import type { Plan, Secrets } from '../plan/types.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
-import { deferred, poll, within } from '../shared/waiting.ts';
+import { deferred, interruption, poll, within } from '../shared/waiting.ts';
 import { removeRunFolders } from '../store/layout.ts';
 import type { Lock } from '../store/lock.ts';
-import { serveOperator } from './control/socket.ts';
+import { Clients } from './clients.ts';
+import type { HandlerResult, RequestHandlers } from './control/protocol.ts';
+import { serveControl } from './control/server.ts';
 import { explainClosedPort } from './diagnosis/closed-ports.ts';
 import { diagnose } from './diagnosis/index.ts';
 import { LimitReports } from './diagnosis/limits.ts';
 import { sayOnce } from './hints.ts';
-import { LiveSession } from './live-session.ts';
 import { expectedMounts, MountsMissing, requireMounts } from './mount-check.ts';
 import { openSandbox } from './open-sandbox.ts';
 import { type Description, readDescription } from './pane-reports.ts';
 import { clearLeftovers } from './recovery/leftovers.ts';
 import { writeRunRecord } from './run-record.ts';
 import { SERVICES } from './services/index.ts';
+import { Session } from './session.ts';
+import { StatusBar } from './status-bar.ts';
 
 const START_TIMEOUT_MS = 120_000;
 const REDIAL_TIMEOUT_MS = 10_000;
@@ -31,26 +32,43 @@ const DIAGNOSE_TIMEOUT_MS = 2000;
 const LIMITS_INTERVAL_MS = 10_000;
 const MAX_GUEST_HINTS = 3;
 
+/** What a supervisor starts from. */
+export interface Launchable {
+  plan: Plan;
+  secrets: Secrets;
+  /** Absent when it takes over a running sandbox, whose settings it cannot know. */
+  settings?: SettingDigests;
+}
+
+/** A digest of each setting's value, by name. Some values are keys, so these stay in memory. */
+export type SettingDigests = Record<string, string>;
+
 /** Owns one live sandbox, from the lock to the last removal. */
 export class Supervisor {
   readonly plan: Plan;
-  readonly session: LiveSession;
+  readonly session: Session;
   private readonly engine: Engine;
   private readonly lock: Lock;
   private readonly limits: LimitReports;
-  private readonly joined = new Set<Duplex>();
+  private readonly clients = new Clients();
+  private readonly statusBar: StatusBar;
+  private readonly settings: SettingDigests;
   private readonly firstSetUp = deferred<true | Error>();
   private readonly accept = (connection: Duplex): void => this.session.link.accept(connection);
   private sandbox: RunningSandbox | undefined;
-  private operator: Server | undefined;
+  private control: Server | undefined;
   private limitsTimer: NodeJS.Timeout | undefined;
   /** Until this is set, the run's folder and any running sandbox are another's. */
   private ownsRun = false;
   private stopping = false;
+  private stopped: Promise<void> | undefined;
+  private lastCommand = 0;
 
-  constructor(context: Context, { plan, secrets }: Pick<Planned, 'plan' | 'secrets'>, engine: Engine, lock: Lock) {
+  constructor(context: Context, { plan, secrets, settings = {} }: Launchable, engine: Engine, lock: Lock) {
     this.plan = plan;
-    this.session = new LiveSession(context, plan, secrets, engine.name);
+    this.session = new Session(context, plan, secrets, engine.name);
+    this.statusBar = new StatusBar(this.session);
+    this.settings = settings;
     this.engine = engine;
     this.lock = lock;
     this.limits = new LimitReports(plan);
@@ -59,9 +77,14 @@ export class Supervisor {
     this.session.ending.signal.addEventListener('abort', () => this.endNow());
     this.session.remount = (...request) =>
       this.engine.capabilities.liveRemount && this.sandbox?.remount(...request) === true;
-    this.session.onRequest('run', ({ command }) => this.runJoined(command as Command));
-    this.session.onRequest('describe', async () => ({ description: await this.describe() }));
-    this.session.onRequest('diagnose', async ({ killed }) => ({ cause: await this.diagnose(killed === true) }));
+    Object.assign(this.session.handlers, {
+      run: ({ command }) => this.runForClient(() => this.run(command)),
+      prompt: (request) => this.runForClient(() => this.track('agent', this.session.link.dialBack('prompt', request))),
+      hold: (request) => this.hold(request.settings),
+      describe: async () => ({ description: await this.describe() }),
+      diagnose: async ({ killed }) => ({ cause: await this.diagnose(killed) }),
+      events: (request) => ({ stream: this.session.events.lines(request) }),
+    } satisfies RequestHandlers);
   }
 
   async start(signal: AbortSignal): Promise<void> {
@@ -77,7 +100,7 @@ export class Supervisor {
     const boot = async (): Promise<SandyError | undefined> =>
       this.awaitGuest(await engine.start(plan, this.accept), signal);
     if (await boot()) {
-      // What was taken on trust may have changed: the engine has stopped, an image is gone, a container was left.
+      // The cached state of the engine may be stale: it has stopped, an image is gone, or a container was left.
       await engine.recover(plan);
       await engine.prepare(plan.image, { effort: 'check', signal });
       const failure = await boot();
@@ -103,18 +126,17 @@ export class Supervisor {
 
   /** Starts a command inside, and gives its channel. */
   run(command: Command): Promise<Duplex> {
-    return this.session.link.dialBack('run', command).catch((error) => {
-      if (!(error instanceof LinkBroke) || this.stopping) throw error;
-      // A command can end the guest before its reply has left. That is a channel that closes with no status.
-      return new PassThrough().end().on('error', () => undefined);
-    });
+    return this.track(
+      typeof command.run === 'string' ? command.run : 'exec',
+      this.session.link.dialBack('run', command),
+    );
   }
 
   async openPanes(size: TerminalSize): Promise<void> {
     await this.session.link.order('openPanes', size);
     this.session.hasPanes = true;
     writeRunRecord({ engine: this.engine.name, hasPanes: true, plan: this.plan });
-    await this.session.sendStatus();
+    await this.statusBar.send();
   }
 
   /** `undefined` when the guest does not answer. */
@@ -129,7 +151,7 @@ export class Supervisor {
     const claim = await this.askGuest(true);
     const cause = await diagnose({ plan, engine, sandbox }, killed, this.limits.sinceLastFailure());
     if (cause || killed) return cause;
-    const suspected = this.session.suspects.map((suspect) => suspect()).find(Boolean);
+    const suspected = this.session.failureProbes.map((probe) => probe()).find(Boolean);
     return suspected ?? explainClosedPort(plan, claim?.failedConnection);
   }
 
@@ -149,16 +171,33 @@ export class Supervisor {
 
   /** Lets the commands that joined this sandbox finish. */
   async awaitJoined(signal: AbortSignal): Promise<void> {
-    const idle = (): boolean => this.joined.size === 0 || signal.aborted;
-    if (await poll({ timeoutMs: 1000, everyMs: 20 }, idle)) return;
+    const idle = (): boolean => this.clients.isEmpty || signal.aborted;
+    if (signal.aborted || (await this.clients.settle())) return;
     this.session.context.log.info('Waiting for the other commands in this sandbox. Ctrl-C ends them.');
     await poll({ timeoutMs: Number.POSITIVE_INFINITY, everyMs: 100 }, idle);
   }
 
-  async stop(): Promise<void> {
-    const { link, finalTasks, context } = this.session;
+  /** For a sandbox that no command of this process owns. It also stops when the sandbox ends by itself. */
+  stopWhenUnused(): void {
+    this.clients.onLastLeft = () => this.stop();
+    void this.ended().then(async () => {
+      if (this.stopping) return;
+      const cause = await within(20_000, this.diagnose(true).catch(errorMessage));
+      if (!this.stopping) this.session.end(cause ?? 'The sandbox ended by itself.');
+      await this.stop();
+    });
+  }
+
+  /** Never rejects. A second call waits for the first. */
+  stop(): Promise<void> {
+    this.stopped ??= this.shutDown();
+    return this.stopped;
+  }
+
+  private async shutDown(): Promise<void> {
+    const { link, cleanUps, context, events, ending } = this.session;
     this.stopping = true;
-    this.operator?.close();
+    this.control?.close();
     clearInterval(this.limitsTimer);
     if (this.ownsRun && this.sandbox && link.connected) {
       if (this.plan.command.kind !== 'exec') await this.warnOfLimits();
@@ -169,7 +208,7 @@ export class Supervisor {
     const removals = [
       () => this.sandbox?.remove(),
       () => link.close(),
-      ...finalTasks,
+      ...cleanUps,
       () => removeRunFolders(this.plan.home, this.plan.sandbox.id),
     ];
     for (const task of [...(this.ownsRun ? removals : []), () => this.lock.release()]) {
@@ -180,11 +219,12 @@ export class Supervisor {
       }
     }
     context.log.step('The sandbox has ended');
+    events.emit({ type: 'ended', reason: ending.signal.reason });
+    this.clients.dropHolds();
   }
 
   /** `undefined` once the guest is set up. If the sandbox ends first, why. */
   private async awaitGuest(sandbox: RunningSandbox, signal: AbortSignal): Promise<SandyError | undefined> {
-    const { home, workspace } = this.plan;
     this.sandbox = sandbox;
     this.session.link.prepare();
     const ending = sandbox.ended.then(
@@ -209,8 +249,8 @@ export class Supervisor {
       return outcome;
     }
     if (outcome instanceof Error) throw outcome;
-    for (const task of this.session.firstTasks) await task();
-    this.operator = await serveOperator(home, workspace.name, this.session.handlers);
+    for (const task of this.session.beforeFirstCommand) await task();
+    this.control = await serveControl(this.plan.home, this.plan.sandbox.id, this.session.handlers);
     if (this.plan.command.kind === 'panes') {
       this.limitsTimer = setInterval(() => void this.warnOfLimits(), LIMITS_INTERVAL_MS).unref();
     }
@@ -227,33 +267,35 @@ export class Supervisor {
 
   private async warnOfLimits(): Promise<void> {
     await this.askGuest(false);
-    for (const text of this.limits.untold()) this.session.warn(text);
+    for (const text of this.limits.untold()) this.session.warn('limits', text);
   }
 
   /** The guest is given no time, since the agent may control it. */
   private endNow(): void {
     this.firstSetUp.promise
       .then(() => (this.stopping ? undefined : this.sandbox?.remove()))
-      .catch((error) => this.session.alarm(`The sandbox could not be ended: ${errorMessage(error)}`));
+      .catch((error) => this.session.alarm('supervisor', `The sandbox could not be ended: ${errorMessage(error)}`));
   }
 
   /** The gateway cuts its own traffic. A real network does not pass it. */
   private cutNetwork(): void {
     this.firstSetUp.promise
       .then(() => (this.stopping ? undefined : this.sandbox?.cutNetwork()))
-      .catch((error) => this.session.alarm(`The network could not be cut: ${errorMessage(error)}. End the sandbox.`));
+      .catch((error) =>
+        this.session.alarm('network', `The network could not be cut: ${errorMessage(error)}. End the sandbox.`),
+      );
   }
 
   private setUpGuest(): void {
-    const { link, secrets, readyListeners } = this.session;
+    const { link, secrets, events } = this.session;
     const { guest: plan, timeZone } = this.plan;
-    const mounts = this.operator || this.session.adopted ? undefined : expectedMounts(this.plan);
+    const mounts = this.control || this.session.adopted ? undefined : expectedMounts(this.plan);
     const setUp = link
       .order('setUp', { plan, secrets: secrets.guest, timeZone, mounts }, START_TIMEOUT_MS)
       .then(({ warnings, hints, missingMounts }) => {
         if (mounts) requireMounts(this.engine.name, missingMounts);
-        // Only a guest that no command has run beside yet is believed.
-        if (!this.operator && !this.session.adopted && Array.isArray(hints)) {
+        // Once a command has run, the agent may control the guest. So only the first guest gives hints.
+        if (!this.control && !this.session.adopted && Array.isArray(hints)) {
           sayOnce(
             this.session.context,
             this.plan,
@@ -261,8 +303,8 @@ export class Supervisor {
           );
         }
         this.session.passOnWarnings(warnings);
-        for (const listener of readyListeners) listener();
-        return this.session.sendStatus();
+        events.emit({ type: 'ready' });
+        return this.statusBar.send();
       });
     setUp
       .then(
@@ -272,12 +314,30 @@ export class Supervisor {
       .then(this.firstSetUp.resolve);
   }
 
-  private async runJoined(command: Command): Promise<{ started: boolean; stream?: Duplex }> {
+  private async track(kind: 'exec' | 'agent' | 'attach', starting: Promise<Duplex>): Promise<Duplex> {
+    const stream = await starting.catch((error) => {
+      if (!(error instanceof LinkBroke) || this.stopping) throw error;
+      // A command can end the guest before its reply has left. That is a channel that closes with no status.
+      return new PassThrough().end().on('error', () => undefined);
+    });
+    const command = ++this.lastCommand;
+    const { events } = this.session;
+    events.emit({ type: 'command-started', command, kind });
+    return stream.once('close', () => this.stopping || events.emit({ type: 'command-ended', command }));
+  }
+
+  private async runForClient(start: () => Promise<Duplex>): Promise<HandlerResult<'run'>> {
     if (this.isEnding() || !(await this.reconnected())) return { started: false };
-    const stream = await this.run(command).catch((error) => {
+    const stream = await start().catch((error) => {
       if (!this.stopping) throw error;
     });
-    if (stream) this.joined.add(stream.once('close', () => this.joined.delete(stream)));
+    if (stream) this.clients.addCommand(stream);
     return stream ? { started: true, stream } : { started: false };
+  }
+
+  private hold(wanted: SettingDigests): HandlerResult<'hold'> {
+    if (this.stopping || this.isEnding()) return { held: false };
+    const differing = Object.keys(wanted).filter((name) => wanted[name] !== this.settings[name]);
+    return differing.length > 0 ? { held: false, differing } : { held: true, stream: this.clients.addHold() };
   }
 }

@@ -1,10 +1,11 @@
 // A background supervisor has no terminal. What it says waits in a file for the operator's next command.
+
 import { appendFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { unless } from '../shared/errors.ts';
 import { readText, removeTree } from '../shared/files.ts';
-import { sandboxDir } from '../store/layout.ts';
+import { IN_SANDBOX, sandboxDir } from '../store/layout.ts';
 import { DISK_FULL, spendReserve } from '../store/reserve.ts';
 
 const MAX_BYTES = 1 << 20;
@@ -13,7 +14,7 @@ const MAX_PEEKED_LINES = 10;
 const KEPT_FOR_THE_END = 2;
 
 function unreadLogPath(home: string, name: string): string {
-  return join(sandboxDir(home, name), 'unread.log');
+  return join(sandboxDir(home, name), IN_SANDBOX.unreadLog);
 }
 
 /** On a full disk it spends the reserve, and holds in memory what still does not fit. */

@@ -1,11 +1,12 @@
-import { realpathSync, statSync } from 'node:fs';
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
-import { fromCwd } from '../host/context.ts';
+import { fromCwd, userPath } from '../host/context.ts';
 import { SandyError, unless } from '../shared/errors.ts';
 import { expandTilde } from '../shared/paths.ts';
 import type { SandboxIdentity } from '../store/identity.ts';
 import { identifySandbox } from '../store/identity.ts';
+import { sandboxDir } from '../store/layout.ts';
 import { dropFromSearchPath } from './search-path.ts';
 
 export interface Workspace {
@@ -15,8 +16,6 @@ export interface Workspace {
   typedPath: string;
   /** Where the sandbox sees it. `placeWorkspace` decides. */
   sandboxPath: string;
-  /** The name of its sandbox. */
-  name: string;
 }
 
 /** A sandbox, and the project that it is for. */
@@ -49,11 +48,22 @@ export function locateWorkspace(context: Context, given: string | undefined): Wo
   dropFromSearchPath(context, path);
   const viaShell = resolve(env.PWD ?? '/', typed);
   const typedPath = physicalFolder(viaShell) === path ? viaShell : path;
-  return { path, typedPath, sandboxPath: path, name: identifySandbox(path).id };
+  return { path, typedPath, sandboxPath: path };
 }
 
 function physicalFolder(path: string): string | undefined {
   return unless(['ENOENT', 'ENOTDIR', 'EACCES', 'ELOOP', 'ENAMETOOLONG'], () =>
     statSync(path).isDirectory() ? realpathSync.native(path) : undefined,
   );
+}
+
+/** Like `locateSandbox`. A workspace that was moved or deleted still goes by its old path, also in a shell that stayed in it. */
+export function knownSandbox(context: Context, given: string | undefined): SandboxIdentity {
+  try {
+    return locateSandbox(context, given).sandbox;
+  } catch (error) {
+    const sandbox = identifySandbox(userPath(context, given ?? context.env.PWD ?? '/'));
+    if (!existsSync(sandboxDir(context.home, sandbox.id))) throw error;
+    return sandbox;
+  }
 }

@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { allFlags } from '../../src/cli/flags.ts';
+import { ERROR_CODES } from '../../src/shared/errors.ts';
 
 const ROOT = join(import.meta.dirname, '../..');
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
@@ -42,4 +43,10 @@ test('each guarantee names a test that exists', () => {
     const [, , file, title] = row.split('|').map((cell) => cell.trim());
     expect(title !== '' && read(`test/${file.replaceAll('`', '')}.test.ts`).includes(title), row).toBe(true);
   }
+});
+
+test('the manual has every error code and every type of event', () => {
+  const events = [...read('src/supervisor/event-types.ts').matchAll(/type: '([\w-]+)'/g)].map(([, type]) => type);
+  expect(events).toContain('ended');
+  expect([...ERROR_CODES, ...events].filter((name) => !read('docs/library.md').includes(`\`${name}\``))).toEqual([]);
 });

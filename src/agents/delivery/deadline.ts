@@ -10,7 +10,7 @@ export class Deadline {
   private readonly cutOff: number;
 
   /** `startedAt` is a value of `performance.now()`. A command passes 0, which is the start of its process. */
-  constructor(timeoutMs: number, signal = new AbortController().signal, startedAt = performance.now()) {
+  constructor(timeoutMs: number, signal: AbortSignal = new AbortController().signal, startedAt = performance.now()) {
     this.signal = signal;
     this.isInsufficient = timeoutMs <= 0;
     this.cutOff = startedAt + timeoutMs;

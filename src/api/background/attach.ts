@@ -1,51 +1,61 @@
-import { stderrLog } from '../../cli/context.ts';
-import { describeCommand, relayCommand } from '../../cli/terminal/command-stdio.ts';
 import type { Context } from '../../host/context.ts';
-import { onLines } from '../../shared/json-lines.ts';
-import { openRequest } from '../../supervisor/control/socket.ts';
-import { type Message, Messages } from '../../supervisor/messages.ts';
+import type { SandboxIdentity } from '../../store/identity.ts';
+import { openRequest } from '../../supervisor/control/client.ts';
+import { subscribe } from '../../supervisor/control/subscription.ts';
+import type { SandboxEvent } from '../../supervisor/event-types.ts';
 import { showUnread } from '../../supervisor/unread-log.ts';
-import type { Workspace } from '../../workspace/identity.ts';
-import { MAX_REATTACHES, requireTerminal } from '../foreground.ts';
+import { MAX_REATTACHES } from '../foreground.ts';
+import type { Terminal } from '../terminal.ts';
 import { revive } from './start.ts';
 import { settledStatus } from './status.ts';
 
-/** Shows the background agents on this terminal, until they end or the operator detaches. */
+/** Shows the background agents on the terminal, until they end or the operator detaches. */
 export async function attach(
   context: Context,
-  workspace: Workspace,
+  sandbox: SandboxIdentity,
+  terminal: Terminal,
   signal: AbortSignal,
 ): Promise<'ended' | 'detached' | 'none'> {
   const isLive = async (): Promise<boolean> => {
-    await revive(context, workspace, signal);
-    return (await settledStatus(context, workspace, signal))?.background === true;
+    await revive(context, sandbox, signal);
+    return (await settledStatus(context, sandbox, signal))?.background === true;
   };
   try {
     if (!(await isLive())) return 'none';
-    requireTerminal();
+    terminal.require();
     // A broken channel is a crash of the guest or of the supervisor. tmux outlives both.
     for (let tries = 0; ; tries++) {
-      const left = await attachOnce(context, workspace, signal);
+      const left = await attachOnce(context, sandbox, terminal, signal);
       if (!(await isLive())) return 'ended';
       if (left || tries === MAX_REATTACHES) return 'detached';
     }
   } finally {
     // Last, since tmux takes the whole screen.
-    showUnread(context, workspace.name);
+    showUnread(context, sandbox.id);
   }
 }
 
-async function attachOnce({ home }: Context, { name }: Workspace, signal: AbortSignal): Promise<boolean> {
-  const command = describeCommand('attach');
-  const feed = await openRequest(home, name, 'messages');
-  const messages = new Messages(stderrLog());
-  const stopNotifying = messages.raiseNotifications();
-  if (feed) onLines(feed.stream, 1 << 20, (message) => messages.tell(message as unknown as Message));
+async function attachOnce(
+  context: Context,
+  { id }: SandboxIdentity,
+  terminal: Terminal,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const command = terminal.describe('attach');
+  const news = await subscribe(context.home, id, { types: ['warning', 'handoff-announced'] });
+  const shown = news && show(context, news.events, terminal);
   try {
-    const answer = await openRequest(home, name, 'run', { command });
-    return answer?.reply.started === true && (await relayCommand(answer.stream, command, signal)) !== undefined;
+    const answer = await openRequest(context.home, id, 'run', { command });
+    return answer?.reply.started === true && (await terminal.relay(answer.stream, command, signal)) !== undefined;
   } finally {
-    stopNotifying();
-    feed?.stream.destroy();
+    news?.destroy();
+    await shown;
+  }
+}
+
+async function show({ log }: Context, events: AsyncIterable<SandboxEvent>, terminal: Terminal): Promise<void> {
+  for await (const event of events) {
+    if (event.type === 'warning') log.warn(event.text);
+    if ('text' in event) terminal.notify(event.text);
   }
 }

@@ -1,47 +1,51 @@
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { terminalSize } from '../../cli/terminal/tty.ts';
 import { chooseEngine } from '../../engines/index.ts';
 import type { Context } from '../../host/context.ts';
-import { interruption } from '../../host/interruption.ts';
-import type { Planned } from '../../plan/index.ts';
-import { SandyError } from '../../shared/errors.ts';
+import type { TerminalSize } from '../../link/protocol.ts';
+import { errorFromJson, SandyError } from '../../shared/errors.ts';
 import { distPath } from '../../shared/release.ts';
+import { interruption } from '../../shared/waiting.ts';
+import type { SandboxIdentity } from '../../store/identity.ts';
 import { requireWritableHome } from '../../store/writable-home.ts';
 import type { DaemonConfig, Progress } from '../../supervisor/daemon.ts';
-import { BusyError, recoverCrashedRun } from '../../supervisor/lock.ts';
+import { BusyError } from '../../supervisor/lock.ts';
 import { awaitPrompts, type Describe } from '../../supervisor/readiness.ts';
+import { recoverCrashedRun } from '../../supervisor/recovery/index.ts';
 import { outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
-import { argsForRestart } from '../../supervisor/restart-arguments.ts';
 import { runState } from '../../supervisor/run-record.ts';
-import { readStartOptions, restoreSettings, settingsIn } from '../../supervisor/start-options.ts';
+import { argsForRestart, readStartOptions, restoreSettings, settingsIn } from '../../supervisor/start-options.ts';
 import { showUnread } from '../../supervisor/unread-log.ts';
-import type { Workspace } from '../../workspace/identity.ts';
+import type { PlannedLaunch } from '../planning/index.ts';
 import { type LaunchOptions, planLaunch } from '../planning/index.ts';
 import { settledStatus } from './status.ts';
 import { fetchSecrets } from './successor-secrets.ts';
 
+export interface StartRequest extends LaunchOptions {
+  /** Of the panes, until a terminal attaches. */
+  size?: TerminalSize;
+}
+
 /** Resolves once each agent is at its prompt in the background. False if they were there already. */
-export async function startInBackground(context: Context, asked: LaunchOptions, signal: AbortSignal): Promise<boolean> {
-  const { workspace } = asked;
+export async function startInBackground(context: Context, asked: StartRequest, signal: AbortSignal): Promise<boolean> {
+  const { sandbox } = asked;
   for (;;) {
-    await revive(context, workspace, signal, { unlessDown: true });
-    if ((await settledStatus(context, workspace, signal))?.background) {
-      const describe: Describe = async () => (await settledStatus(context, workspace, signal))?.description;
-      const signIns = runState(context.home, workspace.name).record?.plan.signIns ?? {};
+    await revive(context, sandbox, signal, { unlessDown: true });
+    if ((await settledStatus(context, sandbox, signal))?.background) {
+      const describe: Describe = async () => (await settledStatus(context, sandbox, signal))?.description;
+      const signIns = runState(context.home, sandbox.id).record?.plan.signIns ?? {};
       for (const note of await awaitPrompts(describe, signIns, signal)) context.log.warn(note);
-      showUnread(context, workspace.name);
+      showUnread(context, sandbox.id);
       return false;
     }
     requireWritableHome(context.home);
     try {
-      await recoverCrashedRun(context, workspace);
+      await recoverCrashedRun(context, sandbox);
     } catch (error) {
       // Another `--start` may have just taken the lock.
       if (
         error instanceof BusyError &&
         error.joinable &&
-        (await settledStatus(context, workspace, signal))?.background !== false
+        (await settledStatus(context, sandbox, signal))?.background !== false
       )
         continue;
       throw error;
@@ -54,8 +58,8 @@ export async function startInBackground(context: Context, asked: LaunchOptions, 
 /** False when another sandy took the lock first. */
 export async function startPlanned(
   context: Context,
-  { plan, secrets }: Planned,
-  options: LaunchOptions,
+  { plan, secrets, settings: digests }: PlannedLaunch,
+  options: StartRequest,
   signal: AbortSignal,
 ): Promise<boolean> {
   const engine = await chooseEngine(context, plan);
@@ -71,18 +75,22 @@ export async function startPlanned(
     agentArgs: options.request.agentArgs,
     variables: settingsIn(context.env),
   };
-  const size = process.stdout.isTTY ? terminalSize() : { columns: 200, rows: 50 };
-  return detach(context, { plan, secrets, engine: engine.name, fresh: { size, startOptions } }, signal);
+  const { size = { columns: 200, rows: 50 } } = options;
+  return detach(
+    context,
+    { plan, secrets, settings: digests, engine: engine.name, fresh: { size, startOptions } },
+    signal,
+  );
 }
 
 /** Gives agents that outlived their supervisor a new one, with the policy that they were started under. */
 export async function revive(
   context: Context,
-  workspace: Workspace,
+  sandbox: SandboxIdentity,
   signal: AbortSignal,
   { unlessDown = false } = {},
 ): Promise<void> {
-  const { holder, record } = runState(context.home, workspace.name);
+  const { holder, record } = runState(context.home, sandbox.id);
   if (holder?.alive || !record) return;
   // With the engine down, `recoverCrashedRun` knows whether the operator is leaving it.
   const running = await outlivesSupervisor(context, record).catch((error) =>
@@ -95,9 +103,9 @@ export async function revive(
 }
 
 /** A bare `--start` after a crash or a reboot brings back what was running. */
-function asBefore({ env, home, log }: Context, options: LaunchOptions): LaunchOptions {
-  const { workspace, request, settings } = options;
-  const startOptions = readStartOptions(home, workspace.name);
+function asBefore({ env, home, log }: Context, options: StartRequest): StartRequest {
+  const { sandbox, request, settings } = options;
+  const startOptions = readStartOptions(home, sandbox.id);
   if (!startOptions || request.agentArgs.length > 0 || settings.some(({ name }) => name === 'SANDY_AGENT'))
     return options;
   restoreSettings(env, startOptions);
@@ -110,25 +118,29 @@ function asBefore({ env, home, log }: Context, options: LaunchOptions): LaunchOp
 }
 
 async function detach(
-  { env, log }: Context,
+  { env, home, log }: Context,
   config: Omit<DaemonConfig, 'verbosity'>,
   signal: AbortSignal,
 ): Promise<boolean> {
-  // Both keep an idle supervisor small.
+  // Both V8 flags keep an idle supervisor's memory low.
   const args = ['--max-semi-space-size=4', '--v8-pool-size=1', distPath('sandy.cjs'), '--supervise'];
   const child = spawn(process.execPath, args, {
-    env,
+    env: { ...env, SANDY_HOME: home },
     cwd: '/',
     detached: true,
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
   });
-  const gone = once(child, 'close');
+  const gone = new Promise((resolve) => child.once('close', resolve).on('error', resolve));
   child.send({ ...config, verbosity: log.verbosity });
   const outcome = await new Promise<Progress | undefined>((resolve) => {
-    child.on('message', (progress: Progress) => ('said' in progress ? log.replay(progress.said) : resolve(progress)));
+    child.on('message', (progress: Progress) => ('entry' in progress ? log.write(progress.entry) : resolve(progress)));
     void Promise.race([gone, interruption(signal)]).finally(() => resolve(undefined));
   });
-  if (outcome && 'ready' in outcome) return true;
+  if (outcome && 'ready' in outcome) {
+    if (child.connected) child.disconnect();
+    child.unref();
+    return true;
+  }
   child.kill('SIGTERM');
   await gone;
   if (signal.aborted && config.fresh) log.info('The start was interrupted, so its agents were ended.');
@@ -136,5 +148,5 @@ async function detach(
   if (!outcome || !('failed' in outcome))
     throw new SandyError('start_failed', 'The supervisor died while it was starting.', 'Run sandy --start again.');
   if (outcome.lostLock) return false;
-  throw new SandyError('start_failed', outcome.failed, outcome.fix);
+  throw errorFromJson(outcome.failed);
 }

@@ -1,37 +1,63 @@
 import { existsSync } from 'node:fs';
+import { bashSessions, removalOf, stopBashSession } from '../../compat/bash-sessions.ts';
 import type { Context } from '../../host/context.ts';
 import { isAlive, pidOf } from '../../host/process-identity.ts';
 import { SandyError, unless } from '../../shared/errors.ts';
 import { poll } from '../../shared/waiting.ts';
+import type { SandboxIdentity } from '../../store/identity.ts';
 import { makeRoom } from '../../store/reserve.ts';
-import { callSupervisor } from '../../supervisor/control/socket.ts';
-import { lockWorkspace, type Named } from '../../supervisor/lock.ts';
+import { callSupervisor } from '../../supervisor/control/client.ts';
+import { lockSandbox } from '../../supervisor/lock.ts';
 import { clearLeftovers, hasLostRecord, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
 import { runState } from '../../supervisor/run-record.ts';
 import { dropStartOptions } from '../../supervisor/start-options.ts';
 import { showUnread } from '../../supervisor/unread-log.ts';
+import { survey } from '../upkeep/survey.ts';
 
 const TIMEOUT_MS = 30_000;
 
+/** Ends a background sandbox, also one of the bash sandy's. False when there is none. A `dry` run only looks. */
+export async function stopSandbox(context: Context, sandbox: SandboxIdentity, { dry = false } = {}): Promise<boolean> {
+  if (await (dry ? runsInBackground : stopBackground)(context, sandbox)) return true;
+  const session = (await bashSessions(context)).own.find(({ name }) => name === sandbox.id);
+  if (session && !dry) await stopBashSession(context, session);
+  return session !== undefined;
+}
+
+/** Each background sandbox of this `SANDY_HOME`. It warns of the bash sandy's sessions that belong to another. */
+export async function backgroundSandboxes(
+  context: Context,
+): Promise<(SandboxIdentity & { stop(): Promise<unknown> })[]> {
+  const { own, others } = await bashSessions(context);
+  for (const other of others)
+    context.log.warn(`A bash sandy of another SANDY_HOME runs in ${other.workspace}. To end it: ${removalOf(other)}`);
+  return [
+    ...survey(context.home)
+      .filter(({ state }) => state === 'background' || state === 'unsupervised')
+      .map(({ id, workspace = id }) => ({ id, workspace, stop: () => stopBackground(context, { id, workspace }) })),
+    ...own.map((it) => ({ id: it.name, workspace: it.workspace, stop: () => stopBashSession(context, it) })),
+  ];
+}
+
 /** False when no background sandbox was running. A foreground one is never touched. */
-export async function stopBackground(context: Context, sandbox: Named): Promise<boolean> {
-  const { holder } = runState(context.home, sandbox.name);
+export async function stopBackground(context: Context, sandbox: SandboxIdentity): Promise<boolean> {
+  const { holder } = runState(context.home, sandbox.id);
   const owner = holder?.alive ? holder.link?.identity : undefined;
   if (holder?.alive && !(await runsInBackground(context, sandbox))) return false;
   if (owner) await endSupervisor(owner);
   const hadOrphan = await endOrphan(context, sandbox);
   // One whose workspace is gone has ended by itself, and is stopped as far as its operator knows.
-  const hadEnded = dropStartOptions(context.home, sandbox.name) && !existsSync(sandbox.path);
-  showUnread(context, sandbox.name);
+  const hadEnded = dropStartOptions(context.home, sandbox.id) && !existsSync(sandbox.workspace);
+  showUnread(context, sandbox.id);
   return owner !== undefined || hadOrphan || hadEnded;
 }
 
 /** Whether `stopBackground` would find one. It changes nothing. */
-export async function runsInBackground(context: Context, { name }: Named): Promise<boolean> {
-  const { holder, record } = runState(context.home, name);
+async function runsInBackground(context: Context, { id }: SandboxIdentity): Promise<boolean> {
+  const { holder, record } = runState(context.home, id);
   if (!holder?.alive) return outlivesSupervisor(context, record);
   if (!holder.link) return false;
-  return record ? record.plan.daemon : (await callSupervisor(context.home, name, 'describe'))?.background === true;
+  return record ? record.plan.daemon : (await callSupervisor(context.home, id, 'describe', {}))?.background === true;
 }
 
 async function endSupervisor(owner: string): Promise<void> {
@@ -44,14 +70,14 @@ async function endSupervisor(owner: string): Promise<void> {
   );
 }
 
-async function endOrphan(context: Context, sandbox: Named): Promise<boolean> {
-  const { holder, record } = runState(context.home, sandbox.name);
-  if (holder?.alive || !(record || hasLostRecord(context.home, sandbox.name))) return false;
+async function endOrphan(context: Context, sandbox: SandboxIdentity): Promise<boolean> {
+  const { holder, record } = runState(context.home, sandbox.id);
+  if (holder?.alive || !(record || hasLostRecord(context.home, sandbox.id))) return false;
   makeRoom(context.home);
-  const lock = await lockWorkspace(context, sandbox);
+  const lock = await lockSandbox(context, sandbox);
   try {
     const running = await outlivesSupervisor(context, record);
-    await clearLeftovers(context, sandbox.name);
+    await clearLeftovers(context, sandbox.id);
     return running;
   } finally {
     lock.release();

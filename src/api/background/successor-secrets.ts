@@ -13,7 +13,13 @@ export async function fetchSecrets(context: Context, plan: Plan): Promise<Secret
     SANDY_BROKER: brokered ? '1' : '0',
   }).map(([name, text]) => ({ name, text, origin: 'the running sandbox' }));
   const request = { command: plan.command, agentArgs: [], newSession: false, daemon: true };
-  const now = await planWithoutWorkspace(context, { workspace: plan.workspace, request, settings, rebuild: false });
+  const now = await planWithoutWorkspace(context, {
+    sandbox: plan.sandbox,
+    workspace: plan.workspace,
+    request,
+    settings,
+    rebuild: false,
+  });
 
   const host = { ...now.secrets.host };
   for (const { secret, upstream } of plan.broker) {

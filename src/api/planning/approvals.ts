@@ -12,29 +12,30 @@ import { SandyError } from '../../shared/errors.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord, withoutPasswords } from '../../shared/text.ts';
+import type { SandboxIdentity } from '../../store/identity.ts';
 import { sandboxDir } from '../../store/layout.ts';
-import type { Workspace } from '../../workspace/identity.ts';
 import { type Access, approvedLinks, type EscapingLink, linkLine, saveLinks } from '../../workspace/symlinks.ts';
+import type { ApprovalRequest, Approve } from './approval-types.ts';
 
 export interface Asking {
   /** Absent when no person is there. */
-  ask?: (question: string) => Promise<boolean>;
-  /** Like `ask`, with read-only as a third answer. `undefined` is no. */
-  askAccess?: (question: string) => Promise<Access | undefined>;
+  approve?: Approve;
   /** No sandbox will start, so what a launch would refuse is only a warning. */
   preview?: boolean;
 }
+
+type Kind = ApprovalRequest['kind'];
 
 const HOW_TO_APPROVE = 'To approve, run sandy here once in a terminal, without -p.';
 
 export class Approver {
   private readonly context: Context;
-  private readonly workspace: Workspace;
+  private readonly sandbox: SandboxIdentity;
   private readonly asking: Asking;
 
-  constructor(context: Context, workspace: Workspace, asking: Asking) {
+  constructor(context: Context, sandbox: SandboxIdentity, asking: Asking) {
     this.context = context;
-    this.workspace = workspace;
+    this.sandbox = sandbox;
     this.asking = asking;
   }
 
@@ -42,7 +43,8 @@ export class Approver {
   async toSettings({ approvals, gated, pending }: Sources): Promise<boolean> {
     if (pending.length === 0 || autoApproves(this.context)) return true;
     const heading = "This workspace's settings would loosen its sandbox. Whoever wrote the repository chose them:";
-    if (await this.askFor(approvals, [heading, ...gated.map(shown)], 'Apply them in this workspace?')) return true;
+    if (await this.askFor('settings', approvals, [heading, ...gated.map(shown)], 'Apply them in this workspace?'))
+      return true;
     const names = [...new Set(pending.map(({ name }) => name))].join(', ');
     this.context.log.warn(
       `These settings of the workspace need approval, and are ignored: ${names}. ${HOW_TO_APPROVE}`,
@@ -52,7 +54,7 @@ export class Approver {
 
   /** Throws unless the folder may be a workspace. */
   async toWorkspace(): Promise<void> {
-    const { path } = this.workspace;
+    const { workspace: path } = this.sandbox;
     const { home, userHome } = this.context;
     if (isWithin(home, path)) {
       throw new SandyError(
@@ -64,23 +66,24 @@ export class Approver {
     if (!isWithin(path, userHome) || autoApproves(this.context)) return;
     const risk = `The workspace ${path} holds your whole home folder, with its keys and logins.`;
     const approval: Approval = { kind: 'workspace', workspace: path, hash: sha256(path), names: [] };
-    if (await this.obtain(approval, [risk], 'Let the agent read and change all of it?')) return;
+    if (await this.obtain('workspace', approval, [risk], 'Let the agent read and change all of it?')) return;
     this.refuse(risk, `Run sandy in your project. ${HOW_TO_APPROVE}`);
   }
 
   /** For git folders that the workspace names, and that do not name it in turn. */
   async toGitFolders(folders: string[]): Promise<boolean> {
-    const { path } = this.workspace;
+    const { workspace: path } = this.sandbox;
     const approval: Approval = { kind: 'gitdir', workspace: path, hash: sha256(folders.join('\0')), names: [] };
     const what = `.git leads to ${folders.map(printable).join(' and ')}, which does not point back at this workspace.`;
-    if (await this.obtain(approval, [what], 'Let the agent read and change that repository?')) return true;
+    if (await this.obtain('git-directory', approval, [what], 'Let the agent read and change that repository?'))
+      return true;
     this.context.log.warn(`${what} It is not mounted, so git will not work inside. ${HOW_TO_APPROVE}`);
     return false;
   }
 
   /** The workspace's own image, if it has a Dockerfile that may be built. */
   async toDockerfile(): Promise<ImagePlan['project']> {
-    const { path, name } = this.workspace;
+    const { workspace: path, id } = this.sandbox;
     const state = dockerfileState(path);
     if (state === 'absent') return undefined;
     if (state === 'irregular') {
@@ -94,8 +97,8 @@ export class Approver {
       ...dockerfile.map((line) => `| ${line}`),
       `Its build context: ${[...files.keys()].map(printable).join(', ')}`,
     ];
-    if (autoApproves(this.context) || (await this.obtain(approval, lines, 'Build it?'))) {
-      return { name: projectImageName(name), workspace: path, hash: approval.hash };
+    if (autoApproves(this.context) || (await this.obtain('dockerfile', approval, lines, 'Build it?'))) {
+      return { name: projectImageName(id), workspace: path, hash: approval.hash };
     }
     this.context.log.warn(`.sandy/Dockerfile is not approved, so the sandbox goes without it. ${HOW_TO_APPROVE}`);
     return undefined;
@@ -103,16 +106,16 @@ export class Approver {
 
   /** The links whose targets may be mounted. Only those that are new are asked about. */
   async toLinks(links: EscapingLink[]): Promise<(EscapingLink & { access: Access })[]> {
-    const folder = sandboxDir(this.context.home, this.workspace.name);
+    const folder = sandboxDir(this.context.home, this.sandbox.id);
     const before = approvedLinks(folder);
     const lines = links.map(linkLine);
     const approved = new Map([...before].filter(([line]) => lines.includes(line)));
     const fresh = lines.filter((line) => !approved.has(line));
     const list = fresh.map((line) => `\n  ${printable(line)}`).join('');
-    const { askAccess, preview } = this.asking;
-    if (fresh.length > 0 && askAccess && !preview) {
-      this.context.log.info(`These symlinks lead out of the workspace:${list}`);
-      const access = await askAccess('Let the agent read and change what they point at?');
+    const { preview } = this.asking;
+    if (fresh.length > 0 && !preview) {
+      const details = ['These symlinks lead out of the workspace:', ...fresh.map(printable)];
+      const access = await this.ask('symlinks', details, 'Let the agent read and change what they point at?');
       if (access) for (const line of fresh) approved.set(line, access);
     }
     if (lines.some((line) => !approved.has(line))) {
@@ -129,18 +132,18 @@ export class Approver {
   /** The answer is kept, also when it is no. */
   async toRepository(workTree: string): Promise<Access | undefined> {
     const { home, log } = this.context;
-    const { askAccess, preview } = this.asking;
+    const { approve, preview } = this.asking;
     const approvalOf = (answer: Access | 'none'): Approval => ({
       kind: 'repository',
-      workspace: this.workspace.path,
+      workspace: this.sandbox.workspace,
       hash: sha256(`${answer}\0${workTree}`),
       names: [answer],
     });
     const what = `The workspace is a subfolder of the repository ${printable(workTree)}`;
     let answer = (['write', 'read', 'none'] as const).find((it) => isApproved(home, approvalOf(it)));
-    if (!answer && askAccess && !preview) {
-      log.info(`${what}. Git needs all of it: to read it for the history, and to change it for commits.`);
-      answer = (await askAccess('Let the agent read and change the whole repository?')) ?? 'none';
+    if (!answer && approve && !preview) {
+      const details = [`${what}. Git needs all of it: to read it for the history, and to change it for commits.`];
+      answer = (await this.ask('repository', details, 'Let the agent read and change the whole repository?')) ?? 'none';
       saveApproval(home, approvalOf(answer));
     }
     if (answer === 'write' || answer === 'read') return answer;
@@ -149,17 +152,28 @@ export class Approver {
     return undefined;
   }
 
-  private async obtain(approval: Approval, lines: string[], question: string): Promise<boolean> {
-    return isApproved(this.context.home, approval) || this.askFor([approval], lines, question);
+  private async obtain(kind: Kind, approval: Approval, details: string[], question: string): Promise<boolean> {
+    return isApproved(this.context.home, approval) || this.askFor(kind, [approval], details, question);
   }
 
-  private async askFor(approvals: Approval[], lines: string[], question: string): Promise<boolean> {
-    const { home, log } = this.context;
-    if (!this.asking.ask) return false;
-    log.info(lines.join('\n  '));
-    const agreed = await this.asking.ask(question);
-    if (agreed) for (const approval of approvals) saveApproval(home, approval);
+  private async askFor(kind: Kind, approvals: Approval[], details: string[], question: string): Promise<boolean> {
+    const agreed = (await this.ask(kind, details, question)) === 'write';
+    if (agreed) for (const approval of approvals) saveApproval(this.context.home, approval);
     return agreed;
+  }
+
+  /** `undefined` is no. */
+  private async ask(kind: Kind, details: string[], question: string): Promise<Access | undefined> {
+    const allowsReadOnly = kind === 'symlinks' || kind === 'repository';
+    const answer = await this.asking.approve?.({
+      kind,
+      workspace: this.sandbox.workspace,
+      details,
+      question,
+      allowsReadOnly,
+    });
+    if (answer === 'read' && allowsReadOnly) return 'read';
+    return answer === true ? 'write' : undefined;
   }
 
   private refuse(cause: string, fix: string): void {

@@ -1,39 +1,43 @@
 import { selectAgents } from '../../agents/index.ts';
 import type { Setting } from '../../config/file.ts';
-import type { Config } from '../../config/keys.ts';
+import type { Config, KeyName } from '../../config/keys.ts';
+import { KEY_NAMES } from '../../config/keys.ts';
 import { appliedSettings, configFrom, extraEnv, readSources } from '../../config/load.ts';
+import { knownVersions } from '../../facts/image.ts';
 import { gatherFacts } from '../../facts/index.ts';
 import { type ProtectionFacts, protectionFacts } from '../../facts/protection.ts';
 import type { Context } from '../../host/context.ts';
+import { SKILL_PACKS } from '../../images/skill-packs.ts';
 import { type LaunchRequest, makePlan, type Planned } from '../../plan/index.ts';
-import { identifySandbox } from '../../store/identity.ts';
-import type { Workspace } from '../../workspace/identity.ts';
+import { sha256 } from '../../shared/hash.ts';
+import type { Launchable, SettingDigests } from '../../supervisor/supervisor.ts';
+import type { Located } from '../../workspace/identity.ts';
 import { type Placement, placeWorkspace } from '../../workspace/placement.ts';
 import type { Asking } from './approvals.ts';
 import { Approver } from './approvals.ts';
 import { checkSettings } from './check-settings.ts';
-import { versionsToBuild } from './first-versions.ts';
 
 const MAX_PROBLEMS_SHOWN = 20;
 
-export interface LaunchOptions extends Asking {
-  workspace: Workspace;
+export interface LaunchOptions extends Asking, Located {
   request: LaunchRequest;
   /** The settings that flags gave. */
   settings: Setting[];
   rebuild: boolean;
 }
 
+export type PlannedLaunch = Planned & Required<Launchable>;
+
 /** Settings and facts in, plan out. It writes nothing but what the operator approves. */
-export function planLaunch(context: Context, options: LaunchOptions): Promise<Planned> {
+export function planLaunch(context: Context, options: LaunchOptions): Promise<PlannedLaunch> {
   return planWith(context, options, async (config, approver, placement) => {
     await approver.toWorkspace();
     return protectionFacts(context, placement, config, approver);
   });
 }
 
-/** Good for its image and its secrets. It never looks through the workspace, so no sandbox may start from it. */
-export function planWithoutWorkspace(context: Context, options: LaunchOptions): Promise<Planned> {
+/** For callers that need only the image or the secrets. It skips the scan for protected files, so no sandbox may start from it. */
+export function planWithoutWorkspace(context: Context, options: LaunchOptions): Promise<PlannedLaunch> {
   return planWith(context, options, async () => undefined);
 }
 
@@ -41,10 +45,10 @@ async function planWith(
   context: Context,
   options: LaunchOptions,
   survey: (config: Config, approver: Approver, placement: Placement) => Promise<ProtectionFacts | undefined>,
-): Promise<Planned> {
+): Promise<PlannedLaunch> {
   const { log } = context;
-  const { workspace, request, settings } = options;
-  const approver = new Approver(context, workspace, options);
+  const { sandbox, workspace, request, settings } = options;
+  const approver = new Approver(context, sandbox, options);
   const sources = readSources(context, workspace.path);
   for (const { message } of sources.problems.slice(0, MAX_PROBLEMS_SHOWN)) log.warn(message);
   const choices = { approved: await approver.toSettings(sources), flags: settings };
@@ -52,11 +56,7 @@ async function planWith(
   checkSettings(context, config, appliedSettings(context, sources, choices), workspace.path);
   log.verbosity = config.SANDY_VERBOSE;
   const agents = selectAgents(config.SANDY_AGENT);
-  const placement = placeWorkspace(
-    context,
-    { sandbox: identifySandbox(workspace.path), workspace },
-    config.SANDY_PATHS,
-  );
+  const placement = placeWorkspace(context, { sandbox, workspace }, config.SANDY_PATHS);
   const [machine, protection] = await Promise.all([
     gatherFacts(context, placement, agents, config, request.remote),
     survey(config, approver, placement),
@@ -75,7 +75,28 @@ async function planWith(
   const planned = makePlan({ config, facts, request, agents });
   log.hide(Object.values(planned.secrets.host));
   for (const warning of planned.warnings) log.warn(warning);
-  log.step(`Planned the sandbox ${workspace.name}, with the session nonce ${facts.nonce}`);
+  log.step(`Planned the sandbox ${sandbox.id}, with the session nonce ${facts.nonce}`);
   if (log.verbosity >= 3) log.detail(3, JSON.stringify(planned.plan, null, 2));
-  return planned;
+  return { ...planned, settings: settingDigests(config, KEY_NAMES) };
+}
+
+export function settingDigests(config: Config, names: readonly KeyName[]): SettingDigests {
+  return Object.fromEntries(names.map((name) => [name, sha256(JSON.stringify(config[name] ?? null))]));
+}
+
+/**
+ * The versions that are known to build. A pack that has none is about to be downloaded anyway, so its newest is looked
+ * up now: under the name of a branch, the image would not say what it holds, and would be built again within a day.
+ */
+async function versionsToBuild(
+  context: Context,
+  { SANDY_SKILL_PACKS: wanted, SANDY_CA_CERTS: caCerts }: Config,
+  { sandbox, rebuild, preview }: LaunchOptions,
+): Promise<Record<string, string>> {
+  const versions = rebuild ? {} : knownVersions(context, { sandbox });
+  for (const pack of SKILL_PACKS.filter(({ name }) => !preview && wanted.includes(name) && !versions[name])) {
+    const latest = await (await import('../../images/skill-source.ts')).latestPackVersion(context, { caCerts }, pack);
+    if (latest) versions[pack.name] = latest;
+  }
+  return versions;
 }

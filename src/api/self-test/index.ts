@@ -7,19 +7,18 @@ import { engineNamed, firstThatAnswers, wantedEngine } from '../../engines/index
 import type { Engine } from '../../engines/types.ts';
 import { knownVersions } from '../../facts/image.ts';
 import type { Context } from '../../host/context.ts';
-import { interruption } from '../../host/interruption.ts';
 import { formatEntry, Log } from '../../host/log.ts';
 import { recordVersions } from '../../images/versions.ts';
-import { readFrames, writeFrame } from '../../link/channel.ts';
 import { errorMessage, Interrupted, SandyError } from '../../shared/errors.ts';
-import { within } from '../../shared/waiting.ts';
-import { identifySandbox } from '../../store/identity.ts';
+import { interruption, within } from '../../shared/waiting.ts';
+import type { SandboxIdentity } from '../../store/identity.ts';
 import { sandboxDir } from '../../store/layout.ts';
-import { lockWorkspace } from '../../supervisor/lock.ts';
+import { lockSandbox } from '../../supervisor/lock.ts';
 import { Supervisor } from '../../supervisor/supervisor.ts';
-import { locateWorkspace, type Workspace } from '../../workspace/identity.ts';
+import { locateSandbox } from '../../workspace/identity.ts';
 import type { Check } from '../doctor.ts';
 import { planLaunch } from '../planning/index.ts';
+import { collect, processOn } from '../process.ts';
 import { borrowedSettings, makeProject, withThrowawayHome } from '../throwaway.ts';
 import { tryHiding, tryKeys, tryLan, tryMounts, tryOtherSpellings, trySecondLaunch } from './guarantees.ts';
 import { listen } from './listener.ts';
@@ -30,39 +29,34 @@ const COMMAND_TIMEOUT_MS = 120_000;
 /** Starts a sandbox, gives it to `use`, and ends it. */
 type Launcher = <T>(use: (scene: Scene) => Promise<T>) => Promise<T>;
 
-/** The engine is the one that a launch in `workspace` would take. So is the agent's version. */
-export async function selfTest(real: Context, workspace: Workspace, signal: AbortSignal): Promise<Check[]> {
+/** The engine is the one that a launch of `sandbox` would take. So is the agent's version. */
+export async function selfTest(real: Context, sandbox: SandboxIdentity, signal: AbortSignal): Promise<Check[]> {
   // Each of its many commands listens for an interruption, which Node would take for a leak.
   setMaxListeners(0, signal);
   const checks: Check[] = [];
   let stage = 'launch';
   try {
-    const engine = await usersEngine(real, workspace);
-    await withLauncher(
-      real,
-      { engine, versions: knownVersions(real, { sandbox: identifySandbox(workspace.path) }) },
-      signal,
-      async (launch) => {
-        const { judgeSpellings, judgeSecond } = await launch(async (scene) => {
-          checks.push({ name: 'launch', status: 'ok', detail: `a throwaway project runs on ${engine.name}` });
-          for (const [name, attempt] of Object.entries({
-            mounts: tryMounts,
-            hiding: tryHiding,
-            lan: tryLan,
-            keys: tryKeys,
-          })) {
-            stage = name;
-            checks.push({ name, ...(await attempt(scene)) });
-          }
-          // Last, because sandy may answer such a write by cutting the sandbox off.
-          stage = 'spelling';
-          return { judgeSecond: await trySecondLaunch(scene), judgeSpellings: await tryOtherSpellings(scene) };
-        });
-        checks.push({ name: stage, ...judgeSpellings() });
-        stage = 'second-launch';
-        checks.push({ name: stage, ...(await launch(judgeSecond)) });
-      },
-    );
+    const engine = await usersEngine(real, sandbox);
+    await withLauncher(real, { engine, versions: knownVersions(real, { sandbox }) }, signal, async (launch) => {
+      const { judgeSpellings, judgeSecond } = await launch(async (scene) => {
+        checks.push({ name: 'launch', status: 'ok', detail: `a throwaway project runs on ${engine.name}` });
+        for (const [name, attempt] of Object.entries({
+          mounts: tryMounts,
+          hiding: tryHiding,
+          lan: tryLan,
+          keys: tryKeys,
+        })) {
+          stage = name;
+          checks.push({ name, ...(await attempt(scene)) });
+        }
+        // Last, because sandy may answer such a write by cutting the sandbox off.
+        stage = 'spelling';
+        return { judgeSecond: await trySecondLaunch(scene), judgeSpellings: await tryOtherSpellings(scene) };
+      });
+      checks.push({ name: stage, ...judgeSpellings() });
+      stage = 'second-launch';
+      checks.push({ name: stage, ...(await launch(judgeSecond)) });
+    });
   } catch (error) {
     if (error instanceof Interrupted) throw error;
     const fix = error instanceof SandyError ? error.fix : 'Run sandy --doctor.';
@@ -71,10 +65,10 @@ export async function selfTest(real: Context, workspace: Workspace, signal: Abor
   return checks;
 }
 
-async function usersEngine(real: Context, workspace: Workspace): Promise<Engine> {
+async function usersEngine(real: Context, sandbox: SandboxIdentity): Promise<Engine> {
   const setting = borrowedSettings(real).findLast(({ name }) => name === 'SANDY_ENGINE');
   const engine = setting?.text.toLowerCase() ?? 'auto';
-  const name = wantedEngine({ engine, sandboxDir: sandboxDir(real.home, workspace.name) });
+  const name = wantedEngine({ engine, sandboxDir: sandboxDir(real.home, sandbox.id) });
   return name ? engineNamed(real, name) : firstThatAnswers(real);
 }
 
@@ -98,15 +92,15 @@ function withLauncher(
     const own = Object.entries(sceneSettings(scene)).map(([name, text]) => ({ name, text, origin: 'the self-test' }));
 
     const launch: Launcher = async (use) => {
-      const workspace = locateWorkspace(context, project);
+      const located = locateSandbox(context, project);
       const planned = await planLaunch(context, {
-        workspace,
+        ...located,
         request: { command: { kind: 'exec', argv: [] }, agentArgs: [], newSession: true, daemon: false },
         settings: [...borrowedSettings(real), ...own],
         rebuild: false,
       });
       await engine.prepare(planned.plan.image, { effort: 'trust', signal });
-      const supervisor = new Supervisor(context, planned, engine, await lockWorkspace(context, workspace));
+      const supervisor = new Supervisor(context, planned, engine, await lockSandbox(context, located.sandbox));
       try {
         await supervisor.start(signal);
         return await use({ ...scene, inside: (...argv) => outputOf(supervisor, argv, signal) });
@@ -124,20 +118,12 @@ function withLauncher(
 
 /** Throws unless the command runs to its end, so that silence is never taken for a refusal. */
 async function outputOf(supervisor: Supervisor, argv: string[], signal: AbortSignal): Promise<string> {
-  const channel = await supervisor.run({ run: { argv } });
-  const read = async (): Promise<string | undefined> => {
-    let output = '';
-    writeFrame(channel, 'inputEnd');
-    for await (const { kind, payload } of readFrames(channel)) {
-      if (kind === 'stdout') output += payload;
-      if (kind === 'exit') return output;
-    }
-    return undefined;
-  };
-  const output = await within(COMMAND_TIMEOUT_MS, Promise.race([read(), interruption(signal)])).finally(() =>
-    channel.destroy(),
+  const child = processOn(await supervisor.run({ run: { argv } }));
+  const result = await within(COMMAND_TIMEOUT_MS, Promise.race([collect(child), interruption(signal)])).finally(
+    child.abandon,
   );
   signal.throwIfAborted();
-  if (typeof output !== 'string') throw new Error(`${argv[0]} did not run to its end in the sandbox`);
-  return output;
+  if (!result || !('status' in result) || result.status === undefined)
+    throw new Error(`${argv[0]} did not run to its end in the sandbox`);
+  return result.stdout;
 }

@@ -1,22 +1,25 @@
 // Deleting what a sandbox has stored. The agent wrote much of it, so no link is followed.
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+
+import { existsSync, lstatSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
 import { runningWithoutLock } from '../../compat/bash-daemons.ts';
 import type { Context } from '../../host/context.ts';
 import { noteBashImage } from '../../images/bash-images.ts';
-import { SandyError } from '../../shared/errors.ts';
+import { countAside } from '../../protection/set-aside.ts';
+import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
 import { namesIn } from '../../shared/files.ts';
-import { sha256 } from '../../shared/hash.ts';
 import { isWithin } from '../../shared/paths.ts';
+import type { SandboxIdentity } from '../../store/identity.ts';
 import { ID_HASH } from '../../store/identity.ts';
-import { sandboxDir, sandboxesDir } from '../../store/layout.ts';
+import { approvalFilesOf, IN_SANDBOX, sandboxDir, sandboxesDir } from '../../store/layout.ts';
 import { makeRoom } from '../../store/reserve.ts';
-import { recordedWorkspace } from '../../store/sandbox-records.ts';
-import { BusyError, lockWorkspace } from '../../supervisor/lock.ts';
+import { recordedWorkspace, sandboxIds } from '../../store/sandbox-records.ts';
+import { BusyError, lockSandbox } from '../../supervisor/lock.ts';
 import { clearLeftovers, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
 import { runState } from '../../supervisor/run-record.ts';
 import { removeTree, statEntry } from '../../untrusted/index.ts';
+import { survey } from './survey.ts';
 
 /** Some entries of one sandbox, as paths below `sandboxes/`, and its approval files. */
 export interface Erasure {
@@ -25,21 +28,36 @@ export interface Erasure {
   approvals: string[];
 }
 
-/** All but the entries named in `keep`. */
-export function planReset({ home }: Context, name: string, keep: string[]): Erasure {
+const ALWAYS_KEPT = [IN_SANDBOX.workspace, IN_SANDBOX.engine, IN_SANDBOX.bareHandoffEnabled, IN_SANDBOX.setAside];
+
+const APPROVALS = [IN_SANDBOX.writableSymlinks, IN_SANDBOX.readOnlySymlinks, IN_SANDBOX.allowedHosts];
+
+/** Throws unless the sandbox exists and is stopped. */
+export async function planReset(
+  context: Context,
+  { id: name, workspace }: SandboxIdentity,
+  keepApprovals: boolean,
+): Promise<Erasure> {
+  const { home } = context;
+  if (!sandboxIds(home).includes(name))
+    throw new SandyError('not_found', `${workspace} has no sandbox.`, 'See sandy --list.');
+  await refuseIfInUse(context, name);
+  const keep: string[] = [...ALWAYS_KEPT, ...(keepApprovals ? APPROVALS : [])];
   const inside = readdirSync(sandboxDir(home, name)).filter((entry) => !keep.includes(entry));
   return { name, entries: [...inside.map((entry) => `${name}/${entry}`), ...besideIt(home, name)], approvals: [] };
 }
 
-export function planRemoval({ home }: Context, name: string): Erasure {
+export function planRemoval({ home, log }: Context, name: string): Erasure {
+  const count = countAside(sandboxDir(home, name));
+  if (count > 0)
+    log.warn(
+      `${name} holds changes that are set aside (${count}), and they go with it. To keep them, run sandy --accept first.`,
+    );
   const workspace = recordedWorkspace(sandboxDir(home, name));
-  // Approvals are named for 16 digits of the workspace's hash, and a sandbox for the first 8.
-  const hash = workspace ? sha256(workspace).slice(0, 16) : `${ID_HASH.exec(name)?.[1]}[0-9a-f]{8}`;
-  const approvals = namesIn(join(home, 'approvals')).filter((file) => new RegExp(`-${hash}\\.list$`).test(file));
   return {
     name,
     entries: [name, ...besideIt(home, name)],
-    approvals: approvals.map((file) => join(home, 'approvals', file)),
+    approvals: approvalFilesOf(home, name, workspace),
   };
 }
 
@@ -47,9 +65,9 @@ export function erasedPaths({ home }: Context, { entries, approvals }: Erasure):
   return [...entries.map((entry) => join(sandboxesDir(home), entry)), ...approvals];
 }
 
-export async function refuseIfInUse(context: Context, name: string): Promise<void> {
+async function refuseIfInUse(context: Context, name: string): Promise<void> {
   const { holder, record } = runState(context.home, name);
-  if (holder?.alive) throw new BusyError(context, { name, path: name }, holder);
+  if (holder?.alive) throw new BusyError(context, { id: name, workspace: name }, holder);
   if ((await outlivesSupervisor(context, record)) || (!record && (await runningWithoutLock(context, name)))) {
     throw new SandyError(
       'sandbox_busy',
@@ -68,7 +86,7 @@ export async function erase(context: Context, { name, entries, approvals }: Eras
     if (entries.some((it) => isWithin(it, entry)) && statEntry(sandboxesDir(context.home), entry)?.kind === 'folder')
       removeTree(sandboxesDir(context.home), entry, 'stopped');
   }
-  const lock = await lockWorkspace(context, { name, path: name });
+  const lock = await lockSandbox(context, { id: name, workspace: name });
   try {
     await clearLeftovers(context, name);
     for (const entry of entries) removeTree(sandboxesDir(context.home), entry, 'stopped');
@@ -82,4 +100,40 @@ export async function erase(context: Context, { name, entries, approvals }: Eras
 function besideIt(home: string, name: string): string[] {
   const entries = AGENTS.flatMap(({ besideSandbox }) => (besideSandbox ? name + besideSandbox : []));
   return entries.filter((entry) => existsSync(join(sandboxesDir(home), entry)));
+}
+
+/** Throws unless a sandbox has this id and is stopped. An id counts only if it is in the listing, so it cannot be a path. */
+export async function requireRemovable(context: Context, id: string): Promise<void> {
+  const ids = sandboxIds(context.home);
+  // The sandbox of a workspace such as ~/.dotfiles starts with a dot too, but it ends in a hash.
+  if (!ids.includes(id) || (id.startsWith('.') && !ID_HASH.test(id))) {
+    const meant = ids.filter((other) => other.replace(ID_HASH, '') === id);
+    throw new SandyError(
+      'not_found',
+      `There is no sandbox named ${id}.`,
+      `${meant.length > 0 ? `Did you mean ${meant.join(' or ')}? ` : ''}--workspace PATH takes a path from sandy --list.`,
+    );
+  }
+  await refuseIfInUse(context, id);
+}
+
+/** The ids of the stopped sandboxes whose workspace is gone. */
+export async function orphanedSandboxes(context: Context): Promise<string[]> {
+  const names: string[] = [];
+  for (const { id: name } of survey(context.home).filter(({ workspace }) => workspace && isGone(workspace))) {
+    await refuseIfInUse(context, name).then(
+      () => names.push(name),
+      (error) => context.log.warn(`${name} is skipped: ${errorMessage(error)}`),
+    );
+  }
+  return names;
+}
+
+/** A path that merely cannot be looked at is not gone. */
+function isGone(path: string): boolean {
+  try {
+    return !lstatSync(path);
+  } catch (error) {
+    return errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR';
+  }
 }

@@ -7,7 +7,16 @@ import { identify } from '../../host/process-identity.ts';
 import type { SandyError } from '../../shared/errors.ts';
 import { namesIn, removeTree } from '../../shared/files.ts';
 import { GUEST_HASH } from '../../shared/release.ts';
-import { cacheDir, lockDir, runDir, runsDir, sandboxesDir } from '../../store/layout.ts';
+import {
+  cacheDir,
+  guestDir,
+  guestsDir,
+  lockDir,
+  runDir,
+  runsDir,
+  sandboxesDir,
+  sandboxLockedBy,
+} from '../../store/layout.ts';
 import { lockHolder, tryLock } from '../../store/lock.ts';
 import { makeRoom } from '../../store/reserve.ts';
 import { clearLeftovers, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
@@ -21,14 +30,14 @@ export async function collectGarbage(context: Context): Promise<{ garbage: Garba
   const owned = [
     ...new Set([
       ...namesIn(runsDir(home)),
-      ...namesIn(sandboxesDir(home)).flatMap((name) => /^\.(.+)\.lock$/.exec(name)?.[1] ?? []),
+      ...namesIn(sandboxesDir(home)).flatMap((name) => sandboxLockedBy(name) ?? []),
     ]),
   ];
   const live = new Set<string>();
   for (const name of owned) if (await isLive(context, name)) live.add(name);
   const needs = {
     live,
-    sandboxes: sandboxes.map(({ name }) => name),
+    sandboxes: sandboxes.map(({ id }) => id),
     images: sandboxes.flatMap((sandbox) => lastImage(sandbox) ?? []),
   };
   const engines = await Promise.all(
@@ -74,13 +83,13 @@ function crashedRun(context: Context, name: string): Garbage {
 function oldGuests(home: string, live: Set<string>): string[] {
   const mounts = [...live].flatMap((name) => readRunRecord(home, name)?.plan.mounts ?? []);
   const inUse = [GUEST_HASH, ...mounts.flatMap((mount) => (mount.kind === 'bind' ? [basename(mount.source)] : []))];
-  const unused = namesIn(join(home, 'guest')).filter((name) => /^[0-9a-f]{16}$/.test(name) && !inUse.includes(name));
-  return unused.map((name) => join(home, 'guest', name));
+  const unused = namesIn(guestsDir(home)).filter((name) => /^[0-9a-f]{16}$/.test(name) && !inUse.includes(name));
+  return unused.map((name) => guestDir(home, name));
 }
 
 /** A file that is being replaced is named for its writer's pid. */
 function abandonedDrafts(home: string, sandboxes: string[]): string[] {
-  const folders = [cacheDir(home), join(home, 'guest'), ...sandboxes.map((name) => join(sandboxesDir(home), name))];
+  const folders = [cacheDir(home), guestsDir(home), ...sandboxes.map((name) => join(sandboxesDir(home), name))];
   return folders.flatMap((folder) =>
     namesIn(folder).flatMap((name) => {
       const writer = /\.(\d+)(?:\.new|-\w+\.tmp)$/.exec(name)?.[1];
@@ -92,3 +101,5 @@ function abandonedDrafts(home: string, sandboxes: string[]): string[] {
 function file(path: string): Garbage {
   return { kind: 'leftover', name: path, remove: async () => removeTree(path) ?? true };
 }
+
+export { pruneNetworks } from '../../engines/container/docker-state.ts';

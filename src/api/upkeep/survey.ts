@@ -1,20 +1,22 @@
 // What the disk says of each sandbox. Nothing here writes, or asks an engine.
+
 import { existsSync, statSync } from 'node:fs';
-import { LAST_IMAGE, recordedEngine } from '../../engines/index.ts';
+import { recordedEngine } from '../../engines/index.ts';
 import { pendingHandoffs } from '../../handoff/pending.ts';
 import type { ImagePlan } from '../../images/types.ts';
 import { namesIn, readRecord } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
 import { within } from '../../shared/waiting.ts';
-import { lockDir, runsDir, sandboxesDir } from '../../store/layout.ts';
+import { mailboxFolder } from '../../store/handoff-layout.ts';
+import { IN_SANDBOX, lockDir, runsDir, sandboxesDir } from '../../store/layout.ts';
 import { type Holder, lockHolder } from '../../store/lock.ts';
-import { CREATED_VERSION, LAST_VERSION, recordedWorkspace, sandboxIds } from '../../store/sandbox-records.ts';
-import { callSupervisor } from '../../supervisor/control/socket.ts';
+import { recordedWorkspace, sandboxIds } from '../../store/sandbox-records.ts';
+import { callSupervisor } from '../../supervisor/control/client.ts';
 import type { Description } from '../../supervisor/pane-reports.ts';
 import { type RunRecord, readRunRecord } from '../../supervisor/run-record.ts';
 
 export interface Surveyed {
-  name: string;
+  id: string;
   path: string;
   workspace: string | undefined;
   engine: string | undefined;
@@ -42,31 +44,29 @@ export function survey(home: string): Surveyed[] {
     const holder = entries?.has(`.${name}.lock`) ? lockHolder(lockDir(home, name)) : undefined;
     const record = runs?.has(name) ? readRunRecord(home, name) : undefined;
     return {
-      name,
+      id: name,
       path,
       workspace: recordedWorkspace(path),
       engine: recordedEngine(path),
       state: stateOf(holder, record),
-      created: stamp(`${path}/${CREATED_VERSION}`),
-      lastUsed: stamp(`${path}/${LAST_VERSION}`),
+      created: stamp(`${path}/${IN_SANDBOX.createdVersion}`),
+      lastUsed: stamp(`${path}/${IN_SANDBOX.lastVersion}`),
       holder,
       record,
-      handoffMarker: existsSync(`${path}/.handoff-enabled`),
-      pendingHandoffs: existsSync(`${path}/mailbox`) ? pendingHandoffs(home, name) : 0,
+      handoffMarker: existsSync(`${path}/${IN_SANDBOX.bareHandoffEnabled}`),
+      pendingHandoffs: existsSync(mailboxFolder(home, name)) ? pendingHandoffs(home, name) : 0,
     };
   });
 }
 
 export function lastImage({ path }: Surveyed): ImagePlan | undefined {
-  const { format, image } = parseObject(readRecord(`${path}/${LAST_IMAGE}`)) ?? {};
+  const { format, image } = parseObject(readRecord(`${path}/${IN_SANDBOX.lastImage}`)) ?? {};
   return format === 1 ? (image as ImagePlan) : undefined;
 }
 
 /** What a live sandbox says of its panes. A listing does not wait long for it. */
 export async function askPanes(home: string, name: string): Promise<Description | undefined> {
-  const description = (await within(3000, callSupervisor(home, name, 'describe')))?.description as
-    | Description
-    | undefined;
+  const description = (await within(3000, callSupervisor(home, name, 'describe', {})))?.description;
   return description?.open ? description : undefined;
 }
 

@@ -1,41 +1,30 @@
 import { existsSync } from 'node:fs';
-import { setPriority } from 'node:os';
 import { join } from 'node:path';
 import { hostNpmEnvironment } from '../../config/npm-settings.ts';
 import { engineNamed } from '../../engines/index.ts';
-import { type Context, createContext } from '../../host/context.ts';
+import type { Context } from '../../host/context.ts';
 import { formatEntry, Log } from '../../host/log.ts';
 import { SKILL_PACKS } from '../../images/skill-packs.ts';
 import { latestPackVersion } from '../../images/skill-source.ts';
 import type { ImagePlan } from '../../images/types.ts';
 import { recordVersions, unpinned, withVersions } from '../../images/versions.ts';
-import { errorMessage, unless } from '../../shared/errors.ts';
+import { errorMessage } from '../../shared/errors.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
 import { run } from '../../shared/run.ts';
-import { cacheDir } from '../../store/layout.ts';
+import { cacheDir, IN_CACHE } from '../../store/layout.ts';
+import type { UpdateJob } from '../../supervisor/services/updates.ts';
 import { DAY_MS } from '../../supervisor/services/updates.ts';
 import { UnreadLog } from '../../supervisor/unread-log.ts';
 
-export interface UpdateJob {
-  name: string;
-  sandboxDir: string;
-  engine: string;
-  image: ImagePlan;
-}
-
-/** The detached process that a launch leaves behind once a day. */
-export async function updateInBackground(text: string): Promise<number> {
-  const job: UpdateJob = JSON.parse(text);
-  const context = createContext(process.env, new Log());
-  unless(['ERR_SYSTEM_ERROR'], () => setPriority(10));
+/** For the detached process that a launch leaves behind once a day. A failure waits for the operator's next command. */
+export async function updateInBackground(context: Context, job: UpdateJob): Promise<void> {
   await updateImage(context, job, DAY_MS).catch((error) => {
-    const log = new Log((entry) => new UnreadLog(context.home, job.name).append(formatEntry(entry)));
+    const log = new Log((entry) => new UnreadLog(context.home, job.id).append(formatEntry(entry)));
     log.warn(
       `An update did not build, so the working version stays: ${errorMessage(error)}\nsandy --rebuild shows why.`,
     );
   });
-  return 0;
 }
 
 /** Builds the image with the newest versions, and only then records them for the next launch. True if any is new. */
@@ -57,9 +46,9 @@ export async function updateImage(
   return true;
 }
 
-/** All sandboxes share one answer, and one silence. */
+/** The result is cached for all sandboxes, also when the look-up fails. */
 async function lookUp(context: Context, image: ImagePlan, name: string, maxAgeMs: number): Promise<string | undefined> {
-  const path = join(cacheDir(context.home), `latest-${name}.json`);
+  const path = join(cacheDir(context.home), IN_CACHE.latestVersion(name));
   const cached = parseObject(readText(path));
   if (Math.abs(Date.now() - Number(cached?.at)) < maxAgeMs) return cached?.version as string | undefined;
   const pack = SKILL_PACKS.find((candidate) => candidate.name === name);
@@ -79,7 +68,7 @@ async function latestOnNpm(
     '--logs-max=0',
     '--no-update-notifier',
     '--cache',
-    join(cacheDir(context.home), 'npm'),
+    join(cacheDir(context.home), IN_CACHE.npm),
   ];
   const { status, stdout } = await run(
     ['npm', 'view', `${agents.find((agent) => agent.name === name)?.package}@latest`, 'version', ...flags],

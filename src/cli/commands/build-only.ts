@@ -1,17 +1,13 @@
-import { planWithoutWorkspace } from '../../api/planning/index.ts';
-import { chooseEngine } from '../../engines/index.ts';
+import { build } from '../../api/launch.ts';
 import type { Context } from '../../host/context.ts';
-import { catchSignals } from '../../host/interruption.ts';
 import { rehearse } from '../dry-run.ts';
 import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';
+import { catchSignals } from '../signals.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   if (invocation.flags.has('--dry-run')) return rehearse(context, invocation);
-  const options = launchOptions(context, invocation);
-  const { plan } = await planWithoutWorkspace(context, options);
-  const engine = await chooseEngine(context, plan);
-  await engine.prepare(plan.image, { effort: options.rebuild ? 'rebuild' : 'check', signal: catchSignals() });
+  await build(context, launchOptions(context, invocation), catchSignals());
   context.log.info('All that a launch needs is ready.');
   return 0;
 }

@@ -1,10 +1,11 @@
 import type { Context } from '../../host/context.ts';
-import { catchSignals, interruption } from '../../host/interruption.ts';
 import { errorMessage, Interrupted } from '../../shared/errors.ts';
 import { printableLines } from '../../shared/text.ts';
+import { interruption } from '../../shared/waiting.ts';
 import { type Stage, withStage } from '../demo/stage.ts';
 import { CLOSING, OPENING, STEPS } from '../demo/steps.ts';
 import { canAsk, confirm } from '../prompt.ts';
+import { catchSignals } from '../signals.ts';
 
 export async function run(context: Context): Promise<number> {
   const signal = catchSignals();

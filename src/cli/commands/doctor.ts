@@ -1,16 +1,16 @@
 import { type Check, examine } from '../../api/doctor.ts';
 import type { Context } from '../../host/context.ts';
-import { catchSignals } from '../../host/interruption.ts';
 import { printableLines } from '../../shared/text.ts';
-import { locateWorkspace } from '../../workspace/identity.ts';
+import { locateSandbox } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { printJson } from '../output.ts';
+import { catchSignals } from '../signals.ts';
 
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
-  const workspace = locateWorkspace(context, flags.get('--workspace'));
+  const located = locateSandbox(context, flags.get('--workspace'));
   const checks = flags.has('--self-test')
-    ? await (await import('../../api/self-test/index.ts')).selfTest(context, workspace, catchSignals())
-    : await examine(context, workspace);
+    ? await (await import('../../api/self-test/index.ts')).selfTest(context, located.sandbox, catchSignals())
+    : await examine(context, located);
   const ok = checks.every(({ status }) => status !== 'fail');
   if (flags.has('--json')) printJson(`${JSON.stringify({ schema_version: 1, ok, checks })}\n`);
   else process.stdout.write(table(checks));

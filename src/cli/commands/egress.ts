@@ -1,13 +1,11 @@
-import { readReport } from '../../gateway/stored.ts';
+import { egressReport, notRunning } from '../../api/network.ts';
 import type { Context } from '../../host/context.ts';
-import { errorCode, SandyError } from '../../shared/errors.ts';
+import { errorCode } from '../../shared/errors.ts';
 import { prettyJson } from '../../shared/json.ts';
 import { printable } from '../../shared/text.ts';
 import { sleep } from '../../shared/waiting.ts';
-import { sandboxDir } from '../../store/layout.ts';
-import type { EgressReport, HostTraffic } from '../../store/schemas/unchecked.ts';
-import { callSupervisor } from '../../supervisor/control/socket.ts';
-import { locateWorkspace } from '../../workspace/identity.ts';
+import type { HostTraffic } from '../../store/schemas/unchecked.ts';
+import { locateSandbox } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { printJson } from '../output.ts';
 
@@ -16,38 +14,30 @@ const HEAD = ['HOST', 'REACHED', 'REFUSED', 'FAILED', 'SENT', 'RECEIVED', 'REASO
 
 /** `--egress`: of the live sandbox, else of its last run. */
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
-  const { home, log } = context;
-  const { name, path } = locateWorkspace(context, flags.get('--workspace'));
-  const ask = async (): Promise<EgressReport | undefined> =>
-    (await callSupervisor(home, name, 'egress')) as EgressReport | undefined;
-  const live = await ask();
-  const report = live ?? readReport(sandboxDir(home, name));
-  if (!report || (!live && flags.has('--follow'))) {
-    throw new SandyError(
-      'not_running',
-      `No sandbox is running in ${path}.`,
-      'Start one there, or name another with --workspace.',
-    );
-  }
+  const { log } = context;
+  const { sandbox } = locateSandbox(context, flags.get('--workspace'));
+  const report = await egressReport(context, sandbox);
+  if (!report || (!report.live && flags.has('--follow')))
+    throw notRunning(sandbox, 'Start one there, or name another with --workspace.');
   if (report.mode === 'off') log.warn('This sandbox has a real network. Only what passes the broker is counted.');
-  if (flags.has('--follow')) await follow(ask, flags.has('--json'));
-  else if (flags.has('--json')) printJson(prettyJson({ ...report, live: live !== undefined }));
+  if (flags.has('--follow')) await follow(() => egressReport(context, sandbox), flags.has('--json'));
+  else if (flags.has('--json')) printJson(prettyJson(report));
   else {
-    if (!live) log.info('No sandbox is running here. This is its last run.');
+    if (!report.live) log.info('No sandbox is running here. This is its last run.');
     process.stdout.write([HEAD, ...report.hosts.map(cells)].map(line).join(''));
   }
   return 0;
 }
 
 /** Prints each host again whenever its figures change, until the sandbox or the reader ends. */
-async function follow(ask: () => Promise<EgressReport | undefined>, asJson: boolean): Promise<void> {
+async function follow(ask: () => ReturnType<typeof egressReport>, asJson: boolean): Promise<void> {
   let printed = new Set<string>();
   let failure: unknown;
   process.stdout.once('error', (error) => {
     failure = error;
   });
   if (!asJson) process.stdout.write(line(HEAD));
-  for (let report = await ask(); report && errorCode(failure) !== 'EPIPE'; report = await ask()) {
+  for (let report = await ask(); report?.live && errorCode(failure) !== 'EPIPE'; report = await ask()) {
     const lines = report.hosts.map((row) => (asJson ? `${JSON.stringify(row)}\n` : line(cells(row))));
     printJson(lines.filter((text) => !printed.has(text)).join(''));
     printed = new Set(lines);

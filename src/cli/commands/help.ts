@@ -1,5 +1,13 @@
-import { COMMAND_OPTIONS, COMMANDS, type CommandFlag, type Flag, LAUNCH_COMMANDS, LAUNCH_OPTIONS } from '../flags.ts';
-import { optionsOf, usageOf } from '../usage.ts';
+import {
+  COMMAND_OPTIONS,
+  COMMANDS,
+  type CommandFlag,
+  type Flag,
+  LAUNCH_COMMANDS,
+  LAUNCH_OPTIONS,
+  optionsOf,
+  usageOf,
+} from '../flags.ts';
 
 const INTRODUCTION = `sandy runs a coding agent with its permission prompts off, in a sandbox for this project.
 

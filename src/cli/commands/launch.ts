@@ -1,10 +1,14 @@
 import { joinOrLaunch, launch } from '../../api/launch.ts';
+import { publishPorts } from '../../api/network.ts';
 import type { Context } from '../../host/context.ts';
+import { commaList } from '../../shared/text.ts';
+import { locateSandbox } from '../../workspace/identity.ts';
 import { warnOfTypos } from '../did-you-mean.ts';
 import { rehearse } from '../dry-run.ts';
 import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';
-import { publishLive } from './publish.ts';
+import { catchSignals } from '../signals.ts';
+import { terminal } from '../terminal/index.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   if (invocation.flags.has('--dry-run')) return rehearse(context, invocation);
@@ -12,5 +16,19 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   warnOfTypos(context, invocation);
   const options = launchOptions(context, invocation);
   const { command } = options.request;
-  return command.kind === 'exec' ? joinOrLaunch(context, options, command.argv) : launch(context, options);
+  const signal = catchSignals();
+  return command.kind === 'exec'
+    ? joinOrLaunch(context, options, command.argv, terminal, signal)
+    : launch(context, options, terminal, signal);
+}
+
+/** Gives `--publish` to a live sandbox, if there is one. True when the command line asks for nothing more. */
+async function publishLive(context: Context, { flags, rest }: Invocation): Promise<boolean> {
+  const located = locateSandbox(context, flags.get('--workspace'));
+  const ports = await publishPorts(context, located.sandbox, commaList(flags.get('--publish') ?? ''));
+  if (!ports) return false;
+  for (const { host, sandbox } of ports) {
+    context.log.info(`127.0.0.1:${host} now leads to the sandbox's port ${sandbox}.`);
+  }
+  return rest.length === 0 && [...flags.keys()].every((flag) => ['--publish', '--workspace', '-v'].includes(flag));
 }

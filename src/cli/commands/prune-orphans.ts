@@ -1,4 +1,4 @@
-import { pruneNetworks } from '../../engines/container/docker-state.ts';
+import { pruneNetworks } from '../../api/upkeep/garbage.ts';
 import type { Context } from '../../host/context.ts';
 
 export async function run(context: Context): Promise<number> {

@@ -1,13 +1,8 @@
-import { lstatSync } from 'node:fs';
-import { erase, erasedPaths, planRemoval, refuseIfInUse } from '../../api/upkeep/erase.ts';
-import { survey } from '../../api/upkeep/survey.ts';
+import { erase, erasedPaths, orphanedSandboxes, planRemoval, requireRemovable } from '../../api/upkeep/erase.ts';
 import type { Context } from '../../host/context.ts';
 import { userPath } from '../../host/context.ts';
-import { countAside } from '../../protection/set-aside.ts';
-import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
-import { ID_HASH, identifySandbox } from '../../store/identity.ts';
-import { sandboxDir } from '../../store/layout.ts';
-import { sandboxIds } from '../../store/sandbox-records.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { identifySandbox } from '../../store/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 
@@ -18,15 +13,8 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   if (SELECTORS.filter((name) => flags.has(name)).length > 1) {
     throw new SandyError('invalid_argument', `${SELECTORS.join(', ')} do not go together.`, 'Give one of them.');
   }
-  const names = flags.has('--orphans') ? await orphans(context) : [await chosen(context, flags)];
+  const names = flags.has('--orphans') ? await orphanedSandboxes(context) : [await chosen(context, flags)];
   const erasures = names.map((name) => planRemoval(context, name));
-  for (const name of names) {
-    const count = countAside(sandboxDir(context.home, name));
-    if (count > 0)
-      context.log.warn(
-        `${name} holds changes that are set aside (${count}), and they go with it. To keep them, run sandy --accept first.`,
-      );
-  }
   const items = erasures.flatMap((erasure) => erasedPaths(context, erasure));
   if (
     !(await confirmPlan(context, invocation, {
@@ -44,38 +32,8 @@ export async function run(context: Context, invocation: Invocation): Promise<num
 }
 
 async function chosen(context: Context, flags: Invocation['flags']): Promise<string> {
-  // The workspace itself may be gone. A name counts only if it is in the listing, so it cannot lead elsewhere.
-  const name = flags.get('--sandbox') ?? identifySandbox(userPath(context, flags.get('--workspace') ?? '.')).id;
-  const names = sandboxIds(context.home);
-  // The sandbox of a workspace such as ~/.dotfiles starts with a dot too, but it ends in a hash.
-  if (!names.includes(name) || (name.startsWith('.') && !ID_HASH.test(name))) {
-    const meant = names.filter((other) => other.replace(ID_HASH, '') === name);
-    throw new SandyError(
-      'not_found',
-      `There is no sandbox named ${name}.`,
-      `${meant.length > 0 ? `Did you mean ${meant.join(' or ')}? ` : ''}--workspace PATH takes a path from sandy --list.`,
-    );
-  }
-  await refuseIfInUse(context, name);
-  return name;
-}
-
-async function orphans(context: Context): Promise<string[]> {
-  const names: string[] = [];
-  for (const { name } of survey(context.home).filter(({ workspace }) => workspace && isGone(workspace))) {
-    await refuseIfInUse(context, name).then(
-      () => names.push(name),
-      (error) => context.log.warn(`${name} is skipped: ${errorMessage(error)}`),
-    );
-  }
-  return names;
-}
-
-/** A path that merely cannot be looked at is not gone. */
-function isGone(path: string): boolean {
-  try {
-    return !lstatSync(path);
-  } catch (error) {
-    return errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR';
-  }
+  // The workspace itself may be gone.
+  const id = flags.get('--sandbox') ?? identifySandbox(userPath(context, flags.get('--workspace') ?? '.')).id;
+  await requireRemovable(context, id);
+  return id;
 }

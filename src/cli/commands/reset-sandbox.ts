@@ -1,26 +1,13 @@
-import { erase, erasedPaths, planReset, refuseIfInUse } from '../../api/upkeep/erase.ts';
-import { ENGINE_RECORD } from '../../engines/index.ts';
+import { erase, erasedPaths, planReset } from '../../api/upkeep/erase.ts';
 import type { Context } from '../../host/context.ts';
-import { SET_ASIDE } from '../../protection/set-aside.ts';
-import { SandyError } from '../../shared/errors.ts';
-import { sandboxIds, WORKSPACE_RECORD } from '../../store/sandbox-records.ts';
-import { locateWorkspace } from '../../workspace/identity.ts';
-import { LINK_LISTS } from '../../workspace/symlinks.ts';
+import { locateSandbox } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 
-const ALWAYS_KEPT = [WORKSPACE_RECORD, ENGINE_RECORD, '.handoff-enabled', SET_ASIDE];
-const APPROVALS = [...Object.values(LINK_LISTS), 'allowed-hosts.json'];
-
 export async function run(context: Context, invocation: Invocation): Promise<number> {
-  const { name, path } = locateWorkspace(context, invocation.flags.get('--workspace'));
-  if (!sandboxIds(context.home).includes(name))
-    throw new SandyError('not_found', `${path} has no sandbox.`, 'See sandy --list.');
-  await refuseIfInUse(context, name);
-  const erasure = planReset(context, name, [
-    ...ALWAYS_KEPT,
-    ...(invocation.flags.has('--keep-approvals') ? APPROVALS : []),
-  ]);
+  const { sandbox } = locateSandbox(context, invocation.flags.get('--workspace'));
+  const erasure = await planReset(context, sandbox, invocation.flags.has('--keep-approvals'));
+  const { name } = erasure;
   const plan = {
     heading: `To reset ${name}, delete:`,
     items: erasedPaths(context, erasure),

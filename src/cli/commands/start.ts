@@ -1,12 +1,13 @@
 import { startInBackground } from '../../api/background/start.ts';
 import type { Context } from '../../host/context.ts';
-import { catchSignals } from '../../host/interruption.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { shellWord } from '../../shared/text.ts';
 import { warnOfTypos } from '../did-you-mean.ts';
 import { rehearse } from '../dry-run.ts';
 import type { Invocation } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';
+import { catchSignals } from '../signals.ts';
+import { terminalSize } from '../terminal/tty.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   const options = launchOptions(context, invocation);
@@ -19,7 +20,11 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   }
   if (invocation.flags.has('--dry-run')) return rehearse(context, invocation);
   warnOfTypos(context, invocation);
-  const started = await startInBackground(context, options, catchSignals());
+  const started = await startInBackground(
+    context,
+    { ...options, size: process.stdout.isTTY ? terminalSize() : undefined },
+    catchSignals(),
+  );
   if (!started) warnOfUnused(context, invocation);
   context.log.info(
     `${started ? 'Started' : 'Running'} in the background. Use sandy --attach, and sandy --stop to end it.`,

@@ -1,15 +1,15 @@
-import { type Candidate, idleMinutes, prepareUpdate } from '../../api/background/update.ts';
-import { survey } from '../../api/upkeep/survey.ts';
+import type { Candidate } from '../../api/background/update.ts';
+import { prepareUpdates } from '../../api/background/update.ts';
 import type { Context } from '../../host/context.ts';
-import { catchSignals } from '../../host/interruption.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { table } from '../../shared/table.ts';
 import { printable } from '../../shared/text.ts';
-import { locateWorkspace } from '../../workspace/identity.ts';
+import { locateSandbox } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
+import { catchSignals } from '../signals.ts';
 
-type Row = Candidate & { name: string; idle: number | undefined; action: string };
+type Row = Candidate & { idle: number | undefined; action: string };
 
 const RESTART = 'restart (stale)';
 
@@ -18,37 +18,37 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   const { flags } = invocation;
   const minIdle = parseIdleFor(flags.get('--idle-for'));
   const isIdle = (minutes: number | undefined): boolean => minIdle === 0 || (minutes ?? 0) >= minIdle;
-  const only = flags.has('--workspace') ? locateWorkspace(context, flags.get('--workspace')) : undefined;
-  const rows = await assess(context, invocation, only?.name, isIdle);
+  const only = flags.has('--workspace') ? locateSandbox(context, flags.get('--workspace')).sandbox : undefined;
+  const rows = await assess(context, invocation, only?.id, isIdle);
   process.stdout.write(
-    `Found ${rows.length} daemon session(s)${only ? ` (scoped to ${printable(only.path)})` : ''}.\n`,
+    `Found ${rows.length} daemon session(s)${only ? ` (scoped to ${printable(only.workspace)})` : ''}.\n`,
   );
   const due = rows.filter(({ action }) => action === RESTART);
-  const cells = rows.map(({ name, record, stale, idle, action }) => [
-    name,
-    record.plan.workspace.path,
+  const cells = rows.map(({ sandbox, stale, idle, action }) => [
+    sandbox.id,
+    sandbox.workspace,
     stale === undefined ? '?' : stale ? 'yes' : 'no',
     String(idle ?? '?'),
     action,
   ]);
   if (rows.length > 0)
     process.stdout.write(`${table([['SESSION', 'WORKSPACE', 'STALE', 'IDLE(m)', 'ACTION'], ...cells]).join('\n')}\n`);
-  const plan = { heading: 'To restart:', items: due.map(({ name }) => name), nothing: 'Nothing to restart.' };
+  const plan = { heading: 'To restart:', items: due.map(({ sandbox }) => sandbox.id), nothing: 'Nothing to restart.' };
   const goesAhead = await confirmPlan(context, invocation, plan);
   if (flags.has('--dry-run'))
     process.stdout.write(`--dry-run: no sessions restarted (${due.length} restart candidate(s)).\n`);
   if (!goesAhead) return 0;
 
   let [restarted, failed] = [0, 0];
-  for (const { name, restart } of due) {
+  for (const { sandbox, idleMinutes, restart } of due) {
     try {
-      if (!isIdle(await idleMinutes(context, name))) continue;
+      if (!isIdle(await idleMinutes())) continue;
       await restart();
       restarted++;
     } catch (error) {
       if (error instanceof SandyError && error.exitCode > 128) throw error;
       failed++;
-      context.log.error(`${name}: ${errorMessage(error)}`, (error as SandyError).fix);
+      context.log.error(`${sandbox.id}: ${errorMessage(error)}`, (error as SandyError).fix);
     }
   }
   const totals = [`Restarted: ${restarted}`, `Skipped: ${rows.length - restarted - failed}`, `Failed: ${failed}`];
@@ -63,21 +63,10 @@ async function assess(
   only: string | undefined,
   isIdle: (minutes?: number) => boolean,
 ): Promise<Row[]> {
-  const dry = flags.has('--dry-run');
-  const signal = catchSignals();
-  const rebuilt = new Set<string>();
+  const options = { only, rebuild: flags.has('--rebuild'), dry: flags.has('--dry-run') };
   const rows: Row[] = [];
-  for (const { name, state, record } of survey(context.home)) {
-    if (state !== 'background' || !record || (only && only !== name)) continue;
-    const image = JSON.stringify([record.engine, record.plan.image]);
-    const candidate = await prepareUpdate(
-      context,
-      record,
-      { rebuild: flags.has('--rebuild') && (dry || !rebuilt.has(image)), dry },
-      signal,
-    );
-    rebuilt.add(image);
-    const idle = await idleMinutes(context, name);
+  for await (const candidate of prepareUpdates(context, options, catchSignals())) {
+    const idle = await candidate.idleMinutes();
     const action =
       candidate.stale === undefined
         ? 'skip (build failed)'
@@ -86,7 +75,8 @@ async function assess(
           : isIdle(idle)
             ? RESTART
             : 'skip (busy)';
-    rows.push({ ...candidate, name, idle, action });
+    if (action !== RESTART) candidate.close();
+    rows.push({ ...candidate, idle, action });
   }
   return rows;
 }

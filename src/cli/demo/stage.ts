@@ -1,4 +1,5 @@
 // The demo's throwaway home, projects and sandboxes.
+
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { planLaunch } from '../../api/planning/index.ts';
@@ -9,10 +10,10 @@ import type { Engine } from '../../engines/types.ts';
 import type { Context } from '../../host/context.ts';
 import type { Planned } from '../../plan/index.ts';
 import { makeFolder } from '../../shared/files.ts';
-import { lockWorkspace } from '../../supervisor/lock.ts';
+import { lockSandbox } from '../../supervisor/lock.ts';
 import { awaitPrompts } from '../../supervisor/readiness.ts';
 import { Supervisor } from '../../supervisor/supervisor.ts';
-import { locateWorkspace } from '../../workspace/identity.ts';
+import { locateSandbox } from '../../workspace/identity.ts';
 import { ScriptedAgent } from './scripted-agent.ts';
 
 const PROJECTS = {
@@ -66,7 +67,7 @@ async function withSandboxes<T>(
       SANDY_GITHUB: 'off',
     };
     const planned = await planLaunch(context, {
-      workspace: locateWorkspace(context, await makeProject(context, name, PROJECTS[name])),
+      ...locateSandbox(context, await makeProject(context, name, PROJECTS[name])),
       request: { command: { kind: 'panes' }, agentArgs: [], newSession: true, daemon: false },
       settings: [...settings, ...Object.entries(own).map(([name, text]) => ({ name, text, origin: 'the demo' }))],
       rebuild: false,
@@ -77,7 +78,7 @@ async function withSandboxes<T>(
     engine: Engine,
     { planned, agent }: { planned: Planned; agent: ScriptedAgent },
   ): Promise<Project> => {
-    const supervisor = new Supervisor(context, planned, engine, await lockWorkspace(context, planned.plan.workspace));
+    const supervisor = new Supervisor(context, planned, engine, await lockSandbox(context, planned.plan.sandbox));
     endings.push(() => supervisor.stop());
     await supervisor.start(signal);
     await supervisor.openPanes({ columns: 120, rows: 40 });

@@ -1,15 +1,11 @@
 // Each step gives what it saw, or throws what it missed.
+
 import { join } from 'node:path';
-import { type HandoffContext, openHandoffs } from '../../handoff/context.ts';
-import { approve, findMail } from '../../handoff/decide.ts';
+import { Handoffs } from '../../api/handoffs.ts';
+import { egressReport } from '../../api/network.ts';
 import type { HandoffView } from '../../handoff/format/mailbox.ts';
-import { readAllMail } from '../../handoff/mail.ts';
-import { operatorView } from '../../handoff/view.ts';
 import { run } from '../../shared/run.ts';
 import { poll } from '../../shared/waiting.ts';
-import type { EgressReport } from '../../store/schemas/unchecked.ts';
-import { callSupervisor } from '../../supervisor/control/socket.ts';
-import { NUDGE_REQUEST } from '../../supervisor/services/handoff.ts';
 import { readText, statEntry } from '../../untrusted/index.ts';
 import type { Project, Stage } from './stage.ts';
 
@@ -59,8 +55,9 @@ async function reachOut({ shop, context }: Stage): Promise<string> {
     shop,
     `node -e 'fetch("http://${UNLISTED_HOST}").then((reply) => console.log("HTTP", reply.status))'`,
   );
-  const report = await callSupervisor(context.home, shop.supervisor.plan.sandbox.id, 'egress');
-  const row = (report as EgressReport).hosts.find(({ host }) => host === UNLISTED_HOST);
+  const row = (await egressReport(context, shop.supervisor.plan.sandbox))?.hosts.find(
+    ({ host }) => host === UNLISTED_HOST,
+  );
   check(row && row.refused > 0 && row.connections === 0, said);
   return `the gateway refused ${UNLISTED_HOST}, and the agent got ${/HTTP \d+/.exec(said)?.[0] ?? 'an error'}`;
 }
@@ -95,10 +92,7 @@ async function approveAndAnswer(stage: Stage, decide: Parameters<Step['play']>[1
     check(!heard(billing, id), 'a turn started without the approval');
     return "you declined, so no turn started and billing's model has heard nothing";
   }
-  const giveApproval = (): Promise<unknown> => {
-    approve(findMail(office(stage), id).office, id);
-    return callSupervisor(context.home, billing.supervisor.plan.sandbox.id, NUDGE_REQUEST);
-  };
+  const giveApproval = (): Promise<unknown> => new Handoffs(context).approve(id);
   const said = await billing.agent.turn(giveApproval, (notice) => {
     const noticed = notice.includes(id) ? id : 'the-notice-named-no-handoff';
     return `sandy-handoff read ${noticed} && sandy-handoff reply ${noticed} port.txt`;
@@ -129,17 +123,8 @@ function heard({ agent }: Project, text: string): boolean {
   return agent.requests.some(({ body }) => body.includes(text));
 }
 
-function office({ context }: Stage): HandoffContext | undefined {
-  return openHandoffs({
-    sandyHome: context.home,
-    actor: 'operator',
-    report: (error) => context.log.warn(String(error)),
-  });
-}
-
-function handoffs(stage: Stage): HandoffView[] {
-  const open = office(stage);
-  return open ? readAllMail(open, open.ledger.ids()).map((intent) => operatorView(stage.context.home, intent)) : [];
+function handoffs({ context }: Stage): HandoffView[] {
+  return new Handoffs(context).list().handoffs;
 }
 
 function check(condition: unknown, evidence: string): asserts condition {

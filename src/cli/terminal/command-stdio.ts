@@ -1,20 +1,16 @@
 // The operator's side of a command that runs in the sandbox.
+
 import type { Duplex } from 'node:stream';
 import { isatty } from 'node:tty';
-import { interruption } from '../../host/interruption.ts';
+import { exitStatusIn } from '../../api/process.ts';
 import { readFrames, writeFrame } from '../../link/channel.ts';
 import type { Command } from '../../link/protocol.ts';
-import { within } from '../../shared/waiting.ts';
+import { interruption, within } from '../../shared/waiting.ts';
 import { type TextFilter, textFilter } from './text-filter.ts';
-import { describeTerminal, enterRawMode, hasTerminal, terminalSize } from './tty.ts';
+import { enterRawMode, terminalSize } from './tty.ts';
 
 /** How long a command has to end after sandy has passed it a signal. */
 const SIGNAL_GRACE_MS = 3000;
-
-/** A headless agent never gets a terminal, so that its output is the same wherever it goes. */
-export function describeCommand(run: Command['run']): Command {
-  return { run, terminal: run !== 'agent' && hasTerminal() ? describeTerminal() : undefined };
-}
 
 /** Joins this process's stdio to a command's channel. Gives its status, or `undefined` if the channel broke first. */
 export async function relayCommand(
@@ -68,7 +64,7 @@ async function relayOutput(channel: Duplex, { terminal }: Command): Promise<numb
   const filters = { stdout: filterFor(1), stderr: filterFor(2) };
   try {
     for await (const { kind, payload } of readFrames(channel)) {
-      if (kind === 'exit') return /^\d{1,3}$/.test(String(payload)) ? Number(String(payload)) & 255 : undefined;
+      if (kind === 'exit') return exitStatusIn(payload);
       // A sandbox that asks for input without reading it must not make it pile up here.
       if (kind === 'inputTaken' && channel.writableLength < 1 << 20) process.stdin.resume();
       if (kind !== 'stdout' && kind !== 'stderr') continue;

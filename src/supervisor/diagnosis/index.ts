@@ -7,24 +7,6 @@ import { within } from '../../shared/waiting.ts';
 import { isNearlyFull } from '../../store/reserve.ts';
 import { OUT_OF_MEMORY } from './limits.ts';
 
-/** Passes a status on, after naming any such cause. With no status at all, throws. */
-export async function explainEnding(
-  { log }: Context,
-  status: number | undefined,
-  diagnose: () => Promise<string | undefined>,
-): Promise<number> {
-  const cause = status === 0 ? undefined : await diagnose();
-  if (status === undefined) {
-    throw new SandyError(
-      'sandbox_ended',
-      'The sandbox, or its link, ended before the command did.',
-      cause ?? 'Run it again.',
-    );
-  }
-  if (cause) log.warn(cause);
-  return status;
-}
-
 export function wasKilled(status: number | undefined): boolean {
   return status === undefined || status === 137;
 }
@@ -45,4 +27,22 @@ export async function diagnose(
   await within(1000, sandbox.ended);
   const failure = await engine.probe();
   return failure && `The engine ${engine.name} has gone away. ${failure.fix}`;
+}
+
+/** Passes a status on, after naming any such cause. With no status at all, throws. */
+export async function explainEnding(
+  { log }: Context,
+  status: number | undefined,
+  diagnose: () => Promise<string | undefined>,
+): Promise<number> {
+  const cause = status === 0 ? undefined : await diagnose();
+  if (status === undefined) {
+    throw new SandyError(
+      'sandbox_ended',
+      'The sandbox, or its link, ended before the command did.',
+      cause ?? 'Run it again.',
+    );
+  }
+  if (cause) log.warn(cause);
+  return status;
 }

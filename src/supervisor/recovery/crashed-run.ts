@@ -1,4 +1,5 @@
 // What can be learnt about a crashed run, from its records or without them.
+
 import { lstatSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -10,28 +11,27 @@ import { CLOCK_SLACK_MS, hasIdentity, isAnother, storedBaseline } from '../../pr
 import { reconstruct } from '../../protection/watch/reconstruct.ts';
 import { type GuardState, guardStateOf, relocate } from '../../protection/watch/roots.ts';
 import { printable } from '../../shared/text.ts';
-import { LAST_VERSION } from '../../store/sandbox-records.ts';
+import { IN_SANDBOX } from '../../store/layout.ts';
 import { entriesAt, statAt } from '../../untrusted/absolute.ts';
-import type { Aftermath } from '../session.ts';
 
 /** `here` is the workspace of the present command, which may be that run's under a new name. */
-export function aftermathOf(
+export function inspectCrashedRun(
   context: Context,
   run: Plan | RunPlace,
   engine: Engine | undefined,
   here?: string,
-): Aftermath {
-  const standing = standingAfter(context, run, here);
+): CrashedRun {
+  const guardState = guardStateAfter(context, run, here);
   const bootedMs = Date.now() - uptime() * 1000;
-  const { startedMs = bootedMs, boot } = standing?.baseline ?? {};
+  const { startedMs = bootedMs, boot } = guardState?.baseline ?? {};
   // A virtual machine that was paused seems to have booted later than it did.
   const hasRebooted = bootedMs > startedMs && (boot ? boot !== bootId() : bootId() === undefined);
   const byReboot = hasRebooted ? bootedMs : undefined;
   const hadVenvOverlay = !('guest' in run) || run.guest.env.SANDY_VENV_OVERLAY_ACTIVE !== undefined;
-  return { standing, endedMs: engine?.endedAt(run) ?? byReboot, hadVenvOverlay };
+  return { guardState, endedMs: engine?.endedAt(run) ?? byReboot, hadVenvOverlay };
 }
 
-function standingAfter(context: Context, run: Plan | RunPlace, here: string | undefined): GuardState | undefined {
+function guardStateAfter(context: Context, run: Plan | RunPlace, here: string | undefined): GuardState | undefined {
   const { path } = run.workspace;
   const planned = 'guards' in run ? run.guards : undefined;
   const baseline = storedBaseline(run.runDir);
@@ -46,8 +46,8 @@ function standingAfter(context: Context, run: Plan | RunPlace, here: string | un
   return reconstruct(context, path, startedMs, planned);
 }
 
-function followed({ log }: Context, standing: GuardState, here: string | undefined): GuardState {
-  const { baseline } = standing;
+function followed({ log }: Context, guardState: GuardState, here: string | undefined): GuardState {
+  const { baseline } = guardState;
   const nearby = (folder: string): string[] =>
     (entriesAt(folder) ?? []).flatMap(({ name, kind }) => (kind === 'folder' ? [join(folder, name)] : []));
   const moves = Object.entries(baseline.roots ?? {})
@@ -63,11 +63,25 @@ function followed({ log }: Context, standing: GuardState, here: string | undefin
       ),
     );
   }
-  return moves.length > 0 ? relocate(standing, moves) : standing;
+  return moves.length > 0 ? relocate(guardState, moves) : guardState;
 }
 
 /** The earlier of two traces that a launch leaves before it starts the sandbox. With neither, all counts as new. */
 function launchTime({ runDir, sandboxDir }: RunPlace): number {
-  const times = [lstatSync(runDir).birthtimeMs, statAt(join(sandboxDir, LAST_VERSION))?.mtimeMs ?? 0].filter(Boolean);
+  const times = [lstatSync(runDir).birthtimeMs, statAt(join(sandboxDir, IN_SANDBOX.lastVersion))?.mtimeMs ?? 0].filter(
+    Boolean,
+  );
   return times.length > 0 ? Math.min(...times) : 0;
+}
+
+/** Runs under the lock once a crashed run's sandbox has been ended, while its `runDir` is still there. */
+export type CrashTask = (context: Context, place: RunPlace, crashed: CrashedRun) => void | Promise<void>;
+
+/** What could be learnt about a crashed run. */
+export interface CrashedRun {
+  /** Absent when there is nothing to sweep. */
+  guardState: GuardState | undefined;
+  /** When its sandbox ended at the latest, if that is known. */
+  endedMs: number | undefined;
+  hadVenvOverlay: boolean;
 }

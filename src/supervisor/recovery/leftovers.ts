@@ -1,17 +1,18 @@
 // What a killed supervisor leaves, and how it is cleared.
+
 import { join } from 'node:path';
 import { engineNamed, recordedEngine, UNKNOWN_ENGINE } from '../../engines/index.ts';
 import type { Engine } from '../../engines/types.ts';
 import type { Context } from '../../host/context.ts';
 import type { Plan, RunPlace } from '../../plan/types.ts';
-import { BASELINE_FILE, isAnother, storedBaseline } from '../../protection/watch/baseline.ts';
+import { isAnother, storedBaseline } from '../../protection/watch/baseline.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
-import { removeRunFolders, runDir, sandboxDir } from '../../store/layout.ts';
+import { IN_RUN, removeRunFolders, runDir, sandboxDir } from '../../store/layout.ts';
 import { recordedWorkspace } from '../../store/sandbox-records.ts';
 import { hasEntry } from '../../store/stored-json.ts';
-import { intactRunRecord, RUN_RECORD, type RunRecord, readRunRecord } from '../run-record.ts';
+import { intactRunRecord, type RunRecord, readRunRecord } from '../run-record.ts';
 import { AFTER_CRASH } from '../services/index.ts';
-import { aftermathOf } from './crashed-run.ts';
+import { inspectCrashedRun } from './crashed-run.ts';
 
 /**
  * True when the agents of a dead supervisor still run, and a successor could guard them: the baseline is whole, and the
@@ -63,7 +64,7 @@ export async function clearLeftovers(context: Context, name: string, { leaving, 
 
 /** A run was started, and its record is damaged or gone. */
 export function hasLostRecord(home: string, name: string): boolean {
-  const traces = [RUN_RECORD, BASELINE_FILE].map((file) => join(runDir(home, name), file));
+  const traces = [IN_RUN.record, IN_RUN.baseline].map((file) => join(runDir(home, name), file));
   return traces.some(hasEntry) && !intactRunRecord(home, name);
 }
 
@@ -77,10 +78,10 @@ async function sweepUp(
   await engine?.recover(run).catch((error) => {
     if (!(leaving && error instanceof SandyError)) throw error;
   });
-  const aftermath = aftermathOf(context, run, engine, here);
+  const crashed = inspectCrashedRun(context, run, engine, here);
   for (const task of AFTER_CRASH) {
     try {
-      await task(context, run, aftermath);
+      await task(context, run, crashed);
     } catch (error) {
       context.log.warn(`A step of the clean-up after a crash failed: ${errorMessage(error)}`);
     }

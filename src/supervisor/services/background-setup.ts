@@ -4,7 +4,7 @@ import type { Session } from '../session.ts';
 const TIMEOUT_MS = 30 * 60_000;
 
 /** Has the guest do the set-up that needs the network, while the agent is already at work. */
-export function choresService(session: Session): void {
+export function backgroundSetupService(session: Session): void {
   if (session.adopted) return;
   session.onFirstReady(() => {
     session.link.order('doChores', { interactive: session.plan.command.kind === 'panes' }, TIMEOUT_MS).then(

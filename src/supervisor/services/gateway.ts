@@ -16,6 +16,7 @@ import { publishedPorts } from '../../plan/network.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import type { EgressReport } from '../../store/schemas/unchecked.ts';
 import type { Session } from '../session.ts';
+import { hostAndPort } from '../status-bar.ts';
 
 const MAX_APT_SOURCES = 16;
 /** A command that fails this soon after a refusal has probably failed of it. */
@@ -44,9 +45,9 @@ class GatewayService {
     this.traffic = new Traffic({
       logAllowed: plan.network.logAllowed,
       log: (line) => this.log.write(line),
-      refused: (what, reason) => {
-        this.refusal = { text: `sandy has just refused ${what}: ${reason}`, at: performance.now() };
-        session.showStatus('refusal', `refused ${what}`);
+      refused: (attempt, reason) => {
+        this.refusal = { text: `sandy has just refused ${hostAndPort(attempt)}: ${reason}`, at: performance.now() };
+        session.events.emit({ type: 'egress-refused', ...attempt, reason });
       },
     });
   }
@@ -55,7 +56,7 @@ class GatewayService {
     const { session } = this;
     const { mode, builtIn, allow, published } = session.plan.network;
     this.log.write(`ready (mode=${mode}, proxy_ip=127.0.0.1, ${builtIn.length + allow.length} allow entries)`);
-    session.showStatus('egress', mode === 'off' ? 'no isolation' : mode);
+    session.events.emit({ type: 'egress-mode', mode });
     for (const kind of GATEWAY_STREAMS) {
       session.link.handle(kind, (stream, headers) => this.withGateway(stream, (it) => it.serve(kind, stream, headers)));
     }
@@ -71,15 +72,15 @@ class GatewayService {
     });
     session.cutOff.signal.addEventListener('abort', () => this.cutTraffic());
     session.onReady(() => this.greetGuest());
-    session.onRequest('egress', () => this.report());
-    session.onRequest('allow', ({ entries }) => this.allow(entries as string[]));
-    session.onRequest('publish', ({ ports }) => this.publishMore(ports as string[]));
-    session.onFailure(() => this.takeRefusal());
+    session.handlers.egress = () => this.report();
+    session.handlers.allow = ({ entries }) => this.allow(entries);
+    session.handlers.publish = ({ ports }) => this.publishMore(ports);
+    session.failureProbes.push(() => this.takeRefusal());
     session.afterStop(() => this.finish());
     for (const port of [...published, ...this.added.published]) {
       // A port that was taken meanwhile is no reason to leave a running sandbox without a supervisor.
       await this.publish(port).catch((error) =>
-        session.adopted ? session.warn(error.message) : Promise.reject(error),
+        session.adopted ? session.warn('network', error.message) : Promise.reject(error),
       );
     }
   }
@@ -122,7 +123,7 @@ class GatewayService {
     if (host) this.traffic.failed({ host, port: port ?? 0 }, new Refusal(reason));
   }
 
-  /** TLS has no room for words, so the client could only say "access denied". */
+  /** A TLS alert carries no text, so the command itself could only report "access denied". */
   private takeRefusal(): string | undefined {
     const { refusal } = this;
     this.refusal = undefined;
@@ -131,7 +132,7 @@ class GatewayService {
 
   private cutTraffic(): void {
     this.log.write('all traffic is cut');
-    this.session.showStatus('egress', 'traffic cut');
+    this.session.events.emit({ type: 'egress-mode', mode: 'cut' });
     this.traffic.closeAll();
     void this.gateway?.then(({ connections }) => connections.resetAll());
   }
@@ -140,7 +141,7 @@ class GatewayService {
     const { link, plan, adopted } = this.session;
     if (this.added.allow.length > 0) void this.openPorts(this.added.allow);
     if (adopted || plan.network.mode !== 'strict') return;
-    // Only the first guest is asked, before any command has run. Until then its word is the image's.
+    // Only the first guest is asked. No command has run yet, so the agent cannot have changed the apt sources.
     this.aptSources ??= link
       .order('aptSources', {})
       .then(({ urls }) => {
@@ -155,11 +156,11 @@ class GatewayService {
     this.added.allow.push(...entries);
     writeAdditions(this.session.plan.runDir, this.added);
     this.log.write(`the operator allowed ${entries.join(', ')}`);
-    this.session.showStatus('refusal', '');
+    this.session.events.emit({ type: 'egress-allowed', entries });
     return { warning: await this.openPorts(entries) };
   }
 
-  /** Gives the guest's complaint, if it has one. */
+  /** Gives the guest's error message, if it cannot listen on one of the ports. */
   private openPorts(entries: string[]): Promise<string | undefined> {
     return this.session.link.order('openPorts', guestPorts(parseEntries(entries))).then(() => undefined, errorMessage);
   }
@@ -193,6 +194,7 @@ class GatewayService {
     });
     this.published.set(port.host, port.sandbox);
     this.session.afterStop(stop);
+    this.session.events.emit({ type: 'port-published', hostPort: port.host, sandboxPort: port.sandbox });
   }
 
   private report(): EgressReport {

@@ -6,8 +6,6 @@ import { FULL_VERSION } from '../../shared/release.ts';
 import { consentFile } from '../../store/handoff-layout.ts';
 import type { Session } from '../session.ts';
 
-/** The operator's request that makes a supervisor look for approved mail. */
-export const NUDGE_REQUEST = 'handoff-nudge';
 const MAX_REPORTS = 20;
 
 /** Runs the relay. A launch with handoff off withdraws the consent that an earlier one recorded. */
@@ -37,10 +35,10 @@ async function runRelay(session: Session, handoff: HandoffPlan): Promise<void> {
   const settings = { ...handoff, self, secrets: credentialValues(secrets) };
   const relay = startRelay(office, settings, receiverOf(session));
   session.onReady(relay.nudge);
-  session.onRequest(NUDGE_REQUEST, () => {
+  session.handlers['handoff-nudge'] = () => {
     relay.nudge();
     return {};
-  });
+  };
   session.afterStop(relay.stop);
 }
 
@@ -54,15 +52,22 @@ function credentialValues({ host, guest }: Session['secrets']): string[] {
 
 function receiverOf(session: Session): Receiver {
   let launched = false;
+  let waiting: number | undefined;
   session.onReady(() => {
     launched = true;
   });
   return {
     obstacle: async () => (await session.canNotify()).blocked,
     notify: (text) => session.notify(text),
-    showWaiting: (count) => session.showStatus('handoff', count === 0 ? '' : `handoffs waiting: ${count}`),
-    // Until the sandbox is up, the operator's terminal is still ours to write to.
-    announce: (text) => (launched ? session.announce(text) : session.context.log.info(text)),
+    showWaiting: (count) => {
+      if (count !== waiting) session.events.emit({ type: 'handoffs-waiting', count });
+      waiting = count;
+    },
+    announce: (text) => {
+      session.events.emit({ type: 'handoff-announced', text });
+      // No agent has taken the screen yet, so the text can simply be printed.
+      if (!launched) session.context.log.info(text);
+    },
   };
 }
 
@@ -73,6 +78,6 @@ function reporter(session: Session): (error: unknown) => void {
     const text = `Handoff: ${errorMessage(error)}${error instanceof SandyError ? `\n${error.fix}` : ''}`;
     if (reported.has(text) || reported.size >= MAX_REPORTS) return;
     reported.add(text);
-    session.warn(text);
+    session.warn('handoff', text);
   };
 }

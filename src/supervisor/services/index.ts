@@ -1,6 +1,7 @@
-import type { CrashTask, Service } from '../session.ts';
+import type { CrashTask } from '../recovery/crashed-run.ts';
+import type { Service } from '../session.ts';
 import { recoverStartOptions } from '../start-options.ts';
-import { choresService } from './background-setup.ts';
+import { backgroundSetupService } from './background-setup.ts';
 import { gatewayService } from './gateway.ts';
 import { handoffService } from './handoff.ts';
 import { loginService, restoreLogins } from './logins.ts';
@@ -16,7 +17,7 @@ export const SERVICES: Service[] = [
   handoffService,
   pendingService,
   protectionService,
-  choresService,
+  backgroundSetupService,
   telegramService,
   updatesService,
 ];

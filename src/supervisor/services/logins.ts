@@ -1,15 +1,17 @@
 // A copy of a host's login lies in the agent's state folder for one run, so that the agent can renew it as usual.
 // `logins/AGENT.lent` says that the file there is such a copy. `logins/AGENT.own` is a login made inside, set aside.
+
 import { existsSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
 import type { Context } from '../../host/context.ts';
 import type { RunPlace } from '../../plan/types.ts';
 import { mark } from '../../store/durable.ts';
+import { IN_SANDBOX } from '../../store/layout.ts';
 import { listEntries, moveAside, removeTree, statEntry } from '../../untrusted/index.ts';
 import type { Session } from '../session.ts';
 
-const FOLDER = 'logins';
+const FOLDER = IN_SANDBOX.logins;
 
 /** Makes room for the copies that the guest will write, and removes them after the run. */
 export function loginService(session: Session): void {
@@ -19,8 +21,8 @@ export function loginService(session: Session): void {
   if (session.adopted) return;
   restoreLogins(context, plan);
   for (const { name, login } of AGENTS.filter((agent) => secrets.guest.agents[agent.name]?.login)) {
-    moveAside(root, login.stored, { root, path: `${FOLDER}/${name}.own` }, 'stopped');
-    mark(join(root, FOLDER, `${name}.lent`));
+    moveAside(root, login.stored, { root, path: IN_SANDBOX.ownLogin(name) }, 'stopped');
+    mark(join(root, IN_SANDBOX.lentLogin(name)));
   }
 }
 
@@ -28,7 +30,7 @@ export function loginService(session: Session): void {
 export function restoreLogins(_context: Context, { sandboxDir: root }: RunPlace): void {
   if (!existsSync(join(root, FOLDER))) return;
   for (const { name, login } of AGENTS) {
-    const [lent, own] = [join(root, FOLDER, `${name}.lent`), `${FOLDER}/${name}.own`];
+    const [lent, own] = [join(root, IN_SANDBOX.lentLogin(name)), IN_SANDBOX.ownLogin(name)];
     if (existsSync(lent)) {
       // With the drafts of a write that was cut off.
       const [folder, file] = [dirname(login.stored), basename(login.stored)];

@@ -27,7 +27,8 @@ import { statAt } from '../../untrusted/absolute.ts';
 import type { SandboxState } from '../../untrusted/index.ts';
 import { claimedWorkTree, gitFolderOf, innerGitFolders } from '../../workspace/git/folders.ts';
 import { hostRepository, withoutPrograms } from '../../workspace/git/repository.ts';
-import type { Aftermath, Session } from '../session.ts';
+import type { CrashedRun } from '../recovery/crashed-run.ts';
+import type { Session } from '../session.ts';
 
 const EVERY_MS = 3000;
 const MAX_LISTED = 30;
@@ -44,13 +45,14 @@ export function pendingService(session: Session): void {
     try {
       step();
     } catch (error) {
-      if (hasChanged(what, errorMessage(error))) session.warn(printable(`${what}: ${errorMessage(error)}`));
+      if (hasChanged(what, errorMessage(error))) session.warn('git', printable(`${what}: ${errorMessage(error)}`));
     }
   };
   const sync = (overlay: Overlay, sandbox: SandboxState): void => {
     const held = guards.workTrees.filter((tree) => isWithin(tree, overlay.path)).flatMap(heldPaths);
     for (const aside of syncOverlay(overlay, sandbox, (path) => held.includes(path)))
       session.warn(
+        'git',
         printable(`The host and the agent both changed a file of ${overlay.path}. The agent's is now ${aside}`),
       );
   };
@@ -77,7 +79,8 @@ export function pendingService(session: Session): void {
     }
   };
   attempt('Held files could not be checked', () => {
-    for (const text of session.adopted ? [] : lapsedHoldWarnings(context.env, placesOf(guards))) session.warn(text);
+    for (const text of session.adopted ? [] : lapsedHoldWarnings(context.env, placesOf(guards)))
+      session.warn('git', text);
   });
   refresh(session.adopted ? 'running' : 'stopped');
   savePlaces(plan.sandboxDir, placesOf(guards));
@@ -92,7 +95,7 @@ export function pendingService(session: Session): void {
   session.afterStop(async () => {
     triggers.close();
     await job.stop();
-    await reportPending(context, plan, { standing: session.standing });
+    await reportPending(context, plan, { guardState: session.guardState });
   });
 }
 
@@ -100,9 +103,9 @@ export function pendingService(session: Session): void {
 export async function reportPending(
   { env, log }: Context,
   { sandboxDir }: RunPlace,
-  { standing }: Pick<Aftermath, 'standing'>,
+  { guardState }: Pick<CrashedRun, 'guardState'>,
 ): Promise<void> {
-  const { guards, baseline, workspace } = standing ?? {};
+  const { guards, baseline, workspace } = guardState ?? {};
   if (!guards || !baseline || !workspace) return;
   const places = placesOf(guards);
   unless(DISK_FULL, () => savePlaces(sandboxDir, places));

@@ -12,12 +12,13 @@ import { PathWatcher } from '../../protection/watch/path-watcher.ts';
 import { headNotice } from '../../protection/watch/report.ts';
 import { type GuardState, guardStateOf, HeldRoots, relocate } from '../../protection/watch/roots.ts';
 import { errorMessage } from '../../shared/errors.ts';
-import type { JsonObject } from '../../shared/json.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
 import { statAt } from '../../untrusted/absolute.ts';
 import { noteVenv } from '../../workspace/venv.ts';
-import type { Aftermath, Session } from '../session.ts';
+import type { ControlReply, ControlRequest } from '../control/protocol.ts';
+import type { CrashedRun } from '../recovery/crashed-run.ts';
+import type { Session } from '../session.ts';
 import { guardSpellings } from './spellings.ts';
 
 const CHECK_EVERY_MS = 3000;
@@ -38,7 +39,7 @@ class ProtectionService {
   private readonly roots: HeldRoots;
   private readonly check = new PacedJob(() => this.attempt(() => this.checkNow()), CHECK_EVERY_MS);
   private readonly sweep = new PacedJob(() => this.attempt(() => this.sweepNow()), SWEEP_EVERY_MS);
-  private standing: GuardState;
+  private guardState: GuardState;
   private watch: { inspector: Inspector; onChange: PathWatcher; onStaging: PathWatcher };
   private hasStopped = false;
 
@@ -48,7 +49,7 @@ class ProtectionService {
     if (!baseline) throw new Error('the record of what the guards found at launch is gone');
     if (!adopted) saveBaseline(plan.runDir, baseline);
     this.session = session;
-    this.standing = guardStateOf(guards, baseline, plan.workspace.path);
+    this.guardState = guardStateOf(guards, baseline, plan.workspace.path);
     this.roots = new HeldRoots(baseline);
     this.watch = this.startWatch();
   }
@@ -56,10 +57,10 @@ class ProtectionService {
   start(): void {
     const { session } = this;
     session.checkWorkspace = () => this.followMoves();
-    session.onRequest('restore', (request) => this.restore(request));
-    session.beforeFirstCommand(async () => {
-      if (!session.adopted) await guardSpellings(session, this.standing);
-      if (!this.standing.baseline.exposed?.length) return;
+    session.handlers.restore = (request) => this.restore(request);
+    session.beforeFirstCommand.push(async () => {
+      if (!session.adopted) await guardSpellings(session, this.guardState);
+      if (!this.guardState.baseline.exposed?.length) return;
       this.check.hurry(CHECK_EXPOSED_EVERY_MS);
       this.sweep.hurry(SWEEP_EVERY_MS);
     });
@@ -71,8 +72,8 @@ class ProtectionService {
 
   private startWatch(): ProtectionService['watch'] {
     const { plan } = this.session;
-    const { guards, workspace } = this.standing;
-    const inspector = new Inspector(this.standing, { ...plan, workspace: plan.workspace.path }, this.operator());
+    const { guards, workspace } = this.guardState;
+    const inspector = new Inspector(this.guardState, { ...plan, workspace: plan.workspace.path }, this.operator());
     const onChange = new PathWatcher(inspector.watched, guards.roots, () => this.check.ask());
     // The host's git enters a nested repository only once an index names it.
     const staged = guards.gitFolders.flatMap((folder) => ['index', 'rebase-merge'].map((name) => join(folder, name)));
@@ -85,11 +86,8 @@ class ProtectionService {
 
   private operator(): InspectorListener {
     const { session } = this;
-    const teller = (way: 'warn' | 'alarm') => (text: string) => {
-      if (this.hasStopped) session.context.log.warn(text);
-      else session[way](text);
-      session.showStatus('protection', 'see the warnings at exit');
-    };
+    const teller = (way: 'warn' | 'alarm') => (text: string) =>
+      this.hasStopped ? session.context.log.warn(text) : session[way]('protection', text);
     return {
       warn: teller('warn'),
       alarm: teller('alarm'),
@@ -121,16 +119,16 @@ class ProtectionService {
     return this.watch.inspector.sweep();
   }
 
-  /** The watch goes where a root has gone. A sandbox is named for its workspace's path, so it ends if that is the one. */
+  /** Follows a guarded directory that was moved. If that is the workspace, the sandbox ends, since its id comes from the path. */
   private followMoves(): void {
     const moves = this.roots.moves();
     if (moves.length === 0) return;
     const { session } = this;
-    const before = this.standing.workspace;
+    const before = this.guardState.workspace;
     this.closeTriggers();
-    this.standing = relocate(this.standing, moves);
+    this.guardState = relocate(this.guardState, moves);
     this.watch = this.startWatch();
-    const { workspace, baseline } = this.standing;
+    const { workspace, baseline } = this.guardState;
     if (before && workspace !== before) {
       const what = workspace ? `moved to ${workspace}. Run sandy there` : 'deleted';
       session.end(printable(`The sandbox has ended, since its workspace ${before} was ${what}.`));
@@ -138,11 +136,11 @@ class ProtectionService {
     void this.attempt(() => saveBaseline(session.plan.runDir, baseline));
   }
 
-  /** It is done here, in one go, so that no check sees half of it. */
-  private restore({ changes }: JsonObject): JsonObject {
-    for (const { path, mode, base64 } of changes as { path: string; mode?: string; base64?: string }[])
+  /** The supervisor writes the files itself, synchronously, so that its own watch does not set them aside again. */
+  private restore({ changes }: ControlRequest<'restore'>): ControlReply<'restore'> {
+    for (const { path, mode, base64 } of changes)
       this.watch.inspector.accept(path, mode ? { mode, bytes: Buffer.from(base64 ?? '', 'base64') } : undefined);
-    saveBaseline(this.session.plan.runDir, this.standing.baseline);
+    saveBaseline(this.session.plan.runDir, this.guardState.baseline);
     this.checkNow();
     return {};
   }
@@ -154,13 +152,13 @@ class ProtectionService {
     this.followMoves();
     this.closeTriggers();
     this.roots.close();
-    this.session.standing = this.standing;
+    this.session.guardState = this.guardState;
     const { context, plan } = this.session;
     await closeUp(
       context,
       plan,
       this.watch.inspector,
-      this.standing,
+      this.guardState,
       plan.guest.env.SANDY_VENV_OVERLAY_ACTIVE === undefined,
     );
   }
@@ -174,18 +172,18 @@ class ProtectionService {
     try {
       await job();
     } catch (error) {
-      this.session.warn(`The watch on protected paths failed: ${errorMessage(error)}`);
+      this.session.warn('protection', `The watch on protected paths failed: ${errorMessage(error)}`);
     }
   }
 }
 
-export async function protectionAfterCrash(context: Context, place: RunPlace, aftermath: Aftermath): Promise<void> {
-  const { standing, endedMs, hadVenvOverlay } = aftermath;
-  if (!standing) return;
+export async function protectionAfterCrash(context: Context, place: RunPlace, crashed: CrashedRun): Promise<void> {
+  const { guardState, endedMs, hadVenvOverlay } = crashed;
+  if (!guardState) return;
   const warn = (text: string): void => context.log.warn(text);
   const operator = { warn, alarm: warn, exposed: () => 'That run has ended.', protectAgain: () => true };
-  const inspector = new Inspector(standing, { ...place, workspace: place.workspace.path, endedMs }, operator);
-  await closeUp(context, place, inspector, standing, !hadVenvOverlay);
+  const inspector = new Inspector(guardState, { ...place, workspace: place.workspace.path, endedMs }, operator);
+  await closeUp(context, place, inspector, guardState, !hadVenvOverlay);
 }
 
 /** The report goes straight to the log, so that a flood of earlier warnings cannot crowd it out. */

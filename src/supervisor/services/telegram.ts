@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { errorMessage } from '../../shared/errors.ts';
+import { IN_SANDBOX } from '../../store/layout.ts';
 import type { Session } from '../session.ts';
 
 /** Relays Telegram messages to the agent, the way that handoff notices go. The bot's token stays on the host. */
@@ -11,11 +12,16 @@ export async function telegramService(session: Session): Promise<void> {
   const { botApi } = await import('../../channels/bot-api.ts');
   const stopped = new AbortController();
   const api = botApi(token, { env: context.env, caFile: plan.network.caFile, signal: stopped.signal });
-  const settings = { senders: plan.telegram.senders, offsetFile: join(plan.sandboxDir, 'telegram-offset.json') };
+  const settings = { senders: plan.telegram.senders, offsetFile: join(plan.sandboxDir, IN_SANDBOX.telegramOffset) };
   session.afterStop(() => stopped.abort());
   session.onFirstReady(() => {
-    relayTelegram(api, settings, session, stopped.signal).catch((error) => {
-      if (!stopped.signal.aborted) session.warn(`The Telegram relay has stopped: ${errorMessage(error)}`);
+    const listener = {
+      canNotify: () => session.canNotify(),
+      notify: (text: string) => session.notify(text),
+      warn: (text: string) => session.warn('telegram', text),
+    };
+    relayTelegram(api, settings, listener, stopped.signal).catch((error) => {
+      if (!stopped.signal.aborted) listener.warn(`The Telegram relay has stopped: ${errorMessage(error)}`);
     });
   });
 }

@@ -1,5 +1,5 @@
-import { spawn } from 'node:child_process';
-import type { UpdateJob } from '../../api/upkeep/update-image.ts';
+import { spawnDetached } from '../../host/detached.ts';
+import type { ImagePlan } from '../../images/types.ts';
 import { readVersions, recordVersions, unpinned } from '../../images/versions.ts';
 import { distPath } from '../../shared/release.ts';
 import type { Session } from '../session.ts';
@@ -15,16 +15,16 @@ export function updatesService(session: Session): void {
   const due = Math.abs(Date.now() - checkedAt) >= DAY_MS;
   recordVersions(plan.sandboxDir, { versions, checkedAt: due ? Date.now() : checkedAt });
   if (!due) return;
-  const job: UpdateJob = { name: plan.sandbox.id, sandboxDir: plan.sandboxDir, engine, image: plan.image };
+  const job: UpdateJob = { id: plan.sandbox.id, sandboxDir: plan.sandboxDir, engine, image: plan.image };
   session.onFirstReady(() => {
-    const options = {
-      env: { ...context.env, SANDY_HOME: plan.home },
-      cwd: '/',
-      detached: true,
-      stdio: 'ignore',
-    } as const;
-    spawn(process.execPath, [distPath('sandy.cjs'), '--update-in-background', JSON.stringify(job)], options)
-      .on('error', (error) => context.log.detail(1, `No update was looked for: ${error.message}`))
-      .unref();
+    spawnDetached(context, [process.execPath, distPath('sandy.cjs'), '--update-in-background', JSON.stringify(job)]);
   });
+}
+
+export interface UpdateJob {
+  /** The sandbox's. */
+  id: string;
+  sandboxDir: string;
+  engine: string;
+  image: ImagePlan;
 }

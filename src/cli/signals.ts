@@ -9,11 +9,3 @@ export function catchSignals(signals: readonly NodeJS.Signals[] = SIGNALS): Abor
   for (const name of signals) process.on(name, () => controller.abort(new Interrupted(name, exitStatus(null, name))));
   return controller.signal;
 }
-
-/** Resolves once the signal is aborted. */
-export function interruption(signal: AbortSignal): Promise<Interrupted> {
-  return new Promise((resolve) => {
-    if (signal.aborted) resolve(signal.reason);
-    else signal.addEventListener('abort', () => resolve(signal.reason), { once: true });
-  });
-}

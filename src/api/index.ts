@@ -1,0 +1,11 @@
+// The package's exports.
+
+export type { HandoffView } from '../handoff/format/mailbox.ts';
+export type { LogEntry } from '../host/log.ts';
+export { type ErrorCode, SandyError } from '../shared/errors.ts';
+export type { HostTraffic } from '../store/schemas/unchecked.ts';
+export type { SandboxEvent, WarningSource } from '../supervisor/event-types.ts';
+export type * from './ledger-types.ts';
+export { Sandy } from './library/sandy.ts';
+export type * from './library/types.ts';
+export type { ApprovalRequest, Approve } from './planning/approval-types.ts';

@@ -1,0 +1,72 @@
+import type { Socket } from 'node:net';
+import { configFrom, readSources } from '../../config/load.ts';
+import type { Context } from '../../host/context.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { openRequest } from '../../supervisor/control/client.ts';
+import type { RunRecord } from '../../supervisor/run-record.ts';
+import { readRunRecord } from '../../supervisor/run-record.ts';
+import { askUntilAnswered, reviveIfOrphaned } from '../join.ts';
+import { joinOrStart, startSandbox } from '../launch.ts';
+import { settingDigests } from '../planning/index.ts';
+import type { Asked } from './launch-options.ts';
+
+/** A claim on a live sandbox. */
+export interface Hold {
+  record: RunRecord;
+  /** It closes when the sandbox ends. Absent with a supervisor of an earlier release, which counts no handles. */
+  socket: Socket | undefined;
+  joined: boolean;
+}
+
+/** Joins the live sandbox, or starts one that ends when its last user has left. */
+export function openSandboxFor(context: Context, asked: Asked, signal: AbortSignal): Promise<Hold> {
+  const start = async (): Promise<Hold> => {
+    const supervisor = await startSandbox(context, asked.launch, signal);
+    try {
+      const hold = await holdLive(context, { ...asked, given: [] }, signal);
+      if (!hold)
+        throw new SandyError('start_failed', 'The sandbox ended as soon as it had started.', 'Run sandy --doctor.');
+      supervisor.stopWhenUnused();
+      return { ...hold, joined: false };
+    } catch (error) {
+      await supervisor.stop();
+      throw error;
+    }
+  };
+  return joinOrStart(async () => {
+    await reviveIfOrphaned(context, asked.launch.sandbox, signal);
+    return holdLive(context, asked, signal);
+  }, start);
+}
+
+/** `undefined` when no sandbox is live. Throws if the live one lacks a setting or an agent that was asked for. */
+export function holdLive(
+  context: Context,
+  { launch, given, agents }: Asked,
+  signal: AbortSignal,
+): Promise<Hold | undefined> {
+  const { sandbox, settings: flags } = launch;
+  const refuse = (what: string): never => {
+    throw new SandyError(
+      'sandbox_busy',
+      `A sandbox is running in ${sandbox.workspace}, and ${what}.`,
+      'End it first, or leave that option out to take it as it is.',
+    );
+  };
+  return askUntilAnswered(context, sandbox, signal, async () => {
+    const record = readRunRecord(context.home, sandbox.id);
+    if (!record) return undefined;
+    const missing = agents.find((agent) => !record.plan.guest.agents.some(({ name }) => name === agent));
+    if (missing) refuse(`it does not have the agent ${missing}`);
+    const config =
+      given.length > 0 && configFrom(context, readSources(context, sandbox.workspace), { approved: false, flags });
+    const request = { settings: config ? settingDigests(config, given) : {} };
+    const answer = await openRequest(context.home, sandbox.id, 'hold', request).catch((error) => {
+      if (!(error instanceof SandyError)) throw error;
+      return { reply: { held: true, differing: given }, stream: undefined };
+    });
+    const { held, differing = [] } = answer?.reply ?? {};
+    if (differing.length > 0) refuse(`it is not known to have your ${differing.join(', ')}`);
+    return held ? { record, socket: answer?.stream, joined: true } : undefined;
+  });
+}

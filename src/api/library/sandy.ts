@@ -1,0 +1,124 @@
+import * as v from 'valibot';
+import type { Context } from '../../host/context.ts';
+import { createContext } from '../../host/context.ts';
+import { Log } from '../../host/log.ts';
+import { interruption } from '../../shared/waiting.ts';
+import { knownSandbox } from '../../workspace/identity.ts';
+import { dropSandboxedFolders } from '../../workspace/search-path.ts';
+import { startInBackground } from '../background/start.ts';
+import { stopSandbox } from '../background/stop.ts';
+import { Handoffs, pairWorkspaces, unpairWorkspaces } from '../handoffs.ts';
+import { ledgerOf } from '../ledger.ts';
+import type { Ledger } from '../ledger-types.ts';
+import { listSandboxes } from '../upkeep/list.ts';
+import { readOptions } from './launch-options.ts';
+import { holdLive, openSandboxFor } from './open.ts';
+import { checked, operation, Signal, Text } from './operation.ts';
+import { SandboxHandle } from './sandbox.ts';
+import type {
+  Abortable,
+  HandoffControls,
+  OpenOptions,
+  Sandbox,
+  SandboxSummary,
+  SandyOptions,
+  StartOptions,
+} from './types.ts';
+
+const OptionsSchema = v.strictObject({
+  env: v.record(v.string(), v.optional(v.string())),
+  cwd: v.optional(v.pipe(Text, v.startsWith('/', 'is no absolute path'))),
+  onLog: v.optional(v.function()),
+});
+
+/** The sandboxes of one `SANDY_HOME`. It prints nothing, installs no signal handler and changes no global. */
+export class Sandy {
+  readonly handoffs: HandoffControls;
+  /** What `sandy-peer` does on this machine. */
+  readonly ledger: Ledger;
+  readonly #options: SandyOptions;
+
+  constructor(options: SandyOptions) {
+    checked('new Sandy()', OptionsSchema, options);
+    this.#options = { ...options, env: { ...options.env } };
+    this.ledger = ledgerOf(() => this.#newContext());
+    this.handoffs = {
+      pair: (one, other) =>
+        this.#call(
+          (context) => void pairWorkspaces(context, checked('pair()', Text, one), checked('pair()', Text, other)),
+        ),
+      unpair: (one, other) =>
+        this.#call(
+          (context) => void unpairWorkspaces(context, checked('unpair()', Text, one), checked('unpair()', Text, other)),
+        ),
+      list: (filter = {}) =>
+        this.#withHandoffs(
+          (all) =>
+            all.list(checked('list()', v.strictObject({ workspace: v.optional(Text) }), filter).workspace).handoffs,
+        ),
+      show: (id) => this.#withHandoffs((all) => all.show(checked("show()'s id", Text, id))),
+      approve: (id) =>
+        this.#withHandoffs(async (all) => (await all.approve(checked("approve()'s id", Text, id))).handoff),
+      reject: (id) => this.#withHandoffs((all) => all.reject(checked("reject()'s id", Text, id)).handoff),
+    };
+  }
+
+  /** Joins the workspace's live sandbox, or starts one under a supervisor in this process. */
+  open(options: OpenOptions): Promise<Sandbox> {
+    return this.#call(async (context, signal) => {
+      const asked = readOptions(context, options, 'open');
+      return new SandboxHandle(context, await openSandboxFor(context, asked, signal), asked.agents);
+    }, options?.signal);
+  }
+
+  /** Like `sandy --start`: the agents run in the background, and outlive this process. False if they ran already. */
+  start(options: StartOptions): Promise<boolean> {
+    return this.#call(async (context, signal) => {
+      const asked = readOptions(context, options, 'start');
+      if (await startInBackground(context, asked.launch, signal)) return true;
+      // This throws if the running sandbox lacks a setting or an agent that was asked for.
+      (await holdLive(context, asked, signal))?.socket?.destroy();
+      if (options.args?.length) context.log.warn('The sandbox was running already, so args did not reach the agent.');
+      return false;
+    }, options?.signal);
+  }
+
+  /** Like `sandy --stop`. False when no background sandbox runs there. */
+  stop(options: { workspace: string } & Abortable): Promise<boolean> {
+    return this.#call((context, signal) => {
+      const { workspace } = checked('stop()', v.strictObject({ workspace: Text, signal: Signal }), options);
+      // A stop cannot be taken back, so the signal ends only the wait for it.
+      return Promise.race([
+        stopSandbox(context, knownSandbox(context, workspace)),
+        interruption(signal).then((reason) => Promise.reject(reason)),
+      ]);
+    }, options?.signal);
+  }
+
+  /** The most recently used first. */
+  list(): Promise<SandboxSummary[]> {
+    return this.#call(listSandboxes);
+  }
+
+  #call<T>(action: (context: Context, signal: AbortSignal) => T | Promise<T>, signal?: AbortSignal): Promise<T> {
+    return operation([signal], (own) => action(this.#newContext(), own));
+  }
+
+  #withHandoffs<T>(action: (handoffs: Handoffs) => T | Promise<T>): Promise<T> {
+    return this.#call(async (context) => {
+      const handoffs = new Handoffs(context);
+      const result = await action(handoffs);
+      for (const fault of handoffs.faults) context.log.warn(fault);
+      return result;
+    });
+  }
+
+  /** Each call has its own, since a launch changes the verbosity of its log and the `PATH` of its environment. */
+  #newContext(): Context {
+    const { env, cwd, onLog } = this.#options;
+    // Outside sandy's own stack, so that a callback that throws cannot cut a clean-up short.
+    const context = createContext({ ...env }, new Log(onLog && ((entry) => queueMicrotask(() => onLog(entry)))), cwd);
+    dropSandboxedFolders(context);
+    return context;
+  }
+}

@@ -1,0 +1,78 @@
+// How commands and the library reach a live supervisor: over a Unix socket that is never mounted, with one JSON line each
+// way. Some replies are followed by a stream. A newer sandy talks to an older supervisor, so no name here may change.
+
+import type { Duplex } from 'node:stream';
+import * as v from 'valibot';
+import type { PublishedPort } from '../../gateway/types.ts';
+import type { EgressReport } from '../../store/schemas/unchecked.ts';
+import type { Description } from '../pane-reports.ts';
+
+const Strings = v.array(v.string());
+const Nothing = v.object({});
+
+const CommandSchema = v.object({
+  run: v.union([v.object({ argv: Strings }), v.picklist(['agent', 'attach'])]),
+  terminal: v.optional(
+    v.object({
+      columns: v.number(),
+      rows: v.number(),
+      env: v.record(v.string(), v.string()),
+      separateStderr: v.boolean(),
+    }),
+  ),
+});
+
+export const REQUESTS = {
+  /** Then the command's frames. */
+  run: v.object({ command: CommandSchema }),
+  /** Then the agent's frames. The prompt is its stdin. */
+  prompt: v.object({ agent: v.string(), conversation: v.optional(v.string()) }),
+  /** Counts the client as a user of the sandbox, until it sends a byte or goes. `settings` holds digests of values. */
+  hold: v.object({ settings: v.record(v.string(), v.string()) }),
+  describe: Nothing,
+  diagnose: v.object({ killed: v.boolean() }),
+  /** Then one event a line: the kept ones whose number is above `after`, and each new one. */
+  events: v.object({ after: v.optional(v.number()), types: v.optional(Strings) }),
+  egress: Nothing,
+  allow: v.object({ entries: Strings }),
+  publish: v.object({ ports: Strings }),
+  /** Puts back what the guards set aside. A change with no `mode` is a removal. */
+  restore: v.object({
+    changes: v.array(v.object({ path: v.string(), mode: v.optional(v.string()), base64: v.optional(v.string()) })),
+  }),
+  /** Look for approved mail now. */
+  'handoff-nudge': Nothing,
+  /** Start the caller's sandy with the supervisor's environment, to update this sandbox. It dials `socket`. */
+  startUpdater: v.object({ node: v.string(), script: v.string(), socket: v.string() }),
+};
+
+type Empty = Record<never, never>;
+
+interface Replies {
+  /** `started` is false while the sandbox is ending. */
+  run: { started: boolean };
+  prompt: { started: boolean };
+  /** `differing` names the settings that the sandbox was not started with. Unless it is empty, nothing is held. */
+  hold: { held: boolean; differing?: string[] };
+  /** `description` is absent while the guest does not answer. */
+  describe: { background?: boolean; description?: Description };
+  diagnose: { cause?: string };
+  events: Empty;
+  egress: EgressReport;
+  allow: { warning?: string };
+  publish: { ports: PublishedPort[] };
+  restore: Empty;
+  'handoff-nudge': Empty;
+  startUpdater: Empty;
+}
+
+export type RequestName = keyof typeof REQUESTS;
+export type ControlRequest<Name extends RequestName> = v.InferOutput<(typeof REQUESTS)[Name]>;
+export type ControlReply<Name extends RequestName> = Replies[Name];
+
+/** With a `stream` the connection stays open after the reply, and is joined to it. */
+export type HandlerResult<Name extends RequestName> = ControlReply<Name> & { stream?: Duplex };
+export type RequestHandler<Name extends RequestName> = (
+  request: ControlRequest<Name>,
+) => HandlerResult<Name> | Promise<HandlerResult<Name>>;
+export type RequestHandlers = { [Name in RequestName]?: RequestHandler<Name> };
