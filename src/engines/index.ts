@@ -13,9 +13,6 @@ import { podman } from './container/podman.ts';
 import { NativeEngine } from './native/index.ts';
 import type { Engine, LeftOut } from './types.ts';
 
-export const ENGINE_RECORD = IN_SANDBOX.engine;
-/** What the last launch ran, so that `--gc` keeps it and `--list` can name its agents. */
-export const LAST_IMAGE = IN_SANDBOX.lastImage;
 export const UNKNOWN_ENGINE = 'unknown';
 
 /** In the order in which `auto` tries them. */

@@ -3,9 +3,9 @@ import type { NetworkPlan } from '../gateway/types.ts';
 import type { ImagePlan } from '../images/types.ts';
 import type { GuestPlan, GuestSecrets, Skill } from '../link/guest-plan.ts';
 import type { TimeZone } from '../link/protocol.ts';
-import type { Guards } from '../protection/guards.ts';
 import type { Mount } from '../shared/mounts.ts';
 import type { SandboxIdentity } from '../store/identity.ts';
+import type { Guards } from '../store/schemas/guards.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import type { HandoffPlan } from './handoff.ts';
 

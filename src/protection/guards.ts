@@ -5,8 +5,6 @@ import type { Destination } from '../untrusted/index.ts';
 import * as untrusted from '../untrusted/index.ts';
 import { hideMatcher } from './hide.ts';
 
-export type { Guards };
-
 /** Collects guards, following each path as the host's programs would. */
 export class GuardList {
   readonly guards: Guards;

@@ -14,7 +14,6 @@ import * as untrusted from '../untrusted/index.ts';
 import { type GitSetting, parseGitConfig } from '../workspace/git/config.ts';
 import type { PendingChange } from './pending.ts';
 
-export const SET_ASIDE = IN_SANDBOX.setAside;
 /** Caps, since the agent can plant any number of files. */
 const MAX = { items: 200, bytes: 4 << 20, files: 1000 };
 

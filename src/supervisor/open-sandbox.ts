@@ -19,6 +19,7 @@ import { ID_HASH } from '../store/identity.ts';
 import { IN_SANDBOX, STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import { keepReserve } from '../store/reserve.ts';
 import { recordedWorkspace, sandboxIds } from '../store/sandbox-records.ts';
+import type { LastImageRecord, WorkspaceRecord } from '../store/schemas/unchecked.ts';
 
 /** For the holder of the lock: brings a sandbox's folder up to date, and records this launch in it. */
 export function openSandbox(context: Context, plan: Plan, engine: Engine): void {
@@ -82,9 +83,9 @@ function recordLaunch(plan: Plan): void {
       last_seen_at: launchedAt,
       sandy_version_first: before?.sandy_version_first ?? VERSION,
       sandy_version_last: VERSION,
-    }),
+    } satisfies WorkspaceRecord),
   );
-  write(IN_SANDBOX.lastImage, prettyJson({ format: 1, image: plan.image }));
+  write(IN_SANDBOX.lastImage, prettyJson({ format: 1, image: plan.image } satisfies LastImageRecord<Plan['image']>));
   const marker = plan.mounts.find(({ target }) => target === SESSION_MARKER);
   if (marker?.kind === 'file') write(IN_SANDBOX.sessionMarker, marker.content);
 }

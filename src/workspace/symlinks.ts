@@ -19,7 +19,7 @@ export interface EscapingLink {
 
 export type Access = 'read' | 'write';
 
-export const LINK_LISTS = { write: IN_SANDBOX.writableSymlinks, read: IN_SANDBOX.readOnlySymlinks };
+const LINK_LISTS = { write: IN_SANDBOX.writableSymlinks, read: IN_SANDBOX.readOnlySymlinks };
 const MAX_DEPTH = 8;
 
 /** The links that lead out of the workspace to something in the user's home. Any other resolves within the sandbox. */

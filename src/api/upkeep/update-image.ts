@@ -13,6 +13,7 @@ import { readText, replaceFile } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
 import { run } from '../../shared/run.ts';
 import { cacheDir, IN_CACHE } from '../../store/layout.ts';
+import type { LatestVersionRecord } from '../../store/schemas/unchecked.ts';
 import type { UpdateJob } from '../../supervisor/services/updates.ts';
 import { DAY_MS } from '../../supervisor/services/updates.ts';
 import { UnreadLog } from '../../supervisor/unread-log.ts';
@@ -53,7 +54,7 @@ async function lookUp(context: Context, image: ImagePlan, name: string, maxAgeMs
   if (Math.abs(Date.now() - Number(cached?.at)) < maxAgeMs) return cached?.version as string | undefined;
   const pack = SKILL_PACKS.find((candidate) => candidate.name === name);
   const version = await (pack ? latestPackVersion(context, image, pack) : latestOnNpm(context, image, name));
-  replaceFile(path, JSON.stringify({ at: Date.now(), version }));
+  replaceFile(path, JSON.stringify({ at: Date.now(), version } satisfies LatestVersionRecord));
   return version;
 }
 

@@ -49,7 +49,8 @@ async function build(
   writeBuildContext(folder, { ...layer.files, ...(await layer.fetch?.(client.context, signal)) }, image.caCerts, npm);
   const upstream = [layer.args.PARENT, layer.args.SOURCE].filter((name) => name && !/^(sandy-|localhost\/)/.test(name));
   // If a pull fails, the copy that is here will do.
-  if (effort === 'rebuild') for (const name of upstream) await client.run(['pull', '--quiet', String(name)], 600_000);
+  if (effort === 'rebuild')
+    for (const name of upstream) await client.run(['pull', '--quiet', String(name)], 600_000, signal);
   const child = client.spawn(
     [
       ...[

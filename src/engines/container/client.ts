@@ -12,9 +12,9 @@ export class Client {
     this.context = context;
   }
 
-  run(args: string[], timeoutMs?: number): Promise<RunResult> {
+  run(args: string[], timeoutMs?: number, signal?: AbortSignal): Promise<RunResult> {
     this.context.log.command([this.program, ...args]);
-    return run([this.program, ...args], { env: this.context.env, cwd: '/', timeoutMs });
+    return run([this.program, ...args], { env: this.context.env, cwd: '/', timeoutMs, signal });
   }
 
   /** In a process group of its own, so that Ctrl-C reaches only sandy, which then cleans up in order. */

@@ -7,18 +7,15 @@ import { replaceSynced } from '../../store/durable.ts';
 import { IN_RUN } from '../../store/layout.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
 import { BaselineSchema } from '../../store/schemas/baseline.ts';
-import type { GuardRole } from '../../store/schemas/guards.ts';
+import type { GuardRole, Guards } from '../../store/schemas/guards.ts';
 import { readIfIntact } from '../../store/stored-json.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import { parseGitConfig } from '../../workspace/git/config.ts';
 import { gitFolderOf } from '../../workspace/git/folders.ts';
 import { hostRepository } from '../../workspace/git/repository.ts';
-import type { Guards } from '../guards.ts';
 import { ToolFileFinder } from '../tool-files.ts';
 import { stampTools } from './tool-changes.ts';
 import { surveyTools } from './tool-survey.ts';
-
-export const BASELINE_FILE = IN_RUN.baseline;
 
 /** File systems stamp with a coarser clock than ours. */
 export const CLOCK_SLACK_MS = 20;

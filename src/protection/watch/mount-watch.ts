@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
+import type { Guards } from '../../store/schemas/guards.ts';
 import * as untrusted from '../../untrusted/index.ts';
-import type { Guards } from '../guards.ts';
 import { hasIdentity, identityOf } from './baseline.ts';
 
 export type Protection = 'read-only' | 'pinned' | 'hidden';

@@ -5,6 +5,7 @@ import { unless } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
+import type { Guards } from '../../store/schemas/guards.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import type { GitSetting } from '../../workspace/git/config.ts';
 import {
@@ -19,7 +20,6 @@ import {
   pointerTo,
 } from '../../workspace/git/folders.ts';
 import { isHarmless } from '../git/harmless.ts';
-import type { Guards } from '../guards.ts';
 import { isPackageFolder, KERNEL_FOLDERS } from '../scan.ts';
 import { identityOf } from './baseline.ts';
 import type { Quarantine } from './quarantine.ts';

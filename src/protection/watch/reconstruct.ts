@@ -2,10 +2,11 @@
 
 import type { Context } from '../../host/context.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
+import type { Guards } from '../../store/schemas/guards.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import { hostGitConfig } from '../../workspace/git/host.ts';
 import { protectRepositories } from '../git/protect.ts';
-import { GuardList, type Guards } from '../guards.ts';
+import { GuardList } from '../guards.ts';
 import { protectedPaths } from '../protected-paths.ts';
 import { scanTree } from '../scan.ts';
 import { ToolFileFinder } from '../tool-files.ts';

@@ -2,9 +2,8 @@ import { basename, join } from 'node:path';
 import { sha256 } from '../../shared/hash.ts';
 import { printable, shellWord, withoutPasswords } from '../../shared/text.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
-import type { GuardRole } from '../../store/schemas/guards.ts';
+import type { GuardRole, Guards } from '../../store/schemas/guards.ts';
 import * as untrusted from '../../untrusted/index.ts';
-import type { Guards } from '../guards.ts';
 import { headOf, linesOf } from './baseline.ts';
 
 const MAX_LINES_SHOWN = 200;

@@ -6,8 +6,8 @@ import { unless } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { PLATFORM } from '../../shared/platform.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
+import type { Guards } from '../../store/schemas/guards.ts';
 import * as untrusted from '../../untrusted/index.ts';
-import type { Guards } from '../guards.ts';
 
 /** `to` is absent for one that was deleted, or cannot be found. */
 export interface Move {

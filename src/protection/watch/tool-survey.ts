@@ -1,9 +1,9 @@
 // Lists the files that the host's tools would run or obey, and that the agent can write.
 import { join, resolve } from 'node:path';
 import { isWithin } from '../../shared/paths.ts';
+import type { Guards } from '../../store/schemas/guards.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import { gitFolderOf, verifiedCommonFolder } from '../../workspace/git/folders.ts';
-import type { Guards } from '../guards.ts';
 import { HOST_TOOLS, type HostTool } from '../host-tools.ts';
 import { filesAt, MAX_TOOL_FILES, type ToolFileFinder } from '../tool-files.ts';
 

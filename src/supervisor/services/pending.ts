@@ -3,7 +3,6 @@ import { dirname, join, relative } from 'node:path';
 import type { Context } from '../../host/context.ts';
 import type { RunPlace } from '../../plan/types.ts';
 import { excludeRemoved, hasVersion, heldPaths } from '../../protection/git/holds.ts';
-import type { Guards } from '../../protection/guards.ts';
 import { mirrorFolder, stampOf, syncOverlay } from '../../protection/overlays.ts';
 import {
   lapsedHoldWarnings,
@@ -22,7 +21,7 @@ import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
 import { DISK_FULL } from '../../store/reserve.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
-import type { Overlay } from '../../store/schemas/guards.ts';
+import type { Guards, Overlay } from '../../store/schemas/guards.ts';
 import { statAt } from '../../untrusted/absolute.ts';
 import type { SandboxState } from '../../untrusted/index.ts';
 import { claimedWorkTree, gitFolderOf, innerGitFolders } from '../../workspace/git/folders.ts';

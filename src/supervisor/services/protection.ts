@@ -2,7 +2,6 @@ import { join } from 'node:path';
 import { removeMountPoints } from '../../engines/mount-points.ts';
 import type { Context } from '../../host/context.ts';
 import type { RunPlace } from '../../plan/types.ts';
-import type { Guards } from '../../protection/guards.ts';
 import { countAside } from '../../protection/set-aside.ts';
 import { saveBaseline, storedBaseline, takeBaseline } from '../../protection/watch/baseline.ts';
 import type { InspectorListener } from '../../protection/watch/inspector.ts';
@@ -14,6 +13,7 @@ import { type GuardState, guardStateOf, HeldRoots, relocate } from '../../protec
 import { errorMessage } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
+import type { Guards } from '../../store/schemas/guards.ts';
 import { statAt } from '../../untrusted/absolute.ts';
 import { noteVenv } from '../../workspace/venv.ts';
 import type { ControlReply, ControlRequest } from '../control/protocol.ts';
