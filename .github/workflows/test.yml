@@ -18,6 +18,9 @@ jobs:
       options: --privileged --init --volume /var/tmp
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The upgrade test builds the latest release from history.
+          fetch-depth: 0
       # The stand-ins for the toolchain images are made from conda-forge's packages.
       - uses: mamba-org/setup-micromamba@v2
         with:
