@@ -98,13 +98,13 @@ export interface AgentInput {
   /** Notices may be sent to this agent. */
   getsNotices: boolean;
   /** The chat channels that its own plugins are to run. */
-  channels: Channel[];
+  channels: ChatChannel[];
   now: Date;
   /** Keeps a key on the host. The agent gets the result in its place. */
   broker(route: BrokerRoute, value: string): BrokeredKey;
 }
 
-export interface Channel {
+export interface ChatChannel {
   name: string;
   /** Where its plugin comes from. Absent for the agent's official marketplace. */
   marketplace?: string;
@@ -160,7 +160,7 @@ export interface AgentInside {
   /** Writes the agent's settings and skills, once per run. Returns warnings for the operator. */
   seed(place: AgentPlace): string[] | Promise<string[]>;
   /** Set-up that needs the network. It runs beside an interactive agent. Returns warnings. */
-  chores?(place: AgentPlace): Promise<string[]>;
+  backgroundSetup?(place: AgentPlace): Promise<string[]>;
   command(place: AgentPlace, mode: 'interactive' | 'headless'): string[];
   /** One headless turn that reads its prompt from stdin and prints JSON. `conversation` has been validated. */
   promptCommand(place: AgentPlace, conversation: string | undefined): string[];

@@ -62,17 +62,17 @@ export class Handoffs {
 
   /** Here and below, `prefix` is an id or enough of its start to tell it from the others. */
   show(prefix: string): HandoffView & { body: string } {
-    const { office, intent } = findMail(this.opened, prefix);
-    return { ...this.view(intent), body: splitFrontMatter(office.ledger.body(intent).toString())?.body ?? '' };
+    const { handoffs, intent } = findMail(this.opened, prefix);
+    return { ...this.view(intent), body: splitFrontMatter(handoffs.ledger.body(intent).toString())?.body ?? '' };
   }
 
   async approve(prefix: string): Promise<Decision> {
     const {
-      office,
+      handoffs,
       intent: { id, mail },
     } = findMail(this.opened, prefix);
-    const { intent, recorded } = approve(office, id);
-    const current = (): MailIntent => readMail(office, id) ?? intent;
+    const { intent, recorded } = approve(handoffs, id);
+    const current = (): MailIntent => readMail(handoffs, id) ?? intent;
     const nudge = callSupervisor(this.context.home, mail.to.sandbox, 'handoff-nudge', {}).catch((error) => {
       // A supervisor with handoff off does not know the request. The handoff's `reason` then says so.
       if (!(error instanceof SandyError)) throw error;
@@ -92,7 +92,7 @@ export class Handoffs {
 
   reject(prefix: string): Decision {
     const found = findMail(this.opened, prefix);
-    const { intent, recorded } = reject(found.office, found.intent.id);
+    const { intent, recorded } = reject(found.handoffs, found.intent.id);
     return { handoff: this.view(intent), recorded };
   }
 

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import { Readable, Writable } from 'node:stream';
-import { readFrames, writeFrame } from '../link/channel.ts';
+import { readFrames, writeFrame } from '../link/command-stream.ts';
 import { SandyError } from '../shared/errors.ts';
 
 const MAX_INPUT_FRAME_BYTES = 64 << 10;

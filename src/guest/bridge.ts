@@ -4,7 +4,7 @@ import { rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { LINK_SOCKET } from '../shared/layout.ts';
 
-/** Stands where the supervisor's socket would be, and carries one connection over stdio. */
+/** Listens at the link's socket path, and carries one connection over the stdio of the engine's `exec`. */
 export async function main(): Promise<number> {
   process.title = 'sandy-bridge';
   rmSync(LINK_SOCKET, { force: true });

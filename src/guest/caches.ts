@@ -8,10 +8,10 @@ const CACHES = [
   ...['.m2', '.gradle', '.ivy2', '.sbt', '.konan'],
   ...['.gem', '.bundle/cache', '.nuget', '.pub-cache', '.hex', '.cabal', '.stack', '.conan2'],
 ];
-/** A mount has that name, the agent has put something in the way, or the disk is full. The tool still works. */
+/** Errors that only cost a tool its lasting cache: a mount or a file is at that path, or the disk is full. */
 const HARMLESS = ['EEXIST', 'EROFS', 'ENOTDIR', 'ENOENT', 'ELOOP', 'EACCES', 'ENOSPC', 'EDQUOT'];
 
-/** Makes each a symlink into `~/.cache`, which lasts. A mount for each would slow every launch. */
+/** Makes each a symlink into `~/.cache`, which is kept between runs. A mount for each would slow every launch. */
 export function linkCaches(home: string): void {
   for (const name of CACHES) {
     const [link, folder] = [join(home, name), join(home, '.cache/sandy', name)];

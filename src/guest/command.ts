@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Duplex, Readable } from 'node:stream';
 import { isConversationId } from '../agents/answer.ts';
-import { readFrames, writeFrame } from '../link/channel.ts';
+import { readFrames, writeFrame } from '../link/command-stream.ts';
 import type { Command, Request } from '../link/protocol.ts';
 import { TMUX_SESSION } from '../shared/layout.ts';
 import { exitStatus } from '../shared/run.ts';
@@ -15,35 +15,35 @@ const LINGER_MS = 250;
 const LINGER_BYTES = 2 << 20;
 const HANG_UP_GRACE_MS = 2000;
 
-/** Starts a command and joins it to its channel. */
-export async function runCommand(sandbox: Sandbox, command: Command, channel: Duplex): Promise<void> {
+/** Starts a command and joins it to its stream. */
+export async function runCommand(sandbox: Sandbox, command: Command, stream: Duplex): Promise<void> {
   const { argv, env } = resolve(sandbox, command.run);
   const place = { cwd: sandbox.plan.workspace, env: { ...sandbox.env, ...env } };
-  await connect(command.terminal ? startOnTerminal(argv, place, command.terminal) : startOnPipes(argv, place), channel);
+  await connect(command.terminal ? startOnTerminal(argv, place, command.terminal) : startOnPipes(argv, place), stream);
 }
 
-/** Starts one headless turn of an agent. The channel is opened only once the request has proved valid. */
+/** Starts one headless turn of an agent. The stream is opened only once the request has proved valid. */
 export async function runPrompt(
   sandbox: Sandbox,
   { agent, conversation }: Request<'prompt'>,
-  openChannel: () => Duplex,
+  openStream: () => Duplex,
 ): Promise<void> {
   const found = sandbox.agents.find(({ place }) => place.name === agent);
   if (!found) throw new Error(`the sandbox was started without ${agent}`);
   if (conversation !== undefined && !isConversationId(conversation)) throw new Error('that is not a conversation id');
   const argv = found.inside.promptCommand(found.place, conversation);
-  const channel = openChannel();
+  const stream = openStream();
   await connect(
     startOnPipes(argv, { cwd: sandbox.plan.workspace, env: { ...sandbox.env, ...found.place.env } }),
-    channel,
+    stream,
   );
 }
 
-async function connect(started: Process, channel: Duplex): Promise<void> {
+async function connect(started: Process, stream: Duplex): Promise<void> {
   await once(started.child, 'spawn');
   const exited = once(started.child, 'exit').then(([code, signal]) => exitStatus(code, signal));
-  void obeyFrames(channel, started).then(() => hangUp(started, exited));
-  void report(channel, started, exited);
+  void obeyFrames(stream, started).then(() => hangUp(started, exited));
+  void report(stream, started, exited);
 }
 
 function resolve({ agents }: Sandbox, run: Command['run']): { argv: string[]; env: Record<string, string> } {
@@ -54,20 +54,20 @@ function resolve({ agents }: Sandbox, run: Command['run']): { argv: string[]; en
   return { argv: first.inside.command(first.place, 'headless'), env: first.place.env };
 }
 
-async function obeyFrames(channel: Duplex, started: Process): Promise<void> {
+async function obeyFrames(stream: Duplex, started: Process): Promise<void> {
   const { stdin } = started;
   stdin.on('error', () => stdin.destroy());
   try {
-    for await (const { kind, payload } of readFrames(channel)) {
-      if (kind === 'input') stdin.write(payload, (error) => error || writeFrame(channel, 'inputTaken'));
+    for await (const { kind, payload } of readFrames(stream)) {
+      if (kind === 'input') stdin.write(payload, (error) => error || writeFrame(stream, 'inputTaken'));
       else if (kind === 'inputEnd') stdin.end();
       else if (kind === 'resize') started.resize(JSON.parse(String(payload)));
       else if (kind === 'signal') started.signal(String(payload) as NodeJS.Signals);
       else if (kind === 'outputClosed') started[String(payload) === 'stderr' ? 'stderr' : 'stdout'].destroy();
     }
   } catch {
-    // A broken channel means the same as a closed one: the operator has gone.
-    channel.destroy();
+    // A broken stream means the same as a closed one: the operator has gone.
+    stream.destroy();
   }
 }
 
@@ -77,17 +77,17 @@ async function hangUp(started: Process, exited: Promise<number>): Promise<void> 
   if ((await within(HANG_UP_GRACE_MS, exited)) === undefined) started.signal('SIGKILL');
 }
 
-async function report(channel: Duplex, started: Process, exited: Promise<number>): Promise<void> {
+async function report(stream: Duplex, started: Process, exited: Promise<number>): Promise<void> {
   await Promise.all([
-    forward(started.stdout, channel, 'stdout', exited),
-    forward(started.stderr, channel, 'stderr', exited),
+    forward(started.stdout, stream, 'stdout', exited),
+    forward(started.stderr, stream, 'stderr', exited),
   ]);
-  writeFrame(channel, 'exit', String(await exited));
+  writeFrame(stream, 'exit', String(await exited));
   started.stdin.destroy();
-  channel.end();
+  stream.end();
 }
 
-function forward(output: Readable, channel: Duplex, kind: 'stdout' | 'stderr', exited: Promise<number>): Promise<void> {
+function forward(output: Readable, stream: Duplex, kind: 'stdout' | 'stderr', exited: Promise<number>): Promise<void> {
   let allowance: number | undefined;
   let silence: NodeJS.Timeout | undefined;
   let sending = false;
@@ -105,7 +105,7 @@ function forward(output: Readable, channel: Duplex, kind: 'stdout' | 'stderr', e
     if (allowance !== undefined) allowance -= chunk.length;
     sending = true;
     output.pause();
-    writeFrame(channel, kind, chunk, () => {
+    writeFrame(stream, kind, chunk, () => {
       sending = false;
       if (allowance !== undefined && allowance <= 0) output.destroy();
       output.resume();

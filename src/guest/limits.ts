@@ -10,7 +10,7 @@ import { isWithin } from '../shared/paths.ts';
 const BUSY_SAMPLE_MS = 20;
 const IDLE_SAMPLE_MS = 500;
 const BUSY_FOR_MS = 1000;
-/** A sample seldom falls on the very moment of the failure. */
+/** Nearly full counts as full, since a sample seldom falls on the very moment of the failure. */
 const NEARLY_FULL = 0.97;
 
 /** A container sees its own cgroup here. A native sandbox sees none, and the host reads it. */

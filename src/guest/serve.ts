@@ -9,7 +9,7 @@ import { aptSources } from './network/files.ts';
 import { Network } from './network/index.ts';
 import { failedConnection } from './network/likely-ports.ts';
 import { lastOutput } from './process.ts';
-import { doChores } from './project-setup/index.ts';
+import { runBackgroundSetup } from './project-setup/index.ts';
 import type { Sandbox } from './sandbox.ts';
 import { setUp } from './set-up.ts';
 import { meetsSameMount } from './spellings.ts';
@@ -17,7 +17,7 @@ import { adaptToImage } from './user-settings.ts';
 
 const MAX_MOUNTS_NAMED = 10;
 
-/** The resident guest: it carries out the supervisor's orders until told to stop. */
+/** The guest's main process. It carries out the supervisor's orders until told to stop. */
 export async function main(): Promise<number> {
   // An agent that ends its dev server with `pkill node` should not end its own network.
   process.title = 'sandy-guest';
@@ -66,7 +66,7 @@ export async function main(): Promise<number> {
     dialPort: ({ port, stream }) => network.dialPort(port, stream).then(() => ({})),
     compareSpellings: ({ pairs }) => ({ same: pairs.map((pair) => meetsSameMount(...pair)) }),
     aptSources: () => ({ urls: aptSources() }),
-    doChores: async ({ interactive }) => ({ warnings: await doChores(await sandbox(), interactive) }),
+    doChores: async ({ interactive }) => ({ warnings: await runBackgroundSetup(await sandbox(), interactive) }),
     async diagnose({ failed }) {
       if (!limits) throw new Error('the sandbox is not set up yet');
       await network.flush();

@@ -8,7 +8,7 @@ import { gitConfigText } from '../shared/git/config-text.ts';
 import { SCRATCH_DIR } from '../shared/layout.ts';
 import { writeNetworkFiles } from './network/files.ts';
 import type { Network } from './network/index.ts';
-import { prepareWorkshop } from './project-setup/index.ts';
+import { setUpProject } from './project-setup/index.ts';
 import { describeSandbox, type Sandbox } from './sandbox.ts';
 
 const SEEDED = `${SCRATCH_DIR}/seeded`;
@@ -35,7 +35,7 @@ async function seed(sandbox: Sandbox, secrets: GuestSecrets): Promise<string[]> 
   writeFileSync(`${plan.home}/.gitconfig`, gitConfigText(plan.gitConfig));
   // A login shell's /etc/profile resets the search path.
   writeFileSync(`${plan.home}/.profile`, '[ -z "$SANDY_PATH" ] || export PATH="$SANDY_PATH"\n');
-  const warnings = await prepareWorkshop(sandbox);
+  const warnings = await setUpProject(sandbox);
   for (const { inside, place } of agents) {
     try {
       placeLogin(place, secrets);

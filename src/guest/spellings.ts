@@ -1,7 +1,7 @@
 import { accessSync, constants, lstatSync } from 'node:fs';
 import { errorCode, ifExists } from '../shared/errors.ts';
 
-/** False if another spelling of a path leads past the mount on it. */
+/** False if another spelling of a path, such as one in another case, bypasses the mount on it. */
 export function meetsSameMount(path: string, otherSpelling: string): boolean {
   const [one, other] = [path, otherSpelling].map((it) => ifExists(() => lstatSync(it)));
   if (!other) return true;

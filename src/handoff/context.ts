@@ -1,14 +1,14 @@
 import { ledgerFolder } from '../store/handoff-layout.ts';
+import type { Mail } from '../store/schemas/ledger.ts';
 import { ensureIndexes } from './indexes.ts';
 import { type Clock, systemClock } from './ledger/clock.ts';
-import type { Mail } from './ledger/events.ts';
 import type { Intent } from './ledger/intent.ts';
-import { Ledger } from './ledger/ledger.ts';
+import { LedgerStore } from './ledger/store.ts';
 
 /** What every step of the pipeline works with. Supervisors and operator commands each open their own. */
 export interface HandoffContext {
   sandyHome: string;
-  ledger: Ledger;
+  ledger: LedgerStore;
   clock: Clock;
   /** Who is acting, for the manifest's `delivered_by`. */
   actor: string;
@@ -23,17 +23,17 @@ export type MailIntent = Intent & { mail: Mail };
 
 /** `undefined` until some launch has started the ledger. */
 export function openHandoffs({ clock = systemClock(), ...options }: HandoffOptions): HandoffContext | undefined {
-  const ledger = Ledger.open(ledgerFolder(options.sandyHome), clock);
+  const ledger = LedgerStore.open(ledgerFolder(options.sandyHome), clock);
   if (ledger === undefined) return undefined;
-  const office = { ...options, ledger, clock };
-  ensureIndexes(office);
-  return office;
+  const handoffs = { ...options, ledger, clock };
+  ensureIndexes(handoffs);
+  return handoffs;
 }
 
 /** Like `openHandoffs`, but starts the ledger if there is none. */
 export function startHandoffs({ clock = systemClock(), ...options }: HandoffOptions): HandoffContext {
-  Ledger.create(ledgerFolder(options.sandyHome), clock);
-  const office = openHandoffs({ ...options, clock });
-  if (office === undefined) throw new Error('the ledger vanished as it was started');
-  return office;
+  LedgerStore.create(ledgerFolder(options.sandyHome), clock);
+  const handoffs = openHandoffs({ ...options, clock });
+  if (handoffs === undefined) throw new Error('the ledger vanished as it was started');
+  return handoffs;
 }

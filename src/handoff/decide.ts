@@ -1,4 +1,4 @@
-// The operator's side of the gate. None of this is reachable from inside a sandbox.
+// The operator's approval and rejection of mail. None of this is reachable from inside a sandbox.
 
 import { SandyError } from '../shared/errors.ts';
 import { printable } from '../shared/text.ts';
@@ -13,10 +13,10 @@ const SEE_LIST = 'Run sandy --handoffs to see the ids.';
 
 /** Finds mail by its id, or by a prefix that no other id has. */
 export function findMail(
-  office: HandoffContext | undefined,
+  handoffs: HandoffContext | undefined,
   prefix: string,
-): { office: HandoffContext; intent: MailIntent } {
-  const ids = prefix === '' ? [] : (office?.ledger.ids(prefix.toLowerCase()) ?? []);
+): { handoffs: HandoffContext; intent: MailIntent } {
+  const ids = prefix === '' ? [] : (handoffs?.ledger.ids(prefix.toLowerCase()) ?? []);
   if (ids.length > 1) {
     throw new SandyError(
       'invalid_argument',
@@ -24,14 +24,14 @@ export function findMail(
       'Give more of the id.',
     );
   }
-  const intent = office && ids[0] !== undefined ? readMail(office, ids[0]) : undefined;
-  if (!office || !intent) throw new SandyError('not_found', `No handoff has the id "${printable(prefix)}"`, SEE_LIST);
-  return { office, intent };
+  const intent = handoffs && ids[0] !== undefined ? readMail(handoffs, ids[0]) : undefined;
+  if (!handoffs || !intent) throw new SandyError('not_found', `No handoff has the id "${printable(prefix)}"`, SEE_LIST);
+  return { handoffs, intent };
 }
 
 /** Lets the receiver's supervisor start one turn. Approving again records nothing. */
-export function approve(office: HandoffContext, id: string): Settled {
-  const settled = settle(office, id, (intent) =>
+export function approve(handoffs: HandoffContext, id: string): Settled {
+  const settled = settle(handoffs, id, (intent) =>
     isOpen(intent) && !intent.approved && intent.mail.hop <= MAX_HOP ? { type: 'approved' } : undefined,
   );
   const { intent } = settled;
@@ -46,8 +46,8 @@ export function approve(office: HandoffContext, id: string): Settled {
 }
 
 /** Takes the mail out of the receiver's inbox and tells the sender. An approval that is still unused goes with it. */
-export function reject(office: HandoffContext, id: string): Settled {
-  const settled = settle(office, id, (intent) =>
+export function reject(handoffs: HandoffContext, id: string): Settled {
+  const settled = settle(handoffs, id, (intent) =>
     isOpen(intent) ? { type: 'refused', reason: 'rejected' } : undefined,
   );
   if (settled.intent.fenced) {

@@ -1,28 +1,31 @@
+import { publishedIn } from '../store/durable.ts';
+import { waitingFolder } from '../store/handoff-layout.ts';
+import type { Stamp } from '../store/schemas/ledger.ts';
 import type { HandoffContext, MailIntent } from './context.ts';
 import { MAX_HOP, OPERATOR } from './format/names.ts';
-import { elapsedMs, type Stamp } from './ledger/clock.ts';
+import { elapsedMs } from './ledger/clock.ts';
 import { isOpen } from './ledger/intent.ts';
 
-export function readMail(office: HandoffContext, id: string): MailIntent | undefined {
-  const intent = office.ledger.read(id);
+export function readMail(handoffs: HandoffContext, id: string): MailIntent | undefined {
+  const intent = handoffs.ledger.read(id);
   const isUnsent = intent?.mail?.from.sandbox === OPERATOR && !intent.released;
   return intent?.mail === undefined || isUnsent ? undefined : (intent as MailIntent);
 }
 
 /** Oldest first. A damaged intent is reported, and hides no other. */
-export function readAllMail(office: HandoffContext, ids: readonly string[]): MailIntent[] {
+export function readAllMail(handoffs: HandoffContext, ids: readonly string[]): MailIntent[] {
   const all = ids.flatMap((id) => {
     try {
-      return readMail(office, id) ?? [];
+      return readMail(handoffs, id) ?? [];
     } catch (error) {
-      office.report(error);
+      handoffs.report(error);
       return [];
     }
   });
   return all.sort((a, b) => a.preparedAt.utcMs - b.preparedAt.utcMs);
 }
 
-/** Still in the host's spool. */
+/** Still held in the ledger, and not yet in the receiver's inbox. */
 export function isSpooled(intent: MailIntent): boolean {
   return intent.stored === undefined && intent.refused === undefined && intent.quarantined === undefined;
 }
@@ -42,4 +45,9 @@ export function dueInMs(intent: MailIntent, now: Stamp): number {
 /** A deadline that the sender wrote as a date, so the wall clock judges it. */
 export function isExpired(expiresAt: string | null, now: Stamp): boolean {
   return expiresAt !== null && Date.parse(expiresAt) <= now.utcMs;
+}
+
+/** How many stored handoffs wait for an approval or a notice. One folder listing; it writes nothing. */
+export function pendingHandoffs(sandyHome: string, sandbox: string): number {
+  return publishedIn(waitingFolder(sandyHome, sandbox)).length;
 }

@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { readText } from '../shared/files.ts';
 import { prettyJson } from '../shared/json.ts';
 import { createFolder, makeFolders, publishedIn, replaceUnsynced } from '../store/durable.ts';
-import { mailboxFolder } from '../store/handoff-layout.ts';
+import { mailboxFolder, stagingIn } from '../store/handoff-layout.ts';
+import type { Stamped } from '../store/schemas/ledger.ts';
 import type { MailIntent } from './context.ts';
 import {
   INBOX,
@@ -20,7 +21,6 @@ import {
   type ViewFile,
 } from './format/mailbox.ts';
 import { letterName } from './format/names.ts';
-import type { Stamped } from './ledger/events.ts';
 import { isoTime } from './view.ts';
 
 // The sandbox decides how many refusals there are, so only the newest notes and results stay.
@@ -53,7 +53,7 @@ export class Mailbox {
   store(intent: MailIntent, claim: Stamped<'claimed'>, letter: Buffer): void {
     const manifest = manifestOf(intent, claim);
     const files = { [manifest.file]: letter, [MANIFEST_FILE]: prettyJson(manifest) };
-    createFolder(join(this.folder, INBOX, intent.id), files, join(this.folder, 'staging'));
+    createFolder(join(this.folder, INBOX, intent.id), files, stagingIn(this.folder));
   }
 
   remove(id: string): void {

@@ -1,9 +1,10 @@
-import { objectionTo, readPresence } from './consent.ts';
+import type { Stamp } from '../store/schemas/ledger.ts';
 import type { MailIntent } from './context.ts';
 import type { HandoffView, Reason } from './format/mailbox.ts';
 import { MAX_HOP } from './format/names.ts';
-import type { Stamp } from './ledger/clock.ts';
 import { isSpooled, isWaiting } from './mail.ts';
+import { objectionTo } from './peers.ts';
+import { readPresence } from './presence.ts';
 
 export const DETAILS: Record<Reason, string> = {
   deferred: 'Deferred: it came too soon after the last one to this peer, and is stored when the interval is over.',

@@ -9,6 +9,8 @@ export type ProcessIdentity = string;
 
 const TICKS_PER_SECOND = 100;
 
+let knownBoot: string | undefined;
+
 export function identify(pid: number): ProcessIdentity | undefined {
   const birth = birthOf(pid);
   return birth && `${pid}@${birth.mark}`;
@@ -20,6 +22,12 @@ export function pidOf(identity: ProcessIdentity): number {
 
 export function isAlive(identity: ProcessIdentity): boolean {
   return identify(pidOf(identity)) === identity;
+}
+
+/** `isAlive` for callers that poll, so it never runs `ps`. With no `identity` or no /proc, a reused pid passes. */
+export function seemsAlive(pid: number, identity?: ProcessIdentity): boolean {
+  if (PLATFORM.hasProcfs) return identity === undefined ? birthOf(pid) !== undefined : isAlive(identity);
+  return pid > 0 && unless(['ESRCH', 'EPERM'], () => process.kill(pid, 0)) === true;
 }
 
 /**
@@ -34,6 +42,14 @@ export function ranAt(pid: number, timeMs: number): boolean {
 /** `undefined` where the kernel publishes none. */
 export function bootId(): string | undefined {
   return unless(['ENOENT'], () => readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim());
+}
+
+/** Like `bootId`, but it also answers on macOS, where it has to run a program once. */
+export function bootSessionId(): string {
+  const sysctl = (): string =>
+    execFileSync('/usr/sbin/sysctl', ['-n', 'kern.bootsessionuuid'], { encoding: 'utf8', env: {} });
+  knownBoot ??= bootId() ?? sysctl().trim();
+  return knownBoot;
 }
 
 function birthOf(pid: number): { mark: string; timeMs: number } | undefined {

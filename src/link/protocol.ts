@@ -33,7 +33,7 @@ export interface Command {
   };
 }
 
-/** `dialog`: the agent waits for an answer. `ready` and `busy`: its prompt is up. */
+/** `dialog`: the agent waits for the user's answer. `ready` and `busy`: its prompt is up. */
 export type PaneState = 'starting' | 'ready' | 'busy' | 'dialog' | 'exited';
 
 export interface PaneReport {
@@ -59,7 +59,7 @@ export interface TimeZone {
 
 export const LIMIT_NAMES = ['tmp', 'home', 'shm', 'processes', 'memory'] as const;
 export type LimitName = (typeof LIMIT_NAMES)[number];
-/** Each number grows whenever its limit is met. */
+/** How often each limit has been hit. */
 export type LimitCounts = Record<LimitName, number>;
 
 type Nothing = Record<never, never>;
@@ -72,10 +72,10 @@ export interface Orders {
     hints: string[];
     missingMounts?: string[];
   };
-  /** Dial back with a command's channel. */
+  /** Dial back with a command's stream. */
   run(request: Command & { stream: string }): Nothing;
   /**
-   * Dial back with the channel of one headless turn of this agent. Its stdin is the prompt, and its stdout is for
+   * Dial back with the stream of one headless turn of this agent. Its stdin is the prompt, and its stdout is for
    * `Agent.readAnswer`. `conversation` is the id from an earlier answer.
    */
   prompt(request: { agent: string; conversation?: string; stream: string }): Nothing;
@@ -98,7 +98,7 @@ export interface Orders {
   /** For each path and another spelling of it: whether both meet the same mount. */
   compareSpellings(request: { pairs: [string, string][] }): { same: boolean[] };
   aptSources(request: Nothing): { urls: string[] };
-  /** The set-up that needs the network. `interactive` adds the agents' own. */
+  /** Runs the background set-up, which needs the network. `interactive` adds the agents' own. */
   doChores(request: { interactive: boolean }): { warnings: string[] };
   /** `failed`: a command has just failed, so its last output counts as evidence. */
   diagnose(request: { failed: boolean }): { limits: LimitCounts; failedConnection?: { host: string; port: number } };
@@ -109,5 +109,5 @@ export type OrderName = keyof Orders;
 export type Request<Name extends OrderName> = Parameters<Orders[Name]>[0];
 export type Reply<Name extends OrderName> = ReturnType<Orders[Name]>;
 
-/** A reply as the host must treat it: the agent may have written it. */
+/** A reply as the host must treat it. The agent may have forged it, so every field needs checking. */
 export type Claim<Name extends OrderName> = { [Field in keyof Reply<Name>]?: unknown };

@@ -2,7 +2,7 @@ import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 
 export interface SpliceOptions {
-  /** The streams that hold bytes read ahead of them. Connections share one, which bounds their sum. */
+  /** The streams that may buffer beyond their high-water mark. A sandbox's connections share one set, to cap memory. */
   readingAhead?: Set<Duplex>;
   resetRight?(stream: Duplex): void;
 }

@@ -1,5 +1,5 @@
 import { agentsWith } from '../agents/index.ts';
-import type { Channel } from '../agents/types.ts';
+import type { ChatChannel } from '../agents/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import type { PlanInput } from './index.ts';
 import type { Plan, PlanPart } from './types.ts';
@@ -25,7 +25,7 @@ const PLUGIN_FEATURE = 'channels_discord';
 
 export interface PlannedChannels {
   /** For an agent that runs alone and has plugins for them. */
-  plugins: Channel[];
+  plugins: ChatChannel[];
   telegram: Plan['telegram'];
   part: PlanPart;
 }
@@ -44,7 +44,7 @@ export function planChannels({ config, agents, request }: PlanInput): PlannedCha
     );
   }
   const active = request.command.kind === 'panes' ? wanted : [];
-  const plugins = (hasPlugins ? active : []).map((channel): Channel => {
+  const plugins = (hasPlugins ? active : []).map((channel): ChatChannel => {
     const keys = KNOWN.get(channel.name);
     return { ...channel, token: keys && config[keys.token], senders: keys && config[keys.senders] };
   });
@@ -63,7 +63,7 @@ export function planChannels({ config, agents, request }: PlanInput): PlannedCha
 }
 
 /** Entries may also be separated by spaces. Throws at one that cannot name a plugin. */
-export function parseChannels(entries: readonly string[]): Pick<Channel, 'name' | 'marketplace'>[] {
+export function parseChannels(entries: readonly string[]): Pick<ChatChannel, 'name' | 'marketplace'>[] {
   return entries
     .flatMap((entry) => entry.split(/\s+/))
     .map((entry) => {

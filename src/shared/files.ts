@@ -18,7 +18,7 @@ import { ifExists, unless } from './errors.ts';
 
 const NO_FILE = ['ENOENT', 'ENOTDIR', 'ELOOP', 'ENXIO'];
 
-/** Only a regular file has a text. A FIFO would keep its reader waiting for ever. */
+/** `undefined` for anything but a regular file, since reading a FIFO would block for ever. */
 export function readText(path: string): string | undefined {
   const descriptor = unless(NO_FILE, () => openSync(path, constants.O_RDONLY | constants.O_NONBLOCK));
   if (descriptor === undefined) return undefined;
@@ -36,7 +36,7 @@ export function readRecord(path: string): string | undefined {
   return unless([...NO_FILE, 'EISDIR', 'EAGAIN'], () => readFileSync(path, { encoding: 'utf8', flag }));
 }
 
-/** None if the folder is missing. */
+/** Empty if the directory is missing. */
 export function namesIn(folder: string): string[] {
   return ifExists(() => readdirSync(folder)) ?? [];
 }
@@ -44,7 +44,7 @@ export function namesIn(folder: string): string[] {
 /** A reader sees the old content or the new, never a part. */
 export function replaceFile(path: string, content: string | Uint8Array, mode = 0o600): void {
   replaceThrough(`${path}.${process.pid}.new`, path, (draft) => {
-    // Pids repeat, in a sandbox above all, so the draft's name may be taken by a link or a FIFO.
+    // Pids repeat, above all in a sandbox, so a symlink or a FIFO may already have the temporary file's name.
     removeTree(draft);
     writeFileSync(draft, content, { mode, flag: 'wx' });
   });

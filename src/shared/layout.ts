@@ -11,7 +11,7 @@ export const AGENTS_DIR = '/opt/agents';
 export const SKILLS_DIR = '/opt/skills';
 export const LINK_DIR = '/run/sandy';
 export const LINK_SOCKET = `${LINK_DIR}/link.sock`;
-/** The guest's notes to itself. They outlive a guest crash and end with the sandbox. */
+/** The guest's own state files. They outlive a guest crash and end with the sandbox. */
 export const SCRATCH_DIR = '/tmp/.sandy';
 /** Last on the search path: stand-ins for programs that the sandbox lacks. */
 export const FALLBACK_BIN = `${SCRATCH_DIR}/bin`;

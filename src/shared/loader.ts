@@ -5,10 +5,10 @@ import { Script } from 'node:vm';
 
 declare const BUNDLE: string;
 declare const CACHE_STEM: string;
-/** The first arguments that run so little that a code cache of the outermost function beats one of them all. */
+/** For these quick commands the small code cache loads sooner than the full one. */
 declare const BRIEF: string[];
 
-/** Each takes milliseconds to load, and many runs never call it. */
+/** Each of these modules takes milliseconds to load, and many runs never use it. */
 const LOADED_ON_USE = ['node:child_process', 'node:crypto', 'node:http2', 'node:net', 'node:tty'];
 
 function load(name: string): unknown {
@@ -17,7 +17,8 @@ function load(name: string): unknown {
 
 const filename = `${import.meta.dirname}/${BUNDLE}`;
 const extent = BRIEF.includes(process.argv[2] ?? '') ? 'outline' : 'whole';
-// A cache suits only the very Node that made it, and an image has its own. V8 would notice only another version.
+// A code cache works only with the Node binary that made it. V8 checks just the version, so the size is in its name
+// too.
 const node = `${process.version}-${statSync(process.execPath, { throwIfNoEntry: false })?.size}`;
 const cache = `${import.meta.dirname}/${CACHE_STEM}.${node}.${extent}.cache`;
 const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;

@@ -26,7 +26,7 @@ export interface BindMount extends MountBase {
   readOnly: boolean;
   /** What to make when the source is missing. Only for a source in `SANDY_HOME`. */
   create?: 'folder' | 'file';
-  /** The same place through an alias of the home. An engine that lists its mounts to scripts lists this name too. */
+  /** The same target by way of a symlink to the home. An engine that reports its mounts to scripts reports this too. */
   alias?: string;
   /** Fills the source with a copy of a folder, less these names and relative paths. */
   copy?: { of: string; without: string[] };

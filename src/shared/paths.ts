@@ -9,7 +9,7 @@ export function expandTilde(path: string, userHome: string): string {
   return path === '~' || path.startsWith('~/') ? join(userHome, path.slice(1)) : path;
 }
 
-/** Of mounts by their targets, the nearest one above `target`. */
+/** The mount that holds `target`: the nearest one above it. `mounts` is keyed by target. */
 export function holderOf<M>(mounts: ReadonlyMap<string, M>, target: string): M | undefined {
   if (target === '/') return undefined;
   return mounts.get(dirname(target)) ?? holderOf(mounts, dirname(target));

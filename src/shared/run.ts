@@ -31,7 +31,7 @@ export interface RunResult {
 
 const MAX_OUTPUT = 32 << 20;
 
-/** Runs a program to its end. Never rejects: the status tells. */
+/** Runs a program to its end. Never rejects: a failure shows in the status. */
 export function run([program, ...args]: Argv, options: RunOptions = {}): Promise<RunResult> {
   const { env, cwd, input, timeoutMs = 30_000, signal, killsGroup, keepFirst } = options;
   const child = spawn(program, args, { env, cwd, detached: killsGroup });

@@ -6,7 +6,7 @@ import { hostConfig } from '../../src/config/load.ts';
 import { gatherFacts } from '../../src/facts/index.ts';
 import { protectionFacts } from '../../src/facts/protection.ts';
 import { type Context, createContext } from '../../src/host/context.ts';
-import { readFrames, writeFrame } from '../../src/link/channel.ts';
+import { readFrames, writeFrame } from '../../src/link/command-stream.ts';
 import { makePlan, type Planned } from '../../src/plan/index.ts';
 import { callSupervisor, openRequest } from '../../src/supervisor/control/client.ts';
 import type { ControlReply, ControlRequest, RequestName } from '../../src/supervisor/control/protocol.ts';

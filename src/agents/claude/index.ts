@@ -2,9 +2,8 @@ import { join } from 'node:path';
 import type { Mount } from '../../shared/mounts.ts';
 import { readResultEvent } from '../answer.ts';
 import { stateFolder } from '../common/state-folder.ts';
-import type { Agent, AgentInput, AgentSetup } from '../types.ts';
+import type { Agent, AgentInput, AgentSetup, ChatChannel } from '../types.ts';
 import { hostSeeds } from './host-seeds.ts';
-import { pluginOf } from './marketplace.ts';
 import { keychainLogin, signIn } from './sign-in.ts';
 
 export type ClaudeOptions = {
@@ -154,4 +153,11 @@ function flags({ config, channels }: AgentInput): string[] {
     ...(config.SANDY_EFFORT ? ['--effort', config.SANDY_EFFORT] : []),
     ...(config.SANDY_SKIP_PERMISSIONS ? ['--permission-mode', 'bypassPermissions'] : []),
   ];
+}
+
+export const OFFICIAL_MARKETPLACE = 'claude-plugins-official';
+
+/** A channel's plugin, as Claude Code names it. */
+export function pluginOf({ name, marketplace = OFFICIAL_MARKETPLACE }: ChatChannel): string {
+  return `${name}@${marketplace}`;
 }

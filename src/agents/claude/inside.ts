@@ -11,7 +11,14 @@ import { seed } from './seed.ts';
 /** Room for a long piped prompt, which comes before the record that says how Claude was started. */
 const HEAD_BYTES = 4 << 20;
 
-export const inside: AgentInside = { seed, chores: refreshMarketplaces, command, promptCommand, state, notify };
+export const inside: AgentInside = {
+  seed,
+  backgroundSetup: refreshMarketplaces,
+  command,
+  promptCommand,
+  state,
+  notify,
+};
 
 function command(place: AgentPlace, mode: 'interactive' | 'headless'): string[] {
   const { flags, resume, remote } = place.options as ClaudeOptions;

@@ -5,15 +5,15 @@ import { makeFolder, namesIn, readText, replaceFile } from '../../shared/files.t
 import { asObject, parseObject, prettyJson } from '../../shared/json.ts';
 import { SKILLS_DIR } from '../../shared/layout.ts';
 import { isWithin } from '../../shared/paths.ts';
-import type { AgentPlace, Channel } from '../types.ts';
-import { OFFICIAL_MARKETPLACE, pluginOf } from './marketplace.ts';
+import type { AgentPlace, ChatChannel } from '../types.ts';
+import { OFFICIAL_MARKETPLACE, pluginOf } from './index.ts';
 
 const DAY_SECONDS = 86_400;
 
 /** A channel's plugin must be there before Claude starts, so its first install is the one that a launch waits for. */
 export async function seedChannels(place: AgentPlace): Promise<string[]> {
   const { home, seeds } = place;
-  const channels: Channel[] = JSON.parse(seeds.channels ?? '[]');
+  const channels: ChatChannel[] = JSON.parse(seeds.channels ?? '[]');
   const installed = asObject(parseObject(readText(`${home}/.claude/plugins/installed_plugins.json`))?.plugins);
   const warnings: string[] = [];
   for (const channel of channels) {

@@ -11,9 +11,8 @@ import { namesIn } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
 import { PLATFORM } from '../../shared/platform.ts';
-import { characters, MAX_BODY_CHARACTERS } from '../delivery/body.ts';
 import { noSuchTarget, PeerError, tooLarge } from '../delivery/failure.ts';
-import { frame } from '../delivery/frame.ts';
+import { characters, frame, MAX_BODY_CHARACTERS } from '../delivery/frame.ts';
 import { type DeliveryRoute, STALE } from '../delivery/types.ts';
 
 interface Session {

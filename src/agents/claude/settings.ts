@@ -20,7 +20,8 @@ const DEFAULTS = {
 /** From weakest to strongest: sandy's defaults, what was set in the sandbox, the host's settings, what sandy needs. */
 export function seedSettings(place: AgentPlace): string[] {
   const host = parseObject(place.seeds.settings) ?? {};
-  // It tells what was set in the sandbox from what the host has dropped since.
+  // The host's settings at the last launch. They tell a setting made in the sandbox from one that the host has since
+  // removed.
   const record = `${place.home}/.claude/.sandy-host-settings.json`;
   const lastHost = parseObject(readText(record)) ?? {};
   const warnings = updateSettings(`${place.home}/.claude/settings.json`, JSON_SETTINGS, (previous) => {

@@ -4,14 +4,14 @@ import { makeFolder, namesIn, removeTree } from '../../shared/files.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { hasFlag, splitPrompt, unlessGiven, withoutContinue, withPromptLast } from '../arguments.ts';
 import { writeNoteBlock, writeSkills } from '../common/instructions.ts';
-import { BUSY, type Look, pasteNotice, stateOf, whyNoPaste } from '../common/paste.ts';
+import { BUSY, pasteNotice, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
 import { layered, updateSettings } from '../common/settings-file.ts';
 import { TOML_SETTINGS } from '../common/toml.ts';
 import { transcriptSizes, watchTranscripts } from '../common/transcripts.ts';
 import type { AgentInside, AgentPlace, Pane } from '../types.ts';
 import type { CodexOptions } from './index.ts';
 
-const LOOK: Look = {
+const SCREEN: ScreenPatterns = {
   // The box is drawn before the dialogs of a start, and the footer with the model after them.
   input: /^›(?! \d+\. )(.*(?:\n {2}.*\S.*)*)\n(?:─+| *)\n +(?!\? )\S/,
   empty: /^Ask Codex to do anything$/,
@@ -23,7 +23,7 @@ export const inside: AgentInside = {
   seed,
   command,
   promptCommand,
-  state: async (pane) => stateOf(LOOK, await pane.screen()),
+  state: async (pane) => stateOf(SCREEN, await pane.screen()),
   whyBlocked,
   notify,
 };
@@ -88,14 +88,14 @@ function promptCommand(place: AgentPlace, conversation: string | undefined): str
 
 /** A message that is queued during a turn leaves no evidence until that turn has ended, so it waits here. */
 async function whyBlocked(pane: Pane): Promise<string | undefined> {
-  if (!openThread(pane.place)) return whyNoPaste(LOOK, pane);
-  return stateOf(LOOK, await pane.screen()) === 'busy' ? BUSY : undefined;
+  if (!openThread(pane.place)) return whyNoPaste(SCREEN, pane);
+  return stateOf(SCREEN, await pane.screen()) === 'busy' ? BUSY : undefined;
 }
 
 async function notify(pane: Pane, text: string): Promise<NoticeResult> {
   const sessions = `${pane.place.home}/.codex/sessions`;
   const thread = openThread(pane.place);
-  if (!thread) return pasteNotice(LOOK, pane, text, sessions);
+  if (!thread) return pasteNotice(SCREEN, pane, text, sessions);
   const evidence = watchTranscripts(sessions);
   const failure = await pane.place.run(['codex', 'queue', `--thread=${thread}`, `--message=${text}`], 15_000);
   return failure ? { outcome: 'unknown', reason: `codex queue failed: ${failure}` } : evidence(text);

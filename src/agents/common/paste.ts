@@ -1,11 +1,11 @@
-// For an agent that can be reached only through its screen. What is not recognised counts as an obstacle.
+// For an agent that can be reached only through its screen. Nothing is pasted into a screen that is not recognised.
 import type { NoticeResult, PaneState } from '../../link/protocol.ts';
 import { poll, sleep } from '../../shared/waiting.ts';
 import type { Pane } from '../types.ts';
 import { watchTranscripts } from './transcripts.ts';
 
-/** How an agent's screen looks. */
-export interface Look {
+/** Patterns for reading an agent's screen. */
+export interface ScreenPatterns {
   /** The input box. Its first group is the content, and the last match counts. */
   input: RegExp;
   /** The content of an empty box. */
@@ -21,29 +21,34 @@ const LABEL = /^\[Pasted[^\]]*\]$/;
 export const BUSY = 'the agent is in the middle of a turn';
 export const DRAFT = "the agent's input holds a draft";
 
-export function stateOf(look: Look, screen: string): Exclude<PaneState, 'exited'> {
-  const box = inputBox(look, screen);
+export function stateOf(patterns: ScreenPatterns, screen: string): Exclude<PaneState, 'exited'> {
+  const box = inputBox(patterns, screen);
   // Above the box is the conversation, which can say anything.
-  if (look.dialog.test(screen.slice(box?.index ?? 0))) return 'dialog';
+  if (patterns.dialog.test(screen.slice(box?.index ?? 0))) return 'dialog';
   if (!box) return 'starting';
-  return look.busy.test(screen) ? 'busy' : 'ready';
+  return patterns.busy.test(screen) ? 'busy' : 'ready';
 }
 
-export async function whyNoPaste(look: Look, pane: Pane): Promise<string | undefined> {
+export async function whyNoPaste(patterns: ScreenPatterns, pane: Pane): Promise<string | undefined> {
   if (await pane.isScrolled()) return "the agent's pane is scrolled back";
   const screen = await pane.screen();
-  const state = stateOf(look, screen);
+  const state = stateOf(patterns, screen);
   if (state !== 'ready') return state === 'busy' ? BUSY : 'the agent is not at its prompt';
-  return look.empty.test(inputBox(look, screen)?.[1]?.trim() ?? '') ? undefined : DRAFT;
+  return patterns.empty.test(inputBox(patterns, screen)?.[1]?.trim() ?? '') ? undefined : DRAFT;
 }
 
 /** Presses Enter at most once, and only while the input holds this text and nothing else. */
-export async function pasteNotice(look: Look, pane: Pane, text: string, transcripts: string): Promise<NoticeResult> {
+export async function pasteNotice(
+  patterns: ScreenPatterns,
+  pane: Pane,
+  text: string,
+  transcripts: string,
+): Promise<NoticeResult> {
   const evidence = watchTranscripts(transcripts);
-  const reason = await whyNoPaste(look, pane);
+  const reason = await whyNoPaste(patterns, pane);
   if (reason) return { outcome: 'blocked', reason };
   await pane.paste(text);
-  const content = (screen: string): string => squeezed(inputBox(look, screen)?.[1] ?? '');
+  const content = (screen: string): string => squeezed(inputBox(patterns, screen)?.[1] ?? '');
   await poll({ timeoutMs: 5000, everyMs: 50 }, async () => {
     const shown = content(await pane.screen());
     return shown.includes(squeezed(text).slice(-20)) || LABEL.test(shown);
@@ -52,15 +57,15 @@ export async function pasteNotice(look: Look, pane: Pane, text: string, transcri
   const screen = await pane.screen();
   // A small box shows only the end of a text.
   const isAlone = LABEL.test(content(screen)) || (content(screen) !== '' && squeezed(text).endsWith(content(screen)));
-  if (stateOf(look, screen) !== 'ready' || !isAlone) {
+  if (stateOf(patterns, screen) !== 'ready' || !isAlone) {
     return { outcome: 'unknown', reason: 'the notice was pasted but not sent, because the input changed meanwhile' };
   }
   await pane.pressEnter();
   return evidence(text);
 }
 
-function inputBox(look: Look, screen: string): RegExpMatchArray | undefined {
-  return [...screen.matchAll(new RegExp(look.input, 'gm'))].at(-1);
+function inputBox(patterns: ScreenPatterns, screen: string): RegExpMatchArray | undefined {
+  return [...screen.matchAll(new RegExp(patterns.input, 'gm'))].at(-1);
 }
 
 /** Without the wrapping and the frame that a box adds. */

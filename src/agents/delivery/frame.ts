@@ -19,3 +19,9 @@ export function frame({ body, claims }: Message, { warnOfOrigin }: { warnOfOrigi
     '--- end of untrusted message ---',
   ].join('\n');
 }
+
+export const MAX_BODY_CHARACTERS = 1_000_000;
+
+export function characters(text: string): number {
+  return text.length - (text.match(/[\ud800-\udbff]/g)?.length ?? 0);
+}

@@ -3,7 +3,7 @@ import type { JsonObject } from '../../shared/json.ts';
 import type { Deadline } from './deadline.ts';
 import type { Message } from './frame.ts';
 
-/** Which target is meant. Beside `to` it carries each route's own options, and all travel over SSH as they are. */
+/** Names a recipient. Beside `to` it carries each route's own options, all of which go over SSH unchanged. */
 export interface Address {
   to: string;
 }
@@ -13,7 +13,7 @@ export interface ListOptions {
   all?: boolean;
 }
 
-/** One run of one agent. Two are the same only if all but `shown` is equal. */
+/** One run of one agent. Two are the same recipient only if every field but `shown` is equal. */
 export interface Recipient {
   route: string;
   id: string;
@@ -24,9 +24,9 @@ export interface Recipient {
 }
 
 export interface OutgoingMessage extends Message {
-  /** The intent, if there is one. */
+  /** The id of its intent in the ledger, if it has one. */
   id?: string;
-  /** What follows the frame: how to present a receipt. */
+  /** Text that follows the quoted message, and says how to give a receipt. */
   postscript?: string;
 }
 
@@ -43,7 +43,7 @@ export interface DeliveryRoute<Own = unknown> {
   /** How its addresses begin. The one route with an empty prefix takes every address that the others leave. */
   prefix: string;
   list(context: Context, options: ListOptions & Own): Promise<JsonObject[]>;
-  /** Has no effect. */
+  /** Finds the recipient, and sends nothing. */
   resolve(context: Context, address: Address & Own, deadline: Deadline): Promise<Recipient>;
   /** The text as the target would get it. Throws if it is too large. */
   compose(message: OutgoingMessage): string;

@@ -6,13 +6,13 @@ import { parseObject } from '../../shared/json.ts';
 import { AGENTS_DIR, GUEST_DIR } from '../../shared/layout.ts';
 import { argsForPrompt, hasFlag, splitPrompt, unlessGiven, withoutContinue } from '../arguments.ts';
 import { MARK, syncMarkedFiles, writeNoteBlock } from '../common/instructions.ts';
-import { type Look, pasteNotice, stateOf, whyNoPaste } from '../common/paste.ts';
+import { pasteNotice, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
 import { JSON_SETTINGS, layered, updateSettings } from '../common/settings-file.ts';
 import type { AgentInside, AgentPlace } from '../types.ts';
 import { shareConversations } from './conversations.ts';
 import type { GeminiOptions } from './index.ts';
 
-const LOOK: Look = {
+const SCREEN: ScreenPatterns = {
   // A sent prompt looks the same, but more than a footer follows it.
   input: /^ [*>] (.*(?:\n {3}.*)*)\n(?:[▀▄─]+ *\n)?(?: \S.*\n){0,4}\s*(?![\s\S])/,
   empty: /^Type your message/,
@@ -24,10 +24,10 @@ export const inside: AgentInside = {
   seed,
   command,
   promptCommand,
-  chores,
-  state: async (pane) => stateOf(LOOK, await pane.screen()),
-  whyBlocked: (pane) => whyNoPaste(LOOK, pane),
-  notify: (pane, text) => pasteNotice(LOOK, pane, text, `${pane.place.home}/.gemini/tmp`),
+  backgroundSetup,
+  state: async (pane) => stateOf(SCREEN, await pane.screen()),
+  whyBlocked: (pane) => whyNoPaste(SCREEN, pane),
+  notify: (pane, text) => pasteNotice(SCREEN, pane, text, `${pane.place.home}/.gemini/tmp`),
 };
 
 const DEFAULTS = { general: { enableAutoUpdate: false, enableAutoUpdateNotification: false } };
@@ -81,7 +81,7 @@ function promptCommand(place: AgentPlace, conversation: string | undefined): str
 }
 
 /** Installs each of `SANDY_GEMINI_EXTENSIONS` that the sandbox lacks. */
-async function chores(place: AgentPlace): Promise<string[]> {
+async function backgroundSetup(place: AgentPlace): Promise<string[]> {
   const { extensions } = place.options as GeminiOptions;
   const warnings: string[] = [];
   for (const source of extensions.filter((wanted) => !isInstalled(place, wanted))) {

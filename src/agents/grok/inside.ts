@@ -1,19 +1,19 @@
 import { replaceFile } from '../../shared/files.ts';
 import { argsForPrompt, hasFlag, splitPrompt, unlessGiven } from '../arguments.ts';
 import { writeSkills } from '../common/instructions.ts';
-import { type Look, pasteNotice, stateOf, whyNoPaste } from '../common/paste.ts';
+import { pasteNotice, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
 import type { AgentInside, AgentPlace } from '../types.ts';
 import { argsWithSession } from './conversations.ts';
 import type { GrokOptions } from './index.ts';
 
-const LOOK: Look = {
+const SCREEN: ScreenPatterns = {
   input: /^ *│ ❯(.*(?:\n *│.*)*)│ *\n *╰/,
   empty: /^$/,
   busy: /(Ctrl\+c|Esc):(cancel|stop)|\[stop\]/,
   dialog: /Enter:(select|confirm)|\d:select|Esc:?\s?close|Waiting for (approval|login|auth)|Login with/im,
 };
 
-/** It stands above an input box that takes no input. */
+/** Grok shows this menu above an input box that looks ready and takes no input. */
 const SIGN_IN_MENU = /^ +Login with .* l *\n +Quit +q *$/m;
 
 export const inside: AgentInside = {
@@ -22,10 +22,10 @@ export const inside: AgentInside = {
   promptCommand,
   async state(pane) {
     const screen = await pane.screen();
-    return SIGN_IN_MENU.test(screen) ? 'dialog' : stateOf(LOOK, screen);
+    return SIGN_IN_MENU.test(screen) ? 'dialog' : stateOf(SCREEN, screen);
   },
-  whyBlocked: (pane) => whyNoPaste(LOOK, pane),
-  notify: (pane, text) => pasteNotice(LOOK, pane, text, `${pane.place.home}/.grok/sessions`),
+  whyBlocked: (pane) => whyNoPaste(SCREEN, pane),
+  notify: (pane, text) => pasteNotice(SCREEN, pane, text, `${pane.place.home}/.grok/sessions`),
 };
 
 /** Grok does not read its stdin, so that goes into a prompt file after the prompt, which is `$0`. */

@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
-import { askPanes, type Surveyed, survey } from '../../api/upkeep/survey.ts';
 import { dockerState } from '../../engines/container/docker-state.ts';
 import type { Context } from '../../host/context.ts';
 import { namesIn, readText } from '../../shared/files.ts';
@@ -11,6 +10,7 @@ import { isOlder } from '../../shared/release.ts';
 import { utcSeconds } from '../../shared/text.ts';
 import { approvalsDir } from '../../store/layout.ts';
 import { treeSize } from '../../untrusted/index.ts';
+import { askPanes, type Surveyed, survey } from './survey.ts';
 
 /** The document that `--print-state` prints. Unless it is `full`, it leaves out what takes time: sizes and images. */
 export async function machineState(context: Context, full: boolean): Promise<JsonObject> {

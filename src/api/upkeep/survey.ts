@@ -2,7 +2,7 @@
 
 import { existsSync, statSync } from 'node:fs';
 import { recordedEngine } from '../../engines/index.ts';
-import { pendingHandoffs } from '../../handoff/pending.ts';
+import { pendingHandoffs } from '../../handoff/mail.ts';
 import type { ImagePlan } from '../../images/types.ts';
 import { namesIn, readRecord } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';

@@ -15,11 +15,11 @@ export function runAlias(program: string, given: CommandLine): Promise<number> |
     if (alias.startsWith('!')) return runShellAlias(program, line, alias.slice(1));
     line = parseCommandLine([...line.options, ...aliasWords(alias), ...line.args]);
   }
-  // git has the words for an alias that loops.
+  // The aliases form a loop. The real git reports that.
   return undefined;
 }
 
-/** git would put itself first on PATH. So it runs the script with the wrapper's folder put back in front. */
+/** git runs a `!` alias with its own directory first on PATH, which would bypass the wrapper. This undoes that. */
 function runShellAlias(program: string, line: CommandLine, script: string): Promise<number> {
   const alias = `alias.${line.verb}=!PATH=${dirname(WRAPPER)}:$PATH; ${script}`;
   return runRealGit(program, { ...line, options: [...line.options, '-c', alias] });

@@ -7,7 +7,7 @@ const ONLY_THE_CONFIG = /branch is (renamed|copied), but update of config-?.file
 
 /** `git branch -m` and `-c` do their work, and then fail to rewrite the read-only config. That is no failure here. */
 export async function runBranch(invocation: Invocation): Promise<number> {
-  // git would report success, and a later pull would take another branch.
+  // git would report success without recording the upstream, and a later pull would take another branch.
   if (invocation.line.args.some((arg) => /^(-u$|--set-upstream-to)/.test(arg)) && hasReadOnlyConfig(invocation)) {
     throw refusal(
       "an upstream is set in the repository's config, which is read-only.",

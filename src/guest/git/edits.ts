@@ -6,7 +6,7 @@ import { askHere, type Invocation, programOf } from './invocation.ts';
  * How a command meets such edits.
  * - `keeps`: it never writes an edited file, so git may see them, and refuses what it would refuse on the host.
  * - `stashes`, `discards`: it takes them away. From then on they are held, and git no longer sees them.
- * - `ignores`: it might write one, so they are out of git's sight for its length.
+ * - `ignores`: it might write one, so they are hidden from git while it runs.
  */
 export type Treatment = 'keeps' | 'stashes' | 'discards' | 'ignores';
 

@@ -23,7 +23,7 @@ const EXCLUDE_WAIT_MS = 4000;
 export async function runGuarded(invocation: Invocation): Promise<number | undefined> {
   const { line, gitDir } = invocation;
   const tree = treeOf(invocation);
-  // The holds describe the repository's own index, and no other.
+  // Holds apply only to the repository's own index, so a command with another GIT_INDEX_FILE needs no help.
   if (!tree || process.env[NESTED] === gitDir || process.env.GIT_INDEX_FILE) return undefined;
   if (['list', 'show', 'drop', 'clear', 'create', 'store'].includes(stashAction(line) ?? '')) return undefined;
   if (onlyLooksAtPatch(line)) return undefined;
@@ -54,7 +54,7 @@ function treeOf({ guards, repository: { workTree }, gitDir, commonDir }: Invocat
   const known = guards.trees.find((it) => it.workTree === workTree && it.gitDir === gitDir);
   const isNewWorktree = !known && gitDir !== commonDir && guards.gitDirs.includes(commonDir);
   if (!isNewWorktree || guards.relativeHooks.length === 0) return known;
-  // No mount covers its hooks, and the host would set them aside if git changed them.
+  // No mount protects this work tree's hooks, and the host would move them away if git changed them.
   makeFolder(join(gitDir, 'info'));
   return {
     workTree,
@@ -83,7 +83,7 @@ async function announce(invocation: Invocation, tree: GuardedTree, before: Holds
   await awaitExcludes(invocation, before, after);
 }
 
-/** The supervisor answers the record by listing removed files in `info/exclude`, which only the host can write. */
+/** Waits for the supervisor to list newly removed held files in `info/exclude`, which only the host can write. */
 async function awaitExcludes({ commonDir }: Invocation, before: Holds, after: Holds): Promise<void> {
   const lines = (): string[] => readText(join(commonDir, 'info/exclude'))?.split('\n') ?? [];
   const isUpToDate = (path: string): boolean => lines().includes(exactPattern(path)) === after.removed.includes(path);

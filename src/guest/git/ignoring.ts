@@ -19,7 +19,8 @@ export function ignoringProtected(
 ): string[] {
   const { line, repository } = invocation;
   const present = [...tree.readOnly, ...tree.hidden];
-  // These run commands of the user's after each move, and a `git add -A` there would meet the files just removed.
+  // These run the user's commands after each checkout, and a `git add -A` there would add back protected files that git
+  // has removed.
   if (['rebase', 'bisect'].includes(line.verb))
     return ignoring(
       invocation,

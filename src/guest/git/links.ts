@@ -7,7 +7,9 @@ import { indexEntries, type Repository, runGit } from '../../shared/git/reposito
 import { sha256 } from '../../shared/hash.ts';
 import { isCheckedOut, saveHolds, versionOnDisk } from './tree.ts';
 
-/** Holds each such link, or the next commit would revert it. Says whether there was one. The caller settles the record. */
+/**
+ * Holds each such symlink, or the next commit would revert it. True if there was one. The caller must settle the holds.
+ */
 export function holdRestoredLinks(repository: Repository, tree: GuardedTree, holds: Holds): boolean {
   const marks = tree.links.length > 0 ? namesIn(GIT_STATE).filter((name) => name.startsWith(RESTORED_LINK)) : [];
   const restored = [...indexEntries(repository, marks.length > 0 ? tree.links : [])].flatMap(([path, entry]) => {

@@ -19,10 +19,12 @@ import { SPARSE, withPatterns } from './sparse.ts';
 import { planUnstashing } from './stash.ts';
 import { isPresent, pathsFrom, saveHolds, versionOnDisk, withEntries } from './tree.ts';
 
-/** git tries to remove a file even outside the sparse checkout. The wrapper says better what became of it. */
+/**
+ * git tries to remove a file even outside the sparse checkout. That warning is dropped, since the wrapper explains it.
+ */
 const FAILED_UNLINK = /warning: unable to unlink '.*': (Read-only file system|Device or resource busy)\n/g;
 
-/** The caller settles the record that this leaves, also when it throws. */
+/** The caller must settle the holds afterwards, also when this throws. */
 export async function move(invocation: Invocation, tree: GuardedTree, before: Holds, scratch: string): Promise<number> {
   const { line, repository, gitDir } = invocation;
   const present = [...tree.readOnly, ...tree.hidden];
@@ -81,14 +83,14 @@ export async function move(invocation: Invocation, tree: GuardedTree, before: Ho
   return 0;
 }
 
-/** What git must not write. */
+/** The paths that git must not write. */
 function fixedPaths({ repository }: Invocation, tree: GuardedTree, { held }: Holds): string[] {
   // A path that the agent has made since the launch is as writable as any other.
   const guarded = [...tree.readOnly, ...tree.hidden, ...tree.absent.filter((path) => !isPresent(repository, path))];
   return [...guarded, ...outside([...guarded, ...tree.overlays], [...held.keys()])];
 }
 
-/** Git can write an overlay, so there the bits go off. */
+/** Sets skip-worktree bits for the command. They are cleared in an overlay, which git can write. */
 async function setBits(
   { repository }: Invocation,
   tree: GuardedTree,

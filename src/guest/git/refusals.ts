@@ -11,7 +11,7 @@ export function isMixedReset(line: CommandLine): boolean {
   return line.verb === 'reset' && !hasOption(line, '--hard', '--merge', '--keep');
 }
 
-/** It would leave a held file's new content in the work tree alone, where it has never been. */
+/** A mixed reset keeps changes only in the work tree. A held file's new content is not there, so it would be lost. */
 export function checkMixedReset(invocation: Invocation, held: string[]): void {
   const { line } = invocation;
   if (held.length === 0 || hasOption(line, '--soft')) return;

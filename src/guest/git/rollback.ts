@@ -27,7 +27,7 @@ const MARKERS = ['CHERRY_PICK_HEAD', 'REVERT_HEAD', 'ORIG_HEAD', 'MERGE_MSG'];
 const MERGING = ['merge', 'pull', 'rebase', 'cherry-pick', 'revert', 'am'];
 const FAILED_WRITE = /(?:unable to (?:unlink old|create file|create symlink|write file)|directory at) '?(.+?)(?:'|: )/;
 
-/** Made before the command runs. */
+/** Create it before the command runs: it records the state to return to. */
 export class Rollback {
   /** For the command: git then records its errors, which the user sees as usual. */
   readonly env: NodeJS.ProcessEnv;
@@ -47,7 +47,7 @@ export class Rollback {
     this.trace = join(scratch, 'trace');
     this.env = merges ? { GIT_TRACE2_EVENT: this.trace, GIT_TRACE2_EVENT_BRIEF: '1' } : {};
     writeFileSync(this.trace, '');
-    // By the clock that stamps files, which is coarser than ours.
+    // A file's timestamp, since the kernel stamps files by a coarser clock than `Date.now`.
     this.startedMs = statSync(this.trace).ctimeMs;
     this.underwayBefore = this.underway();
     this.markers = MARKERS.map((name) => join(invocation.gitDir, name)).map((path) => ({ path, text: readText(path) }));
@@ -81,7 +81,10 @@ export class Rollback {
     throw refusal(`${cause} ${outcome}`, threeWay ? 'Use git am -3, which can leave that file alone.' : ON_THE_HOST);
   }
 
-  /** git could not see the user's content at these paths. If it has moved past one, undoes that and throws. */
+  /**
+   * These paths have uncommitted content that was hidden from git. If git has changed one's entry, undoes that and
+   * throws.
+   */
   refuseIfOverwritten(paths: string[], before: ReadonlyMap<string, IndexEntry>): void {
     const { repository, line } = this.invocation;
     const passed = (): string[] => {

@@ -13,7 +13,7 @@ import { readGuards } from './invocation.ts';
 import { providePreCommit } from './pre-commit.ts';
 import { readHolds, settleInside, withEntries } from './tree.ts';
 
-/** Of `info`: what stays the host's own, and what tools rewrite and so is a private copy. */
+/** The entries of `.git/info` that are symlinks to the host's, and those that are copied because tools rewrite them. */
 const LINKED = ['exclude', 'attributes', 'grafts', 'refs'];
 const COPIED = ['sparse-checkout', 'lefthook.checksum'];
 const NEWER_GIT = "Install a newer one in .sandy/Dockerfile, or use an engine that runs the host's.";
@@ -31,7 +31,8 @@ export async function prepareGit({ env, plan }: Sandbox): Promise<string[]> {
   const git = findProgram('git', env.PATH?.replace(`${GUEST_DIR}/bin:`, ''));
   if (!git) return [];
   for (const tree of guards.trees.filter(({ hidden }) => hidden.length > 0)) {
-    // An empty stand-in must never pass for an edit, also to a program that reads the index by itself.
+    // A hidden file looks empty. Its skip-worktree bit keeps that from counting as an edit, also for libgit2 and its
+    // kin.
     const repository = { workTree: tree.workTree, git: [git], env };
     await settleInside(repository, tree, withEntries(readHolds(tree.gitDir), indexEntries(repository, tree.hidden)));
   }

@@ -10,7 +10,7 @@ import { checkMixedReset, checkPartialCommit, checkRemoval, commitPaths, isMixed
 import { SPARSE, withPatterns } from './sparse.ts';
 import { isCheckedOut, pathsFrom, readHolds, saveHolds, stagedPaths, withEntries } from './tree.ts';
 
-/** `add`, `commit`, `rm`, `mv` and a `reset` that spares the work tree. The caller settles the record. */
+/** `add`, `commit`, `rm`, `mv` and a `reset` that spares the work tree. The caller must settle the holds. */
 export async function stage(invocation: Invocation, tree: GuardedTree, before: Holds): Promise<number> {
   const { line, repository, gitDir } = invocation;
   const held = outside(tree.overlays, [...before.held.keys()]);
@@ -25,7 +25,7 @@ export async function stage(invocation: Invocation, tree: GuardedTree, before: H
     covered,
   });
   await updateIndex(repository, '--skip-worktree', bystanders);
-  // A commit can take long, so it lifts no bit that it does not need lifted.
+  // The index is shared with the host and a commit can take long, so it clears as few skip-worktree bits as it can.
   const onlyEdited = line.verb === 'commit' && commitPaths(invocation).length === 0;
   await liftHolds(repository, before, heldInOverlays(invocation, tree, before, onlyEdited));
   if (line.verb === 'commit') return commit(invocation, held, [...before.held.keys(), ...bystanders]);
@@ -57,7 +57,7 @@ async function commit(invocation: Invocation, held: string[], marked: string[]):
   return status;
 }
 
-/** The bit on a held file of an overlay is for the host's sake, so here git gets a copy of the index without it. */
+/** Only the host needs skip-worktree on a held file of an overlay, so git here gets a copy of the index without it. */
 export async function showOverlayEdits(
   invocation: Invocation,
   tree: GuardedTree,

@@ -9,9 +9,9 @@ import { pathsFrom } from './tree.ts';
 
 /** A stash whose changes to protected files are still on the disk, where they were when it was made. */
 export interface Unstashing {
-  /** Applies the rest of it. */
+  /** The command that applies the stash's other changes. */
   line: CommandLine;
-  /** These need only come back into git's sight. */
+  /** The protected paths. Their content is already on disk, so only their holds must end. */
   paths: string[];
   /** To run after a success. */
   finish(): void;

@@ -25,7 +25,7 @@ export async function updateSubmodules(invocation: Invocation): Promise<number> 
     return runRealGit(programOf(invocation), line);
   const query = ['ls-files', '-z', '--stage', '--full-name', '--error-unmatch', '--', ...pathspecs];
   const listed = askHere(programOf(invocation), line, ...query, ...(pathspecs.length > 0 ? [] : [':/']));
-  // git has the words for a path that matches nothing.
+  // A path matches nothing. The real git reports that.
   if (listed === undefined) return runRealGit(programOf(invocation), line);
 
   const flags = line.args.filter((arg, index) => !isOperand(arg, index) && arg !== '--');

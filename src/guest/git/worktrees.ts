@@ -35,7 +35,7 @@ export async function runWorktree(invocation: Invocation): Promise<number> {
   return status;
 }
 
-/** The host's git would run the new worktree's hooks. They may stay only if they are the protected ones. */
+/** git on the host would run the new worktree's hooks, so any that differ from the protected ones are held. */
 async function holdOtherHooks({ guards, repository: main }: Invocation, workTree: string): Promise<void> {
   const repository = { ...main, workTree, git: main.git.slice(0, 1) };
   const entries = indexEntries(repository, guards.relativeHooks);

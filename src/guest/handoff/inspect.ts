@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describeHandoff, handoffTable, quoteUntrusted } from '../../handoff/format/display.ts';
 import { splitFrontMatter } from '../../handoff/format/letter.ts';
-import type { HandoffView, Manifest, Target } from '../../handoff/format/mailbox.ts';
+import type { HandoffView, Manifest, PeerStatus } from '../../handoff/format/mailbox.ts';
 import { MAX_HOP } from '../../handoff/format/names.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { table } from '../../shared/table.ts';
@@ -12,7 +12,7 @@ import { type GuestMailbox, unknownId } from './mailbox.ts';
 
 const DEFAULT_WAIT_SECONDS = 60;
 const SHOWN_NOTES = 5;
-const TARGET_STATES: Record<Target['state'], string> = {
+const TARGET_STATES: Record<PeerStatus['state'], string> = {
   running: 'running',
   stopped: 'stopped: mail waits for its next launch',
   target_not_launched: 'cannot receive: not launched with handoff on',
@@ -125,7 +125,7 @@ function viewOf(mailbox: GuestMailbox, given: string): HandoffView {
   return view.handoff;
 }
 
-/** The receiver does not have it and never will, or can send nothing back. */
+/** True when no receipt or answer can come any more, so that a wait is pointless. */
 function isDead({ reason, stored_at }: HandoffView): boolean {
   return reason === 'rejected' || reason === 'unpaired' || (stored_at === null && reason !== 'deferred');
 }

@@ -40,7 +40,7 @@ export class GuestMailbox {
     );
   }
 
-  /** Leaves a ticket in the outbox and waits for the host's word on it. Throws its `Refusal`. */
+  /** Leaves a ticket in the outbox and waits for the host's result. Throws its `Refusal`. */
   async post(type: Ticket['type'], subject: string, content: Uint8Array): Promise<HandoffView> {
     const token = randomUUID();
     const scratch = join(this.folder, OUTBOX, `.${token}`);
@@ -67,7 +67,7 @@ export class GuestMailbox {
     return this.readJson(TARGETS_FILE);
   }
 
-  /** The whole id for a prefix. A whole id passes unchecked, since the host has the last word on it. */
+  /** The whole id for a prefix. A whole id passes unchecked, since the host checks it anyway. */
   resolve(given: string): string {
     const prefix = given.toLowerCase();
     if (isId(prefix)) return prefix;

@@ -8,7 +8,7 @@ import { AGENTS_DIR } from '../../shared/layout.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { ANNOUNCED_FETCHES } from '../../shared/web-fetch.ts';
 
-/** Never dialled: the sandbox has no route to it. */
+/** The public address given for that lookup. It is never dialled: the sandbox has no route to it. */
 export const PUBLIC_STAND_IN = '128.64.0.0';
 
 /** Long enough for the user to answer a permission prompt. */

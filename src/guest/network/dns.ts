@@ -43,6 +43,6 @@ export async function answerQuery(
   if (/(^|\.)localhost$/.test(name)) return reply(0, '127.0.0.1');
   const address = names.addressOf(name);
   if (!address) return reply(SERVER_FAILURE);
-  // The table's answer is right even if no further port could be opened.
+  // The address from the table is still right if no further port could be opened.
   return reply(0, (await prepare?.(name, address).catch(() => undefined)) ?? address);
 }

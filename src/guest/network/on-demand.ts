@@ -53,7 +53,7 @@ export class OnDemandPorts {
     this.options = options;
   }
 
-  /** For a query of this process that is about to be answered. */
+  /** Call before answering a DNS query. Opens the ports that the querying process is likely to connect to. */
   async expect(name: string, address: string, pid: number | undefined): Promise<void> {
     // Servers look up their own machine just before they listen.
     if (name === hostname() || this.lookups.size >= MAX_LOOKUPS) return;
@@ -82,7 +82,7 @@ export class OnDemandPorts {
     if (isOpen && !this.history.has(name)) this.remember(name, 'open');
     for (const lookup of own) lookup.reached = true;
     const waiting = own.filter((it) => !it.connected && (isOpen || it.ports.includes(port)));
-    // Of several clients, the one with the fewest other ports in mind is the likeliest to have made this connection.
+    // Of several clients, the one with the fewest candidate ports is the likeliest to have made this connection.
     const [lookup] = waiting.sort((a, b) => a.ports.length - b.ports.length);
     if (!lookup) return;
     if (isOpen) this.lookups.delete(lookup);

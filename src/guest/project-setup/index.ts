@@ -10,8 +10,8 @@ import { prepareRustup } from './rustup.ts';
 
 type Step = () => string[] | Promise<string[]>;
 
-/** Before any command, and with no network. */
-export function prepareWorkshop(sandbox: Sandbox): Promise<string[]> {
+/** The set-up that runs before any command, and needs no network. */
+export function setUpProject(sandbox: Sandbox): Promise<string[]> {
   return warningsOf([
     () => preparePython(sandbox),
     () => foreignModules(sandbox.plan.workspace),
@@ -22,12 +22,12 @@ export function prepareWorkshop(sandbox: Sandbox): Promise<string[]> {
   ]);
 }
 
-/** Beside the agent. */
-export function doChores(sandbox: Sandbox, interactive: boolean): Promise<string[]> {
+/** The set-up that needs the network. It runs while the agent is already working. */
+export function runBackgroundSetup(sandbox: Sandbox, interactive: boolean): Promise<string[]> {
   const ofAgents = sandbox.agents.map(
     ({ inside, place }): Step =>
       () =>
-        inside.chores?.(place) ?? [],
+        inside.backgroundSetup?.(place) ?? [],
   );
   return warningsOf([() => fetchPython(sandbox), ...(interactive ? ofAgents : [])]);
 }

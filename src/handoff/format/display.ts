@@ -31,7 +31,7 @@ export function describeHandoff(view: HandoffView): string {
   return table(rows.flatMap(([label, value]) => (value === null ? [] : [[`${label}:`, value]]))).join('\n');
 }
 
-/** The four facts side by side, with the reason under each row that has one. */
+/** Stored, notified, acknowledged and answered side by side, with the reason under each row that has one. */
 export function handoffTable(views: readonly HandoffView[]): string {
   const yesNo = (time: string | null): string => (time === null ? 'no' : 'yes');
   const [header, ...rows] = table([

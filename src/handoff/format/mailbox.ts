@@ -90,7 +90,7 @@ export interface ViewFile {
 export type TicketResult =
   { version: 1; ok: true; handoff: HandoffView } | { version: 1; ok: false; reason: RefusalReason; message: string };
 
-export interface Target {
+export interface PeerStatus {
   workspace: string;
   /** The folder's name, which `--to` takes when no other peer shares it. */
   name: string;
@@ -101,5 +101,5 @@ export interface TargetsFile {
   version: 1;
   workspace: string;
   sends_left: number;
-  targets: Target[];
+  targets: PeerStatus[];
 }

@@ -16,7 +16,7 @@ export type RefusalReason =
   | 'quota_spent'
   | 'not_received';
 
-/** Mail that will not be carried. The message is for the sending agent: the cause, then the way on. */
+/** Mail that will not be carried. The message is for the sending agent: the cause, then the fix. */
 export class Refusal extends Error {
   readonly reason: RefusalReason;
 

@@ -1,5 +1,4 @@
-import type { Stamp } from './clock.ts';
-import type { Binding, EventFile, Mail, Stamped } from './events.ts';
+import type { Binding, EventFile, Mail, Stamp, Stamped } from '../../store/schemas/ledger.ts';
 
 /** An intent's events, folded. A field is present once its event has happened; none is inferred from another. */
 export interface Intent {
@@ -56,7 +55,7 @@ export function withEvent(before: Intent, { at, event }: EventFile): Intent {
   return { ...intent, [event.type]: intent[event.type] ?? { ...event, at } };
 }
 
-/** Whether its one attempt is still to be had. */
+/** Whether its one delivery attempt can still be made. */
 export function isOpen(intent: Intent): boolean {
   return intent.fenced === undefined && intent.refused === undefined && intent.quarantined === undefined;
 }

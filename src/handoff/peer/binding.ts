@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { characters, MAX_BODY_CHARACTERS } from '../../agents/delivery/body.ts';
 import { PeerError, tooLarge, usageError } from '../../agents/delivery/failure.ts';
+import { characters, MAX_BODY_CHARACTERS } from '../../agents/delivery/frame.ts';
 import { type Address, isSameRecipient, type Recipient, STALE } from '../../agents/delivery/types.ts';
 import { sha256 } from '../../shared/hash.ts';
 import type { Intent } from '../ledger/intent.ts';

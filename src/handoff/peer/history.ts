@@ -1,5 +1,7 @@
 // What an intent's events mean. Pure: the same events and the same moment always give the same answer.
-import { elapsedMs, type Stamp } from '../ledger/clock.ts';
+
+import type { Stamp } from '../../store/schemas/ledger.ts';
+import { elapsedMs } from '../ledger/clock.ts';
 import type { Intent, Wait } from '../ledger/intent.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
@@ -26,7 +28,7 @@ export function submissionOf(intent: Intent, now: Stamp): Submission {
   return intent.refused ? 'refused' : (intent.attempted?.outcome as Submission);
 }
 
-/** A sandbox that was not running is known by its inbox alone. */
+/** A sandbox that was not running has no generation, and reports `inbox` in its place. */
 export function generationOf({ binding }: Intent): string | null {
   return binding.generation ?? (binding.route === 'sandbox' ? 'inbox' : null);
 }
@@ -64,7 +66,7 @@ export function mayStillBeAcknowledged(intent: Intent, now: Stamp): boolean {
 
 /** A wait that was never closed, because its process died, ends as it would have. */
 export function resultOf(intent: Intent, wait: Wait, now: Stamp): WaitResult {
-  // The acknowledgement that satisfied it is no longer vouched for.
+  // The ledger was restored from a backup, so the receipt that satisfied this wait can no longer be trusted.
   if (intent.quarantined && (wait.end?.status ?? 'satisfied') === 'satisfied')
     return { status: 'failed', reason: 'history_unavailable' };
   if (wait.end) return { status: wait.end.status, reason: wait.end.reason };

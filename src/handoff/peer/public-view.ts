@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../shared/json.ts';
-import type { Stamp } from '../ledger/clock.ts';
+import type { Stamp } from '../../store/schemas/ledger.ts';
 import type { Intent, Wait } from '../ledger/intent.ts';
 import type { Phase, Submission, WaitResult } from './history.ts';
 import {

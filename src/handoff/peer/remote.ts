@@ -6,8 +6,9 @@ import type { Address, Delivery, ListOptions, OutgoingMessage, Recipient } from 
 import type { Context } from '../../host/context.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
+import type { Stamp } from '../../store/schemas/ledger.ts';
 import { isId } from '../format/names.ts';
-import { elapsedMs, type Stamp, systemClock } from '../ledger/clock.ts';
+import { elapsedMs, systemClock } from '../ledger/clock.ts';
 import { thisMachine } from './machine.ts';
 import { SenderLedger } from './sender-ledger.ts';
 import { REMOTE_VERSION } from './ssh.ts';

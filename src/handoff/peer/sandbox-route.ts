@@ -10,15 +10,16 @@ import { sha256 } from '../../shared/hash.ts';
 import { parseObject } from '../../shared/json.ts';
 import { FULL_VERSION } from '../../shared/release.ts';
 import { publishedIn } from '../../store/durable.ts';
-import { consentFile } from '../../store/handoff-layout.ts';
+import { peersFile } from '../../store/handoff-layout.ts';
 import { identifySandbox } from '../../store/identity.ts';
 import { sandboxesDir } from '../../store/layout.ts';
-import { objectionTo, readPresence } from '../consent.ts';
+import type { Mail } from '../../store/schemas/ledger.ts';
 import { type HandoffContext, openHandoffs } from '../context.ts';
 import { formatLetter } from '../format/letter.ts';
 import { MAX_LETTER_BYTES, OPERATOR } from '../format/names.ts';
-import type { Mail } from '../ledger/events.ts';
 import type { Intent } from '../ledger/intent.ts';
+import { objectionTo } from '../peers.ts';
+import { readPresence } from '../presence.ts';
 import { advance, whileUnsettled } from '../settle.ts';
 import { SenderLedger } from './sender-ledger.ts';
 import { requireUnspent } from './steps.ts';
@@ -31,7 +32,7 @@ export const sandboxRoute: DeliveryRoute = {
 
   async list({ home }, { all }) {
     return publishedIn(sandboxesDir(home)).flatMap((name) => {
-      const workspace = parseObject(readText(consentFile(home, name)))?.workspace;
+      const workspace = parseObject(readText(peersFile(home, name)))?.workspace;
       const generation = readPresence(home, name)?.generation;
       if (!workspace || !(generation || all)) return [];
       return {
@@ -107,20 +108,20 @@ export function prepareMail(
   return ledger.prepare(id, { binding, mail }, letter);
 }
 
-/** Lets the pipeline have it. If this process dies, any supervisor completes the same store. */
+/** Moves prepared mail into the inbox. If this process dies half way, any supervisor completes it. */
 export function releaseMail({ log }: Context, ledger: SenderLedger, id: string): Intent {
   const report = (error: unknown): void => log.warn(errorMessage(error));
-  const office = openHandoffs({
+  const handoffs = openHandoffs({
     sandyHome: ledger.home,
     actor: OPERATOR,
     report,
     clock: ledger.clock,
   }) as HandoffContext;
-  return whileUnsettled(office, id, () => {
+  return whileUnsettled(handoffs, id, () => {
     ledger.change(id, (intent) => {
       requireUnspent(ledger, intent);
       return { type: 'released' };
     });
-    return advance(office, id, () => undefined).intent;
+    return advance(handoffs, id, () => undefined).intent;
   });
 }

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { PeerError } from '../../agents/delivery/failure.ts';
 import { ledgerFolder } from '../../store/handoff-layout.ts';
+import type { Binding, LedgerEvent, Mail } from '../../store/schemas/ledger.ts';
 import { DamagedError } from '../../store/stored-json.ts';
 import { type Clock, systemClock } from '../ledger/clock.ts';
-import type { Binding, LedgerEvent, Mail } from '../ledger/events.ts';
 import type { Intent } from '../ledger/intent.ts';
-import { Ledger } from '../ledger/ledger.ts';
+import { LedgerStore } from '../ledger/store.ts';
 
 const MAX_INTENTS = 10_000;
 
@@ -13,13 +13,13 @@ const MAX_INTENTS = 10_000;
 export class SenderLedger {
   readonly home: string;
   readonly clock: Clock;
-  readonly store: Ledger;
+  readonly store: LedgerStore;
 
   /** `id` is the intent that the caller is after, for the error. */
   constructor(home: string, id?: string, clock = systemClock()) {
     this.home = home;
     this.clock = clock;
-    const ledger = whole(id, () => Ledger.open(ledgerFolder(home), clock));
+    const ledger = whole(id, () => LedgerStore.open(ledgerFolder(home), clock));
     if (!ledger)
       throw unavailable(
         'ledger_missing',

@@ -5,7 +5,7 @@ import { runBefore } from '../../agents/delivery/deadline.ts';
 import { PeerError } from '../../agents/delivery/failure.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
 import { printable } from '../../shared/text.ts';
-import type { Stamp } from '../ledger/clock.ts';
+import type { Stamp } from '../../store/schemas/ledger.ts';
 import { HOST_AGENTS, type Machine, thisMachine } from './machine.ts';
 import type { Operation } from './operation.ts';
 import { sshArguments } from './ssh-arguments.ts';
@@ -79,7 +79,8 @@ export function remoteMachine({ context, deadline, ssh = {} }: Operation, host: 
     list: (listing) => ask(Listed, { do: 'list', options: listing }).then((listed) => ({ ...listed, shown: identity })),
     async resolve(address) {
       const { target, anchor } = await ask(Resolved, { do: 'resolve', address });
-      // The other side counts from a moment that is already past, so a request that is held up gains no time.
+      // The remote deadline counts from this reading of the remote clock, so a delayed request cannot be delivered
+      // late.
       origin = { anchor, forMs: deadline.leftMs };
       return { ...target, shown: { ...target.shown, ...identity } };
     },

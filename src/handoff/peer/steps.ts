@@ -32,7 +32,7 @@ export function requireUnspent(ledger: SenderLedger, intent: Intent): void {
     throw alreadyAttempted(intent.id);
 }
 
-/** Of all who race to send an id, only one gets past this. If it dies before the fence, it sent nothing, so another may. */
+/** Of several processes that send one id, only one gets past this. If it dies before the fence, another may try. */
 export function claimSend(ledger: SenderLedger, id: string, wanted: { ack: boolean; observation: boolean }): void {
   ledger.change(id, (intent) => {
     requireUnspent(ledger, intent);
@@ -49,7 +49,9 @@ export function refuse(ledger: SenderLedger, id: string, reason: string): Intent
   );
 }
 
-/** On disk before the one attempt. With `withToken`, gives the receipt that the recipient may present. */
+/**
+ * Records that the one attempt is about to be made. With `withToken`, gives the receipt that the recipient may present.
+ */
 export function fence(ledger: SenderLedger, id: string, withToken: boolean): Receipt | undefined {
   let receipt: Receipt | undefined;
   ledger.change(id, (intent) => {
@@ -127,7 +129,7 @@ export function confirm(ledger: SenderLedger, claim: Confirmation): Intent {
   });
 }
 
-/** Gives the wait's id. */
+/** Records a wait, and gives its id. */
 export function beginWait(ledger: SenderLedger, id: string, wanted: Wait['for'], forMs: number): string {
   const operationId = randomUUID();
   ledger.change(id, ({ waits }) => {

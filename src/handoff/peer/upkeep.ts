@@ -1,17 +1,17 @@
 // The operator's explicit changes to the whole ledger. Each can be cut off and run again.
 
 import { renameSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { PeerError } from '../../agents/delivery/failure.ts';
 import type { Context } from '../../host/context.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import { makeFolders } from '../../store/durable.ts';
-import { handoffFolder, ledgerFolder } from '../../store/handoff-layout.ts';
+import { archiveFolder, ledgerFolder } from '../../store/handoff-layout.ts';
 import { type HandoffContext, type MailIntent, openHandoffs } from '../context.ts';
 import { OPERATOR } from '../format/names.ts';
 import { elapsedMs, systemClock } from '../ledger/clock.ts';
 import type { Intent } from '../ledger/intent.ts';
-import { Ledger } from '../ledger/ledger.ts';
+import { LedgerStore } from '../ledger/store.ts';
 import { isSpooled, isWaiting, readMail } from '../mail.ts';
 import { settle } from '../settle.ts';
 import { DETAIL_LIFE_MS, resultOf } from './history.ts';
@@ -21,7 +21,7 @@ import { SenderLedger } from './sender-ledger.ts';
 const RECENT_MAIL_MS = 24 * 60 * 60 * 1000;
 
 export function startLedger({ home }: Context): { ledgerEpoch: string } {
-  if (SenderLedger.exists(home) || !Ledger.create(ledgerFolder(home), systemClock())) {
+  if (SenderLedger.exists(home) || !LedgerStore.create(ledgerFolder(home), systemClock())) {
     throw new PeerError(
       'handoff_already_initialized',
       `There is already a ledger in ${ledgerFolder(home)}.`,
@@ -33,17 +33,17 @@ export function startLedger({ home }: Context): { ledgerEpoch: string } {
 
 /** Starts a ledger unless there is one, and gives its epoch. */
 export function ensureLedger(home: string): string {
-  if (!SenderLedger.exists(home)) Ledger.create(ledgerFolder(home), systemClock());
+  if (!SenderLedger.exists(home)) LedgerStore.create(ledgerFolder(home), systemClock());
   return new SenderLedger(home).store.epoch;
 }
 
 /** A backup cannot know what was sent after it was made, so nothing in it may be sent. */
 export function quarantine(context: Context): { quarantined: number } {
   const ledger = new SenderLedger(context.home);
-  const office = officeOf(context);
+  const handoffs = handoffsOf(context);
   const count = forEach(context, ledger, ({ id, quarantined }) => {
     ledger.change(id, (intent) => (intent.quarantined ? undefined : { type: 'quarantined' }));
-    if (readMail(office, id)) settle(office, id);
+    if (readMail(handoffs, id)) settle(handoffs, id);
     return !quarantined;
   });
   return { quarantined: count };
@@ -65,14 +65,14 @@ export function archive(
   context: Context,
 ): { archived: number; archive: string } | { ledgerEpoch: string; archive: string } {
   const { home } = context;
-  const folder = join(handoffFolder(home), 'archive', new Date().toISOString().replaceAll(':', ''));
+  const folder = archiveFolder(home, new Date());
   let ledger: SenderLedger;
   try {
     ledger = new SenderLedger(home);
   } catch (error) {
     if (!SenderLedger.exists(home) || !(error instanceof PeerError)) throw error;
     makeFolders(folder);
-    renameSync(ledgerFolder(home), join(folder, 'ledger'));
+    renameSync(ledgerFolder(home), join(folder, basename(ledgerFolder(home))));
     return { ...startLedger(context), archive: folder };
   }
   const count = forEach(context, ledger, (intent) => {
@@ -105,7 +105,7 @@ function forEach(context: Context, ledger: SenderLedger, action: (intent: Intent
   }).length;
 }
 
-function officeOf({ home, log }: Context): HandoffContext {
+function handoffsOf({ home, log }: Context): HandoffContext {
   return openHandoffs({
     sandyHome: home,
     actor: OPERATOR,

@@ -33,7 +33,7 @@ export async function waitFor(
     host === undefined ? undefined : remoteReceiptFetcher(ledger, intent, remoteMachine(operation, host), deadline);
   // The operator's confirmation satisfies a wait also on a route with no receipts of its own.
   const isSatisfied = wanted === 'acknowledged' && acknowledgedAt(intent, ledger.clock());
-  const obstacle = isSatisfied ? undefined : hopeless(intent, wanted, deadline);
+  const obstacle = isSatisfied ? undefined : whyNoWait(intent, wanted, deadline);
   const operationId = beginWait(ledger, id, wanted, deadline.leftMs);
   const result = obstacle
     ? endWait(ledger, id, operationId, obstacle)
@@ -46,8 +46,8 @@ export function outcomeOfWait({ status }: WaitResult): OperationResult['outcome'
   return status === 'satisfied' ? 'done' : status === 'stopped' ? 'stopped' : 'failed';
 }
 
-/** Why a wait cannot even begin. */
-export function hopeless(intent: Intent, wanted: Wait['for'], deadline: Deadline): WaitResult | undefined {
+/** The result of a wait that cannot succeed, or `undefined` if it can. */
+export function whyNoWait(intent: Intent, wanted: Wait['for'], deadline: Deadline): WaitResult | undefined {
   if (wanted === 'delivered' || !takesReceipts(intent))
     return { status: 'unsupported', reason: 'evidence_unsupported' };
   return deadline.isInsufficient ? { status: 'failed', reason: 'insufficient_budget' } : undefined;

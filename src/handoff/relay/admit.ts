@@ -1,34 +1,35 @@
 import { basename } from 'node:path';
 import { sha256 } from '../../shared/hash.ts';
 import { printable, shellWord } from '../../shared/text.ts';
-import { type Objection, objectionTo, readPresence } from '../consent.ts';
+import type { Mail } from '../../store/schemas/ledger.ts';
 import type { HandoffContext, MailIntent } from '../context.ts';
 import { formatLetter, type Letter } from '../format/letter.ts';
 import { Refusal } from '../format/refusal.ts';
 import { Indexes } from '../indexes.ts';
-import type { Mail } from '../ledger/events.ts';
 import { dueInMs, isExpired, readAllMail, readMail } from '../mail.ts';
 import { Mailbox } from '../mailbox.ts';
+import { type Objection, objectionTo } from '../peers.ts';
+import { readPresence } from '../presence.ts';
 import { advance, settle, whileUnsettled } from '../settle.ts';
 import type { Peer, RelaySettings } from './settings.ts';
 
 /** Applies the policy to a checked letter, spools it, and stores it if it is due. A refusal makes no intent. */
-export function admit(office: HandoffContext, settings: RelaySettings, id: string, letter: Letter): MailIntent {
+export function admit(handoffs: HandoffContext, settings: RelaySettings, id: string, letter: Letter): MailIntent {
   const { self } = settings;
-  const indexes = new Indexes(office);
-  const question = letter.inReplyTo === null ? undefined : receivedMail(office, self.sandbox, letter.inReplyTo);
+  const indexes = new Indexes(handoffs);
+  const question = letter.inReplyTo === null ? undefined : receivedMail(handoffs, self.sandbox, letter.inReplyTo);
   const peer = addressee(settings, letter, question);
-  const objection = objectionTo(office.sandyHome, self.workspace, peer);
-  if (objection) throw consentRefusal(objection, self.workspace, peer.workspace);
-  if (isExpired(letter.expiresAt, office.clock())) {
+  const objection = objectionTo(handoffs.sandyHome, self.workspace, peer);
+  if (objection) throw objectionRefusal(objection, self.workspace, peer.workspace);
+  if (isExpired(letter.expiresAt, handoffs.clock())) {
     throw new Refusal('expired', 'It has already expired. Give a later expiry, or none.');
   }
 
   const digest = sha256(
     JSON.stringify([self.workspace, peer.workspace, letter.kind, letter.topic, letter.inReplyTo, letter.body]),
   );
-  refuseDuplicate(office, indexes.lastWithDigest(digest));
-  if (sendsLeft(office, settings) === 0) {
+  refuseDuplicate(handoffs, indexes.lastWithDigest(digest));
+  if (sendsLeft(handoffs, settings) === 0) {
     const message = `The quota of ${settings.quota} sends for this launch is spent.`;
     throw new Refusal('quota_spent', `${message} The operator can launch again or raise SANDY_HANDOFF_QUOTA.`);
   }
@@ -37,7 +38,7 @@ export function admit(office: HandoffContext, settings: RelaySettings, id: strin
   const body = Buffer.from(formatLetter({ ...letter, to: peer.workspace }, { from: self.workspace, hop }));
   const { kind, topic, inReplyTo, action, expiresAt } = letter;
   const to = { workspace: peer.workspace, sandbox: peer.sandbox };
-  const delayMs = delayFor(office, settings, peer);
+  const delayMs = delayFor(handoffs, settings, peer);
   const mail: Mail = {
     kind,
     topic,
@@ -51,32 +52,32 @@ export function admit(office: HandoffContext, settings: RelaySettings, id: strin
     digest,
     delayMs,
   };
-  const generation = readPresence(office.sandyHome, peer.sandbox)?.generation ?? null;
+  const generation = readPresence(handoffs.sandyHome, peer.sandbox)?.generation ?? null;
   const binding = { route: 'sandbox', target: peer.workspace, generation, bodySha256: sha256(body) };
 
-  return whileUnsettled(office, id, () => {
+  return whileUnsettled(handoffs, id, () => {
     indexes.addSent(id, mail);
-    office.ledger.prepare(id, { binding, mail }, body);
-    return advance(office, id, () => undefined).intent;
+    handoffs.ledger.prepare(id, { binding, mail }, body);
+    return advance(handoffs, id, () => undefined).intent;
   });
 }
 
 /** Records the receiver's receipt. The first one stands, and none starts a turn. */
-export function acknowledge(office: HandoffContext, sandbox: string, id: string, receiptId: string): MailIntent {
-  receivedMail(office, sandbox, id);
-  return settle(office, id, (intent) =>
+export function acknowledge(handoffs: HandoffContext, sandbox: string, id: string, receiptId: string): MailIntent {
+  receivedMail(handoffs, sandbox, id);
+  return settle(handoffs, id, (intent) =>
     intent.acknowledged ? undefined : { type: 'acknowledged', assurance: 'sandbox_receipt', receiptId },
   ).intent;
 }
 
-export function sendsLeft(office: HandoffContext, { self, quota }: RelaySettings): number {
-  const sent = new Indexes(office).sentBy(self.sandbox).filter(({ launch }) => launch === self.launch);
+export function sendsLeft(handoffs: HandoffContext, { self, quota }: RelaySettings): number {
+  const sent = new Indexes(handoffs).sentBy(self.sandbox).filter(({ launch }) => launch === self.launch);
   return Math.max(0, quota - sent.length);
 }
 
-function receivedMail(office: HandoffContext, sandbox: string, id: string): MailIntent {
-  const intent = readMail(office, id);
-  const arrived = intent?.stored !== undefined || new Mailbox(office.sandyHome, sandbox).holds(id);
+function receivedMail(handoffs: HandoffContext, sandbox: string, id: string): MailIntent {
+  const intent = readMail(handoffs, id);
+  const arrived = intent?.stored !== undefined || new Mailbox(handoffs.sandyHome, sandbox).holds(id);
   if (intent?.mail.to.sandbox === sandbox && arrived && intent.refused?.reason !== 'rejected') return intent;
   throw new Refusal('not_received', 'This sandbox received no handoff with that id. See sandy-handoff list.');
 }
@@ -102,7 +103,7 @@ function addressee({ peers }: RelaySettings, letter: Letter, question: MailInten
   return peer;
 }
 
-function consentRefusal(objection: Objection, sender: string, target: string): Refusal {
+function objectionRefusal(objection: Objection, sender: string, target: string): Refusal {
   const [name, path] = [printable(target), printable(shellWord(target))];
   const pair = `sandy --pair ${path} --workspace ${printable(shellWord(sender))}`;
   const messages: Record<Objection, string> = {
@@ -113,19 +114,19 @@ function consentRefusal(objection: Objection, sender: string, target: string): R
   return new Refusal(objection, messages[objection]);
 }
 
-function refuseDuplicate(office: HandoffContext, earlierId: string | undefined): void {
-  const [earlier] = readAllMail(office, earlierId === undefined ? [] : [earlierId]);
+function refuseDuplicate(handoffs: HandoffContext, earlierId: string | undefined): void {
+  const [earlier] = readAllMail(handoffs, earlierId === undefined ? [] : [earlierId]);
   // Mail that lapsed through nobody's decision on it may be sent again.
   if (earlier === undefined || (earlier.refused && earlier.refused.reason !== 'rejected')) return;
   throw new Refusal('duplicate', `The same text already went to this peer. See sandy-handoff status ${earlier.id}.`);
 }
 
-function delayFor(office: HandoffContext, { self, intervalMs }: RelaySettings, peer: Peer): number {
-  const last = new Indexes(office).sentBy(self.sandbox).findLast(({ to }) => to === peer.sandbox);
-  const [previous] = readAllMail(office, last === undefined ? [] : [last.id]);
+function delayFor(handoffs: HandoffContext, { self, intervalMs }: RelaySettings, peer: Peer): number {
+  const last = new Indexes(handoffs).sentBy(self.sandbox).findLast(({ to }) => to === peer.sandbox);
+  const [previous] = readAllMail(handoffs, last === undefined ? [] : [last.id]);
   if (previous === undefined || intervalMs === 0) return 0;
-  const now = office.clock();
-  // Cancelled mail gives up its place in the queue.
+  const now = handoffs.clock();
+  // Mail that was cancelled before it was due does not delay the next.
   const previousDueIn = previous.refused ? Math.min(0, dueInMs(previous, now)) : dueInMs(previous, now);
   return Math.max(0, previousDueIn + intervalMs);
 }

@@ -1,4 +1,4 @@
-import { statEntry } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { openForWriting } from './open-writers.ts';
 
 /** How long a hand-written file must stay unchanged. An empty one is more likely to be still in the making. */
@@ -13,7 +13,7 @@ interface Draft {
   empty: boolean;
   /** When it was first seen as it is now. */
   since: number;
-  /** Whether its writer had paused with the file open at the last search. */
+  /** Whether a process still had it open for writing at the last search. */
   stalled: boolean;
 }
 
@@ -56,7 +56,7 @@ export class Drafts {
     const before = this.drafts;
     this.drafts = new Map();
     for (const name of names) {
-      const stat = statEntry(this.outbox, name);
+      const stat = untrusted.statEntry(this.outbox, name);
       if (stat === undefined) continue;
       const fingerprint = `${stat.ino} ${stat.size} ${stat.ctimeMs}`;
       const known = before.get(name);

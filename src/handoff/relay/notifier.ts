@@ -2,11 +2,12 @@ import type { NoticeResult } from '../../link/protocol.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { printable } from '../../shared/text.ts';
-import { objectionTo, recordPresence } from '../consent.ts';
 import type { HandoffContext, MailIntent } from '../context.ts';
 import { OPERATOR } from '../format/names.ts';
 import { Indexes } from '../indexes.ts';
 import { isWaiting, readAllMail } from '../mail.ts';
+import { objectionTo } from '../peers.ts';
+import { recordPresence } from '../presence.ts';
 import { settle, settleDue } from '../settle.ts';
 import type { RelaySettings } from './settings.ts';
 
@@ -40,7 +41,7 @@ function noticeFor({ id, mail }: MailIntent): string {
 
 /** Starts turns for one receiver: one notice at a time, each fenced on disk and sent at most once. */
 export class Notifier {
-  private readonly office: HandoffContext;
+  private readonly handoffs: HandoffContext;
   private readonly settings: RelaySettings;
   private readonly receiver: Receiver;
   private readonly indexes: Indexes;
@@ -51,11 +52,11 @@ export class Notifier {
   private backoffUntil = 0;
   private closed = false;
 
-  constructor(office: HandoffContext, settings: RelaySettings, receiver: Receiver) {
-    this.office = office;
+  constructor(handoffs: HandoffContext, settings: RelaySettings, receiver: Receiver) {
+    this.handoffs = handoffs;
     this.settings = settings;
     this.receiver = receiver;
-    this.indexes = new Indexes(office);
+    this.indexes = new Indexes(handoffs);
     this.generation = `sg1:${sha256(`${settings.self.sandbox}/${settings.self.launch}`)}`;
     this.setBlocked(null);
   }
@@ -73,22 +74,22 @@ export class Notifier {
     return 0;
   }
 
-  /** At launch even approved mail is news, since this launch may have no agent that can take a notice. */
+  /** At launch even approved mail is announced, since this launch may have no agent that can take a notice. */
   announceAtLaunch(): void {
     this.review(() => true);
   }
 
-  /** No fence is set after this. */
+  /** No notice is attempted after this. */
   close(): void {
     this.closed = true;
   }
 
-  /** Brings the operator's picture up to date, and returns the mail that waits. */
+  /** Updates the status bar, announces new mail, and returns the mail that waits. */
   private review(isNews = (intent: MailIntent): boolean => !this.isDue(intent)): MailIntent[] {
     const ids = this.indexes.waiting(this.settings.self.sandbox);
-    const waiting = settleDue(this.office, readAllMail(this.office, ids))
+    const waiting = settleDue(this.handoffs, readAllMail(this.handoffs, ids))
       .filter(isWaiting)
-      .map((intent) => this.holdIfOverBudget(intent));
+      .map((intent) => this.holdIfOverQuota(intent));
     if (waiting.length !== this.shownCount) this.receiver.showWaiting(waiting.length);
     this.shownCount = waiting.length;
 
@@ -100,12 +101,12 @@ export class Notifier {
   }
 
   private async attempt(id: string): Promise<void> {
-    const { office, generation } = this;
-    const { intent, recorded } = settle(office, id, (current) => {
+    const { handoffs, generation } = this;
+    const { intent, recorded } = settle(handoffs, id, (current) => {
       if (!this.isDue(current)) return undefined;
       if (current.blockedAttempts >= MAX_BLOCKED_ATTEMPTS) return { type: 'refused', reason: 'notice_abandoned' };
       const automatic = current.approved === undefined;
-      if (automatic) this.indexes.addTurn(this.settings.self.sandbox, id, office.clock());
+      if (automatic) this.indexes.addTurn(this.settings.self.sandbox, id, handoffs.clock());
       return { type: 'fenced', generation, automatic };
     });
     if (!recorded || intent.fenced === undefined) return;
@@ -113,7 +114,7 @@ export class Notifier {
     const { outcome, reason } = await this.receiver
       .notify(noticeFor(intent))
       .catch((error): NoticeResult => ({ outcome: 'unknown', reason: errorMessage(error) }));
-    settle(office, id, () => ({ type: 'attempted', outcome: outcome === 'taken' ? 'submitted' : outcome }));
+    settle(handoffs, id, () => ({ type: 'attempted', outcome: outcome === 'taken' ? 'submitted' : outcome }));
     if (outcome !== 'blocked') return;
     this.setBlocked(reason ?? 'the agent is not ready');
     this.backoffUntil = performance.now() + Math.min(MAX_BACKOFF_MS, RETRY_MS * 2 ** intent.blockedAttempts);
@@ -122,15 +123,15 @@ export class Notifier {
   private isDue(intent: MailIntent): boolean {
     const cleared = intent.approved !== undefined || (this.settings.autoTurn && intent.held === undefined);
     const { from, to } = intent.mail;
-    return isWaiting(intent) && cleared && objectionTo(this.office.sandyHome, from.workspace, to) === undefined;
+    return isWaiting(intent) && cleared && objectionTo(this.handoffs.sandyHome, from.workspace, to) === undefined;
   }
 
-  private holdIfOverBudget(intent: MailIntent): MailIntent {
+  private holdIfOverQuota(intent: MailIntent): MailIntent {
     const { autoTurn, quota, self } = this.settings;
     if (!autoTurn || intent.approved || intent.held) return intent;
     const others = this.indexes.recentTurns(self.sandbox).filter(({ id }) => id !== intent.id);
     if (others.length < quota) return intent;
-    return settle(this.office, intent.id, (current) => (current.held ? undefined : { type: 'held' })).intent;
+    return settle(this.handoffs, intent.id, (current) => (current.held ? undefined : { type: 'held' })).intent;
   }
 
   private setBlocked(reason: string | null): void {
@@ -138,7 +139,7 @@ export class Notifier {
     if (blocked === this.blocked) return;
     this.blocked = blocked;
     const { self, autoTurn } = this.settings;
-    recordPresence(this.office.sandyHome, self.sandbox, { generation: this.generation, autoTurn, blocked });
+    recordPresence(this.handoffs.sandyHome, self.sandbox, { generation: this.generation, autoTurn, blocked });
   }
 }
 

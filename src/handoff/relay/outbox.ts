@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { listEntries, moveAside, removeEntry, statEntry } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import type { HandoffContext, MailIntent } from '../context.ts';
 import { OUTBOX } from '../format/mailbox.ts';
 import { parseTicketName, type Ticket, ticketName } from '../format/names.ts';
@@ -23,15 +23,15 @@ const NOT_MAIL = /^\.|\.(?:tmp|part|refused)$|~$/;
 /** Takes what a sandbox leaves in its outbox. Each entry is removed only after its outcome is on disk. */
 export class Outbox {
   readonly folder: string;
-  private readonly office: HandoffContext;
+  private readonly handoffs: HandoffContext;
   private readonly settings: RelaySettings;
   private readonly mailbox: Mailbox;
   private readonly drafts: Drafts;
 
-  constructor(office: HandoffContext, settings: RelaySettings) {
-    this.office = office;
+  constructor(handoffs: HandoffContext, settings: RelaySettings) {
+    this.handoffs = handoffs;
     this.settings = settings;
-    this.mailbox = new Mailbox(office.sandyHome, settings.self.sandbox);
+    this.mailbox = new Mailbox(handoffs.sandyHome, settings.self.sandbox);
     this.folder = join(this.mailbox.folder, OUTBOX);
     this.drafts = new Drafts(this.folder);
   }
@@ -57,10 +57,10 @@ export class Outbox {
   private list(): { tickets: Ticket[]; drafts: string[] } {
     const tickets: { ticket: Ticket; time: number }[] = [];
     const drafts: string[] = [];
-    for (const { name } of listEntries(this.folder, '', MAX_LISTED) ?? []) {
+    for (const { name } of untrusted.listEntries(this.folder, '', MAX_LISTED) ?? []) {
       const ticket = parseTicketName(name);
       if (ticket && ticketName(ticket) === name) {
-        tickets.push({ ticket, time: statEntry(this.folder, name)?.mtimeMs ?? 0 });
+        tickets.push({ ticket, time: untrusted.statEntry(this.folder, name)?.mtimeMs ?? 0 });
       } else if (!NOT_MAIL.test(name)) {
         drafts.push(name);
       }
@@ -68,11 +68,13 @@ export class Outbox {
     return { tickets: tickets.sort((a, b) => a.time - b.time).map(({ ticket }) => ticket), drafts };
   }
 
-  /** The rename frees the name for the agent's next file, and fixes the id that this one will get. */
+  /** Renames a hand-written file to a ticket. That frees its name, and the ticket's token decides the mail's id. */
   private ticketFor(name: string): Ticket[] {
     const fresh = ticketName({ type: 'hand', token: randomUUID(), subject: name });
     const ticket = parseTicketName(fresh);
-    return ticket && moveAside(this.folder, name, { root: this.folder, path: fresh }, 'running') ? [ticket] : [];
+    return ticket && untrusted.moveAside(this.folder, name, { root: this.folder, path: fresh }, 'running')
+      ? [ticket]
+      : [];
   }
 
   /** False after a fault on the host, which leaves the entry for a later pass. */
@@ -81,7 +83,7 @@ export class Outbox {
       this.answer(ticket);
       return true;
     } catch (error) {
-      this.office.report(error);
+      this.handoffs.report(error);
       return false;
     }
   }
@@ -100,13 +102,13 @@ export class Outbox {
   }
 
   private carryOut(ticket: Ticket): MailIntent | undefined {
-    const { office, settings } = this;
-    if (ticket.type === 'ack') return acknowledge(office, settings.self.sandbox, ticket.subject, ticket.token);
-    const id = office.ledger.idFor(`${settings.self.sandbox}/${ticket.token}`);
+    const { handoffs, settings } = this;
+    if (ticket.type === 'ack') return acknowledge(handoffs, settings.self.sandbox, ticket.subject, ticket.token);
+    const id = handoffs.ledger.idFor(`${settings.self.sandbox}/${ticket.token}`);
     // A supervisor died after it spooled this file and before it removed it.
-    if (office.ledger.has(id)) return settle(office, id).intent;
+    if (handoffs.ledger.has(id)) return settle(handoffs, id).intent;
     const letter = readLetter(this.folder, ticket, settings.secrets);
-    return letter && admit(office, settings, id, letter);
+    return letter && admit(handoffs, settings, id, letter);
   }
 
   private refuse(ticket: Ticket, { reason, message }: Refusal): void {
@@ -121,11 +123,11 @@ export class Outbox {
   /** A hand-written file may be the only copy, and a folder is not ours to empty. */
   private discard(ticket: Ticket, keep: boolean): void {
     const name = ticketName(ticket);
-    if (keep || statEntry(this.folder, name)?.kind === 'folder') {
+    if (keep || untrusted.statEntry(this.folder, name)?.kind === 'folder') {
       const aside = `${ticket.subject}.${randomUUID().slice(0, 8)}.refused`;
-      moveAside(this.folder, name, { root: this.folder, path: aside }, 'running');
+      untrusted.moveAside(this.folder, name, { root: this.folder, path: aside }, 'running');
     } else {
-      removeEntry(this.folder, name, 'running');
+      untrusted.removeEntry(this.folder, name, 'running');
     }
   }
 }

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { errorCode } from '../../shared/errors.ts';
-import { readFile, UntrustedPathError } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { type Letter, MAX_FRONT_MATTER_BYTES, parseLetter, splitFrontMatter } from '../format/letter.ts';
 import { MAX_LETTER_BYTES, parseLetterName, type Ticket, TOPIC_RULE, ticketName } from '../format/names.ts';
 import { Refusal } from '../format/refusal.ts';
@@ -32,10 +32,10 @@ export function readLetter(outbox: string, ticket: Ticket, secrets: readonly str
 
 function readTicketFile(outbox: string, ticket: Ticket, maxBytes: number): Buffer | undefined {
   try {
-    return readFile(outbox, ticketName(ticket), maxBytes);
+    return untrusted.readFile(outbox, ticketName(ticket), maxBytes);
   } catch (error) {
-    if (error instanceof UntrustedPathError && error.problem === 'too-large') throw tooLarge();
-    if (!(error instanceof UntrustedPathError) && errorCode(error) !== 'EACCES') throw error;
+    if (error instanceof untrusted.UntrustedPathError && error.problem === 'too-large') throw tooLarge();
+    if (!(error instanceof untrusted.UntrustedPathError) && errorCode(error) !== 'EACCES') throw error;
     throw new Refusal(
       'not_regular_file',
       'It is not a regular, readable file. Write the text itself, not a link to it.',

@@ -1,4 +1,4 @@
-import type { Mail, Party } from '../ledger/events.ts';
+import type { Mail, Party } from '../../store/schemas/ledger.ts';
 
 export interface Peer extends Party {
   /** Other spellings of its path that `--to` takes. The host never resolves a path that the agent gave. */

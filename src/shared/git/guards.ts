@@ -6,7 +6,10 @@ export const GIT_GUARDS_FILE = '/etc/sandy-git.json';
 export const GIT_ORIGINALS = '/run/sandy-git/host';
 /** Git settings and hooks that were installed inside. They last between runs, and never reach the host's git. */
 export const GIT_STATE = '/run/sandy-git/state';
-/** With the hash of a symlink's target, the name of a file there which says that the supervisor took that link away. */
+/**
+ * Starts the name of a file in `GIT_STATE`, followed by a hash of a symlink's target: the supervisor replaced that
+ * symlink.
+ */
 export const RESTORED_LINK = 'restored-link-';
 
 export interface GitGuards {
@@ -17,7 +20,7 @@ export interface GitGuards {
   files: Record<string, string>;
   /** The git directories whose config is read-only. */
   gitDirs: string[];
-  /** What outlives the sandbox. */
+  /** The writable directories whose content outlives the sandbox. */
   roots: string[];
   /** Values of `core.hooksPath` that mean another directory in each work tree. */
   relativeHooks: string[];

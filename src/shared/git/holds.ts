@@ -54,13 +54,14 @@ export function holdsText({ held, ...lists }: Holds): string | undefined {
   return `${JSON.stringify({ format: 1, held: Object.fromEntries(held), ...lists })}\n`;
 }
 
-/** Brings the bits in line with the index as it is now, and gives the holds that remain. It can be run again. */
+/** Sets skip-worktree where the index now differs from the host's copy, and gives the holds that remain. Idempotent. */
 export async function settle(repository: Repository, holds: Holds, copies: HostCopies): Promise<Holds> {
   const entries = indexEntries(repository, [...holds.covered, ...outside(holds.covered, [...holds.held.keys()])]);
   const candidates = new Map([...[...entries.keys()].map((path): [string, string] => [path, '']), ...holds.held]);
   const versionOf = (path: string): string => entries.get(path)?.version ?? '';
   const moved = [...candidates].filter(([path, was]) => versionOf(path) !== was).map(([path]) => path);
-  // The user's own bit on a file that is not there is a sparse checkout's, and git is right to leave it out.
+  // A missing file on which the user set skip-worktree is outside their sparse checkout, and git is right to leave it
+  // out.
   const leftOut = copies.upToDate(
     moved.filter((path) => holds.ownBits.includes(path)),
     new Map(),

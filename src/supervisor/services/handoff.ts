@@ -3,7 +3,7 @@ import type { Receiver } from '../../handoff/relay/notifier.ts';
 import type { HandoffPlan } from '../../plan/handoff.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { FULL_VERSION } from '../../shared/release.ts';
-import { consentFile } from '../../store/handoff-layout.ts';
+import { peersFile } from '../../store/handoff-layout.ts';
 import type { Session } from '../session.ts';
 
 const MAX_REPORTS = 20;
@@ -12,7 +12,7 @@ const MAX_REPORTS = 20;
 export async function handoffService(session: Session): Promise<void> {
   const { plan } = session;
   if (plan.handoff) await runRelay(session, plan.handoff);
-  else rmSync(consentFile(plan.home, plan.sandbox.id), { force: true });
+  else rmSync(peersFile(plan.home, plan.sandbox.id), { force: true });
 }
 
 async function runRelay(session: Session, handoff: HandoffPlan): Promise<void> {
@@ -27,13 +27,13 @@ async function runRelay(session: Session, handoff: HandoffPlan): Promise<void> {
     sessionNonce: plan.nonce,
     sandyVersion: FULL_VERSION,
   };
-  const office = startHandoffs({
+  const handoffs = startHandoffs({
     sandyHome: plan.home,
     actor: `supervisor:${self.sandbox}`,
     report: reporter(session),
   });
   const settings = { ...handoff, self, secrets: credentialValues(secrets) };
-  const relay = startRelay(office, settings, receiverOf(session));
+  const relay = startRelay(handoffs, settings, receiverOf(session));
   session.onReady(relay.nudge);
   session.handlers['handoff-nudge'] = () => {
     relay.nudge();

@@ -12,11 +12,11 @@ import {
   settlePlaces,
   statusLetter,
 } from '../../protection/pending.ts';
-import { PacedJob } from '../../protection/watch/paced-job.ts';
 import { PathWatcher } from '../../protection/watch/path-watcher.ts';
 import { errorMessage, unless } from '../../shared/errors.ts';
 import { HOLDS_FILE } from '../../shared/git/holds.ts';
 import { askGit, literalPathspecs } from '../../shared/git/repository.ts';
+import { PacedJob } from '../../shared/paced-job.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
 import { DISK_FULL } from '../../store/reserve.ts';

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { pendingHandoffs } from '../../../src/handoff/pending.ts';
+import { pendingHandoffs } from '../../../src/handoff/mail.ts';
 import { identifySandbox } from '../../../src/store/identity.ts';
 import { DUMMY_KEYS, runThenReport, until, type World, world } from '../../lab/index.ts';
 import { handoffOnce, handoffs, inside } from './kit.ts';

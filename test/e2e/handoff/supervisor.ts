@@ -2,7 +2,7 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startHandoffs } from '../../../src/handoff/context.ts';
-import { pendingHandoffs } from '../../../src/handoff/pending.ts';
+import { pendingHandoffs } from '../../../src/handoff/mail.ts';
 import { startRelay } from '../../../src/handoff/relay/relay.ts';
 
 const [sandyHome, settingsText] = process.argv.slice(2);

@@ -48,7 +48,7 @@ export const UNKNOWN_ID = '00000000-0000-4000-8000-000000000000';
 export const snapshot = async (w: World) => (await w.run(['find', w.sandyHome, '-printf', '%p %T@ %s\\n'])).stdout;
 
 /** A new ledger, and an agent on the host to send to. */
-export async function office() {
+export async function ledgerWithAgent() {
   const w = world();
   const inbox = await recordingInbox(w, 'Worker');
   const file = w.write('message', 'Do it.\n', 0o600);

@@ -5,7 +5,7 @@ import { SenderLedger } from '../../../src/handoff/peer/sender-ledger.ts';
 import { identify } from '../../../src/host/process-identity.ts';
 import { fillLedger } from '../../lab/fill-ledger.ts';
 import { world } from '../../lab/index.ts';
-import { about, office, peer, recordingInbox, snapshot, UNKNOWN_ID } from './kit.ts';
+import { about, ledgerWithAgent, peer, recordingInbox, snapshot, UNKNOWN_ID } from './kit.ts';
 
 test('no command starts a ledger but init, and missing or damaged history is told apart and left alone', async () => {
   const w = world();
@@ -52,7 +52,7 @@ test.each([
 });
 
 test('an id is bound to its body and to one run of its target, and a dry run changes nothing', async () => {
-  const { w, inbox, file, prepare, send } = await office();
+  const { w, inbox, file, prepare, send } = await ledgerWithAgent();
   const [id, later] = [await prepare(), await prepare()];
   const other = await recordingInbox(w, 'other');
   const before = await snapshot(w);
@@ -89,7 +89,7 @@ test('an id is bound to its body and to one run of its target, and a dry run cha
 });
 
 test("a record that names another process's socket is not a target", async () => {
-  const { w, inbox } = await office();
+  const { w, inbox } = await ledgerWithAgent();
   const { pid } = w.spawnProgram(['cat']);
   w.write(
     `.claude/sessions/${pid}.json`,
@@ -112,7 +112,7 @@ test("a record that names another process's socket is not a target", async () =>
 });
 
 test('of 20 racing sends of one id, one attempts', async () => {
-  const { inbox, prepare, send } = await office();
+  const { inbox, prepare, send } = await ledgerWithAgent();
   const id = await prepare();
   const results = await Promise.all(Array.from({ length: 20 }, () => send(id)));
   expect(results.map(({ reason }) => reason ?? 'sent').sort()).toEqual([
@@ -123,7 +123,7 @@ test('of 20 racing sends of one id, one attempts', async () => {
 });
 
 test('10,000 intents fit, the next is refused with the way on, and an archived id is never sent', async () => {
-  const { w, inbox, message, prepare, send } = await office();
+  const { w, inbox, message, prepare, send } = await ledgerWithAgent();
   const first = await prepare();
   fillLedger(w, first, 9998);
   const last = await prepare();
@@ -139,7 +139,7 @@ test('10,000 intents fit, the next is refused with the way on, and an archived i
 });
 
 test('a send that died before its fence leaves the id usable, and one that still runs does not', async () => {
-  const { w, inbox, prepare, send } = await office();
+  const { w, inbox, prepare, send } = await ledgerWithAgent();
   const id = await prepare();
   const sender = w.spawnProgram(['cat']);
   new SenderLedger(w.sandyHome).change(id, () => ({
@@ -161,7 +161,7 @@ test('a send that died before its fence leaves the id usable, and one that still
 });
 
 test('a query keeps what the send knew, and a refused intent awaits no receipt', async () => {
-  const { w, inbox, prepare, send } = await office();
+  const { w, inbox, prepare, send } = await ledgerWithAgent();
   const [sent, refused] = [await prepare(), await prepare()];
   const target = { pid: inbox.running.pid, name: 'Worker' };
   await send(sent);

@@ -2,10 +2,10 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { until } from '../../lab/index.ts';
-import { about, office, PEER, peer, snapshot, UNKNOWN_ID } from './kit.ts';
+import { about, ledgerWithAgent, PEER, peer, snapshot, UNKNOWN_ID } from './kit.ts';
 
 test('a late receipt is recorded and rewrites no wait; forged, conflicting and malformed ones are refused', async () => {
-  const { w, inbox, prepare, send, ack } = await office();
+  const { w, inbox, prepare, send, ack } = await ledgerWithAgent();
   const id = await prepare();
   const sent = await send(id, '--wait-for', 'acknowledged', '--wait-timeout', '6');
   expect(sent).toMatchObject({
@@ -62,7 +62,7 @@ test('a late receipt is recorded and rewrites no wait; forged, conflicting and m
 });
 
 test('a wait that cannot be met refuses before any effect, and the operator can vouch for a reply', async () => {
-  const { w, inbox, prepare, send } = await office();
+  const { w, inbox, prepare, send } = await ledgerWithAgent();
   expect(await send(await prepare(), '--wait-for', 'delivered')).toMatchObject({
     code: 1,
     handoff: { state: 'refused', wait: { status: 'unsupported' } },
@@ -84,7 +84,7 @@ test('a wait that cannot be met refuses before any effect, and the operator can 
 });
 
 test('SIGINT gives 130 with whole JSON, and stdin that stalls ends on time', async () => {
-  const { w, message, prepare } = await office();
+  const { w, message, prepare } = await ledgerWithAgent();
   const id = await prepare();
   const waiting = w.spawnProgram([
     ...PEER,
@@ -116,7 +116,7 @@ test('SIGINT gives 130 with whole JSON, and stdin that stalls ends on time', asy
 });
 
 test('watch prints changes only, writes nothing, and ends when history goes or its reader stalls', async () => {
-  const { w, prepare, send } = await office();
+  const { w, prepare, send } = await ledgerWithAgent();
   const id = await prepare();
   const watch = (seconds: string) => [...PEER, ...about('watch', id, '--watch-timeout', seconds, '--json')];
   const frames = (text: string) =>

@@ -59,8 +59,10 @@ async function observe(w: World, build: Build): Promise<Contract> {
     .flatMap(({ name, type, choices = [] }) => [`${name}: ${type}`, ...choices.map((choice) => `${name}=${choice}`)]);
   contract['sandy-peer flags'] = [...new Set<string>((await peer(['--help'])).match(/--[a-z][a-z-]+/g))];
 
-  for (const flag of ['--print-version', '--version', '--help', '--print-plan', '--print-protected-paths', '--list'])
+  for (const flag of ['--print-version', '--version', '--help', '--print-protected-paths', '--list'])
     await sandy([flag]);
+  // The plan has a registry only on a machine that names one.
+  await sandy(['--print-plan'], undefined, { env: { npm_config_registry: 'https://registry.example.com/' } });
   for (const flag of ['--attach', '--stop']) await sandy([flag], 'not running');
   await sandy(['--allow', 'site.example.com'], 'not running');
   await sandy(['--agent', 'nobody', '-p', 'hi']);

@@ -2,15 +2,14 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { GuestMailbox } from '../../../src/guest/handoff/mailbox.ts';
-import { objectionTo } from '../../../src/handoff/consent.ts';
 import { findMail } from '../../../src/handoff/decide.ts';
 import { isId } from '../../../src/handoff/format/names.ts';
 import { Indexes } from '../../../src/handoff/indexes.ts';
 import { elapsedMs } from '../../../src/handoff/ledger/clock.ts';
-import { Ledger } from '../../../src/handoff/ledger/ledger.ts';
-import { readAllMail } from '../../../src/handoff/mail.ts';
+import { LedgerStore } from '../../../src/handoff/ledger/store.ts';
+import { pendingHandoffs, readAllMail } from '../../../src/handoff/mail.ts';
 import { isUnpaired, pairedWith, recordPair } from '../../../src/handoff/pairs.ts';
-import { pendingHandoffs } from '../../../src/handoff/pending.ts';
+import { objectionTo } from '../../../src/handoff/peers.ts';
 import { viewOf } from '../../../src/handoff/view.ts';
 import { indexFolder, ledgerFolder, mailboxFolder } from '../../../src/store/handoff-layout.ts';
 import { DamagedError } from '../../../src/store/stored-json.ts';
@@ -20,9 +19,9 @@ const BINDING = { route: 'elsewhere', target: 'worker', generation: null, bodySh
 const folderOf = (home, id) => join(ledgerFolder(home), 'intents', id.slice(0, 2), id);
 
 it('gives one of two writers with the same history the next event', () => {
-  const { ledger } = town().office;
+  const { ledger } = town().handoffs;
   const id = ledger.idFor('origin');
-  expect([isId(id), ledger.idFor('origin'), town().office.ledger.idFor('origin') === id]).toEqual([true, id, false]);
+  expect([isId(id), ledger.idFor('origin'), town().handoffs.ledger.idFor('origin') === id]).toEqual([true, id, false]);
   expect([ledger.prepare(id, { binding: BINDING }), ledger.prepare(id, { binding: BINDING })]).toEqual([true, false]);
   const seen = ledger.read(id);
   expect(ledger.append(seen, { type: 'fenced', generation: null, automatic: false })).toBeDefined();
@@ -32,13 +31,13 @@ it('gives one of two writers with the same history the next event', () => {
 });
 
 it('passes over events and routes that it does not know', async () => {
-  const { launch, office, home, all } = town();
+  const { launch, handoffs, home, all } = town();
   launch('b', ['a']);
   const { id } = await launch('a', ['b']).send();
-  office.ledger.prepare(office.ledger.idFor('other'), { binding: BINDING });
-  const later = { version: 1, at: office.clock(), event: { type: 'wait_started', for: 'acknowledged' } };
+  handoffs.ledger.prepare(handoffs.ledger.idFor('other'), { binding: BINDING });
+  const later = { version: 1, at: handoffs.clock(), event: { type: 'wait_started', for: 'acknowledged' } };
   fs.writeFileSync(join(folderOf(home, id), '000003.json'), JSON.stringify(later));
-  expect(office.ledger.read(id).length).toBe(4);
+  expect(handoffs.ledger.read(id).length).toBe(4);
   expect(all()).toMatchObject([{ id, reason: 'awaiting_approval' }]);
 });
 
@@ -57,17 +56,17 @@ it.each([
 });
 
 it('refuses a changed body, an ambiguous prefix and a ledger that lost its header', async () => {
-  const { launch, home, office, officeOf } = town();
+  const { launch, home, handoffs, handoffsOf } = town();
   await launch('b', ['a']).stop();
   const { id } = await launch('a', ['b']).send();
   fs.appendFileSync(join(folderOf(home, id), 'body'), 'more');
-  expect(() => office.ledger.body(office.ledger.read(id))).toThrow(DamagedError);
-  office.ledger.prepare(`${id.slice(0, 24)}000000000000`, { binding: BINDING });
-  expect(() => findMail(office, id.slice(0, 8))).toThrow('2 handoffs');
-  expect(findMail(office, id).intent.id).toBe(id);
+  expect(() => handoffs.ledger.body(handoffs.ledger.read(id))).toThrow(DamagedError);
+  handoffs.ledger.prepare(`${id.slice(0, 24)}000000000000`, { binding: BINDING });
+  expect(() => findMail(handoffs, id.slice(0, 8))).toThrow('2 handoffs');
+  expect(findMail(handoffs, id).intent.id).toBe(id);
   fs.rmSync(join(ledgerFolder(home), 'ledger.json'));
-  expect(Ledger.create(ledgerFolder(home), office.clock)).toBe(false);
-  expect(() => officeOf('operator')).toThrow(DamagedError);
+  expect(LedgerStore.create(ledgerFolder(home), handoffs.clock)).toBe(false);
+  expect(() => handoffsOf('operator')).toThrow(DamagedError);
 });
 
 it('takes a damaged pair for a revocation', () => {
@@ -89,16 +88,16 @@ it('measures time by the wall clock only across a reboot', () => {
 
 describe('the frozen sample of version 1', () => {
   function opened(withIndexes) {
-    const { home, officeOf } = town();
+    const { home, handoffsOf } = town();
     fs.rmSync(join(home, 'handoff'), { recursive: true });
     fs.cpSync(join(import.meta.dirname, '../../fixtures/handoff/v1'), home, { recursive: true });
     if (!withIndexes) fs.rmSync(indexFolder(home), { recursive: true });
-    return { home, office: officeOf('operator') };
+    return { home, handoffs: handoffsOf('operator') };
   }
 
   it.each([true, false])('opens, with its indexes or without (%s)', (withIndexes) => {
-    const { home, office } = opened(withIndexes);
-    const views = readAllMail(office, office.ledger.ids()).map(viewOf);
+    const { home, handoffs } = opened(withIndexes);
+    const views = readAllMail(handoffs, handoffs.ledger.ids()).map(viewOf);
     const facts = (view) => ['stored', 'notified', 'acknowledged', 'answered'].filter((fact) => view[`${fact}_at`]);
     expect(views.map((view) => [view.topic, view.hop, view.reason, ...facts(view)].join(' '))).toEqual([
       'question 1  stored notified acknowledged answered',
@@ -107,10 +106,10 @@ describe('the frozen sample of version 1', () => {
       'unwanted 1 rejected stored',
       'later 1 deferred',
     ]);
-    const indexes = new Indexes(office);
+    const indexes = new Indexes(handoffs);
     expect([pendingHandoffs(home, 'a'), pendingHandoffs(home, 'b'), indexes.deferred()]).toEqual([1, 1, [views[4].id]]);
     expect(indexes.sentBy('a').at(-1)?.id).toBe(views[4].id);
-    expect(office.ledger.body(office.ledger.read(views[0].id)).toString()).toContain('Which port?');
+    expect(handoffs.ledger.body(handoffs.ledger.read(views[0].id)).toString()).toContain('Which port?');
   });
 
   it('gives its consent, its pair and its mailbox', () => {

@@ -5,7 +5,7 @@ import { expect, it } from 'vitest';
 import { formatLetter } from '../../../src/handoff/format/letter.ts';
 import { MAX_NOTES } from '../../../src/handoff/mailbox.ts';
 import { recordPair } from '../../../src/handoff/pairs.ts';
-import { consentFile } from '../../../src/store/handoff-layout.ts';
+import { peersFile } from '../../../src/store/handoff-layout.ts';
 import { eventually, letter, refusal, town } from './town.ts';
 
 const REAL_KEY = 'plain-looking-credential';
@@ -86,7 +86,7 @@ it('goes by the latest record of consent, and by a revocation above all', async 
   await expect(a.send()).rejects.toEqual(refusal('unpaired'));
   recordPair(home, '/dev/a', '/dev/b', 'paired');
   await a.send();
-  fs.rmSync(consentFile(home, 'b'));
+  fs.rmSync(peersFile(home, 'b'));
   await expect(a.send()).rejects.toEqual(refusal('target_not_launched'));
 });
 

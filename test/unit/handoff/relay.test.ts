@@ -12,7 +12,7 @@ import { eventually, refusal, town } from './town.ts';
 const HOUR = 3_600_000;
 
 it('reports four separate facts through a round trip, and stops turns after hop 2', async () => {
-  const { launch, office, view } = town();
+  const { launch, handoffs, view } = town();
   const [a, b] = [launch('a', ['b']), launch('b', ['a'])];
   const { id } = await a.send({ topic: 'marker-topic', body: 'marker-body\n', action: 'review' });
   const facts = () => ['stored', 'notified', 'acknowledged', 'answered'].filter((fact) => view(id)[`${fact}_at`]);
@@ -26,10 +26,10 @@ it('reports four separate facts through a round trip, and stops turns after hop 
   await eventually(() => [b.shown, b.announcements.length]).toEqual([1, 1]);
   expect([facts(), b.notices, b.pending()]).toEqual([['stored'], [], 1]);
 
-  expect([approve(office, id).recorded, approve(office, id).recorded]).toEqual([true, false]);
+  expect([approve(handoffs, id).recorded, approve(handoffs, id).recorded]).toEqual([true, false]);
   await eventually(facts).toEqual(['stored', 'notified']);
-  expect(approve(office, id).recorded).toBe(false);
-  expect(() => reject(office, id)).toThrow('no longer');
+  expect(approve(handoffs, id).recorded).toBe(false);
+  expect(() => reject(handoffs, id)).toThrow('no longer');
 
   const handback = await b.reply(id);
   expect(facts()).toEqual(['stored', 'notified', 'answered']);
@@ -38,7 +38,7 @@ it('reports four separate facts through a round trip, and stops turns after hop 
 
   const third = await a.reply(handback.id);
   expect(third).toMatchObject({ hop: 3, reason: 'hop_limit', stored_at: expect.any(String) });
-  expect(() => approve(office, third.id)).toThrow('beyond hop 2');
+  expect(() => approve(handoffs, third.id)).toThrow('beyond hop 2');
   for (const end of [a, b]) expect(end.notes()).toEqual([expect.stringContaining('hop 3')]);
   expect([a.notices, b.notices, b.pending()]).toEqual([[], [expect.stringContaining(id)], 0]);
   expect(b.notices[0]).not.toContain('marker');
@@ -87,31 +87,31 @@ describe('hand-written files', () => {
 
 describe('deferral', () => {
   it('spaces mail by the interval, whatever the wall clock does, and outlives the sender', async () => {
-    const { launch, office, ahead, pass } = town();
+    const { launch, handoffs, ahead, pass } = town();
     const [a, b] = [launch('a', ['b', 'c'], { intervalMs: 30_000 }), launch('b', ['a'])];
     launch('c', ['a']);
     const sent = [await a.send(), await a.send(), await a.send(), await a.send({ to: 'c' })];
     expect(sent.map(({ stored_at }) => stored_at !== null)).toEqual([true, false, false, true]);
     await a.stop();
     ahead.utcMs += HOUR;
-    settleAll(office);
+    settleAll(handoffs);
     expect(b.inbox()).toHaveLength(1);
     pass(30_000);
     await eventually(b.inbox).toHaveLength(2);
     await b.stop();
     pass(30_000);
-    settleAll(office);
+    settleAll(handoffs);
     expect(b.inbox()).toHaveLength(3);
   });
 
   it('ends for good with an unpairing, as does a pending approval', async () => {
-    const { launch, office, home, pass, all } = town();
+    const { launch, handoffs, home, pass, all } = town();
     const a = launch('a', ['b'], { intervalMs: 30_000 });
     await launch('b', ['a']).stop();
     const [stored] = [await a.send(), await a.send()];
-    approve(office, stored.id);
+    approve(handoffs, stored.id);
     recordPair(home, '/dev/a', '/dev/b', 'unpaired');
-    settleAll(office);
+    settleAll(handoffs);
     recordPair(home, '/dev/a', '/dev/b', 'paired');
     pass(HOUR);
     const b = launch('b', ['a']);
@@ -120,13 +120,13 @@ describe('deferral', () => {
   });
 
   it('stores nothing for a receiver that has dropped the sender meanwhile', async () => {
-    const { launch, office, pass, view } = town();
+    const { launch, handoffs, pass, view } = town();
     const a = launch('a', ['b'], { intervalMs: 30_000 });
     await launch('b', ['a']).stop();
     const [stored, deferred] = [await a.send(), await a.send()];
     const b = launch('b', ['c'], { autoTurn: true });
     pass(HOUR);
-    settleAll(office);
+    settleAll(handoffs);
     expect(view(deferred.id)).toMatchObject({ reason: 'consent_withdrawn', stored_at: null });
     await eventually(() => b.announcements).toHaveLength(1);
     expect([view(stored.id).reason, b.notices]).toEqual(['consent_withdrawn', []]);
@@ -135,12 +135,12 @@ describe('deferral', () => {
 
 describe('the gate', () => {
   it('holds an approval for a stopped receiver, through a reset of its sandbox', async () => {
-    const { launch, office, view } = town();
+    const { launch, handoffs, view } = town();
     const a = launch('a', ['b']);
     const before = launch('b', ['a']);
     await before.stop();
     const [approved] = [await a.send(), await a.send()];
-    approve(office, findMail(office, approved.id.slice(0, 8)).intent.id);
+    approve(handoffs, findMail(handoffs, approved.id.slice(0, 8)).intent.id);
     expect(view(approved.id).reason).toBe('receiver_stopped');
     fs.rmSync(before.folder, { recursive: true });
     const b = launch('b', ['a']);
@@ -150,21 +150,21 @@ describe('the gate', () => {
   });
 
   it('takes rejected mail away and tells the sender', async () => {
-    const { launch, office } = town();
+    const { launch, handoffs } = town();
     const [a, b] = [launch('a', ['b']), launch('b', ['a'])];
     const { id } = await a.send();
-    reject(office, id);
+    reject(handoffs, id);
     expect([b.inbox(), b.pending(), a.notes()]).toEqual([[], 0, [expect.stringContaining('rejected')]]);
-    expect(() => approve(office, id)).toThrow('rejected');
+    expect(() => approve(handoffs, id)).toThrow('rejected');
     await expect(b.reply(id)).rejects.toEqual(refusal('not_received'));
   });
 
   it('starts no turn for mail that expired while it waited', async () => {
-    const { launch, office, pass } = town();
+    const { launch, handoffs, pass } = town();
     const [a, b] = [launch('a', ['b']), launch('b', ['a'])];
     const { id } = await a.send({ expiresAt: new Date(Date.now() + HOUR).toISOString() });
     pass(2 * HOUR);
-    expect(() => approve(office, id)).toThrow('expired');
+    expect(() => approve(handoffs, id)).toThrow('expired');
     expect([b.notices, b.pending()]).toEqual([[], 0]);
   });
 
@@ -215,7 +215,7 @@ describe('automatic turns', () => {
   });
 
   it('are counted over all senders for 24 hours, also after the indexes are lost', async () => {
-    const { launch, office, home, pass, view } = town();
+    const { launch, handoffs, home, pass, view } = town();
     const [a, c] = [launch('a', ['b']), launch('c', ['b'])];
     const b = launch('b', ['a', 'c'], { autoTurn: true, quota: 2 });
     await Promise.all([a.send({ body: 'first' }), c.send()]);
@@ -228,7 +228,7 @@ describe('automatic turns', () => {
     const nextDay = await c.send();
     await eventually(() => view(nextDay.id).notified_at).not.toBeNull();
     expect(view(held.id).notified_at).toBeNull();
-    approve(office, held.id);
+    approve(handoffs, held.id);
     await eventually(() => b.notices).toHaveLength(4);
   });
 });

@@ -7,8 +7,7 @@ import { GuestMailbox } from '../../../src/guest/handoff/mailbox.ts';
 import { startHandoffs } from '../../../src/handoff/context.ts';
 import { formatLetter } from '../../../src/handoff/format/letter.ts';
 import { systemClock } from '../../../src/handoff/ledger/clock.ts';
-import { readAllMail } from '../../../src/handoff/mail.ts';
-import { pendingHandoffs } from '../../../src/handoff/pending.ts';
+import { pendingHandoffs, readAllMail } from '../../../src/handoff/mail.ts';
 import { startRelay } from '../../../src/handoff/relay/relay.ts';
 import { operatorView } from '../../../src/handoff/view.ts';
 import { mailboxFolder } from '../../../src/store/handoff-layout.ts';
@@ -43,8 +42,8 @@ export function town() {
     return { ...now, utcMs: now.utcMs + ahead.utcMs, monotonicMs: now.monotonicMs + ahead.monotonicMs };
   };
   const faults: unknown[] = [];
-  const officeOf = (actor) => startHandoffs({ sandyHome: home, actor, clock, report: (error) => faults.push(error) });
-  const office = officeOf('operator');
+  const handoffsOf = (actor) => startHandoffs({ sandyHome: home, actor, clock, report: (error) => faults.push(error) });
+  const handoffs = handoffsOf('operator');
   const running = new Set<() => Promise<void>>();
   onTestFinished(async () => {
     for (const stop of running) await stop();
@@ -71,7 +70,7 @@ export function town() {
       },
       announce: (text) => agent.announcements.push(text),
     };
-    const relay = startRelay(officeOf(name), settingsFor(name, peers, overrides), receiver, fileEvents);
+    const relay = startRelay(handoffsOf(name), settingsFor(name, peers, overrides), receiver, fileEvents);
     const stop = async () => {
       if (running.delete(stop)) await relay.stop();
     };
@@ -100,10 +99,20 @@ export function town() {
     };
   }
 
-  const all = () => readAllMail(office, office.ledger.ids()).map((intent) => operatorView(home, intent));
+  const all = () => readAllMail(handoffs, handoffs.ledger.ids()).map((intent) => operatorView(home, intent));
   const pass = (ms) => {
     ahead.monotonicMs += ms;
     ahead.utcMs += ms;
   };
-  return { home, office, officeOf, faults, ahead, pass, launch, all, view: (id) => all().find((one) => one.id === id) };
+  return {
+    home,
+    handoffs,
+    handoffsOf,
+    faults,
+    ahead,
+    pass,
+    launch,
+    all,
+    view: (id) => all().find((one) => one.id === id),
+  };
 }

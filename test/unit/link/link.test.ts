@@ -6,10 +6,10 @@ import { PassThrough, Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { listenAt } from '../../../src/host/unix-socket.ts';
-import { readFrames, writeFrame } from '../../../src/link/channel.ts';
+import { readFrames, writeFrame } from '../../../src/link/command-stream.ts';
 import { GuestEnd } from '../../../src/link/guest-end.ts';
 import { HostEnd } from '../../../src/link/host-end.ts';
-import { MAX_REPLY_BYTES } from '../../../src/link/protocol.ts';
+import { LINK_VERSION, MAX_REPLY_BYTES } from '../../../src/link/protocol.ts';
 import { until, type World, world } from '../../lab/index.ts';
 
 async function supervisor(w: World) {
@@ -56,17 +56,29 @@ test('an oversized reply breaks the link and fails the order', async () => {
   await expect(host.order('describe', {})).rejects.toThrow('broke');
 });
 
-test('garbage, another version and a second guest leave the first one connected', async () => {
+test.for(['0', `${Number(LINK_VERSION) + 1}`, undefined])('a guest of version %s is refused', async (version) => {
+  const w = world();
+  const { host } = await supervisor(w);
+  const client = connect('http://x', { createConnection: () => connectSocket(join(w.root, 'link')) });
+  w.defer(() => client.destroy());
+  const statusFor = async (offered: string | undefined) => {
+    const control = client.request({ ':method': 'POST', ':path': '/control', 'sandy-link': offered });
+    return (await once(control, 'response'))[0][':status'];
+  };
+  expect([await statusFor(version), host.connected]).toEqual([505, false]);
+  // Sandboxes that a release started say '1', and a later supervisor must still adopt them.
+  expect([await statusFor('1'), host.connected]).toEqual([200, true]);
+});
+
+test('garbage and a second guest leave the first one connected', async () => {
   const w = world();
   const { host } = await supervisor(w);
   guest(w, { stop: () => ({ from: 'first' }) });
   await until(() => host.connected);
   await once(connectSocket(join(w.root, 'link')).end('not http/2 at all, but long enough').resume(), 'close');
   const impostor = connect('http://x', { createConnection: () => connectSocket(join(w.root, 'link')) });
-  for (const version of ['1', '2']) {
-    const [headers] = await once(impostor.request({ ':path': '/control', 'sandy-link': version }), 'response');
-    expect(headers[':status']).toBe(409);
-  }
+  const [headers] = await once(impostor.request({ ':path': '/control', 'sandy-link': LINK_VERSION }), 'response');
+  expect(headers[':status']).toBe(409);
   impostor.destroy();
   expect(await host.order('stop', {})).toEqual({ from: 'first' });
 });

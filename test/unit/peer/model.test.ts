@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { PeerError } from '../../../src/agents/delivery/failure.ts';
 import { RECEIPT } from '../../../src/cli/peer/receipts.ts';
 import { parseStrictly } from '../../../src/cli/peer/strict-json.ts';
-import { Ledger } from '../../../src/handoff/ledger/ledger.ts';
+import { LedgerStore } from '../../../src/handoff/ledger/store.ts';
 import { phaseOf } from '../../../src/handoff/peer/history.ts';
 import { publicHandoff } from '../../../src/handoff/peer/public-view.ts';
 import { SenderLedger } from '../../../src/handoff/peer/sender-ledger.ts';
@@ -25,7 +25,7 @@ const SUBMISSIONS = {
 
 function scene(home: string, generation: string | null) {
   const now = { utcMs: 1e12, bootId: 'first', monotonicMs: 1000 };
-  Ledger.create(ledgerFolder(home), () => now);
+  LedgerStore.create(ledgerFolder(home), () => now);
   const ledger = new SenderLedger(home, undefined, () => ({ ...now }));
   const { id, epoch } = ledger.prepare(randomUUID(), {
     binding: { route: 'claude', target: '9', generation, bodySha256: '', address: '9' },

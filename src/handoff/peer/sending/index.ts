@@ -1,13 +1,13 @@
 import { hostname, userInfo } from 'node:os';
-import { characters } from '../../../agents/delivery/body.ts';
 import { Deadline } from '../../../agents/delivery/deadline.ts';
 import { usageError } from '../../../agents/delivery/failure.ts';
+import { characters } from '../../../agents/delivery/frame.ts';
 import { addressMessage, resolveTarget } from '../binding.ts';
 import { routeFor } from '../machine.ts';
 import type { Operation, OperationResult } from '../operation.ts';
 import { SenderLedger } from '../sender-ledger.ts';
 import type { Send, SendRequest } from './job.ts';
-import { resultOfDelivery, tooLate } from './job.ts';
+import { deadlineRefusal, resultOfDelivery } from './job.ts';
 import { sendTracked } from './tracked.ts';
 
 const PREFLIGHT_MS = 5000;
@@ -37,7 +37,7 @@ export async function send(operation: Operation, request: SendRequest): Promise<
 async function sendUntracked(job: Send): Promise<OperationResult> {
   const target = await resolveTarget(job);
   if (job.request.dryRun) return { outcome: 'done', data: target.shown };
-  const objection = tooLate(job.deadline);
+  const objection = deadlineRefusal(job.deadline);
   if (objection) throw objection;
   return resultOfDelivery(job, target, await job.machine.deliver(job.address, target, job.message));
 }

@@ -39,16 +39,16 @@ export function resultOfDelivery({ deadline }: Send, target: Recipient, delivery
   };
 }
 
-export function tooLate(deadline: Deadline): PeerError | undefined {
+export function deadlineRefusal(deadline: Deadline): PeerError | undefined {
   if (!deadline.isOver) return undefined;
-  const { reason = '' } = abandoned(deadline);
+  const { reason = '' } = abandonedWait(deadline);
   const cause = deadline.isInsufficient
     ? 'Five seconds of --wait-timeout are kept for clean-up, so give at least 6.'
     : 'It was stopped, or its time ran out.';
   return new PeerError(reason, `Nothing was sent. ${cause}`, '', { exitCode: deadline.signal.aborted ? 130 : 1 });
 }
 
-export function abandoned(deadline: Deadline): WaitResult {
+export function abandonedWait(deadline: Deadline): WaitResult {
   if (deadline.signal.aborted) return { status: 'stopped', reason: 'stopped_by_operator' };
   return {
     status: 'failed',

@@ -13,8 +13,8 @@ import { report } from '../public-view.ts';
 import { releaseMail } from '../sandbox-route.ts';
 import type { SenderLedger } from '../sender-ledger.ts';
 import { beginWait, claimSend, endWait, fence, type Receipt, recordAttempt, refuse, requireUnspent } from '../steps.ts';
-import { awaitReceipt, hopeless, outcomeOfWait, remoteReceiptFetcher } from '../waiting.ts';
-import { abandoned, resultOfDelivery, type Send, tooLate } from './job.ts';
+import { awaitReceipt, outcomeOfWait, remoteReceiptFetcher, whyNoWait } from '../waiting.ts';
+import { abandonedWait, deadlineRefusal, resultOfDelivery, type Send } from './job.ts';
 
 export async function sendTracked(
   job: Send,
@@ -36,12 +36,13 @@ export async function sendTracked(
   const ack = Boolean(requestAck || waitFor === 'acknowledged');
   claimSend(ledger, id, { ack, observation: Boolean(observeDelivery || waitFor === 'delivered') });
   const operationId = waitFor && beginWait(ledger, id, waitFor, deadline.leftMs);
-  const noWait = waitFor && hopeless(intent, waitFor, deadline);
-  const objection = target instanceof PeerError ? target : (tooLate(deadline) ?? (noWait && unsupported(waitFor)));
+  const noWait = waitFor && whyNoWait(intent, waitFor, deadline);
+  const objection =
+    target instanceof PeerError ? target : (deadlineRefusal(deadline) ?? (noWait && unsupported(waitFor)));
   if (objection || target instanceof PeerError) {
     const { reason, message, details } = objection as PeerError;
     refuse(ledger, id, reason);
-    if (operationId) endWait(ledger, id, operationId, noWait ?? abandoned(deadline));
+    if (operationId) endWait(ledger, id, operationId, noWait ?? abandonedWait(deadline));
     const outcome = reason === 'stopped_by_operator' ? 'stopped' : 'failed';
     return withHistory({ outcome, data: { ...details, reason, error: message } }, ledger, id);
   }
@@ -55,7 +56,10 @@ export async function sendTracked(
   return withHistory({ ...result, outcome: outcomeOfWait(waited) }, ledger, id);
 }
 
-/** A mistake in the command throws and leaves the id usable. A target that has gone is given back, and spends it. */
+/**
+ * A mistake in the request throws, and the id stays usable. For a target that has gone it returns the error, and the id
+ * is spent.
+ */
 async function reopen(
   job: Send,
   ledger: SenderLedger,
@@ -98,7 +102,7 @@ async function attempt(
   return delivery;
 }
 
-/** What is known of a send stays known, also when its history cannot be read back. */
+/** Adds the ledger's record to a result. If that cannot be read, the send's own outcome is still reported. */
 function withHistory({ outcome, data }: OperationResult, ledger: SenderLedger, id: string): OperationResult {
   try {
     const history = report(ledger.read(id), ledger.clock());
@@ -117,7 +121,7 @@ function unsupported(waitFor: string): PeerError {
   );
 }
 
-/** It names this very program and ledger, never whatever the recipient's search path would find. */
+/** The command has absolute paths to this sandy and this ledger, since the recipient's PATH might lead to others. */
 function receiptInstructions(home: string, receipt: Receipt): string {
   const handler = ['env', `SANDY_HOME=${home}`, process.execPath, distPath('sandy-peer.cjs'), 'ack', '--receipt', '-'];
   return [

@@ -1,34 +1,37 @@
 import { createHmac, randomBytes, randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import * as v from 'valibot';
 import { SandyError } from '../../shared/errors.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { prettyJson } from '../../shared/json.ts';
 import { createFile, createFolder, makeFolders, publishedIn } from '../../store/durable.ts';
+import { IN_INTENT, IN_LEDGER, stagingIn } from '../../store/handoff-layout.ts';
+import type { LedgerHeader } from '../../store/schemas/ledger.ts';
+import {
+  type Binding,
+  EventFileSchema,
+  type LedgerEvent,
+  LedgerHeaderSchema,
+  type Mail,
+} from '../../store/schemas/ledger.ts';
 import { DamagedError, readStored } from '../../store/stored-json.ts';
 import { isId } from '../format/names.ts';
 import type { Clock } from './clock.ts';
-import { type Binding, EventFileSchema, IdSchema, type LedgerEvent, type Mail, StampSchema } from './events.ts';
 import { foldEvents, type Intent, withEvent } from './intent.ts';
 
-const HeaderSchema = v.object({ version: v.literal(1), epoch: IdSchema, idKey: v.string(), createdAt: StampSchema });
-const HEADER_FILE = 'ledger.json';
-const BODY_FILE = 'body';
-const EVENT_FILE = /^\d{6}\.json$/;
 const INTENT_FIX = "Restore that handoff's folder from a backup, or move it out of the ledger.";
 
 /**
  * A folder per intent, `intents/ab/ID/`, holds its numbered, immutable events. Creating the next number is a
  * compare-and-swap, so any number of processes share a ledger with no lock that could go stale.
  */
-export class Ledger {
+export class LedgerStore {
   readonly epoch: string;
   private readonly folder: string;
   private readonly idKey: string;
   private readonly clock: Clock;
 
-  private constructor(folder: string, header: v.InferOutput<typeof HeaderSchema>, clock: Clock) {
+  private constructor(folder: string, header: LedgerHeader, clock: Clock) {
     this.folder = folder;
     this.epoch = header.epoch;
     this.idKey = header.idKey;
@@ -37,18 +40,18 @@ export class Ledger {
 
   /** Starts a ledger. False when there already is one. */
   static create(folder: string, clock: Clock): boolean {
-    if (existsSync(join(folder, HEADER_FILE))) return false;
+    if (existsSync(join(folder, IN_LEDGER.header))) return false;
     const header = { version: 1, epoch: randomUUID(), idKey: randomBytes(32).toString('hex'), createdAt: clock() };
-    return createFolder(folder, { [HEADER_FILE]: prettyJson(header) }, dirname(folder));
+    return createFolder(folder, { [IN_LEDGER.header]: prettyJson(header) }, dirname(folder));
   }
 
   /** Writes nothing. `undefined` when no ledger was ever started. */
-  static open(folder: string, clock: Clock): Ledger | undefined {
+  static open(folder: string, clock: Clock): LedgerStore | undefined {
     if (!existsSync(folder)) return undefined;
     const fix = `Restore it from a backup, or move ${folder} away to start an empty ledger.`;
-    const header = readStored(join(folder, HEADER_FILE), HeaderSchema, fix);
-    if (header === undefined) throw new DamagedError(join(folder, HEADER_FILE), fix);
-    return new Ledger(folder, header, clock);
+    const header = readStored(join(folder, IN_LEDGER.header), LedgerHeaderSchema, fix);
+    if (header === undefined) throw new DamagedError(join(folder, IN_LEDGER.header), fix);
+    return new LedgerStore(folder, header, clock);
   }
 
   /** An unguessable UUIDv4 that is always the same for one `origin`, so work repeated after a crash finds its intent. */
@@ -62,10 +65,10 @@ export class Ledger {
   prepare(id: string, intent: { binding: Binding; mail?: Mail }, body?: Uint8Array): boolean {
     const event: LedgerEvent = { type: 'prepared', id, epoch: this.epoch, ...intent };
     const files = {
-      [eventName(0)]: prettyJson({ version: 1, at: this.clock(), event }),
-      ...(body && { [BODY_FILE]: body }),
+      [IN_INTENT.event(0)]: prettyJson({ version: 1, at: this.clock(), event }),
+      ...(body && { [IN_INTENT.body]: body }),
     };
-    return createFolder(this.intentFolder(id), files, join(this.folder, 'staging'));
+    return createFolder(this.intentFolder(id), files, stagingIn(this.folder));
   }
 
   has(id: string): boolean {
@@ -76,9 +79,9 @@ export class Ledger {
   read(id: string): Intent | undefined {
     if (!this.has(id)) return undefined;
     const folder = this.intentFolder(id);
-    const count = publishedIn(folder).filter((name) => EVENT_FILE.test(name)).length;
+    const count = publishedIn(folder).filter((name) => IN_INTENT.eventPattern.test(name)).length;
     const events = Array.from({ length: count }, (_, number) => {
-      const event = readStored(join(folder, eventName(number)), EventFileSchema, INTENT_FIX);
+      const event = readStored(join(folder, IN_INTENT.event(number)), EventFileSchema, INTENT_FIX);
       if (event === undefined) throw new DamagedError(folder, INTENT_FIX);
       return event;
     });
@@ -90,7 +93,7 @@ export class Ledger {
   /** Adds an event to exactly this history. `undefined` when another came first: read again and decide anew. */
   append(intent: Intent, event: LedgerEvent): Intent | undefined {
     const file = { version: 1 as const, at: this.clock(), event };
-    const created = createFile(join(this.intentFolder(intent.id), eventName(intent.length)), prettyJson(file));
+    const created = createFile(join(this.intentFolder(intent.id), IN_INTENT.event(intent.length)), prettyJson(file));
     return created ? withEvent(intent, file) : undefined;
   }
 
@@ -102,14 +105,14 @@ export class Ledger {
         `The body of ${id} has been compacted away`,
         "Its receiver's inbox may still hold it.",
       );
-    const path = join(this.intentFolder(id), BODY_FILE);
+    const path = join(this.intentFolder(id), IN_INTENT.body);
     const bytes = existsSync(path) ? readFileSync(path) : undefined;
     if (bytes === undefined || sha256(bytes) !== binding.bodySha256) throw new DamagedError(path, INTENT_FIX);
     return bytes;
   }
 
   dropBody(id: string): void {
-    rmSync(join(this.intentFolder(id), BODY_FILE), { force: true });
+    rmSync(join(this.intentFolder(id), IN_INTENT.body), { force: true });
   }
 
   /** Takes an intent out, whole. Its id is then unknown, and an unknown id is never sent. */
@@ -120,13 +123,13 @@ export class Ledger {
 
   /** The number of intents, from the folders' names alone. */
   size(): number {
-    const intents = join(this.folder, 'intents');
+    const intents = join(this.folder, IN_LEDGER.intents);
     return publishedIn(intents).reduce((sum, shard) => sum + readdirSync(`${intents}/${shard}`).length, 0);
   }
 
   /** The ids that start with `prefix`. Two characters or more cost one folder listing. */
   ids(prefix = ''): string[] {
-    const intents = join(this.folder, 'intents');
+    const intents = join(this.folder, IN_LEDGER.intents);
     return publishedIn(intents)
       .filter((shard) => shard.startsWith(prefix.slice(0, 2)))
       .flatMap((shard) => publishedIn(join(intents, shard)))
@@ -134,10 +137,6 @@ export class Ledger {
   }
 
   private intentFolder(id: string): string {
-    return join(this.folder, 'intents', id.slice(0, 2), id);
+    return join(this.folder, IN_LEDGER.intents, id.slice(0, 2), id);
   }
-}
-
-function eventName(number: number): string {
-  return `${String(number).padStart(6, '0')}.json`;
 }

@@ -1,10 +1,18 @@
-// Version 1 of the ledger's events. New types and new fields may be added within a version: a reader passes over
+// Version 1 of the ledger's files. New types and new fields may be added within a version: a reader passes over
 // what it does not know. A change that an older reader must not miss needs a new version.
 
 import * as v from 'valibot';
-import { ACTIONS } from '../format/letter.ts';
-import { isId, KINDS } from '../format/names.ts';
-import type { Stamp } from './clock.ts';
+import { ACTIONS } from '../../handoff/format/letter.ts';
+import { isId, KINDS } from '../../handoff/format/names.ts';
+
+/** A moment that other processes can compare with their own clock. */
+export interface Stamp {
+  /** For display, and for durations that span a reboot. */
+  utcMs: number;
+  bootId: string;
+  /** Since that boot, sleep included. */
+  monotonicMs: number;
+}
 
 export const IdSchema = v.pipe(v.string(), v.check(isId));
 export const StampSchema = v.object({ utcMs: v.number(), bootId: v.string(), monotonicMs: v.number() });
@@ -47,15 +55,15 @@ const Mail = v.object({
 
 const Known = v.variant('type', [
   v.object({ type: v.literal('prepared'), id: IdSchema, epoch: IdSchema, binding: Binding, mail: v.optional(Mail) }),
-  // The exclusive decision to store. Whoever finds it unfinished completes the same rename.
+  // One process has begun to move the mail into the inbox. If it dies, any other completes the same rename.
   v.object({ type: v.literal('claimed'), by: v.string() }),
   v.object({ type: v.literal('stored') }),
   v.object({ type: v.literal('approved') }),
-  // No automatic turn: the receiver's budget was spent.
+  // No automatic turn: the receiver had used its quota of them.
   v.object({ type: v.literal('held') }),
-  // The id is spent, with no attempt.
+  // Nothing was sent, and the id can never be used again.
   v.object({ type: v.literal('refused'), reason: v.string() }),
-  // On disk before the attempt. With no `attempted` after it, the outcome is unknown for good.
+  // Written before the attempt, and forbids a second one. With no `attempted` after it, the outcome stays unknown.
   v.object({
     type: v.literal('fenced'),
     generation: OptionalText,
@@ -71,9 +79,9 @@ const Known = v.variant('type', [
   }),
   v.object({ type: v.literal('acknowledged'), assurance: v.string(), receiptId: IdSchema }),
   v.object({ type: v.literal('answered'), by: IdSchema }),
-  // The operator's own mail lies still until this, which is also its approval.
+  // `sandy-peer` has sent mail that it had only prepared. This also approves it.
   v.object({ type: v.literal('released') }),
-  // The evidence that a send asked for, and that send's process. A later one takes the place of one that died.
+  // A send has begun: the evidence that it asks for, and its process. If that dies before the fence, another may send.
   v.object({ type: v.literal('requested'), ack: v.boolean(), observation: v.boolean(), by: v.optional(v.string()) }),
   v.object({
     type: v.literal('waiting'),
@@ -107,3 +115,25 @@ export type Party = v.InferOutput<typeof Party>;
 export type LedgerEvent = v.InferOutput<typeof Known>;
 export type EventFile = v.InferOutput<typeof EventFileSchema>;
 export type Stamped<Type extends LedgerEvent['type']> = Extract<LedgerEvent, { type: Type }> & { at: Stamp };
+
+/** `idKey` is the secret from which the ids of mail are derived. */
+export const LedgerHeaderSchema = v.object({
+  version: v.literal(1),
+  epoch: IdSchema,
+  idKey: v.string(),
+  createdAt: StampSchema,
+});
+
+export type LedgerHeader = v.InferOutput<typeof LedgerHeaderSchema>;
+
+/** An entry of a sender's index: one piece of its mail, with the launch that sent it and the receiving sandbox. */
+export const SentSchema = v.object({ id: IdSchema, launch: v.string(), to: v.string() });
+/** An entry of a receiver's index: a turn that mail started with no approval. */
+export const TurnSchema = v.object({ id: IdSchema, at: StampSchema });
+
+export type Sent = v.InferOutput<typeof SentSchema>;
+export type Turn = v.InferOutput<typeof TurnSchema>;
+
+export function indexSchema<T>(entry: v.GenericSchema<unknown, T>): v.GenericSchema<unknown, { entries: T[] }> {
+  return v.object({ version: v.literal(1), entries: v.array(entry) });
+}
