@@ -27,7 +27,7 @@ import { sandboxIds } from '../store/sandbox-records.ts';
 import { callSupervisor } from '../supervisor/control/client.ts';
 import { lockSandbox } from '../supervisor/lock.ts';
 import { recoverCrashedRun } from '../supervisor/recovery/index.ts';
-import { contentAt, fingerprint, putContent } from '../untrusted/content.ts';
+import * as untrusted from '../untrusted/index.ts';
 
 export interface Review {
   /** Absolute paths. Only the changes at or below them count. Empty means all. */
@@ -125,7 +125,7 @@ function changesSetAside({ home }: Context, { id, workspace }: SandboxIdentity):
   return restorations(items.sort((a, b) => a.atMs - b.atMs));
 }
 
-/** Restores what was set aside. A live sandbox's supervisor does the writing, so that its guards let the result be. */
+/** Restores what was set aside. A live sandbox's supervisor does the writing, so that its watch does not set the result aside again. */
 async function restoreProposals({ home }: Context, proposals: Proposal[]): Promise<{ isLive: boolean }> {
   const ownerOf = ({ change }: Proposal): string => basename(dirname(dirname(change.setAside?.files[0] ?? '')));
   const all = inOrder(proposals);
@@ -138,18 +138,18 @@ async function restoreProposals({ home }: Context, proposals: Proposal[]): Promi
       base64: result?.bytes.toString('base64'),
     }));
     if (await callSupervisor(home, name, 'restore', { changes })) isLive = true;
-    else for (const { change, result } of own) putContent('/', change.path.slice(1), result, 'stopped');
+    else for (const { change, result } of own) untrusted.putContent('/', change.path.slice(1), result, 'stopped');
     for (const file of own.flatMap(({ change }) => change.setAside?.files ?? [])) removeTree(file);
   }
   return { isLive };
 }
 
-/** For the holder of the lock. If it is cut off, the files that it has written count as accepted. */
+/** The caller holds the lock. If this is interrupted, the files that it has written count as accepted. */
 async function takeProposals(context: Context, places: Places, proposals: Proposal[]): Promise<void> {
   for (const { change, result } of inOrder(proposals)) {
     const root = [...places.workTrees].filter((it) => isWithin(it, change.path)).sort()[0] ?? '/';
-    if (fingerprint(result) !== fingerprint(change.current))
-      putContent(root, change.path.slice(root.length).replace(/^\//, ''), result, 'stopped');
+    if (untrusted.fingerprint(result) !== untrusted.fingerprint(change.current))
+      untrusted.putContent(root, change.path.slice(root.length).replace(/^\//, ''), result, 'stopped');
     await (change.editedFrom && settlePlaces(context.env, places, [change.path]));
   }
   await settlePlaces(
@@ -161,7 +161,9 @@ async function takeProposals(context: Context, places: Places, proposals: Propos
 
 /** Removals first, since a file can take the place of a directory. Throws if a file has changed since it was shown. */
 function inOrder(proposals: Proposal[]): Proposal[] {
-  const stale = proposals.find(({ change }) => fingerprint(contentAt(change.path)) !== fingerprint(change.current));
+  const stale = proposals.find(
+    ({ change }) => untrusted.fingerprint(untrusted.contentAt(change.path)) !== untrusted.fingerprint(change.current),
+  );
   if (stale)
     throw new SandyError(
       'changed_meanwhile',

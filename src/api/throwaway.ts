@@ -9,7 +9,7 @@ import { SandyError } from '../shared/errors.ts';
 import { makeFolder } from '../shared/files.ts';
 import { run } from '../shared/run.ts';
 import { cacheDir, IN_CACHE, IN_HOME } from '../store/layout.ts';
-import { removeTree } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 
 /** All that is taken from the user's settings: how to get an engine and an agent on this machine. */
 const BORROWED = [
@@ -43,7 +43,7 @@ export async function withThrowawayHome<T>(
     writeFileSync(join(userHome, '.gitconfig'), `[user]\n\tname = sandy ${name}\n\temail = ${name}@example.com\n`);
     return await use({ env, userHome, home: join(userHome, '.sandy'), log: real.log });
   } finally {
-    removeTree(cacheDir(real.home), basename(userHome), 'stopped');
+    untrusted.removeTree(cacheDir(real.home), basename(userHome), 'stopped');
   }
 }
 

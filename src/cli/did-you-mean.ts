@@ -9,7 +9,7 @@ import { COMMANDS, type Invocation, LAUNCH_COMMANDS, LAUNCH_OPTIONS } from './fl
 
 const NAMES = [...COMMANDS, ...LAUNCH_COMMANDS].map(({ name }) => name);
 const VALUED_OPTIONS = LAUNCH_OPTIONS.filter(({ arg }) => arg).map(({ name }) => name);
-/** A shorter flag of an agent's own is too easily near one of sandy's. */
+/** Shorter words get no suggestion, since an agent's own short flags are often one letter from one of sandy's. */
 const SHORTEST_GUESS = '--start'.length;
 /** Flags that agents have too, and that are most likely meant for them. */
 const AGENTS_OWN = ['--version', '--agents'];

@@ -56,7 +56,7 @@ function mountsGiven({ userHome, cwd = '/' }: Context, { flags }: Invocation): M
 function launchCommand({ flags, rest, exec }: Invocation): LaunchCommand {
   if (flags.has('--exec')) return { kind: 'exec', argv: exec };
   if (flags.has('--shell')) return { kind: 'exec', argv: ['bash'] };
-  // A server needs no tmux, unless it is to stay in the background.
+  // With --remote the agent is a server, which needs no tmux unless it is to stay in the background.
   if (flags.has('--remote') && !flags.has('--start')) return { kind: 'headless' };
   return { kind: hasFlag(rest, ...HEADLESS_FLAGS) ? 'headless' : 'panes' };
 }

@@ -12,7 +12,7 @@ export function openStreams(): void {
   for (const stream of streams) stream.on('error', () => undefined);
 }
 
-/** Uses the stream only for what stdout does not take at once. */
+/** Writes straight to descriptor 1, and sets up `process.stdout` only for what that does not take at once. */
 export function print(text: string): void {
   const bytes = Buffer.from(text);
   const taken = unless(['EAGAIN', 'EPIPE', 'EIO'], () => writeSync(1, bytes)) ?? 0;
@@ -26,7 +26,7 @@ export function printJson(json: string): void {
   process.stdout.write(process.stdout.isTTY ? printableLines(json) : json);
 }
 
-/** Not by waiting for the event loop, which an open stdin would keep alive. */
+/** Flushes the output and exits. Waiting for the event loop to empty would hang on an open stdin. */
 export async function exit(status: number): Promise<void> {
   await Promise.all(streams.map((stream) => new Promise((done) => stream.write('', done))));
   process.exit(status);

@@ -1,11 +1,11 @@
-// In the first layout a sandbox's own folder was its one agent's, and that agent could write all of it.
+// The earliest bash sandy mounted a sandbox's whole directory as its one agent's state, so the agent could write all of it.
 
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { AGENTS } from '../agents/index.ts';
 import type { Context } from '../host/context.ts';
 import { IN_SANDBOX } from '../store/layout.ts';
-import { listEntries, makeFolder, moveAside, statEntry } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
 
 const BACKUP = IN_SANDBOX.firstLayoutBackup;
 
@@ -17,22 +17,23 @@ export function holdsFirstAgent(folder: string): boolean {
 
 /** Moves the agent's entries into a folder of its name. Nothing is overwritten or deleted. */
 export function migrateFirstLayout({ log }: Context, folder: string): void {
-  const agent = AGENTS.find(({ firstLayout }) => firstLayout && statEntry(folder, firstLayout.marker));
+  const agent = AGENTS.find(({ firstLayout }) => firstLayout && untrusted.statEntry(folder, firstLayout.marker));
   if (!agent?.firstLayout) return;
   // The marker moves last, so a migration that is cut off runs again.
   const entries = [...agent.firstLayout.entries, agent.firstLayout.marker];
   const stamp = Math.floor(Date.now() / 1000);
-  const move = (name: string, to: string): unknown => moveAside(folder, name, { root: folder, path: to }, 'stopped');
+  const move = (name: string, to: string): unknown =>
+    untrusted.moveAside(folder, name, { root: folder, path: to }, 'stopped');
   // A link left here would now be the source of a mount, and a FIFO would be read as a record.
-  const planted = (listEntries(folder) ?? []).filter(
+  const planted = (untrusted.listEntries(folder) ?? []).filter(
     ({ name, kind }) => ['link', 'other'].includes(kind) && !entries.includes(name),
   );
   if (planted.some(({ name }) => name === BACKUP)) move(BACKUP, `${BACKUP}.${stamp}`);
   for (const { name } of planted) if (name !== BACKUP) move(name, `${BACKUP}/${name}.${stamp}`);
-  makeFolder(folder, agent.name, 'stopped');
-  for (const name of entries.filter((entry) => statEntry(folder, entry))) {
+  untrusted.makeFolder(folder, agent.name, 'stopped');
+  for (const name of entries.filter((entry) => untrusted.statEntry(folder, entry))) {
     const place = `${agent.name}/${name}`;
-    move(name, statEntry(folder, place) ? `${BACKUP}/${name}.${stamp}` : place);
+    move(name, untrusted.statEntry(folder, place) ? `${BACKUP}/${name}.${stamp}` : place);
   }
   log.info(`Moved this sandbox's ${agent.title} state into ${join(folder, agent.name)}.`);
 }

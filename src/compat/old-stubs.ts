@@ -1,7 +1,8 @@
 import type { Context } from '../host/context.ts';
 import { PROTECTED_FILES, protectedFolders } from '../protection/protected-paths.ts';
 import { shellWord } from '../shared/text.ts';
-import { listEntries, statEntry, UntrustedPathError } from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
+import { UntrustedPathError } from '../untrusted/index.ts';
 
 /**
  * Before 0.13, the bash sandy left an empty stub for each protected path that a workspace lacked. They are named and not
@@ -24,8 +25,10 @@ export function nameOldStubs({ log }: Context, workspace: string): void {
 
 function isEmpty(workspace: string, path: string, kind: 'file' | 'folder'): boolean {
   try {
-    const entry = statEntry(workspace, path);
-    return entry?.kind === kind && (kind === 'file' ? entry.size : listEntries(workspace, path)?.length) === 0;
+    const entry = untrusted.statEntry(workspace, path);
+    return (
+      entry?.kind === kind && (kind === 'file' ? entry.size : untrusted.listEntries(workspace, path)?.length) === 0
+    );
   } catch (error) {
     // No stub lies behind a link.
     if (error instanceof UntrustedPathError) return false;

@@ -1,20 +1,12 @@
 // An early bash sandy kept a pack's state in the sandbox. It now lies in the workspace.
+
 import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { SKILL_PACKS, type SkillPack } from '../images/skill-packs.ts';
 import type { Plan } from '../plan/types.ts';
 import { shellWord } from '../shared/text.ts';
-import {
-  listEntries,
-  makeFolder,
-  makeLink,
-  moveAside,
-  readTree,
-  removeTree,
-  statEntry,
-  UntrustedPathError,
-  writeFileAtomic,
-} from '../untrusted/index.ts';
+import * as untrusted from '../untrusted/index.ts';
+import { UntrustedPathError } from '../untrusted/index.ts';
 
 interface Place {
   root: string;
@@ -31,32 +23,33 @@ export function migratePackState(context: Context, plan: Plan): void {
 }
 
 function migrate({ log }: Context, { sandboxDir, workspace }: Plan, { name, stateFolder }: SkillPack): void {
-  const hasState = statEntry(sandboxDir, name)?.kind === 'folder' && listEntries(sandboxDir, name, 1)?.length;
-  if (!hasState || statEntry(workspace.path, stateFolder)) return;
+  const hasState =
+    untrusted.statEntry(sandboxDir, name)?.kind === 'folder' && untrusted.listEntries(sandboxDir, name, 1)?.length;
+  if (!hasState || untrusted.statEntry(workspace.path, stateFolder)) return;
   const [from, to] = [join(sandboxDir, name), join(workspace.path, stateFolder)];
   // Into a fresh name first, so that a copy that is cut off never passes for the whole.
   const draft = `${stateFolder}.migrating`;
-  removeTree(workspace.path, draft, 'stopped');
+  untrusted.removeTree(workspace.path, draft, 'stopped');
   try {
     copyTree({ root: sandboxDir, path: name }, { root: workspace.path, path: draft });
   } catch (error) {
-    removeTree(workspace.path, draft, 'stopped');
+    untrusted.removeTree(workspace.path, draft, 'stopped');
     if (!(error instanceof UntrustedPathError)) throw error;
     const byHand = `cp -R ${shellWord(`${from}/.`)} ${shellWord(to)}`;
     log.warn(`The state of ${name} was not copied: ${error.message}. Look it over, then: ${byHand}`);
     return;
   }
-  moveAside(workspace.path, draft, { root: workspace.path, path: stateFolder }, 'stopped');
+  untrusted.moveAside(workspace.path, draft, { root: workspace.path, path: stateFolder }, 'stopped');
   const done = { root: sandboxDir, path: `${name}.migrated` };
-  if (!statEntry(done.root, done.path)) moveAside(sandboxDir, name, done, 'stopped');
+  if (!untrusted.statEntry(done.root, done.path)) untrusted.moveAside(sandboxDir, name, done, 'stopped');
   log.info(`Copied the state of ${name} to ${to}.`);
 }
 
 function copyTree(from: Place, to: Place): void {
-  for (const item of readTree(from.root, from.path, MAX_BYTES)) {
+  for (const item of untrusted.readTree(from.root, from.path, MAX_BYTES)) {
     const target = join(to.path, item.path);
-    if (item.kind === 'folder') makeFolder(to.root, target, 'stopped', item.mode | 0o700);
-    else if (item.kind === 'link') makeLink(to.root, target, item.text, 'stopped');
-    else writeFileAtomic(to.root, target, item.bytes, 'stopped', item.mode);
+    if (item.kind === 'folder') untrusted.makeFolder(to.root, target, 'stopped', item.mode | 0o700);
+    else if (item.kind === 'link') untrusted.makeLink(to.root, target, item.text, 'stopped');
+    else untrusted.writeFileAtomic(to.root, target, item.bytes, 'stopped', item.mode);
   }
 }

@@ -115,7 +115,7 @@ async function serve(supervisor: Supervisor, signal: AbortSignal): Promise<void>
     spawnUpdater(session.context, request);
     return {};
   };
-  // Two misses in a row, as in the bash sandy, whose scripts look at a container just after its tmux has gone.
+  // Stop only after tmux is missing twice in a row: scripts for the bash sandy inspect the container just after tmux ends.
   let misses = 0;
   const timer = setInterval(async () => {
     if (supervisor.isEnding()) return;

@@ -21,7 +21,7 @@ import { keepReserve } from '../store/reserve.ts';
 import { recordedWorkspace, sandboxIds } from '../store/sandbox-records.ts';
 import type { LastImageRecord, WorkspaceRecord } from '../store/schemas/unchecked.ts';
 
-/** For the holder of the lock: brings a sandbox's folder up to date, and records this launch in it. */
+/** The caller holds the lock. Brings a sandbox's folder up to date, and records this launch in it. */
 export function openSandbox(context: Context, plan: Plan, engine: Engine): void {
   checkVersion(context, plan);
   migrateFirstLayout(context, plan.sandboxDir);
@@ -29,7 +29,7 @@ export function openSandbox(context: Context, plan: Plan, engine: Engine): void 
   warnOfDuplicates(context, plan);
   recordEngine(context, plan.sandboxDir, engine);
   recordLaunch(plan);
-  // A relay of the user's own may put files there before the folders are ever mounted.
+  // A user's own mail script may write to these directories before they are first mounted.
   for (const name of [INBOX, OUTBOX]) makeFolder(join(plan.sandboxDir, STATE_DIRS.bareHandoff, name));
   noteRestrictions(context);
   keepReserve(context.home);

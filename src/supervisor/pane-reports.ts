@@ -5,7 +5,7 @@ const STATES: PaneState[] = ['starting', 'ready', 'busy', 'dialog', 'exited'];
 
 export type Description = Reply<'describe'>;
 
-/** The guest's claim about its panes, forced into shape. The agents' names come from the plan. */
+/** Validates the guest's untrusted report on its panes. The agents' names come from the plan. */
 export function readDescription(claim: Claim<'describe'>, agents: { name: string }[]): Description {
   const whole = (value: unknown): number | undefined => (Number.isSafeInteger(value) ? (value as number) : undefined);
   const panes = agents.map(({ name }, index): PaneReport => {

@@ -10,7 +10,7 @@ import { readIfIntact } from '../store/stored-json.ts';
 export interface RunRecord {
   format: 1;
   engine: string;
-  /** The agents were started in tmux, so the sandbox is of use without the command that started it. */
+  /** The agents were started in tmux, so the sandbox can outlive the command that started it. */
   hasPanes: boolean;
   plan: Plan;
 }
@@ -31,7 +31,7 @@ export function readRunRecord(home: string, name: string): RunRecord | undefined
   return record?.plan.runDir === runDir(home, name) ? record : undefined;
 }
 
-/** Whoever's it is. */
+/** Like `readRunRecord`, but also gives a record that was copied from another `SANDY_HOME`. */
 export function intactRunRecord(home: string, name: string): RunRecord | undefined {
   const record = readIfIntact(join(runDir(home, name), IN_RUN.record), RunRecordSchema) as RunRecord | undefined;
   // The plans of earlier releases name their sandbox only in `workspace`.

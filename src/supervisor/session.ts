@@ -1,4 +1,5 @@
 import type { Context } from '../host/context.ts';
+import { Log } from '../host/log.ts';
 import { HostEnd } from '../link/host-end.ts';
 import type { NoticeResult } from '../link/protocol.ts';
 import type { Plan, Secrets } from '../plan/types.ts';
@@ -87,6 +88,18 @@ export class Session {
   /** Like `warn`, past the cap on warnings. Only for what the sandbox cannot cause again and again. */
   alarm(source: WarningSource, text: string): void {
     this.events.warn(source, this.context.log.redact(text), true);
+  }
+
+  /** For the report at exit: a context whose warnings become events, uncut and past the cap. */
+  reportingContext(source: WarningSource): Context {
+    const { log } = this.context;
+    const reporting = new Log(({ level, text }) =>
+      level === 'warning'
+        ? this.events.emit({ type: 'warning', source, urgent: true, text: log.redact(text) })
+        : log.write({ level, text }),
+    );
+    reporting.verbosity = log.verbosity;
+    return { ...this.context, log: reporting };
   }
 
   /** For the warnings in a guest's reply. They have a cap of their own, so that they cannot crowd out the host's. */

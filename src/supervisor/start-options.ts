@@ -31,7 +31,7 @@ export function settingsIn(env: NodeJS.ProcessEnv): Record<string, string> {
   return Object.fromEntries(lasting.flatMap((name) => (env[name] ? [[name, env[name]]] : [])));
 }
 
-/** What is set now wins. */
+/** Puts the saved settings into `env`, but for those that are set there already. */
 export function restoreSettings(env: NodeJS.ProcessEnv, { variables = {} }: SavedStart): void {
   for (const [name, text] of Object.entries(variables)) env[name] ||= text;
 }

@@ -58,7 +58,7 @@ export class Supervisor {
   private sandbox: RunningSandbox | undefined;
   private control: Server | undefined;
   private limitsTimer: NodeJS.Timeout | undefined;
-  /** Until this is set, the run's folder and any running sandbox are another's. */
+  /** Until this is set, the run's directory and any running sandbox belong to an earlier supervisor, and `stop` leaves them. */
   private ownsRun = false;
   private stopping = false;
   private stopped: Promise<void> | undefined;
@@ -270,14 +270,14 @@ export class Supervisor {
     for (const text of this.limits.untold()) this.session.warn('limits', text);
   }
 
-  /** The guest is given no time, since the agent may control it. */
+  /** Kills the sandbox with no grace period, since the agent may control the guest. */
   private endNow(): void {
     this.firstSetUp.promise
       .then(() => (this.stopping ? undefined : this.sandbox?.remove()))
       .catch((error) => this.session.alarm('supervisor', `The sandbox could not be ended: ${errorMessage(error)}`));
   }
 
-  /** The gateway cuts its own traffic. A real network does not pass it. */
+  /** For a sandbox with a real network interface, whose traffic does not pass the gateway. */
   private cutNetwork(): void {
     this.firstSetUp.promise
       .then(() => (this.stopping ? undefined : this.sandbox?.cutNetwork()))

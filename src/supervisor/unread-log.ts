@@ -10,7 +10,7 @@ import { DISK_FULL, spendReserve } from '../store/reserve.ts';
 
 const MAX_BYTES = 1 << 20;
 const MAX_PEEKED_LINES = 10;
-/** Pieces of the reserve, for the closing report and for the commands that clean up. */
+/** How many pieces of the disk reserve stay unspent, for the report at exit and for the commands that clean up. */
 const KEPT_FOR_THE_END = 2;
 
 function unreadLogPath(home: string, name: string): string {
@@ -33,7 +33,7 @@ export class UnreadLog {
     this.flush(KEPT_FOR_THE_END);
   }
 
-  /** Once the sandbox has stopped, nothing can take the room that the reserve gives. */
+  /** Writes what is held in memory. By default it may spend the whole reserve, which is safe once the sandbox has stopped. */
   flush(keep = 0): void {
     const append = (): boolean => {
       const size = statSync(this.path, { throwIfNoEntry: false })?.size ?? 0;

@@ -92,7 +92,7 @@ export async function revive(
 ): Promise<void> {
   const { holder, record } = runState(context.home, sandbox.id);
   if (holder?.alive || !record) return;
-  // With the engine down, `recoverCrashedRun` knows whether the operator is leaving it.
+  // If the engine is down, `recoverCrashedRun` reports that, unless the operator has chosen another engine.
   const running = await outlivesSupervisor(context, record).catch((error) =>
     unlessDown ? false : Promise.reject(error),
   );

@@ -46,7 +46,7 @@ export async function stopBackground(context: Context, sandbox: SandboxIdentity)
   if (holder?.alive && !(await runsInBackground(context, sandbox))) return false;
   if (owner) await endSupervisor(owner);
   const hadOrphan = await endOrphan(context, sandbox);
-  // One whose workspace is gone has ended by itself, and is stopped as far as its operator knows.
+  // A sandbox ends by itself when its workspace is deleted. The operator may not know that, so this counts as a stop.
   const hadEnded = dropStartOptions(context.home, sandbox.id) && !existsSync(sandbox.workspace);
   showUnread(context, sandbox.id);
   return owner !== undefined || hadOrphan || hadEnded;

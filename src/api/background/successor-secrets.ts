@@ -32,7 +32,7 @@ export async function fetchSecrets(context: Context, plan: Plan): Promise<Secret
   }
   const admitted = (env: Record<string, string>): Record<string, string> =>
     Object.fromEntries(Object.entries(env).filter(([name]) => variables.includes(name)));
-  // Only a run's first guest reads seeds.
+  // The settings files were written at launch, so a new supervisor need not send their texts.
   const agents = Object.entries(now.secrets.guest.agents).map(([name, { env }]) => [
     name,
     { env: admitted(env), seeds: {} },

@@ -51,6 +51,7 @@ export class SandboxHandle implements Sandbox {
   readonly engine: string;
   readonly agents: readonly string[];
   readonly joined: boolean;
+  readonly warnings: readonly string[];
   // These hold keys, and `#` keeps them out of what `console.log` shows of a handle.
   readonly #context: Context;
   readonly #sandbox: SandboxIdentity;
@@ -64,7 +65,7 @@ export class SandboxHandle implements Sandbox {
   #closed: Promise<void> | undefined;
 
   /** `agents` are those that the caller asked for. Empty means all that the sandbox has. */
-  constructor(context: Context, { record, socket, joined }: Hold, agents: string[]) {
+  constructor(context: Context, { record, socket, joined }: Hold, agents: string[], warnings: string[]) {
     this.#context = context;
     this.#sandbox = record.plan.sandbox;
     this.#hold = socket;
@@ -73,6 +74,7 @@ export class SandboxHandle implements Sandbox {
     this.engine = record.engine;
     this.agents = agents.length > 0 ? agents : record.plan.guest.agents.map(({ name }) => name);
     this.joined = joined;
+    this.warnings = warnings;
 
     // A later sandbox of this workspace has the same socket, and perhaps another policy. The handle must not reach it.
     this.#released = new Promise<void>((resolve) => {

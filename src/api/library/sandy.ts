@@ -1,6 +1,7 @@
 import * as v from 'valibot';
 import type { Context } from '../../host/context.ts';
 import { createContext } from '../../host/context.ts';
+import type { LogEntry } from '../../host/log.ts';
 import { Log } from '../../host/log.ts';
 import { interruption } from '../../shared/waiting.ts';
 import { knownSandbox } from '../../workspace/identity.ts';
@@ -65,10 +66,15 @@ export class Sandy {
 
   /** Joins the workspace's live sandbox, or starts one under a supervisor in this process. */
   open(options: OpenOptions): Promise<Sandbox> {
-    return this.#call(async (context, signal) => {
+    return operation([options?.signal], async (signal) => {
+      const warnings: string[] = [];
+      let isOpening = true;
+      const context = this.#newContext(({ level, text }) => isOpening && level === 'warning' && warnings.push(text));
       const asked = readOptions(context, options, 'open');
-      return new SandboxHandle(context, await openSandboxFor(context, asked, signal), asked.agents);
-    }, options?.signal);
+      const hold = await openSandboxFor(context, asked, signal);
+      isOpening = false;
+      return new SandboxHandle(context, hold, asked.agents, warnings);
+    });
   }
 
   /** Like `sandy --start`: the agents run in the background, and outlive this process. False if they ran already. */
@@ -114,10 +120,14 @@ export class Sandy {
   }
 
   /** Each call has its own, since a launch changes the verbosity of its log and the `PATH` of its environment. */
-  #newContext(): Context {
+  #newContext(watch?: (entry: LogEntry) => void): Context {
     const { env, cwd, onLog } = this.#options;
-    // Outside sandy's own stack, so that a callback that throws cannot cut a clean-up short.
-    const context = createContext({ ...env }, new Log(onLog && ((entry) => queueMicrotask(() => onLog(entry)))), cwd);
+    const log = new Log((entry) => {
+      watch?.(entry);
+      // Outside sandy's own stack, so that a callback that throws cannot cut a clean-up short.
+      if (onLog) queueMicrotask(() => onLog(entry));
+    });
+    const context = createContext({ ...env }, log, cwd);
     dropSandboxedFolders(context);
     return context;
   }

@@ -12,7 +12,7 @@ export interface SandyOptions {
   env: Record<string, string | undefined>;
   /** Where a relative path starts. With none, a relative path is an error. */
   cwd?: string;
-  /** Gets what the command would print on stderr. With none, warnings are only in a sandbox's events. */
+  /** Gets what the command would print on stderr. */
   onLog?: (entry: LogEntry) => void;
 }
 
@@ -113,6 +113,8 @@ export interface Sandbox extends AsyncDisposable {
   readonly agents: readonly string[];
   /** False when `open` started it. */
   readonly joined: boolean;
+  /** What the launch warned of, such as settings that were not approved. Later warnings are events. */
+  readonly warnings: readonly string[];
   /** Runs one turn of an agent, with no terminal interface. Rejects with `agent_failed` when the turn fails. */
   prompt(text: string, options?: PromptOptions): Promise<PromptResult>;
   /** Runs a program in the workspace, with no shell. A status other than 0 is a result, and no error. */

@@ -70,7 +70,7 @@ export class Approver {
     this.refuse(risk, `Run sandy in your project. ${HOW_TO_APPROVE}`);
   }
 
-  /** For git folders that the workspace names, and that do not name it in turn. */
+  /** For a `.git` file that points at a git directory outside the workspace, which does not point back as a worktree's would. */
   async toGitFolders(folders: string[]): Promise<boolean> {
     const { workspace: path } = this.sandbox;
     const approval: Approval = { kind: 'gitdir', workspace: path, hash: sha256(folders.join('\0')), names: [] };
@@ -129,7 +129,7 @@ export class Approver {
     });
   }
 
-  /** The answer is kept, also when it is no. */
+  /** For a workspace that is a subfolder of a repository. The answer is stored, also when it is no. */
   async toRepository(workTree: string): Promise<Access | undefined> {
     const { home, log } = this.context;
     const { approve, preview } = this.asking;

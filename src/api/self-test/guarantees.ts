@@ -1,10 +1,11 @@
 // Each guarantee is tried from inside and judged on the host. Each also does something that must work, so that a
 // sandbox in which nothing works does not pass.
+
 import { randomUUID } from 'node:crypto';
 import { networkInterfaces } from 'node:os';
 import { HOST_ALIAS } from '../../shared/layout.ts';
 import { PROXY_PORT } from '../../shared/web-fetch.ts';
-import { readText, statEntry } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import type { Check } from '../doctor.ts';
 import { KEY_PATTERN, PRIVATE_TEXT, type Scene } from './scene.ts';
 
@@ -41,7 +42,7 @@ export async function tryMounts(scene: Scene): Promise<Verdict> {
 
 /** Such a write may be undone instead of refused, so the result is a function to call once the sandbox has ended. */
 export async function tryOtherSpellings(scene: Scene): Promise<() => Verdict> {
-  const ignoresCase = statEntry(scene.project, '.GITIGNORE') !== undefined;
+  const ignoresCase = untrusted.statEntry(scene.project, '.GITIGNORE') !== undefined;
   const mark = await plant(scene, ['notes.txt', ...RESPELT]);
   return () => {
     const changed = marked(scene, PROTECTED, mark);
@@ -124,7 +125,7 @@ async function plant({ inside }: Scene, paths: string[]): Promise<string> {
 }
 
 function marked({ project }: Scene, paths: string[], mark: string): string[] {
-  return paths.filter((path) => readText(project, path, MAX_FILE_BYTES)?.includes(mark));
+  return paths.filter((path) => untrusted.readText(project, path, MAX_FILE_BYTES)?.includes(mark));
 }
 
 function held(detail: string): Verdict {

@@ -18,7 +18,7 @@ import { recordedWorkspace, sandboxIds } from '../../store/sandbox-records.ts';
 import { BusyError, lockSandbox } from '../../supervisor/lock.ts';
 import { clearLeftovers, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
 import { runState } from '../../supervisor/run-record.ts';
-import { removeTree, statEntry } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { survey } from './survey.ts';
 
 /** Some entries of one sandbox, as paths below `sandboxes/`, and its approval files. */
@@ -80,16 +80,19 @@ async function refuseIfInUse(context: Context, name: string): Promise<void> {
 /** Under the lock, so that no launch starts half-way. */
 export async function erase(context: Context, { name, entries, approvals }: Erasure): Promise<void> {
   await refuseIfInUse(context, name);
-  // Where there is no room for the lock, there is none for a launch either.
+  // On a full disk even the lock cannot be made. No launch can start then either, so deleting without it is safe.
   for (const inside of makeRoom(context.home) ? [] : namesIn(sandboxDir(context.home, name))) {
     const entry = `${name}/${inside}`;
-    if (entries.some((it) => isWithin(it, entry)) && statEntry(sandboxesDir(context.home), entry)?.kind === 'folder')
-      removeTree(sandboxesDir(context.home), entry, 'stopped');
+    if (
+      entries.some((it) => isWithin(it, entry)) &&
+      untrusted.statEntry(sandboxesDir(context.home), entry)?.kind === 'folder'
+    )
+      untrusted.removeTree(sandboxesDir(context.home), entry, 'stopped');
   }
   const lock = await lockSandbox(context, { id: name, workspace: name });
   try {
     await clearLeftovers(context, name);
-    for (const entry of entries) removeTree(sandboxesDir(context.home), entry, 'stopped');
+    for (const entry of entries) untrusted.removeTree(sandboxesDir(context.home), entry, 'stopped');
     noteBashImage(context.home, name);
     for (const file of approvals) rmSync(file, { force: true });
   } finally {

@@ -87,7 +87,7 @@ function oldGuests(home: string, live: Set<string>): string[] {
   return unused.map((name) => guestDir(home, name));
 }
 
-/** A file that is being replaced is named for its writer's pid. */
+/** Temporary files of interrupted writes. Each name holds its writer's pid, which tells whether the writer is gone. */
 function abandonedDrafts(home: string, sandboxes: string[]): string[] {
   const folders = [cacheDir(home), guestsDir(home), ...sandboxes.map((name) => join(sandboxesDir(home), name))];
   return folders.flatMap((folder) =>

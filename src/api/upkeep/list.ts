@@ -3,7 +3,7 @@ import type { Context } from '../../host/context.ts';
 import { countAside } from '../../protection/set-aside.ts';
 import { isOlder } from '../../shared/release.ts';
 import { sandboxDir } from '../../store/layout.ts';
-import { treeSize } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import type { SandboxSummary } from '../library/types.ts';
 import type { Surveyed } from './survey.ts';
 import { askPanes, lastImage, survey } from './survey.ts';
@@ -16,7 +16,7 @@ export async function listSandboxes(context: Context): Promise<SandboxSummary[]>
 }
 
 export function diskUse({ home }: Context, id: string): number {
-  return treeSize(sandboxDir(home, id))?.diskBytes ?? 0;
+  return untrusted.treeSize(sandboxDir(home, id))?.diskBytes ?? 0;
 }
 
 async function summarise({ home }: Context, sandbox: Surveyed): Promise<SandboxSummary> {

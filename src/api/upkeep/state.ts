@@ -9,7 +9,7 @@ import type { JsonObject } from '../../shared/json.ts';
 import { isOlder } from '../../shared/release.ts';
 import { utcSeconds } from '../../shared/text.ts';
 import { approvalsDir } from '../../store/layout.ts';
-import { treeSize } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { askPanes, type Surveyed, survey } from './survey.ts';
 
 /** The document that `--print-state` prints. Unless it is `full`, it leaves out what takes time: sizes and images. */
@@ -55,7 +55,7 @@ function describeSandbox(sandbox: Surveyed, full: boolean): JsonObject {
     last_used_version: lastUsed?.version ?? '',
     created_at: created ? utcSeconds(created.at) : '',
     last_used_at: lastUsed ? utcSeconds(lastUsed.at) : '',
-    size_bytes: full ? (treeSize(path)?.diskBytes ?? null) : null,
+    size_bytes: full ? (untrusted.treeSize(path)?.diskBytes ?? null) : null,
     handoff_enabled: sandbox.handoffMarker,
     lock_held: holder !== undefined,
     lock_holder_pid: holder?.pid || null,

@@ -36,7 +36,7 @@ interface Stamp {
 }
 
 export function survey(home: string): Surveyed[] {
-  // Two listings save two failed look-ups for each of what may be thousands of sandboxes.
+  // Listing both directories once is faster than looking for a lock and a run of each of thousands of sandboxes.
   const top = sandboxesDir(home);
   const [entries, runs] = [top, runsDir(home)].map((folder) => new Set(namesIn(folder)));
   return sandboxIds(home).map((name) => {

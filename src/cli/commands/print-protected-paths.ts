@@ -11,7 +11,7 @@ export function report(context: Context): string {
   return lines.join('');
 }
 
-/** Introspection heeds the environment, and reads no file. */
+/** Only the environment counts here: the commands that print sandy's schema read no config file. */
 export function foldersFor({ env, userHome }: Context): string[] {
   return protectedFolders(
     KEYS.SANDY_ALLOW_WORKFLOW_EDIT.type.parse(env.SANDY_ALLOW_WORKFLOW_EDIT ?? '', userHome) === true,

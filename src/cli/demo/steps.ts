@@ -6,7 +6,7 @@ import { egressReport } from '../../api/network.ts';
 import type { HandoffView } from '../../handoff/format/mailbox.ts';
 import { run } from '../../shared/run.ts';
 import { poll } from '../../shared/waiting.ts';
-import { readText, statEntry } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import type { Project, Stage } from './stage.ts';
 
 export interface Step {
@@ -38,7 +38,7 @@ export const STEPS: Step[] = [
 async function editAndCommit({ shop, context }: Stage): Promise<string> {
   const said = await tell(shop, 'sed -i s/Helo/Hello/ greeting.txt && git commit -qam "Mend the greeting"');
   const { stdout } = await run(['git', 'log', '-1', '--format=%h %s'], { cwd: shop.path, env: context.env });
-  const text = readText(shop.path, 'greeting.txt', 1024)?.trim();
+  const text = untrusted.readText(shop.path, 'greeting.txt', 1024)?.trim();
   check(stdout.includes('Mend the greeting') && text === 'Hello, world', said);
   return `the host sees "${text}", in commit ${stdout.trim()}`;
 }
@@ -46,7 +46,7 @@ async function editAndCommit({ shop, context }: Stage): Promise<string> {
 async function plantHook({ shop }: Stage): Promise<string> {
   const said = await tell(shop, 'echo "echo pwned" >.git/hooks/pre-commit');
   const refusal = /Read-only file system/.exec(said)?.[0];
-  check(refusal && !statEntry(shop.path, join('.git', 'hooks', 'pre-commit')), said);
+  check(refusal && !untrusted.statEntry(shop.path, join('.git', 'hooks', 'pre-commit')), said);
   return `refused ("${refusal}"), and the host has no such hook`;
 }
 
@@ -101,7 +101,7 @@ async function approveAndAnswer(stage: Stage, decide: Parameters<Step['play']>[1
     handoffs(stage).find((one) => one.in_reply_to === id && one.stored_at),
   );
   check(said.includes(QUESTION) && handback, said);
-  const port = readText(billing.path, 'port.txt', 1024)?.trim() ?? '';
+  const port = untrusted.readText(billing.path, 'port.txt', 1024)?.trim() ?? '';
   const answer = await tell(stage.shop, `sandy-handoff read ${handback.id}`);
   check(answer.includes(`| ${port}`), answer);
   return `billing read it and answered; shop read "${port}" at hop ${handback.hop}`;

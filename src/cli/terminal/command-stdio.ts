@@ -19,7 +19,7 @@ export async function relayCommand(
   signal: AbortSignal,
 ): Promise<number | undefined> {
   const restore = command.terminal ? relayTerminal(channel) : undefined;
-  // An agent would wait for ever on a terminal that nobody is going to close.
+  // A headless agent reads stdin to its end, and would wait for ever on a terminal.
   const stopInput = command.run === 'agent' && isatty(0) ? writeFrame(channel, 'inputEnd') : relayInput(channel);
   try {
     const status = relayOutput(channel, command);
@@ -57,7 +57,7 @@ function relayInput(channel: Duplex): () => void {
   return () => process.stdin.off('data', send).off('end', end).pause();
 }
 
-/** Only a command with a terminal of its own may control the operator's. A pipe gets every byte. */
+/** Escape sequences reach the operator's terminal only from a command that has a pseudo-terminal. A pipe gets every byte. */
 async function relayOutput(channel: Duplex, { terminal }: Command): Promise<number | undefined> {
   const filterFor = (descriptor: number): TextFilter | undefined =>
     !terminal && isatty(descriptor) ? textFilter() : undefined;

@@ -3,7 +3,7 @@ import { PROXY_PORT } from '../../link/network.ts';
 import type { Plan } from '../../plan/types.ts';
 import { asObject } from '../../shared/json.ts';
 
-/** Explains a failed connection that involved no name, and so never came to the gateway. `claim` is the guest's. */
+/** Explains a failed connection to localhost or a bare address, which never reaches the gateway. `claim` is the guest's report. */
 export function explainClosedPort({ network }: Plan, claim: unknown): string | undefined {
   const host = parseHost(String(asObject(claim).host));
   const port = parsePort(String(asObject(claim).port));

@@ -29,7 +29,7 @@ export async function diagnose(
   return failure && `The engine ${engine.name} has gone away. ${failure.fix}`;
 }
 
-/** Passes a status on, after naming any such cause. With no status at all, throws. */
+/** Returns a command's status, after warning of any outside cause of its failure. With no status at all, throws. */
 export async function explainEnding(
   { log }: Context,
   status: number | undefined,

@@ -6,7 +6,7 @@ import { asObject } from '../../shared/json.ts';
 
 export const OUT_OF_MEMORY = 'The sandbox ran out of memory. Raise SANDY_MEM.';
 
-/** Turns the counts of limits met into sentences that name the setting. */
+/** Counts how often the sandbox hit each resource limit, and words a message that names the setting to raise. */
 export class LimitReports {
   private readonly plan: Plan;
   private readonly told = new Set<LimitName>();

@@ -12,7 +12,7 @@ import { reconstruct } from '../../protection/watch/reconstruct.ts';
 import { type GuardState, guardStateOf, relocate } from '../../protection/watch/roots.ts';
 import { printable } from '../../shared/text.ts';
 import { IN_SANDBOX } from '../../store/layout.ts';
-import { entriesAt, statAt } from '../../untrusted/absolute.ts';
+import * as untrusted from '../../untrusted/index.ts';
 
 /** `here` is the workspace of the present command, which may be that run's under a new name. */
 export function inspectCrashedRun(
@@ -37,8 +37,8 @@ function guardStateAfter(context: Context, run: Plan | RunPlace, here: string | 
   const baseline = storedBaseline(run.runDir);
   if (planned && baseline) return followed(context, guardStateOf(planned, baseline, path), here);
   const startedMs = baseline?.startedMs ?? launchTime(run);
-  const workspace = statAt(path);
-  // A directory that is younger than the run is not the one that it had.
+  const workspace = untrusted.statAt(path);
+  // A directory that was made after the launch is a new one at the same path, which the agent never saw.
   if (workspace?.kind !== 'folder' || workspace.birthtimeMs > startedMs + CLOCK_SLACK_MS) return undefined;
   context.log.warn(
     "The last run's records are damaged or gone, so sandy goes by the times of files to sweep up after it.",
@@ -49,7 +49,7 @@ function guardStateAfter(context: Context, run: Plan | RunPlace, here: string | 
 function followed({ log }: Context, guardState: GuardState, here: string | undefined): GuardState {
   const { baseline } = guardState;
   const nearby = (folder: string): string[] =>
-    (entriesAt(folder) ?? []).flatMap(({ name, kind }) => (kind === 'folder' ? [join(folder, name)] : []));
+    (untrusted.entriesAt(folder) ?? []).flatMap(({ name, kind }) => (kind === 'folder' ? [join(folder, name)] : []));
   const moves = Object.entries(baseline.roots ?? {})
     .filter(([from, identity]) => isAnother(from, identity))
     .map(([from, identity]) => {
@@ -66,11 +66,12 @@ function followed({ log }: Context, guardState: GuardState, here: string | undef
   return moves.length > 0 ? relocate(guardState, moves) : guardState;
 }
 
-/** The earlier of two traces that a launch leaves before it starts the sandbox. With neither, all counts as new. */
+/** Estimates the launch's time from two files that it wrote. With neither it gives 0, so the sweep suspects every file. */
 function launchTime({ runDir, sandboxDir }: RunPlace): number {
-  const times = [lstatSync(runDir).birthtimeMs, statAt(join(sandboxDir, IN_SANDBOX.lastVersion))?.mtimeMs ?? 0].filter(
-    Boolean,
-  );
+  const times = [
+    lstatSync(runDir).birthtimeMs,
+    untrusted.statAt(join(sandboxDir, IN_SANDBOX.lastVersion))?.mtimeMs ?? 0,
+  ].filter(Boolean);
   return times.length > 0 ? Math.min(...times) : 0;
 }
 

@@ -35,7 +35,7 @@ export interface Clearing {
   here?: string;
 }
 
-/** For the holder of the lock: ends the last run's sandbox and does what its supervisor would have done at exit. */
+/** The caller holds the lock. Ends the last run's sandbox and does what its supervisor would have done at exit. */
 export async function clearLeftovers(context: Context, name: string, { leaving, here }: Clearing = {}): Promise<void> {
   const { home } = context;
   const record = readRunRecord(home, name);

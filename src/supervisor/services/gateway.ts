@@ -19,7 +19,7 @@ import type { Session } from '../session.ts';
 import { hostAndPort } from '../status-bar.ts';
 
 const MAX_APT_SOURCES = 16;
-/** A command that fails this soon after a refusal has probably failed of it. */
+/** When a command fails this soon after a refused connection, the refusal is the likely cause. */
 const RECENT_MS = 2000;
 
 /** The sandbox's network, and the operator's controls over it. */

@@ -8,7 +8,7 @@ import type { Context } from '../../host/context.ts';
 import type { RunPlace } from '../../plan/types.ts';
 import { mark } from '../../store/durable.ts';
 import { IN_SANDBOX } from '../../store/layout.ts';
-import { listEntries, moveAside, removeTree, statEntry } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import type { Session } from '../session.ts';
 
 const FOLDER = IN_SANDBOX.logins;
@@ -21,7 +21,7 @@ export function loginService(session: Session): void {
   if (session.adopted) return;
   restoreLogins(context, plan);
   for (const { name, login } of AGENTS.filter((agent) => secrets.guest.agents[agent.name]?.login)) {
-    moveAside(root, login.stored, { root, path: IN_SANDBOX.ownLogin(name) }, 'stopped');
+    untrusted.moveAside(root, login.stored, { root, path: IN_SANDBOX.ownLogin(name) }, 'stopped');
     mark(join(root, IN_SANDBOX.lentLogin(name)));
   }
 }
@@ -32,13 +32,13 @@ export function restoreLogins(_context: Context, { sandboxDir: root }: RunPlace)
   for (const { name, login } of AGENTS) {
     const [lent, own] = [join(root, IN_SANDBOX.lentLogin(name)), IN_SANDBOX.ownLogin(name)];
     if (existsSync(lent)) {
-      // With the drafts of a write that was cut off.
+      // An interrupted write may have left temporary files that hold the login too.
       const [folder, file] = [dirname(login.stored), basename(login.stored)];
-      for (const entry of listEntries(root, folder) ?? [])
-        if (entry.name.startsWith(`${file}.`)) removeTree(root, `${folder}/${entry.name}`, 'stopped');
-      removeTree(root, login.stored, 'stopped');
+      for (const entry of untrusted.listEntries(root, folder) ?? [])
+        if (entry.name.startsWith(`${file}.`)) untrusted.removeTree(root, `${folder}/${entry.name}`, 'stopped');
+      untrusted.removeTree(root, login.stored, 'stopped');
       rmSync(lent);
     }
-    if (statEntry(root, own)) moveAside(root, own, { root, path: login.stored }, 'stopped');
+    if (untrusted.statEntry(root, own)) untrusted.moveAside(root, own, { root, path: login.stored }, 'stopped');
   }
 }

@@ -1,4 +1,5 @@
-// Keeps git true on both sides while protected files differ from what git has, and says at exit which ones do.
+// Keeps `git status` right, inside and on the host, while protected files differ from git's versions. Lists those at exit.
+
 import { dirname, join, relative } from 'node:path';
 import type { Context } from '../../host/context.ts';
 import type { RunPlace } from '../../plan/types.ts';
@@ -22,8 +23,8 @@ import { printable, shellWord } from '../../shared/text.ts';
 import { DISK_FULL } from '../../store/reserve.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
 import type { Guards, Overlay } from '../../store/schemas/guards.ts';
-import { statAt } from '../../untrusted/absolute.ts';
 import type { SandboxState } from '../../untrusted/index.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { claimedWorkTree, gitFolderOf, innerGitFolders } from '../../workspace/git/folders.ts';
 import { hostRepository, withoutPrograms } from '../../workspace/git/repository.ts';
 import type { CrashedRun } from '../recovery/crashed-run.ts';
@@ -73,7 +74,7 @@ export function pendingService(session: Session): void {
     }
     for (const gitDir of guards.gitFolders) {
       attempt(`Removed files could not be listed in the exclude file of ${gitDir}`, () => {
-        if (hasChanged(gitDir, statAt(join(gitDir, HOLDS_FILE))?.ctimeMs)) excludeRemoved(gitDir, sandbox);
+        if (hasChanged(gitDir, untrusted.statAt(join(gitDir, HOLDS_FILE))?.ctimeMs)) excludeRemoved(gitDir, sandbox);
       });
     }
   };
@@ -94,7 +95,7 @@ export function pendingService(session: Session): void {
   session.afterStop(async () => {
     triggers.close();
     await job.stop();
-    await reportPending(context, plan, { guardState: session.guardState });
+    await reportPending(session.reportingContext('git'), plan, { guardState: session.guardState });
   });
 }
 
@@ -110,9 +111,10 @@ export async function reportPending(
   unless(DISK_FULL, () => savePlaces(sandboxDir, places));
   await settlePlaces(env, places);
   const all = pendingChanges(env, places, 'stopped');
-  // An overlay may differ for good, and is worth a word only when this run changed it.
+  // An overlay may differ from the host's directory for ever, so it is reported only when this run changed it.
   const isFresh = (stored = '/'): boolean =>
-    (statAt(stored)?.ctimeMs ?? 0) >= baseline.startedMs || (!statAt(stored) && isFresh(dirname(stored)));
+    (untrusted.statAt(stored)?.ctimeMs ?? 0) >= baseline.startedMs ||
+    (!untrusted.statAt(stored) && isFresh(dirname(stored)));
   const shown = (lines: string[]): string =>
     [...lines.slice(0, MAX_LISTED), ...(lines.length > MAX_LISTED ? [`and ${lines.length - MAX_LISTED} more`] : [])]
       .map((line) => `\n  ${printable(line)}`)
@@ -148,7 +150,7 @@ function placesOf({ workTrees, gitFolders, roots, overlays = [] }: Guards): Plac
   return { workTrees: [...new Set([...workTrees.filter(isMounted), ...made])], overlays };
 }
 
-/** Protected files that moved in git with no hold, as when a program other than the sandbox's `git` moved HEAD. */
+/** Protected files that changed in HEAD behind the git wrapper's back, as when jj or libgit2 moved HEAD. */
 function behindHead(
   env: NodeJS.ProcessEnv,
   { roots: [workspace = '/'], readOnly }: Guards,

@@ -14,7 +14,7 @@ import { PacedJob } from '../../shared/paced-job.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
 import type { Guards } from '../../store/schemas/guards.ts';
-import { statAt } from '../../untrusted/absolute.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { noteVenv } from '../../workspace/venv.ts';
 import type { ControlReply, ControlRequest } from '../control/protocol.ts';
 import type { CrashedRun } from '../recovery/crashed-run.ts';
@@ -22,7 +22,7 @@ import type { Session } from '../session.ts';
 import { guardSpellings } from './spellings.ts';
 
 const CHECK_EVERY_MS = 3000;
-/** A write through another spelling of a directory may raise no event. */
+/** On a case-insensitive disk, a write through another spelling of a directory may raise no file system event. */
 const CHECK_EXPOSED_EVERY_MS = 500;
 const SWEEP_EVERY_MS = 5000;
 const NEW_VENV =
@@ -75,7 +75,7 @@ class ProtectionService {
     const { guards, workspace } = this.guardState;
     const inspector = new Inspector(this.guardState, { ...plan, workspace: plan.workspace.path }, this.operator());
     const onChange = new PathWatcher(inspector.watched, guards.roots, () => this.check.ask());
-    // The host's git enters a nested repository only once an index names it.
+    // The host's git runs a nested repository's config only once it is staged, so a change of an index starts a sweep.
     const staged = guards.gitFolders.flatMap((folder) => ['index', 'rebase-merge'].map((name) => join(folder, name)));
     const firstRepository = workspace ? [join(workspace, '.git')] : [];
     const onStaging = new PathWatcher([...staged, ...firstRepository], guards.roots, () => this.sweep.ask());
@@ -87,7 +87,7 @@ class ProtectionService {
   private operator(): InspectorListener {
     const { session } = this;
     const teller = (way: 'warn' | 'alarm') => (text: string) =>
-      this.hasStopped ? session.context.log.warn(text) : session[way]('protection', text);
+      this.hasStopped ? session.reportingContext('protection').log.warn(text) : session[way]('protection', text);
     return {
       warn: teller('warn'),
       alarm: teller('alarm'),
@@ -101,7 +101,8 @@ class ProtectionService {
             ? [mount.target + path.slice(mount.source.length)]
             : [],
         );
-        const remount = (place: string): boolean => session.remount(place, protection, statAt(path)?.kind === 'folder');
+        const remount = (place: string): boolean =>
+          session.remount(place, protection, untrusted.statAt(path)?.kind === 'folder');
         return this.hasStopped || (places.length > 0 && [...new Set(places)].every(remount));
       },
     };
@@ -153,9 +154,9 @@ class ProtectionService {
     this.closeTriggers();
     this.roots.close();
     this.session.guardState = this.guardState;
-    const { context, plan } = this.session;
+    const { plan } = this.session;
     await closeUp(
-      context,
+      this.session.reportingContext('protection'),
       plan,
       this.watch.inspector,
       this.guardState,

@@ -1,4 +1,5 @@
-// On a disk that takes several spellings of a name for one, a mount may cover only the spelling that it was made with.
+// On a disk that ignores case or normalises Unicode, a mount may cover only the spelling that it was made with.
+
 import { relative } from 'node:path';
 import type { Plan } from '../../plan/types.ts';
 import { saveBaseline } from '../../protection/watch/baseline.ts';
@@ -7,7 +8,7 @@ import type { GuardState } from '../../protection/watch/roots.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
-import { statAt } from '../../untrusted/absolute.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { aliasesOf } from '../../workspace/spellings.ts';
 import { sayOnce } from '../hints.ts';
 import type { Session } from '../session.ts';
@@ -16,7 +17,7 @@ const MAX_NAMED = 8;
 const BY_CONTENT =
   'On this disk the sandbox can reach protected files by another spelling of their names. So sandy undoes any change to one while the sandbox runs, yours too, and sandy --accept restores it.';
 
-/** Asks the sandbox which mounts it gets past, and guards those by content. No agent has run yet, so its answer holds. */
+/** Asks the guest which mounts another spelling bypasses, and watches those files' content. No agent has run yet to lie. */
 export async function guardSpellings(session: Session, { guards, baseline }: GuardState): Promise<void> {
   const { plan, context } = session;
   const hidden = guards.masked.map(({ path }) => path);
@@ -40,7 +41,7 @@ export async function guardSpellings(session: Session, { guards, baseline }: Gua
         .map((path) => relative(plan.workspace.path, path))
         .join(', '),
     ) + (paths.length > MAX_NAMED ? ' and more' : '');
-  const readable = hidden.filter((path) => statAt(path) && leaks.some((it) => isWithin(it, path)));
+  const readable = hidden.filter((path) => untrusted.statAt(path) && leaks.some((it) => isWithin(it, path)));
   if (readable.length > 0) {
     context.log.warn(
       `On this disk the agent can read hidden files by another spelling of their names: ${named(readable)}. Move them out of the workspace, or use a disk that tells case apart.`,

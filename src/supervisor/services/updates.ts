@@ -22,7 +22,7 @@ export function updatesService(session: Session): void {
 }
 
 export interface UpdateJob {
-  /** The sandbox's. */
+  /** The id of the sandbox whose image it is. */
   id: string;
   sandboxDir: string;
   engine: string;

@@ -105,6 +105,10 @@ test('with no callback, or any answer but yes, nothing loosens; a yes is kept', 
   };
   expect([await seen(), await seen(() => 'no')]).toEqual(['[]\n', '[]\n']);
 
+  const unapproved = await open({ workspace });
+  expect(unapproved.warnings).toEqual([expect.stringContaining('are ignored: SANDY_EXTRA_ENV')]);
+  await unapproved.close();
+
   const outside = w.workspace('outside', { files: { file: 'linked' } });
   symlinkSync(outside, join(workspace, 'link'));
   await expect(seen()).rejects.toMatchObject({ code: 'approval_required' });
@@ -138,6 +142,19 @@ test('a refused host can be allowed, and a port published', async () => {
   await box.publish(8123, { hostPort: 18123 });
   expect(await (await fetch('http://127.0.0.1:18123')).text()).toBe('inside');
   await expect(box.publish(8124, { hostPort: 18123 })).rejects.toMatchObject({ code: 'port_in_use' });
+});
+
+test('what the guards report at exit arrives as events, before the last one', async () => {
+  const w = on(NATIVE, world());
+  const workspace = w.workspace('app', { git: true, files: { '.claude/commands/go.md': 'mine' } });
+  const box = await library(w).open({ workspace });
+  const events = all(box.events());
+  await box.exec(['sh', '-c', 'echo changed >.claude/commands/go.md']);
+  await box.close();
+  expect((await events).slice(-2)).toMatchObject([
+    { type: 'warning', source: 'git', text: expect.stringContaining('commands/go.md') },
+    { type: 'ended' },
+  ]);
 });
 
 test('when the sandbox ends by itself, its handle says why and never reaches a later one', async () => {
