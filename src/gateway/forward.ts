@@ -114,6 +114,8 @@ export function relayResponse(sent: ClientRequest, request: IncomingMessage, res
     });
     response.once('close', () => {
       if (!response.writableFinished || !sent.writableEnded) sent.destroy();
+      // A server may answer before it has the whole body. The rest is dropped, or it would block the client's next request.
+      request.unpipe(sent).resume();
       resolve();
     });
     request.pipe(sent);
