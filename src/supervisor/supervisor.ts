@@ -1,5 +1,6 @@
 import type { Server } from 'node:net';
 import { type Duplex, PassThrough } from 'node:stream';
+import type { Config } from '../config/keys.ts';
 import type { Engine, RunningSandbox } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { LinkBroke } from '../link/host-end.ts';
@@ -11,6 +12,7 @@ import { removeRunFolders } from '../store/layout.ts';
 import type { Lock } from '../store/lock.ts';
 import { Clients } from './clients.ts';
 import type { HandlerResult, RequestHandlers } from './control/protocol.ts';
+import { settingDigest } from './control/protocol.ts';
 import { serveControl } from './control/server.ts';
 import { explainClosedPort } from './diagnosis/closed-ports.ts';
 import { diagnose } from './diagnosis/index.ts';
@@ -36,12 +38,9 @@ const MAX_GUEST_HINTS = 3;
 export interface Launchable {
   plan: Plan;
   secrets: Secrets;
-  /** Absent when it takes over a running sandbox, whose settings it cannot know. */
-  settings?: SettingDigests;
+  /** The launch's settings, keys included. Absent when it takes over a running sandbox, whose settings it cannot know. */
+  config?: Config;
 }
-
-/** A digest of each setting's value, by name. Some values are keys, so these stay in memory. */
-export type SettingDigests = Record<string, string>;
 
 /** Owns one live sandbox, from the lock to the last removal. */
 export class Supervisor {
@@ -52,7 +51,7 @@ export class Supervisor {
   private readonly limits: LimitReports;
   private readonly clients = new Clients();
   private readonly statusBar: StatusBar;
-  private readonly settings: SettingDigests;
+  private readonly config: Config | undefined;
   private readonly firstSetUp = deferred<true | Error>();
   private readonly accept = (connection: Duplex): void => this.session.link.accept(connection);
   private sandbox: RunningSandbox | undefined;
@@ -64,11 +63,11 @@ export class Supervisor {
   private stopped: Promise<void> | undefined;
   private lastCommand = 0;
 
-  constructor(context: Context, { plan, secrets, settings = {} }: Launchable, engine: Engine, lock: Lock) {
+  constructor(context: Context, { plan, secrets, config }: Launchable, engine: Engine, lock: Lock) {
     this.plan = plan;
     this.session = new Session(context, plan, secrets, engine.name);
     this.statusBar = new StatusBar(this.session);
-    this.settings = settings;
+    this.config = config;
     this.engine = engine;
     this.lock = lock;
     this.limits = new LimitReports(plan);
@@ -335,9 +334,11 @@ export class Supervisor {
     return stream ? { started: true, stream } : { started: false };
   }
 
-  private hold(wanted: SettingDigests): HandlerResult<'hold'> {
+  private hold(wanted: Record<string, string>): HandlerResult<'hold'> {
     if (this.stopping || this.isEnding()) return { held: false };
-    const differing = Object.keys(wanted).filter((name) => wanted[name] !== this.settings[name]);
+    const differing = Object.keys(wanted).filter(
+      (name) => !this.config || wanted[name] !== settingDigest(this.config, name),
+    );
     return differing.length > 0 ? { held: false, differing } : { held: true, stream: this.clients.addHold() };
   }
 }

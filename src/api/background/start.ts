@@ -58,7 +58,7 @@ export async function startInBackground(context: Context, asked: StartRequest, s
 /** False when another sandy took the lock first. */
 export async function startPlanned(
   context: Context,
-  { plan, secrets, settings: digests }: PlannedLaunch,
+  { plan, secrets, config }: PlannedLaunch,
   options: StartRequest,
   signal: AbortSignal,
 ): Promise<boolean> {
@@ -76,11 +76,7 @@ export async function startPlanned(
     variables: settingsIn(context.env),
   };
   const { size = { columns: 200, rows: 50 } } = options;
-  return detach(
-    context,
-    { plan, secrets, settings: digests, engine: engine.name, fresh: { size, startOptions } },
-    signal,
-  );
+  return detach(context, { plan, secrets, config, engine: engine.name, fresh: { size, startOptions } }, signal);
 }
 
 /** Gives agents that outlived their supervisor a new one, with the policy that they were started under. */

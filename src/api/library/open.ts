@@ -3,11 +3,11 @@ import { configFrom, readSources } from '../../config/load.ts';
 import type { Context } from '../../host/context.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { openRequest } from '../../supervisor/control/client.ts';
+import { settingDigest } from '../../supervisor/control/protocol.ts';
 import type { RunRecord } from '../../supervisor/run-record.ts';
 import { readRunRecord } from '../../supervisor/run-record.ts';
 import { askUntilAnswered, reviveIfOrphaned } from '../join.ts';
 import { joinOrStart, startSandbox } from '../launch.ts';
-import { settingDigests } from '../planning/index.ts';
 import type { Asked } from './launch-options.ts';
 
 /** A claim on a live sandbox. */
@@ -60,7 +60,9 @@ export function holdLive(
     if (missing) refuse(`it does not have the agent ${missing}`);
     const config =
       given.length > 0 && configFrom(context, readSources(context, sandbox.workspace), { approved: false, flags });
-    const request = { settings: config ? settingDigests(config, given) : {} };
+    const request = {
+      settings: Object.fromEntries(config ? given.map((name) => [name, settingDigest(config, name)]) : []),
+    };
     const answer = await openRequest(context.home, sandbox.id, 'hold', request).catch((error) => {
       if (!(error instanceof SandyError)) throw error;
       return { reply: { held: true, differing: given }, stream: undefined };

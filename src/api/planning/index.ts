@@ -1,7 +1,6 @@
 import { selectAgents } from '../../agents/index.ts';
 import type { Setting } from '../../config/file.ts';
-import type { Config, KeyName } from '../../config/keys.ts';
-import { KEY_NAMES } from '../../config/keys.ts';
+import type { Config } from '../../config/keys.ts';
 import { appliedSettings, configFrom, extraEnv, readSources } from '../../config/load.ts';
 import { knownVersions } from '../../facts/image.ts';
 import { gatherFacts } from '../../facts/index.ts';
@@ -9,8 +8,7 @@ import { type ProtectionFacts, protectionFacts } from '../../facts/protection.ts
 import type { Context } from '../../host/context.ts';
 import { SKILL_PACKS } from '../../images/skill-packs.ts';
 import { type LaunchRequest, makePlan, type Planned } from '../../plan/index.ts';
-import { sha256 } from '../../shared/hash.ts';
-import type { Launchable, SettingDigests } from '../../supervisor/supervisor.ts';
+import type { Launchable } from '../../supervisor/supervisor.ts';
 import type { Located } from '../../workspace/identity.ts';
 import { type Placement, placeWorkspace } from '../../workspace/placement.ts';
 import type { Asking } from './approvals.ts';
@@ -77,11 +75,7 @@ async function planWith(
   for (const warning of planned.warnings) log.warn(warning);
   log.step(`Planned the sandbox ${sandbox.id}, with the session nonce ${facts.nonce}`);
   if (log.verbosity >= 3) log.detail(3, JSON.stringify(planned.plan, null, 2));
-  return { ...planned, settings: settingDigests(config, KEY_NAMES) };
-}
-
-export function settingDigests(config: Config, names: readonly KeyName[]): SettingDigests {
-  return Object.fromEntries(names.map((name) => [name, sha256(JSON.stringify(config[name] ?? null))]));
+  return { ...planned, config };
 }
 
 /**

@@ -4,6 +4,7 @@
 import type { Duplex } from 'node:stream';
 import * as v from 'valibot';
 import type { PublishedPort } from '../../gateway/types.ts';
+import { sha256 } from '../../shared/hash.ts';
 import type { EgressReport } from '../../store/schemas/unchecked.ts';
 import type { Description } from '../pane-reports.ts';
 
@@ -76,3 +77,8 @@ export type RequestHandler<Name extends RequestName> = (
   request: ControlRequest<Name>,
 ) => HandlerResult<Name> | Promise<HandlerResult<Name>>;
 export type RequestHandlers = { [Name in RequestName]?: RequestHandler<Name> };
+
+/** Lets a client and a supervisor compare a setting that may be a key. */
+export function settingDigest(config: Record<string, unknown>, name: string): string {
+  return sha256(JSON.stringify(config[name] ?? null));
+}
