@@ -49,7 +49,7 @@ export async function reviveIfOrphaned(context: Context, sandbox: SandboxIdentit
   await (await import('./background/start.ts')).revive(context, sandbox, signal);
 }
 
-/** A supervisor that is starting or stopping holds the lock and does not answer. `undefined` once there is none. */
+/** Repeats `ask` while a supervisor is starting or stopping, and so cannot answer. `undefined` if no supervisor is left. */
 export async function askUntilAnswered<T>(
   { home }: Context,
   sandbox: SandboxIdentity,

@@ -20,6 +20,7 @@ export interface RemoteProcess {
 
 export function processOn(channel: Duplex): RemoteProcess {
   let taken: (() => void) | undefined;
+  let written: ((error?: Error) => void) | undefined;
   let resume: (() => void) | undefined;
   const wake = (): void => resume?.();
   const output = (): Readable => new Readable({ read: wake, highWaterMark: 1 << 20 });
@@ -31,12 +32,20 @@ export function processOn(channel: Duplex): RemoteProcess {
     writeFrame(channel, 'input', bytes.subarray(0, MAX_INPUT_FRAME_BYTES));
   };
   const stdin = new Writable({
-    write: (chunk, _encoding, done) => send(chunk, done),
+    write: (chunk, _encoding, done) => {
+      written = done;
+      send(chunk, () => {
+        written = undefined;
+        done();
+      });
+    },
     final: (done) => {
       writeFrame(channel, 'inputEnd');
       done();
     },
   });
+  // A command need not read all its input, so this must not end a program that has no listener of its own.
+  stdin.on('error', () => undefined);
   for (const kind of ['stdout', 'stderr'] as const) {
     outputs[kind].once('close', () => {
       if (!outputs[kind].readableEnded) writeFrame(channel, 'outputClosed', kind);
@@ -67,6 +76,7 @@ export function processOn(channel: Duplex): RemoteProcess {
     .catch(() => undefined)
     .finally(() => {
       channel.destroy();
+      written?.(Object.assign(new Error('The command has ended.'), { code: 'EPIPE' }));
       stdin.destroy();
       for (const stream of Object.values(outputs)) stream.push(null);
     });

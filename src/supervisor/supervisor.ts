@@ -11,7 +11,7 @@ import { deferred, interruption, poll, within } from '../shared/waiting.ts';
 import { removeRunFolders } from '../store/layout.ts';
 import type { Lock } from '../store/lock.ts';
 import { Clients } from './clients.ts';
-import type { HandlerResult, RequestHandlers } from './control/protocol.ts';
+import type { ControlRequest, HandlerResult, RequestHandlers } from './control/protocol.ts';
 import { settingDigest } from './control/protocol.ts';
 import { serveControl } from './control/server.ts';
 import { explainClosedPort } from './diagnosis/closed-ports.ts';
@@ -79,7 +79,7 @@ export class Supervisor {
     Object.assign(this.session.handlers, {
       run: ({ command }) => this.runForClient(() => this.run(command)),
       prompt: (request) => this.runForClient(() => this.track('agent', this.session.link.dialBack('prompt', request))),
-      hold: (request) => this.hold(request.settings),
+      hold: (request) => this.hold(request),
       describe: async () => ({ description: await this.describe() }),
       diagnose: async ({ killed }) => ({ cause: await this.diagnose(killed) }),
       events: (request) => ({ stream: this.session.events.lines(request) }),
@@ -334,11 +334,12 @@ export class Supervisor {
     return stream ? { started: true, stream } : { started: false };
   }
 
-  private hold(wanted: Record<string, string>): HandlerResult<'hold'> {
+  private hold({ settings, compare = {} }: ControlRequest<'hold'>): HandlerResult<'hold'> {
     if (this.stopping || this.isEnding()) return { held: false };
-    const differing = Object.keys(wanted).filter(
-      (name) => !this.config || wanted[name] !== settingDigest(this.config, name),
-    );
-    return differing.length > 0 ? { held: false, differing } : { held: true, stream: this.clients.addHold() };
+    const { config } = this;
+    const others = (wanted: Record<string, string>): string[] =>
+      Object.keys(wanted).filter((name) => !config || wanted[name] !== settingDigest(config, name));
+    if (others(settings).length > 0) return { held: false, differing: others(settings) };
+    return { held: true, unlike: config && others(compare), stream: this.clients.addHold() };
   }
 }

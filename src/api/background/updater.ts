@@ -108,6 +108,8 @@ async function prepare(
   }
 }
 
-function guestOf({ mounts }: Planned['plan']): string {
-  return JSON.stringify(mounts.find(({ target }) => target === GUEST_DIR));
+/** The directory is named for a hash of the guest in it. */
+function guestOf({ mounts }: Planned['plan']): string | undefined {
+  const mount = mounts.find(({ target }) => target === GUEST_DIR);
+  return mount?.kind === 'bind' ? mount.source : undefined;
 }

@@ -5,12 +5,13 @@ import type { KeyName } from '../../config/keys.ts';
 import { isKeyName, KEY_NAMES, KEYS } from '../../config/keys.ts';
 import { nearest } from '../../config/nearest.ts';
 import type { Context } from '../../host/context.ts';
-import { SandyError } from '../../shared/errors.ts';
+import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { commaList } from '../../shared/text.ts';
 import { locateSandbox } from '../../workspace/identity.ts';
+import type { ApprovalRequest } from '../planning/approval-types.ts';
 import type { LaunchOptions } from '../planning/index.ts';
-import { checked, Signal, Text } from './operation.ts';
-import type { StartOptions } from './types.ts';
+import { checked, Signal, Text, untilAborted } from './operation.ts';
+import type { ApproveCallback, StartOptions } from './types.ts';
 
 const ORIGIN = 'the option settings';
 
@@ -38,7 +39,12 @@ export interface Asked {
 }
 
 /** Turns the options of `open` or `start` into a launch. Some of the settings go into the context's environment. */
-export function readOptions(context: Context, options: StartOptions, call: 'open' | 'start'): Asked {
+export function readOptions(
+  context: Context,
+  options: StartOptions,
+  call: 'open' | 'start',
+  signal: AbortSignal,
+): Asked {
   checked<unknown>(`${call}()`, call === 'open' ? OpenSchema : StartSchema, options);
   const { SANDY_AGENT: listed, ...others } = options.settings ?? {};
   const settings = Object.entries(others).flatMap(([name, value]) =>
@@ -52,7 +58,7 @@ export function readOptions(context: Context, options: StartOptions, call: 'open
   const agents = names.length > 0 ? selectAgents(names).map(({ name }) => name) : [];
   const agentSetting =
     agents.length > 0 ? [{ name: 'SANDY_AGENT', text: agents.join(','), origin: 'the option agent' }] : [];
-  const agentArgs = options.args ?? [];
+  const { args: agentArgs = [], approve } = options;
   if (hasFlag(agentArgs, ...HEADLESS_FLAGS))
     throw new SandyError(
       'invalid_argument',
@@ -69,7 +75,7 @@ export function readOptions(context: Context, options: StartOptions, call: 'open
     },
     settings: [...settings.filter((it) => !isVariable(it)), ...agentSetting],
     rebuild: false,
-    approve: options.approve,
+    approve: approve && ((request) => untilAborted(signal, ask(approve, request, signal))),
   };
   return { launch, agents, given: settings.map(({ name }) => name).filter((name) => name !== 'SANDY_VERBOSE') };
 }
@@ -86,4 +92,17 @@ function keyName(name: string): KeyName {
 
 function asText(value: string | number | boolean | string[]): string {
   return String(typeof value === 'boolean' ? Number(value) : value);
+}
+
+async function ask(approve: ApproveCallback, request: ApprovalRequest, signal: AbortSignal): Promise<boolean | 'read'> {
+  try {
+    return await approve(request, { signal });
+  } catch (cause) {
+    const error = new SandyError(
+      'invalid_argument',
+      `The approve callback failed: ${errorMessage(cause)}`,
+      'Mend it. Nothing was approved.',
+    );
+    throw Object.assign(error, { cause });
+  }
 }

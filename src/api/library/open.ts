@@ -1,6 +1,9 @@
 import type { Socket } from 'node:net';
+import type { KeyName } from '../../config/keys.ts';
+import { KEY_NAMES } from '../../config/keys.ts';
 import { configFrom, readSources } from '../../config/load.ts';
 import type { Context } from '../../host/context.ts';
+import { egressMode } from '../../plan/network.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { openRequest } from '../../supervisor/control/client.ts';
 import { settingDigest } from '../../supervisor/control/protocol.ts';
@@ -8,9 +11,10 @@ import type { RunRecord } from '../../supervisor/run-record.ts';
 import { readRunRecord } from '../../supervisor/run-record.ts';
 import { askUntilAnswered, reviveIfOrphaned } from '../join.ts';
 import { joinOrStart, startSandbox } from '../launch.ts';
+import type { LaunchOptions } from '../planning/index.ts';
 import type { Asked } from './launch-options.ts';
 
-/** A claim on a live sandbox. */
+/** Keeps a live sandbox from ending while a handle uses it. */
 export interface Hold {
   record: RunRecord;
   /** It closes when the sandbox ends. Absent with a supervisor of an earlier release, which counts no handles. */
@@ -23,7 +27,7 @@ export function openSandboxFor(context: Context, asked: Asked, signal: AbortSign
   const start = async (): Promise<Hold> => {
     const supervisor = await startSandbox(context, asked.launch, signal);
     try {
-      const hold = await holdLive(context, { ...asked, given: [] }, signal);
+      const hold = await holdLive(context, asked, signal, { isOwn: true });
       if (!hold)
         throw new SandyError('start_failed', 'The sandbox ended as soon as it had started.', 'Run sandy --doctor.');
       supervisor.stopWhenUnused();
@@ -44,8 +48,9 @@ export function holdLive(
   context: Context,
   { launch, given, agents }: Asked,
   signal: AbortSignal,
+  { isOwn = false } = {},
 ): Promise<Hold | undefined> {
-  const { sandbox, settings: flags } = launch;
+  const { sandbox } = launch;
   const refuse = (what: string): never => {
     throw new SandyError(
       'sandbox_busy',
@@ -58,17 +63,32 @@ export function holdLive(
     if (!record) return undefined;
     const missing = agents.find((agent) => !record.plan.guest.agents.some(({ name }) => name === agent));
     if (missing) refuse(`it does not have the agent ${missing}`);
-    const config =
-      given.length > 0 && configFrom(context, readSources(context, sandbox.workspace), { approved: false, flags });
-    const request = {
-      settings: Object.fromEntries(config ? given.map((name) => [name, settingDigest(config, name)]) : []),
-    };
-    const answer = await openRequest(context.home, sandbox.id, 'hold', request).catch((error) => {
-      if (!(error instanceof SandyError)) throw error;
-      return { reply: { held: true, differing: given }, stream: undefined };
+    const wanted = isOwn ? undefined : wantedSettings(context, launch, given);
+    if (wanted?.isStrict && record.plan.network.mode !== 'strict') refuse('its egress is not strict');
+    const request = { settings: wanted?.required ?? {}, compare: wanted?.fromEnv };
+    const answer = await openRequest(context.home, sandbox.id, 'hold', request, signal).catch((error) => {
+      // A supervisor of an earlier release does not know the request.
+      if (signal.aborted || !(error instanceof SandyError)) throw error;
+      return { reply: { held: true, differing: given, unlike: [] }, stream: undefined };
     });
-    const { held, differing = [] } = answer?.reply ?? {};
+    const { held, differing = [], unlike = [] } = answer?.reply ?? {};
     if (differing.length > 0) refuse(`it is not known to have your ${differing.join(', ')}`);
+    if (held && unlike.length > 0)
+      context.log.warn(`The sandbox was running already, and keeps its own values of: ${unlike.join(', ')}.`);
     return held ? { record, socket: answer?.stream, joined: true } : undefined;
   });
+}
+
+/** The digests of the settings that the options give, and of those that only the environment does. */
+function wantedSettings(
+  context: Context,
+  { sandbox, settings: flags }: LaunchOptions,
+  given: KeyName[],
+): Record<'required' | 'fromEnv', Record<string, string>> & { isStrict: boolean } {
+  const config = configFrom(context, readSources(context, sandbox.workspace), { approved: false, flags });
+  const digests = (names: KeyName[]): Record<string, string> =>
+    Object.fromEntries(names.map((name) => [name, settingDigest(config, name)]));
+  const passedOver: KeyName[] = [...given, 'SANDY_AGENT', 'SANDY_VERBOSE'];
+  const fromEnv = KEY_NAMES.filter((name) => context.env[name] && !passedOver.includes(name));
+  return { required: digests(given), fromEnv: digests(fromEnv), isStrict: egressMode(config) === 'strict' };
 }

@@ -1,6 +1,14 @@
 import { setMaxListeners } from 'node:events';
 import * as v from 'valibot';
+import type { ErrorCode } from '../../shared/errors.ts';
 import { asSandyError, SandyError } from '../../shared/errors.ts';
+import { interruption } from '../../shared/waiting.ts';
+
+/** In place of advice that names a flag of the command. */
+const OWN_FIXES: Partial<Record<ErrorCode, string>> = {
+  approval_required: 'Pass an approve callback that says yes, or run sandy there once in a terminal.',
+  port_in_use: 'Choose another port of the host, as with the option hostPort.',
+};
 
 /**
  * Runs one call of the library, so that it fails only with a `SandyError` or with the reason of one of `signals`.
@@ -20,10 +28,18 @@ export async function operation<T>(
     signal.throwIfAborted();
     return await action(signal);
   } catch (error) {
-    throw signal.aborted ? signal.reason : asSandyError(error, 'Set SANDY_VERBOSE=2 and pass onLog to see the steps.');
+    if (signal.aborted) throw signal.reason;
+    const failure = asSandyError(error, 'Set SANDY_VERBOSE=2 and pass onLog to see the steps.');
+    const fix = OWN_FIXES[failure.code];
+    throw fix ? Object.assign(failure, { fix }) : failure;
   } finally {
     for (const unlink of unlinks) unlink();
   }
+}
+
+/** For work that cannot be taken back: an abort ends only the wait for it. `signal` is one that `operation` gave. */
+export function untilAborted<T>(signal: AbortSignal, work: T | Promise<T>): Promise<T> {
+  return Promise.race([work, interruption(signal).then((reason) => Promise.reject(reason))]);
 }
 
 const waiting = new WeakMap<AbortSignal, Set<() => void>>();
@@ -60,7 +76,7 @@ export function checked<T>(what: string, schema: v.GenericSchema<unknown, T>, va
         : issue.message;
   throw new SandyError(
     'invalid_argument',
-    `${what}${path ? `: ${path}` : ''} ${fault}.`,
+    `${what}${path ? `: ${path}` : what.endsWith(')') ? ': the options' : ''} ${fault}.`,
     'See docs/library.md in the package.',
   );
 }

@@ -1,11 +1,12 @@
 import type { Socket } from 'node:net';
 import { constants } from 'node:os';
 import * as v from 'valibot';
+import { isConversationId } from '../../agents/answer.ts';
 import { agentNamed } from '../../agents/index.ts';
 import type { Context } from '../../host/context.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { printableLines } from '../../shared/text.ts';
-import { deferred, interruption } from '../../shared/waiting.ts';
+import { deferred, interruption, within } from '../../shared/waiting.ts';
 import type { SandboxIdentity } from '../../store/identity.ts';
 import type { HostTraffic } from '../../store/schemas/unchecked.ts';
 import { openRequest } from '../../supervisor/control/client.ts';
@@ -17,7 +18,7 @@ import { allowHosts, egressReport, publishPorts } from '../network.ts';
 import type { RemoteProcess } from '../process.ts';
 import { collect, processOn } from '../process.ts';
 import type { Hold } from './open.ts';
-import { checked, onAbort, operation, Signal, Text } from './operation.ts';
+import { checked, onAbort, operation, Signal, Text, untilAborted } from './operation.ts';
 import type {
   Abortable,
   EventsOptions,
@@ -27,20 +28,39 @@ import type {
   PromptResult,
   Sandbox,
   SandboxProcess,
+  SpawnOptions,
 } from './types.ts';
 
-const Argv = v.pipe(v.array(v.pipe(v.string(), v.excludes('\0', 'holds a NUL byte'))), v.nonEmpty('names no program'));
+const CLOSE_TIMEOUT_MS = 120_000;
+const STOPPING_MS = 30_000;
+/** Linux takes no longer argument, and by default not much more than this in all. */
+const MAX_ARGUMENT_BYTES = 128 << 10;
+const MAX_ARGV_BYTES = 1 << 20;
+
+const Argv = v.pipe(
+  v.array(v.pipe(v.string(), v.excludes('\0', 'holds a NUL byte'))),
+  v.nonEmpty('names no program'),
+  v.check(fitsKernel, 'is too long; pass the data as input'),
+);
 const Port = v.pipe(v.number(), v.integer('is no port'), v.minValue(1, 'is no port'), v.maxValue(65535, 'is no port'));
-const SpawnSchema = v.strictObject({ signal: Signal });
+const SpawnSchema = v.strictObject({ signal: Signal, cwd: v.optional(Text) });
 const ExecSchema = v.strictObject({
-  signal: Signal,
+  ...SpawnSchema.entries,
   input: v.optional(v.union([v.string(), v.instance(Uint8Array)])),
   maxOutputBytes: v.optional(v.pipe(v.number(), v.minValue(0, 'is negative'))),
 });
 const PromptSchema = v.strictObject({
   signal: Signal,
   agent: v.optional(Text),
-  continue: v.optional(v.union([v.boolean(), Text])),
+  continue: v.optional(
+    v.union([
+      v.boolean(),
+      v.pipe(
+        v.string(),
+        v.check((id: string) => isConversationId(id), 'is not the conversation of an earlier result'),
+      ),
+    ]),
+  ),
 });
 const EventsSchema = v.strictObject({ signal: Signal, after: v.optional(v.number()) });
 
@@ -59,7 +79,7 @@ export class SandboxHandle implements Sandbox {
   readonly #released: Promise<unknown>;
   /** Aborted when the handle is closed. */
   readonly #closing = new AbortController();
-  readonly #subscriptions = new Set<Subscription>();
+  readonly #subscriptions = new Set<Promise<Subscription | undefined>>();
   readonly #conversations = new Map<string, string | undefined>();
   #hasEnded = false;
   #closed: Promise<void> | undefined;
@@ -98,7 +118,7 @@ export class SandboxHandle implements Sandbox {
         );
       const conversation = wanted === true ? this.#conversations.get(agent) : wanted || undefined;
       const child = await this.#start(
-        () => openRequest(this.#context.home, this.id, 'prompt', { agent, conversation }),
+        () => openRequest(this.#context.home, this.id, 'prompt', { agent, conversation }, signal),
         signal,
       );
       const { status, stdout, stderr } = await this.#finish(child, { input: text }, signal);
@@ -109,7 +129,7 @@ export class SandboxHandle implements Sandbox {
         throw new SandyError(
           'agent_failed',
           `${title} failed: ${printableLines(this.#context.log.redact(cause))}`,
-          'Check its credentials and settings; sandy --doctor shows what it would use.',
+          `Check ${conversation ? 'that the conversation exists, and ' : ''}the agent's credentials. sandy --doctor shows what it would use.`,
         );
       }
       this.#conversations.set(agent, answer.conversation);
@@ -120,15 +140,15 @@ export class SandboxHandle implements Sandbox {
   exec(argv: readonly string[], options: ExecOptions = {}): Promise<ExecResult> {
     return this.#call(options?.signal, async (signal) => {
       checked('exec()', ExecSchema, options);
-      return this.#finish(await this.#run(checked("exec()'s argv", Argv, argv), signal), options, signal);
+      return this.#finish(await this.#run(checked("exec()'s argv", Argv, argv), options, signal), options, signal);
     });
   }
 
-  spawn(argv: readonly string[], options: Abortable = {}): Promise<SandboxProcess> {
+  spawn(argv: readonly string[], options: SpawnOptions = {}): Promise<SandboxProcess> {
     const started = deferred<RemoteProcess>();
     const status = this.#call(options?.signal, async (signal) => {
       checked('spawn()', SpawnSchema, options);
-      const child = await this.#run(checked("spawn()'s argv", Argv, argv), signal);
+      const child = await this.#run(checked("spawn()'s argv", Argv, argv), options, signal);
       started.resolve(child);
       return this.#explain(await child.exited, signal);
     });
@@ -153,17 +173,29 @@ export class SandboxHandle implements Sandbox {
     }));
   }
 
-  async *events(options: EventsOptions = {}): AsyncGenerator<SandboxEvent> {
-    const { after = 0, signal } = checked('events()', EventsSchema, options);
-    const subscription = await this.#call(
-      signal,
-      async () => (await subscribe(this.#context.home, this.id, { after })) ?? this.#gone(),
+  events(options: EventsOptions = {}): AsyncIterableIterator<SandboxEvent> {
+    // It subscribes now and not at the first read, so that a caller can read the events after `close`.
+    const subscribing = this.#call(
+      options?.signal,
+      async (signal) => {
+        const { after = 0 } = checked('events()', EventsSchema, options);
+        return untilAborted(signal, subscribe(this.#context.home, this.id, { after }));
+      },
+      { survivesClose: true },
     );
-    this.#subscriptions.add(subscription);
+    const settled = subscribing.catch(() => undefined);
+    this.#subscriptions.add(settled);
+    return this.#read(subscribing, options?.signal, () => this.#subscriptions.delete(settled));
+  }
+
+  async *#read(
+    subscribing: Promise<Subscription | undefined>,
+    signal: AbortSignal | undefined,
+    forget: () => void,
+  ): AsyncGenerator<SandboxEvent> {
+    const subscription = (await subscribing) ?? this.#gone();
     const unlink = signal && onAbort(signal, subscription.destroy);
-    if (this.#closed) void this.#closed.then(subscription.end);
     try {
-      signal?.throwIfAborted();
       for await (const event of subscription.events) {
         signal?.throwIfAborted();
         yield event;
@@ -171,31 +203,42 @@ export class SandboxHandle implements Sandbox {
       signal?.throwIfAborted();
     } finally {
       unlink?.();
-      this.#subscriptions.delete(subscription);
+      forget();
       subscription.destroy();
     }
   }
 
-  allow(hosts: string | readonly string[], options: { save?: boolean } = {}): Promise<void> {
-    return this.#call(undefined, async () => {
+  allow(hosts: string | readonly string[], options: { save?: boolean } & Abortable = {}): Promise<void> {
+    return this.#request(options?.signal, async () => {
       const entries = checked("allow()'s hosts", v.pipe(v.array(Text), v.nonEmpty('are empty')), [hosts].flat());
-      const { save = false } = checked('allow()', v.strictObject({ save: v.optional(v.boolean()) }), options);
+      const { save = false } = checked(
+        'allow()',
+        v.strictObject({ save: v.optional(v.boolean()), signal: Signal }),
+        options,
+      );
       await allowHosts(this.#context, this.#sandbox, entries, save);
     });
   }
 
-  publish(port: number, options: { hostPort?: number } = {}): Promise<{ hostPort: number; sandboxPort: number }> {
-    return this.#call(undefined, async () => {
+  publish(
+    port: number,
+    options: { hostPort?: number } & Abortable = {},
+  ): Promise<{ hostPort: number; sandboxPort: number }> {
+    return this.#request(options?.signal, async () => {
       const sandboxPort = checked("publish()'s port", Port, port);
-      const { hostPort = port } = checked('publish()', v.strictObject({ hostPort: v.optional(Port) }), options);
+      const { hostPort = port } = checked(
+        'publish()',
+        v.strictObject({ hostPort: v.optional(Port), signal: Signal }),
+        options,
+      );
       if (!(await publishPorts(this.#context, this.#sandbox, [`${hostPort}:${sandboxPort}`]))) this.#gone();
       return { hostPort, sandboxPort };
     });
   }
 
-  egress(): Promise<HostTraffic[]> {
-    return this.#call(
-      undefined,
+  egress(options: Abortable = {}): Promise<HostTraffic[]> {
+    return this.#request(
+      options?.signal,
       async () => ((await egressReport(this.#context, this.#sandbox)) ?? this.#gone()).hosts,
     );
   }
@@ -203,9 +246,11 @@ export class SandboxHandle implements Sandbox {
   close(): Promise<void> {
     this.#closed ??= (async () => {
       this.#closing.abort(new SandyError('sandbox_ended', 'The handle was closed.', 'Open the sandbox again.'));
+      const subscriptions = await within(CLOSE_TIMEOUT_MS, Promise.all(this.#subscriptions));
       if (this.#hold?.writable) this.#hold.write('\n');
-      await this.#released;
-      for (const subscription of this.#subscriptions) subscription.end();
+      await within(CLOSE_TIMEOUT_MS, this.#released);
+      this.#hold?.destroy();
+      for (const subscription of subscriptions ?? []) subscription?.end();
     })();
     return this.#closed;
   }
@@ -214,16 +259,35 @@ export class SandboxHandle implements Sandbox {
     return this.close();
   }
 
-  #call<T>(signal: AbortSignal | undefined, action: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    return operation([signal, this.#closing.signal], (own) => (this.#hasEnded ? this.#gone() : action(own)));
+  #call<T>(
+    signal: AbortSignal | undefined,
+    action: (signal: AbortSignal) => Promise<T>,
+    { survivesClose = false } = {},
+  ): Promise<T> {
+    const closing = survivesClose && !this.#closed ? undefined : this.#closing.signal;
+    return operation([signal, closing], (own) => (this.#hasEnded ? this.#gone() : action(own)));
   }
 
-  #run(argv: string[], signal: AbortSignal): Promise<RemoteProcess> {
-    return this.#start(() => openRequest(this.#context.home, this.id, 'run', { command: { run: { argv } } }), signal);
+  #request<T>(signal: AbortSignal | undefined, action: () => Promise<T>): Promise<T> {
+    return this.#call(signal, (own) => untilAborted(own, action()));
+  }
+
+  #run(given: string[], { cwd }: SpawnOptions, signal: AbortSignal): Promise<RemoteProcess> {
+    const argv = cwd ? ['/bin/sh', '-c', 'CDPATH= cd -- "$0" && exec "$@"', cwd, ...given] : given;
+    return this.#start(
+      () => openRequest(this.#context.home, this.id, 'run', { command: { run: { argv } } }, signal),
+      signal,
+    );
   }
 
   async #start(request: () => ReturnType<typeof openRequest<'run'>>, signal: AbortSignal): Promise<RemoteProcess> {
     const answer = await request();
+    if (!answer && (await untilAborted(signal, this.#isSilent())))
+      throw new SandyError(
+        'timeout',
+        `The supervisor of ${this.workspace} does not answer.`,
+        'End it, then open the sandbox again.',
+      );
     if (!answer?.reply.started) return this.#gone();
     const child = processOn(answer.stream);
     void interruption(signal).then(child.abandon);
@@ -237,10 +301,27 @@ export class SandboxHandle implements Sandbox {
 
   #explain(status: number | undefined, signal: AbortSignal): Promise<number> {
     signal.throwIfAborted();
-    return explainJoinedEnding(this.#context, this.#sandbox, status);
+    return untilAborted(signal, explainJoinedEnding(this.#context, this.#sandbox, status));
+  }
+
+  /** A supervisor that is stopping does not answer either, but soon ends the hold. */
+  async #isSilent(): Promise<boolean> {
+    return (
+      (await within(
+        STOPPING_MS,
+        this.#released.then(() => true),
+      )) === undefined
+    );
   }
 
   #gone(): never {
     throw new SandyError('sandbox_ended', `The sandbox of ${this.workspace} has ended.`, 'Open it again.');
   }
+}
+
+function fitsKernel(argv: string[]): boolean {
+  const sizes = argv.map((word) => Buffer.byteLength(word) + 1);
+  return (
+    sizes.every((size) => size <= MAX_ARGUMENT_BYTES) && sizes.reduce((sum, size) => sum + size, 0) <= MAX_ARGV_BYTES
+  );
 }

@@ -3,18 +3,18 @@ import type { Context } from '../../host/context.ts';
 import { createContext } from '../../host/context.ts';
 import type { LogEntry } from '../../host/log.ts';
 import { Log } from '../../host/log.ts';
-import { interruption } from '../../shared/waiting.ts';
+import { SandyError } from '../../shared/errors.ts';
 import { knownSandbox } from '../../workspace/identity.ts';
 import { dropSandboxedFolders } from '../../workspace/search-path.ts';
 import { startInBackground } from '../background/start.ts';
 import { stopSandbox } from '../background/stop.ts';
 import { Handoffs, pairWorkspaces, unpairWorkspaces } from '../handoffs.ts';
-import { ledgerOf } from '../ledger.ts';
-import type { Ledger } from '../ledger-types.ts';
 import { listSandboxes } from '../upkeep/list.ts';
 import { readOptions } from './launch-options.ts';
+import { ledgerOf } from './ledger.ts';
+import type { Ledger } from './ledger-types.ts';
 import { holdLive, openSandboxFor } from './open.ts';
-import { checked, operation, Signal, Text } from './operation.ts';
+import { checked, operation, Signal, Text, untilAborted } from './operation.ts';
 import { SandboxHandle } from './sandbox.ts';
 import type {
   Abortable,
@@ -41,6 +41,12 @@ export class Sandy {
 
   constructor(options: SandyOptions) {
     checked('new Sandy()', OptionsSchema, options);
+    if (!options.env.HOME)
+      throw new SandyError(
+        'invalid_argument',
+        'new Sandy(): env has no HOME.',
+        'Pass your own environment, or a HOME of your choice.',
+      );
     this.#options = { ...options, env: { ...options.env } };
     this.ledger = ledgerOf(() => this.#newContext());
     this.handoffs = {
@@ -58,8 +64,13 @@ export class Sandy {
             all.list(checked('list()', v.strictObject({ workspace: v.optional(Text) }), filter).workspace).handoffs,
         ),
       show: (id) => this.#withHandoffs((all) => all.show(checked("show()'s id", Text, id))),
-      approve: (id) =>
-        this.#withHandoffs(async (all) => (await all.approve(checked("approve()'s id", Text, id))).handoff),
+      approve: (id, { signal } = {}) =>
+        operation([signal], (own) =>
+          untilAborted(
+            own,
+            this.#withHandoffs(async (all) => (await all.approve(checked("approve()'s id", Text, id))).handoff),
+          ),
+        ),
       reject: (id) => this.#withHandoffs((all) => all.reject(checked("reject()'s id", Text, id)).handoff),
     };
   }
@@ -70,9 +81,11 @@ export class Sandy {
       const warnings: string[] = [];
       let isOpening = true;
       const context = this.#newContext(({ level, text }) => isOpening && level === 'warning' && warnings.push(text));
-      const asked = readOptions(context, options, 'open');
+      const asked = readOptions(context, options, 'open', signal);
       const hold = await openSandboxFor(context, asked, signal);
       isOpening = false;
+      if (signal.aborted) hold.socket?.destroy();
+      signal.throwIfAborted();
       return new SandboxHandle(context, hold, asked.agents, warnings);
     });
   }
@@ -80,7 +93,7 @@ export class Sandy {
   /** Like `sandy --start`: the agents run in the background, and outlive this process. False if they ran already. */
   start(options: StartOptions): Promise<boolean> {
     return this.#call(async (context, signal) => {
-      const asked = readOptions(context, options, 'start');
+      const asked = readOptions(context, options, 'start', signal);
       if (await startInBackground(context, asked.launch, signal)) return true;
       // This throws if the running sandbox lacks a setting or an agent that was asked for.
       (await holdLive(context, asked, signal))?.socket?.destroy();
@@ -93,11 +106,8 @@ export class Sandy {
   stop(options: { workspace: string } & Abortable): Promise<boolean> {
     return this.#call((context, signal) => {
       const { workspace } = checked('stop()', v.strictObject({ workspace: Text, signal: Signal }), options);
-      // A stop cannot be taken back, so the signal ends only the wait for it.
-      return Promise.race([
-        stopSandbox(context, knownSandbox(context, workspace)),
-        interruption(signal).then((reason) => Promise.reject(reason)),
-      ]);
+
+      return untilAborted(signal, stopSandbox(context, knownSandbox(context, workspace)));
     }, options?.signal);
   }
 
@@ -124,8 +134,11 @@ export class Sandy {
     const { env, cwd, onLog } = this.#options;
     const log = new Log((entry) => {
       watch?.(entry);
-      // Outside sandy's own stack, so that a callback that throws cannot cut a clean-up short.
-      if (onLog) queueMicrotask(() => onLog(entry));
+      // A callback that fails must not cut a clean-up short, or end the process with all its sandboxes.
+      if (onLog)
+        Promise.resolve(entry)
+          .then(onLog)
+          .catch(() => undefined);
     });
     const context = createContext({ ...env }, log, cwd);
     dropSandboxedFolders(context);

@@ -5,14 +5,14 @@ import type { HandoffView } from '../../handoff/format/mailbox.ts';
 import type { LogEntry } from '../../host/log.ts';
 import type { HostTraffic } from '../../store/schemas/unchecked.ts';
 import type { SandboxEvent } from '../../supervisor/event-types.ts';
-import type { Approve } from '../planning/approval-types.ts';
+import type { ApprovalRequest, Approve } from '../planning/approval-types.ts';
 
 export interface SandyOptions {
   /** What the `sandy` command would find in its environment: `HOME`, `PATH`, keys and settings. It is copied. */
   env: Record<string, string | undefined>;
   /** Where a relative path starts. With none, a relative path is an error. */
   cwd?: string;
-  /** Gets what the command would print on stderr. */
+  /** Gets what the command would print on stderr. An error that it throws is ignored. */
   onLog?: (entry: LogEntry) => void;
 }
 
@@ -29,8 +29,14 @@ export interface OpenOptions extends Abortable {
   /** By their names in a config file, such as `SANDY_EGRESS_STRICT`. They win over files and the environment. */
   settings?: Record<string, string | number | boolean | string[] | undefined>;
   /** Is asked about each thing that would loosen the sandbox. With none, the answer is no. */
-  approve?: Approve;
+  approve?: ApproveCallback;
 }
+
+/**
+ * Only `true` is a yes. `'read'` grants read-only access where the request allows it. Once `signal` is aborted the answer
+ * no longer counts, so a dialog can close.
+ */
+export type ApproveCallback = (request: ApprovalRequest, options: { signal: AbortSignal }) => ReturnType<Approve>;
 
 export interface StartOptions extends OpenOptions {
   /** For the agent's own command line. */
@@ -59,7 +65,12 @@ export interface SandboxSummary {
   setAside: number;
 }
 
-export interface ExecOptions extends Abortable {
+export interface SpawnOptions extends Abortable {
+  /** Where it runs, as a path inside or relative to the workspace. Default: the workspace. */
+  cwd?: string;
+}
+
+export interface ExecOptions extends SpawnOptions {
   /** The command's whole stdin. Default: empty. */
   input?: string | Uint8Array;
   /** For each of stdout and stderr. Default: 64 MiB. */
@@ -73,7 +84,7 @@ export interface ExecResult {
   stderr: string;
 }
 
-/** A running command. Read both outputs, or `resume()` them: as with a pipe, it waits while one is full. */
+/** A running command. A write after its end fails with `EPIPE`. Read both outputs, or `resume()` them: as with a pipe, it waits while one is full. */
 export interface SandboxProcess {
   stdin: Writable;
   stdout: Readable;
@@ -120,15 +131,18 @@ export interface Sandbox extends AsyncDisposable {
   /** Runs a program in the workspace, with no shell. A status other than 0 is a result, and no error. */
   exec(argv: readonly string[], options?: ExecOptions): Promise<ExecResult>;
   /** Like `exec`, with streams. */
-  spawn(argv: readonly string[], options?: Abortable): Promise<SandboxProcess>;
+  spawn(argv: readonly string[], options?: SpawnOptions): Promise<SandboxProcess>;
   /** Ends with the sandbox, or when the handle is closed. */
   events(options?: EventsOptions): AsyncIterable<SandboxEvent>;
   /** Lets the sandbox reach `HOST[:PORT]`, until it ends or with `save` in later launches too. */
-  allow(hosts: string | readonly string[], options?: { save?: boolean }): Promise<void>;
+  allow(hosts: string | readonly string[], options?: { save?: boolean } & Abortable): Promise<void>;
   /** Puts a port of the sandbox on the host's loopback, by default under the same number. */
-  publish(port: number, options?: { hostPort?: number }): Promise<{ hostPort: number; sandboxPort: number }>;
+  publish(
+    port: number,
+    options?: { hostPort?: number } & Abortable,
+  ): Promise<{ hostPort: number; sandboxPort: number }>;
   /** The hosts that it has reached or been refused. */
-  egress(): Promise<HostTraffic[]>;
+  egress(options?: Abortable): Promise<HostTraffic[]>;
   /** Ends this handle's commands and lets go of the sandbox. If that ends the sandbox, it waits for the clean-up. */
   close(): Promise<void>;
 }
@@ -141,6 +155,6 @@ export interface HandoffControls {
   list(options?: { workspace?: string }): Promise<HandoffView[]>;
   /** `body` is untrusted text. */
   show(id: string): Promise<HandoffView & { body: string }>;
-  approve(id: string): Promise<HandoffView>;
+  approve(id: string, options?: Abortable): Promise<HandoffView>;
   reject(id: string): Promise<HandoffView>;
 }

@@ -33,8 +33,9 @@ export function openRequest<Name extends RequestName>(
   id: string,
   name: Name,
   request: ControlRequest<Name>,
+  signal?: AbortSignal,
 ): Promise<{ reply: ControlReply<Name>; stream: Socket } | undefined> {
-  return exchange(controlSocket(home, id), name, request);
+  return exchange(controlSocket(home, id), name, request, signal);
 }
 
 /** The reply is taken on trust, since only the operator's own supervisor can listen there. */
@@ -42,6 +43,7 @@ export async function exchange<Reply>(
   path: string,
   name: string,
   request: object,
+  signal?: AbortSignal,
 ): Promise<{ reply: Reply; stream: Socket } | undefined> {
   const stream = await connectTo(path).catch((error) => {
     if (['ENOENT', 'ECONNREFUSED', 'ENOTDIR', 'ECONNRESET'].includes(errorCode(error) ?? '')) return undefined;
@@ -49,9 +51,13 @@ export async function exchange<Reply>(
   });
   if (!stream) return undefined;
   writeLine(stream, { name, request });
-  const answer = await within(REPLY_TIMEOUT_MS, firstLine(stream, MAX_LINE_BYTES));
+  const giveUp = (): void => void stream.destroy();
+  signal?.addEventListener('abort', giveUp);
+  const answer = signal?.aborted ? undefined : await within(REPLY_TIMEOUT_MS, firstLine(stream, MAX_LINE_BYTES));
+  signal?.removeEventListener('abort', giveUp);
   if (answer && answer.error === undefined) return { reply: asObject(answer.reply) as Reply, stream };
   stream.destroy();
+  signal?.throwIfAborted();
   if (answer) throw errorFromJson(answer);
   return undefined;
 }

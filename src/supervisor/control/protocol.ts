@@ -9,6 +9,8 @@ import type { EgressReport } from '../../store/schemas/unchecked.ts';
 import type { Description } from '../pane-reports.ts';
 
 const Strings = v.array(v.string());
+/** By the name of a setting, its `settingDigest`. */
+const Digests = v.record(v.string(), v.string());
 const Nothing = v.object({});
 
 const CommandSchema = v.object({
@@ -28,8 +30,8 @@ export const REQUESTS = {
   run: v.object({ command: CommandSchema }),
   /** Then the agent's frames. The prompt is its stdin. */
   prompt: v.object({ agent: v.string(), conversation: v.optional(v.string()) }),
-  /** Counts the client as a user of the sandbox, until it sends a byte or goes. `settings` holds digests of values. */
-  hold: v.object({ settings: v.record(v.string(), v.string()) }),
+  /** Counts the client as a user of the sandbox, until it sends a byte or goes. */
+  hold: v.object({ settings: Digests, compare: v.optional(Digests) }),
   describe: Nothing,
   diagnose: v.object({ killed: v.boolean() }),
   /** Then one event a line: the kept ones whose number is above `after`, and each new one. */
@@ -53,8 +55,8 @@ interface Replies {
   /** `started` is false while the sandbox is ending. */
   run: { started: boolean };
   prompt: { started: boolean };
-  /** `differing` names the settings that the sandbox was not started with. Unless it is empty, nothing is held. */
-  hold: { held: boolean; differing?: string[] };
+  /** Nothing is held if any of `settings` is `differing`. `unlike` names those of `compare` that are known to differ. */
+  hold: { held: boolean; differing?: string[]; unlike?: string[] };
   /** `description` is absent while the guest does not answer. */
   describe: { background?: boolean; description?: Description };
   diagnose: { cause?: string };

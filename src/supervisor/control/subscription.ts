@@ -1,4 +1,5 @@
-import type { Socket } from 'node:net';
+import type { Readable } from 'node:stream';
+import { PassThrough, pipeline } from 'node:stream';
 import { errorCode } from '../../shared/errors.ts';
 import type { SandboxEvent } from '../event-types.ts';
 import { controlSocket, exchange, openRequest } from './client.ts';
@@ -23,11 +24,14 @@ export async function subscribe(
     return exchange(controlSocket(home, id), 'messages', {}).catch(() => Promise.reject(error));
   });
   const stream = answer?.stream;
-  return stream && { events: readEvents(stream), end: () => stream.end(), destroy: () => stream.destroy() };
+  if (!stream) return undefined;
+  // With room of its own, the socket can close although nobody ever reads the events.
+  const buffered = pipeline(stream, new PassThrough({ highWaterMark: 1 << 20 }), () => undefined);
+  return { events: readEvents(buffered), end: () => stream.end(), destroy: () => buffered.destroy() };
 }
 
-/** It reads no further ahead than its consumer, so a slow one costs no memory here. */
-async function* readEvents(stream: Socket): AsyncGenerator<SandboxEvent> {
+/** It reads only a little ahead of its consumer, so a slow one costs little memory here. */
+async function* readEvents(stream: Readable): AsyncGenerator<SandboxEvent> {
   let pending = '';
   let count = 0;
   try {

@@ -49,6 +49,16 @@ test('streams carry any bytes, a signal or an abort ends a command, and output h
   expect((await box.exec(['true'], { input: bytes })).status).toBe(0);
   expect((await box.exec(['no-such-program'])).status).toBe(127);
 
+  expect((await box.exec(['pwd'], { cwd: '..' })).stdout).toBe(`${w.home}\n`);
+  expect(await box.exec(['touch', 'stray'], { cwd: 'missing' })).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('missing'),
+  });
+  await expect(box.exec(['echo', 'x'.repeat(200_000)])).rejects.toMatchObject({ code: 'invalid_argument' });
+  await expect(box.prompt('go', { continue: '--flag' })).rejects.toMatchObject({ code: 'invalid_argument' });
+  const deaf = await box.spawn(['sleep', '0.1']);
+  expect(await new Promise((done) => deaf.stdin.write(bytes, done))).toMatchObject({ code: 'EPIPE' });
+
   const sleeper = await box.spawn(['sh', '-c', 'echo up; exec sleep 600']);
   await once(sleeper.stdout, 'data');
   sleeper.kill();
@@ -84,6 +94,15 @@ test('handles share a sandbox until the last one closes, and none joins under ot
   ])
     await expect(open({ workspace, ...other })).rejects.toMatchObject({ code: 'sandbox_busy' });
 
+  const withEnv = (env) => library(w, { env: { ...w.env, ...env } }).open({ workspace });
+  await expect(withEnv({ SANDY_EGRESS_STRICT: '1' })).rejects.toMatchObject({ code: 'sandbox_busy' });
+  const otherKey = await withEnv({ ANTHROPIC_API_KEY: 'sk-ant-another' });
+  expect([guest.warnings, otherKey.warnings]).toEqual([
+    [],
+    [expect.stringMatching(/own values of: ANTHROPIC_API_KEY\.$/)],
+  ]);
+  await otherKey.close();
+
   await owner.exec(['touch', '/tmp/mark']);
   await owner.close();
   expect((await guest.exec(['ls', '/tmp/mark'])).status).toBe(0);
@@ -96,7 +115,11 @@ test('with no callback, or any answer but yes, nothing loosens; a yes is kept', 
   const w = on(NATIVE, world());
   const workspace = w.workspace('app', { files: { '.sandy/config': 'SANDY_EXTRA_ENV=PRIVATE\n' } });
   w.env.PRIVATE = 'mine';
-  const { open } = library(w);
+  const { open } = library(w, {
+    onLog: () => {
+      throw new Error('a faulty logger');
+    },
+  });
   const seen = async (approve?) => {
     const box = await open({ workspace, approve });
     const { stdout } = await box.exec(['sh', '-c', 'echo "[$PRIVATE]"; cat link/file; touch link/new']);
@@ -112,6 +135,16 @@ test('with no callback, or any answer but yes, nothing loosens; a yes is kept', 
   const outside = w.workspace('outside', { files: { file: 'linked' } });
   symlinkSync(outside, join(workspace, 'link'));
   await expect(seen()).rejects.toMatchObject({ code: 'approval_required' });
+  const abort = new AbortController();
+  const late = () =>
+    new Promise((answer) => {
+      abort.abort(new Error('too late'));
+      setImmediate(answer, true);
+    });
+  await expect(open({ workspace, approve: late, signal: abort.signal })).rejects.toThrow('too late');
+  await expect(seen(() => Promise.reject(new Error('no dialog')))).rejects.toThrow(
+    'The approve callback failed: no dialog',
+  );
   const asked = [];
   const approve = async (request) => asked.push(request) && (request.allowsReadOnly ? 'read' : true);
   expect([await seen(approve), await seen()]).toEqual(['[mine]\nlinked', '[mine]\nlinked']);
@@ -148,10 +181,10 @@ test('what the guards report at exit arrives as events, before the last one', as
   const w = on(NATIVE, world());
   const workspace = w.workspace('app', { git: true, files: { '.claude/commands/go.md': 'mine' } });
   const box = await library(w).open({ workspace });
-  const events = all(box.events());
+  const events = box.events();
   await box.exec(['sh', '-c', 'echo changed >.claude/commands/go.md']);
   await box.close();
-  expect((await events).slice(-2)).toMatchObject([
+  expect((await all(events)).slice(-2)).toMatchObject([
     { type: 'warning', source: 'git', text: expect.stringContaining('commands/go.md') },
     { type: 'ended' },
   ]);
@@ -193,6 +226,16 @@ test('a background sandbox outlives the program that started it, and stores none
   const box = await open(options);
   expect((await box.prompt('go')).text).toBe('Beside the pane.');
   expect(model.requests.at(-1).headers['x-api-key']).toBe('sk-ant-from-the-options');
+  const supervisor = Number(readFileSync(join(w.sandyHome, 'sandboxes', `.${box.id}.lock/pid`), 'utf8'));
+  process.kill(supervisor, 'SIGSTOP');
+  const signal = AbortSignal.timeout(300);
+  const stalled = await Promise.allSettled([
+    box.exec(['true'], { signal }),
+    box.egress({ signal }),
+    open({ workspace, signal }),
+  ]);
+  process.kill(supervisor, 'SIGCONT');
+  expect(stalled.map(({ reason }) => reason?.name)).toEqual(['TimeoutError', 'TimeoutError', 'TimeoutError']);
   await box.close();
   expect((await w.run(['grep', '-rls', '-D', 'skip', 'from-the-options', w.sandyHome])).stdout).toBe('');
   expect(readFileSync(join(w.sandyHome, 'sandboxes', box.id, 'background.json'), 'utf8')).toContain(

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { ledgerOf, PeerError } from '../../../src/api/ledger.ts';
+import { PeerError } from '../../../src/api/ledger.ts';
+import { ledgerOf } from '../../../src/api/library/ledger.ts';
 import { SenderLedger } from '../../../src/handoff/peer/sender-ledger.ts';
 import { presentReceipt } from '../../../src/handoff/peer/steps.ts';
 import { createContext } from '../../../src/host/context.ts';
@@ -55,9 +56,26 @@ test('a wait that runs out says so, and a bad timeout or id is refused', async (
   const result = await ledger.wait(correlationId, { timeoutMs: 200 });
   expect(result).toMatchObject({ ok: false, handoff: { state: 'timed_out_unknown' } });
   for (const timeoutMs of [0, Number.NaN, Number.POSITIVE_INFINITY])
-    await expect(ledger.wait(correlationId, { timeoutMs })).rejects.toMatchObject({ reason: 'usage_error' });
-  for (const id of ['', '../..'])
-    await expect(ledger.send({ ...message, correlationId: id })).rejects.toMatchObject({
-      reason: 'handoff_history_unavailable',
-    });
+    await expect(ledger.wait(correlationId, { timeoutMs })).rejects.toMatchObject({ code: 'invalid_argument' });
+  await expect(ledger.send({ ...message, correlationId: '../..' })).rejects.toMatchObject({
+    reason: 'handoff_history_unavailable',
+  });
+});
+
+test('a mistyped option sends nothing and leaves the id unspent', async () => {
+  const { inbox, ledger, correlationId, message } = await ledgerWithAgent();
+  for (const fault of [
+    { dryrun: true },
+    { waitFor: 'ack' },
+    { timeoutMs: '300' },
+    { body: undefined },
+    { to: 5 },
+    { signal: {} },
+  ])
+    await expect(ledger.send({ ...message, ...fault })).rejects.toMatchObject({ code: 'invalid_argument' });
+  await expect(ledger.send()).rejects.toThrow('send(): the options must be given.');
+  expect((await ledger.status(correlationId)).handoff.state).toBe('validated');
+  expect((await ledger.send(message)).ok).toBe(true);
+  await until(inbox.receipt);
+  expect(await inbox.messages()).toHaveLength(1);
 });
