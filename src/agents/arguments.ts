@@ -60,12 +60,12 @@ export function unlessGiven(args: readonly string[], names: string[], value: str
   return value && !hasFlag(args, ...names) ? [`${names[0]}=${value}`] : [];
 }
 
-/** The standing arguments for one turn of `promptCommand`, which picks the conversation and the output format itself. */
+/** The arguments of `SANDY_AGENT_ARGS` for one turn of `promptCommand`, which picks the conversation and the output format itself. */
 export function argsForPrompt(
-  { standingArgs = [] }: Pick<AgentPlan, 'standingArgs'>,
+  { configuredArgs = [] }: Pick<AgentPlan, 'configuredArgs'>,
   ...formatFlags: string[]
 ): string[] {
-  return withoutContinue(standingArgs).filter(
+  return withoutContinue(configuredArgs).filter(
     (arg, index, all) => !hasFlag([arg], ...formatFlags) && !formatFlags.includes(all[index - 1] ?? ''),
   );
 }

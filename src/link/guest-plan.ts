@@ -35,7 +35,7 @@ export interface AgentPlan {
   /** The user's arguments for it. */
   args: string[];
   /** Those of `args` that come from `SANDY_AGENT_ARGS`. Absent when there are none. */
-  standingArgs?: string[];
+  configuredArgs?: string[];
   /** Only the agent's own module reads these. */
   options: JsonObject;
 }

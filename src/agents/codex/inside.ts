@@ -82,7 +82,7 @@ function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'
 }
 
 function promptCommand(place: AgentPlace, conversation: string | undefined): string[] {
-  const args = withoutContinue(place.standingArgs ?? []).filter((arg) => arg !== '--json');
+  const args = withoutContinue(place.configuredArgs ?? []).filter((arg) => arg !== '--json');
   return [...command({ ...place, args }, 'headless'), '--json', ...(conversation ? ['resume', conversation] : []), '-'];
 }
 

@@ -24,6 +24,13 @@ test.for(AGENTS)('$name answers a prompt, and a later handle continues it', { ti
   expect(model.requests.some(({ body }) => body.includes('second-words') && body.includes('in two lines.'))).toBe(true);
 });
 
+test('a prompt gets the arguments of SANDY_AGENT_ARGS', async () => {
+  const w = on(NATIVE, world({ env: { SANDY_AGENT_ARGS: '--append-system-prompt configured-words' } }));
+  const model = await w.model(() => ({ text: 'Done.' }));
+  await (await library(w).open({ workspace: w.workspace('app') })).prompt('go');
+  expect(model.heard('configured-words')).toBe(true);
+});
+
 test("a turn that the provider refuses rejects with the agent's reason, and the sandbox goes on", async () => {
   const w = on(NATIVE, world());
   const provider = createServer((request, response) => {

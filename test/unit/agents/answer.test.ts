@@ -101,8 +101,12 @@ test.for(AGENTS)('$name reads any output without throwing', ({ name, readAnswer 
 });
 
 test.for(AGENTS)("$name takes a prompt with the standing arguments, and none of the launch's", async (agent) => {
-  const standingArgs = ['--standing=yes', '--continue'];
-  const place = { args: [...standingArgs, '-p', 'launch prompt'], standingArgs, options: { flags: [], remote: true } };
+  const configuredArgs = ['--standing=yes', '--continue'];
+  const place = {
+    args: [...configuredArgs, '-p', 'launch prompt'],
+    configuredArgs,
+    options: { flags: [], remote: true },
+  };
   const { promptCommand } = await agent.inside();
   const argv = promptCommand(place, ID).join(' ');
   expect(argv).toContain('--standing=yes');
