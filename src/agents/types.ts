@@ -25,6 +25,8 @@ export interface Agent {
   promptSyntax?: PromptSyntax;
   /** What `plan` wants to read, as paths below the user's home. A folder reads as an empty text. */
   hostFiles: Record<string, string>;
+  /** The variables that move its files on the host. Each maps a usual path below the home to one below its value. */
+  folderVariables?: Record<string, Record<string, string>>;
   /** Where it keeps a login: in the sandbox's folder, and below the home inside. */
   login: { stored: string; path: string };
   /** It also keeps a file beside the sandbox's folder, with that folder's name and this ending. */
@@ -33,7 +35,7 @@ export interface Agent {
   firstLayout?: { marker: string; entries: string[] };
   /** Finds on the host what no file tells. The results join `files`. */
   lookUp?(
-    host: Pick<AgentInput, 'config' | 'files' | 'remote'> & { env: NodeJS.ProcessEnv },
+    host: Pick<AgentInput, 'config' | 'files' | 'agentWritable' | 'remote'> & { env: NodeJS.ProcessEnv },
   ): Promise<AgentInput['files']>;
   /** Pure. Runs on the host. */
   plan(input: AgentInput): AgentSetup;
@@ -85,6 +87,8 @@ export interface AgentInput {
   config: Config;
   /** The texts of those `hostFiles` that exist. */
   files: Record<string, string | undefined>;
+  /** Those of `files` that lie in a workspace. An agent may have written them, so the host runs and sends nothing on their word. */
+  agentWritable: string[];
   userHome: string;
   /** The home inside. */
   sandboxHome: string;
@@ -100,8 +104,8 @@ export interface AgentInput {
   /** The chat channels that its own plugins are to run. */
   channels: ChatChannel[];
   now: Date;
-  /** Keeps a key on the host. The agent gets the result in its place. */
-  broker(route: BrokerRoute, value: string): BrokeredKey;
+  /** Keeps a key, and any further headers, on the host. The agent gets the result in its place. */
+  broker(route: BrokerRoute, value: string, headers?: Record<string, string>): BrokeredKey;
 }
 
 export interface ChatChannel {
@@ -119,9 +123,16 @@ export interface BrokerRoute {
   name: string;
   /** The provider's base URL, which may hold a path. */
   upstream: string;
-  /** The name of the setting that holds the key. */
-  secret: string;
-  header: 'x-api-key' | 'x-goog-api-key' | 'authorization';
+  /** The name of the key among the host's secrets. Absent when the route has only `headers`, or a step adds the token. */
+  secret?: string;
+  /** Where the key goes, in lower case. In `authorization` it is a bearer token. */
+  header?: string;
+  /** Further headers, in lower case, each with the name of its value among the host's secrets. */
+  headers?: Record<string, string>;
+  /** The agent that it was made for. Absent from the plans of earlier releases. */
+  agent?: string;
+  /** Absent for a model provider. */
+  serves?: 'mcp';
 }
 
 export interface BrokeredKey {

@@ -68,6 +68,7 @@ export const KEYS = {
   SANDY_AGENT_ARGS: privileged(is.words, '1.3.0', 'Arguments that every launch passes to the agent, split at spaces.', none),
   SANDY_AGENT_VERSIONS: privileged(is.listOf(is.matching(/^[a-z]+@\w[\w.+-]*$/, 'like claude@2.1.358')), '1.8.0', 'Agent versions to install in place of the latest, such as `claude@2.1.358`.', none),
   SANDY_SKIP_PERMISSIONS: privileged(is.bool, '0.1.0', "Turn the agent's permission prompts off.", { default: 'true' }),
+  SANDY_TOKEN_BUDGET: privileged(is.int(1, Number.MAX_SAFE_INTEGER), '1.8.0', 'Tokens that one run may use through the broker. A workspace may only lower it. Default: no cap.'),
 
   // Claude Code
   ANTHROPIC_API_KEY: privileged(is.secret, '0.1.0', 'An Anthropic API key.'),
@@ -113,6 +114,7 @@ export const KEYS = {
   SANDY_LOCAL_LLM_HOST: privileged(is.matching(/^[A-Za-z0-9._-]+:[0-9]+$/, 'host:port'), '0.12.0', 'A local model server that the sandbox may reach, such as `127.0.0.1:11434`.'),
   SANDY_SSH: privileged(is.oneOf('token', 'agent'), '0.1.0', "How git signs in: with `gh`'s token, or through the host's SSH agent.", { default: 'token' }),
   SANDY_GITHUB: privileged(is.oneOf('workspace', 'all', 'off'), '1.8.0', "What the GitHub token may do. `workspace` pushes only to the workspace's remotes and grants no lasting access.", { default: 'workspace' }),
+  SANDY_NPM_TOKENS: privileged(is.oneOf('read', 'publish', 'off'), '1.8.0', 'What the tokens of your npm registries may do. They stay on the host.', { default: 'read' }),
   SANDY_BROKER: privileged(is.bool, '1.8.0', 'Keep model keys and the GitHub token on the host.', on),
   SANDY_PORTS: privileged(is.listOf(is.matching(/^\d+(:\d+)?$/, 'PORT or HOST_PORT:SANDBOX_PORT')), '1.8.0', "Ports of the sandbox to put on the host's loopback.", none),
   SANDY_HOST_PORTS: privileged(is.listOf(is.int(1, 65_535)), '1.8.0', "Ports of the host's loopback that the sandbox may reach.", none),

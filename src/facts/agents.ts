@@ -1,15 +1,16 @@
-import { join } from 'node:path';
+import { hostPath } from '../agents/common/host-paths.ts';
 import type { Agent, AgentInput } from '../agents/types.ts';
 import type { Context } from '../host/context.ts';
 import { unless } from '../shared/errors.ts';
 import { sandboxDir } from '../store/layout.ts';
 import * as untrusted from '../untrusted/index.ts';
 import type { Located } from '../workspace/identity.ts';
-import { readUserFile } from './user-files.ts';
+import { isAgentWritable, readUserFile } from './user-files.ts';
 
 export interface AgentFacts {
   /** The texts of its `hostFiles`, and what its `lookUp` found. */
   files: AgentInput['files'];
+  agentWritable: AgentInput['agentWritable'];
   /** The text of a login that was made inside the sandbox. */
   ownLogin: string | undefined;
 }
@@ -22,13 +23,16 @@ export async function agentFacts(
   agents: Agent[],
   { config, remote }: Pick<AgentInput, 'config' | 'remote'>,
 ): Promise<Record<string, AgentFacts>> {
-  const { home, userHome, env } = context;
-  const read = (path: string): string | undefined => readUserFile(context, workspace, join(userHome, path));
+  const { home, env } = context;
   const gather = async (agent: Agent): Promise<[string, AgentFacts]> => {
-    const files = Object.fromEntries(Object.entries(agent.hostFiles).map(([id, path]) => [id, read(path)]));
-    const found = await agent.lookUp?.({ config, files, remote, env });
+    const paths = Object.entries(agent.hostFiles).map(([id, path]) => [id, hostPath(agent, context, path)] as const);
+    const files = Object.fromEntries(paths.map(([id, path]) => [id, readUserFile(context, workspace, path)]));
+    const agentWritable = paths.flatMap(([id, path]) =>
+      files[id] && isAgentWritable(context, workspace, path) ? id : [],
+    );
+    const found = await agent.lookUp?.({ config, files, agentWritable, remote, env });
     const ownLogin = readOwnLogin(sandboxDir(home, sandbox.id), agent);
-    return [agent.name, { files: { ...files, ...found }, ownLogin }];
+    return [agent.name, { files: { ...files, ...found }, agentWritable, ownLogin }];
   };
   return Object.fromEntries(await Promise.all(agents.map(gather)));
 }

@@ -23,6 +23,12 @@ export function linkInWorkspace(context: Context, { links }: Destination, worksp
   })?.path;
 }
 
+/** Whether the path leads into this workspace or another sandbox's. */
+export function isAgentWritable(context: Context, workspace: Workspace, path: string): boolean {
+  const real = physicalPath(path);
+  return isWithin(workspace.path, real) || sandboxedPaths(context)(dirname(real));
+}
+
 /**
  * Reads a file of the user's that is to be copied into the sandbox. `undefined` if it is missing or behind a symlink
  * that an agent could have made. Anything but a regular file reads as empty.

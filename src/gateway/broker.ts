@@ -1,14 +1,23 @@
+import type { IncomingMessage } from 'node:http';
+import type { BrokerRoute } from '../agents/types.ts';
 import { endpointOfUrl } from './endpoint.ts';
 import { Refusal } from './failure.ts';
 import type { Outbound } from './forward.ts';
 import type { GatewayOptions } from './index.ts';
 
+/** What a service does to each brokered request before it leaves. It may throw a `Refusal`. */
+export type BrokerStep = (
+  outbound: Outbound,
+  route: BrokerRoute,
+  request: IncomingMessage,
+) => Outbound | Promise<Outbound>;
+
 /** `/ROUTE/REST` goes to that route's upstream with the real key. Nothing in the request can change the origin. */
 export function brokerRequest({ routes, secrets }: Pick<GatewayOptions, 'routes' | 'secrets'>, url: string): Outbound {
   const [, name, rest = ''] = /^\/([^/?]*)(.*)$/s.exec(url) ?? [];
   const route = routes.find((candidate) => candidate.name === name);
-  const key = route && secrets[route.secret];
-  if (!key) throw new Refusal('the broker holds no key for this path');
+  if (!route || secretsOf(route).some((secret) => !secrets[secret]))
+    throw new Refusal('the broker holds no key for this path');
   if (mayClimbOut(rest)) throw new Refusal("the path leaves the provider's base URL");
   const upstream = new URL(route.upstream);
   const target = endpointOfUrl(upstream);
@@ -17,9 +26,22 @@ export function brokerRequest({ routes, secrets }: Pick<GatewayOptions, 'routes'
     target,
     tls: upstream.protocol === 'https:',
     path: (upstream.pathname.replace(/\/+$/, '') + rest).replace(/^(?!\/)/, '/'),
-    configured: true,
-    credential: [route.header, route.header === 'authorization' ? `Bearer ${key}` : key],
+    // The user's agent chose an MCP server, and the operator did not open it to this sandbox by that.
+    configured: route.serves !== 'mcp',
+    credential: credentialOf(route, secrets),
+    route,
   };
+}
+
+/** The names of the host's secrets that the route sends. */
+export function secretsOf({ secret, headers = {} }: BrokerRoute): string[] {
+  return [...(secret ? [secret] : []), ...Object.values(headers)];
+}
+
+function credentialOf({ secret, header, headers = {} }: BrokerRoute, secrets: Record<string, string>): string[] {
+  const key = secret && header ? { [header]: `${header === 'authorization' ? 'Bearer ' : ''}${secrets[secret]}` } : {};
+  const further = Object.entries(headers).map(([name, value]) => [name, secrets[value]]);
+  return Object.entries<string>({ ...key, ...Object.fromEntries(further) }).flat();
 }
 
 /**

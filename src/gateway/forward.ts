@@ -8,6 +8,7 @@ import {
 } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import type { BrokerRoute } from '../agents/types.ts';
 import { reset, splice } from '../link/splice.ts';
 import type { DialPlan } from './dialler.ts';
 import { type Endpoint, formatEndpoint } from './endpoint.ts';
@@ -21,13 +22,17 @@ export interface Outbound {
   path: string;
   /** The operator chose this origin, so the policy has no say. */
   configured?: boolean;
-  /** A real value, which replaces every credential that the client sent. */
-  credential?: [header: string, value: string];
+  /** Header names and real values in turn. They replace every credential that the client sent. */
+  credential?: string[];
+  /** Set for a request to the broker. */
+  route?: BrokerRoute;
+  /** Each sees the answer before the client does, and must not take from its body. */
+  observers?: ((answer: IncomingMessage) => void)[];
   mayUseGitHub?: boolean;
 }
 
 const PER_HOP = ['connection', 'keep-alive', 'proxy-connection', 'proxy-authorization', 'upgrade'];
-const CREDENTIALS = ['authorization', 'x-api-key', 'x-goog-api-key'];
+const CREDENTIALS = ['authorization', 'x-api-key', 'x-goog-api-key', 'api-key'];
 const IDLE_MS = 20_000;
 const MAX_IDLE_CONNECTIONS = 64;
 
@@ -59,9 +64,10 @@ export class Forwarder {
     if (request.socket.destroyed) throw new Error('the client has gone');
     const proxy = tls ? undefined : dialPlan.proxy;
     const authority = formatEndpoint(target).replace(tls ? /:443$/ : /:80$/, '');
+    const replaced = credential ? [...CREDENTIALS, ...credential.filter((_, index) => index % 2 === 0)] : [];
     const headers = [
       ...['Host', authority],
-      ...without(request.rawHeaders, ['host', 'expect', ...PER_HOP, ...(credential ? CREDENTIALS : [])]),
+      ...without(request.rawHeaders, ['host', 'expect', ...PER_HOP, ...replaced]),
       ...(upgrade ? ['Connection', 'Upgrade', 'Upgrade', request.headers.upgrade ?? ''] : []),
       ...(credential ?? []),
       ...(proxy?.headers ?? []),
@@ -76,7 +82,9 @@ export class Forwarder {
       headers: headers as never,
       dial: () => this.dial(outbound, dialPlan),
     };
-    return startRequest(options);
+    const sent = startRequest(options);
+    for (const observer of outbound.observers ?? []) sent.on('response', observer);
+    return sent;
   }
 
   private async dial({ target, tls }: Outbound, dialPlan: DialPlan): Promise<Socket> {

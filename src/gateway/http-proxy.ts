@@ -95,7 +95,10 @@ export class HttpProxy {
     try {
       const wanted = this.destination(request);
       asked = { host: wanted.target.host.text, port: wanted.target.port };
-      await relay(await this.github.lend(wanted, request));
+      let outbound = await this.github.lend(wanted, request);
+      const { route } = wanted;
+      if (route) for (const step of this.gateway.options.steps ?? []) outbound = await step(outbound, route, request);
+      await relay(outbound);
     } catch (error) {
       if (request.socket.destroyed) return;
       this.gateway.traffic.failed(asked, error);

@@ -4,6 +4,7 @@ import type { BrokerRoute } from '../agents/types.ts';
 import type { NpmSettings } from '../config/npm-settings.ts';
 import { type GatewayStream, HOST_HEADER, PORT_HEADER } from '../link/network.ts';
 import { reset } from '../link/splice.ts';
+import type { BrokerStep } from './broker.ts';
 import { ConnectionLimits, MAX_CONNECTIONS } from './connection-limits.ts';
 import { Dialler } from './dialler.ts';
 import { type Endpoint, parseHost, parsePort } from './endpoint.ts';
@@ -20,6 +21,7 @@ export interface GatewayOptions {
   routes: readonly BrokerRoute[];
   /** The real keys, by the names in `routes`. */
   secrets: Record<string, string>;
+  steps?: readonly BrokerStep[];
   /** The host's environment. */
   env: NodeJS.ProcessEnv;
   /** npm's own proxy setting, which takes the place of the environment's for `plan.registries`. */

@@ -51,6 +51,7 @@ export function planAgents(
     ...agent.plan({
       config,
       files: facts.agents[agent.name]?.files ?? {},
+      agentWritable: facts.agents[agent.name]?.agentWritable ?? [],
       hasOwnLogin: ownLogin(agent.name) !== undefined,
       remote: request.remote === true,
       userHome: facts.userHome,
@@ -60,13 +61,21 @@ export function planAgents(
       getsNotices: getsNotices && index === noticeTarget,
       channels,
       now: facts.now,
-      broker(route, value) {
+      broker(route, value, headers = {}) {
         if (!config.SANDY_BROKER) {
           unbrokered.push(route);
           return { baseUrl: route.upstream, key: value };
         }
-        routes.set(route.name, route);
-        hostSecrets[route.secret] = value;
+        const named = Object.entries(headers).map(([header, text]) => {
+          hostSecrets[`${route.name}:${header}`] = text;
+          return [header.toLowerCase(), `${route.name}:${header}`];
+        });
+        routes.set(route.name, {
+          ...route,
+          agent: agent.name,
+          ...(named.length > 0 && { headers: Object.fromEntries(named) }),
+        });
+        if (route.secret) hostSecrets[route.secret] = value;
         return brokeredKey(route);
       },
     }),
@@ -106,7 +115,10 @@ export function planAgents(
         ...unbrokered.map(({ upstream }) => upstream),
         ...setups.flatMap((setup) => setup.directUpstreams ?? []),
       ],
-      credentials: [...unbrokered.map(({ secret }) => secret), ...setups.flatMap((setup) => setup.credentials ?? [])],
+      credentials: [
+        ...unbrokered.flatMap(({ secret }) => secret ?? []),
+        ...setups.flatMap((setup) => setup.credentials ?? []),
+      ],
       warnings: [...warnings, ...setups.flatMap((setup) => setup.warnings)],
     },
   };

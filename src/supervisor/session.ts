@@ -1,3 +1,4 @@
+import type { BrokerStep } from '../gateway/broker.ts';
 import type { Context } from '../host/context.ts';
 import { Log } from '../host/log.ts';
 import { HostEnd } from '../link/host-end.ts';
@@ -36,6 +37,8 @@ export class Session {
   readonly beforeFirstCommand: (() => Promise<void>)[] = [];
   /** They are asked when a command has failed, and may name a likely cause with its fix. */
   readonly failureProbes: (() => string | undefined)[] = [];
+  /** Each brokered request passes them in order. */
+  readonly brokerSteps: BrokerStep[] = [];
   readonly cleanUps: (() => void | Promise<void>)[] = [];
   /** This supervisor took over a sandbox that was already running. */
   adopted = false;

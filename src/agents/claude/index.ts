@@ -53,6 +53,7 @@ export const claude: Agent = {
     login: '.claude/.credentials.json',
     hooks: '.claude/hooks',
   },
+  folderVariables: { CLAUDE_CONFIG_DIR: { '.claude': '', '.claude.json': '.claude.json' } },
   login: { stored: 'claude/.credentials.json', path: '.claude/.credentials.json' },
   besideSandbox: BESIDE_SANDBOX,
   firstLayout: {

@@ -31,6 +31,7 @@ export const codex: Agent = {
     resumers: ['resume', 'fork'],
   },
   hostFiles: { login: '.codex/auth.json' },
+  folderVariables: { CODEX_HOME: { '.codex': '' } },
   login: { stored: 'codex/auth.json', path: '.codex/auth.json' },
   plan,
   readAnswer,

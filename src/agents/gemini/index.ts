@@ -34,6 +34,10 @@ export const gemini: Agent = {
     promptOptions: ['-i', '--prompt-interactive'],
   },
   hostFiles: { login: '.gemini/oauth_creds.json', olderLogin: '.gemini/tokens.json', adc: ADC_PATH },
+  folderVariables: {
+    GEMINI_CLI_HOME: { '.gemini': '.gemini', '.agents': '.agents' },
+    CLOUDSDK_CONFIG: { '.config/gcloud': '' },
+  },
   login: { stored: 'gemini/oauth_creds.json', path: '.gemini/oauth_creds.json' },
   plan,
   readAnswer,

@@ -32,6 +32,7 @@ export const grok: Agent = {
     promptOptions: ['--prompt-file', '--prompt-json', '--single'],
   },
   hostFiles: { login: '.grok/auth.json' },
+  folderVariables: { GROK_HOME: { '.grok': '' } },
   login: { stored: 'grok/auth.json', path: '.grok/auth.json' },
   plan,
   readAnswer: readResultEvent,

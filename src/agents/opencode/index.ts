@@ -29,6 +29,7 @@ export const opencode: Agent = {
     jsonc: '.config/opencode/opencode.jsonc',
     login: '.local/share/opencode/auth.json',
   },
+  folderVariables: { XDG_CONFIG_HOME: { '.config': '' }, XDG_DATA_HOME: { '.local/share': '' } },
   login: { stored: 'opencode/share/auth.json', path: '.local/share/opencode/auth.json' },
   async lookUp({ config, files }) {
     const server = hostConfig(files).text ? undefined : config.SANDY_LOCAL_LLM_HOST;

@@ -1,3 +1,4 @@
+import { secretsOf } from '../../gateway/broker.ts';
 import type { Context } from '../../host/context.ts';
 import type { Plan, Secrets } from '../../plan/types.ts';
 import { planWithoutWorkspace } from '../planning/index.ts';
@@ -22,8 +23,10 @@ export async function fetchSecrets(context: Context, plan: Plan): Promise<Secret
   });
 
   const host = { ...now.secrets.host };
-  for (const { secret, upstream } of plan.broker) {
-    if (now.plan.broker.some((route) => route.secret === secret && route.upstream === upstream)) continue;
+  const uses = ({ broker }: Plan): { secret: string; upstream: string }[] =>
+    broker.flatMap((route) => secretsOf(route).map((secret) => ({ secret, upstream: route.upstream })));
+  for (const { secret, upstream } of uses(plan)) {
+    if (uses(now.plan).some((use) => use.secret === secret && use.upstream === upstream)) continue;
     const why = host[secret] ? 'is now meant for another base URL' : 'is not set now';
     context.log.warn(
       `The sandbox was started with ${secret}, which ${why}. Set it as it was, then restart the sandbox.`,

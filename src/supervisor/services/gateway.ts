@@ -94,6 +94,7 @@ class GatewayService {
           plan: { ...plan.network, allow: [...plan.network.allow, ...this.added.allow] },
           routes: plan.broker,
           secrets: secrets.host,
+          steps: this.session.brokerSteps,
           env: context.env,
           npmProxy: npmSettings(context).proxy,
           traffic: this.traffic,
