@@ -33,6 +33,7 @@ const JUDGES: Judges = {
   SANDY_TMP_SIZE: (bytes, host) => bytes > host.SANDY_TMP_SIZE,
   SANDY_HOME_SIZE: (bytes, host) => bytes > host.SANDY_HOME_SIZE,
   SANDY_SHM_SIZE: (bytes, host) => bytes > host.SANDY_SHM_SIZE,
+  SANDY_TOKEN_BUDGET: (tokens, host) => tokens > (host.SANDY_TOKEN_BUDGET ?? tokens),
   SANDY_SKIP_PERMISSIONS: (on) => on,
   SANDY_BROKER: (on) => !on,
   SANDY_GITHUB: (scope, host) => later(['off', 'workspace', 'all'], scope, host.SANDY_GITHUB),

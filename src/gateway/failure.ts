@@ -3,6 +3,21 @@ import { errorCode, errorMessage } from '../shared/errors.ts';
 /** The policy refused a connection or a request. Every other error on the way out is a network fault. */
 export class Refusal extends Error {}
 
+/** The broker answers a request itself, with an error in a form that every model provider's clients read. */
+export class BrokerReply extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+
+  get body(): string {
+    const { message, status } = this;
+    return JSON.stringify({ type: 'error', error: { type: 'invalid_request_error', code: status, message }, message });
+  }
+}
+
 export function failureReason(error: unknown): string {
   const code = errorCode(error);
   const message = errorMessage(error);
@@ -11,6 +26,7 @@ export function failureReason(error: unknown): string {
 
 /** The HTTP status and the text for a refusal or a fault, for protocols that can carry a message. */
 export function explain(error: unknown, what: string): { status: number; kind: string; text: string } {
+  if (error instanceof BrokerReply) return { status: error.status, kind: 'refused', text: error.body };
   return error instanceof Refusal
     ? { status: 403, kind: 'refused', text: `sandy refused ${what}: ${error.message}\n` }
     : { status: 502, kind: 'fault', text: `sandy could not reach ${what}: ${failureReason(error)}\n` };
@@ -29,7 +45,7 @@ export function failureHeaders({ kind, text }: ReturnType<typeof explain>): Reco
 export function failureResponse(error: unknown, what: string): string {
   const failure = explain(error, what);
   const headers = Object.entries(failureHeaders(failure)).map(([name, value]) => `${name}: ${value}\r\n`);
-  const phrase = failure.status === 403 ? 'Refused by sandy' : 'Bad Gateway';
+  const phrase = failure.kind === 'refused' ? 'Refused by sandy' : 'Bad Gateway';
   return `HTTP/1.1 ${failure.status} ${phrase}\r\n${headers.join('')}\r\n${failure.text}`;
 }
 

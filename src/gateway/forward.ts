@@ -28,7 +28,20 @@ export interface Outbound {
   route?: BrokerRoute;
   /** Each sees the answer before the client does, and must not take from its body. */
   observers?: ((answer: IncomingMessage) => void)[];
+  tap?: RequestTap;
+  /** Replaces the client's `Accept-Encoding`. */
+  acceptEncoding?: string;
   mayUseGitHub?: boolean;
+}
+
+/** Follows a request on its way out, and changes nothing. */
+export interface RequestTap {
+  /** The request has a connection to its server. */
+  connected(): void;
+  /** A piece of its body. */
+  sent(chunk: Buffer): void;
+  /** Called once, however the request ends, also if it never left. */
+  ended(): void;
 }
 
 const PER_HOP = ['connection', 'keep-alive', 'proxy-connection', 'proxy-authorization', 'upgrade'];
@@ -54,7 +67,7 @@ export class Forwarder {
 
   /** Starts the request. Its body is the caller's to send. */
   async send(outbound: Outbound, request: IncomingMessage, upgrade: boolean): Promise<ClientRequest> {
-    const { target, tls, credential } = outbound;
+    const { target, tls, credential, acceptEncoding, tap } = outbound;
     // Its answer would be the request, key and all.
     if (request.method === 'TRACE') throw new Refusal('TRACE is not passed on');
     const permit = outbound.configured
@@ -65,10 +78,12 @@ export class Forwarder {
     const proxy = tls ? undefined : dialPlan.proxy;
     const authority = formatEndpoint(target).replace(tls ? /:443$/ : /:80$/, '');
     const replaced = credential ? [...CREDENTIALS, ...credential.filter((_, index) => index % 2 === 0)] : [];
+    if (acceptEncoding) replaced.push('accept-encoding');
     const headers = [
       ...['Host', authority],
       ...without(request.rawHeaders, ['host', 'expect', ...PER_HOP, ...replaced]),
       ...(upgrade ? ['Connection', 'Upgrade', 'Upgrade', request.headers.upgrade ?? ''] : []),
+      ...(acceptEncoding ? ['Accept-Encoding', acceptEncoding] : []),
       ...(credential ?? []),
       ...(proxy?.headers ?? []),
     ];
@@ -84,6 +99,7 @@ export class Forwarder {
     };
     const sent = startRequest(options);
     for (const observer of outbound.observers ?? []) sent.on('response', observer);
+    if (tap) sent.once('socket', tap.connected);
     return sent;
   }
 
@@ -103,7 +119,12 @@ export class Forwarder {
 }
 
 /** Streams both bodies. Rejects if the answer fails to come, or breaks off. */
-export function relayResponse(sent: ClientRequest, request: IncomingMessage, response: ServerResponse): Promise<void> {
+export function relayResponse(
+  sent: ClientRequest,
+  request: IncomingMessage,
+  response: ServerResponse,
+  tap?: RequestTap,
+): Promise<void> {
   return new Promise((resolve, reject) => {
     const fail = (error: unknown): void => {
       reject(error);
@@ -127,6 +148,7 @@ export function relayResponse(sent: ClientRequest, request: IncomingMessage, res
       resolve();
     });
     request.pipe(sent);
+    if (tap) request.on('data', tap.sent);
   });
 }
 

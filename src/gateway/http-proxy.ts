@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 import { reset } from '../link/splice.ts';
 import { brokerRequest } from './broker.ts';
 import { type Endpoint, parseEndpoint, splitPort } from './endpoint.ts';
-import { explain, failureHeaders, failureResponse, Refusal } from './failure.ts';
+import { BrokerReply, explain, failureHeaders, failureResponse, Refusal } from './failure.ts';
 import { Forwarder, type Outbound, relayResponse, relayUpgrade } from './forward.ts';
 import { GitHubBroker } from './github/broker.ts';
 import type { Gateway } from './index.ts';
@@ -58,10 +58,19 @@ export class HttpProxy {
   private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     await this.pass(
       request,
-      async (outbound) => relayResponse(await this.forwarder.send(outbound, request, false), request, response),
+      async (outbound) =>
+        relayResponse(await this.forwarder.send(outbound, request, false), request, response, outbound.tap),
       (error, what) => {
         const failure = explain(error, what);
         if (response.headersSent) reset(request.socket);
+        // The connection stays open, or a client that is still sending would see a reset in place of the message.
+        else if (error instanceof BrokerReply)
+          response
+            .writeHead(error.status, {
+              'Content-Type': 'application/json',
+              'X-Should-Retry': String(error.status >= 500),
+            })
+            .end(error.body);
         // The reason phrase is given, or Node would reuse the upstream's, which may be what it has just rejected.
         else
           response.writeHead(failure.status, STATUS_CODES[failure.status], failureHeaders(failure)).end(failure.text);
@@ -92,22 +101,26 @@ export class HttpProxy {
     fail: (error: unknown, what: string) => void,
   ): Promise<void> {
     let asked: Attempt = { host: splitPort(request.headers.host ?? '')[0], port: 80 };
+    let outbound: Outbound | undefined;
     try {
       const wanted = this.destination(request);
       asked = { host: wanted.target.host.text, port: wanted.target.port };
-      let outbound = await this.github.lend(wanted, request);
+      outbound = await this.github.lend(wanted, request);
       const { route } = wanted;
       if (route) for (const step of this.gateway.options.steps ?? []) outbound = await step(outbound, route, request);
       await relay(outbound);
     } catch (error) {
       if (request.socket.destroyed) return;
-      this.gateway.traffic.failed(asked, error);
+      // The broker's own reply says nothing about the network.
+      if (!(error instanceof BrokerReply)) this.gateway.traffic.failed(asked, error);
       try {
         fail(error, `${asked.host}:${asked.port}`);
       } catch {
         // Nothing awaits this request, so a throw would end the supervisor.
         reset(request.socket);
       }
+    } finally {
+      outbound?.tap?.ended();
     }
   }
 

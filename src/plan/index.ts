@@ -19,6 +19,7 @@ import { planProtection, requireHomeUnexposed } from './protection.ts';
 import { planSandbox } from './sandbox.ts';
 import { planScreenshots } from './screenshots.ts';
 import type { LaunchCommand, Plan, PlanPart, Secrets } from './types.ts';
+import { planUsage } from './usage.ts';
 
 /** What the command line asks for, beyond settings. */
 export interface LaunchRequest {
@@ -56,6 +57,7 @@ export function makePlan(input: PlanInput): Planned {
     planCaches(input),
     image.part,
     agents.part,
+    planUsage(input, agents.broker),
     planScreenshots(input),
     channels.part,
     ...handoffParts,
@@ -91,6 +93,7 @@ export function makePlan(input: PlanInput): Planned {
     guards: facts.protection?.guards,
     network: network.network,
     broker: agents.broker,
+    ...(config.SANDY_TOKEN_BUDGET && { tokenBudget: config.SANDY_TOKEN_BUDGET }),
     admitted: { brokered: config.SANDY_BROKER, variables },
     signIns: agents.signIns,
     noticeTarget: agents.noticeTarget,

@@ -46,6 +46,8 @@ export interface Plan {
   network: NetworkPlan;
   /** Keys that stay on the host, and where they may go. */
   broker: BrokerRoute[];
+  /** The tokens that the run may use through the broker, until the operator sets another figure. Absent for no cap. */
+  tokenBudget?: number;
   /**
    * The names of the secret variables that go in, and whether keys stay with the broker. A supervisor that takes over
    * lets in no more.

@@ -54,6 +54,8 @@ export const IN_SANDBOX = {
   allowedHosts: 'allowed-hosts.json',
   egressLog: 'proxy.log',
   egressReport: 'egress.json',
+  /** The tokens that the latest run has used, and its budget. */
+  usage: 'usage.json',
   telegramOffset: 'telegram-offset.json',
   /** The bash sandy reads this list too, and mounts the target of each line writable. */
   writableSymlinks: '.sandy-approved-symlinks.list',

@@ -20,6 +20,10 @@ export type EventBody =
   | { type: 'egress-refused'; host: string; port: number; reason: string }
   | { type: 'egress-allowed'; entries: string[] }
   | { type: 'port-published'; hostPort: number; sandboxPort: number }
+  /** The run has used its token budget, and model requests are refused. It comes once for each budget. */
+  | { type: 'budget-exhausted'; used: number; budget: number }
+  /** The operator has given the run another token budget. */
+  | { type: 'budget-set'; budget: number }
   /** How many handoffs now wait for an approval or a notice. */
   | { type: 'handoffs-waiting'; count: number }
   /** News of a handoff, as a sentence for the operator. */

@@ -48,6 +48,10 @@ function slotFor(event: SandboxEvent): [name: string, text: string] | undefined 
       return ['refusal', `refused ${hostAndPort(event)}`];
     case 'egress-allowed':
       return ['refusal', ''];
+    case 'budget-exhausted':
+      return ['budget', 'token budget used up'];
+    case 'budget-set':
+      return ['budget', ''];
     case 'handoffs-waiting':
       return ['handoff', event.count === 0 ? '' : `handoffs waiting: ${event.count}`];
     case 'warning':

@@ -9,6 +9,7 @@ import { printableLines } from '../../shared/text.ts';
 import { deferred, interruption, within } from '../../shared/waiting.ts';
 import type { SandboxIdentity } from '../../store/identity.ts';
 import type { HostTraffic } from '../../store/schemas/unchecked.ts';
+import type { SandboxUsage } from '../../store/schemas/usage-types.ts';
 import { openRequest } from '../../supervisor/control/client.ts';
 import type { Subscription } from '../../supervisor/control/subscription.ts';
 import { subscribe } from '../../supervisor/control/subscription.ts';
@@ -17,6 +18,7 @@ import { explainJoinedEnding } from '../join.ts';
 import { allowHosts, egressReport, publishPorts } from '../network.ts';
 import type { RemoteProcess } from '../process.ts';
 import { collect, processOn } from '../process.ts';
+import { sandboxUsage, setTokenBudget } from '../usage.ts';
 import type { Hold } from './open.ts';
 import { checked, onAbort, operation, Signal, Text, untilAborted } from './operation.ts';
 import type {
@@ -43,6 +45,7 @@ const Argv = v.pipe(
   v.check(fitsKernel, 'is too long; pass the data as input'),
 );
 const Port = v.pipe(v.number(), v.integer('is no port'), v.minValue(1, 'is no port'), v.maxValue(65535, 'is no port'));
+const Tokens = v.pipe(v.number(), v.safeInteger('is no whole number'), v.minValue(1, 'is less than 1'));
 const SpawnSchema = v.strictObject({ signal: Signal, cwd: v.optional(Text) });
 const ExecSchema = v.strictObject({
   ...SpawnSchema.entries,
@@ -241,6 +244,16 @@ export class SandboxHandle implements Sandbox {
       options?.signal,
       async () => ((await egressReport(this.#context, this.#sandbox)) ?? this.#gone()).hosts,
     );
+  }
+
+  usage(options: Abortable = {}): Promise<SandboxUsage> {
+    return this.#request(options?.signal, async () => (await sandboxUsage(this.#context, this.id)) ?? this.#gone());
+  }
+
+  setTokenBudget(tokens: number, options: Abortable = {}): Promise<void> {
+    return this.#request(options?.signal, async () => {
+      await setTokenBudget(this.#context, this.#sandbox, checked("setTokenBudget()'s tokens", Tokens, tokens));
+    });
   }
 
   close(): Promise<void> {

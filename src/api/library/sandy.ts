@@ -4,12 +4,14 @@ import { createContext } from '../../host/context.ts';
 import type { LogEntry } from '../../host/log.ts';
 import { Log } from '../../host/log.ts';
 import { SandyError } from '../../shared/errors.ts';
+import type { SandboxUsage } from '../../store/schemas/usage-types.ts';
 import { knownSandbox } from '../../workspace/identity.ts';
 import { dropSandboxedFolders } from '../../workspace/search-path.ts';
 import { startInBackground } from '../background/start.ts';
 import { stopSandbox } from '../background/stop.ts';
 import { Handoffs, pairWorkspaces, unpairWorkspaces } from '../handoffs.ts';
 import { listSandboxes } from '../upkeep/list.ts';
+import { allUsage } from '../usage.ts';
 import { readOptions } from './launch-options.ts';
 import { ledgerOf } from './ledger.ts';
 import type { Ledger } from './ledger-types.ts';
@@ -114,6 +116,11 @@ export class Sandy {
   /** The most recently used first. */
   list(): Promise<SandboxSummary[]> {
     return this.#call(listSandboxes);
+  }
+
+  /** Like `sandy --usage`: the tokens of each sandbox's live run, else of its last. The latest launch comes first. */
+  usage(): Promise<SandboxUsage[]> {
+    return this.#call(allUsage);
   }
 
   #call<T>(action: (context: Context, signal: AbortSignal) => T | Promise<T>, signal?: AbortSignal): Promise<T> {

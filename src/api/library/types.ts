@@ -4,6 +4,7 @@ import type { Readable, Writable } from 'node:stream';
 import type { HandoffView } from '../../handoff/format/mailbox.ts';
 import type { LogEntry } from '../../host/log.ts';
 import type { HostTraffic } from '../../store/schemas/unchecked.ts';
+import type { SandboxUsage } from '../../store/schemas/usage-types.ts';
 import type { SandboxEvent } from '../../supervisor/event-types.ts';
 import type { ApprovalRequest, Approve } from '../planning/approval-types.ts';
 
@@ -143,6 +144,10 @@ export interface Sandbox extends AsyncDisposable {
   ): Promise<{ hostPort: number; sandboxPort: number }>;
   /** The hosts that it has reached or been refused. */
   egress(options?: Abortable): Promise<HostTraffic[]>;
+  /** The tokens that this run has used, by agent and model. */
+  usage(options?: Abortable): Promise<SandboxUsage>;
+  /** Raises or lowers this run's cap. `tokens` includes what it has used already. */
+  setTokenBudget(tokens: number, options?: Abortable): Promise<void>;
   /** Ends this handle's commands and lets go of the sandbox. If that ends the sandbox, it waits for the clean-up. */
   close(): Promise<void>;
 }

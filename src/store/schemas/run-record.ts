@@ -26,7 +26,8 @@ export const RunRecordSchema = v.object({
       sshAgent: v.boolean(),
       github: v.optional(v.object({ scope: v.picklist(['workspace', 'all']), remotes: Strings })),
     }),
-    broker: v.array(v.looseObject({ secret: v.string(), upstream: v.string() })),
+    broker: v.array(v.looseObject({ secret: v.optional(v.string()), upstream: v.string() })),
+    tokenBudget: v.optional(v.number()),
     admitted: v.optional(v.object({ brokered: v.boolean(), variables: Strings })),
     guest: v.looseObject({
       env: v.record(v.string(), v.string()),

@@ -4,6 +4,7 @@
 import type { Duplex } from 'node:stream';
 import * as v from 'valibot';
 import type { PublishedPort } from '../../gateway/types.ts';
+import type { UsageRecord } from '../../gateway/usage/stored.ts';
 import { sha256 } from '../../shared/hash.ts';
 import type { EgressReport } from '../../store/schemas/unchecked.ts';
 import type { Description } from '../pane-reports.ts';
@@ -39,6 +40,9 @@ export const REQUESTS = {
   egress: Nothing,
   allow: v.object({ entries: Strings }),
   publish: v.object({ ports: Strings }),
+  usage: Nothing,
+  /** The new cap on all that the run uses, what it has used already included. */
+  setTokenBudget: v.object({ tokens: v.pipe(v.number(), v.safeInteger(), v.minValue(1)) }),
   /** Puts back what the guards set aside. A change with no `mode` is a removal. */
   restore: v.object({
     changes: v.array(v.object({ path: v.string(), mode: v.optional(v.string()), base64: v.optional(v.string()) })),
@@ -64,6 +68,8 @@ interface Replies {
   egress: EgressReport;
   allow: { warning?: string };
   publish: { ports: PublishedPort[] };
+  usage: UsageRecord;
+  setTokenBudget: UsageRecord;
   restore: Empty;
   'handoff-nudge': Empty;
   startUpdater: Empty;

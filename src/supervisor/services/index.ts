@@ -9,9 +9,12 @@ import { pendingService, reportPending } from './pending.ts';
 import { protectionAfterCrash, protectionService } from './protection.ts';
 import { telegramService } from './telegram.ts';
 import { updatesService } from './updates.ts';
+import { usageService } from './usage.ts';
 
 /** What every supervisor runs. A service that is off for this plan returns at once, and loads nothing. */
 export const SERVICES: Service[] = [
+  // Before the logins, so that a request which the budget refuses renews none.
+  usageService,
   loginService,
   gatewayService,
   handoffService,

@@ -1,0 +1,81 @@
+import type { IncomingMessage } from 'node:http';
+import { type Counts, normaliseCounts } from './counts.ts';
+import { JsonScanner } from './json-scanner.ts';
+import { ReplyReader } from './reply-reader.ts';
+
+const BYTES_PER_TOKEN = 4;
+/** About how far a prompt shrinks when it is compressed. */
+const COMPRESSION_RATIO = 4;
+const MODEL_IN_PATH = /\/models?\/([^/?]+?)(:[a-zA-Z]+(\?|$)|\/(invoke|converse))/;
+
+export interface Charge {
+  model: string | undefined;
+  counts: Counts;
+  /** Some of it is not the provider's count. */
+  isEstimated: boolean;
+}
+
+/** What one request to a model costs: the provider's counts, and an estimate from its size where those are missing. */
+export class MeteredRequest {
+  private readonly scanner: JsonScanner;
+  private readonly declaredBytes: number;
+  private readonly isCompressed: boolean;
+  private sentBytes = 0;
+  private model: string | undefined;
+  private reply: ReplyReader | undefined;
+  private wasRejected = false;
+
+  constructor({ url = '', headers }: Pick<IncomingMessage, 'url' | 'headers'>) {
+    this.model = MODEL_IN_PATH.exec(url)?.[1]?.replace(/%3A/gi, ':');
+    this.declaredBytes = Number(headers['content-length']) || 0;
+    this.isCompressed = headers['content-encoding'] !== undefined;
+    this.scanner = new JsonScanner({ paths: new Set(['model']) }, ({ values }) => {
+      if (typeof values.model === 'string') this.model ??= values.model;
+    });
+  }
+
+  /** What the request is expected to cost before any output. */
+  get expectedInput(): number {
+    return this.tokensIn(Math.max(this.declaredBytes, this.sentBytes));
+  }
+
+  readRequest(chunk: Buffer): void {
+    this.sentBytes += chunk.length;
+    if (!this.isCompressed) this.scanner.write(chunk);
+  }
+
+  readReply(answer: IncomingMessage): void {
+    // Providers do not bill a request that they turn down, and agents retry those many times.
+    this.wasRejected = (answer.statusCode ?? 0) >= 300;
+    if (this.wasRejected) return;
+    const reply = new ReplyReader(answer.headers);
+    answer.on('data', (chunk: Buffer) => reply.write(chunk));
+    this.reply = reply;
+  }
+
+  /** Resolves once `charge` is final. */
+  async end(): Promise<void> {
+    await this.reply?.end();
+  }
+
+  /** The cost so far. `undefined` for a request that the provider turned down. */
+  charge(): Charge | undefined {
+    if (this.wasRejected) return undefined;
+    const counts = normaliseCounts(this.reply?.counts ?? {});
+    const hasInput = counts.input + counts.cacheRead + counts.cacheWrite > 0;
+    const uncounted = Math.ceil((this.reply?.uncountedBytes ?? 0) / BYTES_PER_TOKEN);
+    return {
+      model: this.reply?.model ?? this.model,
+      counts: {
+        ...counts,
+        input: hasInput ? counts.input : this.tokensIn(this.sentBytes),
+        output: counts.output + uncounted,
+      },
+      isEstimated: !hasInput || uncounted > 0,
+    };
+  }
+
+  private tokensIn(bytes: number): number {
+    return Math.max(1, Math.ceil((bytes * (this.isCompressed ? COMPRESSION_RATIO : 1)) / BYTES_PER_TOKEN));
+  }
+}
