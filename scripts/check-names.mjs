@@ -22,6 +22,10 @@ const EXCEPTIONS = [
   ['plan/channels.ts', /@claude-plugins-official/],
   // The provider's name, not the agent's.
   ['agents/opencode/providers.ts', /'\w*GEMINI_\w+'/g],
+  ['agents/setup/secrets.ts', /^ {2}'.*'|^const KEY_NAME .*/],
+  // These agents read Claude Code's set-up as well as their own.
+  ['agents/grok/user-setup.ts', /claude/gi],
+  ['agents/opencode/user-setup.ts', /claude/gi],
   // The demo plays one agent, and its model speaks each provider's protocol.
   ['cli/demo/', /claude|gemini/gi],
   // The bash sandy ran only on Docker, and these report on what it left or clear it.

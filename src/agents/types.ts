@@ -6,6 +6,7 @@ import type { Mount } from '../shared/mounts.ts';
 import type { Argv } from '../shared/run.ts';
 import type { DeliveryRouteInfo } from './delivery/types.ts';
 import type { PromptSyntax } from './prompt.ts';
+import type { UserSetup } from './setup/types.ts';
 
 /** All that is particular to one agent. */
 export interface Agent {
@@ -27,6 +28,8 @@ export interface Agent {
   hostFiles: Record<string, string>;
   /** The variables that move its files on the host. Each maps a usual path below the home to one below its value. */
   folderVariables?: Record<string, Record<string, string>>;
+  /** What of the host's set-up comes along. */
+  userSetup?: UserSetup;
   /** Where it keeps a login: in the sandbox's folder, and below the home inside. */
   login: { stored: string; path: string };
   /** It also keeps a file beside the sandbox's folder, with that folder's name and this ending. */
@@ -168,6 +171,10 @@ export interface SignIn {
 }
 
 export interface AgentInside {
+  /** Runs in each guest process, before any settings are written. Returns warnings. */
+  prepare?(place: AgentPlace): string[];
+  /** Runs as the sandbox stops, once the panes are closed. */
+  finish?(place: AgentPlace): void;
   /** Writes the agent's settings and skills, once per run. Returns warnings for the operator. */
   seed(place: AgentPlace): string[] | Promise<string[]>;
   /** Set-up that needs the network. It runs beside an interactive agent. Returns warnings. */

@@ -1,15 +1,18 @@
 import { existsSync, statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { AGENTS } from '../agents/index.ts';
+import type { Agent } from '../agents/types.ts';
 import { allEngines, programsLeftOut, wantedEngine } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { Log } from '../host/log.ts';
 import { installCommand } from '../host/system-packages.ts';
 import { GIGABYTE } from '../plan/limits.ts';
+import type { SetupReport } from '../plan/setup.ts';
 import type { Plan } from '../plan/types.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
 import { findProgram } from '../shared/run.ts';
+import { SETUP_KINDS } from '../shared/user-setup.ts';
 import type { Located, Workspace } from '../workspace/identity.ts';
 import { planLaunch } from './planning/index.ts';
 
@@ -30,11 +33,11 @@ const TOOLS = {
 /** Looks at this machine and changes nothing. */
 export async function examine(context: Context, located: Located): Promise<Check[]> {
   const rehearsal = rehearse(context, located);
-  const [engines, planned, config, credentials] = await Promise.all([
+  const [engines, planned, config, agents] = await Promise.all([
     Promise.all(allEngines(context).map(checkEngine)),
     rehearsal.catch(() => undefined),
     checkConfig(located.workspace, rehearsal),
-    Promise.all(AGENTS.map(({ name }) => checkCredentials(context, located, name))),
+    Promise.all(AGENTS.map((agent) => checkAgent(context, located, agent))),
   ]);
   const tools = Object.entries(TOOLS).map(([name, loss]) => checkTool(context, name, loss));
   const wanted = planned && wantedEngine(planned.plan);
@@ -45,7 +48,7 @@ export async function examine(context: Context, located: Located): Promise<Check
     ...engines,
     ...tools,
     ...(planned && chosen ? await checkPrograms(context, planned.plan, chosen) : []),
-    ...credentials.flat(),
+    ...agents.flat(),
     checkDisk(context),
     config,
   ];
@@ -133,17 +136,26 @@ async function checkConfig(workspace: Workspace, rehearsal: Promise<{ warnings: 
   }
 }
 
-async function checkCredentials(context: Context, located: Located, agent: string): Promise<Check[]> {
+async function checkAgent(context: Context, located: Located, agent: Agent): Promise<Check[]> {
   // Where no plan can be made, the check of the config says why.
-  const rehearsal = await rehearse(context, located, agent).catch(() => undefined);
-  const signIn = rehearsal?.plan.signIns[agent];
+  const rehearsal = await rehearse(context, located, agent.name).catch(() => undefined);
+  const signIn = rehearsal?.plan.signIns[agent.name];
   if (!signIn) return [];
-  const name = `credentials:${agent}`;
+  const name = `credentials:${agent.name}`;
+  const setup = rehearsal.plan.setup?.[agent.name];
   return [
     signIn.source
       ? { name, status: 'ok', detail: signIn.source }
       : { name, status: 'warn', detail: 'none', fix: signIn.hint },
+    ...(setup ? [checkSetup(agent, setup)] : []),
   ];
+}
+
+function checkSetup({ name, userSetup }: Agent, { goesIn, notes }: SetupReport): Check {
+  const lines = SETUP_KINDS.flatMap((kind) => (goesIn[kind] ? [`${kind}: ${goesIn[kind].join(', ')}`] : []));
+  const detail = [...(lines.length > 0 ? lines : ['nothing goes in']), `never: ${userSetup?.staysOnHost}`].join('\n');
+  const check = { name: `setup:${name}`, detail };
+  return notes.length > 0 ? { ...check, status: 'warn', fix: notes.join('\n') } : { ...check, status: 'ok' };
 }
 
 function checkDisk({ home }: Context): Check {

@@ -1,4 +1,5 @@
 // The one table of settings. Parsing, tiers, the schema and the docs all read it.
+import { SETUP_KINDS } from '../shared/user-setup.ts';
 import { globList } from './globs.ts';
 import * as is from './values.ts';
 
@@ -66,6 +67,7 @@ export const KEYS = {
   // Agents
   SANDY_AGENT: passive({ ...list, name: 'agent_combo' }, '0.9.0', 'The agent to run, up to four separated by commas, or `all`.', { default: 'claude' }),
   SANDY_AGENT_ARGS: privileged(is.words, '1.3.0', 'Arguments that every launch passes to the agent, split at spaces.', none),
+  SANDY_CARRY: privileged(is.listOf(is.oneOf('all', 'none', ...SETUP_KINDS)), '1.8.0', "What of your own set-up of each agent comes along: `all`, `none`, or kinds such as `instructions,skills`.", { default: 'all' }),
   SANDY_AGENT_VERSIONS: privileged(is.listOf(is.matching(/^[a-z]+@\w[\w.+-]*$/, 'like claude@2.1.358')), '1.8.0', 'Agent versions to install in place of the latest, such as `claude@2.1.358`.', none),
   SANDY_SKIP_PERMISSIONS: privileged(is.bool, '0.1.0', "Turn the agent's permission prompts off.", { default: 'true' }),
   SANDY_TOKEN_BUDGET: privileged(is.int(1, Number.MAX_SAFE_INTEGER), '1.8.0', 'Tokens that one run may use through the broker. A workspace may only lower it. Default: no cap.'),

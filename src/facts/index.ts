@@ -14,6 +14,7 @@ import type { ImageFacts } from './image.ts';
 import { type NetworkFacts, networkFacts, npmFacts } from './network.ts';
 import { pnpmStore } from './pnpm-store.ts';
 import type { ProtectionFacts } from './protection.ts';
+import type { SetupFacts } from './setup/inventory.ts';
 import { timeZone } from './time-zone.ts';
 import { screenshotFolder } from './user-files.ts';
 
@@ -35,6 +36,8 @@ export interface Facts extends Placement {
   /** The host's locale and terminal variables. */
   userSettings: Record<string, string>;
   agents: Record<string, AgentFacts>;
+  /** By agent, the user's own set-up of it. */
+  setup?: Record<string, SetupFacts>;
   /** `SANDY_SCREENSHOT_DIR` with its links resolved, if it is a folder. */
   screenshots: string | undefined;
   handoff: HandoffFacts;

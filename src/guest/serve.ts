@@ -36,7 +36,8 @@ export async function main(): Promise<number> {
     linkCaches(plan.home);
     limits = new LimitWatch(plan.home);
     const { env, hints } = await adaptToImage(plan.env, timeZone);
-    return { ...(await setUp({ ...plan, env }, secrets, network)), hints };
+    const done = await setUp({ ...plan, env }, secrets, network);
+    return { ...done, hints: [...hints, ...done.hints] };
   };
 
   const handlers: OrderHandlers = {
@@ -76,7 +77,10 @@ export async function main(): Promise<number> {
     async stop() {
       await network.flush();
       await sandbox()
-        .then((await panes()).closePanes)
+        .then(async (running) => {
+          await (await panes()).closePanes(running);
+          for (const { inside, place } of running.agents) inside.finish?.(place);
+        })
         .finally(() => process.exit(0));
       return {};
     },

@@ -1,6 +1,7 @@
 // What the supervisor tells the guest about its sandbox.
 
 import type { JsonObject } from '../shared/json.ts';
+import type { CarriedSetup } from '../shared/user-setup.ts';
 import type { GuestNetwork } from './network.ts';
 
 /** The guest's share of the plan. It holds no secret. */
@@ -56,8 +57,10 @@ export interface GuestSecrets {
 
 export interface AgentSecrets {
   env: Record<string, string>;
-  /** Texts for the agent's seeding, such as the host's settings, under names that its module chose. */
+  /** Texts for the agent's seeding, under names that its module chose. */
   seeds: Record<string, string>;
+  /** The user's own set-up of it. */
+  setup?: CarriedSetup;
   /** The text of its login file, for this run only. */
   login?: string;
 }

@@ -82,11 +82,15 @@ export function planAgents(
   }));
   const signIns = setups.map(({ name, signIn }): [string, SignIn] => [
     name,
-    { ...signIn, source: signIn.source ?? (ownLogin(name) && 'a login made in the sandbox') },
+    {
+      ...signIn,
+      source: signIn.source ?? facts.setup?.[name]?.signIn ?? (ownLogin(name) && 'a login made in the sandbox'),
+    },
   ]);
   const started = { panes: setups, headless: setups.slice(0, 1), exec: [] }[request.command.kind];
   for (const { name, title, signIn } of started)
-    if (!signIn.source && !ownLogin(name)) warnings.push(`${title} has no credentials. ${signIn.hint}`);
+    if (!signIn.source && !facts.setup?.[name]?.signIn && !ownLogin(name))
+      warnings.push(`${title} has no credentials. ${signIn.hint}`);
   // As host secrets, they are kept out of logs and handoffs.
   const tokens = setups
     .flatMap(({ name, login, seeds }) => [login, ownLogin(name), ...Object.values(seeds)])
@@ -96,7 +100,7 @@ export function planAgents(
   return {
     plans: setups.map(({ name, env, options }) => ({
       name,
-      env,
+      env: { ...facts.setup?.[name]?.env, ...env },
       options,
       args: [...configuredArgs, ...request.agentArgs],
       ...(configuredArgs.length > 0 && { configuredArgs }),

@@ -18,6 +18,7 @@ import { planPackages } from './packages.ts';
 import { planProtection, requireHomeUnexposed } from './protection.ts';
 import { planSandbox } from './sandbox.ts';
 import { planScreenshots } from './screenshots.ts';
+import { placeSetup, planExtraEnv, planSetup } from './setup.ts';
 import type { LaunchCommand, Plan, PlanPart, Secrets } from './types.ts';
 import { planUsage } from './usage.ts';
 
@@ -51,13 +52,17 @@ export function makePlan(input: PlanInput): Planned {
   const channels = planChannels(input);
   const image = planImage(input);
   const agents = planAgents(input, { getsNotices: Boolean(handoff ?? channels.telegram), channels: channels.plugins });
+  const setups = Object.entries(facts.setup ?? {});
+  const broker = [...agents.broker, ...setups.flatMap(([, { routes }]) => routes)];
   const parts: PlanPart[] = [
     planSandbox(input),
     planPackages(input),
     planCaches(input),
     image.part,
     agents.part,
-    planUsage(input, agents.broker),
+    planUsage(input, broker),
+    planSetup(input),
+    planExtraEnv(input),
     planScreenshots(input),
     channels.part,
     ...handoffParts,
@@ -67,6 +72,8 @@ export function makePlan(input: PlanInput): Planned {
   const mountsSoFar = (): Mount[] => parts.flatMap((part) => part.mounts ?? []);
   requireHomeUnexposed(input, mountsSoFar());
   parts.push(planProtection(input, mountsSoFar()), { secretEnv: facts.extraEnv });
+  const setup = placeSetup(input, mountsSoFar());
+  parts.push({ mounts: setup.mounts });
 
   const secretEnv = merged(parts, 'secretEnv');
   const variables = [secretEnv, ...Object.values(agents.secrets).map(({ env }) => env)].flatMap(Object.keys);
@@ -92,8 +99,11 @@ export function makePlan(input: PlanInput): Planned {
     mounts: arrangeMounts(mountsSoFar()),
     guards: facts.protection?.guards,
     network: network.network,
-    broker: agents.broker,
     ...(config.SANDY_TOKEN_BUDGET && { tokenBudget: config.SANDY_TOKEN_BUDGET }),
+    broker,
+    ...(setups.length > 0 && {
+      setup: Object.fromEntries(setups.map(([name, { goesIn, notes }]) => [name, { goesIn, notes }])),
+    }),
     admitted: { brokered: config.SANDY_BROKER, variables },
     signIns: agents.signIns,
     noticeTarget: agents.noticeTarget,
@@ -117,7 +127,12 @@ export function makePlan(input: PlanInput): Planned {
   };
   const secrets = {
     host: merged(parts, 'hostSecrets'),
-    guest: { env: secretEnv, agents: agents.secrets },
+    guest: {
+      env: secretEnv,
+      agents: Object.fromEntries(
+        Object.entries(agents.secrets).map(([name, own]) => [name, { ...own, setup: setup.carried[name] }]),
+      ),
+    },
   };
   return { plan, secrets, warnings: parts.flatMap((part) => part.warnings ?? []) };
 }

@@ -8,6 +8,7 @@ import type { SandboxIdentity } from '../store/identity.ts';
 import type { Guards } from '../store/schemas/guards.ts';
 import type { Workspace } from '../workspace/identity.ts';
 import type { HandoffPlan } from './handoff.ts';
+import type { SetupReport } from './setup.ts';
 
 /** One launch, as plain data with no secret in it. Every engine carries out the same plan. */
 export interface Plan {
@@ -55,6 +56,8 @@ export interface Plan {
   admitted?: { brokered: boolean; variables: string[] };
   /** By agent. */
   signIns: Record<string, SignIn>;
+  /** By agent. Absent for one of which the host has no set-up. */
+  setup?: Record<string, SetupReport>;
   /** The place in `guest.agents` of the agent that gets notices. */
   noticeTarget: number;
   /** Absent when handoff is off. */

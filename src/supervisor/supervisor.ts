@@ -32,7 +32,7 @@ const REDIAL_TIMEOUT_MS = 10_000;
 const STOP_GRACE_MS = 5000;
 const DIAGNOSE_TIMEOUT_MS = 2000;
 const LIMITS_INTERVAL_MS = 10_000;
-const MAX_GUEST_HINTS = 3;
+const MAX_GUEST_HINTS = 20;
 
 /** What a supervisor starts from. */
 export interface Launchable {

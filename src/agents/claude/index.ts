@@ -1,10 +1,9 @@
-import { join } from 'node:path';
 import type { Mount } from '../../shared/mounts.ts';
 import { readResultEvent } from '../answer.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup, ChatChannel } from '../types.ts';
-import { hostSeeds } from './host-seeds.ts';
 import { keychainLogin, signIn } from './sign-in.ts';
+import { userSetup } from './user-setup.ts';
 
 export type ClaudeOptions = {
   flags: string[];
@@ -17,6 +16,8 @@ export type ClaudeOptions = {
 };
 
 const BESIDE_SANDBOX = '.claude.json';
+/** Where that file is mounted. The guest keeps `~/.claude.json` equal to it. */
+export const STORED_STATE = '/opt/sandy-state/claude.json';
 
 export const claude: Agent = {
   name: 'claude',
@@ -66,6 +67,7 @@ export const claude: Agent = {
     ],
   },
   lookUp: async (host) => ({ keychain: await keychainLogin(host), cmux: host.env.CMUX_WORKSPACE_ID }),
+  userSetup,
   plan,
   readAnswer: readResultEvent,
   inside: async () => (await import('./inside.ts')).inside,
@@ -79,7 +81,6 @@ export const claude: Agent = {
 
 function plan(input: AgentInput): AgentSetup {
   const { config, files, newSession, getsNotices, channels, remote } = input;
-  const { seeds, warnings } = hostSeeds(input);
   const signedIn = signIn(input);
   const options: ClaudeOptions = {
     flags: flags(input),
@@ -104,7 +105,7 @@ function plan(input: AgentInput): AgentSetup {
     },
     secretEnv: signedIn.env,
     options,
-    seeds: { ...seeds, ...(channels.length > 0 && { channels: JSON.stringify(channels) }) },
+    seeds: channels.length > 0 ? { channels: JSON.stringify(channels) } : {},
     login: signedIn.login,
     directUpstreams: signedIn.directUpstreams,
     credentials: [
@@ -117,30 +118,15 @@ function plan(input: AgentInput): AgentSetup {
         ? 'Remote control needs a full login: run `claude auth login` on the host.'
         : 'Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, set ANTHROPIC_API_KEY, or type /login in the sandbox.',
     },
-    warnings: [...warnings, ...signedIn.warnings],
+    warnings: signedIn.warnings,
   };
 }
 
 function mounts(input: AgentInput): Mount[] {
-  const { sandboxDir, sandboxHome, userHome, files } = input;
-  const hooks: Mount = {
-    kind: 'bind',
-    role: 'tool',
-    source: join(userHome, '.claude/hooks'),
-    target: `${sandboxHome}/.claude/hooks`,
-    readOnly: true,
-  };
+  const source = input.sandboxDir + BESIDE_SANDBOX;
   return [
     stateFolder(input, 'claude', '.claude'),
-    {
-      kind: 'bind',
-      role: 'state',
-      source: sandboxDir + BESIDE_SANDBOX,
-      target: `${sandboxHome}/.claude.json`,
-      readOnly: false,
-      create: 'file',
-    },
-    ...(files.hooks === undefined ? [] : [hooks]),
+    { kind: 'bind', role: 'state', source, target: STORED_STATE, readOnly: false, create: 'file' },
   ];
 }
 

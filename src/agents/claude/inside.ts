@@ -7,11 +7,15 @@ import { notify, state, transcriptsDir } from './inbox.ts';
 import type { ClaudeOptions } from './index.ts';
 import { refreshMarketplaces } from './plugins.ts';
 import { seed } from './seed.ts';
+import { withoutOwnSandbox } from './settings.ts';
+import { keepStateFile, saveStateFile } from './state-file.ts';
 
 /** Room for a long piped prompt, which comes before the record that says how Claude was started. */
 const HEAD_BYTES = 4 << 20;
 
 export const inside: AgentInside = {
+  prepare: keepStateFile,
+  finish: saveStateFile,
   seed,
   backgroundSetup: refreshMarketplaces,
   command,
@@ -21,7 +25,8 @@ export const inside: AgentInside = {
 };
 
 function command(place: AgentPlace, mode: 'interactive' | 'headless'): string[] {
-  const { flags, resume, remote } = place.options as ClaudeOptions;
+  const { resume, remote } = place.options as ClaudeOptions;
+  const flags = flagsOf(place);
   if (remote) return ['claude', 'remote-control', '--name', `sandy: ${basename(place.workspace)}`, ...place.args];
   if (mode === 'headless') return ['claude', ...flags, '--print', ...withPromptLast(splitPrompt(place.args))];
   const chosen = hasFlag(place.args, '--continue', '-c', '--resume', '-r', '--session-id', '--from-pr');
@@ -31,9 +36,13 @@ function command(place: AgentPlace, mode: 'interactive' | 'headless'): string[] 
 
 function promptCommand(place: AgentPlace, conversation: string | undefined): string[] {
   // A chat channel has one reader, the agent in the pane.
-  const flags = (place.options as ClaudeOptions).flags.filter((flag) => !hasFlag([flag], '--channels'));
+  const flags = flagsOf(place).filter((flag) => !hasFlag([flag], '--channels'));
   const resume = conversation ? [`--resume=${conversation}`] : [];
   return ['claude', ...flags, ...argsForPrompt(place, '--output-format'), '--print', '--output-format=json', ...resume];
+}
+
+function flagsOf(place: AgentPlace): string[] {
+  return [...withoutOwnSandbox(place), ...(place.options as ClaudeOptions).flags];
 }
 
 /** `--continue` exits at once when there is nothing to continue, and it passes over headless conversations. */

@@ -1,9 +1,7 @@
-import { writeFileSync } from 'node:fs';
-import { readText, removeTree, replaceFile } from '../../shared/files.ts';
-import { asObject, type JsonObject, parseObject, prettyJson } from '../../shared/json.ts';
+import { removeTree, replaceFile } from '../../shared/files.ts';
+import { asObject, type JsonObject } from '../../shared/json.ts';
 import { writeSkills } from '../common/instructions.ts';
-import { keepDamaged } from '../common/settings-file.ts';
-import { parseSettings } from '../settings.ts';
+import { JSON_SETTINGS, updateSettings } from '../common/settings-file.ts';
 import type { AgentPlace } from '../types.ts';
 import { shareMappedFolders } from './conversations.ts';
 import { projectName } from './inbox.ts';
@@ -13,13 +11,10 @@ import { seedSettings } from './settings.ts';
 /** Writes what lets Claude Code open at its prompt with no dialog. */
 export async function seed(place: AgentPlace): Promise<string[]> {
   const { home } = place;
-  const warnings = seedSettings(place);
-  const text = readText(`${home}/.claude.json`) ?? '';
-  const kept = parseSettings(text);
-  if (!kept) warnings.push(keepDamaged(`${home}/.claude.json`, text, `${home}/.claude/claude.json`));
-  const before = (text.trim() ? kept : undefined) ?? parseObject(place.seeds.state);
-  // In place: the file is a mount point.
-  writeFileSync(`${home}/.claude.json`, prettyJson(userState(place, before ?? {})));
+  const warnings = [
+    ...seedSettings(place),
+    ...updateSettings(`${home}/.claude.json`, JSON_SETTINGS, (before) => userState(place, before)),
+  ];
   shareMappedFolders(`${home}/.claude/projects`, projectName(place.workspace), projectName(place.mappedWorkspace));
   // Its records are named by pid, and pids start anew in each run.
   removeTree(`${home}/.claude/sessions`);

@@ -1,7 +1,9 @@
-import { readText, replaceFile } from '../../shared/files.ts';
-import { asObject, type JsonObject, parseObject, prettyJson } from '../../shared/json.ts';
+import { readText } from '../../shared/files.ts';
+import { asObject, type JsonObject } from '../../shared/json.ts';
 import { GUEST_DIR } from '../../shared/layout.ts';
-import { isSame, JSON_SETTINGS, updateSettings } from '../common/settings-file.ts';
+import { hasFlag } from '../arguments.ts';
+import { JSON_SETTINGS, updateSettings } from '../common/settings-file.ts';
+import { parseSettings } from '../settings.ts';
 import type { AgentPlace } from '../types.ts';
 import type { ClaudeOptions } from './index.ts';
 
@@ -17,30 +19,20 @@ const DEFAULTS = {
   statusLine: { type: 'command', command: `${GUEST_DIR}/bin/sandy-claude-statusline`, padding: 0 },
 };
 
-/** From weakest to strongest: sandy's defaults, what was set in the sandbox, the host's settings, what sandy needs. */
+/** From weakest to strongest: sandy's defaults, the file as the sandbox and the host have made it, what sandy needs. */
 export function seedSettings(place: AgentPlace): string[] {
-  const host = parseObject(place.seeds.settings) ?? {};
-  // The host's settings at the last launch. They tell a setting made in the sandbox from one that the host has since
-  // removed.
-  const record = `${place.home}/.claude/.sandy-host-settings.json`;
-  const lastHost = parseObject(readText(record)) ?? {};
-  const warnings = updateSettings(`${place.home}/.claude/settings.json`, JSON_SETTINGS, (previous) => {
-    const own = setInSandbox(withoutSandy(previous), withoutSandy(lastHost));
-    const enabledPlugins = previous.enabledPlugins ?? host.enabledPlugins;
-    const extraKnownMarketplaces = {
-      ...asObject(own.extraKnownMarketplaces),
-      ...asObject(host.extraKnownMarketplaces),
-    };
-    return withSandy(place, { ...DEFAULTS, ...own, ...host, enabledPlugins, extraKnownMarketplaces });
+  return updateSettings(`${place.home}/.claude/settings.json`, JSON_SETTINGS, (previous) => {
+    const own = Object.entries(withoutSandy(previous)).filter(([, value]) => value !== undefined);
+    return withSandy(place, { ...DEFAULTS, ...Object.fromEntries(own) });
   });
-  if (!isSame(host, lastHost)) replaceFile(record, prettyJson(host));
-  return warnings;
 }
 
-function setInSandbox(previous: JsonObject, lastHost: JsonObject): JsonObject {
-  return Object.fromEntries(
-    Object.entries(previous).filter(([key, value]) => value !== undefined && !isSame(value, lastHost[key])),
-  );
+/** Claude's own sandbox cannot start inside another. A project's settings outrank the user's, and only a flag outranks them. */
+export function withoutOwnSandbox({ workspace, args }: AgentPlace): string[] {
+  const isOn = (name: string): boolean =>
+    asObject(parseSettings(readText(`${workspace}/.claude/${name}`))?.sandbox).enabled === true;
+  const isNeeded = ['settings.json', 'settings.local.json'].some(isOn) && !hasFlag(args, '--settings');
+  return isNeeded ? ['--settings={"sandbox":{"enabled":false}}'] : [];
 }
 
 function withSandy(place: AgentPlace, settings: JsonObject): JsonObject {
@@ -86,5 +78,6 @@ function withoutSandy(settings: JsonObject): JsonObject {
       : settings.permissions,
     statusLine: isOurs(settings.statusLine) ? undefined : settings.statusLine,
     crossSessionInbound: undefined,
+    sandbox: settings.sandbox && { ...asObject(settings.sandbox), enabled: undefined },
   };
 }

@@ -5,6 +5,7 @@ import { jwtExpiry, type OnlyLogin, signInByLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { readAnswer } from './answer.ts';
+import { userSetup } from './user-setup.ts';
 
 export type CodexOptions = {
   model?: string;
@@ -33,6 +34,7 @@ export const codex: Agent = {
   hostFiles: { login: '.codex/auth.json' },
   folderVariables: { CODEX_HOME: { '.codex': '' } },
   login: { stored: 'codex/auth.json', path: '.codex/auth.json' },
+  userSetup,
   plan,
   readAnswer,
   inside: async () => (await import('./inside.ts')).inside,

@@ -3,7 +3,7 @@ import type { NoticeResult } from '../../link/protocol.ts';
 import { makeFolder, namesIn, removeTree } from '../../shared/files.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { hasFlag, splitPrompt, unlessGiven, withoutContinue, withPromptLast } from '../arguments.ts';
-import { writeNoteBlock, writeSkills } from '../common/instructions.ts';
+import { hasOwnText, writeNoteBlock, writeSkills } from '../common/instructions.ts';
 import { BUSY, pasteNotice, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
 import { layered, updateSettings } from '../common/settings-file.ts';
 import { TOML_SETTINGS } from '../common/toml.ts';
@@ -45,6 +45,10 @@ function seed({ home, workspace, note, skills, env }: AgentPlace): string[] {
   if (env.CODEX_SQLITE_HOME) forkDatabases(folder, env.CODEX_SQLITE_HOME);
   removeTree(`${folder}/thread-writer-locks`);
   writeNoteBlock(`${folder}/AGENTS.md`, note);
+  // While this file has any text, Codex reads it in place of the other.
+  const override = `${folder}/AGENTS.override.md`;
+  if (hasOwnText(override)) writeNoteBlock(override, note);
+  else removeTree(override);
   writeSkills(`${folder}/skills`, skills);
   const trust = { projects: { [workspace]: { trust_level: 'trusted' } } };
   return updateSettings(`${folder}/config.toml`, TOML_SETTINGS, (own) => layered(DEFAULTS, withoutOldPin(own), trust));

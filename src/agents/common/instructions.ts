@@ -42,3 +42,8 @@ export function writeNoteBlock(path: string, note: string): void {
   const next = NOTE_BLOCK.test(text) ? text.replace(NOTE_BLOCK, () => block) : `${block}${text && `\n${text}`}`;
   if (next !== text) replaceFile(path, next);
 }
+
+/** Whether the file holds anything besides the note. */
+export function hasOwnText(path: string): boolean {
+  return Boolean(readText(path)?.replace(NOTE_BLOCK, '').trim());
+}

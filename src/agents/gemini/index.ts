@@ -2,6 +2,7 @@ import { type LoginKind, readLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { readAnswer } from './answer.ts';
+import { userSetup } from './user-setup.ts';
 
 export type GeminiOptions = {
   model?: string;
@@ -35,10 +36,12 @@ export const gemini: Agent = {
   },
   hostFiles: { login: '.gemini/oauth_creds.json', olderLogin: '.gemini/tokens.json', adc: ADC_PATH },
   folderVariables: {
+    GEMINI_SYSTEM_MD: { '.gemini/system.md': '' },
     GEMINI_CLI_HOME: { '.gemini': '.gemini', '.agents': '.agents' },
     CLOUDSDK_CONFIG: { '.config/gcloud': '' },
   },
   login: { stored: 'gemini/oauth_creds.json', path: '.gemini/oauth_creds.json' },
+  userSetup,
   plan,
   readAnswer,
   inside: async () => (await import('./inside.ts')).inside,

@@ -2,12 +2,14 @@ import { basename, resolve } from 'node:path';
 import { stringify } from 'smol-toml';
 import type { Skill } from '../../link/guest-plan.ts';
 import { namesIn, readText, removeTree, replaceFile } from '../../shared/files.ts';
-import { parseObject } from '../../shared/json.ts';
+import { asObject, parseObject } from '../../shared/json.ts';
 import { AGENTS_DIR, GUEST_DIR } from '../../shared/layout.ts';
 import { argsForPrompt, hasFlag, splitPrompt, unlessGiven, withoutContinue } from '../arguments.ts';
 import { MARK, syncMarkedFiles, writeNoteBlock } from '../common/instructions.ts';
 import { pasteNotice, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
 import { JSON_SETTINGS, layered, updateSettings } from '../common/settings-file.ts';
+import { parseSettings } from '../settings.ts';
+import { stringsOf } from '../setup/keys.ts';
 import type { AgentInside, AgentPlace } from '../types.ts';
 import { shareConversations } from './conversations.ts';
 import type { GeminiOptions } from './index.ts';
@@ -48,7 +50,10 @@ function seed(place: AgentPlace): string[] {
   const index = skills.map(
     ({ name, description }) => `- /${name}: ${description} Its steps: \`cat ${folder}/commands/${name}.toml\``,
   );
-  writeNoteBlock(`${folder}/GEMINI.md`, [note, ...(index.length > 0 ? ['\nSkills:', ...index] : [])].join('\n'));
+  writeNoteBlock(
+    `${folder}/${instructionsName(folder)}`,
+    [note, ...(index.length > 0 ? ['\nSkills:', ...index] : [])].join('\n'),
+  );
   syncMarkedFiles(`${folder}/commands`, new Map(skills.map(slashCommand)), (entry) => entry);
   const signIn = authType ? { security: { auth: { selectedType: authType } } } : {};
   return [
@@ -58,6 +63,11 @@ function seed(place: AgentPlace): string[] {
       [workspace]: 'TRUST_FOLDER',
     })),
   ];
+}
+
+function instructionsName(folder: string): string {
+  const [chosen] = stringsOf(asObject(parseSettings(readText(`${folder}/settings.json`))?.context).fileName);
+  return basename(chosen || 'GEMINI.md');
 }
 
 function slashCommand({ name, description, body }: Skill): [string, string] {

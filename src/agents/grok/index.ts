@@ -4,6 +4,7 @@ import { readResultEvent } from '../answer.ts';
 import { type OnlyLogin, signInByLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
+import { userSetup } from './user-setup.ts';
 
 export type GrokOptions = {
   model?: string;
@@ -34,6 +35,7 @@ export const grok: Agent = {
   hostFiles: { login: '.grok/auth.json' },
   folderVariables: { GROK_HOME: { '.grok': '' } },
   login: { stored: 'grok/auth.json', path: '.grok/auth.json' },
+  userSetup,
   plan,
   readAnswer: readResultEvent,
   inside: async () => (await import('./inside.ts')).inside,

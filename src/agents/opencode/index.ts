@@ -1,10 +1,11 @@
-import { asObject, type JsonObject, prettyJson } from '../../shared/json.ts';
-import { type LoginKind, readLogin, tokensIn } from '../common/logins.ts';
+import { asObject, type JsonObject } from '../../shared/json.ts';
+import { type LoginKind, readLogin } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import { readHostSettings } from '../settings.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { readAnswer } from './answer.ts';
 import { brokerProviders } from './providers.ts';
+import { CUSTOM_FILE, CUSTOM_FOLDER, userSetup } from './user-setup.ts';
 
 export type OpenCodeOptions = {
   model?: string;
@@ -29,12 +30,18 @@ export const opencode: Agent = {
     jsonc: '.config/opencode/opencode.jsonc',
     login: '.local/share/opencode/auth.json',
   },
-  folderVariables: { XDG_CONFIG_HOME: { '.config': '' }, XDG_DATA_HOME: { '.local/share': '' } },
+  folderVariables: {
+    XDG_CONFIG_HOME: { '.config': '' },
+    XDG_DATA_HOME: { '.local/share': '' },
+    OPENCODE_CONFIG_DIR: { [CUSTOM_FOLDER]: '' },
+    OPENCODE_CONFIG: { [CUSTOM_FILE]: '' },
+  },
   login: { stored: 'opencode/share/auth.json', path: '.local/share/opencode/auth.json' },
   async lookUp({ config, files }) {
     const server = hostConfig(files).text ? undefined : config.SANDY_LOCAL_LLM_HOST;
     return server ? (await import('./local-model.ts')).localModelConfig(server) : {};
   },
+  userSetup,
   plan,
   readAnswer,
   inside: async () => (await import('./inside.ts')).inside,
@@ -70,36 +77,25 @@ function plan(input: AgentInput): AgentSetup {
     },
     secretEnv: { ...keys.env, OPENCODE_CONFIG_CONTENT: JSON.stringify(forThisRun) },
     options,
-    seeds: firstConfig ? { config: firstConfig } : {},
+    seeds: files.localConfig ? { config: files.localConfig } : {},
     login: login.text,
-    credentials: [
-      ...(login.text ? ["OpenCode's logins"] : []),
-      ...(tokensIn(host.settings).length > 0 ? [`the keys in ${host.name}`] : []),
-    ],
+    credentials: [...(login.text ? ["OpenCode's logins"] : [])],
     signIn: {
       source: sources.filter(Boolean).join(', ') || undefined,
       hint: `Set a provider's API key, run \`${LOGIN.renew}\`, write ~/.config/opencode/opencode.json, or set SANDY_LOCAL_LLM_HOST.`,
     },
-    warnings: [...host.warnings, ...login.warnings, ...(files.localWarning ? [files.localWarning] : [])],
+    warnings: [...login.warnings, ...(files.localWarning ? [files.localWarning] : [])],
   };
 }
 
 /** OpenCode by itself writes a config that holds only its schema. That one counts as none. */
-function hostConfig(files: AgentInput['files']): {
-  name: string;
-  text?: string;
-  settings: JsonObject;
-  warnings: string[];
-} {
-  const warnings: string[] = [];
+function hostConfig(files: AgentInput['files']): { name: string; text?: string; settings: JsonObject } {
   for (const ending of ['json', 'jsonc']) {
     const [name, text] = [`~/.config/opencode/opencode.${ending}`, files[ending]];
-    const { settings = {}, warning } = readHostSettings(text, name);
-    if (warning) warnings.push(warning);
-    if (Object.keys(settings).some((key) => key !== '$schema'))
-      return { name, text: warning ? prettyJson(settings) : text, settings, warnings };
+    const { settings = {} } = readHostSettings(text, name);
+    if (Object.keys(settings).some((key) => key !== '$schema')) return { name, text, settings };
   }
-  return { name: '', settings: {}, warnings };
+  return { name: '', settings: {} };
 }
 
 /** OpenCode allows nearly everything unless told to ask. The user's own rules stay. */

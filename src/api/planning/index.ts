@@ -5,6 +5,7 @@ import { appliedSettings, configFrom, extraEnv, readSources } from '../../config
 import { knownVersions } from '../../facts/image.ts';
 import { gatherFacts } from '../../facts/index.ts';
 import { type ProtectionFacts, protectionFacts } from '../../facts/protection.ts';
+import { setupFacts } from '../../facts/setup/index.ts';
 import type { Context } from '../../host/context.ts';
 import { SKILL_PACKS } from '../../images/skill-packs.ts';
 import { type LaunchRequest, makePlan, type Planned } from '../../plan/index.ts';
@@ -55,9 +56,10 @@ async function planWith(
   log.verbosity = config.SANDY_VERBOSE;
   const agents = selectAgents(config.SANDY_AGENT);
   const placement = placeWorkspace(context, { sandbox, workspace }, config.SANDY_PATHS);
-  const [machine, protection] = await Promise.all([
+  const [machine, protection, setup] = await Promise.all([
     gatherFacts(context, placement, agents, config, request.remote),
     survey(config, approver, placement),
+    setupFacts(context, placement, agents, config),
   ]);
   const image = {
     versions: await versionsToBuild(context, config, options),
@@ -67,6 +69,7 @@ async function planWith(
     ...machine,
     ...placement,
     protection,
+    setup,
     image,
     extraEnv: extraEnv(context, sources, config.SANDY_EXTRA_ENV),
   };

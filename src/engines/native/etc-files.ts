@@ -2,8 +2,8 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { hasPrivateName, holdsCredential } from '../../shared/credentials.ts';
 import { readText } from '../../shared/files.ts';
-import { hasPrivateName, holdsCredential } from './tools/credentials.ts';
 import { entriesIn, statsOf } from './tools/host-files.ts';
 import type { DependOn } from './tools/survey-cache.ts';
 import type { Omission } from './tools/types.ts';

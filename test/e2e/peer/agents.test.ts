@@ -5,14 +5,9 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { identifySandbox } from '../../../src/store/identity.ts';
 import { DUMMY_KEYS, NATIVE, on, until, type World, world } from '../../lab/index.ts';
+import { hostProgram } from '../agents/setup-kit.ts';
 import { AT_PROMPT, handoffs, inside, noticedId } from '../handoff/kit.ts';
 import { about, PEER, peer } from './kit.ts';
-
-/** An agent's program as the lab installed it, to run outside any sandbox. */
-function installed(name: string) {
-  const folder = process.env.SANDY_LAB_AGENTS ?? '';
-  return join(folder, readdirSync(folder).find((entry) => new RegExp(`^${name}-\\w+$`).test(entry)) ?? '', 'bin', name);
-}
 
 /** A background sandbox with handoff on, whose agent reads and acknowledges what it is told of. */
 async function receiver(w: World) {
@@ -52,7 +47,7 @@ test('a real Claude Code on the host gets a framed message, and its receipt sati
   );
   w.write('.claude/settings.json', '{"skipDangerousModePermissionPrompt":true,"crossSessionInbound":"accept"}');
   const terminal = w.terminalProgram(
-    [installed('claude'), '--permission-mode', 'bypassPermissions', '--name', 'Worker'],
+    [hostProgram('claude'), '--permission-mode', 'bypassPermissions', '--name', 'Worker'],
     { cwd, env: { XDG_RUNTIME_DIR: w.root } },
   );
   await terminal.waitFor(AT_PROMPT);
@@ -98,11 +93,11 @@ test('a real Codex on the host gets a queued message, and has no receipt', async
     `projects."${cwd}".trust_level = "trusted"`,
   ];
   w.write('.codex/config.toml', `${settings.join('\n')}\n`);
-  await w.terminalProgram([installed('codex'), 'A first turn'], { cwd }).waitFor(/An answer/, 60_000);
+  await w.terminalProgram([hostProgram('codex'), 'A first turn'], { cwd }).waitFor(/An answer/, 60_000);
   const [{ id }] = (await peer(w, ['list', '--agent', 'codex'])).sessions;
   await peer(w, ['handoff', 'init']);
   const send = (...more: string[]) =>
-    peer(w, ['send', '--to', `codex:${id}`, '--codex-bin', installed('codex'), ...more]);
+    peer(w, ['send', '--to', `codex:${id}`, '--codex-bin', hostProgram('codex'), ...more]);
 
   expect(await send('never sent', '--wait-for', 'acknowledged')).toMatchObject({
     code: 1,

@@ -4,7 +4,6 @@ import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { splitPrompt } from '../../../src/agents/arguments.ts';
-import { hostSeeds } from '../../../src/agents/claude/host-seeds.ts';
 import { keychainLogin, signIn } from '../../../src/agents/claude/sign-in.ts';
 import { inside as codex } from '../../../src/agents/codex/inside.ts';
 import { writeNoteBlock, writeSkills } from '../../../src/agents/common/instructions.ts';
@@ -14,6 +13,7 @@ import { TOML_SETTINGS } from '../../../src/agents/common/toml.ts';
 import { gemini } from '../../../src/agents/gemini/index.ts';
 import { agentNamed } from '../../../src/agents/index.ts';
 import { withoutPrompt } from '../../../src/agents/prompt.ts';
+import { readHostSettings } from '../../../src/agents/settings.ts';
 import { MACOS } from '../../../src/shared/platform.ts';
 
 function folder() {
@@ -169,10 +169,10 @@ test("the host's settings lose nothing to a missing comma, wherever it is missin
   const commas = [...text.matchAll(/,\n/g)];
   expect(commas).toHaveLength(5);
   for (const { index } of commas) {
-    const { seeds, warnings } = hostSeeds({ files: { settings: text.slice(0, index) + text.slice(index + 1) } });
-    expect([JSON.parse(seeds.settings), warnings]).toEqual([settings, [expect.stringContaining('lacks a comma')]]);
+    const repaired = readHostSettings(text.slice(0, index) + text.slice(index + 1), 'it');
+    expect(repaired).toEqual({ settings, warning: expect.stringContaining('lacks a comma') });
   }
-  expect(hostSeeds({ files: { settings: text.slice(0, 60) } }).warnings[0]).toContain('is not valid JSON');
+  expect(readHostSettings(text.slice(0, 60), 'it').warning).toContain('is not valid JSON');
 });
 
 test('Codex loses the model that the bash sandy seeded, and keeps one that is chosen afterwards', async () => {

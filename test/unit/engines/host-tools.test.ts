@@ -6,12 +6,12 @@ import fc from 'fast-check';
 import { stringify } from 'smol-toml';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { etcFiles } from '../../../src/engines/native/etc-files.ts';
-import { holdsCredential } from '../../../src/engines/native/tools/credentials.ts';
 import { placeTools } from '../../../src/engines/native/tools/placement.ts';
 import { NO_CACHE, surveyCacheIn } from '../../../src/engines/native/tools/survey-cache.ts';
 import { programsNamedIn } from '../../../src/engines/native/tools/system-programs.ts';
 import type { Item } from '../../../src/engines/native/tools/types.ts';
 import { miseVersionsOnly } from '../../../src/engines/native/tools/version-files.ts';
+import { holdsCredential } from '../../../src/shared/credentials.ts';
 import type { Mount } from '../../../src/shared/mounts.ts';
 import { isWithin } from '../../../src/shared/paths.ts';
 

@@ -60,14 +60,6 @@ test("a link in another sandbox's workspace is not followed either", async () =>
   expect(JSON.stringify(await facts(other))).not.toContain('behind the link');
 });
 
-test('a folder of hooks is mounted, but not through a link in the workspace', async () => {
-  const { w, kept, facts, relink } = dotfiles('.claude/hooks');
-  mkdirSync(kept);
-  expect((await facts()).agents.claude?.files.hooks).toBe('');
-  relink(w.workspace('private'));
-  expect((await facts()).agents.claude?.files.hooks).toBeUndefined();
-});
-
 test('the screenshots are mounted, but not through a link in the workspace', async () => {
   const { w, kept, facts, relink } = dotfiles('shots', { SANDY_SCREENSHOT_DIR: '~/shots' });
   mkdirSync(kept);

@@ -1,7 +1,7 @@
 // Finds what a user may have added to an installed tool: its settings, with their credentials, and its data.
 import type { Dirent } from 'node:fs';
 import { join } from 'node:path';
-import { hasPrivateName, holdsCredential } from './credentials.ts';
+import { hasPrivateName, holdsCredential } from '../../../shared/credentials.ts';
 import { entriesIn, peek, statsOf } from './host-files.ts';
 import type { Omission } from './types.ts';
 

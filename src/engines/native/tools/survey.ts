@@ -1,11 +1,11 @@
 // Walks the user's PATH, and lists what its programs need from outside the system's folders.
 import { type Dirent, readlinkSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import { hasPrivateName, holdsCredential } from '../../../shared/credentials.ts';
 import { ifExists } from '../../../shared/errors.ts';
 import { isWithin } from '../../../shared/paths.ts';
 import type { Destination } from '../../../untrusted/index.ts';
 import type { Boundary } from './boundary.ts';
-import { hasPrivateName, holdsCredential } from './credentials.ts';
 import { entriesIn, peek, statsOf } from './host-files.ts';
 import { INSTALLATIONS, type Layout, MANAGERS, PREFIX_PARTS, WHOLE } from './layouts.ts';
 import { type PrivatePart, privateFiles, privateParts } from './private-parts.ts';

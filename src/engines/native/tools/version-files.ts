@@ -1,9 +1,9 @@
 // The files above the workspace by which version managers choose a version. Inside, those folders are empty.
 import { dirname, join } from 'node:path';
 import { parse, stringify, TomlError } from 'smol-toml';
+import { holdsCredential } from '../../../shared/credentials.ts';
 import { asObject, isObject } from '../../../shared/json.ts';
 import type { Boundary } from './boundary.ts';
-import { holdsCredential } from './credentials.ts';
 import { entriesIn, peek } from './host-files.ts';
 
 export interface VersionFile {

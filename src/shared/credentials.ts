@@ -1,5 +1,5 @@
-// Tells whether a file that would come along with a toolchain holds a credential. A false alarm costs one file, which
-// `--doctor` names. Comments count, since a password that was commented out still works.
+// Tells whether a file of the user's that would enter the sandbox holds a credential. Comments count, since a password
+// that was commented out still works.
 
 /** A program's source is full of variables named `token`, so there only a value that looks generated counts. */
 export type TextKind = 'settings' | 'program';
