@@ -35,6 +35,8 @@ export interface CarriedSettings {
   text: string;
   /** It only fills a file that is still empty. */
   isInitial?: boolean;
+  /** Where an earlier release put its copy of this file. */
+  formerPath?: string;
 }
 
 /** A command in the user's settings, and what must exist for it to run. */

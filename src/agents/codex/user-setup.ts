@@ -53,5 +53,6 @@ export const userSetup: UserSetup = {
   ],
   variables: ['OPENAI_ORGANIZATION', 'OPENAI_PROJECT'],
   projectFiles: ['.codex/config.toml'],
+  approveHooks: 'Use /hooks, or write the path with ~ or $HOME.',
   staysOnHost: 'conversations, history, memories, the trust in other projects, and the logins of MCP servers',
 };

@@ -4,6 +4,7 @@ import type { SettingsFile, SetupFile, UserSetup } from '../setup/types.ts';
 
 /** Inside, these stand for what `OPENCODE_CONFIG_DIR` and `OPENCODE_CONFIG` name on the host. */
 export const [CUSTOM_FOLDER, CUSTOM_FILE] = ['.opencode-custom', '.opencode-custom.json'];
+const MAIN_FILE = '.config/opencode/opencode.json';
 const FOLDERS = ['.config/opencode', '.opencode', CUSTOM_FOLDER];
 /** OpenCode reads each of these in the singular and in the plural. */
 const PARTS: Record<string, SetupKind> = {
@@ -67,7 +68,7 @@ export const userSetup: UserSetup = {
     ...['config.json', 'tui.json', 'tui.jsonc'].map((name) => `.config/opencode/${name}`),
     CUSTOM_FILE,
   ]
-    .map((path): SettingsFile => ({ path, ...CONFIG }))
+    .map((path): SettingsFile => ({ path, ...CONFIG, ...(path === `${MAIN_FILE}c` && { formerPath: MAIN_FILE }) }))
     .concat({ path: '.config/opencode/package.json', kind: 'plugins' }),
   // biome-ignore format: a long list of short names
   variables: [

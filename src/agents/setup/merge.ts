@@ -4,7 +4,7 @@ import { isSame, isTable } from '../common/settings-file.ts';
 /** Below these keys a list is a set of rules, to which both sides may add. */
 const RULES = ['hooks', 'permissions', 'permission'];
 /** Below these keys each entry is one whole. Half of the host's and half of another would describe no server. */
-const SERVERS = ['mcpServers', 'mcp_servers', 'mcp', 'model_providers'];
+const SERVERS = ['mcpServers', 'mcp_servers', 'mcp', 'model_providers', 'provider'];
 
 /**
  * The sandbox's settings with the host's over them. `lastHost` are the host's at the last launch: they tell what was

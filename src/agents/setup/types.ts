@@ -17,6 +17,8 @@ export interface UserSetup {
   unsupported?: Record<string, string>;
   /** Settings in the workspace, which the sandbox reads as they are. */
   projectFiles: string[];
+  /** For an agent that skips a hook whose command has changed: how the user approves it again. */
+  approveHooks?: string;
   /** For `--doctor`: what never goes in. */
   staysOnHost: string;
   /** For a set-up whose files are listed in other files. `read` gives the settings at a path below the home. */
@@ -44,6 +46,8 @@ export interface SettingsFile {
   select?(settings: JsonObject, place: SetupPlace): JsonObject;
   /** It only fills a file that is still empty. */
   isInitial?: boolean;
+  /** Where an earlier release put its copy of this file, keys and all. */
+  formerPath?: string;
   /** The kind of the keys that `kinds` does not list. Default: `settings`. */
   kind?: SetupKind;
   /** Under `mcp` lie servers by name. Under `hooks` and `statusline` lie commands. */

@@ -59,7 +59,8 @@ export function carrySettings(
   adaptSettings(inventory, file, settings, table);
   if (Object.keys(settings).length === 0) return;
   const text = formatOf(target).rewrite('', {}, settings);
-  inventory.facts.carried.settings.push({ path: target, text, isInitial: table.isInitial });
+  const formerPath = table.formerPath && inventory.target(table.formerPath);
+  inventory.facts.carried.settings.push({ path: target, text, isInitial: table.isInitial, formerPath });
 }
 
 /** In place. `pluginRoot` is the directory inside of the plugin whose file this is. */
@@ -98,7 +99,14 @@ export function adaptSettings(
   }
   const named = (table.paths ?? []).flatMap((key) => findKey(settings, key)).flatMap(({ value }) => stringsOf(value));
   for (const path of named) if (!/^\w+:|\*/.test(path)) carryNamed(inventory, file, path);
+  const hookCommands = (): string => JSON.stringify(commandsIn(asObject(settings.hooks)));
+  const asOnHost = hookCommands();
   movePaths(inventory, settings);
+  const approve = inventory.agent.userSetup?.approveHooks;
+  if (approve && hookCommands() !== asOnHost)
+    inventory.warn(
+      `A hook in ${shown} has another path inside, so it blocks nothing until it is approved there. ${approve}`,
+    );
   const withheld = inventory.config.SANDY_BROKER ? withholdKeys(settings, inventory.knownKeys) : [];
   for (const key of withheld)
     inventory.note(`${key} in ${shown} is a model key or a GitHub token, which stays on the host.`);

@@ -1,5 +1,5 @@
 // Puts the user's own set-up in place, over what the sandbox has kept from earlier runs.
-import { lstatSync, symlinkSync } from 'node:fs';
+import { existsSync, lstatSync, renameSync, symlinkSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { formatOf } from '../../agents/common/formats.ts';
 import { updateSettings } from '../../agents/common/settings-file.ts';
@@ -18,6 +18,7 @@ export function placeSetup({ files, settings, links }: CarriedSetup, keeps: [str
   }
   const [folder] = keeps;
   const warnings = syncFiles(files, folder, isKept);
+  for (const carried of settings) adoptFormerCopy(carried, settings, folder);
   // A record whose file the host no longer has takes that file's settings out again.
   const lapsed = namesIn(folder).flatMap((name) => (name.startsWith(RECORD_PREFIX) ? [pathOfRecord(name, keeps)] : []));
   const gone = lapsed.filter((path) => !settings.some((it) => it.path === path && !it.isInitial));
@@ -26,6 +27,15 @@ export function placeSetup({ files, settings, links }: CarriedSetup, keeps: [str
     warnings.push(...mergeFile(carried, record));
   }
   return warnings;
+}
+
+/** Under its right name, the old copy is merged like any other, and so loses the keys that it held. */
+function adoptFormerCopy({ path, formerPath }: CarriedSettings, all: CarriedSettings[], folder: string): void {
+  if (!formerPath || !existsSync(formerPath) || all.some((it) => it.path === formerPath)) return;
+  const isBlank = Object.keys(formatOf(path).parse(readText(path) ?? '') ?? { damaged: true }).every(
+    (key) => key === '$schema',
+  );
+  if (isBlank && [path, formerPath].every((it) => !existsSync(recordOf(it, folder)))) renameSync(formerPath, path);
 }
 
 /** `record` keeps the host's settings for the next launch to compare with. */

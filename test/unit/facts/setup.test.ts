@@ -154,3 +154,38 @@ test('a key in a settings file of the workspace, or in a variable that is passed
   expect(said).toContain('Credentials inside the sandbox: DEPLOY_TOKEN.');
   expect((await plan({ SANDY_HIDE: '.mcp.json' })).said).not.toContain('.mcp.json holds');
 });
+
+test("a plugin's server keeps its header on the host", async () => {
+  const { w, plan } = home();
+  const installPath = dirname(
+    w.write(
+      '.claude/plugins/cache/mine/kit/1/.mcp.json',
+      json({ far: { type: 'http', url: 'https://far.example/mcp', headers: { 'X-Key': 'plain-value' } } }),
+    ),
+  );
+  const installLocation = dirname(w.write('.claude/plugins/marketplaces/mine/README.md', 'mine'));
+  w.write('.claude/plugins/known_marketplaces.json', json({ mine: { installLocation } }));
+  w.write('.claude/plugins/installed_plugins.json', json({ plugins: { 'kit@mine': [{ installPath, version: '1' }] } }));
+
+  const {
+    plan: { broker },
+    files,
+    secrets,
+  } = await plan();
+  expect(broker).toMatchObject([{ upstream: 'https://far.example/mcp', serves: 'mcp' }]);
+  expect(JSON.parse(files['.claude-plugins/cache/mine/kit/1/.mcp.json']).far.url).toContain(broker[0].name);
+  expect([json(files), json(secrets.host)].map((text) => text.includes('plain-value'))).toEqual([false, true]);
+});
+
+test('a hook of Codex whose path changes inside is named, since Codex would skip it', async () => {
+  const { w, plan } = home({ SANDY_AGENT: 'codex' });
+  const command = w.write('bin/guard', '#!/bin/sh\n', 0o755);
+  const write = (command) =>
+    w.write('.codex/hooks.json', json({ hooks: { PreToolUse: [{ hooks: [{ type: 'command', command }] }] } }));
+  const isNamed = async (SANDY_PATHS) => (await plan({ SANDY_PATHS })).said.includes('until it is approved there');
+
+  write(command);
+  expect([await isNamed('mapped'), await isNamed('same')]).toEqual([true, false]);
+  write('~/bin/guard');
+  expect(await isNamed('mapped')).toBe(false);
+});
