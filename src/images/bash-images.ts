@@ -10,10 +10,13 @@ export function bashImageName(sandbox: string): string {
   return `sandy-project-${sandbox.toLowerCase()}`;
 }
 
-/** For a sandbox that is about to be erased, and with it the only sign that the image is this home's. */
+/** The only sign that the image is this home's. It is erased with the sandbox. */
+export function hasBashImage(home: string, name: string): boolean {
+  return existsSync(join(sandboxDir(home, name), IN_SANDBOX.bashProjectImage));
+}
+
 export function noteBashImage(home: string, name: string): void {
-  if (existsSync(join(sandboxDir(home, name), IN_SANDBOX.bashProjectImage)))
-    replaceFile(noteOf(home, bashImageName(name)), '');
+  replaceFile(noteOf(home, bashImageName(name)), '');
 }
 
 export function isNotedBashImage(home: string, tag: string): boolean {

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
 import { runningWithoutLock } from '../../compat/bash-daemons.ts';
 import type { Context } from '../../host/context.ts';
-import { noteBashImage } from '../../images/bash-images.ts';
+import { hasBashImage, noteBashImage } from '../../images/bash-images.ts';
 import { countAside } from '../../protection/set-aside.ts';
 import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
 import { namesIn } from '../../shared/files.ts';
@@ -92,8 +92,10 @@ export async function erase(context: Context, { name, entries, approvals }: Eras
   const lock = await lockSandbox(context, { id: name, workspace: name });
   try {
     await clearLeftovers(context, name);
+    const hadImage = hasBashImage(context.home, name);
     for (const entry of entries) untrusted.removeTree(sandboxesDir(context.home), entry, 'stopped');
-    noteBashImage(context.home, name);
+    // A full disk has room for the note only now.
+    if (hadImage) noteBashImage(context.home, name);
     for (const file of approvals) rmSync(file, { force: true });
   } finally {
     lock.release();
