@@ -37,6 +37,7 @@ const JUDGES: Judges = {
   SANDY_SKIP_PERMISSIONS: (on) => on,
   SANDY_BROKER: (on) => !on,
   SANDY_GITHUB: (scope, host) => later(['off', 'workspace', 'all'], scope, host.SANDY_GITHUB),
+  SANDY_NPM_TOKENS: (access, host) => later(['off', 'read', 'publish'], access, host.SANDY_NPM_TOKENS),
 };
 
 /** Whether a workspace needs approval for this parsed value, on a host with these settings. */

@@ -6,6 +6,7 @@ import type { Context } from '../host/context.ts';
 import { replaceFile } from '../shared/files.ts';
 import { sha256 } from '../shared/hash.ts';
 import { cacheDir, IN_CACHE } from '../store/layout.ts';
+import { type NpmLogin, npmLogins } from './npm-logins.ts';
 import { type NpmValues, npmPath, readNpmrc } from './npmrc.ts';
 
 export const DEFAULT_REGISTRY = 'https://registry.npmjs.org/';
@@ -28,6 +29,7 @@ export interface PublicNpmSettings {
 export interface NpmSettings extends PublicNpmSettings {
   /** Its URL may hold a password. */
   proxy?: { url: string; except: string };
+  logins: NpmLogin[];
   /** The user's files that decide all this. They need not exist. */
   files: string[];
 }
@@ -65,6 +67,10 @@ export function npmSettings(context: Context): NpmSettings {
       ),
     ),
     proxy: proxy ? { url: proxy, except } : undefined,
+    logins: npmLogins(
+      values,
+      chosen.map(({ url }) => url),
+    ),
     files: [userFile, globalFile, ...(caFile ? [caFile] : [])],
   };
 }

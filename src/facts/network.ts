@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Config } from '../config/keys.ts';
+import type { NpmLogin } from '../config/npm-logins.ts';
 import { npmSettings, type PublicNpmSettings } from '../config/npm-settings.ts';
 import { type Account, isSignedIn, loadAccounts } from '../gateway/github/accounts.ts';
 import { savedHosts } from '../gateway/stored.ts';
@@ -18,6 +19,8 @@ export interface NetworkFacts {
   caCerts?: string;
   /** Absent when the host has no token, or withholds it. `accounts` is read only when the broker is off. */
   github?: { remoteUrls: string[]; accounts: Account[] };
+  /** Absent with `SANDY_NPM_TOKENS=off`. */
+  npmLogins?: NpmLogin[];
   /** With `SANDY_SSH=agent`. `files` are from `~/.ssh`, by name. */
   ssh?: { hasAgent: boolean; files: Record<string, string> };
 }
@@ -38,6 +41,7 @@ export async function networkFacts(
           accounts: config.SANDY_BROKER ? [] : await loadAccounts(env),
         },
       }),
+    ...(config.SANDY_NPM_TOKENS !== 'off' && { npmLogins: npmSettings(context).logins }),
     ...(config.SANDY_SSH === 'agent' && {
       ssh: { hasAgent: Boolean(env.SSH_AUTH_SOCK), files: publicSshFiles(context, workspace) },
     }),

@@ -17,6 +17,12 @@ export interface DialPlan {
   proxy?: UpstreamProxy;
 }
 
+/** Authorities to trust beside the usual ones, and whether to check the certificate at all. */
+export interface Trust {
+  certificates: string[];
+  strictSsl: boolean;
+}
+
 const DIAL_TIMEOUT_MS = 15_000;
 const NEXT_ADDRESS_MS = 1000;
 const LOCAL_NAME = /^[^.]*$|\.(local|localhost|localdomain|internal|intranet|lan|home|corp|arpa)$/;
@@ -29,7 +35,7 @@ export class Dialler {
   /** The proxy variables that apply to a target. */
   private readonly proxySettings: (target: Endpoint) => NodeJS.ProcessEnv;
   private readonly resolver = new Resolver();
-  private trust: SecureContext | undefined;
+  private readonly contexts = new Map<Trust | undefined, SecureContext>();
 
   constructor(
     policy: Dialler['policy'],
@@ -79,16 +85,20 @@ export class Dialler {
   }
 
   /** For sandy's own requests. The agent's TLS is never opened. */
-  async secure(socket: Socket, { kind, text }: Host): Promise<Socket> {
+  async secure(socket: Socket, { kind, text }: Host, trust?: Trust): Promise<Socket> {
     const tls = await import('node:tls');
-    this.trust ??= tls.createSecureContext(this.caFile ? { ca: [...tls.rootCertificates, ...this.extraTrust()] } : {});
+    const secureContext =
+      this.contexts.get(trust) ?? tls.createSecureContext({ ca: this.authorities(tls.rootCertificates, trust) });
+    this.contexts.set(trust, secureContext);
     const servername = kind === 'name' ? text : undefined;
-    const options = { socket, host: text, servername, secureContext: this.trust, rejectUnauthorized: true };
+    const options = { socket, host: text, servername, secureContext, rejectUnauthorized: trust?.strictSsl ?? true };
     return established(tls.connect(options), 'secureConnect');
   }
 
-  private extraTrust(): string[] {
-    return [readFileSync(this.caFile ?? '', 'utf8'), readText(this.env.NODE_EXTRA_CA_CERTS ?? '') ?? ''];
+  /** `undefined` leaves the choice to Node. */
+  private authorities(roots: readonly string[], trust: Trust | undefined): string[] | undefined {
+    const extra = [...(this.caFile ? [readFileSync(this.caFile, 'utf8')] : []), ...(trust?.certificates ?? [])];
+    return extra.length > 0 ? [...roots, ...extra, readText(this.env.NODE_EXTRA_CA_CERTS ?? '') ?? ''] : undefined;
   }
 }
 

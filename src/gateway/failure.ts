@@ -1,7 +1,23 @@
 import { errorCode, errorMessage } from '../shared/errors.ts';
+import type { Endpoint } from './endpoint.ts';
 
 /** The policy refused a connection or a request. Every other error on the way out is a network fault. */
 export class Refusal extends Error {}
+
+/** A refusal for a package manager, which shows only the `error` of a reply in JSON. */
+export class RegistryRefusal extends Refusal {
+  readonly status = 403;
+  readonly target: Endpoint;
+
+  constructor(target: Endpoint, message: string) {
+    super(message);
+    this.target = target;
+  }
+
+  get body(): string {
+    return JSON.stringify({ error: `sandy refused this request: ${this.message}` });
+  }
+}
 
 /** The broker answers a request itself, with an error in a form that every model provider's clients read. */
 export class BrokerReply extends Error {

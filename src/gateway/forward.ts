@@ -10,7 +10,7 @@ import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { BrokerRoute } from '../agents/types.ts';
 import { reset, splice } from '../link/splice.ts';
-import type { DialPlan } from './dialler.ts';
+import type { DialPlan, Trust } from './dialler.ts';
 import { type Endpoint, formatEndpoint } from './endpoint.ts';
 import { Refusal } from './failure.ts';
 import type { Gateway } from './index.ts';
@@ -31,6 +31,10 @@ export interface Outbound {
   tap?: RequestTap;
   /** Replaces the client's `Accept-Encoding`. */
   acceptEncoding?: string;
+  /** Headers of the answer that the client does not get, in lower case. */
+  withheld?: string[];
+  /** npm's own rules for a server's certificate. */
+  trust?: Trust;
   mayUseGitHub?: boolean;
 }
 
@@ -90,8 +94,8 @@ export class Forwarder {
     this.trimPool();
     const options: DialOptions = {
       agent: this.pool,
-      // Only the pool's key, which must keep connections with and without TLS apart.
-      host: `${tls ? 'tls' : 'plain'}-${formatEndpoint(target)}`,
+      // Only the pool's key, which must keep apart connections with and without TLS, and those that npm's rules let pass.
+      host: `${tls ? 'tls' : 'plain'}${outbound.trust ? '-npm' : ''}-${formatEndpoint(target)}`,
       method: request.method,
       path: proxy ? `http://${authority}${outbound.path}` : outbound.path,
       headers: headers as never,
@@ -103,11 +107,11 @@ export class Forwarder {
     return sent;
   }
 
-  private async dial({ target, tls }: Outbound, dialPlan: DialPlan): Promise<Socket> {
+  private async dial({ target, tls, trust }: Outbound, dialPlan: DialPlan): Promise<Socket> {
     const { dialler, traffic } = this.gateway;
     const plain = await (dialPlan.proxy && !tls ? dialler.openProxy(dialPlan.proxy) : dialler.open(dialPlan));
     plain.allowHalfOpen = false; // else one that the server has closed would stay in the pool
-    const socket = tls ? await dialler.secure(plain, target.host) : plain;
+    const socket = tls ? await dialler.secure(plain, target.host, trust) : plain;
     traffic.reached({ host: target.host.text, port: target.port }, socket);
     return socket;
   }
@@ -123,7 +127,7 @@ export function relayResponse(
   sent: ClientRequest,
   request: IncomingMessage,
   response: ServerResponse,
-  tap?: RequestTap,
+  { tap, withheld = [] }: Pick<Outbound, 'tap' | 'withheld'> = {},
 ): Promise<void> {
   return new Promise((resolve, reject) => {
     const fail = (error: unknown): void => {
@@ -134,7 +138,7 @@ export function relayResponse(
     sent.on('response', (answer) => {
       try {
         response.sendDate = false;
-        const headers = without(answer.rawHeaders, ['transfer-encoding', ...PER_HOP]);
+        const headers = without(answer.rawHeaders, ['transfer-encoding', ...PER_HOP, ...withheld]);
         response.writeHead(answer.statusCode ?? 502, answer.statusMessage, headers).flushHeaders();
         answer.on('error', fail).pipe(response);
       } catch (error) {

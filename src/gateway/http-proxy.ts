@@ -3,10 +3,11 @@ import type { Duplex } from 'node:stream';
 import { reset } from '../link/splice.ts';
 import { brokerRequest } from './broker.ts';
 import { type Endpoint, parseEndpoint, splitPort } from './endpoint.ts';
-import { BrokerReply, explain, failureHeaders, failureResponse, Refusal } from './failure.ts';
+import { BrokerReply, explain, failureHeaders, failureResponse, Refusal, RegistryRefusal } from './failure.ts';
 import { Forwarder, type Outbound, relayResponse, relayUpgrade } from './forward.ts';
 import { GitHubBroker } from './github/broker.ts';
 import type { Gateway } from './index.ts';
+import { registryRequest } from './npm/broker.ts';
 import type { Attempt } from './traffic.ts';
 import { endWith, tunnel } from './tunnel.ts';
 
@@ -59,12 +60,12 @@ export class HttpProxy {
     await this.pass(
       request,
       async (outbound) =>
-        relayResponse(await this.forwarder.send(outbound, request, false), request, response, outbound.tap),
+        relayResponse(await this.forwarder.send(outbound, request, false), request, response, outbound),
       (error, what) => {
         const failure = explain(error, what);
         if (response.headersSent) reset(request.socket);
         // The connection stays open, or a client that is still sending would see a reset in place of the message.
-        else if (error instanceof BrokerReply)
+        else if (error instanceof BrokerReply || error instanceof RegistryRefusal)
           response
             .writeHead(error.status, {
               'Content-Type': 'application/json',
@@ -111,6 +112,7 @@ export class HttpProxy {
       await relay(outbound);
     } catch (error) {
       if (request.socket.destroyed) return;
+      if (error instanceof RegistryRefusal) asked = { host: error.target.host.text, port: error.target.port };
       // The broker's own reply says nothing about the network.
       if (!(error instanceof BrokerReply)) this.gateway.traffic.failed(asked, error);
       try {
@@ -127,8 +129,12 @@ export class HttpProxy {
   private destination(request: IncomingMessage): Outbound {
     const { listener } = this.connections.get(request.socket) as { listener: ListenerKind };
     const { url = '', headers } = request;
+    const { options } = this.gateway;
+    const toRegistry =
+      listener.kind === 'proxy' && options.plan.npm && registryRequest(options.plan.npm, options, request);
+    if (toRegistry) return toRegistry;
     const [, authority, rest] = /^http:\/\/([^/?#]*)(.*)$/is.exec(url) ?? [];
-    if (listener.kind === 'proxy' && authority === undefined) return brokerRequest(this.gateway.options, url);
+    if (listener.kind === 'proxy' && authority === undefined) return brokerRequest(options, url);
     const path = rest?.replace(/^(?!\/)/, '/') ?? url;
     const tls = listener.kind === 'gh';
     const target = parseEndpoint(authority ?? headers.host ?? '', tls ? 443 : 80);

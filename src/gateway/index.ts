@@ -6,7 +6,7 @@ import { type GatewayStream, HOST_HEADER, PORT_HEADER } from '../link/network.ts
 import { reset } from '../link/splice.ts';
 import type { BrokerStep } from './broker.ts';
 import { ConnectionLimits, MAX_CONNECTIONS } from './connection-limits.ts';
-import { Dialler } from './dialler.ts';
+import { Dialler, type Trust } from './dialler.ts';
 import { type Endpoint, parseHost, parsePort } from './endpoint.ts';
 import { covers, parseEntries } from './entries.ts';
 import { Refusal } from './failure.ts';
@@ -26,6 +26,8 @@ export interface GatewayOptions {
   env: NodeJS.ProcessEnv;
   /** npm's own proxy setting, which takes the place of the environment's for `plan.registries`. */
   npmProxy?: NpmSettings['proxy'];
+  /** For the requests that the broker makes to npm's registries. */
+  npmTrust?: Trust;
   traffic: Traffic;
   /**
    * Built-in allowlist entries that are slow to find. They are asked for once, before the first refusal in strict mode.

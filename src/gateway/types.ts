@@ -22,6 +22,16 @@ export interface NetworkPlan {
   sshAgent: boolean;
   /** Absent when the broker lends no GitHub token. */
   github?: GitHubPlan;
+  /** Absent when the broker adds no npm token. */
+  npm?: NpmPlan;
+}
+
+export interface NpmPlan {
+  access: 'read' | 'publish';
+  /** Each is for the URLs that start with `prefix`. `secret` is the token's name among the host's secrets. */
+  logins: { prefix: string; scheme: 'Bearer' | 'Basic'; secret: string }[];
+  /** The user's registries, each with a final slash. */
+  registries: string[];
 }
 
 export interface PublishedPort {

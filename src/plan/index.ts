@@ -14,6 +14,7 @@ import { planImage } from './image.ts';
 import { planLimits } from './limits.ts';
 import { arrangeMounts } from './mount-order.ts';
 import { planNetwork } from './network.ts';
+import { extraEnvWithPreload } from './npm-tokens.ts';
 import { planPackages } from './packages.ts';
 import { planProtection, requireHomeUnexposed } from './protection.ts';
 import { planSandbox } from './sandbox.ts';
@@ -71,7 +72,7 @@ export function makePlan(input: PlanInput): Planned {
   parts.push(...network.parts, planGitDefaults(input));
   const mountsSoFar = (): Mount[] => parts.flatMap((part) => part.mounts ?? []);
   requireHomeUnexposed(input, mountsSoFar());
-  parts.push(planProtection(input, mountsSoFar()), { secretEnv: facts.extraEnv });
+  parts.push(planProtection(input, mountsSoFar()), { secretEnv: extraEnvWithPreload(input) });
   const setup = placeSetup(input, mountsSoFar());
   parts.push({ mounts: setup.mounts });
 

@@ -10,6 +10,7 @@ import { SandyError } from '../shared/errors.ts';
 import { planGitHub, planSsh } from './git-access.ts';
 import type { PlanInput } from './index.ts';
 import { planNpm } from './npm.ts';
+import { planNpmTokens } from './npm-tokens.ts';
 import type { PlanPart } from './types.ts';
 
 /** A part that also gives the guest sockets to listen on. */
@@ -47,10 +48,12 @@ export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwor
   const builtIn = [...new Set([...DEFAULT_HOSTS, ...needed, ...registries])];
   const listeners = guestPorts(parseEntries([...allow, ...hostPorts.map(({ port }) => `${HOST_ALIAS}:${port}`)]));
   const { github, part: gitHubPart } = planGitHub(input);
+  const { npm, part: npmPart } = planNpmTokens(input);
   const parts: NetworkPart[] = [
     basics(input, mode),
     trust(input),
     planNpm(input),
+    npmPart,
     gitHubPart,
     planSsh(input, mode !== 'off'),
   ];
@@ -79,6 +82,7 @@ export function planNetwork(input: PlanInput, others: PlanPart[]): PlannedNetwor
       caFile: config.SANDY_CA_CERTS,
       sshAgent: facts.network.ssh?.hasAgent ?? false,
       github,
+      ...(npm && { npm }),
     },
     guest: {
       isolated: mode !== 'off',

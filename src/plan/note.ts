@@ -4,6 +4,7 @@ import { isWithin } from '../shared/paths.ts';
 import type { Share } from '../workspace/git/outside.ts';
 import type { PlanInput } from './index.ts';
 import { egressMode } from './network.ts';
+import { brokeredLogins } from './npm-tokens.ts';
 
 const MAX_NAMED = 30;
 const NETWORK = {
@@ -23,7 +24,9 @@ export function sandboxNote(input: PlanInput, protection: ProtectionFacts, share
     ...aboutFiles(input, protection, shares),
     ...aboutGit(input, protection, shares),
     `${NETWORK[egressMode(config)]} For the operator to open a server of yours: \`sandy --publish PORT\`.`,
-    facts.npm.needLogin.length > 0 && "npm has the user's registries, and no token for them.",
+    brokeredLogins(input).length > 0
+      ? "The host adds the user's registry tokens for npm, pnpm and Yarn, as long as NODE_OPTIONS keeps its `--require`. Bun, Deno, and the `view` and `dlx` of pnpm 12 get none: use npm and npx."
+      : facts.npm.needLogin.length > 0 && "npm has the user's registries, and no token for them.",
     "There is no sudo. The workspace, `~/.cache`, package managers' caches and what pip, uv, npm, go and cargo install are kept. `/tmp` is not.",
     'If scratch space, processes or memory run out, the operator can raise SANDY_TMP_SIZE, SANDY_PROCESSES or SANDY_MEM.',
   ];

@@ -3,6 +3,7 @@
 import { expect, test } from 'vitest';
 import { selectAgents } from '../../src/agents/index.ts';
 import { configFrom } from '../../src/config/load.ts';
+import { DEFAULT_REGISTRY } from '../../src/config/npm-settings.ts';
 import type { Facts } from '../../src/facts/index.ts';
 import type { ProtectionFacts } from '../../src/facts/protection.ts';
 import { Log } from '../../src/host/log.ts';
@@ -62,6 +63,19 @@ const REPOSITORY: ProtectionFacts = {
   ...{ shares: [DOCS], mounted: [DOCS], venv: { path: `${SHOP}/.venv`, python: '3.12' } },
 };
 
+const ACME = 'https://npm.example.com/acme/';
+const NPM_LOGINS: Partial<Facts> = {
+  npm: { ...FACTS.npm, scopes: { '@acme': ACME }, needLogin: [ACME, 'https://mutual-tls.example.com/'] },
+  network: {
+    savedHosts: [],
+    npmLogins: [ACME, DEFAULT_REGISTRY, 'http://localhost:4873/'].map((prefix) => ({
+      prefix,
+      scheme: 'Bearer',
+      token: `token-of-${prefix}`,
+    })),
+  },
+};
+
 interface Launch {
   settings?: Record<string, string>;
   facts?: Partial<Facts>;
@@ -92,6 +106,7 @@ const LAUNCHES: Record<string, Launch> = {
     },
     request: { daemon: true },
   },
+  'npm-logins': { facts: NPM_LOGINS },
   'mapped-paths': {
     facts: {
       workspace: { ...FACTS.workspace, sandboxPath: '/home/claude/shop' },
@@ -116,6 +131,24 @@ test.each(Object.keys(LAUNCHES))('the plan for %s holds no key, which travels be
   const { plan, secrets } = planOf(LAUNCHES[name]);
   expect(JSON.stringify(secrets)).toContain(KEYS.ANTHROPIC_API_KEY);
   for (const key of Object.values(KEYS)) expect(JSON.stringify(plan)).not.toContain(key);
+});
+
+test("the public registry's token is lent to publish or for a scope, and a local one once its port is open", () => {
+  const lent = (settings = {}, scopes = {}) =>
+    planOf({ settings, facts: { ...NPM_LOGINS, npm: { ...FACTS.npm, scopes } } }).plan.network.npm?.logins.map(
+      ({ prefix }) => prefix,
+    );
+  expect(lent()).toEqual([ACME]);
+  expect(lent({ SANDY_NPM_TOKENS: 'publish' })).toEqual([ACME, DEFAULT_REGISTRY]);
+  expect(lent({}, { '@acme': DEFAULT_REGISTRY })).toEqual([ACME, DEFAULT_REGISTRY]);
+  expect(lent({ SANDY_HOST_PORTS: '4873' })).toEqual([ACME, 'http://localhost:4873/']);
+});
+
+test("an npm token is among the host's secrets alone, and the user's NODE_OPTIONS keeps npm on the broker", () => {
+  const { plan, secrets } = planOf({ facts: { ...NPM_LOGINS, extraEnv: { NODE_OPTIONS: '--no-warnings' } } });
+  expect(Object.values(secrets.host)).toContain(`token-of-${ACME}`);
+  expect(JSON.stringify([plan, secrets.guest])).not.toContain('token-of-');
+  expect(secrets.guest.env.NODE_OPTIONS).toBe(`${plan.guest.env.NODE_OPTIONS} --no-warnings`);
 });
 
 function planOf({ settings, facts, request }: Launch): Planned {

@@ -7,7 +7,7 @@ import type { World } from './world.ts';
 /** Each tool's prefix in the lab's cache. `python` is 3.12, and also has `pre-commit` and `pipx`. `pnpm` is 12. */
 export type Tool = 'git' | 'jj' | 'mise' | 'pnpm' | 'pnpm-10' | 'python' | 'rbenv' | 'ruby' | 'uv' | OtherRelease;
 /** Releases that differ from this machine's in a way that has broken sandy. npm 12 needs that Node 26. */
-type OtherRelease = 'node-24.12' | 'node-26' | 'npm-12' | 'tmux-3.2';
+type OtherRelease = 'node-24.12' | 'node-26' | 'npm-12' | 'pnpm-11' | 'tmux-3.2';
 
 /** Debian's Maven plugins and JUnit, laid out as a repository. `java`, `mvn` and `chromium` are in /usr/bin. */
 export const MAVEN_REPOSITORY = '/usr/share/maven-repo';

@@ -25,6 +25,15 @@ export const RunRecordSchema = v.object({
       hostPorts: v.array(v.object({ port: v.number(), host: v.string() })),
       sshAgent: v.boolean(),
       github: v.optional(v.object({ scope: v.picklist(['workspace', 'all']), remotes: Strings })),
+      npm: v.optional(
+        v.object({
+          access: v.picklist(['read', 'publish']),
+          logins: v.array(
+            v.object({ prefix: v.string(), scheme: v.picklist(['Bearer', 'Basic']), secret: v.string() }),
+          ),
+          registries: Strings,
+        }),
+      ),
     }),
     broker: v.array(v.looseObject({ secret: v.optional(v.string()), upstream: v.string() })),
     tokenBudget: v.optional(v.number()),

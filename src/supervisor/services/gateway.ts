@@ -88,23 +88,24 @@ class GatewayService {
   /** The gateway is loaded at the first connection, so a launch that makes none does not pay for it. */
   private load(): Promise<Gateway> {
     const { plan, secrets, context } = this.session;
-    this.gateway ??= import('../../gateway/index.ts').then(
-      ({ Gateway }) =>
-        new Gateway({
-          plan: { ...plan.network, allow: [...plan.network.allow, ...this.added.allow] },
-          routes: plan.broker,
-          secrets: secrets.host,
-          steps: this.session.brokerSteps,
-          env: context.env,
-          npmProxy: npmSettings(context).proxy,
-          traffic: this.traffic,
-          lateEntries: async () => {
-            await this.aptSources;
-            // The plan of a sandbox that an older sandy started leaves npm's default registry out.
-            return [...this.added.builtIn, ...entriesForUrl(plan.image.registry ?? DEFAULT_REGISTRY)];
-          },
-        }),
-    );
+    this.gateway ??= import('../../gateway/index.ts').then(({ Gateway }) => {
+      const { proxy, certificates, strictSsl } = npmSettings(context);
+      return new Gateway({
+        plan: { ...plan.network, allow: [...plan.network.allow, ...this.added.allow] },
+        routes: plan.broker,
+        secrets: secrets.host,
+        steps: this.session.brokerSteps,
+        env: context.env,
+        npmProxy: proxy,
+        npmTrust: { certificates, strictSsl },
+        traffic: this.traffic,
+        lateEntries: async () => {
+          await this.aptSources;
+          // The plan of a sandbox that an older sandy started leaves npm's default registry out.
+          return [...this.added.builtIn, ...entriesForUrl(plan.image.registry ?? DEFAULT_REGISTRY)];
+        },
+      });
+    });
     return this.gateway;
   }
 

@@ -44,7 +44,7 @@ test("the native engine installs an agent from its scope's registry, with a cafi
 });
 
 test.each(ENGINES)(
-  'in strict mode on $name, npm asks each registry for its own names, with no token',
+  'in strict mode on $name, npm asks each registry for its own names, and a token goes to its own alone',
   async (setup) => {
     const w = on(setup, companyUser());
     const [mirror, acme] = [`mirror.${setup.name}.example.com`, `acme.${setup.name}.example.com`];
@@ -61,7 +61,8 @@ test.each(ENGINES)(
 
     const first = await w.sandy(['--exec', 'sh', '-c', script], { cwd, env });
     expect(first.stdout).toBe('1.0.0\n2.0.0\nrefused\n');
-    expect([general.asked, scoped.asked, other.asked]).toEqual([['/plain anonymous'], ['/@acme/secret anonymous'], []]);
+    expect([general.asked, other.asked]).toEqual([['/plain anonymous'], []]);
+    expect(scoped.asked).toEqual([`/@acme/secret Bearer ${TOKEN}`]);
     expect(first.stderr).toContain(`Your npm login for https://${acme}/ stays on the host`);
     expect(await w.sandy(['--exec', 'true'], { cwd, env })).toMatchObject({ code: 0, stderr: '' });
     expect((await w.sandy(['--print-plan'], { cwd, env })).stdout).not.toContain(TOKEN);

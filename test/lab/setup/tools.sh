@@ -57,6 +57,7 @@ install_tools() {
   install_once pack_npm_packages tarballs "${NPM_PACKAGES[@]}"
   install_once install_npm_tool pnpm pnpm@12.30.1
   install_once install_npm_tool pnpm-10 pnpm@10.34.10
+  PATH=$tools/node-26/bin:$PATH install_once install_npm_tool pnpm-11 pnpm@11.29.1
   PATH=$tools/node-26/bin:$PATH install_once install_npm_tool npm-12 npm@12
   install_once pack_wheels wheels pre-commit pip
   install_once unpack_rbenv rbenv

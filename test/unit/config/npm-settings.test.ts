@@ -86,3 +86,21 @@ test.each([
   const more = Object.fromEntries(Object.keys(env).map((name) => [name, bundle]));
   expect((await npmFacts(context(more))).certificates).toEqual([OWN_CA]);
 });
+
+// biome-ignore format: one file a line reads as a table
+test.each([
+  ['//a.example/npm:_authToken=t', [['https://a.example/npm/', 'Bearer', 't']]],
+  [`//a.example/:_authToken=\${TOKEN}\n//b.example/:_authToken=\${UNSET}`, [['https://a.example/', 'Bearer', 'set']]],
+  ['//a.example/:_auth=dTpw\n//a.example/:_authToken=t', [['https://a.example/', 'Bearer', 't']]],
+  [`//a.example/:username=u\n//a.example/:_password=${btoa('p')}`, [['https://a.example/', 'Basic', btoa('u:p')]]],
+  ['registry=https://u:p%40@a.example/npm', [['https://a.example/npm/', 'Basic', btoa('u:p@')]]],
+  ['registry=http://a.example:4873/\n//a.example:4873/:_auth=dTpw', [['http://a.example:4873/', 'Basic', 'dTpw']]],
+  ['registry=http://a.example/\n@s:registry=https://a.example/\n//a.example/:_auth=dTpw', [['https://a.example/', 'Basic', 'dTpw']]],
+  ['_authToken=t\n//a.example/:_password=cA==\n//a.example@b.example/:_authToken=t\n//[/:_authToken=t', []],
+  ['//a.example/:_authToken="t\\r\\nX-Other: 1"', []],
+])('the logins in %j', (npmrc, expected) => {
+  const { w, context } = machine();
+  w.write('.npmrc', npmrc);
+  const { logins } = npmSettings(context({ TOKEN: 'set' }));
+  expect(logins.map(({ prefix, scheme, token }) => [prefix, scheme, token])).toEqual(expected);
+});
