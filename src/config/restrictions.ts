@@ -21,6 +21,8 @@ const RESTRICTS: Partial<Record<KeyName, (value: unknown) => boolean>> = {
   SANDY_HIDE: () => true,
   SANDY_SKIP_PERMISSIONS: (on) => on === false,
   SANDY_GITHUB: (scope) => scope === 'off',
+  SANDY_NPM_TOKENS: (access) => access === 'off',
+  SANDY_TOKEN_BUDGET: () => true,
 };
 
 /** Records the restrictions that are in force. Called at each launch. */

@@ -7,6 +7,7 @@ import { approvalPath, isApproved, saveApproval } from '../../../src/config/appr
 import { buildApproval } from '../../../src/config/build-approval.ts';
 import { parseConfigFile } from '../../../src/config/file.ts';
 import { configFrom, extraEnv, readSources } from '../../../src/config/load.ts';
+import { noteRestrictions } from '../../../src/config/restrictions.ts';
 import { createContext } from '../../../src/host/context.ts';
 import { Log } from '../../../src/host/log.ts';
 import { egressMode } from '../../../src/plan/network.ts';
@@ -276,4 +277,13 @@ test("a misspelt variable in the environment is named, and sandy's other variabl
       .sources()
       .problems.map(({ message }) => message),
   ).toEqual(['SANDY_EGRES_STRICT in the environment is ignored. Did you mean SANDY_EGRESS_STRICT?']);
+});
+
+test("a host's config that a crash has emptied lifts no token budget and lends no npm token", () => {
+  const { w, context, config } = judged('SANDY_TOKEN_BUDGET=1000\nSANDY_NPM_TOKENS=off\n', '');
+  noteRestrictions(context);
+  w.write('.sandy/config', '');
+  expect(config()).toMatchObject({ SANDY_TOKEN_BUDGET: 1000, SANDY_NPM_TOKENS: 'off' });
+  w.write('.sandy/config', '# no limits\n');
+  expect([config().SANDY_TOKEN_BUDGET, config().SANDY_NPM_TOKENS]).toEqual([undefined, 'read']);
 });
