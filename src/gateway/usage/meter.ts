@@ -15,6 +15,8 @@ const MAX_WAIT_MS = 600_000;
 /** Calls that run no model. Any other that can change something is metered, so that a new endpoint is not free. */
 const FREE_CALL =
   /^[\w./@-]*(\/messages\/count_tokens|\/responses\/input_tokens|\/analytics-events\/events|:(countTokens|loadCodeAssist|onboardUser|retrieveUserQuota|listExperiments|fetchAdminControls|recordCodeAssistMetrics))(\?|$)/;
+/** How Claude counts tokens on Vertex and on Bedrock. */
+const CLOUD_COUNT = /^[\w./@-]*(\/models\/count-tokens:rawPredict|\/model\/([\w.:-]|%3A)+\/count-tokens)(\?|$)/;
 
 export interface MeterListener {
   /** The figures of `usage` have changed. */
@@ -149,5 +151,5 @@ export class Meter {
 
 function isFree({ method = '', url = '', headers }: IncomingMessage): boolean {
   const hasBody = Number(headers['content-length']) > 0 || headers['transfer-encoding'] !== undefined;
-  return (['GET', 'HEAD', 'OPTIONS'].includes(method) && !hasBody) || FREE_CALL.test(url);
+  return (['GET', 'HEAD', 'OPTIONS'].includes(method) && !hasBody) || FREE_CALL.test(url) || CLOUD_COUNT.test(url);
 }

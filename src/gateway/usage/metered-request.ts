@@ -1,12 +1,13 @@
 import type { IncomingMessage } from 'node:http';
 import { type Counts, normaliseCounts } from './counts.ts';
-import { JsonScanner } from './json-scanner.ts';
 import { ReplyReader } from './reply-reader.ts';
 
 const BYTES_PER_TOKEN = 4;
 /** About how far a prompt shrinks when it is compressed. */
 const COMPRESSION_RATIO = 4;
 const MODEL_IN_PATH = /\/models?\/([^/?]+?)(:[a-zA-Z]+(\?|$)|\/(invoke|converse))/;
+const MODEL_MEMBER = '"model":';
+const MAX_MODEL_BYTES = 256;
 
 export interface Charge {
   model: string | undefined;
@@ -17,7 +18,6 @@ export interface Charge {
 
 /** What one request to a model costs: the provider's counts, and an estimate from its size where those are missing. */
 export class MeteredRequest {
-  private readonly scanner: JsonScanner;
   private readonly declaredBytes: number;
   private readonly isCompressed: boolean;
   private sentBytes = 0;
@@ -29,9 +29,6 @@ export class MeteredRequest {
     this.model = MODEL_IN_PATH.exec(url)?.[1]?.replace(/%3A/gi, ':');
     this.declaredBytes = Number(headers['content-length']) || 0;
     this.isCompressed = headers['content-encoding'] !== undefined;
-    this.scanner = new JsonScanner({ paths: new Set(['model']) }, ({ values }) => {
-      if (typeof values.model === 'string') this.model ??= values.model;
-    });
   }
 
   /** What the request is expected to cost before any output. */
@@ -41,7 +38,7 @@ export class MeteredRequest {
 
   readRequest(chunk: Buffer): void {
     this.sentBytes += chunk.length;
-    if (!this.isCompressed) this.scanner.write(chunk);
+    this.model ??= modelIn(chunk);
   }
 
   readReply(answer: IncomingMessage): void {
@@ -78,4 +75,11 @@ export class MeteredRequest {
   private tokensIn(bytes: number): number {
     return Math.max(1, Math.ceil((bytes * (this.isCompressed ? COMPRESSION_RATIO : 1)) / BYTES_PER_TOKEN));
   }
+}
+
+/** Parsing a long prompt would hold it up. A search is enough, since the name counts only where the reply gives none. */
+function modelIn(chunk: Buffer): string | undefined {
+  const at = chunk.indexOf(MODEL_MEMBER);
+  if (at < 0) return undefined;
+  return /^ *"([^"]+)"/.exec(chunk.toString('utf8', at + MODEL_MEMBER.length, at + MAX_MODEL_BYTES))?.[1];
 }
