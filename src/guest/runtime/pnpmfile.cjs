@@ -24,4 +24,6 @@ function afterAllResolved({ untrackedPnpmfileReadPackageHook: _, ...lockfile }) 
   return lockfile;
 }
 
-module.exports = { hooks: { updateConfig, afterAllResolved }, fetchers };
+// pnpm 11 gets here only if a command has replaced NODE_OPTIONS. Hooks would then make it reject a frozen lock file.
+const isPnpmOnNode = /(^|\/)pnp[mx](\.[cm]?js)?$/.test(process.argv[1] ?? '');
+if (!isPnpmOnNode) module.exports = { hooks: { updateConfig, afterAllResolved }, fetchers };
