@@ -7,6 +7,7 @@ import type { Argv } from '../shared/run.ts';
 import type { DeliveryRouteInfo } from './delivery/types.ts';
 import type { PromptSyntax } from './prompt.ts';
 import type { UserSetup } from './setup/types.ts';
+import type { LoginMode, TokenSource } from './tokens.ts';
 
 /** All that is particular to one agent. */
 export interface Agent {
@@ -32,6 +33,8 @@ export interface Agent {
   userSetup?: UserSetup;
   /** Where it keeps a login: in the sandbox's folder, and below the home inside. */
   login: { stored: string; path: string };
+  /** Where the host gets the short-lived tokens that its plan asks for, by the names in that plan. */
+  tokenSources?: Record<string, TokenSource>;
   /** It also keeps a file beside the sandbox's folder, with that folder's name and this ending. */
   besideSandbox?: string;
   /** Its entries that once lay directly in the sandbox's folder. While `marker` is there, they still do. */
@@ -130,6 +133,10 @@ export interface BrokerRoute {
   secret?: string;
   /** Where the key goes, in lower case. In `authorization` it is a bearer token. */
   header?: string;
+  /** One of the agent's `tokenSources`. The supervisor then finds the value of `secret` anew for each request. */
+  token?: string;
+  /** `METHOD /PATH` below the upstream, where `*` is one name. Other requests go on with no credential. Absent: all. */
+  paths?: string[];
   /** Further headers, in lower case, each with the name of its value among the host's secrets. */
   headers?: Record<string, string>;
   /** The agent that it was made for. Absent from the plans of earlier releases. */
@@ -159,6 +166,8 @@ export interface AgentSetup {
   directUpstreams?: string[];
   /** What to call each real credential that goes inside other than through `broker`, such as a login file. */
   credentials?: string[];
+  /** Stay on the host, and out of logs and handoffs. */
+  hostSecrets?: Record<string, string>;
   signIn: SignIn;
   warnings: string[];
 }
@@ -168,6 +177,12 @@ export interface SignIn {
   source?: string;
   /** How to get some. */
   hint: string;
+  /** How the host's login is shared. Absent when none is, and from the plans of earlier releases, which copied it. */
+  mode?: LoginMode;
+  /** Under `lend`: the token source whose login is replaced inside, and the entries of it that may go in. */
+  lent?: { source: string; entries?: string[] };
+  /** The launch's values of `folderVariables`. A supervisor that takes over stays with the same account. */
+  folders?: Record<string, string>;
 }
 
 export interface AgentInside {

@@ -15,9 +15,11 @@ export interface Key<T = unknown> {
   default?: string;
   /** Absent means stable. */
   stability?: 'experimental' | 'internal';
+  /** Other programs read it too, so `SANDY_EXTRA_ENV` may name it. */
+  passable?: true;
 }
 
-type Extras = Pick<Key, 'default' | 'stability'>;
+type Extras = Pick<Key, 'default' | 'stability' | 'passable'>;
 
 function inTier(tier: Tier) {
   return <T, const E extends Extras = Record<never, never>>(
@@ -35,6 +37,7 @@ const off = { default: '0' } as const;
 const on = { default: '1' } as const;
 const none = { default: '' } as const;
 const auto = { default: 'auto' } as const;
+const passable = { passable: true } as const;
 const list = is.listOf(is.text);
 const hiddenGlobs = globList([
   /(^|\/)(\.git|node_modules|\.venv[^/]*)\/+[^/]/,
@@ -70,6 +73,7 @@ export const KEYS = {
   SANDY_CARRY: privileged(is.listOf(is.oneOf('all', 'none', ...SETUP_KINDS)), '1.8.0', "What of your own set-up of each agent comes along: `all`, `none`, or kinds such as `instructions,skills`.", { default: 'all' }),
   SANDY_AGENT_VERSIONS: privileged(is.listOf(is.matching(/^[a-z]+@\w[\w.+-]*$/, 'like claude@2.1.358')), '1.8.0', 'Agent versions to install in place of the latest, such as `claude@2.1.358`.', none),
   SANDY_SKIP_PERMISSIONS: privileged(is.bool, '0.1.0', "Turn the agent's permission prompts off.", { default: 'true' }),
+  SANDY_LOGINS: privileged(is.listOf(is.matching(/^([a-z]+:)?(broker|lend|copy)$/, 'broker, lend or copy, alone or like claude:broker')), '1.8.0', "What a sandbox gets of the host's logins: a placeholder (`broker`), the access token (`lend`) or the whole file (`copy`). `claude:broker` sets one agent. Default: `broker` for Codex, else `lend`.", none),
   SANDY_TOKEN_BUDGET: privileged(is.int(1, Number.MAX_SAFE_INTEGER), '1.8.0', 'Tokens that one run may use through the broker. A workspace may only lower it. Default: no cap.'),
 
   // Claude Code
@@ -78,9 +82,30 @@ export const KEYS = {
   CLAUDE_CODE_OAUTH_TOKEN: privileged(is.secret, '0.7.0', 'A subscription token from `claude setup-token`. It wins over the API key.'),
   CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS: privileged(is.bool, '0.1.0', "Turn on Claude Code's agent teams.", { stability: 'experimental' }),
   CLAUDE_CODE_MAX_OUTPUT_TOKENS: passive(is.int(1, 10_000_000), '0.6.0', 'The longest reply that Claude may give, in tokens.', { default: '128000' }),
-  SANDY_MODEL: passive(is.matching(/^[a-zA-Z0-9._-]+$/, 'a model name of letters, digits, dots, dashes and underscores'), '0.1.0', "Claude's model. Default: Claude Code's own."),
+  SANDY_MODEL: passive(is.matching(/^[\w.][\w.:/@[\]-]*$/, 'a model name such as opus[1m], of letters, digits and . _ - : / @ [ ]'), '0.1.0', "Claude's model. Default: Claude Code's own."),
   SANDY_EFFORT: passive(is.oneOf('low', 'medium', 'high', 'xhigh', 'max'), '1.6.0', "Claude's reasoning effort. Default: Claude Code's own."),
   SANDY_TEAMMATE_MODE: passive(is.matching(/^[a-zA-Z][a-zA-Z-]*$/, 'a mode such as tmux or in-process'), '1.7.0', "Claude's `--teammate-mode`. `off` and `none` leave the flag out."),
+
+  // Claude Code's gateways and clouds
+  ANTHROPIC_AUTH_TOKEN: privileged(is.secret, '1.8.0', "A gateway's bearer token. It wins over every other credential.", passable),
+  ANTHROPIC_CUSTOM_HEADERS: privileged(is.secretLines, '1.8.0', 'Headers for the broker to add, as `Name: value` on each line.', passable),
+  CLAUDE_CODE_API_KEY_HELPER_TTL_MS: privileged(is.int(0, Number.MAX_SAFE_INTEGER), '1.8.0', 'Milliseconds for which the answer of `apiKeyHelper` is used. Default: five minutes.', passable),
+  CLAUDE_CODE_USE_BEDROCK: privileged(is.bool, '1.8.0', 'Send Claude to Amazon Bedrock.', passable),
+  AWS_BEARER_TOKEN_BEDROCK: privileged(is.secret, '1.8.0', 'A Bedrock API key.', passable),
+  AWS_REGION: passive(is.text, '1.8.0', "Bedrock's region.", passable),
+  ANTHROPIC_BEDROCK_BASE_URL: privileged(is.url, '1.8.0', 'A gateway in front of Bedrock.', passable),
+  CLAUDE_CODE_SKIP_BEDROCK_AUTH: privileged(is.bool, '1.8.0', 'That gateway signs in to Bedrock itself.', passable),
+  CLAUDE_CODE_USE_VERTEX: privileged(is.bool, '1.8.0', 'Send Claude to Vertex AI.', passable),
+  ANTHROPIC_VERTEX_PROJECT_ID: privileged(is.text, '1.8.0', 'The Google Cloud project for Claude.', passable),
+  CLOUD_ML_REGION: passive(is.text, '1.8.0', 'The Google Cloud region for Claude.', passable),
+  ANTHROPIC_VERTEX_BASE_URL: privileged(is.url, '1.8.0', 'A gateway in front of Vertex AI.', passable),
+  CLAUDE_CODE_SKIP_VERTEX_AUTH: privileged(is.bool, '1.8.0', 'That gateway signs in to Vertex AI itself.', passable),
+  CLAUDE_CODE_USE_FOUNDRY: privileged(is.bool, '1.8.0', 'Send Claude to Microsoft Foundry.', passable),
+  ANTHROPIC_FOUNDRY_API_KEY: privileged(is.secret, '1.8.0', 'A Foundry API key.', passable),
+  ANTHROPIC_FOUNDRY_AUTH_TOKEN: privileged(is.secret, '1.8.0', 'A bearer token for Foundry. It wins over the key.', passable),
+  ANTHROPIC_FOUNDRY_RESOURCE: privileged(is.text, '1.8.0', 'The name of the Foundry resource.', passable),
+  ANTHROPIC_FOUNDRY_BASE_URL: privileged(is.url, '1.8.0', "Foundry's address, in place of a resource's name.", passable),
+  CLAUDE_CODE_SKIP_FOUNDRY_AUTH: privileged(is.bool, '1.8.0', 'That address is a gateway which signs in to Foundry itself.', passable),
 
   // Other agents
   OPENAI_API_KEY: privileged(is.secret, '0.10.0', 'An OpenAI API key.'),

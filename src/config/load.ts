@@ -185,7 +185,7 @@ export function extraEnv({ env, log }: Context, sources: Sources, names: string[
   for (const name of names) {
     const skip = (why: string): void => log.warn(`SANDY_EXTRA_ENV: ${name} is left out, since ${why}.`);
     const value = env[name] ?? [...sources.host, ...sources.workspace].findLast((it) => it.name === name)?.text;
-    if (isKeyName(name)) skip("it is one of sandy's own settings");
+    if (isKeyName(name) && !(KEYS[name] as Key).passable) skip("it is one of sandy's own settings");
     else if (value === undefined) skip('nothing sets it');
     else if (value.includes('\0')) skip('its value holds a NUL');
     else values[name] = value;

@@ -24,6 +24,8 @@ export const secret: ValueType<string> = {
   parse: (value) => (/\p{Cc}/u.test(value.trim()) ? undefined : value.trim()),
 };
 
+export const secretLines: ValueType<string> = { name: 'secret', expects: 'text', parse: (value) => value };
+
 export const bool: ValueType<boolean> = {
   name: 'bool',
   expects: '1 or 0 (or true/false, yes/no, on/off)',

@@ -2,6 +2,7 @@ import { hostPath } from '../agents/common/host-paths.ts';
 import type { Agent, AgentInput } from '../agents/types.ts';
 import type { Context } from '../host/context.ts';
 import { unless } from '../shared/errors.ts';
+import { pickVariables } from '../shared/user-settings.ts';
 import { sandboxDir } from '../store/layout.ts';
 import * as untrusted from '../untrusted/index.ts';
 import type { Located } from '../workspace/identity.ts';
@@ -11,6 +12,8 @@ export interface AgentFacts {
   /** The texts of its `hostFiles`, and what its `lookUp` found. */
   files: AgentInput['files'];
   agentWritable: AgentInput['agentWritable'];
+  /** The values of those of its `folderVariables` that are set. */
+  folders: Record<string, string>;
   /** The text of a login that was made inside the sandbox. */
   ownLogin: string | undefined;
 }
@@ -32,7 +35,8 @@ export async function agentFacts(
     );
     const found = await agent.lookUp?.({ config, files, agentWritable, remote, env });
     const ownLogin = readOwnLogin(sandboxDir(home, sandbox.id), agent);
-    return [agent.name, { files: { ...files, ...found }, agentWritable, ownLogin }];
+    const folders = pickVariables(env, Object.keys(agent.folderVariables ?? {}));
+    return [agent.name, { files: { ...files, ...found }, agentWritable, folders, ownLogin }];
   };
   return Object.fromEntries(await Promise.all(agents.map(gather)));
 }

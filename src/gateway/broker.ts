@@ -28,20 +28,31 @@ export function brokerRequest({ routes, secrets }: Pick<GatewayOptions, 'routes'
     path: (upstream.pathname.replace(/\/+$/, '') + rest).replace(/^(?!\/)/, '/'),
     // The user's agent chose an MCP server, and the operator did not open it to this sandbox by that.
     configured: route.serves !== 'mcp',
-    credential: credentialOf(route, secrets),
+    // A route with a token gets its credential from a step, which also knows the request's method.
+    credential: route.token ? [] : credentialOf(route, secrets),
     route,
   };
 }
 
-/** The names of the host's secrets that the route sends. */
-export function secretsOf({ secret, headers = {} }: BrokerRoute): string[] {
-  return [...(secret ? [secret] : []), ...Object.values(headers)];
+/** The names of the host's secrets that the route sends, but for a token that the supervisor fetches. */
+export function secretsOf({ secret, token, headers = {} }: BrokerRoute): string[] {
+  return [...(secret && !token ? [secret] : []), ...Object.values(headers)];
 }
 
-function credentialOf({ secret, header, headers = {} }: BrokerRoute, secrets: Record<string, string>): string[] {
+/** Header names and values in turn. */
+export function credentialOf({ secret, header, headers = {} }: BrokerRoute, secrets: Record<string, string>): string[] {
   const key = secret && header ? { [header]: `${header === 'authorization' ? 'Bearer ' : ''}${secrets[secret]}` } : {};
   const further = Object.entries(headers).map(([name, value]) => [name, secrets[value]]);
   return Object.entries<string>({ ...key, ...Object.fromEntries(further) }).flat();
+}
+
+/** Whether the route's token is for this request. Only the plain spelling of a listed path counts. */
+export function isListed({ name, paths }: BrokerRoute, method = '', url = ''): boolean {
+  const asked = `${method} ${url.slice(`/${name}`.length).replace(/\?.*/s, '')}`.split('/');
+  const matches = (pattern: string[]): boolean =>
+    pattern.length === asked.length &&
+    pattern.every((part, index) => (part === '*' ? /^\w[\w.:@-]*$/.test(asked[index] ?? '') : part === asked[index]));
+  return paths?.some((path) => matches(path.split('/'))) ?? true;
 }
 
 /**

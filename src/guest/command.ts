@@ -6,6 +6,7 @@ import type { Command, Request } from '../link/protocol.ts';
 import { TMUX_SESSION } from '../shared/layout.ts';
 import { exitStatus } from '../shared/run.ts';
 import { within } from '../shared/waiting.ts';
+import { afterRenewal } from './lent-login.ts';
 import { type Process, startOnPipes, startOnTerminal } from './process.ts';
 import type { Sandbox } from './sandbox.ts';
 
@@ -31,7 +32,7 @@ export async function runPrompt(
   const found = sandbox.agents.find(({ place }) => place.name === agent);
   if (!found) throw new Error(`the sandbox was started without ${agent}`);
   if (conversation !== undefined && !isConversationId(conversation)) throw new Error('that is not a conversation id');
-  const argv = found.inside.promptCommand(found.place, conversation);
+  const argv = afterRenewal(agent, found.inside.promptCommand(found.place, conversation));
   const stream = openStream();
   await connect(
     startOnPipes(argv, { cwd: sandbox.plan.workspace, env: { ...sandbox.env, ...found.place.env } }),
@@ -51,7 +52,7 @@ function resolve({ agents }: Sandbox, run: Command['run']): { argv: string[]; en
   if (run !== 'agent') return { argv: run.argv, env: Object.assign({}, ...agents.map(({ place }) => place.env)) };
   const [first] = agents;
   if (!first) throw new Error('the sandbox has no agent');
-  return { argv: first.inside.command(first.place, 'headless'), env: first.place.env };
+  return { argv: afterRenewal(first.place.name, first.inside.command(first.place, 'headless')), env: first.place.env };
 }
 
 async function obeyFrames(stream: Duplex, started: Process): Promise<void> {

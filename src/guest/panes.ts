@@ -5,6 +5,7 @@ import { unless } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { GUEST_DIR, SCRATCH_DIR, TMUX_SESSION } from '../shared/layout.ts';
 import { poll } from '../shared/waiting.ts';
+import { afterRenewal } from './lent-login.ts';
 import type { GuestAgent, Sandbox } from './sandbox.ts';
 import { literal, tmux } from './tmux.ts';
 
@@ -115,7 +116,7 @@ function writeCommand(agent: GuestAgent): string {
   );
   const write = (suffix: string, words: string[]): void =>
     writeFileSync(files + suffix, words.map((word) => `${word}\0`).join(''), { mode: 0o600 });
-  write('.command', inside.command(place, 'interactive'));
+  write('.command', afterRenewal(place.name, inside.command(place, 'interactive')));
   write('.env', variables);
   return files;
 }

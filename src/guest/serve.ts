@@ -3,6 +3,7 @@ import type { Request } from '../link/protocol.ts';
 import { LINK_SOCKET } from '../shared/layout.ts';
 import { linkCaches } from './caches.ts';
 import { runCommand, runPrompt } from './command.ts';
+import { lendLogin } from './lent-login.ts';
 import { LimitWatch } from './limits.ts';
 import { missingMounts } from './mount-check.ts';
 import { aptSources } from './network/files.ts';
@@ -74,6 +75,7 @@ export async function main(): Promise<number> {
       const output = failed ? lastOutput() : '';
       return { limits: limits.report(output), failedConnection: failedConnection(output) };
     },
+    lendLogin: async (request) => lendLogin((await sandbox()).plan.home, request),
     async stop() {
       await network.flush();
       await sandbox()

@@ -102,6 +102,11 @@ export interface Orders {
   doChores(request: { interactive: boolean }): { warnings: string[] };
   /** `failed`: a command has just failed, so its last output counts as evidence. */
   diagnose(request: { failed: boolean }): { limits: LimitCounts; failedConnection?: { host: string; port: number } };
+  /**
+   * Replaces the agent's lent login, if `login` is given. While `renewing`, the agent waits before it starts.
+   * `refused`: the agent has reported a 401 since the last such order.
+   */
+  lendLogin(request: { agent: string; login?: string; renewing: boolean }): { refused: boolean };
   stop(request: Nothing): Nothing;
 }
 

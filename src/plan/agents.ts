@@ -1,6 +1,6 @@
 import { HEADLESS_FLAGS } from '../agents/arguments.ts';
 import { tokensIn } from '../agents/common/logins.ts';
-import { agentsWith } from '../agents/index.ts';
+import { agentNamed, agentsWith } from '../agents/index.ts';
 import { parseSettings } from '../agents/settings.ts';
 import type { AgentInput, BrokeredKey, BrokerRoute, SignIn } from '../agents/types.ts';
 import type { AgentPlan, AgentSecrets } from '../link/guest-plan.ts';
@@ -35,6 +35,7 @@ export function planAgents(
     );
   }
   if (request.remote) requireRemoteControl(input);
+  for (const entry of config.SANDY_LOGINS) if (entry.includes(':')) agentNamed(entry.replace(/:.*/, ''));
   const configuredArgs = config.SANDY_AGENT_ARGS.filter((arg) => !HEADLESS_FLAGS.includes(arg));
   const warnings =
     configuredArgs.length < config.SANDY_AGENT_ARGS.length
@@ -62,7 +63,8 @@ export function planAgents(
       channels,
       now: facts.now,
       broker(route, value, headers = {}) {
-        if (!config.SANDY_BROKER) {
+        // A token that the host renews has no value that could go inside in its place.
+        if (!config.SANDY_BROKER && !route.token) {
           unbrokered.push(route);
           return { baseUrl: route.upstream, key: value };
         }
@@ -75,16 +77,19 @@ export function planAgents(
           agent: agent.name,
           ...(named.length > 0 && { headers: Object.fromEntries(named) }),
         });
-        if (route.secret) hostSecrets[route.secret] = value;
+        if (route.secret && !route.token) hostSecrets[route.secret] = value;
         return brokeredKey(route);
       },
     }),
   }));
+  const needsTokens = (name: string, { lent }: SignIn): boolean =>
+    lent !== undefined || [...routes.values()].some(({ agent, token }) => agent === name && token);
   const signIns = setups.map(({ name, signIn }): [string, SignIn] => [
     name,
     {
       ...signIn,
       source: signIn.source ?? facts.setup?.[name]?.signIn ?? (ownLogin(name) && 'a login made in the sandbox'),
+      ...(needsTokens(name, signIn) && { folders: facts.agents[name]?.folders }),
     },
   ]);
   const started = { panes: setups, headless: setups.slice(0, 1), exec: [] }[request.command.kind];
@@ -96,6 +101,7 @@ export function planAgents(
     .flatMap(({ name, login, seeds }) => [login, ownLogin(name), ...Object.values(seeds)])
     .flatMap((text) => tokensIn(parseSettings(text)));
   for (const [index, token] of tokens.entries()) hostSecrets[`login:${index}`] = token;
+  Object.assign(hostSecrets, ...setups.map((setup) => setup.hostSecrets));
 
   return {
     plans: setups.map(({ name, env, options }) => ({
@@ -120,7 +126,7 @@ export function planAgents(
         ...setups.flatMap((setup) => setup.directUpstreams ?? []),
       ],
       credentials: [
-        ...unbrokered.flatMap(({ secret }) => secret ?? []),
+        ...unbrokered.flatMap(({ secret, header }) => (header && secret) ?? []),
         ...setups.flatMap((setup) => setup.credentials ?? []),
       ],
       warnings: [...warnings, ...setups.flatMap((setup) => setup.warnings)],

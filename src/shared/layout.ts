@@ -13,6 +13,8 @@ export const LINK_DIR = '/run/sandy';
 export const LINK_SOCKET = `${LINK_DIR}/link.sock`;
 /** The guest's own state files. They outlive a guest crash and end with the sandbox. */
 export const SCRATCH_DIR = '/tmp/.sandy';
+/** Marks for lent logins: `AGENT.renewing` while the host renews an expired one, `AGENT.refused` after a 401. */
+export const LOGINS_DIR = `${SCRATCH_DIR}/logins`;
 /** Last on the search path: stand-ins for programs that the sandbox lacks. */
 export const FALLBACK_BIN = `${SCRATCH_DIR}/bin`;
 export const SESSION_MARKER = '/etc/sandy-session.json';

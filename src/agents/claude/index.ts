@@ -1,8 +1,9 @@
 import type { Mount } from '../../shared/mounts.ts';
 import { readResultEvent } from '../answer.ts';
+import { withSignIn } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup, ChatChannel } from '../types.ts';
-import { keychainLogin, signIn } from './sign-in.ts';
+import { lookUpSignIn, signIn, TOKEN_SOURCES } from './sign-in.ts';
 import { userSetup } from './user-setup.ts';
 
 export type ClaudeOptions = {
@@ -56,6 +57,7 @@ export const claude: Agent = {
   },
   folderVariables: { CLAUDE_CONFIG_DIR: { '.claude': '', '.claude.json': '.claude.json' } },
   login: { stored: 'claude/.credentials.json', path: '.claude/.credentials.json' },
+  tokenSources: TOKEN_SOURCES,
   besideSandbox: BESIDE_SANDBOX,
   firstLayout: {
     marker: 'settings.json',
@@ -66,7 +68,7 @@ export const claude: Agent = {
       'agents', 'skills', 'ide', 'mcp-servers',
     ],
   },
-  lookUp: async (host) => ({ keychain: await keychainLogin(host), cmux: host.env.CMUX_WORKSPACE_ID }),
+  lookUp: async (host) => ({ ...(await lookUpSignIn(host)), cmux: host.env.CMUX_WORKSPACE_ID }),
   userSetup,
   plan,
   readAnswer: readResultEvent,
@@ -81,7 +83,6 @@ export const claude: Agent = {
 
 function plan(input: AgentInput): AgentSetup {
   const { config, files, newSession, getsNotices, channels, remote } = input;
-  const signedIn = signIn(input);
   const options: ClaudeOptions = {
     flags: flags(input),
     skipPermissions: config.SANDY_SKIP_PERMISSIONS,
@@ -91,7 +92,7 @@ function plan(input: AgentInput): AgentSetup {
     auditsTools: config.SANDY_TOOL_AUDIT,
     notifiesCmux: Boolean(files.cmux) && files.hooks === undefined,
   };
-  return {
+  const setup = {
     mounts: mounts(input),
     env: {
       // Bypass mode refuses uid 0 without this, and sandy runs the agent as whoever ran sandy.
@@ -103,23 +104,14 @@ function plan(input: AgentInput): AgentSetup {
       ...(config.SANDY_MODEL && { SANDY_MODEL: config.SANDY_MODEL }),
       ...(config.SANDY_EFFORT && { SANDY_EFFORT: config.SANDY_EFFORT }),
     },
-    secretEnv: signedIn.env,
     options,
-    seeds: channels.length > 0 ? { channels: JSON.stringify(channels) } : {},
-    login: signedIn.login,
-    directUpstreams: signedIn.directUpstreams,
-    credentials: [
-      ...(signedIn.login ? ["Claude's login"] : []),
-      ...channels.flatMap(({ name, token }) => (token ? [`the ${name} bot's token`] : [])),
-    ],
-    signIn: {
-      source: signedIn.source,
-      hint: remote
-        ? 'Remote control needs a full login: run `claude auth login` on the host.'
-        : 'Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, set ANTHROPIC_API_KEY, or type /login in the sandbox.',
-    },
-    warnings: signedIn.warnings,
+    seeds: { ...(channels.length > 0 && { channels: JSON.stringify(channels) }) },
+    credentials: channels.flatMap(({ name, token }) => (token ? [`the ${name} bot's token`] : [])),
   };
+  const hint = remote
+    ? 'Remote control needs a full login: run `claude auth login` on the host.'
+    : 'Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, set ANTHROPIC_API_KEY, or type /login in the sandbox.';
+  return withSignIn(setup, signIn(input), hint);
 }
 
 function mounts(input: AgentInput): Mount[] {

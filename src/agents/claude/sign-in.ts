@@ -1,93 +1,126 @@
-import { userInfo } from 'node:os';
-import { asObject } from '../../shared/json.ts';
-import { PLATFORM } from '../../shared/platform.ts';
-import { run } from '../../shared/run.ts';
-import { expiryOf, type LoginKind, readLogin } from '../common/logins.ts';
-import type { AgentInput, AgentSetup } from '../types.ts';
+// Chooses how Claude signs in. It only ever gets one credential: given both, it prefers a key and bills per use.
+import { url as baseUrl } from '../../config/values.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { firstSignIn, LOGIN_SOURCE, type SignedIn } from '../common/logins.ts';
+import { findGcloud, GCLOUD } from '../common/vertex.ts';
+import { parseSettings } from '../settings.ts';
+import type { TokenSource } from '../tokens.ts';
+import type { Agent, AgentInput } from '../types.ts';
+import { chosenCloud, cloudUrl, signInToCloud } from './clouds.ts';
+import { KEY_HELPER, type KeyRoute, withHeadersOnly, withHelper, withKey } from './keys.ts';
+import { LOGIN, signInByLogin } from './login.ts';
+import {
+  ANTHROPIC_URL,
+  firstValue,
+  type Gateway,
+  gatewayOf,
+  readSources,
+  SETTINGS_NAME,
+  type Sources,
+  type Variables,
+  withoutBroker,
+} from './variables.ts';
 
-type SignedIn = Pick<AgentSetup, 'env' | 'warnings' | 'login' | 'directUpstreams'> & { source?: string };
+export { SIGN_IN_SETTINGS, SIGN_IN_VARIABLES } from './variables.ts';
 
-/** Inside, these would carry a key past the broker, or send the agent somewhere else with it. */
-export const SIGN_IN_VARIABLES: string[] = [
-  'ANTHROPIC_API_KEY',
-  'ANTHROPIC_AUTH_TOKEN',
-  'ANTHROPIC_BASE_URL',
-  'ANTHROPIC_CUSTOM_HEADERS',
-  'CLAUDE_CODE_API_KEY_HELPER_TTL_MS',
-  'CLAUDE_CODE_OAUTH_TOKEN',
-  'CLAUDE_CODE_OAUTH_REFRESH_TOKEN',
-  'CLAUDE_CODE_USE_BEDROCK',
-  'CLAUDE_CODE_SKIP_BEDROCK_AUTH',
-  'ANTHROPIC_BEDROCK_BASE_URL',
-  'AWS_BEARER_TOKEN_BEDROCK',
-  'CLAUDE_CODE_USE_VERTEX',
-  'CLAUDE_CODE_SKIP_VERTEX_AUTH',
-  'ANTHROPIC_VERTEX_BASE_URL',
-  'CLAUDE_CODE_USE_FOUNDRY',
-  'CLAUDE_CODE_SKIP_FOUNDRY_AUTH',
-  'ANTHROPIC_FOUNDRY_API_KEY',
-  'ANTHROPIC_FOUNDRY_AUTH_TOKEN',
-  'ANTHROPIC_FOUNDRY_BASE_URL',
-  'ANTHROPIC_FOUNDRY_RESOURCE',
-];
+export const TOKEN_SOURCES: Record<string, TokenSource> = { [LOGIN_SOURCE]: LOGIN, helper: KEY_HELPER, gcloud: GCLOUD };
 
-/** The keys of settings.json that name a command which fetches a credential on the host. */
-export const SIGN_IN_SETTINGS: string[] = ['apiKeyHelper', 'awsAuthRefresh', 'awsCredentialExport', 'gcpAuthRefresh'];
-
-const LOGIN: LoginKind = {
-  name: '~/.claude/.credentials.json',
-  renew: 'claude auth login',
-  expiries: ({ claudeAiOauth }) => [asObject(claudeAiOauth).expiresAt],
+const ROUTES = {
+  ANTHROPIC_AUTH_TOKEN: { name: 'anthropic-gateway', header: 'authorization' },
+  CLAUDE_CODE_OAUTH_TOKEN: { name: 'anthropic-oauth', header: 'authorization' },
+  ANTHROPIC_API_KEY: { name: 'anthropic', header: 'x-api-key' },
 };
+const NO_GATEWAY: Gateway = { isFromSettings: false, headers: {}, sources: [] };
 
-/** Claude Code prefers an API key to a token and would bill per use, so it only ever gets one credential. */
 export function signIn(input: AgentInput): SignedIn {
-  const { config, broker, remote } = input;
-  const secret = config.CLAUDE_CODE_OAUTH_TOKEN ? 'CLAUDE_CODE_OAUTH_TOKEN' : 'ANTHROPIC_API_KEY';
-  const value = config[secret];
-  // Remote control refuses both.
-  if (!value || remote) return withLogin(input);
-  const upstream = config.ANTHROPIC_BASE_URL ?? 'https://api.anthropic.com';
-  const { baseUrl, key } =
-    secret === 'ANTHROPIC_API_KEY'
-      ? broker({ name: 'anthropic', upstream, secret, header: 'x-api-key' }, value)
-      : broker({ name: 'anthropic-oauth', upstream, secret, header: 'authorization' }, value);
-  const both = config.CLAUDE_CODE_OAUTH_TOKEN && config.ANTHROPIC_API_KEY;
-  return {
-    source: secret,
-    env: { ANTHROPIC_BASE_URL: baseUrl, [secret]: key },
-    warnings: both
-      ? ['Claude uses CLAUDE_CODE_OAUTH_TOKEN and not ANTHROPIC_API_KEY. Unset the token to pay per use.']
-      : [],
-  };
+  const sources = readSources(input);
+  const found = choose(input, sources);
+  return { ...found, warnings: [...sources.warnings, ...(found.warnings ?? [])] };
 }
 
-function withLogin(input: AgentInput): SignedIn {
-  const { files, config } = input;
-  // Claude Code falls back to the file while the Keychain is locked, as over SSH, so either may be left stale.
-  const inKeychain = files.keychain && expiryOf(files.keychain, LOGIN) >= expiryOf(files.login, LOGIN);
-  const kind = inKeychain ? { ...LOGIN, name: 'the macOS Keychain' } : LOGIN;
-  const { text, warnings } = readLogin(input, inKeychain ? files.keychain : files.login, kind);
-  const url = config.ANTHROPIC_BASE_URL;
-  return {
-    source: text && kind.name,
-    login: text,
-    env: url ? { ANTHROPIC_BASE_URL: url } : {},
-    directUpstreams: url ? [url] : [],
-    warnings,
-  };
+function choose(input: AgentInput, sources: Sources): SignedIn {
+  // Remote control takes only a login, and only with Anthropic itself.
+  if (input.remote) return signInByLogin(input, NO_GATEWAY);
+  const cloud = chosenCloud(sources);
+  const variable = cloud ? cloudUrl(cloud) : 'ANTHROPIC_BASE_URL';
+  const written = sources.own[variable] ?? sources.settings[variable];
+  if (written && !baseUrl.parse(written, '')) {
+    throw new SandyError(
+      'invalid_setting',
+      `${variable} in ${SETTINGS_NAME} is not valid.`,
+      `Expected ${baseUrl.expects}.`,
+    );
+  }
+  if (cloud) return signInToCloud(input, sources, cloud);
+  const gateway = gatewayOf(sources, (source) => source.ANTHROPIC_BASE_URL);
+  const found = firstSignIn([
+    ...ownCredentials(input, gateway),
+    () => signInByLogin(input, gateway),
+    () => consoleKey(input, gateway),
+  ]);
+  // The user may still sign in inside, and their requests must then go where they do on the host.
+  return found.source ? found : { ...found, ...withoutBroker(gateway) };
 }
 
-/** Where Claude Code keeps its login on macOS. Asking can open a dialog, so it is not asked when a key serves. */
-export async function keychainLogin(
-  { config, remote, env }: Pick<AgentInput, 'config' | 'remote'> & { env: NodeJS.ProcessEnv },
-  platform = PLATFORM,
-): Promise<string | undefined> {
-  const hasKey = !remote && (config.CLAUDE_CODE_OAUTH_TOKEN || config.ANTHROPIC_API_KEY);
-  if (!platform.hasKeychain || hasKey) return undefined;
-  const item = ['-s', 'Claude Code-credentials', '-a', env.USER ?? userInfo().username];
-  const { status, stdout } = await run(['security', 'find-generic-password', ...item, '-w'], { env, cwd: '/' });
-  if (status !== 0) return undefined;
-  // It prints a value that is not plain ASCII in hexadecimal.
-  return /^([0-9a-f]{2})+$/.test(stdout.trim()) ? Buffer.from(stdout.trim(), 'hex').toString() : stdout.trim();
+/** The ways that come before a login. A subscription's token comes after each that a gateway may have issued. */
+function ownCredentials(input: AgentInput, gateway: Gateway): (() => SignedIn)[] {
+  const { url = ANTHROPIC_URL, sources, headers } = gateway;
+  const key = (source: Variables, secret: keyof typeof ROUTES) => (): SignedIn =>
+    withKey(input, gateway, routeFor(url, secret), source[secret]);
+  const helper = (source: Variables) => (): SignedIn =>
+    withHelper(
+      input,
+      gateway,
+      { ...routeFor(url, 'ANTHROPIC_AUTH_TOKEN'), name: 'anthropic-helper' },
+      source.apiKeyHelper,
+    );
+  const headersOnly = (): SignedIn =>
+    headers.authorization || headers['x-api-key']
+      ? withHeadersOnly(input, gateway, routeFor(url, 'ANTHROPIC_AUTH_TOKEN'))
+      : {};
+  const setupToken = (source: Variables) => (): SignedIn => {
+    const found = key(source, 'CLAUDE_CODE_OAUTH_TOKEN')();
+    const warning = 'Claude uses CLAUDE_CODE_OAUTH_TOKEN and not ANTHROPIC_API_KEY. Unset the token to pay per use.';
+    return found.source && firstValue(sources, 'ANTHROPIC_API_KEY') ? { ...found, warnings: [warning] } : found;
+  };
+  const issued = (source: Variables): (() => SignedIn)[] => [
+    key(source, 'ANTHROPIC_AUTH_TOKEN'),
+    ...(source.ANTHROPIC_API_KEY?.startsWith('sk-ant-') ? [] : [key(source, 'ANTHROPIC_API_KEY')]),
+    helper(source),
+  ];
+  const usual = (source: Variables): (() => SignedIn)[] => [
+    key(source, 'ANTHROPIC_AUTH_TOKEN'),
+    setupToken(source),
+    key(source, 'ANTHROPIC_API_KEY'),
+    helper(source),
+  ];
+  const isGateway = new URL(url).origin !== ANTHROPIC_URL;
+  return [...(isGateway ? [...sources.flatMap(issued), headersOnly] : []), ...sources.flatMap(usual), headersOnly];
+}
+
+/** The key that `/login` makes for a Console account. */
+function consoleKey(input: AgentInput, gateway: Gateway): SignedIn {
+  const key = input.agentWritable.includes('state') ? undefined : parseSettings(input.files.state)?.primaryApiKey;
+  const route = {
+    ...routeFor(gateway.url ?? ANTHROPIC_URL, 'ANTHROPIC_API_KEY'),
+    secret: 'primaryApiKey in ~/.claude.json',
+  };
+  return withKey(input, gateway, route, typeof key === 'string' ? key : undefined);
+}
+
+function routeFor(upstream: string, secret: keyof typeof ROUTES): KeyRoute {
+  const { name, header } = ROUTES[secret];
+  return { name, upstream, secret, header, urlVariable: 'ANTHROPIC_BASE_URL', keyVariable: secret };
+}
+
+/** Asking the Keychain can open a dialog, so it is asked only when no other credential serves. */
+export async function lookUpSignIn(
+  host: Parameters<NonNullable<Agent['lookUp']>>[0],
+  fromKeyring = LOGIN.fromKeyring,
+): Promise<AgentInput['files']> {
+  const sources = readSources(host);
+  if (!host.remote && chosenCloud(sources)) return { gcloud: findGcloud(host.env) };
+  const { sources: usable } = gatewayOf(sources, (source) => source.ANTHROPIC_BASE_URL);
+  const hasKey = [...Object.keys(ROUTES), 'apiKeyHelper'].some((name) => firstValue(usable, name));
+  return hasKey && !host.remote ? {} : { keychain: await fromKeyring?.(host.env) };
 }

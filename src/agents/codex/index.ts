@@ -1,10 +1,9 @@
-import { asObject } from '../../shared/json.ts';
 import { FIXED_HOME } from '../../shared/layout.ts';
-import type { Mount } from '../../shared/mounts.ts';
-import { jwtExpiry, type OnlyLogin, signInByLogin } from '../common/logins.ts';
+import { withSignIn } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { readAnswer } from './answer.ts';
+import { HINT, lookUpSignIn, signIn, TOKEN_SOURCES } from './sign-in.ts';
 import { userSetup } from './user-setup.ts';
 
 export type CodexOptions = {
@@ -31,9 +30,11 @@ export const codex: Agent = {
     promptOptions: ['-i', '--image'],
     resumers: ['resume', 'fork'],
   },
-  hostFiles: { login: '.codex/auth.json' },
+  hostFiles: { login: '.codex/auth.json', config: '.codex/config.toml' },
   folderVariables: { CODEX_HOME: { '.codex': '' } },
   login: { stored: 'codex/auth.json', path: '.codex/auth.json' },
+  tokenSources: TOKEN_SOURCES,
+  lookUp: lookUpSignIn,
   userSetup,
   plan,
   readAnswer,
@@ -49,16 +50,8 @@ export const codex: Agent = {
   },
 };
 
-const LOGIN: OnlyLogin = {
-  name: '~/.codex/auth.json',
-  renew: 'codex login',
-  credential: "Codex's login",
-  hint: 'Set OPENAI_API_KEY, run `codex login` on the host, or sign in with a device code in the sandbox.',
-  expiries: ({ tokens }) => [jwtExpiry(asObject(tokens).access_token)],
-};
-
 function plan(input: AgentInput): AgentSetup {
-  const { config, files, broker, sandboxHome } = input;
+  const { config, sandboxHome } = input;
   const mode = config.SANDY_CODEX_AUTH;
   const options: CodexOptions = { model: config.CODEX_MODEL, skipPermissions: config.SANDY_SKIP_PERMISSIONS };
   const setup = {
@@ -71,31 +64,5 @@ function plan(input: AgentInput): AgentSetup {
     options,
     seeds: {},
   };
-  if (mode !== 'oauth' && config.OPENAI_API_KEY) {
-    const [secret, upstream] = ['OPENAI_API_KEY', config.OPENAI_BASE_URL ?? 'https://api.openai.com/v1'];
-    const { baseUrl, key } = broker(
-      { name: 'openai', upstream, secret, header: 'authorization' },
-      config.OPENAI_API_KEY,
-    );
-    return {
-      ...setup,
-      mounts: [...setup.mounts, systemSettings(baseUrl)],
-      // Codex reads neither. They are for the programs that it runs.
-      secretEnv: { OPENAI_API_KEY: key, OPENAI_BASE_URL: baseUrl },
-      login: JSON.stringify({ auth_mode: 'apikey', OPENAI_API_KEY: key }),
-      signIn: { source: secret, hint: LOGIN.hint },
-      warnings: [],
-    };
-  }
-  return { ...setup, ...signInByLogin(input, mode === 'api_key' ? undefined : files.login, LOGIN) };
-}
-
-/** In Codex's lowest layer of settings, so that the address ends with the run. A JSON string is a TOML string. */
-function systemSettings(baseUrl: string): Mount {
-  return {
-    kind: 'file',
-    role: 'generated',
-    target: '/etc/codex/config.toml',
-    content: `openai_base_url = ${JSON.stringify(baseUrl)}\n`,
-  };
+  return withSignIn(setup, signIn(input), HINT);
 }

@@ -1,7 +1,9 @@
-import { type LoginKind, readLogin } from '../common/logins.ts';
+import { withSignIn } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
+import { ADC_PATH } from '../common/vertex.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { readAnswer } from './answer.ts';
+import { HINT, lookUpSignIn, signIn, TOKEN_SOURCES } from './sign-in.ts';
 import { userSetup } from './user-setup.ts';
 
 export type GeminiOptions = {
@@ -11,8 +13,6 @@ export type GeminiOptions = {
   authType?: string;
   extensions: string[];
 };
-
-const ADC_PATH = '.config/gcloud/application_default_credentials.json';
 
 export const gemini: Agent = {
   name: 'gemini',
@@ -34,43 +34,37 @@ export const gemini: Agent = {
     ],
     promptOptions: ['-i', '--prompt-interactive'],
   },
-  hostFiles: { login: '.gemini/oauth_creds.json', olderLogin: '.gemini/tokens.json', adc: ADC_PATH },
+  hostFiles: {
+    login: '.gemini/oauth_creds.json',
+    olderLogin: '.gemini/tokens.json',
+    adc: ADC_PATH,
+    dotEnv: '.gemini/.env',
+    settings: '.gemini/settings.json',
+  },
   folderVariables: {
     GEMINI_SYSTEM_MD: { '.gemini/system.md': '' },
     GEMINI_CLI_HOME: { '.gemini': '.gemini', '.agents': '.agents' },
     CLOUDSDK_CONFIG: { '.config/gcloud': '' },
   },
   login: { stored: 'gemini/oauth_creds.json', path: '.gemini/oauth_creds.json' },
+  tokenSources: TOKEN_SOURCES,
+  lookUp: lookUpSignIn,
   userSetup,
   plan,
   readAnswer,
   inside: async () => (await import('./inside.ts')).inside,
 };
 
-const LOGIN: LoginKind = {
-  name: '~/.gemini/oauth_creds.json',
-  renew: 'gemini',
-  // An access token lasts an hour, and renewing it leaves the host's refresh token as it is.
-  expiries: (login) => (login.refresh_token ? [] : [login.expiry_date]),
-};
-const ADC: LoginKind = { name: `~/${ADC_PATH}`, renew: 'gcloud auth application-default login', expiries: () => [] };
-
-type SignedIn = Partial<AgentSetup> & { source?: string; authType?: string };
-
 function plan(input: AgentInput): AgentSetup {
   const { config } = input;
-  const { source, authType, ...signedIn } = signIn(input);
+  const { authType, ...signedIn } = signIn(input);
   const options: GeminiOptions = {
     model: config.GEMINI_MODEL,
     skipPermissions: config.SANDY_SKIP_PERMISSIONS,
     authType: authType ?? (input.hasOwnLogin ? 'oauth-personal' : undefined),
     extensions: config.SANDY_GEMINI_EXTENSIONS,
   };
-  return {
-    secretEnv: {},
-    seeds: {},
-    warnings: [],
-    ...signedIn,
+  const setup = {
     mounts: [stateFolder(input, 'gemini', '.gemini')],
     env: {
       GEMINI_SANDBOX: 'false',
@@ -82,65 +76,8 @@ function plan(input: AgentInput): AgentSetup {
       ...(config.GOOGLE_CLOUD_PROJECT && { GOOGLE_CLOUD_PROJECT: config.GOOGLE_CLOUD_PROJECT }),
       ...(config.GOOGLE_CLOUD_LOCATION && { GOOGLE_CLOUD_LOCATION: config.GOOGLE_CLOUD_LOCATION }),
       ...(authType === 'vertex-ai' && { GOOGLE_GENAI_USE_VERTEXAI: 'true' }),
-      ...signedIn.env,
     },
     options,
-    signIn: { source, hint: `Set GEMINI_API_KEY, or run \`gemini\` or \`${ADC.renew}\` on the host and sign in.` },
   };
-}
-
-/** Gemini gets the first credential that its mode allows, and no other. */
-function signIn(input: AgentInput): SignedIn {
-  const { SANDY_GEMINI_AUTH: mode, GOOGLE_GENAI_USE_VERTEXAI: vertex } = input.config;
-  const automatic = vertex ? [vertexKey, defaultCredentials] : [apiKey, login, defaultCredentials];
-  const ways = { auto: automatic, api_key: [vertex ? vertexKey : apiKey], oauth: [login], adc: [defaultCredentials] };
-  const warnings: string[] = [];
-  for (const way of ways[mode]) {
-    const found = way(input);
-    warnings.push(...(found.warnings ?? []));
-    if (found.source) return { ...found, warnings };
-  }
-  return { warnings };
-}
-
-function apiKey({ config, broker }: AgentInput): SignedIn {
-  if (!config.GEMINI_API_KEY) return {};
-  const [secret, upstream] = [
-    'GEMINI_API_KEY',
-    config.GOOGLE_GEMINI_BASE_URL ?? 'https://generativelanguage.googleapis.com',
-  ];
-  const { baseUrl, key } = broker(
-    { name: 'gemini', upstream, secret, header: 'x-goog-api-key' },
-    config.GEMINI_API_KEY,
-  );
-  return { source: secret, authType: 'gemini-api-key', secretEnv: { [secret]: key, GOOGLE_GEMINI_BASE_URL: baseUrl } };
-}
-
-function vertexKey({ config, broker }: AgentInput): SignedIn {
-  if (!config.GOOGLE_API_KEY) return {};
-  const [secret, upstream] = ['GOOGLE_API_KEY', config.GOOGLE_GEMINI_BASE_URL ?? 'https://aiplatform.googleapis.com'];
-  const { baseUrl, key } = broker(
-    { name: 'vertex', upstream, secret, header: 'x-goog-api-key' },
-    config.GOOGLE_API_KEY,
-  );
-  return { source: secret, authType: 'vertex-ai', secretEnv: { [secret]: key, GOOGLE_VERTEX_BASE_URL: baseUrl } };
-}
-
-function login(input: AgentInput): SignedIn {
-  const { text, warnings } = readLogin(input, input.files.login ?? input.files.olderLogin, LOGIN);
-  if (!text) return { warnings };
-  return { source: LOGIN.name, authType: 'oauth-personal', login: text, credentials: ["Gemini's login"], warnings };
-}
-
-function defaultCredentials(input: AgentInput): SignedIn {
-  const { text, warnings } = readLogin(input, input.files.adc, ADC);
-  if (!text) return { warnings };
-  return {
-    source: ADC.name,
-    authType: 'vertex-ai',
-    // In the sandbox's home, which is gone at exit.
-    env: { GOOGLE_APPLICATION_CREDENTIALS: `${input.sandboxHome}/${ADC_PATH}` },
-    seeds: { adc: text },
-    credentials: ["Google Cloud's default credentials"],
-  };
+  return withSignIn(setup, signedIn, HINT);
 }

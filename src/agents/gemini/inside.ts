@@ -36,8 +36,12 @@ const DEFAULTS = { general: { enableAutoUpdate: false, enableAutoUpdateNotificat
 /** They are encrypted for one host name, and unreadable under another. */
 const BOUND_TO_A_RUN = ['gemini-credentials.json', 'extension_integrity.json'];
 
-/** The preload lets `web_fetch` accept the addresses that the sandbox's DNS gives. */
-const PROGRAM = [process.execPath, '--require', `${GUEST_DIR}/public-addresses.cjs`, `${AGENTS_DIR}/gemini/bin/gemini`];
+/** One preload lets `web_fetch` accept the addresses that the sandbox's DNS gives. The other follows a lent login. */
+function program(env: AgentPlace['env']): string[] {
+  const preloads = ['public-addresses.cjs', ...(env.SANDY_LENT_LOGIN ? ['lent-token.cjs'] : [])];
+  const flags = preloads.flatMap((name) => ['--require', `${GUEST_DIR}/${name}`]);
+  return [process.execPath, ...flags, `${AGENTS_DIR}/gemini/bin/gemini`];
+}
 
 function seed(place: AgentPlace): string[] {
   const { home, workspace, note, skills, seeds, env, options } = place;
@@ -74,11 +78,11 @@ function slashCommand({ name, description, body }: Skill): [string, string] {
   return [`${name}.toml`, `# ${MARK}\n${stringify({ description, prompt: body })}\n`];
 }
 
-function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'): string[] {
+function command({ args, options, env }: AgentPlace, mode: 'interactive' | 'headless'): string[] {
   const { model, skipPermissions } = options as GeminiOptions;
   const given = withoutContinue(args);
   const yolo = skipPermissions && !hasFlag(given, '--yolo', '-y', '--approval-mode');
-  const start = [...PROGRAM, ...(yolo ? ['--yolo'] : []), ...unlessGiven(given, ['--model', '-m'], model)];
+  const start = [...program(env), ...(yolo ? ['--yolo'] : []), ...unlessGiven(given, ['--model', '-m'], model)];
   if (mode === 'interactive') return [...start, ...given];
   const { prompt, options: rest } = splitPrompt(given);
   return [...start, ...rest, ...(prompt === undefined ? [] : [`--prompt=${prompt}`])];

@@ -1,9 +1,9 @@
-import { asObject } from '../../shared/json.ts';
 import { ANNOUNCED_FETCHES, PROXY_URL } from '../../shared/web-fetch.ts';
 import { readResultEvent } from '../answer.ts';
-import { type OnlyLogin, signInByLogin } from '../common/logins.ts';
+import { withSignIn } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
+import { HINT, signIn, TOKEN_SOURCES } from './sign-in.ts';
 import { userSetup } from './user-setup.ts';
 
 export type GrokOptions = {
@@ -35,18 +35,11 @@ export const grok: Agent = {
   hostFiles: { login: '.grok/auth.json' },
   folderVariables: { GROK_HOME: { '.grok': '' } },
   login: { stored: 'grok/auth.json', path: '.grok/auth.json' },
+  tokenSources: TOKEN_SOURCES,
   userSetup,
   plan,
   readAnswer: readResultEvent,
   inside: async () => (await import('./inside.ts')).inside,
-};
-
-const LOGIN: OnlyLogin = {
-  name: '~/.grok/auth.json',
-  renew: 'grok login',
-  credential: "Grok's login",
-  hint: 'Set XAI_API_KEY, run `grok login` on the host, or run `sandy --agent grok --exec grok login --device-code`.',
-  expiries: (login) => Object.values(login).map((entry) => Date.parse(String(asObject(entry).expires_at))),
 };
 
 /** `web_fetch` refuses a site whose name resolves to loopback, so the guest's DNS must know which lookup is its check. */
@@ -56,7 +49,7 @@ const ANNOUNCE_FETCH = {
 };
 
 function plan(input: AgentInput): AgentSetup {
-  const { config, files, broker } = input;
+  const { config } = input;
   const mode = config.SANDY_GROK_AUTH;
   const options: GrokOptions = { model: config.GROK_MODEL, skipPermissions: config.SANDY_SKIP_PERMISSIONS };
   const hooks: AgentSetup['mounts'][number] = {
@@ -79,17 +72,5 @@ function plan(input: AgentInput): AgentSetup {
     options,
     seeds: {},
   };
-  if (mode !== 'oauth' && config.XAI_API_KEY) {
-    const [secret, upstream] = ['XAI_API_KEY', config.XAI_BASE_URL ?? 'https://api.x.ai/v1'];
-    const { baseUrl, key } = broker({ name: 'xai', upstream, secret, header: 'authorization' }, config.XAI_API_KEY);
-    return {
-      ...setup,
-      secretEnv: { XAI_API_KEY: key, GROK_XAI_API_BASE_URL: baseUrl },
-      // Grok prefers a login to a key, so an empty one stands in for the sandbox's own.
-      login: mode === 'api_key' ? '{}' : undefined,
-      signIn: { source: secret, hint: LOGIN.hint },
-      warnings: [],
-    };
-  }
-  return { ...setup, ...signInByLogin(input, mode === 'api_key' ? undefined : files.login, LOGIN) };
+  return withSignIn(setup, signIn(input), HINT);
 }

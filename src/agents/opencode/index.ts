@@ -1,10 +1,11 @@
 import { asObject, type JsonObject } from '../../shared/json.ts';
-import { type LoginKind, readLogin } from '../common/logins.ts';
+import { withSignIn } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import { readHostSettings } from '../settings.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { readAnswer } from './answer.ts';
 import { brokerProviders } from './providers.ts';
+import { HINT, signIn, TOKEN_SOURCES } from './sign-in.ts';
 import { CUSTOM_FILE, CUSTOM_FOLDER, userSetup } from './user-setup.ts';
 
 export type OpenCodeOptions = {
@@ -37,6 +38,7 @@ export const opencode: Agent = {
     OPENCODE_CONFIG: { [CUSTOM_FILE]: '' },
   },
   login: { stored: 'opencode/share/auth.json', path: '.local/share/opencode/auth.json' },
+  tokenSources: TOKEN_SOURCES,
   async lookUp({ config, files }) {
     const server = hostConfig(files).text ? undefined : config.SANDY_LOCAL_LLM_HOST;
     return server ? (await import('./local-model.ts')).localModelConfig(server) : {};
@@ -47,25 +49,18 @@ export const opencode: Agent = {
   inside: async () => (await import('./inside.ts')).inside,
 };
 
-const LOGIN: LoginKind = {
-  name: '~/.local/share/opencode/auth.json',
-  renew: 'opencode auth login',
-  // 0 stands for a token that never ends.
-  expiries: (login) => Object.values(login).map((entry) => asObject(entry).expires || undefined),
-};
-
 function plan(input: AgentInput): AgentSetup {
   const { config, files, getsNotices } = input;
   const mode = config.SANDY_OPENCODE_AUTH;
   const host = hostConfig(files);
   const keys = brokerProviders(input, host.settings);
-  const login = readLogin(input, mode === 'api_key' ? undefined : files.login, LOGIN);
+  const login = signIn(input, Object.keys(keys.provider));
   const firstConfig = host.text ?? files.localConfig;
   const skipPermissions = config.SANDY_SKIP_PERMISSIONS;
   const options: OpenCodeOptions = { model: config.OPENCODE_MODEL, skipPermissions, getsNotices };
   const forThisRun = { provider: keys.provider, ...(!skipPermissions && prompts(host.settings)) };
-  const sources = [...keys.sources, login.text && LOGIN.name, host.text ? host.name : firstConfig && 'a local model'];
-  return {
+  const sources = [...keys.sources, login.source, host.text ? host.name : firstConfig && 'a local model'];
+  const setup = {
     mounts: [
       stateFolder(input, 'opencode/config', '.config/opencode'),
       stateFolder(input, 'opencode/share', '.local/share/opencode'),
@@ -77,15 +72,10 @@ function plan(input: AgentInput): AgentSetup {
     },
     secretEnv: { ...keys.env, OPENCODE_CONFIG_CONTENT: JSON.stringify(forThisRun) },
     options,
-    seeds: files.localConfig ? { config: files.localConfig } : {},
-    login: login.text,
-    credentials: [...(login.text ? ["OpenCode's logins"] : [])],
-    signIn: {
-      source: sources.filter(Boolean).join(', ') || undefined,
-      hint: `Set a provider's API key, run \`${LOGIN.renew}\`, write ~/.config/opencode/opencode.json, or set SANDY_LOCAL_LLM_HOST.`,
-    },
-    warnings: [...login.warnings, ...(files.localWarning ? [files.localWarning] : [])],
+    seeds: { ...(files.localConfig && { config: files.localConfig }) },
+    warnings: files.localWarning ? [files.localWarning] : [],
   };
+  return withSignIn(setup, { ...login, source: sources.filter(Boolean).join(', ') || undefined }, HINT);
 }
 
 /** OpenCode by itself writes a config that holds only its schema. That one counts as none. */

@@ -1,3 +1,4 @@
+import { agentNamed } from '../../agents/index.ts';
 import { secretsOf } from '../../gateway/broker.ts';
 import type { Context } from '../../host/context.ts';
 import type { Plan, Secrets } from '../../plan/types.ts';
@@ -12,6 +13,8 @@ export async function fetchSecrets(context: Context, plan: Plan): Promise<Secret
   const settings = Object.entries({
     SANDY_AGENT: plan.guest.agents.map(({ name }) => name).join(','),
     SANDY_BROKER: brokered ? '1' : '0',
+    // Earlier releases copied every login.
+    SANDY_LOGINS: plan.guest.agents.map(({ name }) => `${name}:${plan.signIns?.[name]?.mode ?? 'copy'}`).join(','),
   }).map(([name, text]) => ({ name, text, origin: 'the running sandbox' }));
   const request = { command: plan.command, agentArgs: [], newSession: false, daemon: true };
   const now = await planWithoutWorkspace(context, {
@@ -32,6 +35,14 @@ export async function fetchSecrets(context: Context, plan: Plan): Promise<Secret
       `The sandbox was started with ${secret}, which ${why}. Set it as it was, then restart the sandbox.`,
     );
     delete host[secret];
+  }
+  // A key helper's answer belongs to the base URL that is set beside it.
+  const moved = plan.broker.filter(
+    ({ token, name, upstream }) => token && !now.plan.broker.some((it) => it.name === name && it.upstream === upstream),
+  );
+  for (const { agent = '', token = '' } of moved) {
+    const source = agentNamed(agent).tokenSources?.[token];
+    for (const name of source?.kind === 'command' ? (source.secrets ?? []) : []) delete host[name];
   }
   const admitted = (env: Record<string, string>): Record<string, string> =>
     Object.fromEntries(Object.entries(env).filter(([name]) => variables.includes(name)));

@@ -1,5 +1,5 @@
-// A copy of a host's login lies in the agent's state folder for one run, so that the agent can renew it as usual.
-// `logins/AGENT.lent` says that the file there is such a copy. `logins/AGENT.own` is a login made inside, set aside.
+// What a sandbox gets of a host's login lies in the agent's state folder for one run: a placeholder, a token or a copy.
+// `logins/AGENT.lent` says that the file there is of that kind. `logins/AGENT.own` is a login made inside, set aside.
 
 import { existsSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
@@ -13,8 +13,15 @@ import type { Session } from '../session.ts';
 
 const FOLDER = IN_SANDBOX.logins;
 
-/** Makes room for the copies that the guest will write, and removes them after the run. */
-export function loginService(session: Session): void {
+export async function loginService(session: Session): Promise<void> {
+  const { broker, signIns = {} } = session.plan;
+  makeRoom(session);
+  if (broker.some(({ token }) => token) || Object.values(signIns).some(({ lent }) => lent))
+    (await import('../tokens/index.ts')).supplyTokens(session);
+}
+
+/** Makes room for the files that the guest will write, and removes them after the run. */
+function makeRoom(session: Session): void {
   const { context, plan, secrets } = session;
   const root = plan.sandboxDir;
   session.afterStop(() => restoreLogins(context, plan));
