@@ -41,7 +41,7 @@ export async function agentFacts(
   return Object.fromEntries(await Promise.all(agents.map(gather)));
 }
 
-function readOwnLogin(folder: string, { login }: Agent): string | undefined {
+export function readOwnLogin(folder: string, { login }: Agent): string | undefined {
   try {
     return (
       unless(['ENOENT', 'EACCES'], () => untrusted.readText(folder, login.stored, MAX_LOGIN_BYTES))?.trim() || undefined

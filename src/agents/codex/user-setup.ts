@@ -29,6 +29,8 @@ const CONFIG: Omit<SettingsFile, 'path'> = {
   },
 };
 
+const ONE_ADDRESS = "Codex's sign-in goes to the address in config.toml, under any profile.";
+
 export const userSetup: UserSetup = {
   docs: ['config-reference', 'guides/agents-md', 'skills', 'rules', 'hooks', 'mcp'].map(
     (page) => `https://developers.openai.com/codex/${page}`,
@@ -49,7 +51,11 @@ export const userSetup: UserSetup = {
   ],
   settings: [
     { path: '.codex/config.toml', ...CONFIG },
-    { path: '.codex/*.config.toml', ...CONFIG },
+    {
+      path: '.codex/*.config.toml',
+      ...CONFIG,
+      leftOut: { ...CONFIG.leftOut, openai_base_url: ONE_ADDRESS, chatgpt_base_url: ONE_ADDRESS },
+    },
   ],
   variables: ['OPENAI_ORGANIZATION', 'OPENAI_PROJECT'],
   projectFiles: ['.codex/config.toml'],

@@ -26,7 +26,7 @@ export const LOGIN_SOURCE = 'login';
 
 const MIN_TOKEN_LENGTH = 12;
 /** Whoever has one of these can get new tokens. */
-const LASTING = /^(refresh_?token|client_?secret)$/i;
+const LASTING = /^(refresh(_?token)?|client_?secret)$/i;
 
 /** The entry of `SANDY_LOGINS` for this agent wins over a bare mode. */
 export function loginMode(config: Config, agent: string, usual: LoginMode): LoginMode {
@@ -107,6 +107,14 @@ export function withoutRefreshTokens(value: unknown): unknown {
   if (!isObject(value)) return value;
   const kept = Object.entries(value).filter(([name]) => !LASTING.test(name));
   return Object.fromEntries(kept.map(([name, inner]) => [name, withoutRefreshTokens(inner)]));
+}
+
+/** The refresh tokens in a login, at any depth. */
+export function refreshTokensIn(value: unknown, depth = 0): string[] {
+  if (typeof value !== 'object' || value === null || depth > 8) return [];
+  return Object.entries(value).flatMap(([name, inner]) =>
+    /^refresh(_?token)?$/i.test(name) && typeof inner === 'string' && inner ? inner : refreshTokensIn(inner, depth + 1),
+  );
 }
 
 /** The value, if it is a text that can stand in an HTTP header. */

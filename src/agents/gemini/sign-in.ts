@@ -1,5 +1,5 @@
 import { parseEnv } from 'node:util';
-import { url as baseUrl } from '../../config/values.ts';
+import { type Config, KEYS } from '../../config/keys.ts';
 import { parseObject } from '../../shared/json.ts';
 import {
   firstSignIn,
@@ -21,6 +21,11 @@ export const HINT =
   'Set GEMINI_API_KEY, or run `gemini` or `gcloud auth application-default login` on the host and sign in.';
 
 const ENV_FILE = '~/.gemini/.env';
+// biome-ignore format: a long list of short names
+const SAVED_VARIABLES = [
+  'GEMINI_API_KEY', 'GOOGLE_GEMINI_BASE_URL', 'GOOGLE_GENAI_USE_VERTEXAI', 'GOOGLE_API_KEY', 'GOOGLE_CLOUD_PROJECT',
+  'GOOGLE_CLOUD_LOCATION',
+] as const;
 
 const LOGIN: LoginSource = {
   kind: 'login',
@@ -57,35 +62,45 @@ export const lookUpSignIn: NonNullable<Agent['lookUp']> = async ({ files, env })
 });
 
 /** Gemini gets the first credential that its mode allows, and no other. */
-export function signIn(input: AgentInput): GeminiSignIn {
-  const { SANDY_GEMINI_AUTH: mode, GOOGLE_GENAI_USE_VERTEXAI: vertex } = input.config;
-  const keys = vertex ? [vertexKey] : [apiKey];
+export function signIn(given: AgentInput): GeminiSignIn {
+  const { saved, warnings } = savedVariables(given);
+  const { GEMINI_API_KEY: savedKey, GOOGLE_GEMINI_BASE_URL: savedUrl, ...rest } = saved;
+  // As in Gemini itself, the file fills in what the environment leaves unset.
+  const set = Object.entries(given.config).filter(([, value]) => value !== undefined);
+  const config: Config = { ...given.config, ...rest, GOOGLE_GEMINI_BASE_URL: savedUrl, ...Object.fromEntries(set) };
+  const input = { ...given, config };
+  const fromFile = (): GeminiSignIn =>
+    withKey(input, `GEMINI_API_KEY in ${ENV_FILE}`, savedKey, savedUrl ?? config.GOOGLE_GEMINI_BASE_URL);
+  const { SANDY_GEMINI_AUTH: mode, GOOGLE_GENAI_USE_VERTEXAI: vertex } = config;
+  // Someone with both a login and a saved key has chosen between them in Gemini's own dialog.
+  const prefersKey = /"selectedType"\s*:\s*"gemini-api-key"/.test(input.files.settings ?? '');
   const ways = {
-    auto: vertex ? [vertexKey, defaultCredentials] : [apiKey, login, savedKey, defaultCredentials],
-    api_key: [...keys, ...(vertex ? [] : [savedKey])],
+    auto: vertex
+      ? [vertexKey, defaultCredentials]
+      : [apiKey, ...(prefersKey ? [fromFile, login] : [login, fromFile]), defaultCredentials],
+    api_key: vertex ? [vertexKey] : [apiKey, fromFile],
     oauth: [login],
     adc: [defaultCredentials],
   };
-  // Someone with both a login and a saved key has chosen between them in Gemini's own dialog.
-  const prefersKey =
-    mode === 'auto' && !vertex && /"selectedType"\s*:\s*"gemini-api-key"/.test(input.files.settings ?? '');
-  return firstSignIn((prefersKey ? [apiKey, savedKey, ...ways.auto] : ways[mode]).map((way) => () => way(input)));
+  const found = firstSignIn(ways[mode].map((way) => () => way(input)));
+  return { ...found, warnings: [...warnings, ...(found.warnings ?? [])] };
+}
+
+/** The variables in Gemini's own `.env` that choose a credential, and where it goes. */
+function savedVariables({ files, agentWritable }: AgentInput): { saved: Partial<Config>; warnings: string[] } {
+  const written = parseEnv(files.dotEnv ?? '') as Record<string, string | undefined>;
+  const names = SAVED_VARIABLES.filter((name) => written[name]);
+  const values = names.map((name) => [name, KEYS[name].type.parse(written[name] ?? '', '')] as const);
+  const invalid = values.find(([, value]) => value === undefined)?.[0];
+  const problem = agentWritable.includes('dotEnv')
+    ? 'it lies in a workspace, where an agent can write it'
+    : invalid && `its ${invalid} is not ${KEYS[invalid].type.expects}`;
+  if (!problem || names.length === 0) return { saved: Object.fromEntries(values), warnings: [] };
+  return { saved: {}, warnings: [`Gemini does not sign in with ${ENV_FILE}, since ${problem}.`] };
 }
 
 function apiKey(input: AgentInput): GeminiSignIn {
   return withKey(input, 'GEMINI_API_KEY', input.config.GEMINI_API_KEY, input.config.GOOGLE_GEMINI_BASE_URL);
-}
-
-function savedKey(input: AgentInput): GeminiSignIn {
-  const saved = parseEnv(input.files.dotEnv ?? '') as Record<string, string | undefined>;
-  if (!saved.GEMINI_API_KEY) return {};
-  const url = saved.GOOGLE_GEMINI_BASE_URL;
-  if (input.agentWritable.includes('dotEnv'))
-    return { warnings: [`${ENV_FILE} lies in a workspace, where an agent can write it, so sandy ignores its key.`] };
-  if (url && !baseUrl.parse(url, ''))
-    return { warnings: [`GOOGLE_GEMINI_BASE_URL in ${ENV_FILE} is not ${baseUrl.expects}, so sandy ignores its key.`] };
-  const upstream = url || input.config.GOOGLE_GEMINI_BASE_URL;
-  return withKey(input, `GEMINI_API_KEY in ${ENV_FILE}`, headerValue(saved.GEMINI_API_KEY), upstream);
 }
 
 function withKey(

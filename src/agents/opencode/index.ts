@@ -30,10 +30,12 @@ export const opencode: Agent = {
     json: '.config/opencode/opencode.json',
     jsonc: '.config/opencode/opencode.jsonc',
     login: '.local/share/opencode/auth.json',
+    catalogue: '.cache/opencode/models.json',
   },
   folderVariables: {
     XDG_CONFIG_HOME: { '.config': '' },
     XDG_DATA_HOME: { '.local/share': '' },
+    XDG_CACHE_HOME: { '.cache': '' },
     OPENCODE_CONFIG_DIR: { [CUSTOM_FOLDER]: '' },
     OPENCODE_CONFIG: { [CUSTOM_FILE]: '' },
   },
@@ -54,7 +56,7 @@ function plan(input: AgentInput): AgentSetup {
   const mode = config.SANDY_OPENCODE_AUTH;
   const host = hostConfig(files);
   const keys = brokerProviders(input, host.settings);
-  const login = signIn(input, Object.keys(keys.provider));
+  const login = signIn(input);
   const firstConfig = host.text ?? files.localConfig;
   const skipPermissions = config.SANDY_SKIP_PERMISSIONS;
   const options: OpenCodeOptions = { model: config.OPENCODE_MODEL, skipPermissions, getsNotices };
@@ -73,7 +75,7 @@ function plan(input: AgentInput): AgentSetup {
     secretEnv: { ...keys.env, OPENCODE_CONFIG_CONTENT: JSON.stringify(forThisRun) },
     options,
     seeds: { ...(files.localConfig && { config: files.localConfig }) },
-    warnings: files.localWarning ? [files.localWarning] : [],
+    warnings: [...keys.warnings, ...(files.localWarning ? [files.localWarning] : [])],
   };
   return withSignIn(setup, { ...login, source: sources.filter(Boolean).join(', ') || undefined }, HINT);
 }

@@ -46,7 +46,7 @@ const CONFIG: Omit<SettingsFile, 'path'> = {
     url: 'options.baseURL',
     key: 'options.apiKey',
     headers: 'options.headers',
-    defaults,
+    defaults: providerDefaults,
   },
 };
 
@@ -83,7 +83,7 @@ export const userSetup: UserSetup = {
   staysOnHost: 'conversations, snapshots, and the logins of MCP servers',
 };
 
-function defaults(name: string, { npm }: JsonObject): { url?: string; header: string } {
+export function providerDefaults(name: string, { npm }: JsonObject): { url?: string; header: string } {
   const protocol = typeof npm === 'string' ? npm.replace('@ai-sdk/', '') : name;
   return { url: BASE_URLS[name], header: KEY_HEADERS[protocol] ?? 'authorization' };
 }

@@ -131,7 +131,7 @@ function routeFor(
 }
 
 /** Removes the entry's headers, and gives those that have a value. */
-function takeHeaders(entry: JsonObject, keys: string[], env: NodeJS.ProcessEnv): Record<string, string> {
+export function takeHeaders(entry: JsonObject, keys: string[], env: NodeJS.ProcessEnv): Record<string, string> {
   const pairs = (key: string): [string, unknown][] =>
     removeKey(entry, key).flatMap(({ value }) => Object.entries(asObject(value)));
   const headers = [

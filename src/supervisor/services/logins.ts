@@ -3,9 +3,15 @@
 
 import { existsSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { AGENTS } from '../../agents/index.ts';
+import { hostPath } from '../../agents/common/host-paths.ts';
+import { refreshTokensIn } from '../../agents/common/logins.ts';
+import { AGENTS, agentNamed } from '../../agents/index.ts';
+import type { Agent } from '../../agents/types.ts';
+import { readOwnLogin } from '../../facts/agents.ts';
+import { readUserFile } from '../../facts/user-files.ts';
 import type { Context } from '../../host/context.ts';
 import type { RunPlace } from '../../plan/types.ts';
+import { isObject, parseObject } from '../../shared/json.ts';
 import { mark } from '../../store/durable.ts';
 import { IN_SANDBOX } from '../../store/layout.ts';
 import * as untrusted from '../../untrusted/index.ts';
@@ -27,10 +33,25 @@ function makeRoom(session: Session): void {
   session.afterStop(() => restoreLogins(context, plan));
   if (session.adopted) return;
   restoreLogins(context, plan);
+  for (const { name } of plan.guest.agents) dropHostLogin(session, agentNamed(name));
   for (const { name, login } of AGENTS.filter((agent) => secrets.guest.agents[agent.name]?.login)) {
     untrusted.moveAside(root, login.stored, { root, path: IN_SANDBOX.ownLogin(name) }, 'stopped');
     mark(join(root, IN_SANDBOX.lentLogin(name)));
   }
+}
+
+/** A stored login that has the host's own refresh token is a copy, marked or not. Renewing it would sign the host out. */
+function dropHostLogin({ context, plan }: Session, agent: Agent): void {
+  const { stored, path } = agent.login;
+  const own = parseObject(readOwnLogin(plan.sandboxDir, agent)) ?? {};
+  if (refreshTokensIn(own).length === 0) return;
+  const hosts = refreshTokensIn(parseObject(readUserFile(context, plan.workspace, hostPath(agent, context, path))));
+  const isHosts = (value: unknown): boolean => refreshTokensIn(value).some((token) => hosts.includes(token));
+  if (!isHosts(own)) return;
+  // The file may also have entries that were made inside, such as a sign-in to another provider.
+  const rest = Object.entries(own).filter(([, entry]) => !isHosts(entry));
+  if (!rest.some(([, entry]) => isObject(entry))) untrusted.removeTree(plan.sandboxDir, stored, 'stopped');
+  else untrusted.writeFileAtomic(plan.sandboxDir, stored, JSON.stringify(Object.fromEntries(rest)), 'stopped', 0o600);
 }
 
 /** It can be cut off at any step and run again. */

@@ -3,7 +3,7 @@ import { agentNamed } from '../../agents/index.ts';
 import type { TokenSource } from '../../agents/tokens.ts';
 import type { BrokerRoute } from '../../agents/types.ts';
 import { type BrokerStep, credentialOf, isListed } from '../../gateway/broker.ts';
-import { Refusal } from '../../gateway/failure.ts';
+import { BrokerReply } from '../../gateway/failure.ts';
 import { sha256 } from '../../shared/hash.ts';
 import type { Session } from '../session.ts';
 import { CommandStore } from './command-store.ts';
@@ -19,12 +19,17 @@ export function supplyTokens(session: Session): void {
   const { plan, secrets } = session;
   const hide = hider(session);
   const warn = (text: string): void => session.warn('supervisor', text);
+  const keepers = new Map<string, TokenKeeper>();
   for (const route of plan.broker) {
     if (!route.token || !route.agent) continue;
     const host = hostOf(session, route.agent, hide);
     const source = sourceOf(host, route.token);
     const store = source.kind === 'login' ? new LoginStore(host, source) : new CommandStore(host, source, secrets.host);
-    session.brokerSteps.push(addingToken(route, new TokenKeeper(store, warn), secrets.host));
+    // Routes that carry the same token share its renewals and its warning.
+    const id = `${route.agent}:${route.token}`;
+    const keeper = keepers.get(id) ?? new TokenKeeper(store, warn);
+    keepers.set(id, keeper);
+    session.brokerSteps.push(addingToken(route, keeper, secrets.host));
   }
   for (const [agent, { lent }] of Object.entries(plan.signIns)) {
     if (!lent) continue;
@@ -41,7 +46,8 @@ export function addingToken(own: BrokerRoute, keeper: TokenKeeper, secrets: Reco
   return async (outbound, route, { method, url }) => {
     if (route.name !== own.name || !isListed(route, method, url)) return outbound;
     const token = await keeper.fresh();
-    if (typeof token === 'string') throw new Refusal(token);
+    // At a 401 an agent would show its own advice, which is to sign in inside.
+    if (typeof token === 'string') throw new BrokerReply(400, token);
     const usual = credentialOf(route, { ...secrets, [route.secret ?? '']: token.value });
     const further = Object.entries(token.headers ?? {}).filter(([name]) => !route.headers?.[name]);
     return {
