@@ -1,4 +1,5 @@
 import { isAbsolute } from 'node:path';
+import { BASE_URL_FORM, isBaseUrl } from '../shared/base-url.ts';
 import { expandTilde } from '../shared/paths.ts';
 import { commaList } from '../shared/text.ts';
 
@@ -46,12 +47,8 @@ export const path: ValueType<string> = {
 
 export const url: ValueType<string> = {
   name: 'string',
-  expects: 'an http:// or https:// address with no user name or password',
-  parse(value) {
-    const parsed = /^https?:\/\//i.test(value) && URL.canParse(value) ? new URL(value) : undefined;
-    // The address is part of the plan, which is printed and stored.
-    return parsed && !parsed.username && !parsed.password ? value : undefined;
-  },
+  expects: BASE_URL_FORM,
+  parse: (value) => (isBaseUrl(value) ? value : undefined),
 };
 
 export const cpus: ValueType<number> = {

@@ -1,5 +1,5 @@
 // Chooses how Claude signs in. It only ever gets one credential: given both, it prefers a key and bills per use.
-import { url as baseUrl } from '../../config/values.ts';
+import { BASE_URL_FORM, isBaseUrl } from '../../shared/base-url.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { firstSignIn, LOGIN_SOURCE, type SignedIn } from '../common/logins.ts';
 import { findGcloud, GCLOUD } from '../common/vertex.ts';
@@ -44,11 +44,11 @@ function choose(input: AgentInput, sources: Sources): SignedIn {
   const cloud = chosenCloud(sources);
   const variable = cloud ? cloudUrl(cloud) : 'ANTHROPIC_BASE_URL';
   const written = sources.own[variable] ?? sources.settings[variable];
-  if (written && !baseUrl.parse(written, '')) {
+  if (written && !isBaseUrl(written)) {
     throw new SandyError(
       'invalid_setting',
       `${variable} in ${SETTINGS_NAME} is not valid.`,
-      `Expected ${baseUrl.expects}.`,
+      `Expected ${BASE_URL_FORM}.`,
     );
   }
   if (cloud) return signInToCloud(input, sources, cloud);

@@ -1,5 +1,5 @@
 // Where the host's config.toml sends Codex's OpenAI key or ChatGPT login.
-import { url as baseUrl } from '../../config/values.ts';
+import { BASE_URL_FORM, isBaseUrl } from '../../shared/base-url.ts';
 import { asObject, type JsonObject } from '../../shared/json.ts';
 import { TOML_SETTINGS } from '../common/toml.ts';
 import { takeHeaders } from '../setup/endpoints.ts';
@@ -31,8 +31,7 @@ export function readEndpoints(text: string, env: NodeJS.ProcessEnv, isAgentWrita
   const urls = [models, account].filter((url) => url !== undefined);
   if (isAgentWritable && (urls.length > 0 || isShared))
     return { problem: `${NAME} names a base URL and lies in a workspace, where an agent can write it`, warnings: [] };
-  if (urls.some((url) => typeof url !== 'string' || !baseUrl.parse(url, '')))
-    return { problem: `a base URL in ${NAME} is not ${baseUrl.expects}`, warnings: [] };
+  if (!urls.every(isBaseUrl)) return { problem: `a base URL in ${NAME} is not ${BASE_URL_FORM}`, warnings: [] };
   const others = Object.keys(providers).filter((other) => other !== name && usesOpenAiAuth(asObject(providers[other])));
   return {
     models: models as string | undefined,

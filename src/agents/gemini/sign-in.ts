@@ -1,5 +1,6 @@
 import { parseEnv } from 'node:util';
-import { type Config, KEYS } from '../../config/keys.ts';
+import type { Config } from '../../config/keys.ts';
+import { BASE_URL_FORM, isBaseUrl } from '../../shared/base-url.ts';
 import { parseObject } from '../../shared/json.ts';
 import {
   firstSignIn,
@@ -89,14 +90,17 @@ export function signIn(given: AgentInput): GeminiSignIn {
 /** The variables in Gemini's own `.env` that choose a credential, and where it goes. */
 function savedVariables({ files, agentWritable }: AgentInput): { saved: Partial<Config>; warnings: string[] } {
   const written = parseEnv(files.dotEnv ?? '') as Record<string, string | undefined>;
-  const names = SAVED_VARIABLES.filter((name) => written[name]);
-  const values = names.map((name) => [name, KEYS[name].type.parse(written[name] ?? '', '')] as const);
-  const invalid = values.find(([, value]) => value === undefined)?.[0];
-  const problem = agentWritable.includes('dotEnv')
-    ? 'it lies in a workspace, where an agent can write it'
-    : invalid && `its ${invalid} is not ${KEYS[invalid].type.expects}`;
-  if (!problem || names.length === 0) return { saved: Object.fromEntries(values), warnings: [] };
-  return { saved: {}, warnings: [`Gemini does not sign in with ${ENV_FILE}, since ${problem}.`] };
+  const values = SAVED_VARIABLES.map((name) => [name, headerValue(written[name])]).filter(([, value]) => value);
+  const { GOOGLE_GENAI_USE_VERTEXAI: vertex, ...saved } = Object.fromEntries(values);
+  const ignored = (why: string) => ({
+    saved: {},
+    warnings: [`Gemini does not sign in with ${ENV_FILE}, since ${why}.`],
+  });
+  if (values.length > 0 && agentWritable.includes('dotEnv'))
+    return ignored('it lies in a workspace, where an agent can write it');
+  if (saved.GOOGLE_GEMINI_BASE_URL && !isBaseUrl(saved.GOOGLE_GEMINI_BASE_URL))
+    return ignored(`its GOOGLE_GEMINI_BASE_URL is not ${BASE_URL_FORM}`);
+  return { saved: { ...saved, GOOGLE_GENAI_USE_VERTEXAI: vertex === 'true' }, warnings: [] };
 }
 
 function apiKey(input: AgentInput): GeminiSignIn {

@@ -1,6 +1,6 @@
 import { ANNOUNCED_FETCHES, PROXY_URL } from '../../shared/web-fetch.ts';
 import { readResultEvent } from '../answer.ts';
-import { withSignIn } from '../common/logins.ts';
+import { refusalHook, withSignIn } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { HINT, signIn, TOKEN_SOURCES } from './sign-in.ts';
@@ -52,11 +52,12 @@ function plan(input: AgentInput): AgentSetup {
   const { config } = input;
   const mode = config.SANDY_GROK_AUTH;
   const options: GrokOptions = { model: config.GROK_MODEL, skipPermissions: config.SANDY_SKIP_PERMISSIONS };
+  const signedIn = signIn(input);
   const hooks: AgentSetup['mounts'][number] = {
     kind: 'file',
     role: 'generated',
     target: `${input.sandboxHome}/.grok/hooks/sandy.json`,
-    content: JSON.stringify({ hooks: { PreToolUse: [ANNOUNCE_FETCH] } }),
+    content: JSON.stringify({ hooks: { PreToolUse: [ANNOUNCE_FETCH], ...(signedIn.lent && refusalHook('grok')) } }),
   };
   const setup = {
     mounts: [stateFolder(input, 'grok', '.grok'), hooks],
@@ -72,5 +73,5 @@ function plan(input: AgentInput): AgentSetup {
     options,
     seeds: {},
   };
-  return withSignIn(setup, signIn(input), HINT);
+  return withSignIn(setup, signedIn, HINT);
 }

@@ -1,4 +1,4 @@
-import { url } from '../../config/values.ts';
+import { isBaseUrl } from '../../shared/base-url.ts';
 import { asObject, type JsonObject, parseObject } from '../../shared/json.ts';
 import { headerValue, loginMode } from '../common/logins.ts';
 import { takeHeaders } from '../setup/endpoints.ts';
@@ -80,5 +80,5 @@ function usualPlace(
 
 /** OpenCode fills in `{env:NAME}` and `${NAME}` itself, so such a text is not yet an address. */
 function validUrl(value: unknown): string | undefined {
-  return typeof value === 'string' && !value.includes('{') ? url.parse(value, '') : undefined;
+  return isBaseUrl(value) && !value.includes('{') ? value : undefined;
 }
