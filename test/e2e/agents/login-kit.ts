@@ -24,12 +24,12 @@ export async function subscriber(agent: string, env = {}) {
  * The different texts like `access-secret` that a sandbox holds: in any process's arguments or environment, and in any
  * file that is younger than the test's home.
  */
-export async function secretsInside(w: World, cwd: string, env = {}): Promise<string[]> {
+export async function secretsInside(w: World, cwd: string): Promise<string[]> {
   const since = Math.floor(statSync(w.root).birthtimeMs / 1000) - 1;
   const files = `find / -path /proc -prune -o -path /sys -prune -o -type f -newerct @${since} -print0`;
   const search = `{ ${files}; printf '%s\\0' /proc/[0-9]*/{environ,cmdline}; } 2>/dev/null |
     xargs -0 grep -sahoE '(access|refresh|key)-secre[t]' | sort -u; echo searched`;
-  const { stdout, stderr } = await w.sandy(['--exec', 'bash', '-c', search], { cwd, env });
+  const { stdout, stderr } = await w.sandy(['--exec', 'bash', '-c', search], { cwd });
   const lines = stdout.trim().split('\n');
   if (lines.pop() !== 'searched') throw new Error(`The search did not run: ${stderr}`);
   return lines;

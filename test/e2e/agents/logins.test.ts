@@ -1,20 +1,24 @@
 // Subscription logins: the real CLIs, on the host and inside, against vendors whose refresh tokens work once.
 import { expect, test } from 'vitest';
-import { liveSandbox, until, type World } from '../../lab/index.ts';
+import { type LiveSandbox, liveSandbox, until, type World } from '../../lab/index.ts';
 import { CLAUDE, CODEX, GEMINI, GROK, openAgent, submit } from './kit.ts';
 import { secretsInside, subscriber } from './login-kit.ts';
 
 let questions = 0;
 
-/** One headless turn. `answered` tells whether the model's reply came back. */
-async function ask(w: World, cwd: string, env = {}) {
+const HEADLESS = { claude: ['claude', '-p'], codex: ['codex', 'exec', '--skip-git-repo-check'] };
+
+/** One headless turn, in a sandbox that is up or in a launch of its own. */
+async function ask(w: World, place: LiveSandbox | string) {
   const question = `question-${++questions}`;
-  const { stdout, stderr } = await w.sandy(['-p', question], { cwd, env });
+  const { stdout, stderr } = await (typeof place === 'string'
+    ? w.sandy(['-p', question], { cwd: place })
+    : place.sandy('--exec', ...HEADLESS[w.env.SANDY_AGENT], question));
   return { answered: stdout.includes(`Answered ${question}.`), output: stdout + stderr };
 }
 
-async function expectAnswer(w: World, cwd: string, env = {}) {
-  const { answered, output } = await ask(w, cwd, env);
+async function expectAnswer(w: World, place: LiveSandbox | string) {
+  const { answered, output } = await ask(w, place);
   expect(answered, output).toBe(true);
 }
 
@@ -25,45 +29,43 @@ async function expectAnswerOn(terminal, model) {
 }
 
 test.for([
-  { agent: CLAUDE, engines: ['docker', 'podman'], inside: ['access-secret'], onHost: ['-p'], logOut: 'auth logout' },
-  { agent: CODEX, engines: ['docker', 'native'], inside: [], onHost: ['exec', '--skip-git-repo-check'], logOut: 'logout' },
+  { agent: CLAUDE, engines: ['docker', 'podman'], isLent: true, logOut: 'claude auth logout' },
+  { agent: CODEX, engines: ['docker', 'native'], isLent: false, logOut: 'codex logout' },
 ])(
   'three sandboxes and the host share the login of $agent.name across two renewals',
   { timeout: 300_000 },
-  async ({ agent, engines, inside, onHost, logOut }) => {
+  async ({ agent, engines, isLent, logOut }) => {
     const { w, model, vendor } = await subscriber(agent.name);
     vendor.signIn();
-    const first = { cwd: w.workspace('open'), env: {} };
-    const others = engines.map((engine) => ({ cwd: w.workspace(engine), env: { SANDY_ENGINE: engine } }));
+    const places = ['open', ...engines].map((name) => w.workspace(name));
     const [terminal, ...live] = await Promise.all([
-      openAgent(w, first.cwd, agent),
-      ...others.map(({ cwd, env }) => liveSandbox(w, cwd, { env })),
+      openAgent(w, places[0], agent),
+      ...engines.map((engine, index) => liveSandbox(w, places[index + 1], { env: { SANDY_ENGINE: engine } })),
     ]);
-    const askAll = () =>
-      Promise.all([expectAnswerOn(terminal, model), ...others.map(({ cwd, env }) => expectAnswer(w, cwd, env))]);
+    const askAll = async () => {
+      if (isLent) for (const cwd of places) await lent(w, cwd, vendor);
+      await Promise.all([expectAnswerOn(terminal, model), ...live.map((box) => expectAnswer(w, box))]);
+    };
     await askAll();
     expect(vendor.exchanges).toBe(0);
 
-    // A laptop sleeps through the expiry.
+    // The supervisors sleep through the expiry, as on a laptop.
     for (const { supervisor } of live) supervisor.kill('SIGSTOP');
     vendor.expire();
     for (const { supervisor } of live) supervisor.kill('SIGCONT');
-    await until(() => vendor.exchanges > 0 || inside.length === 0);
     await askAll();
     expect(vendor.exchanges).toBe(1);
 
-    // With a lent token, the turn that meets the 401 fails. The broker's agent tries again by itself.
+    // With a lent token, the turn that meets the 401 may fail. Through the broker, the agent's next try gets through.
     vendor.refuseAccess();
-    const refused = await Promise.all(others.map(({ cwd, env }) => ask(w, cwd, env)));
-    if (inside.length === 0) expect(refused).toMatchObject([{ answered: true }, { answered: true }]);
-    await until(() => vendor.exchanges > 1);
+    await Promise.all(live.map((box) => (isLent ? ask : expectAnswer)(w, box)));
     await askAll();
 
-    for (const { cwd, env } of [first, ...others]) expect(await secretsInside(w, cwd, env)).toEqual(inside);
+    for (const cwd of places) expect(await secretsInside(w, cwd)).toEqual(isLent ? ['access-secret'] : []);
     const login = vendor.hostLogin();
-    expect(await live[0].sh(`${agent.name} ${logOut}`)).toMatchObject({ code: 0 });
+    expect(await live[0].sh(logOut)).toMatchObject({ code: 0 });
     expect(vendor.hostLogin()).toBe(login);
-    const own = await w.run([agent.name, ...onHost, 'question-0'], { cwd: w.workspace('plain') });
+    const own = await w.run([...HEADLESS[agent.name], 'question-0'], { cwd: w.workspace('plain') });
     expect(own.stdout, own.stderr).toContain('Answered question-0.');
     expect(vendor).toMatchObject({ exchanges: 2, reuses: 0 });
   },
@@ -83,22 +85,18 @@ test('the broker adds a login to model calls alone, counts them, and says when t
   vendor.revoke();
   const login = vendor.hostLogin();
   const advice = /Codex's login could not be renewed.*Sign in on the host with `codex login`/;
-  expect(await ask(w, box.cwd)).toMatchObject({ answered: false, output: expect.stringMatching(advice) });
+  expect(await ask(w, box)).toMatchObject({ answered: false, output: expect.stringMatching(advice) });
   await box.supervisor.waitFor(advice);
   expect(vendor.hostLogin()).toBe(login);
 
   vendor.signIn();
-  await expectAnswer(w, box.cwd);
+  await expectAnswer(w, box);
   const { sandboxes } = JSON.parse((await box.sandy('--usage', '--json')).stdout);
   expect(sandboxes[0].agents).toMatchObject([{ metered: true, models: [{ estimated_requests: 0, total_tokens: 2 }] }]);
 });
 
-test.for([
-  { agent: CODEX, mode: 'lend' },
-  { agent: GEMINI, mode: 'lend' },
-  { agent: GROK, mode: 'lend' },
-])('an open $agent.name takes up a renewed token under $mode', async ({ agent, mode }) => {
-  const { w, model, vendor } = await subscriber(agent.name, { SANDY_LOGINS: mode });
+test.for([CODEX, GEMINI, GROK])('an open $name takes up a lent token when the host renews it', async (agent) => {
+  const { w, model, vendor } = await subscriber(agent.name, { SANDY_LOGINS: 'lend' });
   vendor.signIn();
   const cwd = w.workspace('app');
   const terminal = await openAgent(w, cwd, agent);
@@ -110,16 +108,13 @@ test.for([
   expect(vendor).toMatchObject({ exchanges: 1, reuses: 0 });
 });
 
-test.for([
-  { agent: 'claude', mode: 'broker', inside: [] },
-  { agent: 'gemini', mode: 'broker', inside: [] },
-])('$agent starts with an expired login under $mode', async ({ agent, mode, inside }) => {
-  const { w, vendor } = await subscriber(agent, { SANDY_LOGINS: `${agent}:${mode}` });
+test.for(['claude', 'gemini'])('%s starts on an expired login under broker', async (agent) => {
+  const { w, vendor } = await subscriber(agent, { SANDY_LOGINS: `${agent}:broker` });
   vendor.signIn();
   vendor.expire();
-  const box = await liveSandbox(w, w.workspace('app'));
-  await expectAnswer(w, box.cwd);
-  expect(await secretsInside(w, box.cwd)).toEqual(inside);
+  const cwd = w.workspace('app');
+  await expectAnswer(w, cwd);
+  expect(await secretsInside(w, cwd)).toEqual([]);
   expect(vendor).toMatchObject({ exchanges: 1, reuses: 0 });
 });
 
@@ -138,8 +133,9 @@ test('a headless Grok that starts on an expired or a refused token gets the logi
 test('OpenCode borrows a ChatGPT token, and the launch says that only the host can renew it', async () => {
   const { w, vendor } = await subscriber('opencode', { OPENCODE_MODEL: 'openai/gpt-5.5' });
   vendor.signIn();
-  const box = await liveSandbox(w, w.workspace('app'));
-  await expectAnswer(w, box.cwd);
+  const cwd = w.workspace('app');
+  await expectAnswer(w, cwd);
+  const box = await liveSandbox(w, cwd);
   expect(await secretsInside(w, box.cwd)).toEqual(['access-secret']);
   vendor.expire();
   await box.supervisor.waitFor(/OpenCode renews it only when you use it on the host/);

@@ -5,10 +5,9 @@ import { expect, test } from 'vitest';
 import { identifySandbox } from '../../../src/store/identity.ts';
 import { NATIVE, on } from '../../lab/engines.ts';
 import { runThenReport, until, world } from '../../lab/index.ts';
-import { DUMMY_KEYS } from '../../lab/world.ts';
 import { inside } from '../handoff/kit.ts';
+import { NO_KEYS } from './login-kit.ts';
 
-const NO_KEYS = Object.fromEntries(Object.keys(DUMMY_KEYS).map((name) => [name, undefined]));
 const stored = (w, cwd, path = '') => join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, path);
 
 test.for([
@@ -22,28 +21,31 @@ test.for([
   [
     'opencode',
     '.local/share/opencode/auth.json',
-    (token) => ({ openai: { type: 'oauth', refresh: token, expires: 1 } }),
+    (token) => ({ openai: { type: 'oauth', access: 'a', refresh: token, expires: 1 } }),
   ],
   ['grok', '.grok/auth.json', (token) => ({ scope: { key: token, expires_at: '2020-01-01T00:00:00Z' } })],
-] as const)("%s borrows the host's login for one run, and keeps one made inside", async ([agent, path, shape]) => {
-  const w = on(NATIVE, world({ env: { ...NO_KEYS, SANDY_AGENT: agent } }));
-  const [cwd, peer] = [w.workspace('app'), w.workspace('peer')];
-  await w.sandy(['--pair', peer], { cwd });
-  await inside(w, peer, 'true');
-  await inside(w, cwd, `echo '{"made":"inside"}' > ~/${path}`);
-  const login = JSON.stringify(shape('plain-looking-login-value'));
-  const file = w.write(path, login);
+] as const)(
+  "under copy, %s borrows the host's whole login for one run, and keeps one made inside",
+  async ([agent, path, shape]) => {
+    const w = on(NATIVE, world({ env: { ...NO_KEYS, SANDY_AGENT: agent, SANDY_LOGINS: 'copy' } }));
+    const [cwd, peer] = [w.workspace('app'), w.workspace('peer')];
+    await w.sandy(['--pair', peer], { cwd });
+    await inside(w, peer, 'true');
+    await inside(w, cwd, `echo '{"made":"inside"}' > ~/${path}`);
+    const login = JSON.stringify(shape('plain-looking-login-value'));
+    const file = w.write(path, login);
 
-  const send = 'echo plain-looking-login-value | sandy-handoff send --to peer --topic t';
-  const run = await inside(w, cwd, `cat ~/${path}; ${send}; echo renewed-value > ~/new && mv ~/new ~/${path}`);
-  expect(run).toMatchObject({ code: 0, stdout: login });
-  expect(run.stderr).toMatch(/has expired.*Credentials inside the sandbox: \S+ login.*secret_content/s);
-  expect(readFileSync(file, 'utf8')).toBe(login);
-  expect((await w.run(['grep', '-rl', 'renewed-value', stored(w, cwd)])).stdout).toBe('');
+    const send = 'echo plain-looking-login-value | sandy-handoff send --to peer --topic t';
+    const run = await inside(w, cwd, `cat ~/${path}; ${send}; echo renewed-value > ~/new && mv ~/new ~/${path}`);
+    expect(run).toMatchObject({ code: 0, stdout: login });
+    expect(run.stderr).toMatch(/has expired.*Credentials inside the sandbox: \S+ login.*secret_content/s);
+    expect(readFileSync(file, 'utf8')).toBe(login);
+    expect((await w.run(['grep', '-rl', 'renewed-value', stored(w, cwd)])).stdout).toBe('');
 
-  w.write(path, '');
-  expect((await inside(w, cwd, `cat ~/${path}`)).stdout).toBe('{"made":"inside"}\n');
-});
+    w.write(path, '');
+    expect((await inside(w, cwd, `cat ~/${path}`)).stdout).toBe('{"made":"inside"}\n');
+  },
+);
 
 test('Claude takes a turn with a subscription login, and says how to get one', async () => {
   const w = on(NATIVE, world({ env: NO_KEYS }));

@@ -2,7 +2,7 @@
 
 LAB_PACKAGES=(
   bubblewrap ca-certificates catatonit curl debian-archive-keyring fish gh git gnupg iproute2 iptables mmdebstrap
-  openssh-client openssh-server openssl patchelf podman procps runc tmux uidmap util-linux zsh
+  openssh-client openssh-server openssl patchelf podman procps runc tmux uidmap util-linux zsh zstd
   direnv e2fsprogs python3-fusepy
 )
 

@@ -4,17 +4,14 @@ import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { splitPrompt } from '../../../src/agents/arguments.ts';
-import { keychainLogin, signIn } from '../../../src/agents/claude/sign-in.ts';
 import { inside as codex } from '../../../src/agents/codex/inside.ts';
 import { writeNoteBlock, writeSkills } from '../../../src/agents/common/instructions.ts';
 import { pasteNotice } from '../../../src/agents/common/paste.ts';
 import { JSON_SETTINGS, layered } from '../../../src/agents/common/settings-file.ts';
 import { TOML_SETTINGS } from '../../../src/agents/common/toml.ts';
-import { gemini } from '../../../src/agents/gemini/index.ts';
 import { agentNamed } from '../../../src/agents/index.ts';
 import { withoutPrompt } from '../../../src/agents/prompt.ts';
 import { readHostSettings } from '../../../src/agents/settings.ts';
-import { MACOS } from '../../../src/shared/platform.ts';
 
 function folder() {
   const path = mkdtempSync(join(tmpdir(), 'agents-'));
@@ -77,52 +74,6 @@ test.for([
   };
   expect(await pasteNotice(look, pane, 'notice', root)).toMatchObject({ outcome });
   expect(pressed).toBe(enters);
-});
-
-test('the Keychain is asked on macOS, unless a key serves', async () => {
-  const root = folder();
-  const standIn =
-    '#!/bin/sh\n[ "$*" = "find-generic-password -s Claude Code-credentials -a me -w" ] && echo \'{"a":1}\'';
-  writeFileSync(`${root}/security`, standIn, { mode: 0o755 });
-  const host = { config: {}, files: { login: '{}' }, remote: false, env: { PATH: root, USER: 'me' } };
-  expect(await keychainLogin(host, MACOS)).toBe('{"a":1}');
-  expect(await keychainLogin(host, { ...MACOS, hasKeychain: false })).toBeUndefined();
-  expect(await keychainLogin({ ...host, config: { ANTHROPIC_API_KEY: 'k' } }, MACOS)).toBeUndefined();
-});
-
-const loginUntil = (expiresAt: number) => JSON.stringify({ claudeAiOauth: { expiresAt } });
-
-test.for([
-  { login: loginUntil(1), keychain: loginUntil(2), wins: 'keychain' },
-  { login: loginUntil(2), keychain: loginUntil(1), wins: 'login' },
-  { login: 'damaged', keychain: loginUntil(1), wins: 'keychain' },
-  { login: loginUntil(1), keychain: '{"mcpOAuth":{}}', wins: 'login' },
-  { login: undefined, keychain: loginUntil(1), wins: 'keychain' },
-  { login: loginUntil(1), keychain: undefined, wins: 'login' },
-])("of Claude's file $login and the Keychain's $keychain, the later one is used", ({ wins, ...files }) => {
-  expect(signIn({ config: {}, files, now: new Date() })).toMatchObject({
-    login: files[wins],
-    source: wins === 'login' ? '~/.claude/.credentials.json' : 'the macOS Keychain',
-  });
-});
-
-test.for([
-  [{ SANDY_GEMINI_AUTH: 'auto' }, 'gemini-api-key', 'GEMINI_API_KEY'],
-  [{ SANDY_GEMINI_AUTH: 'oauth' }, 'oauth-personal', '~/.gemini/oauth_creds.json'],
-  [{ SANDY_GEMINI_AUTH: 'adc' }, 'vertex-ai', '~/.config/gcloud/application_default_credentials.json'],
-  [{ SANDY_GEMINI_AUTH: 'auto', GOOGLE_GENAI_USE_VERTEXAI: true }, 'vertex-ai', 'GOOGLE_API_KEY'],
-])('Gemini with %j signs in as %s', ([settings, authType, source]) => {
-  const setup = gemini.plan({
-    config: { GEMINI_API_KEY: 'real', GOOGLE_API_KEY: 'real', ...settings },
-    files: { login: '{"a":1}', adc: '{"b":1}' },
-    sandboxDir: '/s',
-    now: new Date(),
-    broker: () => ({ baseUrl: 'url', key: 'placeholder' }),
-  });
-  expect(setup).toMatchObject({ options: { authType }, signIn: { source } });
-  expect(
-    [setup.login, setup.seeds.adc, setup.secretEnv.GEMINI_API_KEY ?? setup.secretEnv.GOOGLE_API_KEY].filter(Boolean),
-  ).toHaveLength(1);
 });
 
 test.for([
