@@ -58,7 +58,7 @@ export function gatherSetup(
 /** What the host has at a path of the table, each with its place inside. */
 function matches(inventory: Inventory, path: string): { file: Located; target: string }[] {
   const [, ending] = basename(path).split('*');
-  const found = locate(inventory, inventory.source(ending === undefined ? path : dirname(path)));
+  const found = locate(inventory, inventory.source(ending === undefined ? path : dirname(path)), ending !== undefined);
   if (!found) return [];
   if (ending === undefined) return [{ file: found, target: inventory.target(path) }];
   return children(inventory, found)

@@ -33,8 +33,11 @@ const MAX_ENTRIES = 400;
 const SKIPPED = ['.git', '.DS_Store', '__pycache__'];
 const DEPENDENCIES = ['node_modules', '.venv', 'venv'];
 
-/** `undefined` if nothing is there, or if it must not go in. The user is told of the second. */
-export function locate(inventory: Inventory, source: string): Located | undefined {
+/**
+ * `undefined` if nothing is there, or if it must not go in. The user is told of the second.
+ * `onlyToList`: some files are to be picked from this directory by name, so it may also hold the agent's login.
+ */
+export function locate(inventory: Inventory, source: string, onlyToList = false): Located | undefined {
   const { context, placement, agent } = inventory;
   const end = untrusted.follow('/', source);
   const shown = inventory.shown(source);
@@ -47,9 +50,8 @@ export function locate(inventory: Inventory, source: string): Located | undefine
     return undefined;
   }
   const isLinked = end.links.length > 0 && basename(end.path) !== basename(source);
-  const holdsTooMuch = [context.userHome, context.home, inventory.source(agent.login.path)].some((it) =>
-    isWithin(end.path, it),
-  );
+  const login = onlyToList ? [] : [inventory.source(agent.login.path)];
+  const holdsTooMuch = [context.userHome, context.home, ...login].some((it) => isWithin(end.path, it));
   if (holdsTooMuch || isWithin(context.home, end.path) || (isLinked && hasPrivateName(basename(end.path)))) {
     inventory.note(`${shown} is left out: it leads to ${inventory.shown(end.path)}, which holds private files.`);
     return undefined;

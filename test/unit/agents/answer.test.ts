@@ -105,6 +105,7 @@ test.for(AGENTS)("$name takes a prompt with the standing arguments, and none of 
   const place = {
     args: [...configuredArgs, '-p', 'launch prompt'],
     configuredArgs,
+    env: {},
     options: { flags: [], remote: true },
   };
   const { promptCommand } = await agent.inside();
