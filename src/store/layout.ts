@@ -1,4 +1,4 @@
-// Every name under SANDY_HOME, but for those of handoffs (`handoff-layout.ts`) and each agent's own state directory.
+// Every name under SANDY_HOME, but for those in `handoff-layout.ts`, `login-layout.ts` and each agent's state directory.
 // Released versions and the bash sandy use these names too, so none may change. `schemas/` has the records' shapes.
 
 import { join } from 'node:path';
@@ -66,9 +66,9 @@ export const IN_SANDBOX = {
   setAside: 'set-aside',
   venvMadeInside: '.venv-made-inside',
   logins: 'logins',
-  /** Marks the login in the agent's state directory as a copy of the host's. */
+  /** Marks the login in the agent's state directory as what this run got of the host's. */
   lentLogin: (agent: string): string => `logins/${agent}.lent`,
-  /** A login that was made inside, moved out of the way of that copy. */
+  /** A login that was made inside, moved out of its way. */
   ownLogin: (agent: string): string => `logins/${agent}.own`,
   /** The bash sandy's switch for `STATE_DIRS.bareHandoff`. */
   bareHandoffEnabled: '.handoff-enabled',

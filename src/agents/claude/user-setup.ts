@@ -62,7 +62,7 @@ export const userSetup: UserSetup = {
     ]),
   ),
   projectFiles: ['.mcp.json', '.claude/settings.json', '.claude/settings.local.json'],
-  staysOnHost: "conversations, history, memories, other projects' records, and the logins of MCP servers",
+  staysOnHost: "conversations, history, memories, other projects' records, and the refresh tokens of MCP servers",
   discover: installedPlugins,
 };
 
