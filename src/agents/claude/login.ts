@@ -2,6 +2,7 @@
 import { userInfo } from 'node:os';
 import { sha256 } from '../../shared/hash.ts';
 import { asObject, type JsonObject, parseObject } from '../../shared/json.ts';
+import { LOGINS_DIR } from '../../shared/layout.ts';
 import type { Mount } from '../../shared/mounts.ts';
 import { PLATFORM } from '../../shared/platform.ts';
 import { run } from '../../shared/run.ts';
@@ -9,7 +10,6 @@ import {
   headerValue,
   LOGIN_SOURCE,
   latestLogin,
-  refusalHook,
   type SignedIn,
   shareLogin,
   timeOrNone,
@@ -46,11 +46,18 @@ export const LOGIN: LoginSource = {
 /** The same token could also make an API key, so the broker adds it to nothing but model calls. */
 const MODEL_PATHS = ['POST /v1/messages', 'POST /v1/messages/count_tokens', 'GET /v1/models', 'GET /v1/models/*'];
 
+/** A lent token's requests do not pass the host, which learns of a 401 only from this hook. */
 const REPORT_REFUSAL: Mount = {
   kind: 'file',
   role: 'generated',
   target: '/etc/claude-code/managed-settings.d/sandy-login.json',
-  content: JSON.stringify({ hooks: refusalHook('claude') }),
+  content: JSON.stringify({
+    hooks: {
+      StopFailure: [
+        { matcher: 'authentication_failed', hooks: [{ type: 'command', command: `: >${LOGINS_DIR}/claude.refused` }] },
+      ],
+    },
+  }),
 };
 
 export function signInByLogin(input: AgentInput, gateway: Gateway): SignedIn {

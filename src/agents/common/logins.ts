@@ -1,7 +1,6 @@
 // How a launch shares a login of the host's with a sandbox.
 import type { Config } from '../../config/keys.ts';
-import { isObject, type JsonObject, parseObject } from '../../shared/json.ts';
-import { LOGINS_DIR } from '../../shared/layout.ts';
+import { isObject, parseObject } from '../../shared/json.ts';
 import type { LoginMode, LoginSource } from '../tokens.ts';
 import type { AgentInput, AgentSetup, SignIn } from '../types.ts';
 
@@ -28,12 +27,6 @@ export const LOGIN_SOURCE = 'login';
 const MIN_TOKEN_LENGTH = 12;
 /** Whoever has one of these can get new tokens. */
 const LASTING = /^(refresh(_?token)?|client_?secret)$/i;
-
-/** A lent token's requests do not pass the host, which learns of a 401 only from this hook. In Claude Code's format. */
-export function refusalHook(agent: string): JsonObject {
-  const report = { type: 'command', command: `: >${LOGINS_DIR}/${agent}.refused` };
-  return { StopFailure: [{ matcher: 'authentication_failed', hooks: [report] }] };
-}
 
 /** The entry of `SANDY_LOGINS` for this agent wins over a bare mode. */
 export function loginMode(config: Config, agent: string, usual: LoginMode): LoginMode {

@@ -1,6 +1,6 @@
 import { ANNOUNCED_FETCHES, PROXY_URL } from '../../shared/web-fetch.ts';
 import { readResultEvent } from '../answer.ts';
-import { refusalHook, withSignIn } from '../common/logins.ts';
+import { withSignIn } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
 import { HINT, signIn, TOKEN_SOURCES } from './sign-in.ts';
@@ -52,12 +52,11 @@ function plan(input: AgentInput): AgentSetup {
   const { config } = input;
   const mode = config.SANDY_GROK_AUTH;
   const options: GrokOptions = { model: config.GROK_MODEL, skipPermissions: config.SANDY_SKIP_PERMISSIONS };
-  const signedIn = signIn(input);
   const hooks: AgentSetup['mounts'][number] = {
     kind: 'file',
     role: 'generated',
     target: `${input.sandboxHome}/.grok/hooks/sandy.json`,
-    content: JSON.stringify({ hooks: { PreToolUse: [ANNOUNCE_FETCH], ...(signedIn.lent && refusalHook('grok')) } }),
+    content: JSON.stringify({ hooks: { PreToolUse: [ANNOUNCE_FETCH] } }),
   };
   const setup = {
     mounts: [stateFolder(input, 'grok', '.grok'), hooks],
@@ -73,5 +72,5 @@ function plan(input: AgentInput): AgentSetup {
     options,
     seeds: {},
   };
-  return withSignIn(setup, signedIn, HINT);
+  return withSignIn(setup, signIn(input), HINT);
 }

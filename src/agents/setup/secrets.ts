@@ -11,6 +11,7 @@ const KEY_NAME = `(?:${VENDORS})_API_KEY|ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_
 const IS_KEY_NAME = new RegExp(`^(?:${KEY_NAME})$`);
 /** A literal value for such a variable, as in a script or a `.env` file. A sample in prose has no digit. */
 const KEY_ASSIGNMENT = new RegExp(`\\b((?:${KEY_NAME})["']? ?[=:] ?["']?)(?=[\\w.+/=-]{0,80}\\d)[\\w.+/=-]{12,}`, 'g');
+const KEY_LINE = new RegExp(`^([ \\t]*(?:export[ \\t]+)?(?:${KEY_NAME})[ \\t]*=[ \\t]*)(?!["']?\\$)\\S.*`, 'gm');
 const KEY_SHAPE =
   /(?<![\w-])(?:sk-|xai-|AIza|gh[pousr]_|github_pat_)(?=[\w-]{0,80}\d)(?=[\w-]{0,80}[A-Za-z0-9]{12})[\w-]{20,}/g;
 const SECRET_NAME = /(token|secret|password|passwd|authorization|api-?key|[_-]key)$/i;
@@ -35,6 +36,11 @@ export function withoutKeys(text: string, known: readonly string[]): string {
     .reduce((rest, key) => rest.replaceAll(key, WITHHELD), text)
     .replace(KEY_SHAPE, WITHHELD)
     .replace(KEY_ASSIGNMENT, `$1${WITHHELD}`);
+}
+
+/** In a `.env` file the name is proof enough, so a gateway's key is withheld whatever it looks like. */
+export function withoutKeyLines(text: string): string {
+  return text.replace(KEY_LINE, `$1${WITHHELD}`);
 }
 
 /** Takes model keys and GitHub tokens out of settings, in place. Gives the keys under which they lay. */

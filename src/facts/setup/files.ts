@@ -1,7 +1,7 @@
 // Carries instructions, skills and the like: as copies with no key in them, or as mounts where they are too large.
 import { basename, dirname, join, resolve } from 'node:path';
 import { parseSettings } from '../../agents/settings.ts';
-import { WITHHELD, withoutKeys } from '../../agents/setup/secrets.ts';
+import { WITHHELD, withoutKeyLines, withoutKeys } from '../../agents/setup/secrets.ts';
 import type { SettingsFile, SetupFile } from '../../agents/setup/types.ts';
 import { hasPrivateName, holdsCredential } from '../../shared/credentials.ts';
 import { prettyJson } from '../../shared/json.ts';
@@ -93,13 +93,13 @@ function copyFile(inventory: Inventory, file: TreeFile, options: Options): boole
   const adapted = MANIFEST.test(path) ? adaptManifest(inventory, file, bytes) : bytes;
   // Latin-1 keeps every byte, whatever the file's encoding.
   const text = adapted.toString('latin1');
-  const kept = inventory.config.SANDY_BROKER ? withoutKeys(text, inventory.knownKeys) : text;
+  const isEnvFile = basename(path).startsWith('.env');
+  const kept = inventory.config.SANDY_BROKER
+    ? withoutKeys(isEnvFile ? withoutKeyLines(text) : text, inventory.knownKeys)
+    : text;
   if (kept !== text) inventory.note(`${shown} holds a model key or a GitHub token, which stays on the host.`);
   // Prose is full of samples, so there a secret is only a guess.
-  if (
-    !bytes.includes(0) &&
-    holdsCredential(kept.replaceAll(WITHHELD, '$'), /\/\.env[^/]*$/.test(path) ? 'settings' : 'program')
-  ) {
+  if (!bytes.includes(0) && holdsCredential(kept.replaceAll(WITHHELD, '$'), isEnvFile ? 'settings' : 'program')) {
     if (path.endsWith('.md')) inventory.note(`${shown} goes in, and may hold a secret.`);
     else inventory.nameSecret(`a secret in ${shown}`);
   }

@@ -118,18 +118,6 @@ test.for(['claude', 'gemini'])('%s starts on an expired login under broker', asy
   expect(vendor).toMatchObject({ exchanges: 1, reuses: 0 });
 });
 
-test('a headless Grok that starts on an expired or a refused token gets the login renewed', async () => {
-  const { w, vendor } = await subscriber('grok');
-  const cwd = w.workspace('app');
-  vendor.signIn();
-  vendor.expire();
-  await expectAnswer(w, cwd);
-  vendor.refuseAccess();
-  expect(await ask(w, cwd)).toMatchObject({ answered: false });
-  await until(() => vendor.exchanges === 2);
-  await expectAnswer(w, cwd);
-});
-
 test('OpenCode borrows a ChatGPT token, and the launch says that only the host can renew it', async () => {
   const { w, vendor } = await subscriber('opencode', { OPENCODE_MODEL: 'openai/gpt-5.5' });
   vendor.signIn();

@@ -20,6 +20,11 @@ async function turn(w: World, model: Model) {
   return model.requests.findLast(({ body }) => body.includes('question-1'));
 }
 
+/** The native engine shows the programs on the host's PATH, so the token lies elsewhere. */
+function installGcloud(w: World) {
+  w.write('../bin/gcloud', `#!/bin/sh\ncat ${w.write('vault', KEY)}\n`, 0o755);
+}
+
 /** A host that records each call, and passes it to the model in the shape of Anthropic's own API. */
 async function cloud(w: World, name: string, model: Model) {
   const calls = [];
@@ -28,7 +33,10 @@ async function cloud(w: World, name: string, model: Model) {
     calls.push({ url: decodeURIComponent(request.url), headers: request.headers });
     // Refused a stream, Claude asks for the whole answer. That spares this host Bedrock's binary frames.
     if (!body.messages || request.url.endsWith('-response-stream')) return void response.writeHead(404).end('{}');
-    const answer = await fetch(`${model.url}/v1/messages`, { method: 'POST', body: JSON.stringify(body) });
+    const answer = await fetch(`${model.url}/v1/messages`, {
+      method: 'POST',
+      body: JSON.stringify({ model: 'claude', ...body }),
+    });
     response.writeHead(200, { 'content-type': answer.headers.get('content-type') }).end(await answer.text());
   });
   return calls;
@@ -49,7 +57,7 @@ test("a gateway in Claude's settings gets its own token and headers, and never t
 });
 
 test('apiKeyHelper runs on the host, from the account that CLAUDE_CONFIG_DIR chooses', async () => {
-  const { w, model, vendor } = await subscriber('claude', { SANDY_MODEL: 'opus[1m]' });
+  const { w, model, vendor } = await subscriber('claude', { SANDY_MODEL: 'claude-sonnet-4-5[1m]' });
   vendor.signIn();
   Object.assign(w.env, { CLAUDE_CONFIG_DIR: join(w.home, '.claude-work'), ANTHROPIC_BASE_URL: model.url });
   w.write('vault', KEY);
@@ -97,7 +105,7 @@ test.for([
   },
 ])('Claude reaches $name through the broker', async ({ host, env, call }) => {
   const { w, model } = await subscriber('claude');
-  w.write('../bin/gcloud', `#!/bin/sh\necho ${KEY}\n`, 0o755);
+  installGcloud(w);
   w.write('.claude/settings.json', JSON.stringify({ env }));
   const calls = await cloud(w, host, model);
   await turn(w, model);
@@ -106,7 +114,7 @@ test.for([
 
 test("Gemini reaches Vertex AI with gcloud's token, and the default credentials stay outside", async () => {
   const { w, model } = await subscriber('gemini', { GEMINI_MODEL: 'gemini-2.5-pro' });
-  w.write('../bin/gcloud', `#!/bin/sh\necho ${KEY}\n`, 0o755);
+  installGcloud(w);
   w.write('.config/gcloud/application_default_credentials.json', '{"refresh_token":"refresh-secret-of-gcloud"}');
   w.write('.gemini/.env', 'GOOGLE_CLOUD_PROJECT=shop\nGOOGLE_CLOUD_LOCATION=europe-west4\n');
   await w.host('europe-west4-aiplatform.googleapis.com').serve((request, response) => {

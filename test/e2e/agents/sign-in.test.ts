@@ -30,8 +30,7 @@ test('a pasted code signs Gemini in, for later runs of that sandbox', async () =
   terminal.type('the-code');
   await pressEnterUntil(terminal, vendor.accessToken);
   await terminal.waitFor(GEMINI.prompt);
-  await w.sandy(['--stop'], { cwd });
-  await terminal.exited();
+  await terminal.close();
   const next = await w.sandy(['-p', 'question-1'], { cwd });
   expect(next.stdout, next.stderr).toContain('Answered question-1.');
 });

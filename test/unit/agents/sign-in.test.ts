@@ -103,6 +103,7 @@ test.for([
   ['codex', 'a key follows requires_openai_auth', toml('model_provider = "p"', provider('p', 'requires_openai_auth = true')), { OPENAI_API_KEY: KEY, OPENAI_BASE_URL: 'https://other.example' }, [`${GATEWAY} authorization Bearer ${KEY}`]],
   ['codex', 'a key follows the provider that reads it', toml('model_provider = "p"', provider('p', 'env_key = "OPENAI_API_KEY"')), { OPENAI_API_KEY: KEY }, Array(2).fill(`${GATEWAY} authorization Bearer ${KEY}`)],
   ['gemini', "a key follows the base URL in Gemini's .env", { '.gemini/.env': `GOOGLE_GEMINI_BASE_URL=${GATEWAY}` }, { GEMINI_API_KEY: KEY }, [`${GATEWAY} x-goog-api-key ${KEY}`]],
+  ['gemini', 'a short key in that file', { '.gemini/.env': 'export GEMINI_API_KEY = "a-secret-1" # mine' }, {}, ['https://generativelanguage.googleapis.com x-goog-api-key a-secret-1']],
   ['gemini', 'a key for Vertex AI in that file', { '.gemini/.env': `GOOGLE_GENAI_USE_VERTEXAI=true\nGOOGLE_API_KEY=${KEY}` }, { GEMINI_API_KEY: OTHER }, [`https://aiplatform.googleapis.com x-goog-api-key ${KEY}`]],
   ['gemini', 'SANDY_GEMINI_AUTH passes over a key', LOGINS.gemini, { GEMINI_API_KEY: KEY, SANDY_GEMINI_AUTH: 'oauth', SANDY_LOGINS: 'broker' }, ['https://cloudcode-pa.googleapis.com login']],
   ['opencode', "a saved key does not go to another key's base URL", { [OPENCODE_AUTH]: { anthropic: { type: 'api', key: KEY } } }, { ANTHROPIC_BASE_URL: GATEWAY, ANTHROPIC_API_KEY: OTHER }, [`https://api.anthropic.com x-api-key ${KEY}`]],
