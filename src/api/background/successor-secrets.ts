@@ -1,4 +1,5 @@
 import { agentNamed } from '../../agents/index.ts';
+import type { LoginMode } from '../../agents/tokens.ts';
 import { secretsOf } from '../../gateway/broker.ts';
 import type { Context } from '../../host/context.ts';
 import type { Plan, Secrets } from '../../plan/types.ts';
@@ -13,8 +14,7 @@ export async function fetchSecrets(context: Context, plan: Plan): Promise<Secret
   const settings = Object.entries({
     SANDY_AGENT: plan.guest.agents.map(({ name }) => name).join(','),
     SANDY_BROKER: brokered ? '1' : '0',
-    // Earlier releases copied every login.
-    SANDY_LOGINS: plan.guest.agents.map(({ name }) => `${name}:${plan.signIns?.[name]?.mode ?? 'copy'}`).join(','),
+    SANDY_LOGINS: plan.guest.agents.map(({ name }) => `${name}:${loginModeIn(plan, name)}`).join(','),
   }).map(([name, text]) => ({ name, text, origin: 'the running sandbox' }));
   const request = { command: plan.command, agentArgs: [], newSession: false, daemon: true };
   const now = await planWithoutWorkspace(context, {
@@ -52,4 +52,9 @@ export async function fetchSecrets(context: Context, plan: Plan): Promise<Secret
     { env: admitted(env), seeds: {} },
   ]);
   return { host, guest: { env: admitted(now.secrets.guest.env), agents: Object.fromEntries(agents) } };
+}
+
+/** Earlier releases copied every login, and their routes name no agent. Under `copy`, no key in a login file is brokered. */
+function loginModeIn({ signIns, broker }: Plan, agent: string): LoginMode {
+  return signIns?.[agent]?.mode ?? (broker.some((route) => route.agent === agent) ? 'lend' : 'copy');
 }

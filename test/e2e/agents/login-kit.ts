@@ -8,7 +8,8 @@ export const NO_KEYS = Object.fromEntries(Object.keys(DUMMY_KEYS).map((name) => 
 
 /** A user who has no key, with the real agent installed on the host and its vendor on the internet. */
 export async function subscriber(agent: string, env = {}) {
-  const w = on(NATIVE, world({ env: { ...NO_KEYS, SANDY_AGENT: agent, ...env } }));
+  const w = on(NATIVE, world({ env: { ...NO_KEYS, SANDY_AGENT: agent } }));
+  Object.assign(w.env, env);
   const model = await w.model(({ input }) => ({ text: `Answered ${input.match(/question-\d+/g)?.at(-1)}.` }));
   for (const name of Object.keys(model.env)) delete w.env[name];
   const program = join(w.root, 'bin', agent);

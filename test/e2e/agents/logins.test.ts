@@ -1,5 +1,8 @@
 // Subscription logins: the real CLIs, on the host and inside, against vendors whose refresh tokens work once.
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { type LiveSandbox, liveSandbox, until, type World } from '../../lab/index.ts';
 import { CLAUDE, CODEX, GEMINI, GROK, openAgent, submit } from './kit.ts';
 import { secretsInside, subscriber } from './login-kit.ts';
@@ -116,6 +119,22 @@ test.for(['claude', 'gemini'])('%s starts on an expired login under broker', asy
   await expectAnswer(w, cwd);
   expect(await secretsInside(w, cwd)).toEqual([]);
   expect(vendor).toMatchObject({ exchanges: 1, reuses: 0 });
+});
+
+test('a supervisor that takes over goes on renewing and lending the same account', async () => {
+  const { w, vendor } = await subscriber('claude', { SANDY_ENGINE: 'docker' });
+  vendor.signIn();
+  const cwd = w.workspace('app');
+  w.defer(() => w.sandy(['--stop'], { cwd }));
+  expect(await w.sandy(['--start'], { cwd })).toMatchObject({ code: 0 });
+  const pid = Number(readFileSync(join(w.sandyHome, 'sandboxes', `.${identifySandbox(cwd).id}.lock/pid`), 'utf8'));
+  process.kill(pid, 'SIGKILL');
+  await until(() => !existsSync(`/proc/${pid}/fd/0`));
+  vendor.expire();
+  const looser = { SANDY_LOGINS: 'copy', CLAUDE_CONFIG_DIR: w.workspace('other-account') };
+  expect(await w.sandy(['--start'], { cwd, env: looser })).toMatchObject({ code: 0 });
+  await lent(w, cwd, vendor);
+  expect(await secretsInside(w, cwd)).toEqual(['access-secret']);
 });
 
 test('OpenCode borrows a ChatGPT token, and the launch says that only the host can renew it', async () => {
