@@ -13,6 +13,8 @@ export interface Vendor {
   /** Refresh tokens that were exchanged, and attempts with one that was spent or revoked. */
   exchanges: number;
   reuses: number;
+  /** If set, the answer to an exchange waits for it. The refresh token is spent meanwhile. */
+  hold?: Promise<unknown>;
   /** The one access token that it accepts. */
   accessToken(): string;
   /** The text of the host's login file. */
@@ -202,7 +204,11 @@ export async function startVendor(w: World, agent: string, model: Model): Promis
     vendor.requests.push(`${method} ${headers.host}${path} ${headers.authorization}`);
     const page = Object.entries(pages).find(([ending]) => path.endsWith(ending))?.[1];
     if (path.endsWith('/revoke') && valid.refresh && body.includes(valid.refresh)) vendor.revoke();
-    if (path.endsWith('/token') && !page) return reply(...exchange(body));
+    if (path.endsWith('/token') && !page) {
+      const answer = exchange(body);
+      await vendor.hold;
+      return reply(...answer);
+    }
     if (page && headers.host?.startsWith('auth.')) return reply(200, page);
     if (headers.upgrade) return reply(426, {});
     if (!valid.access || headers.authorization !== `Bearer ${valid.access}`)

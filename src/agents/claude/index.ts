@@ -110,7 +110,7 @@ function plan(input: AgentInput): AgentSetup {
   };
   const hint = remote
     ? 'Remote control needs a full login: run `claude auth login` on the host.'
-    : 'Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, set ANTHROPIC_API_KEY, or type /login in the sandbox.';
+    : 'Run `claude auth login` on the host, set CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`, set ANTHROPIC_API_KEY, or type /login in the sandbox.';
   return withSignIn(setup, signIn(input), hint);
 }
 

@@ -98,6 +98,21 @@ test('the broker adds a login to model calls alone, counts them, and says when t
   expect(sandboxes[0].agents).toMatchObject([{ metered: true, models: [{ estimated_requests: 0, total_tokens: 2 }] }]);
 });
 
+test('a sandy that is killed in the middle of an exchange leaves the host signed in', async () => {
+  const { w, vendor } = await subscriber('codex');
+  vendor.signIn();
+  vendor.expire();
+  const cwd = w.workspace('app');
+  const sandy = w.spawn(['-p', 'question-0'], { cwd, input: '' });
+  vendor.hold = until(() => vendor.exchanges > 0).then(() => {
+    sandy.kill('SIGKILL');
+    return sandy.done;
+  });
+  await vendor.hold;
+  await expectAnswer(w, cwd);
+  expect(vendor).toMatchObject({ exchanges: 1, reuses: 0 });
+});
+
 test.for([CODEX, GEMINI, GROK])('an open $name takes up a lent token when the host renews it', async (agent) => {
   const { w, model, vendor } = await subscriber(agent.name, { SANDY_LOGINS: 'lend' });
   vendor.signIn();

@@ -26,6 +26,7 @@ const CLAUDE_LOGIN = {
   },
 };
 const CODEX_LOGIN = { '.codex/auth.json': { tokens: { access_token: ACCESS, refresh_token: REFRESH } } };
+const GROK_KEY = { 'xai::api_key': { key: KEY, auth_mode: 'api_key' } };
 const OPENCODE_AUTH = '.local/share/opencode/auth.json';
 const LOGINS = {
   claude: CLAUDE_LOGIN,
@@ -108,6 +109,7 @@ test.for([
   ['gemini', 'SANDY_GEMINI_AUTH passes over a key', LOGINS.gemini, { GEMINI_API_KEY: KEY, SANDY_GEMINI_AUTH: 'oauth', SANDY_LOGINS: 'broker' }, ['https://cloudcode-pa.googleapis.com login']],
   ['opencode', "a saved key does not go to another key's base URL", { [OPENCODE_AUTH]: { anthropic: { type: 'api', key: KEY } } }, { ANTHROPIC_BASE_URL: GATEWAY, ANTHROPIC_API_KEY: OTHER }, [`https://api.anthropic.com x-api-key ${KEY}`]],
   ['opencode', 'a provider from the catalogue', { [OPENCODE_AUTH]: { rare: { type: 'api', key: KEY } }, '.cache/opencode/models.json': { rare: { api: GATEWAY, npm: '@ai-sdk/anthropic' } } }, {}, [`${GATEWAY} x-api-key ${KEY}`]],
+  ['grok', 'a key in auth.json', { '.grok/auth.json': GROK_KEY }, {}, [`https://api.x.ai/v1 authorization Bearer ${KEY}`]],
 ])('%s: %s', async ([agent, , files, env, routes]) => {
   expect(await launch(agent, files, env)).toMatchObject({ inside: [], routes });
 });
@@ -139,6 +141,13 @@ test("a lent Codex login goes where the host's goes, and SANDY_BROKER=0 lends it
   expect([inside, routes]).toEqual([[ACCESS], []]);
   const { content } = plan.mounts.find(({ target }) => target === '/etc/codex/config.toml');
   expect(content).toBe(`openai_base_url = "${GATEWAY}"\n`);
+});
+
+test.for([
+  ['grok', '.grok/auth.json', GROK_KEY],
+  ['opencode', OPENCODE_AUTH, { groq: { type: 'api', key: KEY } }],
+])("a key beside %s's login is not lent with it", async ([agent, path, key]) => {
+  expect((await launch(agent, { [path]: { ...LOGINS[agent][path], ...key } })).inside).toEqual([ACCESS]);
 });
 
 test("under copy, gcloud's default credentials go in whole", async () => {
