@@ -10,6 +10,7 @@ import { explainEnding, wasKilled } from '../supervisor/diagnosis/index.ts';
 import { readRunRecord, runState } from '../supervisor/run-record.ts';
 import type { MountRequest } from '../workspace/mounts.ts';
 import type { Terminal } from './terminal.ts';
+import { warnOfUnusedBudget } from './usage.ts';
 
 const PATIENCE_MS = 150_000;
 
@@ -27,6 +28,7 @@ export async function joinLiveSandbox(
     const attempt = await openRequest(context.home, sandbox.id, 'run', { command });
     return attempt?.reply.started ? attempt : undefined;
   });
+  if (answer) await warnOfUnusedBudget(context, sandbox.id);
   return answer && explainJoinedEnding(context, sandbox, await terminal.relay(answer.stream, command, signal));
 }
 

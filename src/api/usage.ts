@@ -40,6 +40,16 @@ export async function setTokenBudget(
   return present(home, sandbox.id, record, true);
 }
 
+/** For a command that finds the sandbox live, and so starts no run. */
+export async function warnOfUnusedBudget({ home, env, log }: Context, id: string): Promise<void> {
+  const asked = env.SANDY_TOKEN_BUDGET;
+  const live = asked ? await callSupervisor(home, id, 'usage', {}).catch(() => undefined) : undefined;
+  if (live && (live.token_budget ?? Infinity) > Number(asked))
+    log.warn(
+      `The sandbox was running already, so SANDY_TOKEN_BUDGET had no effect. Use sandy --token-budget ${asked}.`,
+    );
+}
+
 function present(home: string, id: string, { format: _, ...figures }: UsageRecord, live: boolean): SandboxUsage {
   return { sandbox: id, workspace: recordedWorkspace(sandboxDir(home, id)) ?? null, live, ...figures };
 }

@@ -38,7 +38,11 @@ export function readSources(context: Context, workspace?: string, files?: string
   const env = environment(context);
   const applies = ({ name }: Setting): boolean =>
     !isKeyName(name) || (KEYS[name].tier !== 'env-only' && (name === 'SANDY_HIDE' || !context.env[name]));
-  const [host, own] = [hostFile.settings.filter(applies), ownFile.settings.filter(applies)];
+  const budgetOf = (it: Setting): number => Number(parse('SANDY_TOKEN_BUDGET', it, context.userHome));
+  const lowersBudget = (it: Setting): boolean =>
+    isBudget(it) && env.some((other) => isBudget(other) && budgetOf(it) < budgetOf(other));
+  const host = hostFile.settings.filter(applies);
+  const own = ownFile.settings.filter((it) => applies(it) || lowersBudget(it));
 
   if (workspace) requireRelativeGlobs([...host, ...own, ...env], workspace);
 
@@ -87,7 +91,12 @@ export function appliedSettings({ userHome }: Context, sources: Sources, { appro
   const opens = ({ name, text }: Setting): boolean =>
     name === 'SANDY_EGRESS_NO_ISOLATION' || (name === 'SANDY_EGRESS_PROXY' && text === '0');
   const host = sources.host.filter((setting) => !(wantsStrict && opens(setting)));
-  return [...host, ...own, ...sources.env, ...flags];
+  // Beside a budget in the environment, the workspace has one only if it is lower.
+  return [...host, ...own, ...sources.env.filter((it) => !(isBudget(it) && own.some(isBudget))), ...flags];
+}
+
+function isBudget({ name, text }: Setting): boolean {
+  return name === 'SANDY_TOKEN_BUDGET' && text !== '';
 }
 
 /** A glob's leading slash stands for the workspace, so a file's whole path would match nothing. */

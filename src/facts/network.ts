@@ -8,6 +8,7 @@ import { operatorCertificates, toPem, withoutPublicRoots } from '../host/certifi
 import type { Context } from '../host/context.ts';
 import { unless } from '../shared/errors.ts';
 import { run } from '../shared/run.ts';
+import { printable } from '../shared/text.ts';
 import { sandboxDir } from '../store/layout.ts';
 import * as untrusted from '../untrusted/index.ts';
 import type { Located, Workspace } from '../workspace/identity.ts';
@@ -21,6 +22,8 @@ export interface NetworkFacts {
   github?: { remoteUrls: string[]; accounts: Account[] };
   /** Absent with `SANDY_NPM_TOKENS=off`. */
   npmLogins?: NpmLogin[];
+  /** The registries, as `//HOST/PATH`, whose token the workspace's `.npmrc` takes from a variable that stays outside. */
+  npmVariables?: { registry: string; variable: string }[];
   /** With `SANDY_SSH=agent`. `files` are from `~/.ssh`, by name. */
   ssh?: { hasAgent: boolean; files: Record<string, string> };
 }
@@ -41,7 +44,12 @@ export async function networkFacts(
           accounts: config.SANDY_BROKER ? [] : await loadAccounts(env),
         },
       }),
-    ...(config.SANDY_NPM_TOKENS !== 'off' && { npmLogins: npmSettings(context).logins }),
+    ...(config.SANDY_NPM_TOKENS !== 'off' && {
+      npmLogins: npmSettings(context).logins,
+      npmVariables: tokenVariables(workspace.path).filter(
+        ({ variable }) => env[variable] && !config.SANDY_EXTRA_ENV.includes(variable),
+      ),
+    }),
     ...(config.SANDY_SSH === 'agent' && {
       ssh: { hasAgent: Boolean(env.SSH_AUTH_SOCK), files: publicSshFiles(context, workspace) },
     }),
@@ -78,4 +86,9 @@ function publicSshFiles(context: Context, workspace: Workspace): Record<string, 
   const isPublic = (name: string, text: string): boolean =>
     !/-----BEGIN|PuTTY-User-Key/.test(text) && (!name.endsWith('.pub') || /^(ssh|ecdsa|sk)-\S+ AAAA/.test(text));
   return Object.fromEntries(files.flatMap(([name, text]) => (text && isPublic(name, text) ? [[name, text]] : [])));
+}
+
+function tokenVariables(workspace: string): { registry: string; variable: string }[] {
+  const lines = (untrusted.textAt(join(workspace, '.npmrc')) ?? '').matchAll(/^(\/\/\S+):_authToken *= *"?\$\{(\w+)/gm);
+  return [...lines].map(([, registry = '', variable = '']) => ({ registry: printable(registry), variable }));
 }

@@ -21,7 +21,7 @@ import { planSandbox } from './sandbox.ts';
 import { planScreenshots } from './screenshots.ts';
 import { placeSetup, planExtraEnv, planSetup } from './setup.ts';
 import type { LaunchCommand, Plan, PlanPart, Secrets } from './types.ts';
-import { planUsage } from './usage.ts';
+import { directProviders, planUsage } from './usage.ts';
 
 /** What the command line asks for, beyond settings. */
 export interface LaunchRequest {
@@ -55,6 +55,9 @@ export function makePlan(input: PlanInput): Planned {
   const agents = planAgents(input, { getsNotices: Boolean(handoff ?? channels.telegram), channels: channels.plugins });
   const setups = Object.entries(facts.setup ?? {});
   const broker = [...agents.broker, ...setups.flatMap(([, { routes }]) => routes)];
+  const partlyMetered = input.agents
+    .map(({ name }) => name)
+    .filter((name) => directProviders(input, broker, name).length > 0);
   const parts: PlanPart[] = [
     planSandbox(input),
     planPackages(input),
@@ -100,6 +103,7 @@ export function makePlan(input: PlanInput): Planned {
     mounts: arrangeMounts(mountsSoFar()),
     guards: facts.protection?.guards,
     network: network.network,
+    ...(partlyMetered.length > 0 && { partlyMetered }),
     ...(config.SANDY_TOKEN_BUDGET && { tokenBudget: config.SANDY_TOKEN_BUDGET }),
     broker,
     ...(setups.length > 0 && {

@@ -23,6 +23,12 @@ export function planNpmTokens(input: PlanInput): { npm?: NpmPlan; part: PlanPart
   const hints = [...new Set(unused)].map(
     (url) => `Your npm login for ${url} is not used in the sandbox. ${whyUnused(input, url)}`,
   );
+  // The agent can write that file, so sandy sends no variable's value to a registry that it names.
+  for (const { registry, variable } of facts.network.npmVariables ?? [])
+    if (!prefixes.some((prefix) => prefix.includes(registry)))
+      hints.push(
+        `The workspace's .npmrc takes the token for ${registry} from ${variable}, which stays outside. Copy that line to ~/.npmrc, and the broker adds the token.`,
+      );
   if (logins.length === 0) return { part: { hints } };
 
   const access = config.SANDY_NPM_TOKENS === 'publish' ? 'publish' : 'read';

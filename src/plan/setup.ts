@@ -10,16 +10,22 @@ import type { PlanPart } from './types.ts';
 /** For `--doctor`: what goes in by kind, and what was adapted or left out. */
 export type SetupReport = Pick<SetupFacts, 'goesIn' | 'notes'>;
 
+const MAX_NOTES = 20;
+
 export function planSetup({ facts }: PlanInput): PlanPart {
   const all = Object.values(facts.setup ?? {});
   // Agents read each other's files, so two may have found the same thing.
   const joined = (field: 'credentials' | 'notes' | 'warnings'): string[] => [
     ...new Set(all.flatMap((it) => it[field])),
   ];
+  const notes = joined('notes');
   return {
     hostSecrets: Object.assign({}, ...all.map(({ secrets }) => secrets)),
     credentials: joined('credentials'),
-    hints: joined('notes'),
+    hints:
+      notes.length > MAX_NOTES
+        ? [...notes.slice(0, MAX_NOTES), `sandy --doctor has ${notes.length - MAX_NOTES} more notes on your set-up.`]
+        : notes,
     warnings: joined('warnings'),
   };
 }

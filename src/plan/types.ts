@@ -49,6 +49,8 @@ export interface Plan {
   broker: BrokerRoute[];
   /** The tokens that the run may use through the broker, until the operator sets another figure. Absent for no cap. */
   tokenBudget?: number;
+  /** The agents that have a provider which does not pass the broker. */
+  partlyMetered?: string[];
   /**
    * The names of the secret variables that go in, and whether keys stay with the broker. A supervisor that takes over
    * lets in no more.

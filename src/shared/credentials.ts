@@ -33,6 +33,11 @@ export function hasPrivateName(name: string): boolean {
   return PRIVATE_NAME.test(name);
 }
 
+/** For a file that the user has named. `block-secrets.sh` and `secret-scan.md` are about secrets, and hold none. */
+export function looksPrivate(name: string): boolean {
+  return hasPrivateName(name) && !/^\w+[-_][\w-]+\.(md|(ba|z)?sh|py|[cm]?[jt]s|rb)$/.test(name);
+}
+
 export function holdsCredential(text: string, kind: TextKind): boolean {
   if (TOKEN_SHAPES.some((shape) => shape.test(text))) return true;
   for (const [, value = ''] of text.matchAll(ASSIGNMENT)) {

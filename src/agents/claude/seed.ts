@@ -16,6 +16,8 @@ export async function seed(place: AgentPlace): Promise<string[]> {
     ...updateSettings(`${home}/.claude.json`, JSON_SETTINGS, (before) => userState(place, before)),
   ];
   shareMappedFolders(`${home}/.claude/projects`, projectName(place.workspace), projectName(place.mappedWorkspace));
+  // Claude's copies of that file would keep the token of a server that the host has removed.
+  removeTree(`${home}/.claude/backups`);
   // Its records are named by pid, and pids start anew in each run.
   removeTree(`${home}/.claude/sessions`);
   // A rule is loaded in every conversation, and leaves the sandbox's own CLAUDE.md alone.

@@ -14,7 +14,15 @@ const FOR_A_PROJECT = [
   'mcpServers', 'disabledMcpServers', 'enabledMcpjsonServers', 'disabledMcpjsonServers', 'allowedTools',
   'hasClaudeMdExternalIncludesApproved', 'hasClaudeMdExternalIncludesWarningShown',
 ];
-const PRIVATE_STATE = ['projects', 'githubRepoPaths', 'primaryApiKey', 'customApiKeyResponses', 'mcpServers'];
+const PRIVATE_STATE = [
+  'projects',
+  'history',
+  'skillUsage',
+  'githubRepoPaths',
+  'primaryApiKey',
+  'customApiKeyResponses',
+  'mcpServers',
+];
 
 export const userSetup: UserSetup = {
   docs: ['claude-directory', 'settings', 'memory', 'mcp', 'plugin-marketplaces', 'env-vars'].map(
@@ -36,7 +44,13 @@ export const userSetup: UserSetup = {
   settings: [
     {
       path: '.claude/settings.json',
-      kinds: { hooks: ['hooks'], statusline: ['statusLine'], plugins: ['enabledPlugins', 'extraKnownMarketplaces'] },
+      // Said outright, so that it outranks a switch that was set inside.
+      select: (settings) => (settings.hooks ? { disableAllHooks: false, ...settings } : settings),
+      kinds: {
+        hooks: ['hooks', 'disableAllHooks'],
+        statusline: ['statusLine'],
+        plugins: ['enabledPlugins', 'extraKnownMarketplaces'],
+      },
       leftOut: {
         'sandbox.enabled': "Claude's own sandbox cannot start inside another.",
         ...Object.fromEntries(
@@ -61,7 +75,8 @@ export const userSetup: UserSetup = {
       "sandy carries your own settings, and not the machine's.",
     ]),
   ),
-  projectFiles: ['.mcp.json', '.claude/settings.json', '.claude/settings.local.json'],
+  projectFiles: ['.mcp.json', '.claude/settings.json', '.claude/settings.local.json', 'CLAUDE.md', 'CLAUDE.local.md'],
+  aboveWorkspace: ['CLAUDE.md', 'CLAUDE.local.md'],
   staysOnHost: "conversations, history, memories, other projects' records, and the refresh tokens of MCP servers",
   discover: installedPlugins,
 };
@@ -90,14 +105,20 @@ function installedPlugins(read: (path: string) => JsonObject, { projectPaths, sa
     const path = join(SEED, 'cache', marketplace, plugin, String(install?.version));
     if (typeof install?.installPath !== 'string' || !installLocation || !isWithin(SEED, path)) continue;
     trees.push({ source: install.installPath, path, title: id });
-    if (used[marketplace]) continue;
     const place = join(SEED, 'marketplaces', marketplace);
+    if (!used[marketplace]) trees.push({ source: String(installLocation), path: place, installed: [] });
+    const { plugins } = read(join(String(installLocation), '.claude-plugin/marketplace.json'));
+    const folder = [plugins]
+      .flat()
+      .map(asObject)
+      .find(({ name }) => name === plugin)?.source;
+    if (typeof folder === 'string')
+      trees.find((it) => it.path === place)?.installed?.push(join(place, folder, '.').replace(/\/$/, ''));
     used[marketplace] = {
       source,
       installLocation: join(sandboxHome, place),
       lastUpdated: asObject(known[marketplace]).lastUpdated,
     };
-    trees.push({ source: String(installLocation), path: place });
   }
   const isUsed = trees.length > 0;
   return {

@@ -39,6 +39,7 @@ const CONFIG: Omit<SettingsFile, 'path'> = {
     subagents: ['agent'],
     instructions: ['instructions'],
   },
+  inlinesFiles: true,
   leftOut: { autoupdate: '', server: '' },
   paths: ['instructions', 'skills.paths', 'plugin'],
   providers: {

@@ -1,5 +1,5 @@
 // Works out what the commands in a user's settings need in order to run.
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import { parse } from 'shell-quote';
 import { isObject } from '../../shared/json.ts';
 import { stringsOf } from './keys.ts';
@@ -9,11 +9,29 @@ export interface Needs {
   programs: string[];
   /** The files that an interpreter among them is given to run. */
   scripts: string[];
+  /** The directories that it changes to. */
+  folders: string[];
 }
 
 const INTERPRETER = /^((ba|z|da|fi)?sh|source|\.|node|bun|deno|tsx|python[\d.]*|uv|ruby|perl|php|pwsh)$/;
 /** The word after one of these is the program. */
-const PREFIXES = ['!', '{', 'if', 'then', 'else', 'elif', 'do', 'while', 'until', 'exec', 'env', 'nohup', 'time'];
+const PREFIXES = [
+  '!',
+  '{',
+  'if',
+  'then',
+  'else',
+  'elif',
+  'do',
+  'while',
+  'until',
+  'exec',
+  'env',
+  'nohup',
+  'time',
+  'nice',
+];
+const TIMEOUT = /^(g?timeout|-[\w=-]+|[\d.]+[smh]?)$/;
 // biome-ignore format: a long list of short names
 const BUILTINS = [
   '.', ':', '[', '[[', '}', 'break', 'cd', 'command', 'continue', 'declare', 'done', 'echo', 'esac', 'eval', 'exit',
@@ -25,6 +43,7 @@ const UNREADABLE = /command -v|\bwhich |\[ -[xfe] |\bcase |<<|\(\(/;
 /** Programs that hooks often call, and that a sandbox may lack. */
 const COMMON_TOOLS =
   /(?:^|[|;&(`]|\bexec|\bthen)[ \t]*(jq|yq|python3?|uvx?|bunx?|deno|ruby|osascript|terminal-notifier)[ \t]/gm;
+const SCRIPT = /^[~/.][^\0$`]*\/[^\0$`]+$|^[~.]?\/[^\0$`]+$/;
 const UNKNOWN = '\0';
 
 /** Each command below a key of hooks or of a status line, as a shell line or as argv, with the keys that lead to it. */
@@ -42,14 +61,26 @@ export function needsOf(command: string | string[], variable: (name: string) => 
   const simple = Array.isArray(command)
     ? [command.map((word) => word.replace(/\$\{(\w+)\}/g, (_, name) => lookUp(name)))]
     : simpleCommands(command, lookUp);
-  const needs: Needs = { programs: [], scripts: [] };
+  const needs: Needs = { programs: [], scripts: [], folders: [] };
+  const placed = (path: string): string => {
+    const folder = needs.folders.at(-1);
+    return folder && !/^[~/]/.test(path) ? join(folder, path) : path;
+  };
   for (const words of simple) {
-    const start = words.findIndex((word) => !PREFIXES.includes(word) && !/^\w+=/.test(word));
+    const start = words.findIndex((word) => !PREFIXES.includes(word) && !TIMEOUT.test(word) && !/^\w+=/.test(word));
     const [program = UNKNOWN, ...rest] = start < 0 ? [] : words.slice(start);
-    if (/^[\w~/.][^\0$`]*$/.test(program) && !BUILTINS.includes(program)) needs.programs.push(program);
-    const isInline = rest.some((word) => /^-(c|e|m|p|-eval)$/.test(word));
-    const script = rest.find((word) => /^[~/.][^\0$`]*\/[^\0$`]+$|^~?\/[^\0$`]+$/.test(word));
-    if (script && !isInline && INTERPRETER.test(basename(program))) needs.scripts.push(script);
+    if (program === 'cd' && /^[~/][^\0$`]*$/.test(rest[0] ?? '')) needs.folders.push(rest[0] ?? '');
+    if (/^[\w~/.][^\0$`]*$/.test(program) && !BUILTINS.includes(program))
+      needs.programs.push(program.includes('/') ? placed(program) : program);
+    const inline = rest.findIndex((word) => /^-(l?c|e|m|p|-eval)$/.test(word));
+    const script = rest.find(
+      (word) => SCRIPT.test(word) || (needs.folders.length > 0 && /^\w[\w/-]*\.\w+$/.test(word)),
+    );
+    if (script && inline < 0 && INTERPRETER.test(basename(program))) needs.scripts.push(placed(script));
+    if (inline >= 0 && /^(ba|z|da)?sh$/.test(basename(program))) {
+      const inner = needsOf(rest[inline + 1] ?? '', variable);
+      for (const part of ['programs', 'scripts', 'folders'] as const) needs[part].push(...inner[part]);
+    }
   }
   return needs;
 }
@@ -66,11 +97,6 @@ export function toolsOfScript(text: string): string[] {
   const calls =
     isShell && !UNREADABLE.test(text.replace(/\bcase |<<|\(\(|\[ -[fe] /g, '')) ? [...text.matchAll(COMMON_TOOLS)] : [];
   return [...(interpreter ? [interpreter] : []), ...calls.map(([, tool = '']) => tool)];
-}
-
-/** Whether a script seems to load files that lie beside it. */
-export function loadsNeighbours(text: string): boolean {
-  return /\$\(dirname|BASH_SOURCE|__dirname|__file__|(from|import|require\() ?['"]\.\.?\//.test(text);
 }
 
 function simpleCommands(line: string, lookUp: (name: string) => string): string[][] {

@@ -1,4 +1,5 @@
 // Points the user's remote MCP servers and model providers at the broker, so that their credentials stay on the host.
+import type { Config } from '../../config/keys.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { asObject, type JsonObject } from '../../shared/json.ts';
 import { PROXY_URL } from '../../shared/web-fetch.ts';
@@ -6,14 +7,17 @@ import type { BrokerRoute } from '../types.ts';
 import { findKey, removeKey, setKey, stringsOf } from './keys.ts';
 import type { Providers } from './types.ts';
 
+type Reach = Pick<Config, 'SANDY_HOST_PORTS' | 'SANDY_ALLOW_LAN_HOSTS'>;
+
 export interface EndpointHost {
   agent: string;
   /** The file, as the user knows it. */
   origin: string;
   /** The host's variables. None for a file that an agent may have written, which could ask for any of them. */
   env: NodeJS.ProcessEnv;
-  /** The ports of the host that the sandbox may reach. */
-  hostPorts: readonly number[];
+  config: Reach;
+  /** For a provider that the agent calls by itself. */
+  addDirect(url: string): void;
   /** Absent when the broker is off. */
   addRoute?(route: BrokerRoute, secrets: Record<string, string>): void;
   note(text: string): void;
@@ -22,6 +26,7 @@ export interface EndpointHost {
 /** `${NAME}`, `${NAME:-default}`, `$NAME` and `{env:NAME}`: each agent knows some of these. */
 const REFERENCE = /\$\{(\w+)(?::-([^}]*))?\}|\$([A-Z_][A-Z0-9_]+)|\{env:(\w+)\}/g;
 const URL_KEYS = ['httpUrl', 'url'];
+const PRIVATE = /^(10|192\.168|172\.(1[6-9]|2\d|3[01]))\.[\d.]+$|\.(local|internal|lan)$/;
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 
 export function variablesIn(text: string): string[] {
@@ -50,9 +55,12 @@ export function adaptRemoteServer(name: string, server: JsonObject, host: Endpoi
   const headers = takeHeaders(server, ['headers', 'http_headers'], host.env);
   const token = takeKey(server, 'bearer_token', 'bearer_token_env_var', host.env);
   if (token) headers.Authorization = `Bearer ${token}`;
-  if (server.enabled === false || server.disabled === true || !url) return true;
+  if (server.enabled === false || server.disabled === true) return true;
+  if (!url && Object.keys(headers).length > 0)
+    host.note(`${title} goes in without its headers: the broker adds them only to an HTTP address.`);
+  if (!url) return true;
   server[urlKey] = url.href;
-  notePortOfHost(title, url, host);
+  noteIfOutOfReach(title, url, host);
   if (Object.keys(headers).length === 0) return true;
   if (!host.addRoute) {
     Object.assign(server, { headers, http_headers: headers });
@@ -86,7 +94,8 @@ function adaptProvider(name: string, entry: JsonObject, providers: Providers, ho
   if (entry.auth ?? entry.auth_provider)
     host.note(`${title} gets its token from a command, which runs inside and may not work there.`);
   if (!key && Object.keys(headers).length === 0) {
-    if (url) notePortOfHost(title, url, host);
+    if (url) noteIfOutOfReach(title, url, host);
+    if (url && findKey(entry, providers.url).length > 0) host.addDirect(url.href);
     return false;
   }
   if (!host.addRoute) {
@@ -155,10 +164,20 @@ function isResolved(value: string | undefined): boolean {
   return Boolean(value?.trim()) && !/\$\{\w+\}|\{env:\w+\}/.test(value ?? '');
 }
 
-function notePortOfHost(title: string, url: URL, host: EndpointHost): void {
-  const port = Number(url.port || (url.protocol === 'https:' ? 443 : 80));
-  if (LOOPBACK.test(url.hostname) && !host.hostPorts.includes(port))
-    host.note(`${title} listens on the host, where the sandbox cannot reach it. Add ${port} to SANDY_HOST_PORTS.`);
+/** Why the sandbox cannot call this URL, as far as its text shows. */
+export function outOfReach(text: string, config: Reach): string | undefined {
+  const url = parseUrl(text);
+  const port = Number(url?.port || (url?.protocol === 'https:' ? 443 : 80));
+  if (LOOPBACK.test(url?.hostname ?? '') && !config.SANDY_HOST_PORTS.includes(port))
+    return `listens on the host, where the sandbox cannot reach it. Add ${port} to SANDY_HOST_PORTS.`;
+  if (PRIVATE.test(url?.hostname ?? '') && config.SANDY_ALLOW_LAN_HOSTS.length === 0)
+    return 'lies on a private network, which the sandbox cannot reach. Add its address to SANDY_ALLOW_LAN_HOSTS.';
+  return undefined;
+}
+
+function noteIfOutOfReach(title: string, url: URL, host: EndpointHost): void {
+  const why = outOfReach(url.href, host.config);
+  if (why) host.note(`${title} ${why}`);
 }
 
 function parseUrl(text: string): URL | undefined {

@@ -28,7 +28,7 @@ export function mergeSettings(
 
 function mergeValue(own: unknown, last: unknown, host: unknown, path: string[]): unknown {
   if (own === undefined || isSame(own, last)) return host;
-  if (SERVERS.includes(path.at(-2) ?? '')) return host ?? own;
+  if (SERVERS.includes(path.at(-2) ?? '')) return last === undefined ? (host ?? own) : host;
   if (isTable(own) && (host === undefined || isTable(host)))
     return mergeSettings(own, isTable(last) ? last : {}, host ?? {}, path);
   if (!Array.isArray(own) || !RULES.includes(path[0] ?? '') || !Array.isArray(host ?? [])) return host ?? own;

@@ -6,7 +6,7 @@ import { editStrings } from './keys.ts';
 export const WITHHELD = 'sandy-placeholder-withheld';
 
 const VENDORS =
-  'ANTHROPIC(?:_FOUNDRY)?|CLAUDE|(?:AZURE_)?OPENAI|CODEX|GEMINI|GOOGLE(?:_GENERATIVE_AI)?|(?:GROK_CODE_)?XAI|GROK|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|OPENCODE';
+  'ANTHROPIC(?:_FOUNDRY)?|CLAUDE|(?:AZURE_)?OPENAI|CODEX|GEMINI|GOOGLE(?:_GENERATIVE_AI)?|(?:GROK_CODE_)?XAI|GROK|OPENROUTER|GROQ|MISTRAL|DEEPSEEK|PERPLEXITY|TOGETHER(?:_AI)?|FIREWORKS|CEREBRAS|COHERE|MOONSHOT|OPENCODE';
 const KEY_NAME = `(?:${VENDORS})_API_KEY|ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN|AWS_BEARER_TOKEN_BEDROCK|(?:GH|GITHUB)_(?:\\w+_)?(?:TOKEN|PAT)`;
 const IS_KEY_NAME = new RegExp(`^(?:${KEY_NAME})$`);
 /** A literal value for such a variable, as in a script or a `.env` file. A sample in prose has no digit. */
@@ -14,9 +14,11 @@ const KEY_ASSIGNMENT = new RegExp(`\\b((?:${KEY_NAME})["']? ?[=:] ?["']?)(?=[\\w
 const KEY_LINE = new RegExp(`^([ \\t]*(?:export[ \\t]+)?(?:${KEY_NAME})[ \\t]*=[ \\t]*)(?!["']?\\$)\\S.*`, 'gm');
 const KEY_SHAPE =
   /(?<![\w-])(?:sk-|xai-|AIza|gh[pousr]_|github_pat_)(?=[\w-]{0,80}\d)(?=[\w-]{0,80}[A-Za-z0-9]{12})[\w-]{20,}/g;
-const SECRET_NAME = /(token|secret|password|passwd|authorization|api-?key|[_-]key)$/i;
+const SECRET_NAME = /(token|secret|password|passwd|authorization|api-?key|[_-](key|pass|pat|headers)|webhook(_url)?)$/i;
+/** A key in the query, or a long generated word in the path. */
+const SECRET_URL = /^\w+:\/\/[^/?]+.*?([?&][\w-]*(key|token|secret)=[^&$]{8}|\/(?=[\w=]*\d)(?=[\w=]*[A-Z])[\w=]{24})/;
 /** A reference to a value that is kept elsewhere, the name of a variable, a path, or one of sandy's placeholders. */
-const NOT_A_SECRET = /\$\{|^\$|\{env:|^[A-Z][A-Z_]+$|^[~/.]|sandy-placeholder/;
+const NOT_A_SECRET = /\$\{|^\$|\{env:|^[A-Z][A-Z_]+$|^[~.]|^\/[a-z]+\/|^\/Users\/|sandy-placeholder/;
 const MIN_SECRET_LENGTH = 8;
 
 export function isKeyVariable(name: string): boolean {
@@ -26,7 +28,7 @@ export function isKeyVariable(name: string): boolean {
 /** Whether a variable's name or value marks it as a secret. */
 export function isSecret(name: string, value: string): boolean {
   if (value.length < MIN_SECRET_LENGTH || NOT_A_SECRET.test(value)) return false;
-  return SECRET_NAME.test(name) || holdsCredential(`${name}=${value}`, 'program');
+  return SECRET_NAME.test(name) || SECRET_URL.test(value) || holdsCredential(`${name}=${value}`, 'program');
 }
 
 /** The text with a placeholder for each model key and GitHub token. `known` are those that have no telling shape. */

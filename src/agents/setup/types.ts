@@ -17,11 +17,13 @@ export interface UserSetup {
   unsupported?: Record<string, string>;
   /** Settings in the workspace, which the sandbox reads as they are. */
   projectFiles: string[];
+  /** Instructions that the agent reads from each directory above the workspace. */
+  aboveWorkspace?: string[];
   /** For an agent that skips a hook whose command has changed: how the user approves it again. */
   approveHooks?: string;
   /** For `--doctor`: what never goes in. */
   staysOnHost: string;
-  /** For a set-up whose files are listed in other files. `read` gives the settings at a path below the home. */
+  /** For a set-up whose files are listed in other files. `read` gives the settings at an absolute path, or one below the home. */
   discover?(read: (path: string) => JsonObject, place: SetupPlace): Discovered;
 }
 
@@ -56,6 +58,8 @@ export interface SettingsFile {
   leftOut?: Record<string, string>;
   /** Keys whose values name further files, relative to this one. */
   paths?: string[];
+  /** The agent reads `{file:PATH}` as that file's text. */
+  inlinesFiles?: boolean;
   providers?: Providers;
 }
 
@@ -81,8 +85,8 @@ export interface SetupPlace {
 
 export interface Discovered {
   kind: SetupKind;
-  /** `source` is an absolute path of the host, and `path` starts at the home inside. */
-  trees: { source: string; path: string; title?: string }[];
+  /** `source` is an absolute path of the host, and `path` starts at the home inside. For a tree that offers many plugins, `installed` has the paths of those in use. */
+  trees: { source: string; path: string; title?: string; installed?: string[] }[];
   /** JSON files to write, by path below the home. */
   generated: Record<string, JsonObject>;
   env: Record<string, string>;

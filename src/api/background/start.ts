@@ -17,6 +17,7 @@ import { argsForRestart, readStartOptions, restoreSettings, settingsIn } from '.
 import { showUnread } from '../../supervisor/unread-log.ts';
 import type { PlannedLaunch } from '../planning/index.ts';
 import { type LaunchOptions, planLaunch } from '../planning/index.ts';
+import { warnOfUnusedBudget } from '../usage.ts';
 import { settledStatus } from './status.ts';
 import { fetchSecrets } from './successor-secrets.ts';
 
@@ -35,6 +36,7 @@ export async function startInBackground(context: Context, asked: StartRequest, s
       const signIns = runState(context.home, sandbox.id).record?.plan.signIns ?? {};
       for (const note of await awaitPrompts(describe, signIns, signal)) context.log.warn(note);
       showUnread(context, sandbox.id);
+      await warnOfUnusedBudget(context, sandbox.id);
       return false;
     }
     requireWritableHome(context.home);

@@ -25,14 +25,14 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
 
 function section({ sandbox, workspace, live, launched_at, token_budget, total_tokens, agents }: SandboxUsage): string {
   const used = `${grouped(total_tokens)}${token_budget === null ? '' : ` of ${grouped(token_budget)}`} tokens`;
-  const total = agents.some(({ metered }) => metered) ? used : 'not metered';
+  const total = agents.some(({ metered, models }) => metered || models.length > 0) ? used : 'not metered';
   const title = `${workspace ?? sandbox} (${live ? 'live since' : 'last run'} ${launched_at}): ${total}`;
   return `${[printable(title), ...table([HEADING, ...agents.flatMap(rows)])].join('\n  ')}\n`;
 }
 
 function rows({ agent, metered, models }: AgentUsage): string[][] {
   if (models.length === 0) return [[agent, metered ? 'no requests' : 'not metered']];
-  return models.map((row) => [
+  const counted = models.map((row) => [
     agent,
     row.model,
     grouped(row.requests) + (row.estimated_requests > 0 ? ` (${grouped(row.estimated_requests)} estimated)` : ''),
@@ -40,6 +40,7 @@ function rows({ agent, metered, models }: AgentUsage): string[][] {
       grouped,
     ),
   ]);
+  return metered ? counted : [...counted, [agent, 'others: not metered']];
 }
 
 function grouped(count: number): string {

@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { withoutKeys } from '../../agents/setup/secrets.ts';
+import { basename, dirname, isAbsolute, join } from 'node:path';
 import type { SetupPlace, UserSetup } from '../../agents/setup/types.ts';
 import type { Agent } from '../../agents/types.ts';
 import type { Config } from '../../config/keys.ts';
@@ -9,10 +8,10 @@ import { type JsonObject, prettyJson } from '../../shared/json.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { pickVariables } from '../../shared/user-settings.ts';
 import { SETUP_KINDS } from '../../shared/user-setup.ts';
-import * as untrusted from '../../untrusted/index.ts';
 import type { Placement } from '../../workspace/placement.ts';
 import { carryItem, carryTree } from './files.ts';
 import { Inventory, type SetupFacts } from './inventory.ts';
+import { checkProjectFile } from './project.ts';
 import { carrySettings, readSettings } from './settings.ts';
 import { children, isInWorkspace, type Located, locate } from './tree.ts';
 
@@ -37,6 +36,7 @@ export function gatherSetup(
     if (fallback) carryItem(inventory, item, fallback, inventory.target(item.path));
     for (const { file, target } of found) if (!inventory.has(target)) carryItem(inventory, item, file, target);
   }
+  if (inventory.wants('instructions')) carryFromAbove(inventory, table.aboveWorkspace ?? []);
   discover(inventory, table, place);
   for (const settings of table.settings)
     for (const { file, target } of matches(inventory, settings.path))
@@ -45,13 +45,7 @@ export function gatherSetup(
   const unwanted = SETUP_KINDS.filter((kind) => !inventory.wants(kind));
   if (unwanted.length > 0)
     inventory.note(`SANDY_CARRY leaves these of your set-up on the host: ${unwanted.join(', ')}.`);
-  for (const name of table.projectFiles) {
-    const text = untrusted.textAt(join(workspace.path, name)) ?? '';
-    if (withoutKeys(text, inventory.knownKeys) !== text && !config.SANDY_HIDE.includes(name))
-      inventory.warn(
-        `The workspace's ${name} holds a model key or a GitHub token, which the agent can read. Move it to your user settings, or set SANDY_HIDE=${name}.`,
-      );
-  }
+  for (const name of table.projectFiles) checkProjectFile(inventory, name);
   return facts;
 }
 
@@ -66,9 +60,26 @@ function matches(inventory: Inventory, path: string): { file: Located; target: s
     .map((file) => ({ file, target: inventory.target(join(dirname(path), basename(file.source))) }));
 }
 
+function carryFromAbove(inventory: Inventory, names: string[]): void {
+  const { placement, context } = inventory;
+  for (
+    let folder = dirname(placement.workspace.path);
+    isWithin(context.userHome, folder) && folder !== '/';
+    folder = dirname(folder)
+  ) {
+    for (const file of names.flatMap((name) => locate(inventory, join(folder, name)) ?? [])) {
+      if (
+        file.kind === 'file' &&
+        carryTree(inventory, file, inventory.inside(file.source), { followsImports: true, isReadOnly: true })
+      )
+        inventory.list('instructions', inventory.shown(file.source));
+    }
+  }
+}
+
 function discover(inventory: Inventory, table: UserSetup, place: SetupPlace): void {
   const read = (path: string): JsonObject => {
-    const file = locate(inventory, inventory.source(path));
+    const file = locate(inventory, isAbsolute(path) ? path : inventory.source(path));
     if (!file) return {};
     if (!isInWorkspace(inventory, file)) return readSettings(inventory, file);
     inventory.note(
@@ -78,9 +89,10 @@ function discover(inventory: Inventory, table: UserSetup, place: SetupPlace): vo
   };
   const found = table.discover?.(read, place);
   if (!found || !inventory.wants(found.kind)) return;
-  for (const { source, path, title } of found.trees) {
+  for (const { source, path, title, installed } of found.trees) {
     const tree = locate(inventory, source);
-    if (tree && carryTree(inventory, tree, inventory.target(path)) && title) inventory.list(found.kind, title);
+    const options = { installed: installed?.map((it) => inventory.target(it)) };
+    if (tree && carryTree(inventory, tree, inventory.target(path), options) && title) inventory.list(found.kind, title);
   }
   for (const [path, value] of Object.entries(found.generated))
     inventory.facts.carried.files.push({

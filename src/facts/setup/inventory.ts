@@ -21,6 +21,8 @@ export interface SetupFacts {
   credentials: string[];
   /** Where a credential for a model was found. */
   signIn?: string;
+  /** The base URLs of the providers that need no key, and so do not pass the broker. */
+  directProviders: string[];
   goesIn: Partial<Record<SetupKind, string[]>>;
   /** What was adapted or left out, each with its reason. */
   notes: string[];
@@ -38,10 +40,22 @@ export class Inventory {
   /** Each directory that a variable has moved on the host, with its usual place inside. */
   readonly moves: { variable: string; source: string; target: string }[];
   /** Copies travel in one message on the link, which has a cap. */
-  readonly room = { bytes: 4 << 20, files: 4000, mounts: 100 };
+  readonly room = { bytes: 4 << 20, files: 4000, mounts: 200, searchedBytes: 64 << 20, searchedFiles: 20_000 };
+  /** The scripts whose loads are carried, and with a slash the links that are being followed. */
+  readonly followed = new Set<string>();
   readonly facts: SetupFacts = {
     carried: { files: [], settings: [], links: {}, commands: [] },
-    ...{ mounts: [], env: {}, routes: [], secrets: {}, credentials: [], goesIn: {}, notes: [], warnings: [] },
+    ...{
+      mounts: [],
+      env: {},
+      routes: [],
+      secrets: {},
+      credentials: [],
+      directProviders: [],
+      goesIn: {},
+      notes: [],
+      warnings: [],
+    },
   };
 
   constructor(context: Context, placement: Placement, agent: Agent, config: Config) {
@@ -59,7 +73,8 @@ export class Inventory {
   }
 
   wants(kind: SetupKind): boolean {
-    return this.config.SANDY_CARRY.some((choice) => choice === 'all' || choice === kind);
+    const chosen = this.config.SANDY_CARRY;
+    return !chosen.includes('none') && (chosen.includes('all') || chosen.includes(kind));
   }
 
   /** Where the host keeps the file that usually lies at this path below the home. */

@@ -16,8 +16,8 @@ import type { SettingsFile, SetupPlace } from '../../agents/setup/types.ts';
 import { asObject, isObject, type JsonObject } from '../../shared/json.ts';
 import { expandTilde } from '../../shared/paths.ts';
 import { SETUP_KINDS } from '../../shared/user-setup.ts';
-import { carryCommand } from './commands.ts';
-import { carryNamed } from './files.ts';
+import { carryCommand, carryHooks, carryServerCommands, missingVariables } from './commands.ts';
+import { carryNamed, findNamed } from './files.ts';
 import type { Inventory } from './inventory.ts';
 import { isInWorkspace, type Located, locate, readBytes } from './tree.ts';
 
@@ -73,18 +73,19 @@ export function adaptSettings(
 ): void {
   const shown = inventory.shown(file.source);
   const host = endpointHost(inventory, file);
-  inlineFiles(inventory, file, settings);
+  if (table.inlinesFiles) inlineFiles(inventory, file, settings);
   for (const kind of SETUP_KINDS) {
     for (const { parent, name, value } of (table.kinds?.[kind] ?? []).flatMap((key) => findKey(settings, key))) {
       if (!inventory.wants(kind)) delete parent[name];
       else if (kind === 'mcp') adaptServers(inventory, file, asObject(value), host, pluginRoot);
       else if (kind === 'hooks' || kind === 'statusline') {
         // In a plugin's manifest, a string is the path of its file of hooks.
-        for (const { path, command } of pluginRoot && !isObject(value) ? [] : commandsIn(value)) {
-          const title = kind === 'hooks' ? `The ${path[0] ?? name} hook in ${shown}` : `The status line in ${shown}`;
-          carryCommand(inventory, file, command, { title, isHook: kind === 'hooks' }, pluginRoot);
-          inventory.list(kind, shown);
-        }
+        if (pluginRoot && !isObject(value)) continue;
+        if (commandsIn(value).length > 0) inventory.list(kind, shown);
+        if (kind === 'hooks') carryHooks(inventory, file, name, value, pluginRoot);
+        else
+          for (const { command } of commandsIn(value))
+            carryCommand(inventory, file, command, { title: `The status line in ${shown}`, isHook: false });
       }
     }
   }
@@ -98,7 +99,10 @@ export function adaptSettings(
     } else if (adaptProviders(settings, table.providers, host).length > 0) inventory.facts.signIn = shown;
   }
   const named = (table.paths ?? []).flatMap((key) => findKey(settings, key)).flatMap(({ value }) => stringsOf(value));
-  for (const path of named) if (!/^\w+:|\*/.test(path)) carryNamed(inventory, file, path);
+  for (const path of named.filter((it) => !/^\w+:|\*/.test(it))) {
+    const found = findNamed(inventory, file, path);
+    if (found) carryNamed(inventory, file, found);
+  }
   const hookCommands = (): string => JSON.stringify(commandsIn(asObject(settings.hooks)));
   const asOnHost = hookCommands();
   movePaths(inventory, settings);
@@ -131,17 +135,12 @@ function adaptServers(
     }
     if (server.enabled === false || server.disabled === true) continue;
     inventory.list('mcp', name);
-    const argv = [...stringsOf(server.command), ...stringsOf(server.args)];
-    for (const command of [...(argv.length > 0 ? [argv] : []), ...stringsOf(server.headersHelper)])
-      carryCommand(inventory, file, command, { title, isHook: false }, pluginRoot);
-    const missing = [...variablesIn(JSON.stringify(server)), ...stringsOf(server.env_vars)].filter(
-      (it) =>
-        inventory.context.env[it] && !['HOME', 'PATH', 'USER', 'PWD', ...inventory.config.SANDY_EXTRA_ENV].includes(it),
-    );
-    if (missing.length > 0)
-      inventory.note(
-        `${title} wants ${[...new Set(missing)].join(', ')} from your environment, which stays outside. SANDY_EXTRA_ENV passes a variable in.`,
-      );
+    carryServerCommands(inventory, file, server, title, pluginRoot);
+    const wanted = missingVariables(inventory, title, [
+      ...variablesIn(JSON.stringify(server)),
+      ...stringsOf(server.env_vars),
+    ]);
+    if (wanted) inventory.note(wanted);
   }
 }
 
@@ -154,7 +153,8 @@ function endpointHost(inventory: Inventory, file: Located): EndpointHost {
   return {
     origin: inventory.shown(file.source),
     env: isInWorkspace(inventory, file) ? {} : context.env,
-    hostPorts: config.SANDY_HOST_PORTS,
+    config,
+    addDirect: (url) => facts.directProviders.push(url),
     agent: agent.name,
     addRoute: config.SANDY_BROKER ? addRoute : undefined,
     note: (text) => inventory.note(text),

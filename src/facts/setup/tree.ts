@@ -1,6 +1,6 @@
 // Reads the user's files and directories. Symlinks are followed here, so that inside they are plain files.
 import { basename, dirname, join } from 'node:path';
-import { hasPrivateName, holdsCredential } from '../../shared/credentials.ts';
+import { holdsCredential, looksPrivate } from '../../shared/credentials.ts';
 import { unless } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import * as untrusted from '../../untrusted/index.ts';
@@ -25,13 +25,16 @@ export interface TreeFile extends Located {
 export interface Tree {
   files: TreeFile[];
   bulky: (Located & { target: string })[];
-  hasLinks: boolean;
+  /** A mount of it would show the same. */
+  isWhole: boolean;
 }
 
-const MAX_FILE_BYTES = 512 << 10;
+export const MAX_FILE_BYTES = 512 << 10;
 const MAX_ENTRIES = 400;
-const SKIPPED = ['.git', '.DS_Store', '__pycache__'];
-const DEPENDENCIES = ['node_modules', '.venv', 'venv'];
+export const SKIPPED = ['.git', '.DS_Store', '__pycache__'];
+export const DEPENDENCIES = ['node_modules', '.venv', 'venv'];
+/** Hooks often record the prompts and commands of every project beside themselves. */
+const LOG = /\/logs?$|\.(log|jsonl)$/;
 
 /**
  * `undefined` if nothing is there, or if it must not go in. The user is told of the second.
@@ -52,7 +55,7 @@ export function locate(inventory: Inventory, source: string, onlyToList = false)
   const isLinked = end.links.length > 0 && basename(end.path) !== basename(source);
   const login = onlyToList ? [] : [inventory.source(agent.login.path)];
   const holdsTooMuch = [context.userHome, context.home, ...login].some((it) => isWithin(end.path, it));
-  if (holdsTooMuch || isWithin(context.home, end.path) || (isLinked && hasPrivateName(basename(end.path)))) {
+  if (holdsTooMuch || isWithin(context.home, end.path) || (isLinked && looksPrivate(basename(end.path)))) {
     inventory.note(`${shown} is left out: it leads to ${inventory.shown(end.path)}, which holds private files.`);
     return undefined;
   }
@@ -60,8 +63,8 @@ export function locate(inventory: Inventory, source: string, onlyToList = false)
 }
 
 /** `undefined` for a tree with too many entries to copy at each launch. */
-export function survey(inventory: Inventory, top: Located, target: string): Tree | undefined {
-  const tree: Tree = { files: [], bulky: [], hasLinks: false };
+export function survey(inventory: Inventory, top: Located, target: string, withoutLogs = false): Tree | undefined {
+  const tree: Tree = { files: [], bulky: [], isWhole: true };
   let entries = 0;
   const visit = (found: Located, target: string, above: string[]): boolean => {
     if (++entries > MAX_ENTRIES) return false;
@@ -70,8 +73,9 @@ export function survey(inventory: Inventory, top: Located, target: string): Tree
     else if (found.kind === 'file') tree.files.push({ ...found, target, size, isExecutable: (mode & 0o100) !== 0 });
     else if (!above.includes(found.real)) {
       return children(inventory, found).every((child) => {
-        tree.hasLinks ||= dirname(child.real) !== found.real;
-        return visit(child, join(target, basename(child.source)), [...above, found.real]);
+        const isLog = withoutLogs && LOG.test(child.source);
+        tree.isWhole &&= !isLog && dirname(child.real) === found.real;
+        return isLog || visit(child, join(target, basename(child.source)), [...above, found.real]);
       });
     }
     return true;

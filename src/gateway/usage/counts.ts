@@ -30,8 +30,18 @@ export function readCounts(usage: unknown): ReportedCounts {
   const top = asObject(usage);
   const fields = { ...asObject(top.input_tokens_details), ...asObject(top.prompt_tokens_details), ...top };
   const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) > 0;
-  const found = Object.entries(FIELDS).map(([part, names]) => [part, names.map((name) => fields[name]).find(isCount)]);
-  return Object.fromEntries(found.filter(([, count]) => count !== undefined));
+  // Anthropic bills a step such as a compaction on top of the counts of the message.
+  const steps = [top.iterations ?? []]
+    .flat()
+    .map(asObject)
+    .filter(({ type }) => type === 'compaction' || type === 'advisor_message');
+  const sum = (names: string[]): number =>
+    [fields, ...steps].reduce<number>(
+      (total, it) => total + Number(names.map((name) => it[name]).find(isCount) ?? 0),
+      0,
+    );
+  const found = Object.entries(FIELDS).map(([part, names]) => [part, sum(names)]);
+  return Object.fromEntries(found.filter(([, count]) => count !== 0));
 }
 
 /** A stream repeats its counts as running totals, so the highest of each is the latest. */

@@ -49,7 +49,9 @@ class UsageService {
       if (this.meter) this.save();
       this.hasStopped = true;
     });
-    if (!session.adopted) this.save();
+    // A plain command leaves the agent's figures in place. Under a cap, a supervisor that takes over needs this record.
+    const { command, tokenBudget } = session.plan;
+    if (!session.adopted && (command.kind !== 'exec' || tokenBudget !== undefined)) this.save();
   }
 
   /** The meter is loaded at the first request to a model, so a launch that makes none does not pay for it. */
@@ -108,7 +110,11 @@ function plannedUsage({ plan }: Session): RunUsage {
   return {
     token_budget: plan.tokenBudget ?? null,
     total_tokens: 0,
-    agents: plan.guest.agents.map(({ name }) => ({ agent: name, metered: isMetered(plan.broker, name), models: [] })),
+    agents: plan.guest.agents.map(({ name }) => ({
+      agent: name,
+      metered: isMetered(plan.broker, name) && !plan.partlyMetered?.includes(name),
+      models: [],
+    })),
   };
 }
 

@@ -26,6 +26,7 @@ test.for([NATIVE_USER, USER_SETUPS[0], PODMAN])(
       '.claude/settings.json',
       json({ hooks: hooksFor(`${w.home}/.claude/hooks/guard`), sandbox: { enabled: true } }),
     );
+    w.write('CLAUDE.md', 'Above the workspace.');
     const skill = w.write('.claude/skills/big/SKILL.md', 'mine');
     const dependency = w.write('.agents/big/node_modules/one/index.js', 'mine');
     await w.run(['ln', '-s', '../../../.agents/big/node_modules', '.claude/skills/big/node_modules']);
@@ -48,6 +49,7 @@ test.for([NATIVE_USER, USER_SETUPS[0], PODMAN])(
     ]);
     expect(run.stderr).toContain('sandbox.enabled in ~/.claude/settings.json is left out');
     expect(model.turns).toHaveLength(3);
+    expect(model.requests.at(-1).body).toContain('Above the workspace.');
 
     await inside(w, cwd, `echo '{"renamed":1}' > ~/new && mv ~/new ~/.claude.json`);
     expect(JSON.parse((await inside(w, cwd, 'cat ~/.claude.json')).stdout).renamed).toBe(1);

@@ -38,12 +38,13 @@ async function trustInHooks(w) {
 
 const SETUPS = {
   claude: {
-    marks: 'command hook import instructions local model plugin remote rule skill stdio subagent',
+    marks: 'above command hook import instructions local model plugin remote rule skill stdio subagent',
     args: ['--permission-mode', 'bypassPermissions', '-p'],
     async make(w, { cwd, url, server, host }) {
       Object.assign(w.env, { IS_SANDBOX: '1', ANTHROPIC_MODEL: 'mark_model' });
       dotfile(w, '.claude/CLAUDE.md', 'mark_instructions\n@~/notes/style.md\n');
       w.write('notes/style.md', 'mark_import');
+      w.write('CLAUDE.md', 'mark_above');
       w.write('.claude/rules/sandy.md', 'mark_rule');
       dotfile(w, '.claude/skills/one/SKILL.md', described('one', 'mark_skill'), '.claude/skills/one');
       dotfile(w, '.claude/commands/two.md', described('two', 'mark_command'), '.claude/commands');

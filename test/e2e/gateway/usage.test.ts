@@ -42,7 +42,10 @@ test('the operator sees the figures live and after the run, learns what is not m
   expect(await box.sandy('--token-budget', '1000')).toMatchObject({ code: 0 });
   expect((await box.sh(ASK)).stdout).toContain('Scripted');
 
+  expect((await box.sh('true')).stderr).toContain('SANDY_TOKEN_BUDGET had no effect. Use sandy --token-budget 2.');
+
   expect((await box.end()).stderr.match(/\w+ is not metered/g)).toEqual(['gemini is not metered']);
+  await w.sandy(['--exec', 'true'], { cwd: w.workspace('app'), env: { SANDY_TOKEN_BUDGET: undefined } });
   expect((await box.sandy('--usage', '--workspace', '.')).stdout).toMatch(/last run .*: 4 of 1,000 tokens/);
   expect(await box.sandy('--token-budget', '5')).toMatchObject({
     code: 1,

@@ -127,7 +127,11 @@ test('--remove-sandbox takes a workspace, a name or the orphans, and spares a li
   }));
   const unmarked = w.write(join(w.sandyHome, 'sandboxes/unmarked-00000000/x'), '');
   symlinkSync(w.workspace('outside', { files: { file: '' } }), join(w.sandyHome, 'sandboxes/linked'));
-  await w.spawn(['--exec', 'sh', '-c', 'echo up; cat'], { cwd: live.cwd }).waitFor(/up/);
+  const running = w.spawn(['--exec', 'sh', '-c', 'echo up; cat'], { cwd: live.cwd });
+  await running.waitFor(/up/);
+  // A sandbox that finds its workspace gone ends by itself, and this one must stay live.
+  running.kill('SIGSTOP');
+  w.defer(() => running.kill('SIGCONT'));
   for (const { cwd } of [gone, live]) rmSync(cwd, { recursive: true });
   const remove = async (...flags: string[]) => (await w.sandy(['--remove-sandbox', '--yes', ...flags])).code;
 

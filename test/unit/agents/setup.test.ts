@@ -41,11 +41,11 @@ test.each([
   ['A=1 python3 "$HOME/my hooks/a.py" 2>/dev/null', ['python3'], ['/h/my hooks/a.py']],
   ['uv run --script ~/a.py && echo ok > ~/log', ['uv'], ['~/a.py']],
   ['jq -r .x | xargs prettier; cat ~/.ssh/id_rsa', ['jq', 'xargs', 'cat'], []],
-  ['sh -c "cat /h/private"', ['sh'], []],
+  ['sh -c "cat /h/private"', ['sh', 'cat'], []],
   ['$UNKNOWN/run.sh', [], []],
   [['node', '--inspect', '/h/server.js', '/h/data'], ['node'], ['/h/server.js']],
 ])('%s needs its programs and its script, and no other file', (command, programs, scripts) => {
-  expect(needsOf(command, (name) => ({ HOME: '/h' })[name])).toEqual({ programs, scripts });
+  expect(needsOf(command, (name) => ({ HOME: '/h' })[name])).toEqual({ programs, scripts, folders: [] });
 });
 
 test('no command line makes the reader throw', () => {
@@ -100,4 +100,22 @@ test('in settings, model keys are taken out and other secrets are found', () => 
   };
   expect(withholdKeys(settings, [])).toEqual(['env.OPENAI_API_KEY']);
   expect(Object.keys(secretsIn(settings))).toEqual(['env.DB_PASSWORD', 'args.1', 'args.4']);
+});
+
+test('a secret is found in a URL and under the less usual names, and a path or a plain URL is none', () => {
+  const secrets = {
+    query: 'https://mcp.example/mcp?key=abcdefgh123',
+    path: 'https://mcp.example/s/Zm9vYmFyMTIzNDU2Nzg5MGFiY2RlZg/mcp',
+    DB_PASS: 'plain-value',
+    SLACK_WEBHOOK_URL: 'https://hooks.example/one',
+    AWS_SECRET_ACCESS_KEY: '/Xb3plainValue+1',
+  };
+  expect(secretsIn({ ...secrets, SSH_KEY: '/home/ada/key', url: 'https://mcp.example/v1/mcp?mode=readonly' })).toEqual(
+    secrets,
+  );
+});
+
+test('a server that the host has removed goes, even if it was changed inside', () => {
+  const last = { mcpServers: { one: { command: 'a' } } };
+  expect(mergeSettings({ mcpServers: { one: { command: 'b' } } }, last, {})).toEqual({ mcpServers: {} });
 });

@@ -9,6 +9,8 @@ import { locateSandbox } from '../../../src/workspace/identity.ts';
 import { world } from '../../lab/index.ts';
 
 const json = JSON.stringify;
+const KEY = 'sk-proj-Ab3dEf6hIj9lMn2pQr5tUv8x';
+const hooksFor = (hooks) => ({ PreToolUse: [{ hooks }] });
 
 function home(env = {}) {
   const w = world();
@@ -72,17 +74,119 @@ test('a link to the home, to a login or to itself, and a FIFO, are passed over',
   expect(said.match(/holds private files/g)).toHaveLength(3);
 });
 
-test('a large directory is mounted read-only, less the credentials at its top', async () => {
-  const { w, plan } = home();
-  for (let count = 0; count < 450; count++) w.write(`.claude/skills/big/${count}.md`, '');
-  w.write('.claude/skills/big/.env', 'TOKEN=private-value');
-  const planned = await plan();
+test('a large directory is mounted read-only, but for the parts that hold a key or lead out', async () => {
+  const { w, link, plan } = home();
+  for (let count = 0; count < 450; count++) w.write(`.claude/skills/big/pages/${count}.md`, '');
   const target = join(w.home, '.claude/skills/big');
-  expect(planned.files).toEqual({});
-  expect(planned.plan.mounts.filter((mount) => mount.target.startsWith(target))).toMatchObject([
-    { source: target, target, readOnly: true },
-    { target: `${target}/.env`, content: '' },
+  const mounted = ({ plan }) => plan.mounts.filter((mount) => mount.role === 'tool' && mount.target.startsWith(target));
+  const whole = await plan();
+  expect([whole.files, mounted(whole)]).toMatchObject([{}, [{ source: target, target, readOnly: true }]]);
+
+  w.write('.claude/skills/big/bin/run.sh', `call ${KEY}`);
+  w.write('.claude/skills/big/huge.txt', `${KEY} `.padEnd(600_000));
+  link('.claude/skills/big/SKILL.md', w.write('dotfiles/SKILL.md', 'linked'));
+  const split = await plan();
+  expect(split.files).toEqual({
+    '.claude/skills/big/SKILL.md': 'linked',
+    '.claude/skills/big/bin/run.sh': 'call sandy-placeholder-withheld',
+  });
+  expect(mounted(split)).toMatchObject([{ target: `${target}/pages`, readOnly: true }]);
+  expect(split.said).toMatch(/huge.txt is left out: .* holds a model key/);
+});
+
+test("a hook's code comes along, and neither what it guards nor its logs do", async () => {
+  const { w, link, plan } = home();
+  const code = {
+    '.claude/lib/common.sh': '. "$(dirname "$0")/deeper.sh"',
+    '.claude/lib/deeper.sh': 'true',
+    'py/g.py': 'import os\nfrom rules import deny\nopen(here / "words.txt")',
+    'py/rules/__init__.py': '',
+    'py/rules/deny.py': 'pass',
+    'py/words.txt': 'rm',
+    'tools/g/guard.sh': 'true',
+    'bin/block-secrets.sh': 'true',
+    'bin/inner': '#!/bin/sh',
+  };
+  for (const [path, text] of Object.entries(code)) w.write(path, text, 0o755);
+  for (const path of ['.ssh/config', 'diary.txt', 'secrets.sh', 'py/other.py', '.claude/hooks/logs/all.json'])
+    w.write(path, 'private');
+  w.write('dotfiles/lib.sh', 'true');
+  const guard =
+    'source "$HOME/.claude/lib/common.sh" ~/secrets.sh $(dirname "$(readlink -f "$0")")/lib.sh\ngrep -e ~/.ssh/config -e ~/diary.txt';
+  link('.claude/hooks/x.sh', w.write('dotfiles/x.sh', guard));
+  const commands = [
+    '~/.claude/hooks/x.sh',
+    'python3 ~/py/g.py',
+    'cd ~/tools/g && ./guard.sh',
+    'timeout 5 ~/bin/block-secrets.sh',
+    "bash -c '~/bin/inner'",
+  ];
+  w.write('.claude/settings.json', json({ hooks: hooksFor(commands.map((command) => ({ command }))) }));
+
+  const { '.claude/settings.json': settings, ...files } = (await plan()).files;
+  expect(files).toEqual({ ...code, '.claude/hooks/x.sh': guard, '.claude/hooks/lib.sh': 'true' });
+  expect(JSON.parse(settings).disableAllHooks).toBe(false);
+});
+
+test("a hook that needs the host's port, a variable or, in a project, a file of the home is named", async () => {
+  const { w, plan } = home({ DOTFILES: '/dotfiles', FAR: 'private-value' });
+  const guard = w.write('bin/guard', '#!/bin/sh', 0o755);
+  w.write(
+    '.claude/settings.json',
+    json({ hooks: hooksFor([{ url: 'http://localhost:4100/' }, { command: '$DOTFILES/guard' }]) }),
+  );
+  w.write('app/.claude/settings.local.json', json({ hooks: hooksFor([{ command: guard }]) }));
+  w.write(
+    'app/.mcp.json',
+    json({ mcpServers: { far: { url: 'https://far.example', headers: { a: 'Bearer $FAR' } } } }),
+  );
+  w.write('app/.npmrc', ['//npm.example/:_authToken=$', '{FAR}'].join(''));
+
+  const { said, files, secrets } = await plan();
+  for (const text of [
+    /blocks nothing: .* Add 4100 to/,
+    /hook .* wants DOTFILES/,
+    /server far .* wants FAR/,
+    /npm.example\/ from FAR/,
+  ])
+    expect(said).toMatch(text);
+  expect(secrets.guest.agents.claude.setup.commands).toMatchObject([{ isHook: true, needs: [guard] }]);
+  expect(Object.keys(files)).toEqual(['.claude/settings.json']);
+  expect((await plan({ SANDY_HOST_PORTS: '4100', SANDY_EXTRA_ENV: 'DOTFILES,FAR' })).said).not.toMatch(
+    /4100|wants|npmrc/,
+  );
+});
+
+test('imports are found as Claude finds them, and so are the instructions above the workspace', async () => {
+  const { w, link, plan } = home();
+  link(
+    '.claude/CLAUDE.md',
+    w.write('dotfiles/CLAUDE.md', '@shared/a.md @~/My\\ Notes/b.md, @~/STYLE and @~/h.md#part. @someone @~'),
+  );
+  for (const path of ['dotfiles/shared/a.md', 'My Notes/b.md', 'STYLE', 'h.md', 'CLAUDE.md']) w.write(path, 'text');
+  const planned = await plan();
+  expect(Object.keys(planned.files)).toEqual([
+    '.claude/CLAUDE.md',
+    '.claude/shared/a.md',
+    'My Notes/b.md',
+    'STYLE',
+    'h.md',
   ]);
+  expect(planned.plan.mounts).toContainEqual(
+    expect.objectContaining({ target: join(w.home, 'CLAUDE.md'), readOnly: true }),
+  );
+  expect(planned.said).not.toContain('left out');
+});
+
+test('a provider that needs no key is not metered, though another of the agent is', async () => {
+  const { w, plan } = home({ SANDY_AGENT: 'codex', OPENAI_API_KEY: KEY, SANDY_TOKEN_BUDGET: '1000' });
+  expect((await plan()).said).not.toContain('not metered');
+  w.write('.codex/config.toml', '[model_providers.own]\nbase_url = "http://localhost:4100/v1"');
+  w.write('app/.sandy/config', 'SANDY_TOKEN_BUDGET=2');
+  const planned = await plan();
+  expect(planned.said).toContain('codex is not metered at http://localhost:4100');
+  expect(planned.plan).toMatchObject({ partlyMetered: ['codex'], tokenBudget: 2 });
+  expect((await plan({ SANDY_TOKEN_BUDGET: '1' })).plan.tokenBudget).toBe(1);
 });
 
 test("nothing is written into a directory of the user's that is mounted", async () => {
@@ -155,7 +259,7 @@ test('a key in a settings file of the workspace, or in a variable that is passed
   expect((await plan({ SANDY_HIDE: '.mcp.json' })).said).not.toContain('.mcp.json holds');
 });
 
-test("a plugin's server keeps its header on the host", async () => {
+test("a large plugin's server keeps its header on the host, and one that is not installed gets no route", async () => {
   const { w, plan } = home();
   const installPath = dirname(
     w.write(
@@ -164,6 +268,11 @@ test("a plugin's server keeps its header on the host", async () => {
     ),
   );
   const installLocation = dirname(w.write('.claude/plugins/marketplaces/mine/README.md', 'mine'));
+  w.write(
+    '.claude/plugins/marketplaces/mine/other/.mcp.json',
+    json({ no: { url: 'https://no.example', headers: { a: '$PATH' } } }),
+  );
+  for (let count = 0; count < 450; count++) w.write(`${installPath}/pages/${count}.md`, '');
   w.write('.claude/plugins/known_marketplaces.json', json({ mine: { installLocation } }));
   w.write('.claude/plugins/installed_plugins.json', json({ plugins: { 'kit@mine': [{ installPath, version: '1' }] } }));
 

@@ -45,7 +45,14 @@ async function metered({ tokenBudget = undefined as number | undefined, adopted 
     { name: 'mcp', upstream, agent: 'two', serves: 'mcp' as const },
   ];
   const guest = { agents: [{ name: 'one' }, { name: 'two' }] };
-  const plan = { sandboxDir: w.home, launchedAt: LAUNCHED_AT, tokenBudget, broker, guest };
+  const plan = {
+    sandboxDir: w.home,
+    launchedAt: LAUNCHED_AT,
+    command: { kind: 'headless' },
+    tokenBudget,
+    broker,
+    guest,
+  };
   const session = new Session(createContext({ ...w.env }), plan as never, {} as never, 'none');
   const events: SandboxEvent[] = [];
   session.events.subscribe((event) => events.push(event));

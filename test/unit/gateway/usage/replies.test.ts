@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { events } from '../../../../src/cli/demo/model/wire.ts';
 import { readableEncodings } from '../../../../src/gateway/usage/compression.ts';
-import { type Counts, normaliseCounts } from '../../../../src/gateway/usage/counts.ts';
+import { type Counts, normaliseCounts, readCounts } from '../../../../src/gateway/usage/counts.ts';
 import { JsonScanner } from '../../../../src/gateway/usage/json-scanner.ts';
 import { ReplyReader } from '../../../../src/gateway/usage/reply-reader.ts';
 
@@ -165,4 +165,13 @@ test.each([
   [undefined, 'identity'],
 ])('a client that accepts %j is offered %j', (accepted, offered) => {
   expect(readableEncodings(accepted)).toBe(offered);
+});
+
+test('a compaction is charged on top of the message', () => {
+  const message = { input_tokens: 230, output_tokens: 10 };
+  const iterations = [
+    { type: 'compaction', input_tokens: 1800, output_tokens: 35 },
+    { type: 'message', ...message },
+  ];
+  expect(readCounts({ ...message, iterations })).toEqual({ input: 2030, output: 45 });
 });
