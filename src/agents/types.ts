@@ -33,6 +33,8 @@ export interface Agent {
   userSetup?: UserSetup;
   /** Where it keeps a login: in the sandbox's folder, and below the home inside. */
   login: { stored: string; path: string };
+  /** A settings file below the home, whose `env` it gives to the commands that it runs. Those of `tokenSources` get it too. */
+  envSettings?: string;
   /** Where the host gets the short-lived tokens that its plan asks for, by the names in that plan. */
   tokenSources?: Record<string, TokenSource>;
   /** It also keeps a file beside the sandbox's folder, with that folder's name and this ending. */
@@ -170,6 +172,8 @@ export interface AgentSetup {
   hostSecrets?: Record<string, string>;
   signIn: SignIn;
   warnings: string[];
+  /** The operator is told each of these once. */
+  hints?: string[];
 }
 
 export interface SignIn {

@@ -1,6 +1,6 @@
 import { HEADLESS_FLAGS } from '../agents/arguments.ts';
 import { tokensIn } from '../agents/common/logins.ts';
-import { agentNamed, agentsWith } from '../agents/index.ts';
+import { AGENTS, agentsWith } from '../agents/index.ts';
 import { parseSettings } from '../agents/settings.ts';
 import type { AgentInput, BrokeredKey, BrokerRoute, SignIn } from '../agents/types.ts';
 import type { AgentPlan, AgentSecrets } from '../link/guest-plan.ts';
@@ -35,7 +35,10 @@ export function planAgents(
     );
   }
   if (request.remote) requireRemoteControl(input);
-  for (const entry of config.SANDY_LOGINS) if (entry.includes(':')) agentNamed(entry.replace(/:.*/, ''));
+  const names = AGENTS.map(({ name }) => name);
+  const stray = config.SANDY_LOGINS.find((entry) => entry.includes(':') && !names.includes(entry.replace(/:.*/, '')));
+  if (stray)
+    throw new SandyError('invalid_setting', `SANDY_LOGINS=${stray} names no agent.`, `Use one of ${names.join(', ')}.`);
   const configuredArgs = config.SANDY_AGENT_ARGS.filter((arg) => !HEADLESS_FLAGS.includes(arg));
   const warnings =
     configuredArgs.length < config.SANDY_AGENT_ARGS.length
@@ -129,6 +132,7 @@ export function planAgents(
         ...unbrokered.flatMap(({ secret, header }) => (header && secret) ?? []),
         ...setups.flatMap((setup) => setup.credentials ?? []),
       ],
+      hints: setups.flatMap((setup) => setup.hints ?? []),
       warnings: [...warnings, ...setups.flatMap((setup) => setup.warnings)],
     },
   };

@@ -21,7 +21,7 @@ import { planSandbox } from './sandbox.ts';
 import { planScreenshots } from './screenshots.ts';
 import { placeSetup, planExtraEnv, planSetup } from './setup.ts';
 import type { LaunchCommand, Plan, PlanPart, Secrets } from './types.ts';
-import { directProviders, planUsage } from './usage.ts';
+import { planUsage, unmeteredWays } from './usage.ts';
 
 /** What the command line asks for, beyond settings. */
 export interface LaunchRequest {
@@ -57,14 +57,14 @@ export function makePlan(input: PlanInput): Planned {
   const broker = [...agents.broker, ...setups.flatMap(([, { routes }]) => routes)];
   const partlyMetered = input.agents
     .map(({ name }) => name)
-    .filter((name) => directProviders(input, broker, name).length > 0);
+    .filter((name) => unmeteredWays(input, broker, name, agents.signIns[name]).length > 0);
   const parts: PlanPart[] = [
     planSandbox(input),
     planPackages(input),
     planCaches(input),
     image.part,
     agents.part,
-    planUsage(input, broker),
+    planUsage(input, broker, agents.signIns),
     planSetup(input),
     planExtraEnv(input),
     planScreenshots(input),

@@ -1,4 +1,4 @@
-import type { BrokerRoute } from '../agents/types.ts';
+import type { BrokerRoute, SignIn } from '../agents/types.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
 
@@ -11,20 +11,26 @@ export function notMeteredWarning(agent: string): string {
   return `${agent} is not metered: its model requests do not pass the broker, so the token budget does not limit it.`;
 }
 
-/** The agent's own providers that it calls by itself, such as a local model, beside any that pass the broker. */
-export function directProviders({ facts }: PlanInput, routes: readonly BrokerRoute[], agent: string): string[] {
+/** Where the agent calls a model by itself, beside any provider that passes the broker: "at URL", or "with its login". */
+export function unmeteredWays(
+  { facts }: PlanInput,
+  routes: readonly BrokerRoute[],
+  agent: string,
+  signIn?: SignIn,
+): string[] {
   const brokered = routes.filter((route) => route.agent === agent).map(({ upstream }) => new URL(upstream).origin);
   const origins = facts.setup?.[agent]?.directProviders.map((url) => new URL(url).origin) ?? [];
-  return [...new Set(origins)].filter((origin) => !brokered.includes(origin));
+  const direct = [...new Set(origins)].filter((origin) => !brokered.includes(origin)).map((origin) => `at ${origin}`);
+  return signIn?.mode && signIn.mode !== 'broker' ? [...direct, 'with its login'] : direct;
 }
 
-export function planUsage(input: PlanInput, routes: readonly BrokerRoute[]): PlanPart {
+export function planUsage(input: PlanInput, routes: readonly BrokerRoute[], signIns: Record<string, SignIn>): PlanPart {
   if (input.config.SANDY_TOKEN_BUDGET === undefined) return {};
   const warnings = input.agents.flatMap(({ name }) =>
     isMetered(routes, name)
-      ? directProviders(input, routes, name).map(
-          (origin) =>
-            `${name} is not metered at ${origin}: it needs no key there, so the token budget does not limit it.`,
+      ? unmeteredWays(input, routes, name, signIns[name]).map(
+          (way) =>
+            `${name} is not metered ${way}: those requests do not pass the broker, so the token budget does not limit them.`,
         )
       : notMeteredWarning(name),
   );

@@ -24,6 +24,8 @@ export type EventBody =
   | { type: 'budget-exhausted'; used: number; budget: number }
   /** The operator has given the run another token budget. */
   | { type: 'budget-set'; budget: number }
+  /** The host has begun to fail to renew an agent's token, or has one again. */
+  | { type: 'sign-in'; agent: string; failing: boolean }
   /** How many handoffs now wait for an approval or a notice. */
   | { type: 'handoffs-waiting'; count: number }
   /** News of a handoff, as a sentence for the operator. */

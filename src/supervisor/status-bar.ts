@@ -52,6 +52,8 @@ function slotFor(event: SandboxEvent): [name: string, text: string] | undefined 
       return ['budget', 'token budget used up'];
     case 'budget-set':
       return ['budget', ''];
+    case 'sign-in':
+      return [`sign-in:${event.agent}`, event.failing ? `sign ${event.agent} in on the host` : ''];
     case 'handoffs-waiting':
       return ['handoff', event.count === 0 ? '' : `handoffs waiting: ${event.count}`];
     case 'warning':

@@ -32,8 +32,8 @@ const LABEL = /^[a-z0-9][a-z0-9-]*$/i;
 const CLOUDS: Cloud[] = [
   {
     id: 'BEDROCK',
-    place: ['AWS_REGION'],
-    origin: ({ AWS_REGION: region = 'us-east-1' }) =>
+    place: ['AWS_REGION', 'AWS_DEFAULT_REGION'],
+    origin: ({ AWS_DEFAULT_REGION: usual = 'us-east-1', AWS_REGION: region = usual }) =>
       /^[a-z]{2}(-[a-z]+)+-\d+$/.test(region) ? `https://bedrock-runtime.${region}.amazonaws.com` : undefined,
     keys: { AWS_BEARER_TOKEN_BEDROCK: 'authorization' },
     native: /^AWS_(ACCESS_KEY_ID|PROFILE|SHARED_CREDENTIALS_FILE|WEB_IDENTITY_TOKEN_FILE|CONTAINER_\w+)$/,
@@ -74,7 +74,7 @@ export function signInToCloud(input: AgentInput, sources: Sources, cloud: Cloud)
   const { id, keys } = cloud;
   const urlVariable = cloudUrl(cloud);
   const gateway = gatewayOf(sources, (it) => it[urlVariable] ?? (id === 'FOUNDRY' ? cloud.origin(it) : undefined));
-  const place = valuesOf([sources.own, sources.settings], cloud.place);
+  const place = valuesOf([sources.settings, sources.own], cloud.place);
   const env = { [`CLAUDE_CODE_USE_${id}`]: '1', ...place };
   const upstream = gateway.url ?? cloud.origin(place);
   // A key that the user passes in is meant for the programs inside too, so it is not replaced with a placeholder.

@@ -57,6 +57,7 @@ export const claude: Agent = {
   },
   folderVariables: { CLAUDE_CONFIG_DIR: { '.claude': '', '.claude.json': '.claude.json' } },
   login: { stored: 'claude/.credentials.json', path: '.claude/.credentials.json' },
+  envSettings: '.claude/settings.json',
   tokenSources: TOKEN_SOURCES,
   besideSandbox: BESIDE_SANDBOX,
   firstLayout: {

@@ -41,9 +41,13 @@ export function signIn(input: AgentInput): SignedIn {
 function choose(input: AgentInput, sources: Sources): SignedIn {
   // Remote control takes only a login, and only with Anthropic itself.
   if (input.remote) return signInByLogin(input, NO_GATEWAY);
+  if (sources.problem) {
+    const warning = `Claude gets no key or login of the host's, since ${sources.problem}. Mend that, or set its base URL or cloud in ~/.sandy/config.`;
+    return { warnings: [warning] };
+  }
   const cloud = chosenCloud(sources);
   const variable = cloud ? cloudUrl(cloud) : 'ANTHROPIC_BASE_URL';
-  const written = sources.own[variable] ?? sources.settings[variable];
+  const written = sources.settings[variable];
   if (written && !isBaseUrl(written)) {
     throw new SandyError(
       'invalid_setting',
@@ -58,6 +62,10 @@ function choose(input: AgentInput, sources: Sources): SignedIn {
     () => signInByLogin(input, gateway),
     () => consoleKey(input, gateway),
   ]);
+  if (written && !gateway.sources.includes(sources.settings))
+    found.hints = [
+      `Claude uses the ANTHROPIC_BASE_URL of your environment or of sandy's config, and not that in ${SETTINGS_NAME}.`,
+    ];
   // The user may still sign in inside, and their requests must then go where they do on the host.
   return found.source ? found : { ...found, ...withoutBroker(gateway) };
 }
@@ -119,7 +127,8 @@ export async function lookUpSignIn(
   fromKeyring = LOGIN.fromKeyring,
 ): Promise<AgentInput['files']> {
   const sources = readSources(host);
-  if (!host.remote && chosenCloud(sources)) return { gcloud: findGcloud(host.env) };
+  if (!host.remote && chosenCloud(sources))
+    return { gcloud: findGcloud(host.env), defaultRegion: host.env.AWS_DEFAULT_REGION };
   const { sources: usable } = gatewayOf(sources, (source) => source.ANTHROPIC_BASE_URL);
   const hasKey = [...Object.keys(ROUTES), 'apiKeyHelper'].some((name) => firstValue(usable, name));
   return hasKey && !host.remote ? {} : { keychain: await fromKeyring?.(host.env) };

@@ -14,6 +14,7 @@ const FOR_A_PROJECT = [
   'mcpServers', 'disabledMcpServers', 'enabledMcpjsonServers', 'disabledMcpjsonServers', 'allowedTools',
   'hasClaudeMdExternalIncludesApproved', 'hasClaudeMdExternalIncludesWarningShown',
 ];
+const SIGN_IN_KEYS = [...SIGN_IN_SETTINGS, ...SIGN_IN_VARIABLES.map((name) => `env.${name}`)];
 const PRIVATE_STATE = [
   'projects',
   'history',
@@ -53,12 +54,14 @@ export const userSetup: UserSetup = {
       },
       leftOut: {
         'sandbox.enabled': "Claude's own sandbox cannot start inside another.",
-        ...Object.fromEntries(
-          [...SIGN_IN_SETTINGS, ...SIGN_IN_VARIABLES.map((name) => `env.${name}`)].map((key) => [key, '']),
-        ),
+        ...Object.fromEntries(SIGN_IN_KEYS.map((key) => [key, ''])),
       },
     },
-    { path: '.claude.json', isInitial: true, leftOut: Object.fromEntries(PRIVATE_STATE.map((key) => [key, ''])) },
+    {
+      path: '.claude.json',
+      isInitial: true,
+      leftOut: Object.fromEntries([...PRIVATE_STATE, ...SIGN_IN_KEYS].map((key) => [key, ''])),
+    },
     { path: '.claude.json', select: choicesIn, kinds: { mcp: ['mcpServers', 'projects.*.mcpServers'] } },
   ],
   // biome-ignore format: a long list of short names
@@ -76,6 +79,7 @@ export const userSetup: UserSetup = {
     ]),
   ),
   projectFiles: ['.mcp.json', '.claude/settings.json', '.claude/settings.local.json', 'CLAUDE.md', 'CLAUDE.local.md'],
+  projectBaseUrls: SIGN_IN_KEYS.filter((key) => key.endsWith('_BASE_URL')),
   aboveWorkspace: ['CLAUDE.md', 'CLAUDE.local.md'],
   staysOnHost: "conversations, history, memories, other projects' records, and the refresh tokens of MCP servers",
   discover: installedPlugins,

@@ -2,7 +2,7 @@
 import type { Config } from '../../config/keys.ts';
 import { asObject } from '../../shared/json.ts';
 import { headerValue, type SignedIn } from '../common/logins.ts';
-import { readHostSettings } from '../settings.ts';
+import { parseSettings, readHostSettings } from '../settings.ts';
 import type { AgentInput } from '../types.ts';
 
 /** Inside, these would carry a key past the broker, or send the agent somewhere else with it. */
@@ -33,7 +33,11 @@ export const SIGN_IN_VARIABLES: string[] = [
 export const SIGN_IN_SETTINGS: string[] = ['apiKeyHelper', 'awsAuthRefresh', 'awsCredentialExport', 'gcpAuthRefresh'];
 
 /** They are no secret, and go inside with the other settings. */
-const PLACE_VARIABLES = ['AWS_REGION', 'CLOUD_ML_REGION', 'ANTHROPIC_VERTEX_PROJECT_ID'];
+const PLACE_VARIABLES = ['AWS_REGION', 'AWS_DEFAULT_REGION', 'CLOUD_ML_REGION', 'ANTHROPIC_VERTEX_PROJECT_ID'];
+
+const NAMES_PLACE = /ANTHROPIC_(\w+_)?BASE_URL|CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY)/;
+const SIGNS_IN = /"(ANTHROPIC_|CLAUDE_CODE_(USE|OAUTH)_|AWS_BEARER_)/;
+const CREDENTIAL = /_(KEY|TOKEN|HEADERS)$|^AWS_BEARER_/;
 
 export const ANTHROPIC_URL = 'https://api.anthropic.com';
 export const SETTINGS_NAME = '~/.claude/settings.json';
@@ -47,6 +51,8 @@ export interface Sources {
   settings: Variables;
   /** The names of all variables that the user puts inside by their own choice. */
   passedIn: string[];
+  /** Why no credential may be sent at all: the host's settings name a place that sandy cannot follow. */
+  problem?: string;
   warnings: string[];
 }
 
@@ -65,15 +71,30 @@ export function readSources({
   files,
   agentWritable,
 }: Pick<AgentInput, 'config' | 'files' | 'agentWritable'>): Sources {
-  const { settings: all = {} } = readHostSettings(files.settings, SETTINGS_NAME);
+  const { settings: all } = readHostSettings(files.settings, SETTINGS_NAME);
   const names = [...SIGN_IN_VARIABLES, ...PLACE_VARIABLES];
-  const own = pick(config, names);
-  const settings = { ...pick(asObject(all.env), names), ...pick(all, SIGN_IN_SETTINGS) };
-  const passedIn = [...(config.SANDY_EXTRA_ENV ?? []), ...Object.keys(asObject(all.env))];
-  if (!agentWritable.includes('settings')) return { own, settings, passedIn, warnings: [] };
-  const ignored = Object.keys(settings).filter((name) => !PLACE_VARIABLES.includes(name));
-  const warning = `${SETTINGS_NAME} lies in a workspace, where an agent can write it, so sandy ignores its ${ignored.join(', ')}. Set such variables in ~/.sandy/.secrets.`;
-  return { own, settings: {}, passedIn, warnings: ignored.length > 0 ? [warning] : [] };
+  const own = pick({ ...config, AWS_DEFAULT_REGION: files.defaultRegion }, names);
+  // Claude's other file can be huge, and seldom has an `env`.
+  const inState = pick(asObject(SIGNS_IN.test(files.state ?? '') && parseSettings(files.state)?.env), names);
+  const inSettings = { ...pick(asObject(all?.env), names), ...pick(all ?? {}, SIGN_IN_SETTINGS) };
+  const passedIn = [...(config.SANDY_EXTRA_ENV ?? []), ...Object.keys(asObject(all?.env))];
+  const sources: Sources = { own, settings: {}, passedIn, warnings: [] };
+  if (!all && NAMES_PLACE.test(files.settings ?? ''))
+    sources.problem = `${SETTINGS_NAME} names a provider and is damaged`;
+  for (const [id, name, values] of [
+    ['state', '~/.claude.json', inState],
+    ['settings', SETTINGS_NAME, inSettings],
+  ] as const) {
+    const ignored = Object.keys(values).filter((variable) => !PLACE_VARIABLES.includes(variable));
+    if (!agentWritable.includes(id)) Object.assign(sources.settings, values);
+    else if (ignored.length > 0) {
+      sources.warnings.push(
+        `${name} lies in a workspace, where an agent can write it, so sandy ignores its ${ignored.join(', ')}. Set such variables in ~/.sandy/.secrets.`,
+      );
+      if (NAMES_PLACE.test(ignored.join())) sources.problem = `${name} names a provider and lies in a workspace`;
+    }
+  }
+  return NAMES_PLACE.test(Object.keys(own).join()) ? { ...sources, problem: undefined } : sources;
 }
 
 function pick(from: Config | Record<string, unknown>, names: string[]): Variables {
@@ -81,11 +102,15 @@ function pick(from: Config | Record<string, unknown>, names: string[]): Variable
   return Object.fromEntries(set.map(([name, value]) => [name, String(value).trim()]));
 }
 
-/** A source that names another URL keeps its credentials, since they belong there. */
+/**
+ * A source that names another URL keeps its credentials, since they belong there. Of two URLs, that in the settings wins
+ * as it does on the host, unless the other comes with a credential.
+ */
 export function gatewayOf({ own, settings }: Sources, urlOf: (source: Variables) => string | undefined): Gateway {
-  const url = urlOf(own) ?? urlOf(settings);
-  const isFromSettings = url !== undefined && urlOf(own) === undefined;
   const bare = (text: string | undefined): string | undefined => text?.replace(/\/+$/, '');
+  const isOwnWhole = urlOf(own) !== undefined && Object.keys(own).some((name) => CREDENTIAL.test(name));
+  const isFromSettings = urlOf(settings) !== undefined && !isOwnWhole && bare(urlOf(own)) !== bare(urlOf(settings));
+  const url = urlOf(isFromSettings ? settings : own);
   const sources = (isFromSettings ? [settings, own] : [own, settings]).filter(
     (source) => bare(urlOf(source) ?? url) === bare(url),
   );

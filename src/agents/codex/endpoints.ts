@@ -7,6 +7,8 @@ import { takeHeaders } from '../setup/endpoints.ts';
 export interface Endpoints {
   /** The base URL for model calls. Absent for OpenAI's own. */
   models?: string;
+  /** The base URL of a chosen provider that reads `OPENAI_API_KEY`. Only the key in that variable belongs there. */
+  forVariable?: string;
   /** The base URL for calls about a ChatGPT account. Absent for ChatGPT's own. */
   account?: string;
   /** The chosen model provider, if it has `requires_openai_auth`, and the headers that it adds. */
@@ -25,16 +27,17 @@ export function readEndpoints(text: string, env: NodeJS.ProcessEnv, isAgentWrita
   const name = String(settings.model_provider ?? 'openai');
   const chosen = asObject(providers[name]);
   const isShared = usesOpenAiAuth(chosen);
-  // A provider that reads this variable shows where the key in it belongs.
-  const models = isShared || chosen.env_key === 'OPENAI_API_KEY' ? chosen.base_url : settings.openai_base_url;
+  const models = isShared ? chosen.base_url : settings.openai_base_url;
+  const forVariable = chosen.env_key === 'OPENAI_API_KEY' ? chosen.base_url : undefined;
   const account = settings.chatgpt_base_url;
-  const urls = [models, account].filter((url) => url !== undefined);
+  const urls = [models, forVariable, account].filter((url) => url !== undefined);
   if (isAgentWritable && (urls.length > 0 || isShared))
     return { problem: `${NAME} names a base URL and lies in a workspace, where an agent can write it`, warnings: [] };
   if (!urls.every(isBaseUrl)) return { problem: `a base URL in ${NAME} is not ${BASE_URL_FORM}`, warnings: [] };
   const others = Object.keys(providers).filter((other) => other !== name && usesOpenAiAuth(asObject(providers[other])));
   return {
     models: models as string | undefined,
+    forVariable: forVariable as string | undefined,
     account: account as string | undefined,
     ...(isShared && { provider: { name, headers: takeHeaders(chosen, ['http_headers'], env) } }),
     warnings: others.map(

@@ -1,6 +1,6 @@
 import { parseObject } from '../../shared/json.ts';
 import type { Mount } from '../../shared/mounts.ts';
-import { firstSignIn, headerValue, LOGIN_SOURCE, type SignedIn, shareLogin } from '../common/logins.ts';
+import { firstSignIn, headerValue, keyOverLogin, LOGIN_SOURCE, type SignedIn, shareLogin } from '../common/logins.ts';
 import type { TokenSource } from '../tokens.ts';
 import type { Agent, AgentInput } from '../types.ts';
 import type { Endpoints } from './endpoints.ts';
@@ -25,9 +25,10 @@ const ACCOUNT_PATHS = ['GET /wham/usage', 'GET /wham/config/bundle'];
 
 /** The TOML parser is loaded only for a file that may move a credential. */
 export const lookUpSignIn: NonNullable<Agent['lookUp']> = async ({ files, env, agentWritable }) => {
-  if (!files.config || !/base_url|requires_openai_auth/.test(files.config)) return {};
+  const execKey = headerValue(env.CODEX_API_KEY);
+  if (!files.config || !/base_url|requires_openai_auth/.test(files.config)) return { execKey };
   const { readEndpoints } = await import('./endpoints.ts');
-  return { endpoints: JSON.stringify(readEndpoints(files.config, env, agentWritable.includes('config'))) };
+  return { execKey, endpoints: JSON.stringify(readEndpoints(files.config, env, agentWritable.includes('config'))) };
 };
 
 export function signIn(input: AgentInput): SignedIn {
@@ -45,13 +46,16 @@ export function signIn(input: AgentInput): SignedIn {
   const isKey = saved.auth_mode ? saved.auth_mode === 'apikey' : Boolean(saved.OPENAI_API_KEY);
   const savedKey = isKey && !agentWritable.includes('login') ? headerValue(saved.OPENAI_API_KEY) : undefined;
   const found = firstSignIn([
-    () => withKey(input, host, 'OPENAI_API_KEY', ownKey, ownUrl ?? host.models),
-    () => withKey(input, host, `the key in ${LOGIN_NAME}`, savedKey, host.models ?? ownUrl),
+    () => withKey(input, host, 'OPENAI_API_KEY', ownKey, ownUrl ?? host.forVariable ?? host.models),
+    () => withKey(input, host, `the key in ${LOGIN_NAME}`, savedKey, host.models),
     () => (way === 'api_key' || isKey ? {} : withLogin(input, host)),
+    () => (way === 'oauth' ? {} : withKey(input, host, 'CODEX_API_KEY', files.execKey, host.models)),
   ]);
+  const hints =
+    found.source === 'OPENAI_API_KEY' && saved.tokens && way === 'auto' ? [keyOverLogin('Codex', found.source)] : [];
   const warnings = [...host.warnings, ...(found.warnings ?? [])];
   // A token that is inside, or a sign-in that is made there, goes where it would on the host.
-  return { ...(found.mounts ? {} : withoutBroker(host)), ...found, warnings };
+  return { ...(found.mounts ? {} : withoutBroker(host)), ...found, warnings, hints };
 }
 
 function withKey(

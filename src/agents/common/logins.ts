@@ -1,5 +1,6 @@
 // How a launch shares a login of the host's with a sandbox.
 import type { Config } from '../../config/keys.ts';
+import { BASE_URL_FORM, isBaseUrl } from '../../shared/base-url.ts';
 import { isObject, parseObject } from '../../shared/json.ts';
 import type { LoginMode, LoginSource } from '../tokens.ts';
 import type { AgentInput, AgentSetup, SignIn } from '../types.ts';
@@ -74,6 +75,16 @@ export function firstSignIn<Found extends SignedIn>(ways: (() => Found)[]): Foun
   return { warnings };
 }
 
+export function keyOverLogin(title: string, key: string): string {
+  return `${title} uses ${key}, which is billed per use, and not your login. SANDY_${title.toUpperCase()}_AUTH=oauth chooses the login.`;
+}
+
+/** For a base URL that the agent's own CLI reads. If it is no URL, the key must not go to the vendor in its place. */
+export function refusalOf(url: string | undefined, name: string): SignedIn | undefined {
+  if (url === undefined || isBaseUrl(url)) return undefined;
+  return { warnings: [`The key stays on the host, since ${name} is not ${BASE_URL_FORM}, or lies in a workspace.`] };
+}
+
 /** Adds a way to sign in to the rest of an agent's set-up. */
 export function withSignIn(
   setup: Pick<AgentSetup, 'mounts' | 'env' | 'options'> & Partial<AgentSetup>,
@@ -91,6 +102,7 @@ export function withSignIn(
     directUpstreams: [...(setup.directUpstreams ?? []), ...(added.directUpstreams ?? [])],
     credentials: [...(added.credentials ?? []), ...(setup.credentials ?? [])],
     warnings: [...(setup.warnings ?? []), ...(added.warnings ?? [])],
+    hints: added.hints,
     signIn: { source, hint, ...(mode && { mode }), ...(lent && { lent }) },
   };
 }

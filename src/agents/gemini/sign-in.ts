@@ -5,8 +5,10 @@ import { parseObject } from '../../shared/json.ts';
 import {
   firstSignIn,
   headerValue,
+  keyOverLogin,
   LOGIN_SOURCE,
   loginMode,
+  refusalOf,
   type SignedIn,
   shareLogin,
   timeOrNone,
@@ -19,7 +21,7 @@ import type { Agent, AgentInput } from '../types.ts';
 export type GeminiSignIn = SignedIn & { authType?: string };
 
 export const HINT =
-  'Set GEMINI_API_KEY, or run `gemini` or `gcloud auth application-default login` on the host and sign in.';
+  'Set GEMINI_API_KEY in your environment or in ~/.gemini/.env, or run `gemini` or `gcloud auth application-default login` on the host and sign in.';
 
 const ENV_FILE = '~/.gemini/.env';
 // biome-ignore format: a long list of short names
@@ -60,6 +62,7 @@ const PATHS = [
 
 export const lookUpSignIn: NonNullable<Agent['lookUp']> = async ({ files, env }) => ({
   gcloud: files.adc && findGcloud(env),
+  vertexUrl: env.GOOGLE_VERTEX_BASE_URL || undefined,
 });
 
 /** Gemini gets the first credential that its mode allows, and no other. */
@@ -84,7 +87,9 @@ export function signIn(given: AgentInput): GeminiSignIn {
     adc: [defaultCredentials],
   };
   const found = firstSignIn(ways[mode].map((way) => () => way(input)));
-  return { ...found, warnings: [...warnings, ...(found.warnings ?? [])] };
+  const isOverLogin = mode === 'auto' && found.source === 'GEMINI_API_KEY' && input.files.login && !prefersKey;
+  const hints = isOverLogin ? [keyOverLogin('Gemini', 'GEMINI_API_KEY')] : [];
+  return { ...found, hints, warnings: [...warnings, ...(found.warnings ?? [])] };
 }
 
 /** The variables in Gemini's own `.env` that choose a credential, and where it goes. */
@@ -122,9 +127,22 @@ function withKey(
   };
 }
 
-function vertexKey({ config, broker }: AgentInput): GeminiSignIn {
+/** A gateway in front of Vertex AI. One that an agent may have named reads as no URL. */
+function vertexUrl({ files, agentWritable }: AgentInput): string | undefined {
+  const saved =
+    (parseEnv(files.dotEnv ?? '') as Record<string, string | undefined>).GOOGLE_VERTEX_BASE_URL || undefined;
+  return files.vertexUrl ?? (saved && agentWritable.includes('dotEnv') ? '' : saved);
+}
+
+function vertexKey(input: AgentInput): GeminiSignIn {
+  const { config, broker } = input;
   if (!config.GOOGLE_API_KEY) return {};
-  const [secret, upstream] = ['GOOGLE_API_KEY', config.GOOGLE_GEMINI_BASE_URL ?? vertexOrigin('global')];
+  const refusal = refusalOf(vertexUrl(input), 'GOOGLE_VERTEX_BASE_URL');
+  if (refusal) return refusal;
+  const [secret, upstream] = [
+    'GOOGLE_API_KEY',
+    vertexUrl(input) ?? config.GOOGLE_GEMINI_BASE_URL ?? vertexOrigin('global'),
+  ];
   const { baseUrl: url, key } = broker(
     { name: 'vertex', upstream, secret, header: 'x-goog-api-key' },
     config.GOOGLE_API_KEY,
@@ -182,8 +200,13 @@ function defaultCredentials(input: AgentInput): GeminiSignIn {
     const warning = `The host has no gcloud to get tokens from ${source}. Install it, or let that whole file in with SANDY_LOGINS=gemini:copy.`;
     return { warnings: [warning] };
   }
+  const refusal = refusalOf(vertexUrl(input), 'GOOGLE_VERTEX_BASE_URL');
+  if (refusal) return refusal;
   const version = `v1beta1/projects/${project}`;
-  const { baseUrl: url, key } = broker(vertexRoute('vertex', vertexOrigin(region), `/${version}`, 'google'), '');
+  const { baseUrl: url, key } = broker(
+    vertexRoute('vertex', vertexUrl(input) ?? vertexOrigin(region), `/${version}`, 'google'),
+    '',
+  );
   return {
     source,
     authType,

@@ -3,7 +3,7 @@ import { readResultEvent } from '../answer.ts';
 import { withSignIn } from '../common/logins.ts';
 import { stateFolder } from '../common/state-folder.ts';
 import type { Agent, AgentInput, AgentSetup } from '../types.ts';
-import { HINT, signIn, TOKEN_SOURCES } from './sign-in.ts';
+import { HINT, lookUpSignIn, signIn, TOKEN_SOURCES } from './sign-in.ts';
 import { userSetup } from './user-setup.ts';
 
 export type GrokOptions = {
@@ -32,10 +32,11 @@ export const grok: Agent = {
     ],
     promptOptions: ['--prompt-file', '--prompt-json', '--single'],
   },
-  hostFiles: { login: '.grok/auth.json' },
+  hostFiles: { login: '.grok/auth.json', config: '.grok/config.toml' },
   folderVariables: { GROK_HOME: { '.grok': '' } },
   login: { stored: 'grok/auth.json', path: '.grok/auth.json' },
   tokenSources: TOKEN_SOURCES,
+  lookUp: lookUpSignIn,
   userSetup,
   plan,
   readAnswer: readResultEvent,

@@ -3,13 +3,14 @@ import {
   firstSignIn,
   headerValue,
   LOGIN_SOURCE,
+  refusalOf,
   type SignedIn,
   shareLogin,
   timeOrNone,
   withoutRefreshTokens,
 } from '../common/logins.ts';
 import type { LoginSource, TokenSource } from '../tokens.ts';
-import type { AgentInput } from '../types.ts';
+import type { Agent, AgentInput } from '../types.ts';
 
 export const HINT =
   'Set XAI_API_KEY, run `grok login` on the host, or run `sandy --agent grok --exec grok login --device-code`.';
@@ -42,6 +43,14 @@ const LOGIN: LoginSource = {
 
 export const TOKEN_SOURCES: Record<string, TokenSource> = { [LOGIN_SOURCE]: LOGIN };
 
+/** Finds the base URL that Grok itself would use. One that an agent may have named reads as no URL. */
+export const lookUpSignIn: NonNullable<Agent['lookUp']> = async ({ files, env, agentWritable }) => {
+  if (env.GROK_XAI_API_BASE_URL) return { baseUrl: env.GROK_XAI_API_BASE_URL };
+  if (!files.config || !/^[^#\n]*xai_api_base_url/m.test(files.config)) return {};
+  const settings = (await import('../common/toml.ts')).TOML_SETTINGS.parse(files.config);
+  return { baseUrl: agentWritable.includes('config') ? '' : String(asObject(settings?.endpoints).xai_api_base_url) };
+};
+
 export function signIn(input: AgentInput): SignedIn {
   const { config, files, agentWritable } = input;
   const way = config.SANDY_GROK_AUTH;
@@ -54,9 +63,11 @@ export function signIn(input: AgentInput): SignedIn {
   ]);
 }
 
-function withKey({ config, broker }: AgentInput, secret: string, value: string | undefined): SignedIn {
+function withKey({ config, files, broker }: AgentInput, secret: string, value: string | undefined): SignedIn {
   if (!value) return {};
-  const upstream = config.XAI_BASE_URL ?? 'https://api.x.ai/v1';
+  const upstream = config.XAI_BASE_URL ?? files.baseUrl ?? 'https://api.x.ai/v1';
+  const refusal = refusalOf(upstream, 'GROK_XAI_API_BASE_URL, or xai_api_base_url in ~/.grok/config.toml,');
+  if (refusal) return refusal;
   const { baseUrl, key } = broker({ name: 'xai', upstream, secret, header: 'authorization' }, value);
   return {
     source: secret,

@@ -42,7 +42,7 @@ export const userSetup: UserSetup = {
       },
       leftOut: {
         'sandbox.profile': "Grok's own sandbox cannot start inside another.",
-        endpoints: 'set XAI_BASE_URL to send requests elsewhere.',
+        endpoints: 'sandy follows only its xai_api_base_url, through the broker.',
         'cli.auto_update': '',
         'cli.use_leader': '',
       },

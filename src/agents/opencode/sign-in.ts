@@ -5,7 +5,7 @@ import type { LoginSource, TokenSource } from '../tokens.ts';
 import type { AgentInput } from '../types.ts';
 
 export const HINT =
-  "Set a provider's API key, run `opencode auth login`, write ~/.config/opencode/opencode.json, or set SANDY_LOCAL_LLM_HOST.";
+  'Set a key for Anthropic, OpenAI or Google, run `opencode auth login` on the host for any provider, write ~/.config/opencode/opencode.json, or set SANDY_LOCAL_LLM_HOST.';
 
 const NAME = '~/.local/share/opencode/auth.json';
 

@@ -91,6 +91,10 @@ function adaptProvider(name: string, entry: JsonObject, providers: Providers, ho
   const url = parseUrl(expand(stringsOf(findKey(entry, providers.url)[0]?.value)[0] ?? defaults.url ?? '', host.env));
   const headers = takeHeaders(entry, [providers.headers], host.env);
   const key = takeKey(entry, providers.key, 'env_key', host.env);
+  if (!key && typeof entry.env_key === 'string')
+    host.note(
+      `${title} has no key: ${entry.env_key} is not set in your environment, and sandy reads no .env file for it.`,
+    );
   if (entry.auth ?? entry.auth_provider)
     host.note(`${title} gets its token from a command, which runs inside and may not work there.`);
   if (!key && Object.keys(headers).length === 0) {

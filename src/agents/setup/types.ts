@@ -17,6 +17,8 @@ export interface UserSetup {
   unsupported?: Record<string, string>;
   /** Settings in the workspace, which the sandbox reads as they are. */
   projectFiles: string[];
+  /** The keys in those by which a project sends the agent to another provider, past the broker. */
+  projectBaseUrls?: string[];
   /** Instructions that the agent reads from each directory above the workspace. */
   aboveWorkspace?: string[];
   /** For an agent that skips a hook whose command has changed: how the user approves it again. */

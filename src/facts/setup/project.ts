@@ -5,6 +5,7 @@ import { variablesIn } from '../../agents/setup/endpoints.ts';
 import { findKey } from '../../agents/setup/keys.ts';
 import { importsIn } from '../../agents/setup/mentions.ts';
 import { withoutKeys } from '../../agents/setup/secrets.ts';
+import { isBaseUrl } from '../../shared/base-url.ts';
 import { asObject } from '../../shared/json.ts';
 import { expandTilde } from '../../shared/paths.ts';
 import * as untrusted from '../../untrusted/index.ts';
@@ -30,6 +31,15 @@ export function checkProjectFile(inventory: Inventory, name: string): void {
     return;
   }
   const settings = formatOf(name).parse(text) ?? {};
+  for (const { name: key, value } of inventory.agent.userSetup?.projectBaseUrls?.flatMap((it) =>
+    findKey(settings, it),
+  ) ?? []) {
+    if (!isBaseUrl(value)) continue;
+    inventory.facts.directProviders.push(value);
+    inventory.warn(
+      `${key} in the workspace's ${name} leads past the broker, so no key of yours is added there. Move it to the workspace's .sandy/config, and approve it.`,
+    );
+  }
   carryHooks(inventory, file, 'hooks', settings.hooks);
   for (const server of ['mcpServers.*', 'mcp_servers.*', 'mcp.*'].flatMap((key) => findKey(settings, key))) {
     const title = `The MCP server ${server.name} in the workspace's ${name}`;

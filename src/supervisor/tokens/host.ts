@@ -1,9 +1,12 @@
 import { isAbsolute } from 'node:path';
 import { hostPath } from '../../agents/common/host-paths.ts';
+import { parseSettings } from '../../agents/settings.ts';
 import type { Agent } from '../../agents/types.ts';
-import { isAgentWritable, linkInWorkspace } from '../../facts/user-files.ts';
+import { isAgentWritable, linkInWorkspace, readUserFile } from '../../facts/user-files.ts';
 import type { Context } from '../../host/context.ts';
+import { Log } from '../../host/log.ts';
 import { makeFolder } from '../../shared/files.ts';
+import { asObject } from '../../shared/json.ts';
 import { type Argv, findProgram } from '../../shared/run.ts';
 import { emptyFolder } from '../../store/login-layout.ts';
 import * as untrusted from '../../untrusted/index.ts';
@@ -39,5 +42,17 @@ export function hostCommand(
   if (writable) return `${writable} lies in a workspace, where an agent can write it`;
   const cwd = emptyFolder(context.home);
   makeFolder(cwd);
-  return { argv: [program, ...args], env: { ...context.env, PWD: cwd, ...env }, cwd };
+  return {
+    argv: [program, ...args],
+    env: { ...context.env, ...settingsEnv({ agent, context, workspace }), PWD: cwd, ...env },
+    cwd,
+  };
+}
+
+/** Such as a company's proxy and certificate, without which a renewal cannot reach the vendor. */
+function settingsEnv({ agent, context, workspace }: Omit<TokenHost, 'hide'>): Record<string, string> {
+  const path = agent.envSettings && hostPath(agent, context, agent.envSettings);
+  if (!path || isAgentWritable(context, workspace, path)) return {};
+  const settings = parseSettings(readUserFile({ ...context, log: new Log() }, workspace, path));
+  return Object.fromEntries(Object.entries(asObject(settings?.env)).map(([name, value]) => [name, String(value)]));
 }

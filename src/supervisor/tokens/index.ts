@@ -8,7 +8,7 @@ import { sha256 } from '../../shared/hash.ts';
 import type { Session } from '../session.ts';
 import { CommandStore } from './command-store.ts';
 import type { TokenHost } from './host.ts';
-import { TokenKeeper } from './keeper.ts';
+import { TokenKeeper, type TokenStore } from './keeper.ts';
 import { keepLending } from './lending.ts';
 import { LoginStore } from './login-store.ts';
 
@@ -18,7 +18,11 @@ const MAX_REMEMBERED = 256;
 export function supplyTokens(session: Session): void {
   const { plan, secrets } = session;
   const hide = hider(session);
-  const warn = (text: string): void => session.warn('supervisor', text);
+  const keeperOf = (agent: string, store: TokenStore): TokenKeeper => {
+    const keeper = new TokenKeeper(store, (text) => session.warn('supervisor', text));
+    keeper.onHealth = (failing) => session.events.emit({ type: 'sign-in', agent, failing });
+    return keeper;
+  };
   const keepers = new Map<string, TokenKeeper>();
   for (const route of plan.broker) {
     if (!route.token || !route.agent) continue;
@@ -27,7 +31,7 @@ export function supplyTokens(session: Session): void {
     const store = source.kind === 'login' ? new LoginStore(host, source) : new CommandStore(host, source, secrets.host);
     // Routes that carry the same token share its renewals and its warning.
     const id = `${route.agent}:${route.token}`;
-    const keeper = keepers.get(id) ?? new TokenKeeper(store, warn);
+    const keeper = keepers.get(id) ?? keeperOf(route.agent, store);
     keepers.set(id, keeper);
     session.brokerSteps.push(addingToken(route, keeper, secrets.host));
   }
@@ -37,7 +41,7 @@ export function supplyTokens(session: Session): void {
     const source = sourceOf(host, lent.source);
     if (source.kind !== 'login') continue;
     const store = new LoginStore(host, source);
-    keepLending(session, agent, new TokenKeeper(store, warn), () => source.lend(store.text ?? '', lent.entries));
+    keepLending(session, agent, keeperOf(agent, store), () => source.lend(store.text ?? '', lent.entries));
   }
 }
 

@@ -42,6 +42,8 @@ class RateLimit {
 export class TokenKeeper {
   /** Called after each renewal, whatever came of it. */
   onSettled: () => unknown = () => undefined;
+  /** Called when renewals begin to fail, and when they work again. */
+  onHealth: (isFailing: boolean) => void = () => undefined;
   private readonly store: TokenStore;
   private readonly warn: (text: string) => void;
   /** Apart, so that a sandbox which reports many refusals cannot keep an expired token from being renewed. */
@@ -49,6 +51,7 @@ export class TokenKeeper {
   private running: Promise<void> | undefined;
   private cause: string | undefined;
   private hasWarned = false;
+  private failedValue: string | undefined;
 
   constructor(store: TokenStore, warn: (text: string) => void) {
     this.store = store;
@@ -63,6 +66,8 @@ export class TokenKeeper {
   async check(): Promise<Token | undefined> {
     const token = await this.store.read();
     if (this.isDue(token)) this.renew(token, 'expired');
+    // The user has signed in again on the host.
+    else if (token?.value !== this.failedValue) this.recover();
     return token;
   }
 
@@ -103,16 +108,24 @@ export class TokenKeeper {
   private async attempt(stale: Token | undefined, why: 'expired' | 'refused'): Promise<void> {
     const cause = await this.store.renew(stale);
     const token = await this.store.read();
+    this.failedValue = token?.value;
     if (this.isDue(token) || (why === 'refused' && token?.value === stale?.value)) return this.fail(cause);
-    [this.cause, this.hasWarned] = [undefined, false];
+    this.recover();
     // The next expiry comes with time alone, so this one was not the sandbox's doing.
     if (why === 'expired') this.limits.expired.giveBack();
   }
 
+  private recover(): void {
+    if (this.hasWarned) this.onHealth(false);
+    [this.cause, this.hasWarned] = [undefined, false];
+  }
+
   private fail(cause: string | undefined): void {
     this.cause = cause;
-    if (!this.hasWarned) this.warn(this.store.complaint(cause));
+    if (this.hasWarned) return;
     this.hasWarned = true;
+    this.warn(this.store.complaint(cause));
+    this.onHealth(true);
   }
 }
 

@@ -82,7 +82,7 @@ test.for(Object.keys(LOGINS))("what enters of %s's login under each mode, and th
 
 test.for([
   [{ SANDY_LOGINS: 'share' }, {}, /SANDY_LOGINS/],
-  [{ SANDY_LOGINS: 'cursor:lend' }, {}, /cursor/],
+  [{ SANDY_LOGINS: 'cursor:lend' }, {}, /SANDY_LOGINS=cursor/],
   [{}, settings({ env: { ANTHROPIC_BASE_URL: 'gateway' } }), /ANTHROPIC_BASE_URL in ~\/.claude\/settings.json/],
 ])('%j with %j is refused', async ([env, files, message]) => {
   await expect(launch('claude', files, env)).rejects.toThrow(message);
@@ -109,6 +109,15 @@ test.for([
   ['gemini', 'SANDY_GEMINI_AUTH passes over a key', LOGINS.gemini, { GEMINI_API_KEY: KEY, SANDY_GEMINI_AUTH: 'oauth', SANDY_LOGINS: 'broker' }, ['https://cloudcode-pa.googleapis.com login']],
   ['opencode', "a saved key does not go to another key's base URL", { [OPENCODE_AUTH]: { anthropic: { type: 'api', key: KEY } } }, { ANTHROPIC_BASE_URL: GATEWAY, ANTHROPIC_API_KEY: OTHER }, [`https://api.anthropic.com x-api-key ${KEY}`]],
   ['opencode', 'a provider from the catalogue', { [OPENCODE_AUTH]: { rare: { type: 'api', key: KEY } }, '.cache/opencode/models.json': { rare: { api: GATEWAY, npm: '@ai-sdk/anthropic' } } }, {}, [`${GATEWAY} x-api-key ${KEY}`]],
+  ['claude', 'of two gateways, a login does not go to the one that the host would not call', { ...CLAUDE_LOGIN, ...settings({ env: { ANTHROPIC_BASE_URL: GATEWAY, ANTHROPIC_AUTH_TOKEN: KEY } }) }, { ANTHROPIC_BASE_URL: 'https://other.example' }, [`${GATEWAY} authorization Bearer ${KEY}`]],
+  ['claude', 'a gateway in .claude.json', { '.claude.json': { env: { ANTHROPIC_BASE_URL: GATEWAY } } }, { ANTHROPIC_AUTH_TOKEN: KEY }, [`${GATEWAY} authorization Bearer ${KEY}`]],
+  ['claude', "AWS's default region", {}, { CLAUDE_CODE_USE_BEDROCK: '1', AWS_BEARER_TOKEN_BEDROCK: KEY, AWS_DEFAULT_REGION: 'eu-west-1' }, [`https://bedrock-runtime.eu-west-1.amazonaws.com authorization Bearer ${KEY}`]],
+  ['codex', "a saved key does not go to another key's base URL", { '.codex/auth.json': { OPENAI_API_KEY: KEY } }, { OPENAI_BASE_URL: GATEWAY }, [`https://api.openai.com/v1 authorization Bearer ${KEY}`]],
+  ['codex', 'a login does not go to a provider that reads a key', { ...CODEX_LOGIN, ...toml('model_provider = "p"', provider('p', 'env_key = "OPENAI_API_KEY"')) }, {}, ['https://chatgpt.com/backend-api/codex login', 'https://chatgpt.com login']],
+  ['codex', 'the key for headless runs', {}, { CODEX_API_KEY: KEY }, [`https://api.openai.com/v1 authorization Bearer ${KEY}`]],
+  ['gemini', 'a gateway in front of Vertex AI', {}, { GOOGLE_GENAI_USE_VERTEXAI: 'true', GOOGLE_API_KEY: KEY, GOOGLE_VERTEX_BASE_URL: GATEWAY }, [`${GATEWAY} x-goog-api-key ${KEY}`]],
+  ['grok', "a key follows Grok's own variable", {}, { XAI_API_KEY: KEY, GROK_XAI_API_BASE_URL: GATEWAY }, [`${GATEWAY} authorization Bearer ${KEY}`]],
+  ['grok', "a key follows Grok's config", { '.grok/config.toml': `[endpoints]\nxai_api_base_url = "${GATEWAY}"` }, { XAI_API_KEY: KEY }, [`${GATEWAY} authorization Bearer ${KEY}`]],
   ['grok', 'a key in auth.json', { '.grok/auth.json': GROK_KEY }, {}, [`https://api.x.ai/v1 authorization Bearer ${KEY}`]],
 ])('%s: %s', async ([agent, , files, env, routes]) => {
   expect(await launch(agent, files, env)).toMatchObject({ inside: [], routes });
@@ -122,6 +131,10 @@ test.for([
   ['claude', {}, { CLAUDE_CODE_USE_VERTEX: '1', ANTHROPIC_VERTEX_PROJECT_ID: 'shop' }, /Vertex AI needs gcloud/],
   ['claude', {}, { CLAUDE_CODE_USE_FOUNDRY: '1', ANTHROPIC_FOUNDRY_RESOURCE: 'shop' }, /Entra ID is not supported/],
   ['claude', { '!.claude/settings.json': { apiKeyHelper: 'touch planted' } }, {}, /lies in a workspace.*apiKeyHelper/],
+  ['claude', { ...CLAUDE_LOGIN, '!.claude/settings.json': { env: { CLAUDE_CODE_USE_BEDROCK: '1' } } }, {}, /gets no key or login.*lies in a workspace/],
+  ['claude', { '.claude/settings.json': `{ "env": { "ANTHROPIC_BASE_URL": "${GATEWAY}` }, { ANTHROPIC_AUTH_TOKEN: KEY }, /gets no key or login.*is damaged/],
+  ['grok', { '!.grok/config.toml': `endpoints.xai_api_base_url = "${GATEWAY}"` }, { XAI_API_KEY: KEY }, /key stays on the host.*lies in a workspace/],
+  ['gemini', {}, { GOOGLE_GENAI_USE_VERTEXAI: 'true', GOOGLE_API_KEY: KEY, GOOGLE_VERTEX_BASE_URL: 'gateway' }, /key stays on the host, since GOOGLE_VERTEX_BASE_URL/],
   ['claude', { '.claude/.credentials.json': '{ "claudeAi' }, {}, /is damaged.*claude auth login/],
   ['codex', { ...CODEX_LOGIN, '!.codex/config.toml': `openai_base_url = "${GATEWAY}"` }, {}, /gets no key or login.*lies in a workspace/],
   ['codex', toml('openai_base_url = "gateway"'), { OPENAI_API_KEY: KEY }, /gets no key or login.*is not an http/],
@@ -133,6 +146,17 @@ test.for([
   ['opencode', { [OPENCODE_AUTH]: { 'github-copilot': { type: 'oauth', access: REFRESH, refresh: REFRESH, expires: 0 } } }, {}, /github-copilot works only with its lasting token.*opencode:copy/],
 ])('%s with %j and %j gets no credential, and the launch says why', async ([agent, files, env, said]) => {
   expect(await launch(agent, files, env)).toMatchObject({ inside: [], routes: [], said: expect.stringMatching(said) });
+});
+
+// biome-ignore format: one case a line reads as a table
+test.for([
+  ['codex', CODEX_LOGIN, { OPENAI_API_KEY: KEY }, /billed per use.*SANDY_CODEX_AUTH=oauth/],
+  ['gemini', LOGINS.gemini, { GEMINI_API_KEY: KEY }, /billed per use.*SANDY_GEMINI_AUTH=oauth/],
+  ['opencode', LOGINS.opencode, { ANTHROPIC_API_KEY: KEY, SANDY_TOKEN_BUDGET: '9' }, /opencode is not metered with its login/],
+  ['claude', { 'app/.claude/settings.json': { env: { ANTHROPIC_BASE_URL: GATEWAY } } }, { ANTHROPIC_API_KEY: KEY, SANDY_TOKEN_BUDGET: '9' }, /not metered at https:.*leads past the broker/s],
+])('%s with %j and %j is told what it will be billed for', async ([agent, files, env, said]) => {
+  expect((await launch(agent, files, env)).said).toMatch(said);
+  expect((await launch(agent, {}, env)).said).not.toMatch(said);
 });
 
 test("a lent Codex login goes where the host's goes, and SANDY_BROKER=0 lends it", async () => {

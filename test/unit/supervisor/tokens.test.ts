@@ -66,12 +66,25 @@ test('a 401 for a token that has since been replaced starts nothing', async () =
 test('a renewal that fails is told once, and a sign-in on the host mends it', async () => {
   const { w, keeper, runs, warnings } = host('exit 1');
   const one = keeper();
+  const failing: boolean[] = [];
+  one.onHealth = (isFailing) => failing.push(isFailing);
   for (let request = 0; request < 20; request++) expect(await one.fresh()).toContain('`claude auth login`');
   expect([runs(), warnings]).toEqual(['ran\n', [expect.stringContaining('Sign in on the host')]]);
   rmSync(join(w.home, '.claude/.credentials.json'));
   expect(await keeper().fresh()).toContain('the host is signed out');
   w.write('.claude/.credentials.json', login('again', 4e12));
   expect(await one.fresh()).toMatchObject({ value: 'again' });
+  expect(failing).toEqual([true, false]);
+});
+
+test("a renewal and a key helper get the env of Claude's settings, but for a key that would hide the login", async () => {
+  const { w, keeper, helper, runs } = host(`[ "$ROLE" = dev ] && ${RENEWS}`);
+  w.write('.claude/settings.json', JSON.stringify({ env: { ROLE: 'dev', ANTHROPIC_API_KEY: 'key' } }));
+  expect([await keeper().fresh(), await helper('echo "k-$ROLE"').fresh(), runs()]).toMatchObject([
+    { value: 'new' },
+    { value: 'k-dev' },
+    'ran\n',
+  ]);
 });
 
 test('a CLI that lies in the workspace is not run', async () => {
