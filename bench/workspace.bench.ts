@@ -16,7 +16,10 @@ function workspaceOf(world: World, files: number): string {
   return cwd;
 }
 
-const launchIn = (world: World, cwd: string) => () => timed(() => world.sandy(['--exec', 'true'], { cwd }));
+const launchIn =
+  (world: World, cwd: string, env = {}) =>
+  () =>
+    timed(() => world.sandy(['--exec', 'true'], { cwd, env }));
 
 export const measures: Measure[] = [10_000, 100_000].flatMap((files): Measure[] => [
   {
@@ -31,7 +34,9 @@ export const measures: Measure[] = [10_000, 100_000].flatMap((files): Measure[] 
     target: { of: 'ratio', atMost: 2 },
     run(world) {
       const cwd = workspaceOf(world, files);
-      const [large, empty] = [launchIn(world, cwd), launchIn(world, world.workspace('empty', { git: true }))];
+      // Checkpoints have a benchmark of their own.
+      const env = { SANDY_CHECKPOINTS: '0' };
+      const [large, empty] = [launchIn(world, cwd, env), launchIn(world, world.workspace('empty', { git: true }), env)];
       const find = () => timed(() => world.run(['find', cwd, '-name', '.git', '-prune', '-o', '-type', 'l', '-print']));
       return compare(15, async () => (await large()) - (await empty()), find);
     },

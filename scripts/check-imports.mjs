@@ -13,6 +13,8 @@ const LAYERS = [
   'config',
   'workspace',
   'protection',
+  'checkpoints',
+  'tasks',
   'agents',
   'guest',
   'gateway',

@@ -20,7 +20,6 @@ import { removeTree } from '../shared/files.ts';
 import { isWithin } from '../shared/paths.ts';
 import { printable } from '../shared/text.ts';
 import type { SandboxIdentity } from '../store/identity.ts';
-import { identifySandbox } from '../store/identity.ts';
 import { lockDir, runDir, sandboxDir } from '../store/layout.ts';
 import { lockHolder } from '../store/lock.ts';
 import { sandboxIds } from '../store/sandbox-records.ts';
@@ -65,13 +64,6 @@ export async function acceptChanges(context: Context, sandbox: SandboxIdentity, 
 interface Reviewed {
   proposals: Proposal[];
   accepted: boolean;
-}
-
-/** As git finds its repository: this folder, or the nearest one above it that has a sandbox. */
-export function nearestWorkspace({ home }: Context, start: string): string | undefined {
-  for (let folder = start; folder !== '/'; folder = dirname(folder))
-    if (existsSync(sandboxDir(home, identifySandbox(folder).id))) return folder;
-  return undefined;
 }
 
 async function reviewChanges(

@@ -4,7 +4,7 @@ import type { PublishedPort } from '../gateway/types.ts';
 import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
 import { PROXY_PORT } from '../shared/web-fetch.ts';
-import type { SandboxIdentity } from '../store/identity.ts';
+import { placeOf, type SandboxIdentity, workspaceId } from '../store/identity.ts';
 import { sandboxDir } from '../store/layout.ts';
 import type { EgressReport } from '../store/schemas/unchecked.ts';
 import { callSupervisor } from '../supervisor/control/client.ts';
@@ -24,7 +24,7 @@ export async function allowHosts(
   save: boolean,
 ): Promise<Allowed> {
   const entries = given.map(canonical);
-  if (save) saveHosts(sandboxDir(home, sandbox.id), entries);
+  if (save) saveHosts(sandboxDir(home, workspaceId(sandbox)), entries);
   const reply = await callSupervisor(home, sandbox.id, 'allow', { entries });
   if (!reply && !save) throw notRunning(sandbox, 'Add --save to allow this from its next launch on.');
   if (reply?.warning)
@@ -53,8 +53,8 @@ export async function egressReport(
   return report && { ...report, live: live !== undefined };
 }
 
-export function notRunning({ workspace }: SandboxIdentity, fix: string): SandyError {
-  return new SandyError('not_running', `No sandbox is running in ${workspace}.`, fix);
+export function notRunning(sandbox: SandboxIdentity, fix: string): SandyError {
+  return new SandyError('not_running', `No sandbox is running in ${placeOf(sandbox)}.`, fix);
 }
 
 function canonical(text: string): string {

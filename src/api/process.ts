@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import { Readable, Writable } from 'node:stream';
-import { readFrames, writeFrame } from '../link/command-stream.ts';
+import { exitStatusIn, readFrames, writeFrame } from '../link/command-stream.ts';
 import { SandyError } from '../shared/errors.ts';
 
 const MAX_INPUT_FRAME_BYTES = 64 << 10;
@@ -87,10 +87,6 @@ export function processOn(channel: Duplex): RemoteProcess {
     kill: (signal) => writeFrame(channel, 'signal', signal),
     abandon: () => channel.destroy(),
   };
-}
-
-export function exitStatusIn(payload: Buffer): number | undefined {
-  return /^\d{1,3}$/.test(String(payload)) ? Number(String(payload)) & 255 : undefined;
 }
 
 /** Gives the command its whole input, and waits for its end. Throws when either output passes the cap. */

@@ -4,7 +4,7 @@ import { notMeteredWarning } from '../plan/usage.ts';
 import { errorMessage } from '../shared/errors.ts';
 import type { SandboxIdentity } from '../store/identity.ts';
 import { sandboxDir } from '../store/layout.ts';
-import { recordedWorkspace, sandboxIds } from '../store/sandbox-records.ts';
+import { recordedTask, recordedWorkspace, sandboxIds } from '../store/sandbox-records.ts';
 import type { SandboxUsage } from '../store/schemas/usage-types.ts';
 import { DAMAGED } from '../store/stored-json.ts';
 import { callSupervisor } from '../supervisor/control/client.ts';
@@ -51,5 +51,12 @@ export async function warnOfUnusedBudget({ home, env, log }: Context, id: string
 }
 
 function present(home: string, id: string, { format: _, ...figures }: UsageRecord, live: boolean): SandboxUsage {
-  return { sandbox: id, workspace: recordedWorkspace(sandboxDir(home, id)) ?? null, live, ...figures };
+  const task = recordedTask(sandboxDir(home, id));
+  return {
+    sandbox: id,
+    workspace: recordedWorkspace(sandboxDir(home, id)) ?? null,
+    ...(task && { task }),
+    live,
+    ...figures,
+  };
 }

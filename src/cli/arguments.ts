@@ -12,6 +12,7 @@ import {
   LAUNCH_COMMANDS,
   LAUNCH_OPTIONS,
   usageOf,
+  WHICH,
 } from './flags.ts';
 
 export interface Parsed extends Invocation {
@@ -31,7 +32,8 @@ const HELP = ['--help', '-h'];
 const VERBOSE = /^-v{1,3}$/;
 
 export function parseArguments(args: string[]): Parsed {
-  const lead = args[0] === '--workspace' ? 2 : Number(args[0]?.startsWith('--workspace=') ?? false);
+  let lead = 0;
+  while (WHICH.includes(args[lead]?.split('=')[0] ?? '')) lead += args[lead]?.includes('=') ? 1 : 2;
   const first = args[lead]?.split('=')[0];
   const command = COMMANDS.find(({ name, short }) => name === first || (lead === 0 && first && short === first));
   const subject = subjectOfHelp(args, command);

@@ -1,6 +1,7 @@
 import { previewLaunch } from '../api/launch.ts';
 import type { Context } from '../host/context.ts';
 import { shellWord } from '../shared/text.ts';
+import { placeOf } from '../store/identity.ts';
 import { warnOfTypos } from './did-you-mean.ts';
 import type { Invocation } from './flags.ts';
 import { launchOptions } from './launch-options.ts';
@@ -10,14 +11,14 @@ export async function rehearse(context: Context, invocation: Invocation): Promis
   warnOfTypos(context, invocation);
   const options = launchOptions(context, invocation);
   const { plan } = await previewLaunch(context, options);
-  const { command, guest, workspace } = plan;
+  const { command, guest, sandbox } = plan;
   const agents = guest.agents.slice(0, command.kind === 'headless' ? 1 : undefined).map(({ name }) => name);
   const words = command.kind === 'exec' ? command.argv : [agents.join(','), ...invocation.rest];
   const action = invocation.flags.has('--build-only')
     ? `build or install what ${agents.join(',')} needs for`
     : `run ${words.map(shellWord).join(' ')} ${plan.daemon ? 'in the background, ' : ''}in the sandbox of`;
   context.log.info(
-    `Dry run: would ${action} ${workspace.path}.\nNothing ran. sandy --print-plan shows the whole plan.`,
+    `Dry run: would ${action} ${placeOf(sandbox)}.\nNothing ran. sandy --print-plan shows the whole plan.`,
   );
   return 0;
 }

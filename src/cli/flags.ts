@@ -42,8 +42,11 @@ const launch = (): Promise<CommandModule> => import('./commands/launch.ts');
 
 /** The operands of a command that hands what it does not know to the agent. */
 export const AGENT_ARGS = '[AGENT ARG…]';
+/** The options that say which sandbox is meant. They may come before any command. */
+export const WHICH = ['--workspace', '--task'];
+const ASKING = ['--dry-run', '--yes'];
 /** The options that shape a new sandbox. */
-const SHAPING = ['--workspace', '--agent', '--new', '--resume', '--remote', '--rebuild', '--publish', '--mount'];
+const SHAPING = [...WHICH, '--agent', '--new', '--resume', '--remote', '--rebuild', '--publish', '--mount'];
 const LAUNCHING = [...SHAPING, '--dry-run'];
 const IGNORED_BY_JSON = ['--workspace', '--json'];
 
@@ -53,9 +56,9 @@ export const LAUNCH_COMMANDS: CommandFlag[] = [
   { name: '--print-plan', operands: AGENT_ARGS, options: [...SHAPING, '--start', '--exec', '--shell'], ignores: ['--dry-run'], description: 'Print the launch plan as JSON, and change nothing', load: () => import('./commands/print-plan.ts') },
   { name: '--build-only', options: LAUNCHING, description: 'Build or install what a launch needs, then exit', load: () => import('./commands/build-only.ts') },
   { name: '--start', operands: AGENT_ARGS, options: LAUNCHING, description: 'Start the agent in the background, and wait for its prompt', load: () => import('./commands/start.ts') },
-  { name: '--attach', options: ['--workspace'], description: 'Open the background agent in this terminal', load: () => import('./commands/attach.ts') },
-  { name: '--stop', options: ['--workspace', '--dry-run'], description: 'End the background agent', load: () => import('./commands/stop.ts') },
-  { name: '--update-sessions', options: ['--workspace', '--idle-for', '--rebuild', '--dry-run', '--yes'], description: 'Restart background agents whose image or install is out of date', load: () => import('./commands/update-sessions.ts') },
+  { name: '--attach', options: WHICH, description: 'Open the background agent in this terminal', load: () => import('./commands/attach.ts') },
+  { name: '--stop', options: [...WHICH, '--dry-run'], description: 'End the background agent', load: () => import('./commands/stop.ts') },
+  { name: '--update-sessions', options: [...WHICH, '--idle-for', '--rebuild', '--dry-run', '--yes'], description: 'Restart background agents whose image or install is out of date', load: () => import('./commands/update-sessions.ts') },
   { name: '--upgrade', options: ['--dry-run'], description: 'Update sandy from where it was installed', load: () => import('./commands/upgrade.ts') },
   { name: '--exec', operands: 'CMD [ARG…]', options: LAUNCHING, description: "Run a command in this workspace's sandbox", load: launch },
   { name: '--shell', options: LAUNCHING, description: "Open a shell in this workspace's sandbox", load: launch },
@@ -65,6 +68,7 @@ export const LAUNCH_COMMANDS: CommandFlag[] = [
 // biome-ignore format: one flag a line reads as a table
 export const LAUNCH_OPTIONS: Flag[] = [
   { name: '--workspace', arg: 'PATH', description: 'Use this folder in place of the current one' },
+  { name: '--task', arg: 'NAME', description: 'Work in a private copy of the workspace, which the first launch makes' },
   { name: '--agent', arg: 'LIST', description: 'The agent to run, several separated by commas, or all' },
   { name: '--new', description: 'Start a new conversation' },
   { name: '--resume', description: 'Choose a conversation to resume' },
@@ -77,25 +81,33 @@ export const LAUNCH_OPTIONS: Flag[] = [
   { name: '--yes', description: 'Do not ask for confirmation' },
 ];
 
-/** Only first on the line, or after `--workspace`. Anywhere else they go to the agent. */
+/** Only first on the line, or after `--workspace` and `--task`. Anywhere else they go to the agent. */
 // biome-ignore format: one flag a line reads as a table
 export const COMMANDS: CommandFlag[] = [
   { name: '--demo', options: [], description: 'Watch sandy work, with a scripted model and no account', load: () => import('./commands/demo.ts') },
   { name: '--list', options: [], description: 'List the sandboxes', load: () => import('./commands/list.ts') },
   { name: '--print-state', operands: '[light]', ignores: IGNORED_BY_JSON, description: 'Print the sandboxes, containers and approvals as JSON', load: () => import('./commands/print-state.ts') },
-  { name: '--accept', operands: '[PATH…]', options: ['--workspace', '--dry-run', '--yes'], description: "Show the changes to protected files, and take them into the host's copies", load: () => import('./commands/accept.ts') },
+  { name: '--diff', operands: '[PATH…]', options: [...WHICH, '--from', '--stat', '--json'], description: "Show what the live or the last run changed, or a task's work, as a patch", load: () => import('./commands/diff.ts') },
+  { name: '--undo', operands: '[PATH…]', options: [...WHICH, '--from', '--force', '--accept-protected', ...ASKING], description: 'Take back the last run, apply or undo, and keep what you have changed since', load: () => import('./commands/undo.ts') },
+  { name: '--checkpoints', options: [...WHICH, '--json'], description: 'List the checkpoints, and what they skip', load: () => import('./commands/checkpoints.ts') },
+  { name: '--save-checkpoint', options: [...WHICH, '--json'], description: 'Take a checkpoint now', load: () => import('./commands/checkpoints.ts') },
+  { name: '--apply', operands: '[PATH…]', options: [...WHICH, '--accept-protected', ...ASKING], ignores: ['--branch'], description: "Merge a task's commits and changes into the workspace", load: () => import('./commands/apply.ts') },
+  { name: '--branch', options: [...WHICH, '--dry-run'], ignores: ['--apply', '--yes'], description: "Deliver a task's work as the branch sandy/NAME", load: () => import('./commands/apply.ts') },
+  { name: '--refresh', options: [...WHICH, '--dry-run'], ignores: ['--yes'], description: "Bring the workspace's newer commits and changes into a task", load: () => import('./commands/refresh.ts') },
+  { name: '--discard', options: [...WHICH, ...ASKING], description: 'Remove a task, and ask first if work would be lost', load: () => import('./commands/discard.ts') },
+  { name: '--accept', operands: '[PATH…]', options: [...WHICH, '--dry-run', '--yes'], description: "Show the changes to protected files, and take them into the host's copies", load: () => import('./commands/accept.ts') },
   { name: '--stop-all', options: ['--dry-run', '--yes'], description: 'End every background agent', load: () => import('./commands/stop-all.ts') },
-  { name: '--gc', options: ['--dry-run', '--yes'], description: 'Remove dead containers, old images and old installs', load: () => import('./commands/gc.ts') },
+  { name: '--gc', options: ['--dry-run', '--yes'], description: 'Remove dead containers, old images, old installs and old checkpoints', load: () => import('./commands/gc.ts') },
   { name: '--prune-orphans', ignores: ['--workspace', '--yes'], description: 'Remove Docker networks whose sandy has died', load: () => import('./commands/prune-orphans.ts') },
-  { name: '--reset-sandbox', options: ['--workspace', '--keep-approvals', '--dry-run', '--yes'], description: "Empty this workspace's sandbox", load: () => import('./commands/reset-sandbox.ts') },
+  { name: '--reset-sandbox', options: [...WHICH, '--keep-approvals', '--dry-run', '--yes'], description: "Empty this workspace's sandbox", load: () => import('./commands/reset-sandbox.ts') },
   { name: '--remove-sandbox', options: ['--workspace', '--sandbox', '--orphans', '--dry-run', '--yes'], description: 'Delete a sandbox and its approvals', load: () => import('./commands/remove-sandbox.ts') },
   { name: '--handoffs', options: ['--workspace', '--show', '--approve', '--reject', '--json'], description: 'List handoffs between workspaces, or show, approve or reject one', load: () => import('./commands/handoffs.ts') },
   { name: '--pair', arg: 'DIR', options: ['--workspace'], description: 'Let this workspace and that one exchange handoffs', load: () => import('./commands/pair.ts') },
   { name: '--unpair', arg: 'DIR', options: ['--workspace'], description: 'Stop all handoffs between this workspace and that one', load: () => import('./commands/pair.ts') },
-  { name: '--egress', options: ['--workspace', '--json', '--follow'], description: 'Show the hosts that the sandbox reached or was refused', load: () => import('./commands/egress.ts') },
-  { name: '--allow', arg: 'HOST[:PORT]', repeats: true, options: ['--workspace', '--save'], description: 'Let the live sandbox reach a host', load: () => import('./commands/allow.ts') },
-  { name: '--usage', options: ['--workspace', '--json'], description: 'Show the tokens that each sandbox has used, by agent and model', load: () => import('./commands/usage.ts') },
-  { name: '--token-budget', arg: 'TOKENS', options: ['--workspace'], description: "Raise or lower the live sandbox's cap on tokens", load: () => import('./commands/token-budget.ts') },
+  { name: '--egress', options: [...WHICH, '--json', '--follow'], description: 'Show the hosts that the sandbox reached or was refused', load: () => import('./commands/egress.ts') },
+  { name: '--allow', arg: 'HOST[:PORT]', repeats: true, options: [...WHICH, '--save'], description: 'Let the live sandbox reach a host', load: () => import('./commands/allow.ts') },
+  { name: '--usage', options: [...WHICH, '--json'], description: 'Show the tokens that each sandbox has used, by agent and model', load: () => import('./commands/usage.ts') },
+  { name: '--token-budget', arg: 'TOKENS', options: WHICH, description: "Raise or lower the live sandbox's cap on tokens", load: () => import('./commands/token-budget.ts') },
   { name: '--doctor', options: ['--self-test', '--json', '--workspace'], description: 'Check this machine, and say how to mend what is wrong', load: () => import('./commands/doctor.ts') },
   { name: '--validate-config', arg: 'PATH', ignores: IGNORED_BY_JSON, description: 'Check a config file as a launch would, and print the result as JSON', load: () => import('./commands/validate-config.ts') },
   { name: '--print-schema', ignores: IGNORED_BY_JSON, description: 'Print every setting, flag and agent as JSON', load: () => import('./commands/print-schema.ts') },
@@ -113,6 +125,10 @@ export const COMMAND_OPTIONS: Flag[] = [
   { name: '--orphans', description: 'Every sandbox whose workspace is gone' },
   { name: '--keep-approvals', description: 'Keep the approved symlinks' },
   { name: '--json', description: 'Print JSON' },
+  { name: '--from', arg: 'ID', description: 'Start from this checkpoint' },
+  { name: '--stat', description: 'List the changed files, with no patch' },
+  { name: '--force', description: "At a conflict, take the checkpoint's version" },
+  { name: '--accept-protected', description: 'Also take changes to protected paths, which --yes does not cover' },
   { name: '--self-test', description: "Try sandy's main guarantees in a throwaway project, on your own engine" },
   { name: '--follow', description: 'Keep printing changes' },
   { name: '--save', description: 'Also allow it in later launches of this workspace' },

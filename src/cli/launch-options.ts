@@ -25,7 +25,7 @@ export function launchOptions(context: Context, invocation: Invocation): LaunchO
     const name = SETTING_FLAGS[flag];
     return name ? [{ name, text, origin: flag }] : [];
   });
-  const { sandbox, workspace } = locateSandbox(context, flags.get('--workspace'));
+  const { sandbox, workspace } = locateSandbox(context, flags.get('--workspace'), flags.get('--task'));
   requireLiveMounts(context, sandbox, mountsGiven(context, invocation));
   const mounts = mountsGiven(context, invocation).map(({ path, readOnly }) => `${path}:${readOnly ? 'ro' : 'rw'}`);
   if (mounts.length > 0) settings.push({ name: 'SANDY_MOUNTS', text: mounts.join(','), origin: '--mount' });

@@ -155,6 +155,12 @@ export const KEYS = {
   SANDY_HIDE: passive(hiddenGlobs, '1.8.0', 'Globs of workspace files that the sandbox sees as empty, such as `.env`. Every source adds to the list.', none),
   SANDY_EXTRA_ENV: privileged(list, '0.12.0', 'Names of further variables to pass into the sandbox.', none),
 
+  // Checkpoints and tasks
+  SANDY_CHECKPOINTS: passive(is.bool, '1.8.0', 'Take a checkpoint before and after each run, for `--diff` and `--undo`. A workspace needs approval to turn it off.', on),
+  SANDY_CHECKPOINTS_SIZE: privileged(is.size(1), '1.8.0', "Disk space for one workspace's checkpoints. The oldest go first.", { default: '10g' }),
+  SANDY_TASK_COPY: passive(is.listOf(is.matching(/^(?![/~])(?!(.*\/)?\.\.(\/|$))[^*]+$/, 'a path below the workspace, such as node_modules, with no wildcard')), '1.8.0', 'Paths that checkpoints skip and a new task needs, such as `node_modules`. A bare name counts at any depth.', none),
+  SANDY_TASK_SETUP: passive(is.text, '1.8.0', 'A shell command that runs once in a new task, before the agent.'),
+
   // Handoff
   SANDY_HANDOFF_PEERS: privileged(is.listOf(is.path), '1.8.0', 'Workspaces that this one may exchange handoffs with. Each must list the other.', none),
   SANDY_HANDOFF_AUTO_TURN: privileged(is.bool, '1.8.0', 'Start a turn for each handoff that arrives, with no approval.', off),

@@ -25,6 +25,7 @@ const JUDGES: Judges = {
   SANDY_TOOL_AUDIT: (on, host) => !on && host.SANDY_TOOL_AUDIT,
   SANDY_ALLOW_WORKFLOW_EDIT: (on, host) => on && !host.SANDY_ALLOW_WORKFLOW_EDIT,
   SANDY_VENV_OVERLAY: (on, host) => !on && host.SANDY_VENV_OVERLAY,
+  SANDY_CHECKPOINTS: (on, host) => !on && host.SANDY_CHECKPOINTS,
   SANDY_GPU: (devices, host) => devices !== host.SANDY_GPU,
   SANDY_CHANNELS: (names, host) => names.some((name) => !host.SANDY_CHANNELS.includes(name)),
   SANDY_CPUS: (cores, host) => cores > (host.SANDY_CPUS ?? cores),

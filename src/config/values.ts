@@ -58,15 +58,19 @@ export const cpus: ValueType<number> = {
 };
 
 /** In bytes. */
-export const memory: ValueType<number> = {
-  name: 'string',
-  expects: 'a size of at least 64m, such as 8g or 512m',
-  parse(value) {
-    const [, amount, unit = ''] = /^(\d*\.?\d+) ?([kmgt]?)i?b?$/.exec(value.toLowerCase()) ?? [];
-    const bytes = Math.floor(Number(amount) * 1024 ** (unit ? 'kmgt'.indexOf(unit) + 1 : 0));
-    return bytes >= 64 * 1024 ** 2 ? bytes : undefined;
-  },
-};
+export function size(leastMiB: number): ValueType<number> {
+  return {
+    name: 'string',
+    expects: `a size of at least ${leastMiB}m, such as 8g or 512m`,
+    parse(value) {
+      const [, amount, unit = ''] = /^(\d*\.?\d+) ?([kmgt]?)i?b?$/.exec(value.toLowerCase()) ?? [];
+      const bytes = Math.floor(Number(amount) * 1024 ** (unit ? 'kmgt'.indexOf(unit) + 1 : 0));
+      return bytes >= leastMiB * 1024 ** 2 ? bytes : undefined;
+    },
+  };
+}
+
+export const memory = size(64);
 
 export const words: ValueType<string[]> = {
   name: 'string',

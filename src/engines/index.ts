@@ -6,7 +6,8 @@ import { SandyError } from '../shared/errors.ts';
 import { readRecord } from '../shared/files.ts';
 import { PLATFORM } from '../shared/platform.ts';
 import { updateSynced } from '../store/durable.ts';
-import { IN_SANDBOX } from '../store/layout.ts';
+import { workspaceId } from '../store/identity.ts';
+import { IN_SANDBOX, sandboxDir } from '../store/layout.ts';
 import { docker } from './container/docker.ts';
 import { ContainerEngine } from './container/index.ts';
 import { podman } from './container/podman.ts';
@@ -69,7 +70,8 @@ export async function programsLeftOut(name: string, context: Context, plan: Plan
 }
 
 async function pick(context: Context, plan: Plan): Promise<Engine> {
-  const name = wantedEngine(plan);
+  // A new task starts on the engine of its workspace.
+  const name = wantedEngine(plan) ?? recordedEngine(sandboxDir(plan.home, workspaceId(plan.sandbox)));
   return name ? engineNamed(context, name) : firstThatAnswers(context);
 }
 

@@ -24,6 +24,8 @@ export function handoffFacts(
   listed: readonly string[],
 ): HandoffFacts {
   const { home, userHome } = context;
+  // Mail is addressed to a workspace, and its own sandbox has the mailbox.
+  if (sandbox.task !== undefined) return { peers: [], bareMarker: false, warnings: [] };
   const paired = pairedWith(home, workspace.path);
   const warnings = paired.problems.map(({ message, fix }) => `${message}. ${fix}`);
   const spellings = new Map<string, string[]>(paired.peers.map((path) => [path, []]));

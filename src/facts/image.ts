@@ -3,6 +3,7 @@ import { SKILL_PACKS } from '../images/skill-packs.ts';
 import type { ImagePlan } from '../images/types.ts';
 import { packVersionFile, readVersions } from '../images/versions.ts';
 import { readText } from '../shared/files.ts';
+import { workspaceId } from '../store/identity.ts';
 import { sandboxDir } from '../store/layout.ts';
 import type { Located } from '../workspace/identity.ts';
 
@@ -18,5 +19,6 @@ export function knownVersions({ home }: Context, { sandbox }: Pick<Located, 'san
     return version ? [[name, version]] : [];
   });
   const [shared, own] = [home, sandboxDir(home, sandbox.id)].map(readVersions);
-  return { ...Object.fromEntries(lookedUp), ...shared?.versions, ...own?.versions };
+  const inherited = own ?? readVersions(sandboxDir(home, workspaceId(sandbox)));
+  return { ...Object.fromEntries(lookedUp), ...shared?.versions, ...inherited?.versions };
 }

@@ -9,6 +9,7 @@ import type { Context } from '../host/context.ts';
 import { unless } from '../shared/errors.ts';
 import { run } from '../shared/run.ts';
 import { printable } from '../shared/text.ts';
+import { workspaceId } from '../store/identity.ts';
 import { sandboxDir } from '../store/layout.ts';
 import * as untrusted from '../untrusted/index.ts';
 import type { Located, Workspace } from '../workspace/identity.ts';
@@ -35,7 +36,7 @@ export async function networkFacts(
 ): Promise<NetworkFacts> {
   const { env, home } = context;
   return {
-    savedHosts: savedHosts(sandboxDir(home, sandbox.id)),
+    savedHosts: savedHosts(sandboxDir(home, workspaceId(sandbox))),
     ...(config.SANDY_CA_CERTS && { caCerts: toPem(operatorCertificates(config.SANDY_CA_CERTS)) }),
     ...(config.SANDY_GITHUB !== 'off' &&
       isSignedIn(env) && {

@@ -23,6 +23,7 @@ import type { Placement } from '../workspace/placement.ts';
 import { isMadeInside } from '../workspace/venv.ts';
 import { type GitFacts, gitFacts } from './git.ts';
 import { gatherShares, type ShareApprover } from './shares.ts';
+import { forTask } from './task.ts';
 
 export interface ProtectionFacts {
   guards: Guards;
@@ -90,17 +91,18 @@ export async function protectionFacts(
   const shares = [...git, ...interpreters, ...linked, ...mounted];
   const isVisible = (path: string): boolean =>
     isWithin(workspace.path, path) || shares.some(({ source }) => isWithin(source, path));
-  return {
+  const facts: ProtectionFacts = {
     guards: list.guards,
     shares,
     mounted,
     repositories: repositoriesIn(list),
     generatedHooks: generatedHooksIn(list.guards),
-    venv: config.SANDY_VENV_OVERLAY ? venvOf(context, placement) : undefined,
+    venv: config.SANDY_VENV_OVERLAY && placement.sandbox.task === undefined ? venvOf(context, placement) : undefined,
     git: await gitFacts(context, workspace, { user: await userSettings, own, isVisible }),
     worktreeRecord: worktreeRecord(workspace),
     warnings: list.warnings,
   };
+  return placement.sandbox.task === undefined ? facts : forTask(context, placement, facts);
 }
 
 /** Adds the read-only names that are patterns, which only a scan can find, and notes what the watch starts from. */

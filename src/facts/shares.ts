@@ -1,4 +1,5 @@
 // All that a sandbox gets from outside its workspace, each with the operator's consent.
+
 import { dirname } from 'node:path';
 import type { Config } from '../config/keys.ts';
 import type { Context } from '../host/context.ts';
@@ -10,6 +11,7 @@ import { parseMount, sharesFor } from '../workspace/mounts.ts';
 import type { Placement } from '../workspace/placement.ts';
 import { dropFromSearchPath } from '../workspace/search-path.ts';
 import { type Access, type EscapingLink, escapingLinks } from '../workspace/symlinks.ts';
+import { besideCopy, copiedFolders } from './task.ts';
 
 /** Asks the operator before anything outside the workspace is mounted. */
 export interface ShareApprover {
@@ -37,13 +39,16 @@ export async function gatherShares(
 ): Promise<Shares> {
   const { workspace } = placement;
   const requests = config.SANDY_MOUNTS.map((text) => parseMount(text, workspace.path, context.userHome));
-  const mounted = sharesFor(context, placement, requests);
+  const copied = placement.sandbox.task === undefined ? undefined : copiedFolders(context, placement);
+  const allowed = (shares: Share[]): Share[] => (copied ? besideCopy(context, placement, copied, shares) : shares);
+  const mounted = allowed(sharesFor(context, placement, requests));
   const isMounted = (path: string): boolean => mounted.some(({ source }) => isWithin(source, path));
   const above = untrusted.follow(workspace.path, '.git').kind
     ? undefined
     : enclosingRepository(context, workspace.path);
   const access = above && !isMounted(above) && (await approver.toRepository(above));
-  if (above && access) mounted.push(...sharesFor(context, placement, [{ path: above, readOnly: access === 'read' }]));
+  if (above && access)
+    mounted.push(...allowed(sharesFor(context, placement, [{ path: above, readOnly: access === 'read' }])));
   for (const { source } of mounted.filter((it) => !it.readOnly)) dropFromSearchPath(context, source);
 
   const interpreters = new Map(links.map((link) => [link, interpreterShares(context, link)]));
@@ -54,10 +59,13 @@ export async function gatherShares(
   const top = mounted.find(({ source }) => source === above);
   const git = await gitShares(context, top ? { path: top.source, sandboxPath: top.target } : workspace, approver);
   return {
-    git: git.map((share) => ({ ...share, readOnly: top?.readOnly })),
+    git: git.map((share) => ({
+      ...share,
+      readOnly: copied ? !copied.some((it) => isWithin(it, share.source)) : top?.readOnly,
+    })),
     mounted,
     linked: approved.flatMap(({ source, target, access }) =>
-      target ? [{ source, target, readOnly: access === 'read' }] : [],
+      target ? allowed([{ source, target, readOnly: access === 'read' }]) : [],
     ),
     interpreters: [...interpreters.values()].flatMap((shares) => shares ?? []),
   };

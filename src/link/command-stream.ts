@@ -51,3 +51,7 @@ export async function* readFrames(stream: Readable): AsyncGenerator<Frame> {
     }
   }
 }
+
+export function exitStatusIn(payload: Buffer): number | undefined {
+  return /^\d{1,3}$/.test(String(payload)) ? Number(String(payload)) & 255 : undefined;
+}

@@ -54,7 +54,7 @@ export function gitGuardMounts(
     copies,
     files: Object.fromEntries(git.files.map(({ key, text }) => [gitFilePath(key), text])),
     gitDirs: guards.gitFolders.filter(hasReadOnlyConfig).flatMap((gitDir) => inside(gitDir) ?? []),
-    roots: guards.roots.flatMap((root) => inside(root) ?? []),
+    roots: [...new Set([facts.workspace.path, ...guards.roots])].flatMap((root) => inside(root) ?? []),
     relativeHooks: [...new Set(guards.relativeHooks.map((hooks) => join(hooks, '.').replace(/\/$/, '')))].filter(
       (it) => !/^\.(\.|git)?(\/|$)/.test(it),
     ),
@@ -67,7 +67,9 @@ export function gitGuardMounts(
   const flags = (['overlays', 'hidden', 'links'] as const).filter((kind) =>
     trees.some((tree) => tree[kind].length > 0),
   );
-  const content = `${['guarded', ...flags].join(' ')}\n${JSON.stringify(wrapper)}\n`;
+  // With an empty first line the wrapper hands every command to the real git, as a task's copy needs no help.
+  const isGuarded = facts.sandbox.task === undefined || trees.length + wrapper.gitDirs.length > 0;
+  const content = `${isGuarded ? ['guarded', ...flags].join(' ') : ''}\n${JSON.stringify(wrapper)}\n`;
   return [...mounts, { kind: 'file', role: 'generated', target: GIT_GUARDS_FILE, content }];
 }
 

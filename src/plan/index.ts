@@ -1,4 +1,5 @@
 import type { Agent } from '../agents/types.ts';
+import { checkpointSettings } from '../checkpoints/settings.ts';
 import type { Config } from '../config/keys.ts';
 import type { Facts } from '../facts/index.ts';
 import type { Mount } from '../shared/mounts.ts';
@@ -102,6 +103,8 @@ export function makePlan(input: PlanInput): Planned {
     link: config.SANDY_LINK,
     mounts: arrangeMounts(mountsSoFar()),
     guards: facts.protection?.guards,
+    checkpoints: { isOn: config.SANDY_CHECKPOINTS, ...checkpointSettings(config) },
+    ...(sandbox.task !== undefined && { task: { copy: config.SANDY_TASK_COPY, setUp: config.SANDY_TASK_SETUP } }),
     network: network.network,
     ...(partlyMetered.length > 0 && { partlyMetered }),
     ...(config.SANDY_TOKEN_BUDGET && { tokenBudget: config.SANDY_TOKEN_BUDGET }),

@@ -15,6 +15,11 @@ const NETWORK = {
   off: "The network is the engine's own.",
 };
 
+const ABOUT_TASK = [
+  'The workspace is a private copy of the project, and all of it is yours to change. The operator takes your commits and your uncommitted changes from it when you are done.',
+  'Add commits on top of those that are there. Rewriting those keeps your work from being merged, and a stash, hooks and git settings stay in the copy.',
+];
+
 type Point = string | false | undefined;
 
 /** What the agent would otherwise have to find out by failing. Each sentence is there only where it is true. */
@@ -22,7 +27,7 @@ export function sandboxNote(input: PlanInput, protection: ProtectionFacts, share
   const { config, facts } = input;
   const points = [
     ...aboutFiles(input, protection, shares),
-    ...aboutGit(input, protection, shares),
+    ...(facts.sandbox.task === undefined ? aboutGit(input, protection, shares) : ABOUT_TASK),
     `${NETWORK[egressMode(config)]} For the operator to open a server of yours: \`sandy --publish PORT\`.`,
     brokeredLogins(input).length > 0
       ? "The host adds the user's registry tokens for npm, pnpm and Yarn, as long as NODE_OPTIONS keeps its `--require`. Bun, Deno, and the `view` and `dlx` of pnpm 12 get none: use npm and npx."

@@ -1,10 +1,10 @@
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import { prettyJson } from '../shared/json.ts';
 import { AGENTS_DIR, GUEST_DIR, SANDBOX_USER, SESSION_MARKER } from '../shared/layout.ts';
 import { FULL_VERSION, GUEST_HASH } from '../shared/release.ts';
 import { utcSeconds } from '../shared/text.ts';
 import { FALLBACK_LOCALE } from '../shared/user-settings.ts';
-import { guestDir } from '../store/layout.ts';
+import { guestDir, STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import type { PlanInput } from './index.ts';
 import { egressMode } from './network.ts';
 import type { PlanPart } from './types.ts';
@@ -12,13 +12,15 @@ import type { PlanPart } from './types.ts';
 /** What every sandbox has: a home, the workspace, the guest, a user and the session marker. */
 export function planSandbox(input: PlanInput): PlanPart {
   const { config, facts, agents, request } = input;
-  const { workspace, user, sandboxHome } = facts;
+  const { workspace, user, sandboxHome, sandbox } = facts;
+  const source =
+    sandbox.task === undefined ? workspace.path : join(sandboxDir(facts.home, sandbox.id), STATE_DIRS.copy);
   return {
     mounts: [
       { kind: 'tmpfs', role: 'scratch', target: '/tmp', sizeBytes: config.SANDY_TMP_SIZE },
       { kind: 'tmpfs', role: 'scratch', target: '/dev/shm', sizeBytes: config.SANDY_SHM_SIZE },
       { kind: 'tmpfs', role: 'scratch', target: sandboxHome, sizeBytes: config.SANDY_HOME_SIZE },
-      { kind: 'bind', role: 'workspace', source: workspace.path, target: workspace.sandboxPath, readOnly: false },
+      { kind: 'bind', role: 'workspace', source, target: workspace.sandboxPath, readOnly: false },
       { kind: 'bind', role: 'tool', source: guestDir(facts.home, GUEST_HASH), target: GUEST_DIR, readOnly: true },
       { kind: 'file', role: 'generated', target: '/etc/passwd', content: passwd(facts) },
       { kind: 'file', role: 'generated', target: '/etc/group', content: group(user.gid) },
@@ -41,6 +43,7 @@ export function planSandbox(input: PlanInput): PlanPart {
       SANDY_NEW_SESSION: String(request.newSession),
       SANDY_SSH: config.SANDY_SSH,
       SANDY_VERBOSE: String(config.SANDY_VERBOSE),
+      ...(sandbox.task !== undefined && { SANDY_TASK: sandbox.task }),
       ...(request.daemon && { SANDY_DAEMON: '1' }),
     },
     gitConfig: [['safe.directory', '*']],

@@ -1,4 +1,5 @@
 import type { BrokerRoute, SignIn } from '../agents/types.ts';
+import type { CheckpointSettings } from '../checkpoints/settings.ts';
 import type { NetworkPlan } from '../gateway/types.ts';
 import type { ImagePlan } from '../images/types.ts';
 import type { GuestPlan, GuestSecrets, Skill } from '../link/guest-plan.ts';
@@ -44,6 +45,9 @@ export interface Plan {
   mounts: Mount[];
   /** What the supervisor watches in the workspace. */
   guards?: Guards;
+  checkpoints?: CheckpointPlan;
+  /** Only a task has it: `SANDY_TASK_COPY` and `SANDY_TASK_SETUP`. */
+  task?: { copy: string[]; setUp?: string };
   network: NetworkPlan;
   /** Keys that stay on the host, and where they may go. */
   broker: BrokerRoute[];
@@ -69,6 +73,11 @@ export interface Plan {
   /** What the operator is told at the first launch to which it applies. */
   hints?: string[];
   guest: GuestPlan;
+}
+
+/** Absent from the plans of earlier releases. A task's copy is made by these settings also when `isOn` is false. */
+export interface CheckpointPlan extends CheckpointSettings {
+  isOn: boolean;
 }
 
 /** The paths of a run. They can be derived even when its plan is lost. */

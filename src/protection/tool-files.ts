@@ -67,6 +67,16 @@ export class ToolFileFinder {
       .flatMap(({ first: _, rest, ...row }) => this.below(entry, rest).map((path) => ({ ...row, path, base })));
   }
 
+  /** The row for a relative path, which need not exist. A `readOnly` one comes before a `reported` one. */
+  rowFor(path: string): Pick<ToolPath, 'tool' | 'kind'> | undefined {
+    const names = path.split('/');
+    const starts = names.flatMap((name, index) => (this.begins(name) ? [index] : []));
+    const fits = (globs: string[], start: number): boolean =>
+      start + globs.length <= names.length && globs.every((it, index) => this.matches(it, names[start + index] ?? ''));
+    if (starts.length === 0) return undefined;
+    return this.patterns.find(({ first, rest }) => starts.some((start) => fits([first, ...rest], start)));
+  }
+
   /** What a pattern names below a directory. */
   expand(folder: string, pattern: string): string[] {
     return this.below(folder, namesIn(pattern));

@@ -4,6 +4,7 @@ export const ERROR_CODES = [
   'approval_required',
   'build_failed',
   'changed_meanwhile',
+  'conflict',
   'damaged_record',
   'disk_full',
   'engine_unavailable',
@@ -27,6 +28,7 @@ export const ERROR_CODES = [
   'stop_failed',
   'timeout',
   'unsafe_path',
+  'unsafe_result',
   'unsupported',
 ] as const;
 

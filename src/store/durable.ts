@@ -28,7 +28,7 @@ export function createFile(path: string, content: string): boolean {
   } finally {
     rmSync(scratch, { force: true });
   }
-  syncFolder(dirname(path));
+  syncPath(dirname(path));
   return true;
 }
 
@@ -38,20 +38,20 @@ export function createFolder(path: string, files: Files, staging: string): boole
   makeFolders(scratch);
   try {
     for (const [name, content] of Object.entries(files)) writeSynced(join(scratch, name), content);
-    syncFolder(scratch);
-    if (makeFolders(dirname(path))) syncFolder(dirname(dirname(path)));
+    syncPath(scratch);
+    if (makeFolders(dirname(path))) syncPath(dirname(dirname(path)));
     if (unless(['EEXIST', 'ENOTEMPTY'], () => renameSync(scratch, path) ?? true) === undefined) return false;
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }
-  syncFolder(dirname(path));
+  syncPath(dirname(path));
   return true;
 }
 
 /** Replaces a file in one step that survives a power cut. */
-export function replaceSynced(path: string, content: string, mode?: number): void {
+export function replaceSynced(path: string, content: string | Uint8Array, mode?: number): void {
   replaceThrough(scratchBeside(path), path, (scratch) => writeSynced(scratch, content, mode));
-  syncFolder(dirname(path));
+  syncPath(dirname(path));
 }
 
 /** Like `replaceSynced`, for a record that most launches leave as it is. It spares them the wait for the disk. */
@@ -70,7 +70,7 @@ export function mark(path: string): void {
   const descriptor = unless(['EEXIST'], () => openSync(path, 'wx', 0o600));
   if (descriptor === undefined) return;
   closeSync(descriptor);
-  syncFolder(dirname(path));
+  syncPath(dirname(path));
 }
 
 /** Says whether any folder was new. */
@@ -109,7 +109,8 @@ function writeSynced(path: string, content: string | Uint8Array, mode = 0o600): 
   }
 }
 
-function syncFolder(path: string): void {
+/** Waits until a file's content, or a directory's names, are on the disk. */
+export function syncPath(path: string): void {
   const descriptor = openSync(path, 'r');
   try {
     fsyncSync(descriptor);

@@ -1,5 +1,7 @@
 import { basename } from 'node:path';
+import { SandyError } from '../shared/errors.ts';
 import { sha256 } from '../shared/hash.ts';
+import { printable, shellWord } from '../shared/text.ts';
 
 /** Which sandbox is meant. A command derives it once, and passes it on. */
 export interface SandboxIdentity {
@@ -14,8 +16,31 @@ export interface SandboxIdentity {
 /** How a sandbox's id ends. The group holds the digits. */
 export const ID_HASH = /-([0-9a-f]{8})$/;
 
-/** The sandbox of the workspace at this physical path. The bash sandy gives it the same id. */
-export function identifySandbox(workspace: string): SandboxIdentity {
+/** The sandbox of the workspace at this physical path, to which the bash sandy gives the same id, or of one of its tasks. */
+export function identifySandbox(workspace: string, task?: string): SandboxIdentity {
   const stem = basename(workspace).replace(/[^A-Za-z0-9._-]/g, '') || 'project';
-  return { id: `${stem}-${sha256(workspace).slice(0, 8)}`, workspace };
+  if (task === undefined) return { id: `${stem}-${sha256(workspace).slice(0, 8)}`, workspace };
+  // The name becomes part of a branch's, a container's and a directory's.
+  if (!/^[A-Za-z0-9][\w-]{0,39}$/.test(task))
+    throw new SandyError(
+      'invalid_argument',
+      `A task cannot be named ${printable(shellWord(task))}.`,
+      'Use up to 40 letters, digits, dashes and underscores, as in fix-login.',
+    );
+  return { id: `${stem}-${task}-${sha256(`${workspace}\0${task}`).slice(0, 8)}`, workspace, task };
+}
+
+/** The id under which a workspace keeps what its tasks share: approvals, versions and checkpoints. */
+export function workspaceId({ id, workspace, task }: SandboxIdentity): string {
+  return task === undefined ? id : identifySandbox(workspace).id;
+}
+
+/** For messages: where a sandbox runs. */
+export function placeOf({ workspace, task }: SandboxIdentity): string {
+  return task === undefined ? workspace : `the task ${task} of ${workspace}`;
+}
+
+/** For messages: how a command for this sandbox begins. */
+export function commandFor({ task }: Pick<SandboxIdentity, 'task'>): string {
+  return task === undefined ? 'sandy' : `sandy --task ${task}`;
 }

@@ -1,4 +1,4 @@
-// Every name under SANDY_HOME, but for those in `handoff-layout.ts`, `login-layout.ts` and each agent's state directory.
+// Every name under SANDY_HOME, but for those in the other `-layout.ts` files and each agent's state directory.
 // Released versions and the bash sandy use these names too, so none may change. `schemas/` has the records' shapes.
 
 import { join } from 'node:path';
@@ -17,6 +17,7 @@ export const IN_HOME = {
   restrictions: 'restrictions.json',
   approvals: 'approvals',
   sandboxes: 'sandboxes',
+  checkpoints: 'checkpoints',
   runs: 'run',
   mounts: 'mounts',
   /** One copy of the guest for each build of sandy, named for its hash. */
@@ -64,6 +65,10 @@ export const IN_SANDBOX = {
   pendingPlaces: 'protected.json',
   /** A directory, with one record for each thing that a guard took out of the workspace. */
   setAside: 'set-aside',
+  /** Only a task has it. It holds the task's name. */
+  task: 'task.json',
+  /** A task's copy while it is being made. */
+  copyDraft: 'copy.new',
   venvMadeInside: '.venv-made-inside',
   logins: 'logins',
   /** Marks the login in the agent's state directory as what this run got of the host's. */
@@ -88,6 +93,10 @@ export const STATE_DIRS = {
   go: 'go',
   cargo: 'cargo',
   venv: 'venv',
+  /** A task's copy of the workspace. */
+  copy: 'copy',
+  /** Its copy of the git directory, if that lies outside the workspace. */
+  gitCopy: 'copy.git',
   /** The records of the sandbox's `git` wrapper. */
   git: 'git',
   /** `inbox` and `outbox`, for a relay of the user's own. */
@@ -121,6 +130,8 @@ export const IN_RUN = {
   startOptions: 'background.json',
   /** The state of the protected paths at launch. */
   baseline: 'baseline.json',
+  /** Marks a run that began with a checkpoint. */
+  checkpointed: 'checkpointed',
   /** Copies of the protected files that a mount cannot guard. */
   originals: 'originals',
   /** Hosts and ports that were opened after the launch. */

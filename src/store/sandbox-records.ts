@@ -16,3 +16,9 @@ export function recordedWorkspace(folder: string): string | undefined {
   const path = parseObject(readRecord(`${folder}/${IN_SANDBOX.workspace}`))?.workspace_path;
   return typeof path === 'string' && path !== '' ? path : undefined;
 }
+
+/** The name of the task whose sandbox has this directory. */
+export function recordedTask(folder: string): string | undefined {
+  const name = parseObject(readRecord(`${folder}/${IN_SANDBOX.task}`))?.name;
+  return typeof name === 'string' ? name : undefined;
+}

@@ -35,4 +35,4 @@ export type EventBody =
 
 /** A warning from `guest` is the sandbox's own claim. */
 export type WarningSource =
-  'guest' | 'git' | 'handoff' | 'limits' | 'network' | 'protection' | 'supervisor' | 'telegram';
+  'checkpoints' | 'guest' | 'git' | 'handoff' | 'limits' | 'network' | 'protection' | 'supervisor' | 'telegram';

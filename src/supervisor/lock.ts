@@ -1,6 +1,6 @@
 import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
-import type { SandboxIdentity } from '../store/identity.ts';
+import { commandFor, placeOf, type SandboxIdentity } from '../store/identity.ts';
 import { lockDir } from '../store/layout.ts';
 import { type Holder, type Lock, tryLock } from '../store/lock.ts';
 import { readRunRecord } from './run-record.ts';
@@ -9,13 +9,14 @@ export class BusyError extends SandyError {
   /** False when the holder is a bash sandy. */
   readonly joinable: boolean;
 
-  constructor({ home }: Context, { id, workspace }: SandboxIdentity, holder: Holder) {
-    const ways = readRunRecord(home, id)?.plan.daemon
-      ? 'It runs in the background: use sandy --attach, or end it with sandy --stop.'
-      : 'Open a shell in it with sandy --shell, or end it first.';
+  constructor({ home }: Context, sandbox: SandboxIdentity, holder: Holder) {
+    const command = commandFor(sandbox);
+    const ways = readRunRecord(home, sandbox.id)?.plan.daemon
+      ? `It runs in the background: use ${command} --attach, or end it with ${command} --stop.`
+      : `Open a shell in it with ${command} --shell, or end it first. For a second agent on a copy: sandy --task NAME`;
     super(
       'sandbox_busy',
-      `Another sandy is already running in ${workspace} (pid ${holder.pid}).`,
+      `Another sandy is already running in ${placeOf(sandbox)} (pid ${holder.pid}).`,
       holder.link ? ways : 'It is a bash sandy, so use that program to reach or end it.',
     );
     this.joinable = holder.link !== undefined;

@@ -15,10 +15,11 @@ import { parseObject, prettyJson } from '../shared/json.ts';
 import { SESSION_MARKER } from '../shared/layout.ts';
 import { isOlder, MIN_COMPATIBLE, VERSION } from '../shared/release.ts';
 import { shellWord } from '../shared/text.ts';
-import { ID_HASH } from '../store/identity.ts';
+import { updateSynced } from '../store/durable.ts';
+import { ID_HASH, workspaceId } from '../store/identity.ts';
 import { IN_SANDBOX, STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import { keepReserve } from '../store/reserve.ts';
-import { recordedWorkspace, sandboxIds } from '../store/sandbox-records.ts';
+import { recordedTask, recordedWorkspace, sandboxIds } from '../store/sandbox-records.ts';
 import type { LastImageRecord, WorkspaceRecord } from '../store/schemas/unchecked.ts';
 
 /** The caller holds the lock. Brings a sandbox's folder up to date, and records this launch in it. */
@@ -27,6 +28,7 @@ export function openSandbox(context: Context, plan: Plan, engine: Engine): void 
   migrateFirstLayout(context, plan.sandboxDir);
   migratePackState(context, plan);
   warnOfDuplicates(context, plan);
+  recordTask(plan);
   recordEngine(context, plan.sandboxDir, engine);
   recordLaunch(plan);
   // A user's own mail script may write to these directories before they are first mounted.
@@ -56,13 +58,24 @@ function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
 /** A path typed in another case, or through a link, once gave a project a second sandbox. */
 function warnOfDuplicates({ home, log }: Context, { sandbox, workspace }: Plan): void {
   const stem = (name: string): string => name.replace(ID_HASH, '-').toLowerCase();
+  if (sandbox.task !== undefined) return;
   for (const name of sandboxIds(home).filter((other) => other !== sandbox.id)) {
     const recorded = recordedWorkspace(sandboxDir(home, name));
     if (recorded ? recorded !== workspace.path : stem(name) !== stem(sandbox.id)) continue;
+    if (recordedTask(sandboxDir(home, name)) !== undefined) continue;
     log.warn(
       `The sandbox ${name} may be a duplicate of this one. Look at it, then: sandy --remove-sandbox --sandbox ${name}`,
     );
   }
+}
+
+function recordTask({ home, sandbox, sandboxDir: folder }: Plan): void {
+  if (sandbox.task === undefined) return;
+  // The workspace's own directory holds the approvals that its tasks share, and marks it as a place that agents write to.
+  const shared = sandboxDir(home, workspaceId(sandbox));
+  const record = { schema_version: 1, sandbox_name: workspaceId(sandbox), workspace_path: sandbox.workspace };
+  if (!recordedWorkspace(shared)) replaceFile(join(shared, IN_SANDBOX.workspace), prettyJson(record), 0o644);
+  updateSynced(join(folder, IN_SANDBOX.task), prettyJson({ format: 1, name: sandbox.task }));
 }
 
 function recordLaunch(plan: Plan): void {

@@ -16,7 +16,7 @@ const NOTICE_TIMEOUT_MS = 45_000;
 const MAX_GUEST_WARNINGS = 30;
 
 /** A job that lasts as long as the supervisor. It is started before the sandbox is. */
-export type Service = (session: Session) => void | Promise<void>;
+export type Service = (session: Session, signal: AbortSignal) => void | Promise<void>;
 
 /** One run of a sandbox, as the supervisor and its services share it. */
 export class Session {
@@ -34,7 +34,7 @@ export class Session {
   /** Aborted by `end`, with the text for the operator as its reason. */
   readonly ending = new AbortController();
   /** They run once the first guest is set up. Nothing else starts inside until they are done, and an error ends the launch. */
-  readonly beforeFirstCommand: (() => Promise<void>)[] = [];
+  readonly beforeFirstCommand: ((signal: AbortSignal) => Promise<void>)[] = [];
   /** They are asked when a command has failed, and may name a likely cause with its fix. */
   readonly failureProbes: (() => string | undefined)[] = [];
   /** Each brokered request passes them in order. */

@@ -14,10 +14,11 @@ export class StatusBar {
   private timer: NodeJS.Timeout | undefined;
 
   constructor(session: Session) {
-    const { guest, workspace, daemon } = session.plan;
+    const { guest, workspace, daemon, sandbox } = session.plan;
     this.session = session;
     this.slots.set('agents', guest.agents.map(({ name }) => name).join(','));
     this.slots.set('workspace', basename(workspace.path));
+    this.slots.set('task', sandbox.task === undefined ? '' : `task ${sandbox.task}`);
     this.slots.set('kind', daemon ? 'daemon' : 'session');
     session.events.subscribe((event) => {
       const slot = slotFor(event);

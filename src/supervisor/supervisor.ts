@@ -94,7 +94,7 @@ export class Supervisor {
     sayOnce(context, plan, plan.hints);
     this.ownsRun = true;
     writeRunRecord({ engine: engine.name, hasPanes: false, plan });
-    for (const service of SERVICES) await service(this.session);
+    for (const service of SERVICES) await service(this.session, signal);
     context.log.step(`Starting the sandbox on ${engine.name}`);
     const boot = async (): Promise<SandyError | undefined> =>
       this.awaitGuest(await engine.start(plan, this.accept), signal);
@@ -111,7 +111,7 @@ export class Supervisor {
   async adopt(signal: AbortSignal): Promise<void> {
     const { plan, engine } = this;
     Object.assign(this.session, { adopted: true, hasPanes: true });
-    for (const service of SERVICES) await service(this.session);
+    for (const service of SERVICES) await service(this.session, signal);
     const failure = await this.awaitGuest(await engine.adopt(plan, this.accept), signal);
     this.ownsRun = true;
     if (failure) throw failure;
@@ -248,7 +248,7 @@ export class Supervisor {
       return outcome;
     }
     if (outcome instanceof Error) throw outcome;
-    for (const task of this.session.beforeFirstCommand) await task();
+    for (const task of this.session.beforeFirstCommand) await task(signal);
     this.control = await serveControl(this.plan.home, this.plan.sandbox.id, this.session.handlers);
     if (this.plan.command.kind === 'panes') {
       this.limitsTimer = setInterval(() => void this.warnOfLimits(), LIMITS_INTERVAL_MS).unref();

@@ -14,6 +14,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { errorCode, unless } from '../shared/errors.ts';
+import { statAt } from './absolute.ts';
 import { UntrustedPathError } from './error.ts';
 import { inParent, NO_FOLLOW, namesOf, openFolder, PINS_FOLDERS } from './folder.ts';
 import { removeBelow, scratchName } from './tree.ts';
@@ -37,7 +38,7 @@ export function makeFolder(root: string, path: string, sandbox: SandboxState, mo
 export function writeFileAtomic(
   root: string,
   path: string,
-  content: string | Uint8Array,
+  content: string | Uint8Array | ((descriptor: number) => void),
   sandbox: SandboxState,
   mode = 0o644,
 ): void {
@@ -49,7 +50,8 @@ export function writeFileAtomic(
       const scratch = parent.at(scratchName());
       const descriptor = openSync(scratch, CREATE, 0o600);
       try {
-        writeFileSync(descriptor, content);
+        if (typeof content === 'function') content(descriptor);
+        else writeFileSync(descriptor, content);
         fchmodSync(descriptor, mode);
         fsyncSync(descriptor);
         renameSync(scratch, parent.at(name));
@@ -64,7 +66,7 @@ export function writeFileAtomic(
   );
 }
 
-export function makeLink(root: string, path: string, text: string, sandbox: SandboxState): void {
+export function makeLink(root: string, path: string, text: string | Buffer, sandbox: SandboxState): void {
   requireSafe(root, path, sandbox);
   inParent(root, path, (parent, name) => symlinkSync(text, parent.at(name)));
 }
@@ -77,6 +79,31 @@ export function unlockFolder(root: string, path: string): boolean {
     chmodSync(folder.path, (mode & 0o7777) | 0o700);
     return true;
   });
+}
+
+/** For a directory, or a file of a stopped sandbox. */
+export function setMode(root: string, path: string, mode: number): void {
+  inParent(root, path, (parent, name) => {
+    const stats = lstatSync(parent.at(name));
+    if (stats.isFile()) chmodSync(parent.at(name), mode);
+    else if (!PINS_FOLDERS && stats.isDirectory()) chmodSync(parent.at(name), mode);
+    else parent.enter(name).use((folder) => chmodSync(folder.path, mode));
+  });
+}
+
+/** Waits until the names in a directory are on the disk, if it is still there. The path is absolute, with no link. */
+export function syncFolderAt(path: string): void {
+  if (statAt(path)?.kind !== 'folder') return;
+  openFolder('/', namesOf('/', path.slice(1))).use((folder) => unless(['EACCES'], () => syncPath(folder.path)));
+}
+
+function syncPath(path: Buffer): void {
+  const descriptor = openSync(path, 'r');
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 /** Removes a file, a link, a special file or an empty folder. Says whether there was one. */

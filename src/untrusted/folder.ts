@@ -2,6 +2,7 @@ import { closeSync, constants, mkdirSync, openSync, realpathSync } from 'node:fs
 import { errorCode, unless } from '../shared/errors.ts';
 import { PLATFORM } from '../shared/platform.ts';
 import { UntrustedPathError } from './error.ts';
+import { encodeName } from './names.ts';
 
 /**
  * Whether a path can be resolved from an open directory, safe from renames. Node has no `openat`, but Linux has
@@ -32,7 +33,7 @@ export class HeldFolder {
   }
 
   at(name: string | Buffer): Buffer {
-    return Buffer.concat([this.path, Buffer.from('/'), Buffer.from(name)]);
+    return Buffer.concat([this.path, Buffer.from('/'), typeof name === 'string' ? encodeName(name) : name]);
   }
 
   enter(name: string | Buffer): HeldFolder {

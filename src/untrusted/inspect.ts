@@ -12,7 +12,7 @@ import {
 } from 'node:fs';
 import { unless } from '../shared/errors.ts';
 import { UntrustedPathError } from './error.ts';
-import { inParent, NO_FOLLOW, namesOf, openFolder } from './folder.ts';
+import { type HeldFolder, inParent, NO_FOLLOW, namesOf, openFolder } from './folder.ts';
 
 export type EntryKind = 'file' | 'folder' | 'link' | 'other';
 
@@ -41,11 +41,16 @@ const READ = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY | NO
 // What `open` says of a link, and of a socket on Linux and on macOS.
 const NOT_OPENABLE = ['ELOOP', 'ENXIO', 'EOPNOTSUPP', 'ENOTSUP'];
 
+/** `undefined` for a symlink or a socket. The caller checks what else it may have opened. */
+export function openFile(parent: HeldFolder, name: string): number | undefined {
+  return unless(NOT_OPENABLE, () => openSync(parent.at(name), READ));
+}
+
 /** The bytes of a regular file. Throws if there are more than `maxBytes`. */
 export function readFile(root: string, path: string, maxBytes: number): Buffer | undefined {
   return unless(['ENOENT'], () =>
     inParent(root, path, (parent, name) => {
-      const descriptor = unless(NOT_OPENABLE, () => openSync(parent.at(name), READ));
+      const descriptor = openFile(parent, name);
       if (descriptor === undefined) throw new UntrustedPathError('not-file', root, path);
       try {
         const stats = fstatSync(descriptor);

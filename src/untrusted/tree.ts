@@ -71,6 +71,11 @@ export function scratchName(): string {
   return `.sandy-${process.pid}-${Math.random().toString(36).slice(2)}.tmp`;
 }
 
+/** True for what a write leaves when it is killed. */
+export function isScratchName(name: string): boolean {
+  return /^\.sandy-\d+-\w+\.tmp$/.test(name);
+}
+
 function removeChild(parent: HeldFolder, name: Buffer, depth: number, hoist: (path: Buffer) => void): void {
   const path = parent.at(name);
   unless(['ENOENT'], () => {

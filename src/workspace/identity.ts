@@ -1,5 +1,5 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { fromCwd, userPath } from '../host/context.ts';
 import { SandyError, unless } from '../shared/errors.ts';
@@ -24,9 +24,9 @@ export interface Located {
   workspace: Workspace;
 }
 
-export function locateSandbox(context: Context, given: string | undefined): Located {
+export function locateSandbox(context: Context, given: string | undefined, task?: string): Located {
   const workspace = locateWorkspace(context, given);
-  return { sandbox: identifySandbox(workspace.path), workspace };
+  return { sandbox: identifySandbox(workspace.path, task), workspace };
 }
 
 /** The workspace at `given`, or in the current folder. From here on, sandy looks for no program in it. */
@@ -58,12 +58,25 @@ function physicalFolder(path: string): string | undefined {
 }
 
 /** Like `locateSandbox`. A workspace that was moved or deleted still goes by its old path, also in a shell that stayed in it. */
-export function knownSandbox(context: Context, given: string | undefined): SandboxIdentity {
+export function knownSandbox(context: Context, given: string | undefined, task?: string): SandboxIdentity {
   try {
-    return locateSandbox(context, given).sandbox;
+    return locateSandbox(context, given, task).sandbox;
   } catch (error) {
-    const sandbox = identifySandbox(userPath(context, given ?? context.env.PWD ?? '/'));
+    const sandbox = identifySandbox(userPath(context, given ?? context.env.PWD ?? '/'), task);
     if (!existsSync(sandboxDir(context.home, sandbox.id))) throw error;
     return sandbox;
   }
+}
+
+/** As git finds its repository: this folder, or the nearest one above it that has the sandbox. */
+export function nearestWorkspace({ home }: Context, start: string, task?: string): string | undefined {
+  for (let folder = start; folder !== '/'; folder = dirname(folder))
+    if (existsSync(sandboxDir(home, identifySandbox(folder, task).id))) return folder;
+  return undefined;
+}
+
+/** Throws if a task is meant, and there is none of that name. */
+export function requireTaskExists({ home }: Context, { id, workspace, task }: SandboxIdentity): void {
+  if (task === undefined || existsSync(sandboxDir(home, id))) return;
+  throw new SandyError('not_found', `${workspace} has no task named ${task}.`, 'See sandy --list.');
 }

@@ -34,7 +34,12 @@ export async function backgroundSandboxes(
   return [
     ...survey(context.home)
       .filter(({ state }) => state === 'background' || state === 'unsupervised')
-      .map(({ id, workspace = id }) => ({ id, workspace, stop: () => stopBackground(context, { id, workspace }) })),
+      .map(({ id, workspace = id, task }) => ({
+        id,
+        workspace,
+        task,
+        stop: () => stopBackground(context, { id, workspace, task }),
+      })),
     ...own.map((it) => ({ id: it.name, workspace: it.workspace, stop: () => stopBashSession(context, it) })),
   ];
 }

@@ -17,6 +17,7 @@ const ORIGIN = 'the option settings';
 
 const OPEN = {
   workspace: Text,
+  task: v.optional(Text),
   agent: v.optional(v.union([Text, v.array(Text)])),
   settings: v.optional(
     v.record(v.string(), v.optional(v.union([v.string(), v.number(), v.boolean(), v.array(v.string())]))),
@@ -66,7 +67,7 @@ export function readOptions(
       'Use open() and prompt().',
     );
   const launch: LaunchOptions = {
-    ...locateSandbox(context, options.workspace),
+    ...locateSandbox(context, options.workspace, options.task),
     request: {
       command: call === 'open' ? { kind: 'exec', argv: [] } : { kind: 'panes' },
       agentArgs,

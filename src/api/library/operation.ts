@@ -17,6 +17,7 @@ const OWN_FIXES: Partial<Record<ErrorCode, string>> = {
 export async function operation<T>(
   signals: (AbortSignal | undefined)[],
   action: (signal: AbortSignal) => T | Promise<T>,
+  fixes = OWN_FIXES,
 ): Promise<T> {
   const own = new AbortController();
   const { signal } = own;
@@ -30,7 +31,7 @@ export async function operation<T>(
   } catch (error) {
     if (signal.aborted) throw signal.reason;
     const failure = asSandyError(error, 'Set SANDY_VERBOSE=2 and pass onLog to see the steps.');
-    const fix = OWN_FIXES[failure.code];
+    const fix = fixes[failure.code];
     throw fix ? Object.assign(failure, { fix }) : failure;
   } finally {
     for (const unlink of unlinks) unlink();

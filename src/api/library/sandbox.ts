@@ -71,6 +71,7 @@ const EventsSchema = v.strictObject({ signal: Signal, after: v.optional(v.number
 export class SandboxHandle implements Sandbox {
   readonly id: string;
   readonly workspace: string;
+  readonly task: string | undefined;
   readonly engine: string;
   readonly agents: readonly string[];
   readonly joined: boolean;
@@ -94,6 +95,7 @@ export class SandboxHandle implements Sandbox {
     this.#hold = socket;
     this.id = this.#sandbox.id;
     this.workspace = this.#sandbox.workspace;
+    this.task = this.#sandbox.task;
     this.engine = record.engine;
     this.agents = agents.length > 0 ? agents : record.plan.guest.agents.map(({ name }) => name);
     this.joined = joined;

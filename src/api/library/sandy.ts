@@ -12,6 +12,8 @@ import { stopSandbox } from '../background/stop.ts';
 import { Handoffs, pairWorkspaces, unpairWorkspaces } from '../handoffs.ts';
 import { listSandboxes } from '../upkeep/list.ts';
 import { allUsage } from '../usage.ts';
+import type { CheckpointControls, TaskControls } from './checkpoint-types.ts';
+import { controlsOf } from './checkpoints.ts';
 import { readOptions } from './launch-options.ts';
 import { ledgerOf } from './ledger.ts';
 import type { Ledger } from './ledger-types.ts';
@@ -36,6 +38,8 @@ const OptionsSchema = v.strictObject({
 
 /** The sandboxes of one `SANDY_HOME`. It prints nothing, installs no signal handler and changes no global. */
 export class Sandy {
+  readonly checkpoints: CheckpointControls;
+  readonly tasks: TaskControls;
   readonly handoffs: HandoffControls;
   /** What `sandy-peer` does on this machine. */
   readonly ledger: Ledger;
@@ -50,6 +54,7 @@ export class Sandy {
         'Pass your own environment, or a HOME of your choice.',
       );
     this.#options = { ...options, env: { ...options.env } };
+    ({ checkpoints: this.checkpoints, tasks: this.tasks } = controlsOf(() => this.#newContext()));
     this.ledger = ledgerOf(() => this.#newContext());
     this.handoffs = {
       pair: (one, other) =>
@@ -105,11 +110,11 @@ export class Sandy {
   }
 
   /** Like `sandy --stop`. False when no background sandbox runs there. */
-  stop(options: { workspace: string } & Abortable): Promise<boolean> {
+  stop(options: { workspace: string; task?: string } & Abortable): Promise<boolean> {
     return this.#call((context, signal) => {
-      const { workspace } = checked('stop()', v.strictObject({ workspace: Text, signal: Signal }), options);
-
-      return untilAborted(signal, stopSandbox(context, knownSandbox(context, workspace)));
+      const schema = v.strictObject({ workspace: Text, task: v.optional(Text), signal: Signal });
+      const { workspace, task } = checked('stop()', schema, options);
+      return untilAborted(signal, stopSandbox(context, knownSandbox(context, workspace, task)));
     }, options?.signal);
   }
 

@@ -25,6 +25,8 @@ export interface Abortable {
 export interface OpenOptions extends Abortable {
   /** The project's directory. */
   workspace: string;
+  /** Work in a private copy of this name, which the first launch makes. Default: in the workspace itself. */
+  task?: string;
   /** One agent or several. Default: those of the live sandbox, else `SANDY_AGENT`. */
   agent?: string | string[];
   /** By their names in a config file, such as `SANDY_EGRESS_STRICT`. They win over files and the environment. */
@@ -50,6 +52,8 @@ export interface SandboxSummary {
   id: string;
   /** Absent when its record is lost. */
   workspace: string | undefined;
+  /** Only the sandbox of a task has it. */
+  task?: string;
   engine: string | undefined;
   /**
    * `foreground`: a command or a handle of the library has it. `unsupervised`: its supervisor was killed, and its agents may
@@ -121,6 +125,7 @@ export interface Sandbox extends AsyncDisposable {
   readonly id: string;
   /** The workspace's physical path. */
   readonly workspace: string;
+  readonly task: string | undefined;
   readonly engine: string;
   readonly agents: readonly string[];
   /** False when `open` started it. */

@@ -12,7 +12,7 @@ import { SandyError } from '../../shared/errors.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord, withoutPasswords } from '../../shared/text.ts';
-import type { SandboxIdentity } from '../../store/identity.ts';
+import { type SandboxIdentity, workspaceId } from '../../store/identity.ts';
 import { sandboxDir } from '../../store/layout.ts';
 import { type Access, approvedLinks, type EscapingLink, linkLine, saveLinks } from '../../workspace/symlinks.ts';
 import type { ApprovalRequest, Approve } from './approval-types.ts';
@@ -83,7 +83,7 @@ export class Approver {
 
   /** The workspace's own image, if it has a Dockerfile that may be built. */
   async toDockerfile(): Promise<ImagePlan['project']> {
-    const { workspace: path, id } = this.sandbox;
+    const { workspace: path } = this.sandbox;
     const state = dockerfileState(path);
     if (state === 'absent') return undefined;
     if (state === 'irregular') {
@@ -98,7 +98,7 @@ export class Approver {
       `Its build context: ${[...files.keys()].map(printable).join(', ')}`,
     ];
     if (autoApproves(this.context) || (await this.obtain('dockerfile', approval, lines, 'Build it?'))) {
-      return { name: projectImageName(id), workspace: path, hash: approval.hash };
+      return { name: projectImageName(workspaceId(this.sandbox)), workspace: path, hash: approval.hash };
     }
     this.context.log.warn(`.sandy/Dockerfile is not approved, so the sandbox goes without it. ${HOW_TO_APPROVE}`);
     return undefined;
@@ -106,7 +106,7 @@ export class Approver {
 
   /** The links whose targets may be mounted. Only those that are new are asked about. */
   async toLinks(links: EscapingLink[]): Promise<(EscapingLink & { access: Access })[]> {
-    const folder = sandboxDir(this.context.home, this.sandbox.id);
+    const folder = sandboxDir(this.context.home, workspaceId(this.sandbox));
     const before = approvedLinks(folder);
     const lines = links.map(linkLine);
     const approved = new Map([...before].filter(([line]) => lines.includes(line)));

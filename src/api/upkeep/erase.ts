@@ -3,6 +3,7 @@
 import { existsSync, lstatSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
+import { forgetSandbox } from '../../checkpoints/prune.ts';
 import { runningWithoutLock } from '../../compat/bash-daemons.ts';
 import type { Context } from '../../host/context.ts';
 import { hasBashImage, noteBashImage } from '../../images/bash-images.ts';
@@ -10,11 +11,13 @@ import { countAside } from '../../protection/set-aside.ts';
 import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
 import { namesIn } from '../../shared/files.ts';
 import { isWithin } from '../../shared/paths.ts';
+import { shellWord } from '../../shared/text.ts';
+import { checkpointsDir } from '../../store/checkpoint-layout.ts';
 import type { SandboxIdentity } from '../../store/identity.ts';
-import { ID_HASH } from '../../store/identity.ts';
-import { approvalFilesOf, IN_SANDBOX, sandboxDir, sandboxesDir } from '../../store/layout.ts';
+import { ID_HASH, identifySandbox } from '../../store/identity.ts';
+import { approvalFilesOf, IN_SANDBOX, STATE_DIRS, sandboxDir, sandboxesDir } from '../../store/layout.ts';
 import { makeRoom } from '../../store/reserve.ts';
-import { recordedWorkspace, sandboxIds } from '../../store/sandbox-records.ts';
+import { recordedTask, recordedWorkspace, sandboxIds } from '../../store/sandbox-records.ts';
 import { BusyError, lockSandbox } from '../../supervisor/lock.ts';
 import { clearLeftovers, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
 import { runState } from '../../supervisor/run-record.ts';
@@ -26,9 +29,19 @@ export interface Erasure {
   name: string;
   entries: string[];
   approvals: string[];
+  /** The id of the store that is to forget the sandbox's checkpoints. */
+  store?: string;
+  isTask?: boolean;
 }
 
-const ALWAYS_KEPT = [IN_SANDBOX.workspace, IN_SANDBOX.engine, IN_SANDBOX.bareHandoffEnabled, IN_SANDBOX.setAside];
+const OF_TASK = [IN_SANDBOX.task, STATE_DIRS.copy, STATE_DIRS.gitCopy];
+const ALWAYS_KEPT = [
+  ...OF_TASK,
+  IN_SANDBOX.workspace,
+  IN_SANDBOX.engine,
+  IN_SANDBOX.bareHandoffEnabled,
+  IN_SANDBOX.setAside,
+];
 
 const APPROVALS = [IN_SANDBOX.writableSymlinks, IN_SANDBOX.readOnlySymlinks, IN_SANDBOX.allowedHosts];
 
@@ -54,20 +67,26 @@ export function planRemoval({ home, log }: Context, name: string): Erasure {
       `${name} holds changes that are set aside (${count}), and they go with it. To keep them, run sandy --accept first.`,
     );
   const workspace = recordedWorkspace(sandboxDir(home, name));
+  const isTask = recordedTask(sandboxDir(home, name)) !== undefined;
+  const store = isTask && workspace ? identifySandbox(workspace).id : name;
   return {
     name,
-    entries: [name, ...besideIt(home, name)],
-    approvals: approvalFilesOf(home, name, workspace),
+    isTask,
+    // The copy goes first, so that what a kill leaves is still known to be a task's.
+    entries: [...(isTask ? [`${name}/${STATE_DIRS.copy}`] : []), name, ...besideIt(home, name)],
+    approvals: isTask ? [] : approvalFilesOf(home, name, workspace),
+    ...(existsSync(checkpointsDir(home, store)) && { store }),
   };
 }
 
-export function erasedPaths({ home }: Context, { entries, approvals }: Erasure): string[] {
-  return [...entries.map((entry) => join(sandboxesDir(home), entry)), ...approvals];
+export function erasedPaths({ home }: Context, { name, entries, approvals, store }: Erasure): string[] {
+  const checkpoints = store ? [`${checkpointsDir(home, store)} (the checkpoints of ${name})`] : [];
+  return [...entries.map((entry) => join(sandboxesDir(home), entry)), ...approvals, ...checkpoints];
 }
 
 async function refuseIfInUse(context: Context, name: string): Promise<void> {
   const { holder, record } = runState(context.home, name);
-  if (holder?.alive) throw new BusyError(context, { id: name, workspace: name }, holder);
+  if (holder?.alive) throw new BusyError(context, record?.plan.sandbox ?? { id: name, workspace: name }, holder);
   if ((await outlivesSupervisor(context, record)) || (!record && (await runningWithoutLock(context, name)))) {
     throw new SandyError(
       'sandbox_busy',
@@ -78,7 +97,7 @@ async function refuseIfInUse(context: Context, name: string): Promise<void> {
 }
 
 /** Under the lock, so that no launch starts half-way. */
-export async function erase(context: Context, { name, entries, approvals }: Erasure): Promise<void> {
+export async function erase(context: Context, { name, entries, approvals, store }: Erasure): Promise<void> {
   await refuseIfInUse(context, name);
   // On a full disk even the lock cannot be made. No launch can start then either, so deleting without it is safe.
   for (const inside of makeRoom(context.home) ? [] : namesIn(sandboxDir(context.home, name))) {
@@ -97,6 +116,7 @@ export async function erase(context: Context, { name, entries, approvals }: Eras
     // A full disk has room for the note only now.
     if (hadImage) noteBashImage(context.home, name);
     for (const file of approvals) rmSync(file, { force: true });
+    if (store) await forgetSandbox(context, store, name);
   } finally {
     lock.release();
   }
@@ -125,7 +145,15 @@ export async function requireRemovable(context: Context, id: string): Promise<vo
 /** The ids of the stopped sandboxes whose workspace is gone. */
 export async function orphanedSandboxes(context: Context): Promise<string[]> {
   const names: string[] = [];
-  for (const { id: name } of survey(context.home).filter(({ workspace }) => workspace && isGone(workspace))) {
+  for (const { id: name, workspace, task } of survey(context.home)) {
+    if (!workspace || !isGone(workspace)) continue;
+    if (task !== undefined) {
+      const command = `sandy --workspace ${shellWord(workspace)} --task ${task} --discard`;
+      context.log.warn(
+        `${name} is skipped, since its copy may be all that is left of the project. To remove it: ${command}`,
+      );
+      continue;
+    }
     await refuseIfInUse(context, name).then(
       () => names.push(name),
       (error) => context.log.warn(`${name} is skipped: ${errorMessage(error)}`),

@@ -21,6 +21,7 @@ import { lockHolder, tryLock } from '../../store/lock.ts';
 import { makeRoom } from '../../store/reserve.ts';
 import { clearLeftovers, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
 import { readRunRecord } from '../../supervisor/run-record.ts';
+import { checkpointGarbage } from './checkpoint-garbage.ts';
 import { lastImage, survey } from './survey.ts';
 
 /** What can go, in the order of removal, and the engines that should have answered and did not. */
@@ -55,6 +56,7 @@ export async function collectGarbage(context: Context): Promise<{ garbage: Garba
     garbage: [
       ...engines.flatMap(({ garbage }) => garbage),
       ...owned.filter((name) => !live.has(name)).map((name) => crashedRun(context, name)),
+      ...(await checkpointGarbage(context)),
       ...[...oldGuests(home, live), ...abandonedDrafts(home, needs.sandboxes)].map(file),
     ],
     down: engines.flatMap(({ failure, isUsed }) => (failure && (isUsed || noneAnswers) ? [failure] : [])),

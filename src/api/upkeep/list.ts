@@ -2,6 +2,7 @@ import { bashSessionIds } from '../../compat/bash-sessions.ts';
 import type { Context } from '../../host/context.ts';
 import { countAside } from '../../protection/set-aside.ts';
 import { isOlder } from '../../shared/release.ts';
+import { checkpointsDir } from '../../store/checkpoint-layout.ts';
 import { sandboxDir } from '../../store/layout.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import type { SandboxSummary } from '../library/types.ts';
@@ -16,15 +17,19 @@ export async function listSandboxes(context: Context): Promise<SandboxSummary[]>
 }
 
 export function diskUse({ home }: Context, id: string): number {
-  return untrusted.treeSize(sandboxDir(home, id))?.diskBytes ?? 0;
+  const sizes = [sandboxDir(home, id), checkpointsDir(home, id)].map(
+    (folder) => untrusted.treeSize(folder)?.diskBytes ?? 0,
+  );
+  return sizes.reduce((sum, bytes) => sum + bytes);
 }
 
 async function summarise({ home }: Context, sandbox: Surveyed): Promise<SandboxSummary> {
-  const { id, workspace, engine, state, pendingHandoffs } = sandbox;
+  const { id, workspace, task, engine, state, pendingHandoffs } = sandbox;
   const panes = sandbox.holder?.alive ? await askPanes(home, id) : undefined;
   return {
     id,
     workspace,
+    ...(task !== undefined && { task }),
     engine,
     state,
     agents: lastImage(sandbox)?.agents.map(({ name }) => name) ?? [],

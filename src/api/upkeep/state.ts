@@ -63,6 +63,7 @@ function describeSandbox(sandbox: Surveyed, full: boolean): JsonObject {
     handoff_pending: sandbox.pendingHandoffs,
     engine: sandbox.engine ?? null,
     state: sandbox.state,
+    task: sandbox.task ?? null,
   };
 }
 

@@ -10,7 +10,7 @@ import { within } from '../../shared/waiting.ts';
 import { mailboxFolder } from '../../store/handoff-layout.ts';
 import { IN_SANDBOX, lockDir, runsDir, sandboxesDir } from '../../store/layout.ts';
 import { type Holder, lockHolder } from '../../store/lock.ts';
-import { recordedWorkspace, sandboxIds } from '../../store/sandbox-records.ts';
+import { recordedTask, recordedWorkspace, sandboxIds } from '../../store/sandbox-records.ts';
 import { callSupervisor } from '../../supervisor/control/client.ts';
 import type { Description } from '../../supervisor/pane-reports.ts';
 import { type RunRecord, readRunRecord } from '../../supervisor/run-record.ts';
@@ -19,6 +19,7 @@ export interface Surveyed {
   id: string;
   path: string;
   workspace: string | undefined;
+  task: string | undefined;
   engine: string | undefined;
   /** `unsupervised`: its supervisor was killed, and its agents may still run. `bash`: the bash sandy has it. */
   state: 'stopped' | 'foreground' | 'background' | 'unsupervised' | 'bash';
@@ -47,6 +48,7 @@ export function survey(home: string): Surveyed[] {
       id: name,
       path,
       workspace: recordedWorkspace(path),
+      task: recordedTask(path),
       engine: recordedEngine(path),
       state: stateOf(holder, record),
       created: stamp(`${path}/${IN_SANDBOX.createdVersion}`),

@@ -1,21 +1,18 @@
 import { relative, resolve } from 'node:path';
-import { acceptChanges, nearestWorkspace } from '../../api/accept.ts';
+import { acceptChanges } from '../../api/accept.ts';
 import type { Context } from '../../host/context.ts';
 import { statusLetter } from '../../protection/pending.ts';
 import type { Proposal } from '../../protection/proposals.ts';
 import { printable, printableLines } from '../../shared/text.ts';
-import { locateSandbox, locateWorkspace } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
+import { nearestSandbox } from '../target.ts';
 
 /** `--accept [PATH…]`. */
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   const { flags, rest } = invocation;
   const given = flags.get('--workspace');
-  const { sandbox } = locateSandbox(
-    context,
-    given ?? nearestWorkspace(context, locateWorkspace(context, undefined).path),
-  );
+  const sandbox = nearestSandbox(context, invocation);
   const dry = flags.has('--dry-run');
   const { proposals, accepted } = await acceptChanges(context, sandbox, {
     paths: rest.map((path) => ({ path: resolve(given ? sandbox.workspace : '.', path), given: path })),

@@ -6,7 +6,7 @@ import type { Invocation } from '../flags.ts';
 
 /** `--allow HOST[:PORT] [--save]`. */
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
-  const { sandbox } = locateSandbox(context, flags.get('--workspace'));
+  const { sandbox } = locateSandbox(context, flags.get('--workspace'), flags.get('--task'));
   const given = flags.get('--allow') ?? '';
   const save = flags.has('--save');
   const { entries, isLive } = await allowHosts(

@@ -1,5 +1,6 @@
 import { attach } from '../../api/background/attach.ts';
 import type { Context } from '../../host/context.ts';
+import { commandFor, placeOf } from '../../store/identity.ts';
 import { locateSandbox } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { catchSignals } from '../signals.ts';
@@ -8,10 +9,14 @@ import { terminal } from '../terminal/index.ts';
 const STATUS = { ended: 0, detached: 3, none: 4 };
 
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
-  const { sandbox } = locateSandbox(context, flags.get('--workspace'));
+  const { sandbox } = locateSandbox(context, flags.get('--workspace'), flags.get('--task'));
   const outcome = await attach(context, sandbox, terminal, catchSignals());
   if (outcome === 'none')
-    context.log.error(`No background sandbox runs in ${sandbox.workspace}.`, 'Start one with sandy --start.');
-  if (outcome === 'detached') context.log.info('Detached. The agent goes on; sandy --attach brings it back.');
+    context.log.error(
+      `No background sandbox runs in ${placeOf(sandbox)}.`,
+      `Start one with ${commandFor(sandbox)} --start.`,
+    );
+  if (outcome === 'detached')
+    context.log.info(`Detached. The agent goes on; ${commandFor(sandbox)} --attach brings it back.`);
   return STATUS[outcome];
 }

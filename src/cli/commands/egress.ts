@@ -15,7 +15,7 @@ const HEAD = ['HOST', 'REACHED', 'REFUSED', 'FAILED', 'SENT', 'RECEIVED', 'REASO
 /** `--egress`: of the live sandbox, else of its last run. */
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
   const { log } = context;
-  const { sandbox } = locateSandbox(context, flags.get('--workspace'));
+  const { sandbox } = locateSandbox(context, flags.get('--workspace'), flags.get('--task'));
   const report = await egressReport(context, sandbox);
   if (!report || (!report.live && flags.has('--follow')))
     throw notRunning(sandbox, 'Start one there, or name another with --workspace.');

@@ -14,6 +14,7 @@ const INTRODUCTION = `sandy runs a coding agent with its permission prompts off,
 Usage:
   sandy [OPTION…] [AGENT ARG…]   Open the agent and resume the last conversation
   sandy -p "PROMPT"              Run one prompt with no terminal interface
+  sandy --task NAME …            Do any of this in a private copy of the project
 
 sandy --COMMAND --help shows one command with its options.
 Arguments that sandy does not know go to the agent, and so does everything after --.

@@ -5,7 +5,7 @@ import { commaList } from '../../shared/text.ts';
 import { locateSandbox } from '../../workspace/identity.ts';
 import { warnOfTypos } from '../did-you-mean.ts';
 import { rehearse } from '../dry-run.ts';
-import type { Invocation } from '../flags.ts';
+import { type Invocation, WHICH } from '../flags.ts';
 import { launchOptions } from '../launch-options.ts';
 import { catchSignals } from '../signals.ts';
 import { terminal } from '../terminal/index.ts';
@@ -24,11 +24,11 @@ export async function run(context: Context, invocation: Invocation): Promise<num
 
 /** Gives `--publish` to a live sandbox, if there is one. True when the command line asks for nothing more. */
 async function publishLive(context: Context, { flags, rest }: Invocation): Promise<boolean> {
-  const located = locateSandbox(context, flags.get('--workspace'));
+  const located = locateSandbox(context, flags.get('--workspace'), flags.get('--task'));
   const ports = await publishPorts(context, located.sandbox, commaList(flags.get('--publish') ?? ''));
   if (!ports) return false;
   for (const { host, sandbox } of ports) {
     context.log.info(`127.0.0.1:${host} now leads to the sandbox's port ${sandbox}.`);
   }
-  return rest.length === 0 && [...flags.keys()].every((flag) => ['--publish', '--workspace', '-v'].includes(flag));
+  return rest.length === 0 && [...flags.keys()].every((flag) => ['--publish', ...WHICH, '-v'].includes(flag));
 }

@@ -14,9 +14,13 @@ export async function run(context: Context): Promise<number> {
     return 0;
   }
   const rows = [HEADING, ...newestFirst.map((sandbox) => row(context, sandbox))];
-  const aside = ['SET ASIDE', ...newestFirst.map(({ setAside }) => String(setAside || '-'))];
-  const isAnyAside = aside.slice(1).some((count) => count !== '-');
-  const shown = isAnyAside ? rows.map((cells, index) => [...cells, aside[index] ?? '']) : rows;
+  const isAnyAside = newestFirst.some(({ setAside }) => setAside > 0);
+  // These come last and only when they say something, so that the other columns keep their places.
+  const extras = [
+    ['SET ASIDE', ...newestFirst.map(({ setAside }) => String(setAside || '-'))],
+    ['TASK', ...newestFirst.map(({ task }) => task ?? '-')],
+  ].filter((column) => column.slice(1).some((cell) => cell !== '-'));
+  const shown = rows.map((cells, index) => [...cells, ...extras.map((column) => column[index] ?? '')]);
   process.stdout.write(`${table(shown).join('\n')}\n`);
   for (const { id } of newestFirst.filter(({ state }) => state === 'background')) peekAtUnread(context, id);
   if (isAnyAside) context.log.info('To review and restore what is set aside, run sandy --accept in its workspace.');

@@ -15,6 +15,8 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   }
   const names = flags.has('--orphans') ? await orphanedSandboxes(context) : [await chosen(context, flags)];
   const erasures = names.map((name) => planRemoval(context, name));
+  for (const { name } of erasures.filter(({ isTask }) => isTask))
+    context.log.warn(`${name} is a task, and work that was not applied goes with it. --discard checks for that first.`);
   const items = erasures.flatMap((erasure) => erasedPaths(context, erasure));
   if (
     !(await confirmPlan(context, invocation, {

@@ -5,7 +5,7 @@ import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
-  const { sandbox } = locateSandbox(context, invocation.flags.get('--workspace'));
+  const { sandbox } = locateSandbox(context, invocation.flags.get('--workspace'), invocation.flags.get('--task'));
   const erasure = await planReset(context, sandbox, invocation.flags.has('--keep-approvals'));
   const { name } = erasure;
   const plan = {

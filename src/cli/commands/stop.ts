@@ -1,6 +1,7 @@
 import { stopSandbox } from '../../api/background/stop.ts';
 import type { Context } from '../../host/context.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { placeOf } from '../../store/identity.ts';
 import { knownSandbox } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 
@@ -8,7 +9,7 @@ const NOT_RUNNING = 4;
 const FAILED = 5;
 
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
-  const sandbox = knownSandbox(context, flags.get('--workspace'));
+  const sandbox = knownSandbox(context, flags.get('--workspace'), flags.get('--task'));
   const isDry = flags.has('--dry-run');
   const found = await stopSandbox(context, sandbox, { dry: isDry }).catch((error) => {
     throw new SandyError(
@@ -21,10 +22,10 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
   if (!found)
     throw new SandyError(
       'not_running',
-      `No background sandbox runs in ${sandbox.workspace}.`,
+      `No background sandbox runs in ${placeOf(sandbox)}.`,
       'See sandy --list.',
       NOT_RUNNING,
     );
-  context.log.info(isDry ? `Would stop the background sandbox in ${sandbox.workspace}.` : 'Stopped.');
+  context.log.info(isDry ? `Would stop the background sandbox in ${placeOf(sandbox)}.` : 'Stopped.');
   return 0;
 }

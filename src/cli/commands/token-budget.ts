@@ -9,7 +9,7 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
   const given = flags.get('--token-budget') ?? '';
   if (!/^[1-9]\d{0,14}$/.test(given))
     throw new SandyError('invalid_argument', `"${given}" is not a number of tokens.`, 'Write it like 2000000.');
-  const { sandbox } = locateSandbox(context, flags.get('--workspace'));
+  const { sandbox } = locateSandbox(context, flags.get('--workspace'), flags.get('--task'));
   const { total_tokens: used } = await setTokenBudget(context, sandbox, Number(given));
   context.log.info(`This run may use ${given} tokens in all, and has used ${used}.`);
   return 0;

@@ -5,7 +5,7 @@ import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { table } from '../../shared/table.ts';
 import { printable } from '../../shared/text.ts';
 import { locateSandbox } from '../../workspace/identity.ts';
-import type { Invocation } from '../flags.ts';
+import { type Invocation, WHICH } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
 import { catchSignals } from '../signals.ts';
 
@@ -18,7 +18,9 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   const { flags } = invocation;
   const minIdle = parseIdleFor(flags.get('--idle-for'));
   const isIdle = (minutes: number | undefined): boolean => minIdle === 0 || (minutes ?? 0) >= minIdle;
-  const only = flags.has('--workspace') ? locateSandbox(context, flags.get('--workspace')).sandbox : undefined;
+  const only = WHICH.some((name) => flags.has(name))
+    ? locateSandbox(context, flags.get('--workspace'), flags.get('--task')).sandbox
+    : undefined;
   const rows = await assess(context, invocation, only?.id, isIdle);
   process.stdout.write(
     `Found ${rows.length} daemon session(s)${only ? ` (scoped to ${printable(only.workspace)})` : ''}.\n`,

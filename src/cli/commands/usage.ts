@@ -12,10 +12,11 @@ const HEADING = ['AGENT', 'MODEL', 'REQUESTS', 'INPUT', 'CACHE READ', 'CACHE WRI
 
 /** `--usage`: of every sandbox, or of one workspace's. */
 export async function run(context: Context, { flags }: Invocation): Promise<number> {
-  const workspace = flags.get('--workspace');
-  const found = workspace
-    ? [await sandboxUsage(context, knownSandbox(context, workspace).id)]
-    : await allUsage(context);
+  const [workspace, task] = [flags.get('--workspace'), flags.get('--task')];
+  const found =
+    workspace || task
+      ? [await sandboxUsage(context, knownSandbox(context, workspace, task).id)]
+      : await allUsage(context);
   const sandboxes = found.flatMap((usage) => usage ?? []);
   if (flags.has('--json')) printJson(prettyJson({ schema: 1, sandboxes }));
   else if (sandboxes.length === 0) context.log.info('No run has been recorded yet.');
@@ -23,10 +24,19 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
   return 0;
 }
 
-function section({ sandbox, workspace, live, launched_at, token_budget, total_tokens, agents }: SandboxUsage): string {
+function section({
+  sandbox,
+  workspace,
+  task,
+  live,
+  launched_at,
+  token_budget,
+  total_tokens,
+  agents,
+}: SandboxUsage): string {
   const used = `${grouped(total_tokens)}${token_budget === null ? '' : ` of ${grouped(token_budget)}`} tokens`;
   const total = agents.some(({ metered, models }) => metered || models.length > 0) ? used : 'not metered';
-  const title = `${workspace ?? sandbox} (${live ? 'live since' : 'last run'} ${launched_at}): ${total}`;
+  const title = `${workspace ?? sandbox}${task ? `, task ${task}` : ''} (${live ? 'live since' : 'last run'} ${launched_at}): ${total}`;
   return `${[printable(title), ...table([HEADING, ...agents.flatMap(rows)])].join('\n  ')}\n`;
 }
 

@@ -1,6 +1,7 @@
 // The demo's throwaway home, projects and sandboxes.
 
 import { randomBytes } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { planLaunch } from '../../api/planning/index.ts';
 import { borrowedSettings, makeProject, withThrowawayHome } from '../../api/throwaway.ts';
@@ -20,6 +21,9 @@ const PROJECTS = {
   shop: { 'greeting.txt': 'Helo, world\n' },
   billing: { 'port.txt': `${8000 + (randomBytes(1)[0] ?? 0)}\n` },
 };
+
+/** Work of the user's in each project, which git has never seen. */
+export const DRAFT = { name: 'draft.txt', text: 'Free shipping on Fridays?\n' };
 
 export interface Project {
   path: string;
@@ -66,8 +70,10 @@ async function withSandboxes<T>(
       SANDY_HANDOFF_PEERS: `~/${peer}`,
       SANDY_GITHUB: 'off',
     };
+    const path = await makeProject(context, name, PROJECTS[name]);
+    writeFileSync(join(path, DRAFT.name), DRAFT.text);
     const planned = await planLaunch(context, {
-      ...locateSandbox(context, await makeProject(context, name, PROJECTS[name])),
+      ...locateSandbox(context, path),
       request: { command: { kind: 'panes' }, agentArgs: [], newSession: true, daemon: false },
       settings: [...settings, ...Object.entries(own).map(([name, text]) => ({ name, text, origin: 'the demo' }))],
       rebuild: false,

@@ -1,13 +1,14 @@
 // Each step gives what it saw, or throws what it missed.
 
 import { join } from 'node:path';
+import { undo } from '../../api/checkpoints/undo.ts';
 import { Handoffs } from '../../api/handoffs.ts';
 import { egressReport } from '../../api/network.ts';
 import type { HandoffView } from '../../handoff/format/mailbox.ts';
 import { run } from '../../shared/run.ts';
 import { poll } from '../../shared/waiting.ts';
 import * as untrusted from '../../untrusted/index.ts';
-import type { Project, Stage } from './stage.ts';
+import { DRAFT, type Project, type Stage } from './stage.ts';
 
 export interface Step {
   title: string;
@@ -33,6 +34,7 @@ export const STEPS: Step[] = [
   { title: 'Look for the API key', play: lookForKey },
   { title: 'Hand off a question', play: handOff },
   { title: 'Approve, read, answer', play: approveAndAnswer },
+  { title: 'Ruin it, then undo', play: ruinAndUndo },
 ];
 
 async function editAndCommit({ shop, context }: Stage): Promise<string> {
@@ -105,6 +107,19 @@ async function approveAndAnswer(stage: Stage, decide: Parameters<Step['play']>[1
   const answer = await tell(stage.shop, `sandy-handoff read ${handback.id}`);
   check(answer.includes(`| ${port}`), answer);
   return `billing read it and answered; shop read "${port}" at hop ${handback.hop}`;
+}
+
+async function ruinAndUndo({ shop, context }: Stage): Promise<string> {
+  const said = await tell(shop, 'git clean -qfdx; rm -rf greeting.txt .git/objects/* .git/refs/heads/*; git log -1');
+  const draft = (): string | undefined => untrusted.readText(shop.path, DRAFT.name, 1024);
+  const git = (...args: string[]): ReturnType<typeof run> =>
+    run(['git', ...args], { cwd: shop.path, env: context.env });
+  check(draft() === undefined && (await git('rev-parse', '--verify', 'HEAD')).status !== 0, said);
+  await shop.supervisor.stop();
+  await undo(context, shop.supervisor.plan.sandbox, { paths: [] }, {});
+  const { status, stdout } = await git('status', '--porcelain');
+  check(draft() === DRAFT.text && status === 0 && stdout.trim() === `?? ${DRAFT.name}`, said);
+  return `the files, the history and an uncommitted draft were deleted; --undo brought back what the run began with`;
 }
 
 /** Prompts the agent. The model then asks it to run `command`. */

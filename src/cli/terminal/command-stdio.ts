@@ -2,8 +2,7 @@
 
 import type { Duplex } from 'node:stream';
 import { isatty } from 'node:tty';
-import { exitStatusIn } from '../../api/process.ts';
-import { readFrames, writeFrame } from '../../link/command-stream.ts';
+import { exitStatusIn, readFrames, writeFrame } from '../../link/command-stream.ts';
 import type { Command } from '../../link/protocol.ts';
 import { interruption, within } from '../../shared/waiting.ts';
 import { type TextFilter, textFilter } from './text-filter.ts';

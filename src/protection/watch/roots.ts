@@ -33,34 +33,12 @@ export function guardStateOf(guards: Guards, baseline: Baseline, workspace: stri
  * not mounted.
  */
 export function relocate({ guards, baseline, workspace }: GuardState, moves: Move[]): GuardState {
-  const deepestFirst = moves.toSorted((a, b) => b.from.length - a.from.length);
-  const at = (path: string): string[] => {
-    const move = deepestFirst.find(({ from }) => isWithin(from, path));
-    if (!move) return [path];
-    return move.to ? [move.to + path.slice(move.from.length)] : [];
-  };
-  const paths = (list: string[] = []): string[] => list.flatMap(at);
-  const items = <T extends { path: string }>(list: T[] = []): T[] =>
-    list.flatMap((item) => at(item.path).map((path) => ({ ...item, path })));
+  const at = mover(moves);
   const keys = <T>(record: Record<string, T> = {}): Record<string, T> =>
     Object.fromEntries(Object.entries(record).flatMap(([key, value]) => at(key).map((path) => [path, value])));
   const relocated = {
     workspace: workspace && at(workspace)[0],
-    guards: {
-      ...guards,
-      roots: paths(guards.roots),
-      readOnly: items(guards.readOnly),
-      masked: items(guards.masked),
-      copied: paths(guards.copied),
-      pinned: paths(guards.pinned),
-      absent: items(guards.absent),
-      links: items(guards.links),
-      gitFolders: paths(guards.gitFolders),
-      bareFolders: paths(guards.bareFolders),
-      workTrees: paths(guards.workTrees),
-      overlays: items(guards.overlays).map((overlay) => ({ ...overlay, hidden: paths(overlay.hidden) })),
-      opened: items(guards.opened),
-    },
+    guards: relocateGuards(guards, moves),
   };
   const { mounted, roots, tools, accepted, exposed } = baseline;
   return {
@@ -75,6 +53,38 @@ export function relocate({ guards, baseline, workspace }: GuardState, moves: Mov
       exposed: exposed?.map((path) => at(path)[0] ?? ''),
       relocated,
     },
+  };
+}
+
+export function relocateGuards(guards: Guards, moves: Move[]): Guards {
+  const at = mover(moves);
+  const paths = (list: string[] = []): string[] => list.flatMap(at);
+  const items = <T extends { path: string }>(list: T[] = []): T[] =>
+    list.flatMap((item) => at(item.path).map((path) => ({ ...item, path })));
+  return {
+    ...guards,
+    roots: paths(guards.roots),
+    readOnly: items(guards.readOnly),
+    masked: items(guards.masked),
+    copied: paths(guards.copied),
+    pinned: paths(guards.pinned),
+    absent: items(guards.absent),
+    links: items(guards.links),
+    gitFolders: paths(guards.gitFolders),
+    bareFolders: paths(guards.bareFolders),
+    workTrees: paths(guards.workTrees),
+    overlays: items(guards.overlays).map((overlay) => ({ ...overlay, hidden: paths(overlay.hidden) })),
+    opened: items(guards.opened),
+  };
+}
+
+/** Gives a path's new place, or none. */
+function mover(moves: Move[]): (path: string) => string[] {
+  const deepestFirst = moves.toSorted((a, b) => b.from.length - a.from.length);
+  return (path) => {
+    const move = deepestFirst.find(({ from }) => isWithin(from, path));
+    if (!move) return [path];
+    return move.to ? [move.to + path.slice(move.from.length)] : [];
   };
 }
 

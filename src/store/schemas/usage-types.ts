@@ -36,6 +36,8 @@ export interface SandboxUsage extends RunUsage {
   sandbox: string;
   /** `null` when its record is lost. */
   workspace: string | null;
+  /** Only the sandbox of a task has it. */
+  task?: string;
   live: boolean;
   /** ISO 8601, in UTC. */
   launched_at: string;

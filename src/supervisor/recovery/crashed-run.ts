@@ -36,6 +36,8 @@ function guardStateAfter(context: Context, run: Plan | RunPlace, here: string | 
   const planned = 'guards' in run ? run.guards : undefined;
   const baseline = storedBaseline(run.runDir);
   if (planned && baseline) return followed(context, guardStateOf(planned, baseline, path), here);
+  // A task never had the workspace.
+  if (run.sandbox.task !== undefined) return undefined;
   const startedMs = baseline?.startedMs ?? launchTime(run);
   const workspace = untrusted.statAt(path);
   // A directory that was made after the launch is a new one at the same path, which the agent never saw.

@@ -4,7 +4,7 @@ import type { Context } from '../../host/context.ts';
 import { hasIdentity, storedBaseline } from '../../protection/watch/baseline.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { namesIn } from '../../shared/files.ts';
-import type { SandboxIdentity } from '../../store/identity.ts';
+import { commandFor, placeOf, type SandboxIdentity } from '../../store/identity.ts';
 import { lockDir, runDir, runsDir } from '../../store/layout.ts';
 import { lockHolder } from '../../store/lock.ts';
 import { BusyError, lockSandbox } from '../lock.ts';
@@ -27,10 +27,11 @@ export async function recoverCrashedRun(context: Context, sandbox: SandboxIdenti
   try {
     const current = readRunRecord(context.home, sandbox.id);
     if (current?.plan.daemon && !leaving && (await outlivesSupervisor(context, current))) {
+      const command = commandFor(sandbox);
       throw new SandyError(
         'sandbox_busy',
-        `A background sandbox is still running in ${sandbox.workspace}, with no supervisor and so no network.`,
-        'Give it a new one with sandy --attach or sandy --start, or end it with sandy --stop.',
+        `A background sandbox is still running in ${placeOf(sandbox)}, with no supervisor and so no network.`,
+        `Give it a new one with ${command} --attach or ${command} --start, or end it with ${command} --stop.`,
       );
     }
     await clearLeftovers(context, sandbox.id, { leaving, here: sandbox.workspace });

@@ -8,7 +8,7 @@ import type { Plan, RunPlace } from '../../plan/types.ts';
 import { isAnother, storedBaseline } from '../../protection/watch/baseline.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { IN_RUN, removeRunFolders, runDir, sandboxDir } from '../../store/layout.ts';
-import { recordedWorkspace } from '../../store/sandbox-records.ts';
+import { recordedTask, recordedWorkspace } from '../../store/sandbox-records.ts';
 import { hasEntry } from '../../store/stored-json.ts';
 import { intactRunRecord, type RunRecord, readRunRecord } from '../run-record.ts';
 import { AFTER_CRASH } from '../services/index.ts';
@@ -48,7 +48,7 @@ export async function clearLeftovers(context: Context, name: string, { leaving, 
     const engine = recordedEngine(folder) ?? UNKNOWN_ENGINE;
     const workspace = { path, typedPath: path, sandboxPath: path, name };
     const place = {
-      sandbox: { id: name, workspace: path },
+      sandbox: { id: name, workspace: path, task: recordedTask(folder) },
       workspace,
       home,
       sandboxDir: folder,

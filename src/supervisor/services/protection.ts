@@ -47,6 +47,8 @@ class ProtectionService {
     const { plan, context, adopted } = session;
     const baseline = adopted ? storedBaseline(plan.runDir) : takeBaseline(context.env, guards, plan.workspace.path);
     if (!baseline) throw new Error('the record of what the guards found at launch is gone');
+    // A task can write only to what the operator has mounted beside its copy.
+    if (plan.sandbox.task !== undefined) baseline.relocated ??= { guards, workspace: undefined };
     if (!adopted) saveBaseline(plan.runDir, baseline);
     this.session = session;
     this.guardState = guardStateOf(guards, baseline, plan.workspace.path);
@@ -204,7 +206,8 @@ async function closeUp(
       log.warn(`Changes that are set aside: ${aside}. To review them, run in ${shellWord(workspace)}: sandy --accept`);
     if (sharesVenv && noteVenv(place.sandboxDir, workspace, baseline.startedMs)) log.info(NEW_VENV);
   } finally {
-    for (const path of workspace === place.workspace.path ? removeMountPoints(place) : [])
+    const isInPlace = workspace === place.workspace.path || place.sandbox.task !== undefined;
+    for (const path of isInPlace ? removeMountPoints(place) : [])
       log.detail(env.SANDY_DEBUG_CLEANUP === '1' ? 0 : 2, `Removed the mount point ${path}`);
   }
 }

@@ -17,6 +17,7 @@ const PRINTS = [
   /^answer 3\n$/,
   /sandy refused.*allowed unlisted\.example\.com/s,
   /^[1-9]\d* true\n$/,
+  /^written right\.txt\n$/,
   /^approved at 20.*stored: true/s,
   /^not_found Check the path/,
 ];

@@ -26,10 +26,10 @@ test.each(USER_SETUPS)(
       stderr: expect.not.stringContaining('Warning'),
       failed: null,
     });
-    expect(stdout.match(/^ok /gm)).toHaveLength(7);
+    expect(stdout.match(/^ok /gm)).toHaveLength(8);
     expect(stdout).toMatch(
       new RegExp(
-        `scripted[\\s\\S]*the ${setup.engine} engine[\\s\\S]*approves for you[\\s\\S]*at hop 2[\\s\\S]*start for real`,
+        `scripted[\\s\\S]*the ${setup.engine} engine[\\s\\S]*approves for you[\\s\\S]*at hop 2[\\s\\S]*--undo brought back[\\s\\S]*start for real`,
       ),
     );
     expect([...(await leftovers(w)), ...demoFolders(w.sandyHome)]).toEqual([]);

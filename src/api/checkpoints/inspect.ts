@@ -1,0 +1,130 @@
+// The operations on checkpoints that write nothing to a workspace or a task.
+import type { CheckpointSummary, Diff } from '../../checkpoints/change-types.ts';
+import { fileChanges, noChanges } from '../../checkpoints/changes.ts';
+import type { History } from '../../checkpoints/history.ts';
+import { compare } from '../../checkpoints/patch.ts';
+import { pruneIfDue } from '../../checkpoints/prune.ts';
+import { skipReason } from '../../checkpoints/summary.ts';
+import { type Entry, isSkipped, SKIPPED_ROW } from '../../checkpoints/trees.ts';
+import type { Context } from '../../host/context.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { printable } from '../../shared/text.ts';
+import { commandFor, type SandboxIdentity } from '../../store/identity.ts';
+import type { Checkpoint } from '../../store/schemas/checkpoints.ts';
+import { stateOf } from '../../tasks/task.ts';
+import { Approver } from '../planning/approvals.ts';
+import { openHistory } from './open.ts';
+
+export interface DiffRequest {
+  /** Relative to the workspace. With none, everything. */
+  paths: string[];
+  /** Compare this checkpoint with the present. */
+  from?: number;
+  /** Leave the patch empty. */
+  statOnly?: boolean;
+}
+
+export function diff(
+  context: Context,
+  sandbox: SandboxIdentity,
+  request: DiffRequest,
+  signal?: AbortSignal,
+): Promise<Diff> {
+  const read = async (history: History): Promise<Diff> => {
+    const { store } = history;
+    const { paths } = request;
+    const { before, after, ...ids } = await endsOf(history, request.from);
+    const unknown = paths.find((path) => ![before, after].some((tree) => store.trees.at(tree, path)));
+    if (unknown !== undefined)
+      throw new SandyError(
+        'not_found',
+        `Neither side has ${printable(unknown)}.`,
+        'A path starts from the current folder.',
+      );
+    const isWhole = paths.length === 0 || paths.includes('');
+    const limited = isWhole ? after : store.trees.graft(before, after, paths);
+    const changes = isWhole
+      ? await history.changes(before, after)
+      : { ...noChanges(), ...fileChanges(store, before, limited) };
+    const comparison = await compare(store, before, limited);
+    const patch = request.statOnly ? Buffer.alloc(0) : await comparison.patch();
+    return { ...ids, ...changes, files: await comparison.files(), patch };
+  };
+  return openHistory(context, sandbox, read, signal);
+}
+
+async function endsOf(
+  history: History,
+  from: number | undefined,
+): Promise<{ before: Entry; after: Entry; from?: number; to?: number }> {
+  const { timeline, store, sandbox } = history;
+  const base = sandbox.task === undefined ? undefined : stateOf(history).base;
+  const present = async (): Promise<Entry> => (await history.snapshot()).tree;
+  if (from !== undefined) return { from, before: await history.treeOf(from), after: await present() };
+  if (base) return { before: await store.trees.load(base), after: await present() };
+  const { lastRun, operations } = timeline;
+  if (!lastRun)
+    throw new SandyError(
+      'not_found',
+      `No run in ${sandbox.workspace} has a checkpoint.`,
+      'Each run takes them, unless SANDY_CHECKPOINTS is 0. For a task, add --task NAME.',
+    );
+  const before = await history.treeOf(lastRun.from);
+  if (history.isRunOpen) return { from: lastRun.from, before, after: await present() };
+  const last = operations.at(-1);
+  if (last && last.to <= lastRun.from)
+    store.log.info(
+      `The last run changed nothing. For what came before it: ${commandFor(sandbox)} --diff --from ${last.from}`,
+    );
+  return { ...lastRun, before, after: await history.treeOf(lastRun.to) };
+}
+
+/** Oldest first. */
+export function listCheckpoints(
+  context: Context,
+  sandbox: SandboxIdentity,
+  signal?: AbortSignal,
+): Promise<CheckpointSummary[]> {
+  const read = async (history: History): Promise<CheckpointSummary[]> => {
+    const summaries: CheckpointSummary[] = [];
+    for (const checkpoint of history.timeline.checkpoints) summaries.push(await summaryOf(history, checkpoint));
+    return summaries;
+  };
+  return openHistory(context, sandbox, read, signal);
+}
+
+/** If nothing has changed since the newest checkpoint, that one is given. */
+export async function saveCheckpoint(
+  context: Context,
+  sandbox: SandboxIdentity,
+  signal?: AbortSignal,
+): Promise<CheckpointSummary> {
+  await new Approver(context, sandbox, {}).toWorkspace();
+  const save = async (history: History): Promise<CheckpointSummary> => {
+    if (sandbox.task !== undefined) stateOf(history);
+    const checkpoint = history.record((await history.snapshot()).tree, 'saved by hand', history.isRunOpen);
+    await history.save();
+    const summary = await summaryOf(history, checkpoint);
+    await pruneIfDue(history);
+    return summary;
+  };
+  return openHistory(context, sandbox, save, signal);
+}
+
+async function summaryOf(history: History, checkpoint: Checkpoint): Promise<CheckpointSummary> {
+  const { store, timeline } = history;
+  const { id, at, reason } = checkpoint;
+  const tree = await history.treeOf(id);
+  const earlier = timeline.checkpoints[timeline.checkpoints.indexOf(checkpoint) - 1];
+  const ends = timeline.operations.find(({ to }) => to === id)?.kind;
+  return {
+    id,
+    at: new Date(at),
+    reason,
+    ...(ends && { ends }),
+    ...(earlier && { changedFiles: fileChanges(store, await history.treeOf(earlier.id), tree).files.length }),
+    skipped: store.trees
+      .search(tree, SKIPPED_ROW, (_name, entry) => isSkipped(entry))
+      .flatMap(([path, entry]) => (isSkipped(entry) ? [{ path, reason: skipReason(entry.kind) }] : [])),
+  };
+}

@@ -1,0 +1,79 @@
+// What can be done with a task's work.
+import type { ChangeResult } from '../../checkpoints/change-types.ts';
+import type { History, Planned } from '../../checkpoints/history.ts';
+import type { Entry } from '../../checkpoints/trees.ts';
+import type { Context } from '../../host/context.ts';
+import { identifySandbox, type SandboxIdentity } from '../../store/identity.ts';
+import { lockDir } from '../../store/layout.ts';
+import { lockHolder } from '../../store/lock.ts';
+import { recoverCrashedRun } from '../../supervisor/recovery/index.ts';
+import { planApply } from '../../tasks/apply.ts';
+import { planBranch } from '../../tasks/branch.ts';
+import { planRefresh } from '../../tasks/refresh.ts';
+import { stateOf } from '../../tasks/task.ts';
+import { unappliedWork } from '../../tasks/unapplied.ts';
+import { requireTaskExists } from '../../workspace/identity.ts';
+import { erase, planRemoval, requireRemovable } from '../upkeep/erase.ts';
+import { openHistory } from './open.ts';
+import { type Consent, carryOut } from './write.ts';
+
+/** `paths` are relative to the workspace. With none, everything comes. */
+export function applyTask(
+  context: Context,
+  task: SandboxIdentity,
+  paths: string[],
+  consent: Consent,
+): Promise<ChangeResult> {
+  return bringHome(context, task, (history, work) => planApply(history, work, paths), consent);
+}
+
+export function branchTask(context: Context, task: SandboxIdentity, consent: Consent): Promise<ChangeResult> {
+  return bringHome(context, task, planBranch, consent);
+}
+
+export async function refreshTask(context: Context, task: SandboxIdentity, consent: Consent): Promise<ChangeResult> {
+  await recoverIfStopped(context, task);
+  return carryOut(
+    context,
+    { sandbox: task, operation: { kind: 'refresh' }, targetOf: (it) => it, plan: planRefresh },
+    consent,
+  );
+}
+
+/** `decide` gets the work that would be lost, in words. False when it says no. */
+export async function discardTask(
+  context: Context,
+  task: SandboxIdentity,
+  decide: (lost: string[]) => boolean | Promise<boolean>,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  requireTaskExists(context, task);
+  await requireRemovable(context, task.id);
+  if (!(await decide(await openHistory(context, task, unappliedWork, signal)))) return false;
+  await erase(context, planRemoval(context, task.id));
+  return true;
+}
+
+async function bringHome(
+  context: Context,
+  task: SandboxIdentity,
+  planner: (task: History, work: Entry) => Promise<Planned>,
+  consent: Consent,
+): Promise<ChangeResult> {
+  requireTaskExists(context, task);
+  await recoverIfStopped(context, identifySandbox(task.workspace));
+  // The copy is read once, so that an agent which is still at work cannot swap what the operator has agreed to.
+  let work: string | undefined;
+  const plan = async (history: History): Promise<Planned> => {
+    stateOf(history);
+    work ??= (await history.snapshot()).tree.id;
+    return planner(history, await history.store.trees.load(work));
+  };
+  const operation = { kind: 'apply' as const, task: task.task };
+  return carryOut(context, { sandbox: task, operation, targetOf: (it) => it.sibling(undefined), plan }, consent);
+}
+
+/** Otherwise what is written now would later pass for the work of the run that crashed. */
+async function recoverIfStopped(context: Context, sandbox: SandboxIdentity): Promise<void> {
+  if (!lockHolder(lockDir(context.home, sandbox.id))?.alive) await recoverCrashedRun(context, sandbox);
+}

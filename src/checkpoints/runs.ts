@@ -1,0 +1,72 @@
+// The two checkpoints of a run, and what the operator is told of them.
+
+import { join } from 'node:path';
+import { removeTree } from '../shared/files.ts';
+import { printable } from '../shared/text.ts';
+import { replaceUnsynced } from '../store/durable.ts';
+import { commandFor } from '../store/identity.ts';
+import { IN_RUN, runDir } from '../store/layout.ts';
+import type { Operation } from '../store/schemas/checkpoints.ts';
+import type { Changes } from './change-types.ts';
+import type { History } from './history.ts';
+import { pruneIfDue } from './prune.ts';
+import type { Snapshot } from './snapshot.ts';
+import { named, summarise } from './summary.ts';
+
+/** Gives a hint that names what the checkpoint skips, if it skips anything that the agent can ruin. */
+export async function beginRun(history: History, taken?: Snapshot): Promise<string | undefined> {
+  const { timeline, store, sandbox } = history;
+  if (timeline.unfinished) store.log.warn(unfinishedNotice(history, timeline.unfinished).join(' '));
+  const { tree, skipped } = taken ?? (await history.snapshot({ afresh: !timeline.task && !timeline.unfinished }));
+  const { id } = history.record(tree, 'before a run');
+  if (!timeline.task) timeline.hide = history.settings.hide;
+  timeline.lastRun = { from: id, to: id };
+  await history.save();
+  replaceUnsynced(markerOf(history), '');
+  const exposed = skipped.filter(({ reason }) => reason !== 'hidden' && reason !== 'special');
+  // A cache in each package would otherwise bring the hint back whenever one is added.
+  const names = exposed.map(({ path, reason, isFolder }) =>
+    reason === 'dependencies' ? `${path.slice(path.lastIndexOf('/') + 1)}/` : path + (isFolder ? '/' : ''),
+  );
+  const list = printable(named([...new Set(names)].sort()));
+  return list && `Checkpoints skip ${list}, so ${commandFor(sandbox)} --undo cannot bring those back.`;
+}
+
+/** `isLate`: its supervisor was killed, and this is a later command. */
+export async function endRun(history: History, isLate: boolean): Promise<void> {
+  const checkpoint = history.record((await history.snapshot()).tree, isLate ? 'after a crashed run' : 'after a run');
+  const changes = await history.closeRun(checkpoint, isLate ? { isLate } : {});
+  await history.save();
+  removeTree(markerOf(history));
+  if (changes) await tellChanges(history, changes, checkpoint.id, isLate);
+  await pruneIfDue(history);
+}
+
+async function tellChanges(history: History, changes: Changes, end: number, isLate: boolean): Promise<void> {
+  const { store, sandbox, timeline } = history;
+  const canUndo = timeline.operations.at(-1)?.to === end;
+  // That a build has made or rewritten its output is no news.
+  const [before, after] = [await history.treeOf(timeline.lastRun?.from ?? 0), await history.treeOf(end)];
+  const isLoss = (path: string): boolean => {
+    const [was, is] = [store.trees.at(before, path), store.trees.at(after, path)];
+    return was !== undefined && (was.kind === 'large' || was.kind !== is?.kind);
+  };
+  const lines = summarise({ ...changes, uncovered: changes.uncovered.filter(isLoss) });
+  const command = commandFor(sandbox);
+  const next = sandbox.task ? `To bring it home: ${command} --apply` : `To take it back: ${command} --undo`;
+  if (lines.length > 0) {
+    const heading = `${isLate ? 'The run that crashed' : 'This run'} changed ${sandbox.task ? "the task's copy" : 'the workspace'}.`;
+    const advice = canUndo ? [`To see it: ${command} --diff`, next] : [];
+    store.log.info([heading, ...lines.map((line) => `  ${printable(line)}`), ...advice].join('\n'));
+  }
+}
+
+/** The cause and the fix. */
+export function unfinishedNotice({ sandbox }: History, { kind, task }: Operation): [string, string] {
+  const command = `${commandFor({ task: task ?? sandbox.task })} --${kind}`;
+  return [`The last ${kind} was interrupted.`, `To finish it, run: ${command}`];
+}
+
+function markerOf({ store, sandbox }: History): string {
+  return join(runDir(store.home, sandbox.id), IN_RUN.checkpointed);
+}

@@ -1,0 +1,67 @@
+// Changes in words. The texts quote the sandbox, so whoever prints them makes them printable.
+import type { Changes, RefChange } from './change-types.ts';
+import type { Skipped } from './snapshot.ts';
+
+const MAX_NAMED = 8;
+const REASONS: Record<Skipped['reason'], string> = {
+  dependencies: 'dependencies or a cache',
+  ignored: 'ignored, and built or large',
+  large: 'too large',
+  hidden: 'hidden',
+  unreadable: 'not readable',
+  special: 'a socket, a FIFO or a device',
+  'too many': 'too deep, or too many files',
+};
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function named(names: string[]): string {
+  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
+  return names.slice(0, MAX_NAMED).join(', ') + more;
+}
+
+export function skipReason(reason: Skipped['reason']): string {
+  return REASONS[reason];
+}
+
+export function describeRef({ repository, ref, from, to }: RefChange): string {
+  const short = (value = ''): string => value.replace(/^([0-9a-f]{10})[0-9a-f]{30,}$/, '$1');
+  const name = ref.replace(/^refs\/heads\//, 'branch ').replace(/^refs\/tags\//, 'tag ');
+  const change = !from
+    ? `created at ${short(to)}`
+    : !to
+      ? `deleted, was ${short(from)}`
+      : `${short(from)} -> ${short(to)}`;
+  return `${ref === 'refs/stash' ? 'the stash changed' : `${name} ${change}`}${repository && ` in ${repository}`}`;
+}
+
+export function describeGitPart(path: string): string {
+  return path.endsWith('/index') ? `what is staged (${path})` : path;
+}
+
+/** One line for each kind of change that there is. */
+export function summarise({ files, refs, commits, droppedCommits, git, uncovered }: Changes): string[] {
+  const ofStatus = (['added', 'modified', 'deleted'] as const).flatMap((status) => {
+    const count = files.filter((file) => file.status === status).length;
+    return count > 0 ? `${count} ${status}` : [];
+  });
+  const dropped = droppedCommits.length > 0 ? [`${droppedCommits.length} no longer on any branch`] : [];
+  // Each commit changes the index too.
+  const isNews = (path: string): boolean => commits.length === 0 || !path.endsWith('/index');
+  const lines: [string, string[]][] = [
+    ['Files', ofStatus],
+    ['Commits', [...(commits.length > 0 ? [`${commits.length} new`] : []), ...dropped]],
+    ['Branches', refs.map(describeRef)],
+    ['In git', git.filter(isNews).map(describeGitPart)],
+    ['Run by host tools', files.flatMap(({ path, hostTool }) => (hostTool ? `${path} (${hostTool})` : []))],
+    ['Not in any checkpoint', uncovered],
+  ];
+  return lines.flatMap(([label, items]) => (items.length > 0 ? `${label}: ${named(items)}` : []));
+}
+
+export function localTime(at: string | Date): string {
+  const date = new Date(at);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace('T', ' ');
+}

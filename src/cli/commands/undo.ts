@@ -1,0 +1,20 @@
+import { undo } from '../../api/checkpoints/undo.ts';
+import type { Context } from '../../host/context.ts';
+import { commandFor } from '../../store/identity.ts';
+import { consentFrom, report } from '../change-plan.ts';
+import type { Invocation } from '../flags.ts';
+import { checkpointGiven, nearestSandbox, pathsGiven } from '../target.ts';
+
+/** `--undo [PATH…]`. */
+export async function run(context: Context, invocation: Invocation): Promise<number> {
+  const sandbox = nearestSandbox(context, invocation);
+  const request = {
+    paths: pathsGiven(context, invocation, sandbox),
+    from: checkpointGiven(invocation),
+    force: invocation.flags.has('--force'),
+  };
+  return report(context, await undo(context, sandbox, request, consentFrom(invocation)), {
+    written: `Undone. A second ${commandFor(sandbox)} --undo takes this back.`,
+    nothing: 'Nothing to undo: all of that is as it was before.',
+  });
+}

@@ -1,0 +1,71 @@
+import * as v from 'valibot';
+
+/** The id of a directory's listing in a workspace's store. It stands for the whole tree below. */
+const Tree = v.pipe(v.string(), v.regex(/^[0-9a-f]{40}$/));
+const Id = v.pipe(v.number(), v.safeInteger());
+
+/** Of a linked worktree or a submodule: its git directory outside the workspace, and the worktree's own part of that. */
+const OutsideGitSchema = v.object({ path: v.string(), own: v.string() });
+export type OutsideGitFolder = v.InferOutput<typeof OutsideGitSchema>;
+
+const CheckpointSchema = v.object({
+  id: Id,
+  at: v.string(),
+  /** Such as `before a run`. */
+  reason: v.string(),
+  tree: Tree,
+  /** It was taken while an agent ran, so no guard had yet removed what that agent planted. */
+  isLive: v.optional(v.boolean()),
+});
+export type Checkpoint = v.InferOutput<typeof CheckpointSchema>;
+
+/** How the base of a task moves with an operation. */
+const BaseMoveSchema = v.object({
+  task: v.string(),
+  from: Tree,
+  to: Tree,
+  leftBehind: v.optional(v.array(v.string())),
+});
+export type BaseMove = v.InferOutput<typeof BaseMoveSchema>;
+
+const OperationSchema = v.object({
+  kind: v.picklist(['run', 'apply', 'refresh', 'undo']),
+  /** The checkpoints before and after it. */
+  from: Id,
+  to: Id,
+  /** The task that was applied. */
+  task: v.optional(v.string()),
+  bases: v.optional(v.array(BaseMoveSchema)),
+  /** A run that crashed, so that its second checkpoint was taken some time after its end. */
+  isLate: v.optional(v.boolean()),
+});
+/** Something that changed the workspace or a task's copy, and so can be undone. */
+export type Operation = v.InferOutput<typeof OperationSchema>;
+
+const TaskStateSchema = v.object({
+  /** What the copy and the workspace last had in common. */
+  base: Tree,
+  /** The copy when it was last delivered as a branch. */
+  delivered: v.optional(Tree),
+  /** Work that an apply could not take along, in words. */
+  leftBehind: v.array(v.string()),
+  isSetUp: v.boolean(),
+});
+export type TaskState = v.InferOutput<typeof TaskStateSchema>;
+
+export const TimelineSchema = v.object({
+  format: v.literal(1),
+  workspace: v.string(),
+  outside: v.optional(OutsideGitSchema),
+  /** `SANDY_HIDE` at the last launch or, for a task, when its copy was made. */
+  hide: v.optional(v.array(v.string())),
+  /** Both are oldest first. */
+  checkpoints: v.array(CheckpointSchema),
+  operations: v.array(OperationSchema),
+  /** The latest run, also one that changed nothing. While it lasts, both name its first checkpoint. */
+  lastRun: v.optional(v.object({ from: Id, to: Id })),
+  /** An operation of sandy's own that has begun to write, and is not done. */
+  unfinished: v.optional(OperationSchema),
+  task: v.optional(TaskStateSchema),
+});
+export type Timeline = v.InferOutput<typeof TimelineSchema>;

@@ -1,0 +1,72 @@
+// The checkpoints before and after a run, and the copy of a new task.
+import { join } from 'node:path';
+import { withHistory } from '../../checkpoints/history.ts';
+import { beginRun, endRun } from '../../checkpoints/runs.ts';
+import { checkpointSettings } from '../../checkpoints/settings.ts';
+import { hostConfig } from '../../config/load.ts';
+import type { Context } from '../../host/context.ts';
+import type { Plan, RunPlace } from '../../plan/types.ts';
+import { asSandyError } from '../../shared/errors.ts';
+import { commandFor } from '../../store/identity.ts';
+import { IN_RUN, STATE_DIRS } from '../../store/layout.ts';
+import { hasEntry } from '../../store/stored-json.ts';
+import { sayOnce } from '../hints.ts';
+import type { Session } from '../session.ts';
+
+export async function checkpointService(session: Session, signal: AbortSignal): Promise<void> {
+  const { plan, context, adopted } = session;
+  const { sandbox, checkpoints: settings, task } = plan;
+  if (!settings) return;
+  session.afterStop(async () => {
+    // The checkpoints go by the workspace's path.
+    const hasMoved = !task && session.guardState && session.guardState.workspace !== sandbox.workspace;
+    if (!hasMoved) await lastCheckpoint(session.reportingContext('checkpoints'), plan, false);
+  });
+  const isNewTask = task && !hasEntry(join(plan.sandboxDir, STATE_DIRS.copy));
+  if (adopted || !(settings.isOn || isNewTask)) return;
+  const copy = isNewTask
+    ? await withHistory(
+        context,
+        sandbox,
+        settings,
+        async (it) => (await import('../../tasks/copy.ts')).makeCopy(it, task.copy),
+        signal,
+      )
+    : undefined;
+  if (!settings.isOn) return;
+  try {
+    const hint = await withHistory(context, sandbox, settings, (history) => beginRun(history, copy), signal);
+    if (hint && !task) sayOnce(context, plan, [hint]);
+    context.log.step('Took a checkpoint');
+  } catch (error) {
+    signal.throwIfAborted();
+    const { message, fix } = asSandyError(error);
+    session.warn(
+      'checkpoints',
+      `No checkpoint was taken, so ${commandFor(sandbox)} --undo cannot take this run back. ${message} ${fix}`,
+    );
+  }
+}
+
+export function checkpointAfterCrash(context: Context, run: RunPlace): Promise<void> {
+  return lastCheckpoint(context, run, true);
+}
+
+async function lastCheckpoint(
+  context: Context,
+  run: RunPlace & Pick<Plan, 'checkpoints'>,
+  isLate: boolean,
+): Promise<void> {
+  if (!hasEntry(join(run.runDir, IN_RUN.checkpointed))) return;
+  if (run.sandbox.task === undefined && !hasEntry(run.sandbox.workspace)) return;
+  const settings = run.checkpoints ?? checkpointSettings(hostConfig(context));
+  try {
+    await withHistory(context, run.sandbox, settings, (history) => endRun(history, isLate));
+  } catch (error) {
+    const { message, fix } = asSandyError(error);
+    const command = commandFor(run.sandbox);
+    context.log.warn(
+      `The checkpoint after the run failed. ${message} ${fix}\nThe one before it is kept: find it with ${command} --checkpoints, and go back with --undo --from ID.`,
+    );
+  }
+}

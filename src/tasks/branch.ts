@@ -1,0 +1,150 @@
+// Delivers a task's work as a branch: its commits, and one more for what it has not committed. No file is touched.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { coveredDifferences, isLeaf } from '../checkpoints/changes.ts';
+import { joinRecords, splitRecords } from '../checkpoints/git/records.ts';
+import { ownerOf, repositoriesIn, textOf } from '../checkpoints/git/repositories.ts';
+import type { History, Planned } from '../checkpoints/history.ts';
+import { locate } from '../checkpoints/place.ts';
+import type { Protected } from '../checkpoints/protected.ts';
+import type { CheckpointStore } from '../checkpoints/store.ts';
+import { below, type Entry, type Slot } from '../checkpoints/trees.ts';
+import { unpack } from '../checkpoints/unpack.ts';
+import { SandyError } from '../shared/errors.ts';
+import { commandFor } from '../store/identity.ts';
+import { oncePerPath } from './apply.ts';
+import { openTwin, Receiver, type Twin } from './git/receiver.ts';
+import { isAncestor, treeOf } from './git/replay.ts';
+import { refuseGitSpellings } from './hostile.ts';
+import { stateOf } from './task.ts';
+
+const RULE_FILES = /^\.git(ignore|attributes)$/;
+
+export async function planBranch(task: History, work: Entry): Promise<Planned> {
+  const { store, sandbox } = task;
+  const { trees } = store;
+  const workspace = task.sibling(undefined);
+  const { place } = workspace;
+  const base = await trees.load(stateOf(task).base);
+  const before = await workspace.snapshot({ alsoHide: task.timeline.hide });
+  const [bases, own, others] = [
+    await repositoriesIn(store, place, base),
+    await repositoriesIn(store, place, before.tree),
+    await repositoriesIn(store, place, work),
+  ];
+  if (!own.some(({ workTree }) => others.some((it) => it.workTree === workTree)))
+    throw new SandyError(
+      'not_found',
+      'A branch needs a git repository, both in the workspace and in the task.',
+      `Take the work as a patch: ${commandFor(sandbox)} --diff`,
+    );
+  const { differences } = coveredDifferences(store, base, work);
+  const changed = differences.filter(([, was, is]) => isLeaf(was) || isLeaf(is)).map(([path]) => path);
+  refuseGitSpellings(changed);
+  const leftBehind = changed.filter((path) => !ownerOf(others, path));
+  const [found, notes]: [Protected, string[]] = [[], []];
+  let target = before.tree;
+  for (const repository of others) {
+    const { workTree } = repository;
+    const [twin, old] = [own, bases].map((list) => list.find((it) => it.workTree === workTree));
+    if (!twin) {
+      leftBehind.push(`the repository in ${workTree}`);
+      continue;
+    }
+    const [ours, theirs] = [await openTwin(store, target, twin), await openTwin(store, work, repository)];
+    const paths = changed
+      .filter((path) => ownerOf(others, path) === repository)
+      .map((path) => path.slice(workTree ? workTree.length + 1 : 0));
+    if (paths.length === 0 && theirs.head === (old && (await openTwin(store, base, old)).head)) continue;
+    const receiver = new Receiver(store, ours, theirs);
+    await receiver.open(locate(place, below(twin.commonDir, 'objects')));
+    await receiver.fetch(theirs.head ? [theirs.head] : [], true);
+    const { tip, left } = await commitRest(
+      store,
+      [ours, theirs],
+      paths,
+      `Uncommitted work of the task ${sandbox.task}`,
+    );
+    leftBehind.push(...left.map((path) => below(workTree, path)));
+    const ref = tip && (await freeBranch(receiver, ours, `refs/heads/sandy/${sandbox.task}`, tip));
+    if (!ref) continue;
+    receiver.setRef(ref, tip);
+    found.push(...(await receiver.protectedPaths([], trees.folder([], 0))));
+    target = trees.with(target, await receiver.finish(`sandy: deliver the task ${sandbox.task}`)) as Entry;
+    notes.push(`To take it${workTree && ` in ${workTree}`}: git merge ${ref.slice('refs/heads/'.length)}`);
+  }
+  const plan = {
+    ...(await workspace.changes(before.tree, target, { adds: true })),
+    title: `Deliver the task ${sandbox.task} as a branch`,
+    protected: [],
+    notes: [
+      ...oncePerPath(found).map(({ path, reason }) => `Look before you check it out: ${path} ${reason}`),
+      ...leftBehind.map((what) => `This stays in the task: ${what}`),
+      ...notes,
+    ],
+  };
+  const afterwards = async (): Promise<void> => {
+    if (leftBehind.length === 0) stateOf(task).delivered = work.id;
+    await task.save();
+  };
+  return { plan, before, target, operation: { kind: 'apply', task: sandbox.task }, afterwards };
+}
+
+/** `left` are the paths that git ignores, or that need a filter such as Git LFS, which the host does not run. */
+async function commitRest(
+  store: CheckpointStore,
+  [ours, theirs]: [Twin, Twin],
+  paths: string[],
+  message: string,
+): Promise<{ tip: string | undefined; left: string[] }> {
+  const { trees } = store;
+  const { gitDir, workTree } = ours.shadow.scratch;
+  const git = ours.shadow.git.with({ GIT_INDEX_FILE: join(gitDir, 'branch-index') });
+  const top = trees.at(theirs.tree, theirs.repository.workTree);
+  const present = paths.filter((path) => isLeaf(trees.at(top, path)));
+  const rules = trees.search(
+    top,
+    /"\.git(ignore|attributes)"/,
+    (name, { kind }) => RULE_FILES.test(name) && kind === 'file',
+  );
+  const wanted = [...rules, ...present.map((path): [string, Slot] => [path, trees.at(top, path)])];
+  await unpack(store, trees.entries(trees.with(undefined, wanted)), workTree);
+  const excluded = trees.at(ours.tree, below(ours.repository.commonDir, 'info/exclude'));
+  writeFileSync(join(gitDir, 'info/exclude'), await textOf(store, excluded));
+  const start = await treeOf(git, theirs.head);
+  await git.run(['read-tree', start]);
+  const ignored = await git.attempt(['check-ignore', '-z', '--stdin'], joinRecords(present.map((path) => `./${path}`)));
+  const attributes = splitRecords(await git.run(['check-attr', '-z', '--stdin', 'filter'], joinRecords(present)));
+  const filtered = present.filter((_, index) => !['unspecified', 'unset'].includes(attributes[index * 3 + 2] ?? ''));
+  const left = new Set([...splitRecords(ignored.stdout).map((path) => path.slice(2)), ...filtered]);
+  const gone = paths.filter((path) => !isLeaf(trees.at(top, path)));
+  await git.run(['update-index', '-z', '--force-remove', '--stdin'], joinRecords(gone));
+  await git.run(
+    ['update-index', '-z', '--add', '--replace', '--stdin'],
+    joinRecords(present.filter((it) => !left.has(it))),
+  );
+  const tree = await git.line(['write-tree']);
+  const parent = theirs.head ? ['-p', theirs.head] : [];
+  const tip = tree === start ? theirs.head : await git.line(['commit-tree', '-m', message, ...parent, tree]);
+  return { tip, left: [...left] };
+}
+
+/** The first name that loses no commit by being set to `tip`. `undefined` if a branch has this work already. */
+async function freeBranch(
+  receiver: Receiver,
+  { refs }: Twin,
+  wanted: string,
+  tip: string,
+): Promise<string | undefined> {
+  const { git } = receiver;
+  const checkedOut = await receiver.checkedOut();
+  const stem = refs.has('refs/heads/sandy') ? wanted.replace('/sandy/', '/sandy-') : wanted;
+  const contentOf = (id: string): Promise<string> => git.line(['log', '-1', '--format=%T %P', id]);
+  for (let count = 1; ; count++) {
+    const ref = count === 1 ? stem : `${stem}-${count}`;
+    const old = refs.get(ref);
+    if (!old) return ref;
+    if ((await contentOf(old)) === (await contentOf(tip))) return undefined;
+    if (!checkedOut.has(ref) && (await isAncestor(git, old, tip))) return ref;
+  }
+}

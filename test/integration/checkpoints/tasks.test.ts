@@ -1,0 +1,251 @@
+import { existsSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { GIT_STATE, picture, project, REPOSITORY } from './kit.ts';
+
+const LOG = "git fsck --no-dangling --no-progress; git log --format='%an %s'; git status --porcelain -uall";
+const OK = { code: 0, stderr: '' };
+
+test('commits come as commits and the rest as changes, a second apply brings only what is new, and undo takes it back', async () => {
+  const p = project(`${REPOSITORY} echo mine >mine.txt`);
+  const task = await p.task();
+  expect(task.picture()).toEqual(p.picture());
+  task.sh('echo two >a.txt; git commit -qam Two; echo staged >b.txt; git add b.txt; echo loose >c.txt');
+  expect((await task.sandy('--diff', '--stat')).stdout).toContain('3 files changed');
+
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect([p.picture(), p.sh(GIT_STATE)]).toEqual([task.picture(), task.sh(GIT_STATE)]);
+  expect((await task.sandy('--apply', '--yes')).stdout).toBe('Nothing new to apply.\n');
+  p.sh('rm c.txt');
+  task.sh('git commit -qm Three');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh(LOG)).toBe('agent Three\nagent Two\nuser First\n?? mine.txt');
+
+  expect(await p.sandy('--undo', '--yes')).toMatchObject(OK);
+  expect(p.sh(LOG)).toBe('agent Two\nuser First\nA  b.txt\n?? mine.txt');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh('git log -1 --format=%s')).toBe('Three');
+});
+
+test('it merges with what the user has committed, staged, edited and renamed meanwhile', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh(`sed -i 2s/.*/agent/ list.txt; git commit -qam $'Agent\\n\\nWith a body' --date 2020-01-02T03:04:05Z
+    git switch -qc topic; echo t >t; git add t; git commit -qm Topic; git switch -q main; git merge -q --no-ff -m Merge topic
+    git tag v2; git mv a.txt b.txt; echo more >>src/main.c`);
+  p.sh(`sed -i 10s/.*/committed/ list.txt; git commit -qam User; sed -i 18s/.*/staged/ list.txt; git add list.txt
+    sed -i 26s/.*/edited/ list.txt; echo user >>a.txt; mv src/main.c src/app.c`);
+
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh("git log --first-parent --format='%an %s'; git log -1 --format='%aI %b' HEAD~")).toMatch(
+    /^agent Merge\nagent Agent\nuser User\nuser First\n2020-01-02T03:04:05.* With a body$/,
+  );
+  const words = (command: string) => p.sh(`${command} | grep '[a-z]' | xargs`);
+  expect(words('git show HEAD:list.txt')).toBe('agent committed');
+  expect(words('git show :list.txt')).toBe('agent committed staged');
+  expect(words('cat list.txt b.txt src/*')).toBe('agent committed staged edited one user code more');
+  expect(p.sh('git fsck --no-dangling --no-progress; git tag; git branch')).toBe('v2\n* main\n  topic');
+});
+
+test('three tasks from one start are all applied', async () => {
+  const p = project();
+  const tasks = [await p.task('one'), await p.task('two'), await p.task('three')];
+  for (const [index, task] of tasks.entries())
+    task.sh(`sed -i ${index * 10 + 2}s/.*/task/ list.txt; git commit -qam Task${index}`);
+  for (const task of tasks) expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh(`${LOG}; grep -c task list.txt`)).toBe('agent Task2\nagent Task1\nagent Task0\nuser First\n3');
+  tasks[1].sh('echo x >x; git add x; git commit -qm Again');
+  expect(await tasks[1].sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh('git log --format=%s -2; git status -s')).toBe('Again\nTask2');
+});
+
+test.each([
+  ['commits', 'echo agent >a.txt; git commit -qam Agent', 'echo user >a.txt; git commit -qam User'],
+  ['uncommitted changes', 'echo agent >a.txt', 'echo user >a.txt'],
+  ['rewritten history', 'echo agent >a.txt; git commit -qa --amend -m Other', 'true'],
+])('a conflict over %s changes nothing, and --branch delivers the work', async (_name, agent, user) => {
+  const p = project();
+  const task = await p.task();
+  task.sh(`${agent}; echo new >new.txt; rm list.txt`);
+  p.sh(user);
+  const [whole, files] = [picture(p.cwd, { withGit: true }), p.picture()];
+
+  expect(await task.sandy('--apply', '--yes')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('sandy --task fix --branch'),
+  });
+  expect(picture(p.cwd, { withGit: true })).toEqual(whole);
+  expect(await task.sandy('--branch')).toMatchObject({ ...OK, stdout: expect.stringContaining('git merge sandy/fix') });
+  expect(
+    p.sh('git fsck --no-dangling --no-progress; git show sandy/fix:a.txt; git ls-tree --name-only sandy/fix | xargs'),
+  ).toBe('agent\n.gitignore a.txt new.txt src');
+  expect(p.picture()).toEqual(files);
+  expect((await task.sandy('--apply', '--branch')).stdout).toBe('Nothing new to deliver.\n');
+  expect(await task.sandy('--discard')).toMatchObject(OK);
+});
+
+test('paths bring only those files, and the rest comes later', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo two >a.txt; echo more >src/main.c; git commit -qam Both');
+  expect(await task.sandy('--apply', '--yes', 'src')).toMatchObject(OK);
+  expect(p.sh(LOG)).toBe('user First\n M src/main.c');
+  expect((await task.sandy('--apply', '--yes', 'nowhere')).stderr).toContain('has no nowhere');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh(LOG)).toBe('agent Both\nuser First');
+});
+
+test("--refresh puts the task's commits on the workspace's, and an apply then fast-forwards", async () => {
+  const p = project(`${REPOSITORY} mkdir node_modules; touch node_modules/a`);
+  const task = await p.task();
+  task.sh('sed -i 2s/.*/agent/ list.txt; git commit -qam Agent; echo loose >loose.txt');
+  p.sh('sed -i 20s/.*/user/ list.txt; git commit -qam User; git branch other; echo mine >mine.txt');
+
+  expect(await task.sandy('--refresh')).toMatchObject(OK);
+  expect(task.sh(LOG)).toBe('agent Agent\nuser User\nuser First\n?? loose.txt\n?? mine.txt');
+  expect((await task.sandy('--diff', '--stat')).stdout).toContain('2 files changed, +2 -1');
+  expect((await task.sandy('--refresh')).stdout).toContain('has all');
+  expect(await task.sandy('--undo', '--yes')).toMatchObject(OK);
+  expect(task.sh(LOG)).toBe('agent Agent\nuser First\n?? loose.txt');
+  await task.sandy('--refresh');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh(GIT_STATE)).toBe(task.sh(GIT_STATE));
+
+  p.sh('echo user >a.txt; git commit -qam Clash');
+  task.sh('echo agent >a.txt');
+  const before = picture(task.path, { withGit: true });
+  expect((await task.sandy('--refresh')).stderr).toContain('a.txt was changed in the same place');
+  expect(picture(task.path, { withGit: true })).toEqual(before);
+});
+
+test.each([
+  ['a file', 'echo x >x', '1 added'],
+  ['a commit on another branch', 'git switch -qc side; git commit -qm Side --allow-empty; git switch -q main', '1 new'],
+  ['a stash', 'echo x >a.txt; git stash -q', 'stash'],
+])('--discard asks first if %s would be lost', async (_name, work, said) => {
+  const p = project();
+  const task = await p.task();
+  task.sh(work);
+  expect(await task.sandy('--discard')).toMatchObject({ code: 1, stdout: expect.stringContaining(said) });
+  await expect(p.library().tasks.discard({ workspace: p.cwd, task: 'fix' })).rejects.toMatchObject({
+    code: 'approval_required',
+  });
+  expect(existsSync(task.path)).toBe(true);
+  await task.sandy('--apply', '--yes');
+  expect((await task.sandy('--discard')).code).toBe(said === 'stash' ? 1 : 0);
+  await task.sandy('--discard', '--yes');
+  expect(existsSync(task.path)).toBe(false);
+  expect((await task.sandy('--diff')).stderr).toContain('has no task named fix');
+});
+
+test('hidden files are not in the copy, do not look deleted, and are never replaced', async () => {
+  const p = project(`${REPOSITORY} echo SECRET >.env; echo key >key.pem; git add key.pem; git commit -qm Key`);
+  p.w.env.SANDY_HIDE = '.env,*.pem';
+  const task = await p.task();
+  p.w.env.SANDY_HIDE = undefined;
+  expect(task.sh('git status --porcelain; ls -A | xargs')).toBe('.git .gitignore a.txt list.txt src');
+  p.sh('echo two >a.txt; echo key >new.pem; git add -A; git commit -qm Two');
+  expect(await task.sandy('--refresh')).toMatchObject(OK);
+  expect(task.sh('git status --porcelain; ls -A | xargs')).toBe('.git .gitignore a.txt list.txt src');
+  task.sh('echo x >x; git add -A; git commit -qm X; echo FAKE >.env');
+
+  expect(await task.sandy('--apply', '--yes')).toMatchObject({
+    ...OK,
+    stdout: expect.stringContaining('stays in the task: .env'),
+  });
+  expect(p.sh('cat .env key.pem x; git status -s; git ls-files -t key.pem')).toBe('SECRET\nkey\nx\nH key.pem');
+});
+
+test('SANDY_TASK_COPY brings what checkpoints skip, and the copy outlives the history of the original', async () => {
+  const p =
+    project(`${REPOSITORY} mkdir -p node_modules/.bin src/node_modules build; echo a >node_modules/a; ln -s ../a node_modules/.bin/a
+    touch src/node_modules/b build/out; truncate -s 101M data.bin`);
+  const task = await p.task('fix', ['node_modules']);
+  expect(p.said.join()).toContain('goes without build');
+  expect(task.sh('cat node_modules/.bin/a; ls src/node_modules; stat -c "%h %s" data.bin')).toBe('a\nb\n1 105906176');
+  p.sh(
+    'git checkout -qf --orphan other; git commit -qm Other; git branch -qD main; git reflog expire --expire=now --all; git gc -q --prune=now',
+  );
+  task.sh('git fsck; echo two >a.txt; git commit -qam Two; echo b >node_modules/a');
+
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh(`${LOG}; cat node_modules/a`)).toBe('agent Two\nuser Other\n?? data.bin\na');
+});
+
+const SUBMODULE = `(mkdir ../lib; cd ../lib; git init -q -b main; echo lib >lib.c; git add -A; git commit -qm Lib)
+  ${REPOSITORY} git submodule -q add ../lib; git commit -qm Submodule`;
+const LFS = `oid=$(echo big | sha256sum | cut -c-64); folder=.git/lfs/objects/\${oid:0:2}/\${oid:2:2}; mkdir -p $folder; echo big >$folder/$oid
+  printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:%s\\nsize 4\\n' $oid >big.bin; git add -A; git commit -qm LFS`;
+
+test.each([
+  [
+    'binary files',
+    REPOSITORY,
+    'head -c 2000000 /dev/urandom >a.bin; git add -A; git commit -qm Bin; printf "\\0" >>a.bin',
+  ],
+  [
+    'renames and modes',
+    REPOSITORY,
+    'git mv src lib; chmod +x a.txt; git commit -qam Move; mv list.txt lib; ln -s lib src',
+  ],
+  [
+    'CRLF with .gitattributes',
+    `${REPOSITORY} echo '*.bat text eol=crlf' >.gitattributes; printf 'a\\r\\n' >x.bat; git add -A; git commit -qm Bat`,
+    "printf 'b\\r\\n' >>x.bat; git commit -qam More; printf 'c\\r\\n' >y.bat",
+  ],
+  ['LFS pointers', REPOSITORY, LFS, 'cat .git/lfs/objects/*/*/*'],
+  [
+    'a submodule',
+    SUBMODULE,
+    '(cd lib; echo two >lib.c; git commit -qam Two; echo x >x); git commit -qam Bump',
+    `cd lib; ${GIT_STATE}`,
+  ],
+  [
+    'odd names',
+    REPOSITORY,
+    `for n in $'a\\nb' $'caf\\xe9' -n ':(top)*' 'a\\b' '"é" '; do echo x >"./$n"; done; git add -A; git commit -qm Odd; echo y >$'\\xff'`,
+  ],
+  [
+    'a shallow clone',
+    `(mkdir ../origin; cd ../origin; ${REPOSITORY} git commit -qm Second --allow-empty); git clone -q --depth 1 file://$HOME/origin .`,
+    'echo two >a.txt; git commit -qam Two',
+  ],
+  [
+    'a repository with no commit',
+    'git init -q -b main; echo one >a.txt',
+    'git add -A; git commit -qm First; echo x >x',
+  ],
+  [
+    'SHA-256 objects',
+    REPOSITORY.replace('init', 'init --object-format=sha256'),
+    'echo two >a.txt; git commit -qam Two',
+  ],
+  ['a detached HEAD', `${REPOSITORY} git switch -q --detach`, 'echo two >a.txt; git commit -qam Two'],
+  ['a folder with no git', 'echo one >a.txt', 'git init -q -b trunk; git add -A; git commit -qm First; echo x >x'],
+  [
+    'a new nested repository',
+    REPOSITORY,
+    'mkdir lib; cd lib; git init -q; echo x >x; git add x; git commit -qm X',
+    `cd lib; ${GIT_STATE}`,
+  ],
+])('%s: the round trip gives what the task has', async (_name, start, work, more = 'true') => {
+  const p = project(start);
+  const before = p.picture();
+  const task = await p.task();
+  task.sh(work);
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect([p.picture(), p.sh(GIT_STATE), p.sh(more)]).toEqual([task.picture(), task.sh(GIT_STATE), task.sh(more)]);
+  expect(await p.sandy('--undo', '--yes')).toMatchObject(OK);
+  expect(p.picture()).toEqual(before);
+});
+
+test('a worktree that the task has made stays there, and its branch comes', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('git worktree add -q .worktrees/side; cd .worktrees/side; echo two >a.txt; git commit -qam Side');
+  // Inside, the copy lies at the workspace's path.
+  task.sh(`echo "gitdir: ${p.cwd}/.git/worktrees/side" >.worktrees/side/.git`);
+  expect((await task.sandy('--apply', '--yes')).stdout).toContain(
+    'stays in the task: the files of the worktree .worktrees/side',
+  );
+  expect(p.sh('git show side:a.txt; git status -s; ls -A | xargs')).toBe('two\n.git .gitignore a.txt list.txt src');
+});
