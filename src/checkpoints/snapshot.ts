@@ -203,10 +203,13 @@ function countBelow({ children = [] }: Found): number {
 }
 
 /** What no agent sees stays out of the store, and so out of patches and tasks. */
-export function hiddenTest(root: string, home: string, globs: string[]): (path: string) => boolean {
+export function hiddenTest(root: string, home: string, globs: string[]): (path: string, name?: string) => boolean {
   const fold = globs.length > 0 && ignoresCase(root) ? foldName : (name: string): string => name;
   const matches = globs.length > 0 ? hideMatcher(globs.map(fold)) : undefined;
   const ownPath = home.startsWith(`${root}/`) ? home.slice(root.length + 1) : undefined;
-  const isSecrets = (path: string): boolean => path.endsWith('/.secrets') && nameOf(path.slice(0, -9)) === '.sandy';
-  return (path) => path === ownPath || isSecrets(path) || (matches?.(fold(path)) === true && nameOf(path) !== '.git');
+  // Given the name, most answers need no look into the path, which would make V8 keep a copy of it for each file.
+  return (path, name = nameOf(path)) =>
+    path === ownPath ||
+    (name === '.secrets' && `/${path}`.endsWith('/.sandy/.secrets')) ||
+    (matches?.(fold(path)) === true && name !== '.git');
 }

@@ -25,7 +25,7 @@ export interface SurveyRules {
   locate(path: string): string;
   /** Of the git directory outside: the worktree's own part of it. */
   outside: { own: string } | undefined;
-  isHidden(path: string): boolean;
+  isHidden(path: string, name: string): boolean;
   /** What this says must stay covered is never skipped for its name, for being ignored or to meet the cap. */
   mustCover(path: string): boolean;
   wasIgnored(path: string): boolean;
@@ -68,6 +68,7 @@ export class Survey {
   private readonly stamps: number[] = [];
   private questions: Question[] = [];
   private entries = 0;
+  private bytes = 0;
 
   constructor(rules: SurveyRules) {
     this.rules = rules;
@@ -92,7 +93,7 @@ export class Survey {
         else if (found.kind === 'folder' && !found.children) this.list(found, workTree, found.path.split('/').length);
       }
     }
-    this.meetCap(top);
+    if (this.bytes > this.rules.maxBytes) this.meetCap(top);
     return top;
   }
 
@@ -113,7 +114,7 @@ export class Survey {
     const workTree = outer !== undefined && hasRepository ? folder.path : outer;
     for (const child of folder.children ?? []) {
       if (DECIDES_IGNORING.has(child.name)) this.stamps.push(child.stats.ctimeMs);
-      if (workTree !== undefined && this.rules.isHidden(child.path)) skip(child, 'hidden');
+      if (workTree !== undefined && this.rules.isHidden(child.path, child.name)) skip(child, 'hidden');
       else if (child.kind === 'file') totals.bytes += this.weighFile(child, workTree);
       else if (child.kind === 'folder') {
         const inner = this.weighFolder(child, isGitName(child.name) ? undefined : workTree, depth + 1);
@@ -134,6 +135,7 @@ export class Survey {
 
   private weighFile(file: Found, workTree: string | undefined): number {
     const { size } = file.stats;
+    this.bytes += size;
     if (workTree === undefined || size <= MAX_IGNORED_FILE_BYTES) return size;
     if (size > MAX_FILE_BYTES) skip(file, 'large');
     else if (!this.rules.mustCover(file.path)) this.questions.push({ found: file, workTree });
@@ -160,7 +162,6 @@ export class Survey {
       found.kind === 'file' ? files.push(found) : found.children?.forEach(gather);
     gather(top);
     let excess = files.reduce((sum, { stats }) => sum + stats.size, -this.rules.maxBytes);
-    if (excess <= 0) return;
     for (const file of files.sort((a, b) => b.stats.size - a.stats.size)) {
       if (excess <= 0) return;
       if (this.rules.mustCover(file.path)) continue;
