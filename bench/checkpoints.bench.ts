@@ -66,11 +66,18 @@ const ofSize = (files: number): Measure[] => [
     run(world) {
       const cwd = repositoryOf(world, files);
       let count = 0;
-      const task = () => timed(() => world.sandy(['--task', `t${count++}`, ...LAUNCH], { cwd }));
+      // Each copy goes once it is timed, since all of them together would come to a million files.
+      const task = async () => {
+        const launched = await timed(() => world.sandy(['--task', 'new', ...LAUNCH], { cwd }));
+        await timed(() => world.sandy(['--task', 'new', '--discard'], { cwd }));
+        return launched;
+      };
       const worktree = async () => {
         const path = join(world.home, `w${count++}`);
         const added = await timed(() => world.run(['git', 'worktree', 'add', '-q', path], { cwd }));
-        return added + (await launch(world, path, '0')());
+        const launched = await launch(world, path, '0')();
+        world.git(cwd, 'worktree', 'remove', '--force', path);
+        return added + launched;
       };
       return compare(3, task, worktree);
     },

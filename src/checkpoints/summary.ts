@@ -1,6 +1,7 @@
 // Changes in words. The texts quote the sandbox, so whoever prints them makes them printable.
 import type { Changes, RefChange } from './change-types.ts';
 import type { Skipped } from './snapshot.ts';
+import { covers } from './trees.ts';
 
 const MAX_NAMED = 8;
 const REASONS: Record<Skipped['reason'], string> = {
@@ -50,11 +51,15 @@ export function summarise({ files, refs, commits, droppedCommits, git, uncovered
   const dropped = droppedCommits.length > 0 ? [`${droppedCommits.length} no longer on any branch`] : [];
   // Each commit changes the index too.
   const isNews = (path: string): boolean => commits.length === 0 || !path.endsWith('/index');
+  // A nested repository that came or went is named once, without its branches.
+  const whole = refs.filter(({ repository, ref, from, to }) => repository && ref === 'HEAD' && !(from && to));
+  const isInWhole = (path: string): boolean => whole.some(({ repository }) => covers(repository, path));
   const lines: [string, string[]][] = [
     ['Files', ofStatus],
     ['Commits', [...(commits.length > 0 ? [`${commits.length} new`] : []), ...dropped]],
-    ['Branches', refs.map(describeRef)],
-    ['In git', git.filter(isNews).map(describeGitPart)],
+    ['Branches', refs.filter(({ repository }) => !isInWhole(repository)).map(describeRef)],
+    ['Repositories', whole.map(({ repository, to }) => `${repository} ${to ? 'added' : 'deleted'}`)],
+    ['In git', git.filter((path) => isNews(path) && !isInWhole(path)).map(describeGitPart)],
     ['Run by host tools', files.flatMap(({ path, hostTool }) => (hostTool ? `${path} (${hostTool})` : []))],
     ['Not in any checkpoint', uncovered],
   ];

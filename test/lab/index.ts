@@ -17,6 +17,7 @@ export { dnsQueries, type TestHost } from './hosts.ts';
 export { type LiveSandbox, liveSandbox } from './live.ts';
 export { type Model, runThenReport } from './model.ts';
 export type { Result, Running } from './process.ts';
+export { withoutCheckpoints } from './stderr.ts';
 export type { Terminal } from './terminal.ts';
 export { until } from './until.ts';
 export { sharedWorld, world } from './vitest.ts';

@@ -1,12 +1,14 @@
 // The checkpoints before and after a run, and the copy of a new task.
 import { join } from 'node:path';
-import { withHistory } from '../../checkpoints/history.ts';
+import { type History, withHistory } from '../../checkpoints/history.ts';
 import { beginRun, endRun } from '../../checkpoints/runs.ts';
 import { checkpointSettings } from '../../checkpoints/settings.ts';
 import { hostConfig } from '../../config/load.ts';
 import type { Context } from '../../host/context.ts';
 import type { Plan, RunPlace } from '../../plan/types.ts';
 import { asSandyError } from '../../shared/errors.ts';
+import { isWithin } from '../../shared/paths.ts';
+import { printable } from '../../shared/text.ts';
 import { commandFor } from '../../store/identity.ts';
 import { IN_RUN, STATE_DIRS } from '../../store/layout.ts';
 import { hasEntry } from '../../store/stored-json.ts';
@@ -35,8 +37,11 @@ export async function checkpointService(session: Session, signal: AbortSignal): 
     : undefined;
   if (!settings.isOn) return;
   try {
-    const hint = await withHistory(context, sandbox, settings, (history) => beginRun(history, copy), signal);
-    if (hint && !task) sayOnce(context, plan, [hint]);
+    const begin = async (history: History): Promise<string[]> => {
+      const skips = await beginRun(history, copy);
+      return [...(skips && !task ? [skips] : []), ...uncoveredMounts(plan, history)];
+    };
+    sayOnce(context, plan, await withHistory(context, sandbox, settings, begin, signal));
     context.log.step('Took a checkpoint');
   } catch (error) {
     signal.throwIfAborted();
@@ -46,6 +51,20 @@ export async function checkpointService(session: Session, signal: AbortSignal): 
       `No checkpoint was taken, so ${commandFor(sandbox)} --undo cannot take this run back. ${message} ${fix}`,
     );
   }
+}
+
+/** A hint for each place beside the workspace where the agent can write. */
+function uncoveredMounts({ mounts, sandbox }: Plan, { place }: History): string[] {
+  const covered = [place.root, ...(place.outside ? [place.outside.root] : [])];
+  const sources = mounts.flatMap((it) =>
+    it.role === 'workspace' && it.kind === 'bind' && !it.readOnly ? it.source : [],
+  );
+  return [...new Set(sources)]
+    .filter((source) => !covered.some((root) => isWithin(root, source)))
+    .map(
+      (source) =>
+        `${printable(source)} is mounted writable. ${commandFor(sandbox)} --undo takes back nothing outside the workspace.`,
+    );
 }
 
 export function checkpointAfterCrash(context: Context, run: RunPlace): Promise<void> {

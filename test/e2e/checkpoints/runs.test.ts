@@ -37,6 +37,15 @@ test.each([DOCKER, PODMAN, NATIVE_USER])('a ruined project is summed up and brou
   expect(await sandy('--exec', 'git', 'status', '-s')).toMatchObject({ code: 0, stderr: '' });
 });
 
+test("a writable mount is named as not covered, once, and a linked worktree's git directory is not", async () => {
+  const w = on(NATIVE, world());
+  project(w).sh('git worktree add -q ../second');
+  const [cwd, data, docs] = [join(w.home, 'second'), w.workspace('data'), w.workspace('docs')];
+  const launch = async () => (await inside(w, cwd, 'true', { SANDY_MOUNTS: `${data}:rw,${docs}` })).stderr;
+  expect((await launch()).match(/\S+ is mounted writable/g)).toEqual([`${data} is mounted writable`]);
+  expect(await launch()).toBe('');
+});
+
 test('a live run is shown and not undone, and a crash loses neither checkpoint', async () => {
   const w = on(NATIVE, world());
   const { cwd, sh, sandy } = project(w, REPOSITORY);

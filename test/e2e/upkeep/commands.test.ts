@@ -67,6 +67,7 @@ test('--print-state has every field in order, needs no engine and writes nothing
       handoff_pending: 0,
       engine: 'docker',
       state: 'stopped',
+      task: null,
     }),
   ]);
   expect(JSON.parse((await w.sandy(['--print-state', 'light'])).stdout)).toMatchObject({

@@ -1,7 +1,7 @@
 import { existsSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { DOCKER, NATIVE, on, type Setup, type World, world } from '../../lab/index.ts';
+import { DOCKER, NATIVE, on, type Setup, type World, withoutCheckpoints, world } from '../../lab/index.ts';
 
 const FILES = {
   'c/Makefile': 'test: add\n\t./add\n',
@@ -86,7 +86,7 @@ describe("the project's environment", () => {
       cwd,
       'python -c "import sys; print(sys.prefix)"; ls .venv/host-only 2>/dev/null || touch .venv/mine',
     );
-    expect(first).toMatchObject({ stdout: `${cwd}/.venv\n`, stderr: '' });
+    expect([first.stdout, withoutCheckpoints(first.stderr)]).toEqual([`${cwd}/.venv\n`, '']);
     w.write('app/.python-version', '3.9.2\n');
     const drifted = await sh(w, cwd, 'ls .venv/mine');
     expect(drifted).toMatchObject({

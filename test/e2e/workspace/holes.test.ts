@@ -1,7 +1,18 @@
 import { appendFileSync, existsSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { caselessDisk, DOCKER, ENGINES, liveSandbox, NATIVE, NATIVE_USER, on, until, world } from '../../lab/index.ts';
+import {
+  caselessDisk,
+  DOCKER,
+  ENGINES,
+  liveSandbox,
+  NATIVE,
+  NATIVE_USER,
+  on,
+  until,
+  withoutCheckpoints,
+  world,
+} from '../../lab/index.ts';
 import { expectHostGitIsSafe, inside, PLANT } from './kit.ts';
 
 const LIKE_A_MAC = { ...DOCKER, name: 'a disk that ignores case, over stdio', link: 'stdio' as const };
@@ -149,7 +160,7 @@ test.each([NATIVE, NATIVE_USER])('the sweep at exit finds git folders however th
   );
   expect(stderr).toMatch(/exec make evil/);
   expect(stderr).toMatch(/HEAD was main, and is now damaged/);
-  expect(stderr).not.toMatch(/plain\/\.git/);
+  expect(withoutCheckpoints(stderr)).not.toMatch(/plain\/\.git/);
   expect(() => w.git(cwd, 'status')).toThrow(/not a git repository/);
   w.write(join(cwd, '.git/HEAD'), 'ref: refs/heads/main\n');
   expectHostGitIsSafe(w, cwd, join(cwd, 'plain'), join(cwd, 'closed/sub'), join(cwd, 'node_modules/deep'));
@@ -188,7 +199,7 @@ test('a workspace that hides .git does not free the hooks that it names', async 
   const cwd = w.workspace('app', { git: true, files: { 'hooks/README': '', '.sandy/config': 'SANDY_HIDE=.git\n' } });
   w.git(cwd, 'config', 'core.hooksPath', 'hooks');
   const { stdout, stderr } = await inside(w, cwd, `ls .git; refused 'hook hooks'; refused 'touch other'`);
-  expect([stdout, stderr]).toEqual(['allowed: touch other\n', '']);
+  expect([stdout, withoutCheckpoints(stderr)]).toEqual(['allowed: touch other\n', '']);
   expectHostGitIsSafe(w, cwd);
 });
 

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { liveSandbox, NATIVE, on, type World, world } from '../../lab/index.ts';
+import { liveSandbox, NATIVE, on, type World, withoutCheckpoints, world } from '../../lab/index.ts';
 import { installPreCommit, toolPrefix, useNpmRegistry } from '../../lab/tools.ts';
 import { inside } from './kit.ts';
 
@@ -48,7 +48,7 @@ test('what a host tool runs is read-only at the top, and reported when it is new
      echo b >src/main.js; echo '{"dependencies": {}}' >package.json; mv apps/web apps/site; mv apps/site apps/web
      echo b >CLAUDE.md; git checkout -q CLAUDE.md; git worktree add -q .worktrees/x`,
   );
-  expect([ordinary.code, ordinary.stdout, ordinary.stderr]).toEqual([0, '', '']);
+  expect([ordinary.code, ordinary.stdout, withoutCheckpoints(ordinary.stderr)]).toEqual([0, '', '']);
 
   const box = await liveSandbox(w, cwd);
   await box.sh(
@@ -125,7 +125,9 @@ test('a module that the real pre-commit would import is reported, and an edit of
     cwd,
     `echo edit >main.py; mkdir yaml; cat <<'END' | tee pre_commit.py yaml/__init__.py\n${plant}\nEND`,
   );
-  expect(stderr).toMatch(/A pre_commit\.py \(pre-commit\)\s+A yaml\/__init__\.py \(pre-commit\)\n$/);
+  expect(withoutCheckpoints(stderr)).toMatch(
+    /A pre_commit\.py \(pre-commit\)\s+A yaml\/__init__\.py \(pre-commit\)\n$/,
+  );
   expect(stderr).not.toMatch(/main\.py/);
   expect(await runsPlanted(w, cwd, COMMIT)).toBe(true);
   expect(readFileSync(join(cwd, 'main.py'), 'utf8')).toBe('edit\n');

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { DOCKER, ENGINES, liveSandbox, NATIVE, on, runThenReport, world } from '../../lab/index.ts';
+import { DOCKER, ENGINES, liveSandbox, NATIVE, on, runThenReport, withoutCheckpoints, world } from '../../lab/index.ts';
 import { toolPrefix, useTools } from '../../lab/tools.ts';
 import { expectHostGitIsSafe, inside, PLANT } from './kit.ts';
 
@@ -101,7 +101,8 @@ test.each([DOCKER, NATIVE])(
     for (const name of ['venv', '.tox/py312'])
       await w.run([`${python}/bin/python3`, '-m', 'venv', '--without-pip', name], { cwd });
     const script = `for env in venv .tox/py312; do $env/bin/python -c 'import sys, json; print(sys.base_prefix)'; done; refused 'touch ${python}/bin/x'`;
-    expect(await inside(w, cwd, script)).toMatchObject({ stdout: `${python}\n${python}\n`, stderr: '' });
+    const { stdout, stderr } = await inside(w, cwd, script);
+    expect([stdout, withoutCheckpoints(stderr)]).toEqual([`${python}\n${python}\n`, '']);
 
     cpSync(join(cwd, 'venv/pyvenv.cfg'), join(cwd, 'forged/pyvenv.cfg'));
     w.write(join(cwd, 'forged/bin/activate'), '');

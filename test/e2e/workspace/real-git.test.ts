@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { DOCKER, NATIVE, on, type World, world } from '../../lab/index.ts';
+import { DOCKER, NATIVE, on, type World, withoutCheckpoints, world } from '../../lab/index.ts';
 import { installPreCommit, toolPrefix, useNpmRegistry, usePythonIndex, useTools } from '../../lab/tools.ts';
 import { expectHostGitIsSafe, inside } from './kit.ts';
 
@@ -186,7 +186,8 @@ test('in a subfolder the launch says how to get git, asks once on a terminal, an
   await terminal.waitFor(/whole repository\?/);
   terminal.type('y\r');
   await terminal.exited();
-  expect(await inside(w, cwd, script)).toMatchObject({ stdout: 'First\nallowed: touch ../../lib/b\n', stderr: '' });
+  const { stdout, stderr } = await inside(w, cwd, script);
+  expect([stdout, withoutCheckpoints(stderr)]).toEqual(['First\nallowed: touch ../../lib/b\n', '']);
   expect(w.git(top, 'log', '--format=%s')).toBe('Work\nFirst');
 });
 
@@ -201,10 +202,8 @@ test('borrowed objects and global hooks are named, and --mount brings them', asy
   const mounts = [...stderr.matchAll(/--mount (\S+)/g)].map(([, path]) => path);
   expect([stdout, mounts]).toEqual(['1\n', [`${origin}/.git/objects`, `${w.home}/hooks`]]);
   const script = 'git commit -q --allow-empty -m Work; git log --format=%B | xargs';
-  expect(await inside(w, cwd, script, { SANDY_MOUNTS: mounts.join() })).toMatchObject({
-    stdout: 'Work checked First\n',
-    stderr: '',
-  });
+  const mounted = await inside(w, cwd, script, { SANDY_MOUNTS: mounts.join() });
+  expect([mounted.stdout, withoutCheckpoints(mounted.stderr)]).toEqual(['Work checked First\n', '']);
 });
 
 test("jj has the user's name, and a second workspace says what it lacks", async () => {

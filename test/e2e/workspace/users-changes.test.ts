@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { DOCKER, liveSandbox, NATIVE, NATIVE_USER, on, until, world } from '../../lab/index.ts';
+import { DOCKER, liveSandbox, NATIVE, NATIVE_USER, on, until, withoutCheckpoints, world } from '../../lab/index.ts';
 import { useNpmRegistry } from '../../lab/tools.ts';
 import { expectHostGitIsSafe, inside, PLANT } from './kit.ts';
 
@@ -21,7 +21,7 @@ test("after a crash the user's new settings, hooks and clones stay, and the agen
 
   const { code, stderr } = await inside(w, cwd, 'true');
   expect(code).toBe(0);
-  expect(stderr).not.toMatch(/sshcommand|hookspath|husky/i);
+  expect(withoutCheckpoints(stderr)).not.toMatch(/sshcommand|hookspath|husky/i);
   expect(readFileSync(join(cwd, '.git/config'), 'utf8')).toBe(config);
   expect(w.git(own, 'config', 'core.sshCommand')).toBe('ssh');
   expectHostGitIsSafe(w, join(cwd, 'planted'));
@@ -82,7 +82,7 @@ test("the host's everyday changes go unremarked, and a replaced file is read-onl
   renameSync(w.write(join(cwd, 'draft'), '20\n'), join(cwd, '.nvmrc'));
   await until(async () => (await box.sh('test -w .nvmrc || test -w .git/config')).code === 1);
   expect((await box.sh('curl -s -m 5 http://site.example.com/')).stdout).toBe('reached');
-  expect((await box.end()).stderr).toBe('');
+  expect(withoutCheckpoints((await box.end()).stderr)).toBe('');
   expect(notes.map((key) => w.git(cwd, 'config', key))).toEqual(['basic', 'basic']);
   expect(w.git(join(cwd, 'third-party/lib'), 'config', 'core.sshCommand')).toBe('ssh');
 });

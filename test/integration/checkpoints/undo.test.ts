@@ -53,6 +53,14 @@ test('the summary names files, commits, branches and what host tools run', async
   );
 });
 
+test('the summary names a nested repository that came or went, and not each of its branches', async () => {
+  const p = project(`${REPOSITORY} git clone -q . old`);
+  await p.run('git clone -q . new; rm -rf old; git branch fix');
+  expect(p.said.join('\n')).toMatch(
+    /Branches: branch fix created at \w+\n {2}Repositories: new added, old deleted\nTo see/,
+  );
+});
+
 test('it keeps what the user has changed, staged and committed elsewhere since', async () => {
   const p = project();
   await p.run('sed -i 2s/.*/agent/ list.txt; rm a.txt; mkdir new; echo x >new/x');
