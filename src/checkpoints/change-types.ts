@@ -35,6 +35,8 @@ export interface Changes {
   droppedCommits: CommitSummary[];
   /** Other parts of git directories, such as `.git/index` for staged changes, or `.git/objects` if some went or came back. */
   git: string[];
+  /** Paths that were committed or staged anew, though their files did not change. No patch shows them. */
+  onlyInGit: string[];
   /** Paths that changed, and whose content no checkpoint has. */
   uncovered: string[];
 }

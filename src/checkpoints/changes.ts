@@ -49,7 +49,7 @@ const BUILD_SCRIPTS = new Map(
 );
 
 export function noChanges(): Changes {
-  return { files: [], refs: [], commits: [], droppedCommits: [], git: [], uncovered: [] };
+  return { files: [], refs: [], commits: [], droppedCommits: [], git: [], onlyInGit: [], uncovered: [] };
 }
 
 export function isEmpty({ files, refs, git }: Changes): boolean {
@@ -147,7 +147,12 @@ export async function changesBetween(
     if (index || head || hasOtherRefs) {
       const [old, fresh] = [await Shadow.of(store, before, repository), await Shadow.of(store, after, repository)];
       const [one, two] = index ? [await old.index(), await fresh.index()] : [];
-      if (index && (!one || !two || changedPaths(one, two).length > 0)) parts.push(below(gitDir, 'index'));
+      const restaged = one && two && changedPaths(one, two);
+      if (index && restaged?.length !== 0) parts.push(below(gitDir, 'index'));
+      // Where an index came or went as a whole, its paths are no news.
+      if (one?.size && two?.size)
+        for (const path of restaged?.map((it) => below(workTree, it)).sort() ?? [])
+          if (!differs(path)) changes.onlyInGit.push(path);
       const stashLog = differs(below(commonDir, 'logs/refs/stash'));
       if (head || hasOtherRefs) await addRefChanges(changes, repository, [old, fresh], { ownsRefs, stashLog });
     }

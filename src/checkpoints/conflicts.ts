@@ -12,6 +12,9 @@ export function listed(lines: string[]): string {
 }
 
 export function conflictError(heading: string, conflicts: Conflict[], fix: string): SandyError {
-  const lines = conflicts.map(({ path, reason }) => `${path.replace(OUTSIDE, '.git') || 'the repository'} ${reason}`);
+  const firsts = new Map(conflicts.toReversed().map((it) => [it.path || it.reason, it]));
+  const lines = [...firsts.values()]
+    .reverse()
+    .map(({ path, reason }) => `${path.replace(OUTSIDE, '.git') || 'the repository'} ${reason}`);
   return new SandyError('conflict', `${heading}, so nothing was changed:${listed(lines)}`, fix);
 }

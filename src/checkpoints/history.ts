@@ -19,7 +19,7 @@ import { writeTree } from './write.ts';
 
 /** A write that has been worked out in the store, and has not touched the disk. */
 export interface PendingWrite {
-  operation: Pick<Operation, 'kind' | 'task' | 'bases'>;
+  operation: Pick<Operation, 'kind' | 'task' | 'bases' | 'isPartial'>;
   before: Snapshot;
   target: Entry;
 }
@@ -153,7 +153,8 @@ export class History {
     const to = this.record(target, `after ${article} ${kind}`, isLive);
     timeline.unfinished = { ...operation, from: from.id, to: to.id };
     // The rest of a live run starts from here, so that this write does not count as its agent's.
-    if (this.isRunOpen) timeline.lastRun = { from: to.id, to: to.id };
+    if (this.isRunOpen)
+      timeline.lastRun = { from: to.id, to: to.id, began: timeline.lastRun?.began ?? timeline.lastRun?.from };
     await this.save();
     await this.finish(before, target);
   }

@@ -10,6 +10,7 @@ import type { Operation } from '../store/schemas/checkpoints.ts';
 import type { Changes } from './change-types.ts';
 import type { History } from './history.ts';
 import { pruneIfDue } from './prune.ts';
+import { earlierParts, startOfRun } from './run-parts.ts';
 import type { Snapshot } from './snapshot.ts';
 import { named, summarise } from './summary.ts';
 
@@ -35,25 +36,35 @@ export async function beginRun(history: History, taken?: Snapshot): Promise<stri
 /** `isLate`: its supervisor was killed, and this is a later command. */
 export async function endRun(history: History, isLate: boolean): Promise<void> {
   const checkpoint = history.record((await history.snapshot()).tree, isLate ? 'after a crashed run' : 'after a run');
-  const changes = await history.closeRun(checkpoint, isLate ? { isLate } : {});
+  const lastPart = await history.closeRun(checkpoint, isLate ? { isLate } : {});
   await history.save();
   removeTree(markerOf(history));
-  if (changes) await tellChanges(history, changes, checkpoint.id, isLate);
+  if (lastPart || earlierParts(history).length > 0) await tellChanges(history, lastPart, checkpoint.id, isLate);
   await pruneIfDue(history);
 }
 
-async function tellChanges(history: History, changes: Changes, end: number, isLate: boolean): Promise<void> {
+async function tellChanges(
+  history: History,
+  lastPart: Changes | undefined,
+  end: number,
+  isLate: boolean,
+): Promise<void> {
   const { store, sandbox, timeline } = history;
-  const canUndo = timeline.operations.at(-1)?.to === end;
+  const [first] = earlierParts(history);
+  const canUndo = first || timeline.operations.at(-1)?.to === end;
+  const [before, after] = [await startOfRun(history), await history.treeOf(end)];
+  const changes = lastPart && !first ? lastPart : await history.changes(before, after);
   // That a build has made or rewritten its output is no news.
-  const [before, after] = [await history.treeOf(timeline.lastRun?.from ?? 0), await history.treeOf(end)];
   const isLoss = (path: string): boolean => {
     const [was, is] = [store.trees.at(before, path), store.trees.at(after, path)];
     return was !== undefined && (was.kind === 'large' || was.kind !== is?.kind);
   };
   const lines = summarise({ ...changes, uncovered: changes.uncovered.filter(isLoss) });
   const command = commandFor(sandbox);
-  const next = sandbox.task ? `To bring it home: ${command} --apply` : `To take it back: ${command} --undo`;
+  const back = first
+    ? `To take it back, with what was applied meanwhile: ${command} --undo --from ${first.from}`
+    : `To take it back: ${command} --undo`;
+  const next = sandbox.task ? `To bring it home: ${command} --apply` : back;
   if (lines.length > 0) {
     const heading = `${isLate ? 'The run that crashed' : 'This run'} changed ${sandbox.task ? "the task's copy" : 'the workspace'}.`;
     const advice = canUndo ? [`To see it: ${command} --diff`, next] : [];

@@ -79,7 +79,11 @@ class Reader {
     });
     const top = await survey.run();
     if (top.kind !== 'folder' || untrusted.statAt(place.root)?.kind !== 'folder')
-      throw new SandyError('not_found', `${place.root} is gone, or cannot be read.`, 'Check its permissions.');
+      throw new SandyError(
+        'not_found',
+        `${place.root} is gone, or cannot be read.`,
+        'If it has moved, move it back. Otherwise check its permissions.',
+      );
     this.progress.total = countBelow(top);
     const tree = await this.readFolder(top, options.written);
     await store.objects.flush();

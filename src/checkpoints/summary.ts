@@ -39,11 +39,12 @@ export function describeRef({ repository, ref, from, to }: RefChange): string {
 }
 
 export function describeGitPart(path: string): string {
+  if (path.endsWith('/objects')) return `the objects of its history (${path})`;
   return path.endsWith('/index') ? `what is staged (${path})` : path;
 }
 
 /** One line for each kind of change that there is. */
-export function summarise({ files, refs, commits, droppedCommits, git, uncovered }: Changes): string[] {
+export function summarise({ files, refs, commits, droppedCommits, git, onlyInGit, uncovered }: Changes): string[] {
   const ofStatus = (['added', 'modified', 'deleted'] as const).flatMap((status) => {
     const count = files.filter((file) => file.status === status).length;
     return count > 0 ? `${count} ${status}` : [];
@@ -60,6 +61,7 @@ export function summarise({ files, refs, commits, droppedCommits, git, uncovered
     ['Branches', refs.filter(({ repository }) => !isInWhole(repository)).map(describeRef)],
     ['Repositories', whole.map(({ repository, to }) => `${repository} ${to ? 'added' : 'deleted'}`)],
     ['In git', git.filter((path) => isNews(path) && !isInWhole(path)).map(describeGitPart)],
+    ['Committed or staged, with no edit', onlyInGit],
     ['Run by host tools', files.flatMap(({ path, hostTool }) => (hostTool ? `${path} (${hostTool})` : []))],
     ['Not in any checkpoint', uncovered],
   ];

@@ -5,14 +5,15 @@ import { printable } from '../shared/text.ts';
 import { commandFor } from '../store/identity.ts';
 import type { BaseMove, Operation } from '../store/schemas/checkpoints.ts';
 import type { ChangePlan } from './change-types.ts';
+import { fileChanges } from './changes.ts';
 import { conflictError } from './conflicts.ts';
-import { revertGitFolder } from './git/revert.ts';
+import { sparingOtherWorktrees } from './git/other-worktrees.ts';
+import { textOf } from './git/repositories.ts';
+import { revertTree } from './git/revert.ts';
 import type { History, Planned } from './history.ts';
-import { Merge, type Sides } from './merge.ts';
 import { protectedChanges } from './protected.ts';
-import type { CheckpointStore } from './store.ts';
-import { localTime } from './summary.ts';
-import { type Entry, isSame } from './trees.ts';
+import { localTime, named } from './summary.ts';
+import { below, type Entry, isSame, OUTSIDE, type Slot } from './trees.ts';
 
 export interface UndoRequest {
   /** Relative to the workspace. With none, everything. */
@@ -27,22 +28,27 @@ interface Step {
   operation?: Operation;
   before: Entry;
   after: Entry;
+  /** Empty for all. */
+  paths: string[];
 }
 
 export async function planUndo(history: History, request: UndoRequest): Promise<Planned> {
   const { store, sandbox } = history;
   const { paths, from, force = false } = request;
-  const limited = ({ before, after }: Step): Entry =>
-    paths.length > 0 ? store.trees.graft(after, before, paths) : before;
   const before = await history.snapshot();
-  const steps = from === undefined ? await lastStep(history, limited) : await stepsSince(history, from, before.tree);
-  if (steps.length === 0) throw nothingToUndo(history, paths);
+  const steps =
+    from === undefined ? await lastSteps(history, paths) : await stepsSince(history, from, before.tree, paths);
   const uncovered: string[] = [];
   const undelivered: string[] = [];
+  const notes = new Set<string>();
   const bases = new Map<string, BaseMove>();
   let target = before.tree;
   for (const step of steps.toReversed()) {
-    const merge = await revert(store, { base: step.after, ours: target, theirs: limited(step) }, force);
+    const wanted = limited(history, step);
+    const spared = force ? { tree: wanted, branches: [] } : await sparingOtherWorktrees(history, wanted, step.after);
+    for (const name of spared.branches)
+      notes.add(`The branch ${name} stays where it is, since another worktree is on it. --force takes it back too.`);
+    const merge = await revertTree(store, { base: step.after, ours: target, theirs: spared.tree }, force);
     if (merge.conflicts.length > 0) {
       const fix = `To undo the rest, name it: ${commandFor(sandbox)} --undo PATH… To replace your changes too, add --force.`;
       throw conflictError('The undo collides with what you have changed since', merge.conflicts, fix);
@@ -51,21 +57,38 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
     uncovered.push(...merge.uncovered);
     // A branch that is taken back no longer has the task's work.
     if (step.operation?.task && !step.operation.bases) undelivered.push(step.operation.task);
-    for (const move of step.operation?.bases ?? []) await revertBase(history, move, paths, bases);
+    for (const move of step.operation?.bases ?? []) await revertBase(history, move, step.paths, bases);
   }
-  const source = history.checkpoint(from ?? steps[0]?.operation?.from ?? 0);
+  if (from !== undefined) {
+    const exact = limited(history, { before: await history.treeOf(from), after: target, paths });
+    const own = fileChanges(store, exact, target).files.map(({ path }) => path);
+    if (force && paths.length > 0)
+      target = (await revertTree(store, { base: target, ours: target, theirs: exact }, true)).tree;
+    else if (own.length > 0)
+      notes.add(`What you changed between runs stays: ${named(own)}. To replace it, name its paths and add --force.`);
+  }
+  const [ended, present] = [await branchIn(history, steps.at(-1)?.after), await branchIn(history, before.tree)];
+  if (ended && present && ended !== present)
+    notes.add(`You have switched from ${ended} to ${present} since. The files change on ${present}.`);
+  if (steps.some(({ operation }) => operation?.isLate))
+    notes.add('That run crashed. What changed until sandy next ran here counts as part of it.');
+  const sources = from === undefined ? steps.map(({ operation }) => operation?.from ?? 0) : [from];
+  const isUnswept = sources.some((id) => history.checkpoint(id).isLive);
   const changes = await history.changes(before.tree, target, { restores: true });
-  const isLate = steps.some(({ operation }) => operation?.isLate);
   const unlocked = changes.uncovered.filter(
     (path) => !isSame(store.trees.at(before.tree, path), store.trees.at(target, path)),
   );
   const plan: ChangePlan = {
     ...changes,
     files: [...changes.files, ...unlocked.map((path) => ({ path, status: 'modified' as const }))],
-    title: from === undefined ? `Undo ${describe(history, steps[0]?.operation)}` : `Go back to checkpoint ${from}`,
+    title:
+      from === undefined
+        ? `Undo ${steps.map(({ operation }) => describe(history, operation)).join(' and ')}`
+        : `Go back to checkpoint ${from}`,
     uncovered: [...new Set(uncovered)].filter((path) => !path.split('/').includes('.git')),
-    protected: source.isLive && !sandbox.task ? await protectedChanges(history, before.tree, target) : [],
-    notes: isLate ? ['That run crashed. What changed until sandy next ran here counts as part of it.'] : [],
+    protected: isUnswept && !sandbox.task ? await protectedChanges(history, before.tree, target) : [],
+    onlyInGit: [],
+    notes: [...notes],
   };
   const beforehand = async (): Promise<void> => {
     for (const task of undelivered.map((name) => history.sibling(name))) {
@@ -74,32 +97,51 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
       await task.save();
     }
   };
-  return { plan, before, target, operation: { kind: 'undo', bases: [...bases.values()] }, beforehand };
+  return {
+    plan,
+    before,
+    target,
+    operation: { kind: 'undo', bases: [...bases.values()], ...(paths.length > 0 && { isPartial: true }) },
+    beforehand,
+  };
 }
 
-async function revert(store: CheckpointStore, sides: Sides<Entry>, force: boolean): Promise<Merge & { tree: Entry }> {
-  const merge = new Merge(store, { force, git: (own, path, folders) => revertGitFolder(own, sides, path, folders) });
-  return Object.assign(merge, { tree: await merge.run(sides) });
+/** The step's start, for its paths alone. */
+function limited({ store }: History, { before, after, paths }: Step): Entry {
+  return paths.length > 0 ? store.trees.graft(after, before, paths) : before;
 }
 
-/** The last operation, or with paths the last that changed one of them. */
-async function lastStep(history: History, limited: (step: Step) => Entry): Promise<Step[]> {
+/** The last operation or, for each path, the last that changed it. Oldest first. */
+async function lastSteps(history: History, paths: string[]): Promise<Step[]> {
+  const steps: Step[] = [];
+  let open = paths.length > 0 ? paths : [''];
   for (const operation of history.timeline.operations.toReversed()) {
-    const step = { operation, before: await history.treeOf(operation.from), after: await history.treeOf(operation.to) };
-    if (!isSame(limited(step), step.after)) return [step];
+    // Otherwise naming a path for the second time would put its damage back.
+    if (operation.isPartial && paths.length > 0) continue;
+    const ends = { before: await history.treeOf(operation.from), after: await history.treeOf(operation.to) };
+    const changed = open.filter((path) => !isSame(limited(history, { ...ends, paths: [path] }), ends.after));
+    if (changed.length > 0) steps.unshift({ operation, ...ends, paths: paths.length > 0 ? changed : [] });
+    open = open.filter((path) => !changed.includes(path));
+    if (open.length === 0) return steps;
   }
-  return [];
+  throw nothingToUndo(history, paths.length > 0 ? open : []);
 }
 
 /** What the user did between operations is kept. With no operation since, the checkpoint can only mean all of it. */
-async function stepsSince(history: History, from: number, now: Entry): Promise<Step[]> {
+async function stepsSince(history: History, from: number, now: Entry, paths: string[]): Promise<Step[]> {
   const start = await history.treeOf(from);
   const steps: Step[] = [];
   for (const operation of history.timeline.operations.filter(({ to }) => to > from)) {
     const before = operation.from > from ? await history.treeOf(operation.from) : start;
-    steps.push({ operation, before, after: await history.treeOf(operation.to) });
+    steps.push({ operation, before, after: await history.treeOf(operation.to), paths });
   }
-  return steps.length > 0 ? steps : [{ before: start, after: now }];
+  return steps.length > 0 ? steps : [{ before: start, after: now, paths }];
+}
+
+/** The branch that the workspace's own repository is on in a tree. */
+async function branchIn({ store, place }: History, tree: Slot): Promise<string | undefined> {
+  const gitDir = place.outside ? below(OUTSIDE, place.outside.own) : '.git';
+  return /^ref: refs\/heads\/(.+)/.exec(await textOf(store, store.trees.at(tree, below(gitDir, 'HEAD'))))?.[1];
 }
 
 /** Work that an undo takes out of the workspace counts as new in its task again. */
@@ -117,7 +159,7 @@ async function revertBase(
   const [base, old] = [await trees.load(move.to), await trees.load(move.from)];
   const ours = await trees.load(bases.get(task)?.to ?? state.base);
   const theirs = paths.length > 0 ? trees.graft(base, old, paths) : old;
-  const to = isSame(base, ours) ? theirs : (await revert(store, { base, ours, theirs }, true)).tree;
+  const to = isSame(base, ours) ? theirs : (await revertTree(store, { base, ours, theirs }, true)).tree;
   bases.set(task, { task, from: state.base, to: to.id });
 }
 

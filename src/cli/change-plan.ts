@@ -70,7 +70,8 @@ function planLines(plan: ChangePlan, max: number): string[] {
       'Protected:',
       plan.protected.map(({ path, reason }) => `${path} ${reason}`),
     ),
-    ...section('Left as it is, since no checkpoint covers it:', capped(plan.uncovered)),
+    ...section('Changed only in commits or the index, so --diff has no patch for it:', capped(plan.onlyInGit)),
+    ...section('Not included, since no checkpoint covers it:', capped(plan.uncovered)),
     ...capped(plan.notes),
   ];
 }

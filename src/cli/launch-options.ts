@@ -9,6 +9,7 @@ import { commaList } from '../shared/text.ts';
 import { locateSandbox } from '../workspace/identity.ts';
 import { type MountRequest, parseMount } from '../workspace/mounts.ts';
 import type { Invocation } from './flags.ts';
+import { refuseNamesake } from './target.ts';
 
 /** The flags that stand for a setting. */
 const SETTING_FLAGS: Record<string, string> = {
@@ -26,6 +27,7 @@ export function launchOptions(context: Context, invocation: Invocation): LaunchO
     return name ? [{ name, text, origin: flag }] : [];
   });
   const { sandbox, workspace } = locateSandbox(context, flags.get('--workspace'), flags.get('--task'));
+  refuseNamesake(context, invocation, sandbox);
   requireLiveMounts(context, sandbox, mountsGiven(context, invocation));
   const mounts = mountsGiven(context, invocation).map(({ path, readOnly }) => `${path}:${readOnly ? 'ro' : 'rw'}`);
   if (mounts.length > 0) settings.push({ name: 'SANDY_MOUNTS', text: mounts.join(','), origin: '--mount' });

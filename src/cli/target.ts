@@ -4,29 +4,35 @@ import { pathInWorkspace } from '../checkpoints/place.ts';
 import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
 import type { SandboxIdentity } from '../store/identity.ts';
-import { locateSandbox, locateWorkspace, nearestWorkspace, requireTaskExists } from '../workspace/identity.ts';
+import { knownSandbox, locateWorkspace, nearestWorkspace, requireTaskExists } from '../workspace/identity.ts';
 import type { Invocation } from './flags.ts';
 
 /** With no `--workspace`, a command also works from a subdirectory, as git does. */
 export function nearestSandbox(context: Context, { flags }: Invocation): SandboxIdentity {
   const task = flags.get('--task');
   const path = flags.get('--workspace') ?? nearestWorkspace(context, locateWorkspace(context, undefined).path, task);
-  const { sandbox } = locateSandbox(context, path, task);
+  const sandbox = knownSandbox(context, path, task);
   requireTaskExists(context, sandbox);
   return sandbox;
 }
 
 export function namedTask(context: Context, invocation: Invocation, command: string): SandboxIdentity {
-  requireTaskFlag(invocation, command);
-  return nearestSandbox(context, invocation);
-}
-
-export function requireTaskFlag({ flags }: Invocation, command: string): void {
-  if (flags.has('--task')) return;
+  if (invocation.flags.has('--task')) return nearestSandbox(context, invocation);
   throw new SandyError(
     'invalid_argument',
     `${command} is for a task.`,
     `Write sandy --task NAME ${command}. sandy --list names them.`,
+  );
+}
+
+/** A launch takes its folder as the workspace, so in a subdirectory it would make a second task that hides the first. */
+export function refuseNamesake(context: Context, { flags }: Invocation, { workspace, task }: SandboxIdentity): void {
+  const above = task === undefined || flags.has('--workspace') ? undefined : nearestWorkspace(context, workspace, task);
+  if (!above || above === workspace) return;
+  throw new SandyError(
+    'invalid_argument',
+    `The task ${task} belongs to ${above}.`,
+    'Run the command there. For a new task of this folder alone, add --workspace .',
   );
 }
 

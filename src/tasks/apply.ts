@@ -8,6 +8,7 @@ import { SandyError } from '../shared/errors.ts';
 import { printable } from '../shared/text.ts';
 import { commandFor } from '../store/identity.ts';
 import { ignoresCase } from '../workspace/spellings.ts';
+import { commonBase } from './base.ts';
 import { caseCollisions, mergeFiles } from './files.ts';
 import { changedRepositories, isLinked } from './git/pairs.ts';
 import { transferRepositories } from './git/transfer.ts';
@@ -19,8 +20,8 @@ export async function planApply(task: History, work: Entry, paths: string[]): Pr
   const { store, sandbox } = task;
   const { trees } = store;
   const workspace = task.sibling(undefined);
-  const base = await trees.load(stateOf(task).base);
   const before = await workspace.snapshot({ alsoHide: task.timeline.hide });
+  const base = await commonBase(task, before.tree);
   const isWhole = paths.length === 0;
   for (const path of paths) requireKnown(task, [base, work], path);
   const theirs = isWhole ? work : graftFiles(task, base, work, paths);
@@ -30,7 +31,7 @@ export async function planApply(task: History, work: Entry, paths: string[]): Pr
 
   const worktrees = await newWorktrees(workspace, { ...sides, theirs: work });
   const without = (tree: Entry): Entry => trees.graft(tree, base, worktrees);
-  const files = await mergeFiles(store, { ...sides, theirs: without(theirs) });
+  const files = await mergeFiles(workspace, { ...sides, theirs: without(theirs) });
   const git = await transferRepositories(workspace, sides, files.tree, `sandy: apply the task ${sandbox.task}`);
   const collisions = ignoresCase(workspace.place.root) ? caseCollisions(store, before.tree, files.tree) : [];
   const conflicts = [...files.conflicts, ...collisions, ...git.conflicts];
@@ -45,17 +46,22 @@ export async function planApply(task: History, work: Entry, paths: string[]): Pr
     ['dependencies', 'ignored', undefined].includes(trees.at(theirs, path)?.kind);
   const leftBehind = [
     ...files.uncovered.filter((path) => !isOutput(path)),
+    ...files.ignored.map((path) => `its version of the ignored file ${path}`),
     ...worktrees.map((path) => `the files of the worktree ${path}`),
     ...git.leftBehind,
   ];
+  const changes = await workspace.changes(before.tree, git.tree, { adds: true });
+  const isUnedited = (path: string): boolean => isSame(trees.at(before.tree, path), trees.at(git.tree, path));
   const plan = {
-    ...(await workspace.changes(before.tree, git.tree, { adds: true })),
+    ...changes,
+    commits: [...new Map([...git.commits, ...changes.commits].map((it) => [it.id, it])).values()],
+    onlyInGit: [...new Set([...changes.onlyInGit, ...git.committed.filter(isUnedited)])],
     title: `Apply the task ${sandbox.task}`,
     uncovered: files.uncovered,
     protected: oncePerPath([...(await protectedChanges(workspace, before.tree, files.tree)), ...git.protected]),
-    notes: leftBehind.map((what) => `This stays in the task: ${what}`),
+    notes: [...git.notes, ...leftBehind.map((what) => `This stays in the task: ${what}`)],
   };
-  const bases = [{ task: sandbox.task ?? '', from: base.id, to: theirs.id, leftBehind }];
+  const bases = [{ task: sandbox.task ?? '', from: stateOf(task).base, to: theirs.id, leftBehind }];
   return { plan, before, target: git.tree, operation: { kind: 'apply', task: sandbox.task, bases } };
 }
 

@@ -1,9 +1,10 @@
-// Delivers a task's work as a branch: its commits, and one more for what it has not committed. No file is touched.
+// Delivers a task's work as a branch: its commits, and one more for what it has not committed. Each of its other
+// branches becomes one beside that. No file is touched.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { coveredDifferences, isLeaf } from '../checkpoints/changes.ts';
 import { joinRecords, splitRecords } from '../checkpoints/git/records.ts';
-import { ownerOf, repositoriesIn, textOf } from '../checkpoints/git/repositories.ts';
+import { branchOf, ownerOf, repositoriesIn, resolveRef, textOf } from '../checkpoints/git/repositories.ts';
 import type { History, Planned } from '../checkpoints/history.ts';
 import { locate } from '../checkpoints/place.ts';
 import type { Protected } from '../checkpoints/protected.ts';
@@ -11,6 +12,7 @@ import type { CheckpointStore } from '../checkpoints/store.ts';
 import { below, type Entry, type Slot } from '../checkpoints/trees.ts';
 import { unpack } from '../checkpoints/unpack.ts';
 import { SandyError } from '../shared/errors.ts';
+import { shellWord } from '../shared/text.ts';
 import { commandFor } from '../store/identity.ts';
 import { oncePerPath } from './apply.ts';
 import { openTwin, Receiver, type Twin } from './git/receiver.ts';
@@ -41,37 +43,58 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
   const { differences } = coveredDifferences(store, base, work);
   const changed = differences.filter(([, was, is]) => isLeaf(was) || isLeaf(is)).map(([path]) => path);
   refuseGitSpellings(changed);
-  const leftBehind = changed.filter((path) => !ownerOf(others, path));
-  const [found, notes]: [Protected, string[]] = [[], []];
+  const leftPaths = changed.filter((path) => !ownerOf(others, path));
+  const [found, notes, leftRefs]: [Protected, string[], string[]] = [[], [], []];
+  const tips: { workTree: string; id: string }[] = [];
   let target = before.tree;
   for (const repository of others) {
     const { workTree } = repository;
     const [twin, old] = [own, bases].map((list) => list.find((it) => it.workTree === workTree));
     if (!twin) {
-      leftBehind.push(`the repository in ${workTree}`);
+      leftPaths.push(workTree || '.git');
       continue;
     }
     const [ours, theirs] = [await openTwin(store, target, twin), await openTwin(store, work, repository)];
     const paths = changed
       .filter((path) => ownerOf(others, path) === repository)
       .map((path) => path.slice(workTree ? workTree.length + 1 : 0));
-    if (paths.length === 0 && theirs.head === (old && (await openTwin(store, base, old)).head)) continue;
+    const start = old && (await openTwin(store, base, old));
+    const where = workTree && ` in ${workTree}`;
+    const moved = [...theirs.refs]
+      .filter(([ref, id]) => ref !== branchOf(theirs.refs) && resolveRef(theirs.refs, ref) === id)
+      .filter(([ref, id]) => ![start, ours].some((it) => it?.refs.get(ref) === id));
+    const branches = moved.filter(([ref]) => ref.startsWith('refs/heads/'));
+    for (const [ref] of moved.filter(([ref]) => /^refs\/(stash$|tags\/)/.test(ref)))
+      leftRefs.push(ref.replace('refs/tags/', 'the tag ').replace('refs/stash', 'the stash') + where);
+    const hasWork = paths.length > 0 || theirs.head !== start?.head;
+    if (!hasWork && branches.length === 0) continue;
     const receiver = new Receiver(store, ours, theirs);
     await receiver.open(locate(place, below(twin.commonDir, 'objects')));
-    await receiver.fetch(theirs.head ? [theirs.head] : [], true);
+    await receiver.fetch([...(theirs.head ? [theirs.head] : []), ...branches.map(([, id]) => id)], true);
     const { tip, left } = await commitRest(
       store,
       [ours, theirs],
       paths,
       `Uncommitted work of the task ${sandbox.task}`,
     );
-    leftBehind.push(...left.map((path) => below(workTree, path)));
-    const ref = tip && (await freeBranch(receiver, ours, `refs/heads/sandy/${sandbox.task}`, tip));
-    if (!ref) continue;
-    receiver.setRef(ref, tip);
+    leftPaths.push(...left.map((path) => below(workTree, path)));
+    const wanted = new Map(hasWork && tip ? [['', tip]] : []);
+    for (const [ref, id] of branches)
+      if (!tip || !(await isAncestor(receiver.git, id, tip))) wanted.set(`-${ref.slice('refs/heads/'.length)}`, id);
+    const count = notes.length;
+    for (const [suffix, id] of wanted) {
+      const { ref, hasIt } = await freeBranch(receiver, ours, `refs/heads/sandy/${sandbox.task}${suffix}`, id);
+      if (!suffix) tips.push({ workTree, id: hasIt ? (ours.refs.get(ref) ?? id) : id });
+      if (hasIt) continue;
+      receiver.setRef(ref, id);
+      const what = suffix ? `its branch ${suffix.slice(1)}` : 'it';
+      notes.push(`To take ${what}${where}: git merge ${shellWord(ref.slice('refs/heads/'.length))}`);
+    }
+    if (notes.length === count) continue;
+    if (trees.at(work, below(repository.gitDir, 'MERGE_HEAD')))
+      notes.push(`The task is in the middle of a merge${where}, so its last commit may have conflict markers.`);
     found.push(...(await receiver.protectedPaths([], trees.folder([], 0))));
     target = trees.with(target, await receiver.finish(`sandy: deliver the task ${sandbox.task}`)) as Entry;
-    notes.push(`To take it${workTree && ` in ${workTree}`}: git merge ${ref.slice('refs/heads/'.length)}`);
   }
   const plan = {
     ...(await workspace.changes(before.tree, target, { adds: true })),
@@ -79,12 +102,15 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     protected: [],
     notes: [
       ...oncePerPath(found).map(({ path, reason }) => `Look before you check it out: ${path} ${reason}`),
-      ...leftBehind.map((what) => `This stays in the task: ${what}`),
+      ...[...leftPaths, ...leftRefs].map((what) => `This stays in the task: ${what}`),
       ...notes,
     ],
   };
   const afterwards = async (): Promise<void> => {
-    if (leftBehind.length === 0) stateOf(task).delivered = work.id;
+    const state = stateOf(task);
+    state.delivered = trees.graft(work, base, leftPaths).id;
+    state.delivery = { base: base.id, tips };
+    state.leftBehind = [...new Set([...state.leftBehind, ...leftRefs])];
     await task.save();
   };
   return { plan, before, target, operation: { kind: 'apply', task: sandbox.task }, afterwards };
@@ -129,13 +155,13 @@ async function commitRest(
   return { tip, left: [...left] };
 }
 
-/** The first name that loses no commit by being set to `tip`. `undefined` if a branch has this work already. */
+/** The first name that loses no commit by being set to `tip`. `hasIt` if that branch has this work already. */
 async function freeBranch(
   receiver: Receiver,
   { refs }: Twin,
   wanted: string,
   tip: string,
-): Promise<string | undefined> {
+): Promise<{ ref: string; hasIt?: boolean }> {
   const { git } = receiver;
   const checkedOut = await receiver.checkedOut();
   const stem = refs.has('refs/heads/sandy') ? wanted.replace('/sandy/', '/sandy-') : wanted;
@@ -143,8 +169,8 @@ async function freeBranch(
   for (let count = 1; ; count++) {
     const ref = count === 1 ? stem : `${stem}-${count}`;
     const old = refs.get(ref);
-    if (!old) return ref;
-    if ((await contentOf(old)) === (await contentOf(tip))) return undefined;
-    if (!checkedOut.has(ref) && (await isAncestor(git, old, tip))) return ref;
+    if (!old) return { ref };
+    if ((await contentOf(old)) === (await contentOf(tip))) return { ref, hasIt: true };
+    if (!checkedOut.has(ref) && (await isAncestor(git, old, tip))) return { ref };
   }
 }

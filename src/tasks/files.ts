@@ -1,8 +1,11 @@
 // Merges the work trees of a task and its workspace. Git directories stay as they are on the side that is written.
+import { ignoredAmong } from '../checkpoints/git/ignored.ts';
+import { ownerOf, repositoriesIn } from '../checkpoints/git/repositories.ts';
+import type { History } from '../checkpoints/history.ts';
 import { type Conflict, Merge, type Sides } from '../checkpoints/merge.ts';
 import { compare } from '../checkpoints/patch.ts';
 import type { CheckpointStore } from '../checkpoints/store.ts';
-import { below, type Entry, isFolder, isGitName, isSame } from '../checkpoints/trees.ts';
+import { below, type Entry, isFolder, isGitName, isSame, nameOf } from '../checkpoints/trees.ts';
 import { foldName } from '../workspace/spellings.ts';
 
 export interface MergedFiles {
@@ -10,13 +13,24 @@ export interface MergedFiles {
   conflicts: Conflict[];
   /** Changed paths that stay as they are, since they are hidden or no checkpoint has their content. */
   uncovered: string[];
+  /** Ignored files that collide, such as a log. They stay as they are, so that they hold nothing up. */
+  ignored: string[];
 }
 
-export async function mergeFiles(store: CheckpointStore, sides: Sides<Entry>): Promise<MergedFiles> {
+/** The `workspace` says what git ignores. */
+export async function mergeFiles(workspace: History, sides: Sides<Entry>): Promise<MergedFiles> {
+  const { store, place } = workspace;
   const plain = await mergeOnce(store, sides);
   if (plain.conflicts.length === 0) return plain;
   const aligned = await followRenames(store, await followRenames(store, sides, 'theirs'), 'ours');
-  return mergeOnce(store, aligned);
+  const merged = await mergeOnce(store, aligned);
+  const repositories = await repositoriesIn(store, place, sides.base);
+  const questions = merged.conflicts.flatMap(({ path }) => {
+    const workTree = ownerOf(repositories, path)?.workTree;
+    return workTree === undefined ? [] : [{ found: { path, name: nameOf(path), kind: 'file' as const }, workTree }];
+  });
+  const ignored = await ignoredAmong(store, place.root, questions);
+  return { ...merged, conflicts: merged.conflicts.filter(({ path }) => !ignored.includes(path)), ignored };
 }
 
 async function mergeOnce(store: CheckpointStore, sides: Sides<Entry>): Promise<MergedFiles> {
@@ -25,6 +39,7 @@ async function mergeOnce(store: CheckpointStore, sides: Sides<Entry>): Promise<M
   const isHidden = ({ path }: Conflict): boolean => store.trees.at(sides.ours, path)?.kind === 'hidden';
   return {
     tree,
+    ignored: [],
     conflicts: merge.conflicts.filter((it) => !isHidden(it)),
     uncovered: [...merge.uncovered, ...merge.conflicts.filter(isHidden).map(({ path }) => path)],
   };

@@ -3,6 +3,7 @@ import { conflictError } from '../checkpoints/conflicts.ts';
 import type { History, Planned } from '../checkpoints/history.ts';
 import { type Entry, isSkipped, SKIPPED_ROW } from '../checkpoints/trees.ts';
 import { commandFor } from '../store/identity.ts';
+import { commonBase } from './base.ts';
 import { mergeFiles } from './files.ts';
 import { transferRepositories } from './git/transfer.ts';
 import { stateOf } from './task.ts';
@@ -10,9 +11,10 @@ import { stateOf } from './task.ts';
 export async function planRefresh(task: History): Promise<Planned> {
   const { store, sandbox, timeline } = task;
   const { trees } = store;
-  const base = await trees.load(stateOf(task).base);
+  const workspace = task.sibling(undefined);
   const before = await task.snapshot();
-  const { tree: source } = await task.sibling(undefined).snapshot({ alsoHide: timeline.hide });
+  const { tree: source } = await workspace.snapshot({ alsoHide: timeline.hide });
+  const base = await commonBase(task, source);
   // What checkpoints skip is each side's own business, so it counts as unchanged.
   const skipped = [source, base].flatMap((tree) => trees.search(tree, SKIPPED_ROW, (_name, entry) => isSkipped(entry)));
   const kept = skipped
@@ -20,7 +22,7 @@ export async function planRefresh(task: History): Promise<Planned> {
     .map(([path]) => [path, trees.at(base, path)] as const);
   const theirs = trees.with(source, kept) as Entry;
   const sides = { base, ours: before.tree, theirs };
-  const files = await mergeFiles(store, sides);
+  const files = await mergeFiles(workspace, sides);
   const git = await transferRepositories(task, { ...sides, theirs: source }, files.tree, 'sandy: refresh');
   const conflicts = [...files.conflicts, ...git.conflicts];
   if (conflicts.length > 0)
@@ -36,8 +38,9 @@ export async function planRefresh(task: History): Promise<Planned> {
     title: `Refresh the task ${sandbox.task}`,
     uncovered: [...new Set([...files.uncovered, ...skipped.filter(isStale).map(([path]) => path)])],
     protected: [],
-    notes: git.leftBehind.map((what) => `The task keeps its own version of ${what}`),
+    onlyInGit: [],
+    notes: [...files.ignored, ...git.leftBehind].map((what) => `The task keeps its own version of ${what}`),
   };
-  const bases = [{ task: sandbox.task ?? '', from: base.id, to: theirs.id }];
+  const bases = [{ task: sandbox.task ?? '', from: stateOf(task).base, to: theirs.id }];
   return { plan, before, target: git.tree, operation: { kind: 'refresh', bases } };
 }

@@ -4,9 +4,11 @@ import type { Context } from '../host/context.ts';
 import { fromCwd, userPath } from '../host/context.ts';
 import { SandyError, unless } from '../shared/errors.ts';
 import { expandTilde } from '../shared/paths.ts';
+import { shellWord } from '../shared/text.ts';
 import type { SandboxIdentity } from '../store/identity.ts';
 import { identifySandbox } from '../store/identity.ts';
 import { sandboxDir } from '../store/layout.ts';
+import { recordedTask, recordedWorkspace, sandboxIds } from '../store/sandbox-records.ts';
 import { dropFromSearchPath } from './search-path.ts';
 
 export interface Workspace {
@@ -78,5 +80,15 @@ export function nearestWorkspace({ home }: Context, start: string, task?: string
 /** Throws if a task is meant, and there is none of that name. */
 export function requireTaskExists({ home }: Context, { id, workspace, task }: SandboxIdentity): void {
   if (task === undefined || existsSync(sandboxDir(home, id))) return;
-  throw new SandyError('not_found', `${workspace} has no task named ${task}.`, 'See sandy --list.');
+  const stranded = sandboxIds(home)
+    .map((it) => sandboxDir(home, it))
+    .flatMap((folder) => (recordedTask(folder) === task && recordedWorkspace(folder)) || [])
+    .find((path) => !existsSync(path));
+  throw new SandyError(
+    'not_found',
+    `${workspace} has no task named ${task}.`,
+    stranded
+      ? `There is one for ${stranded}, which is gone. If you moved it, move it back to apply the task. For a patch: sandy --workspace ${shellWord(stranded)} --task ${task} --diff`
+      : 'See sandy --list.',
+  );
 }

@@ -4,6 +4,7 @@ import { fileChanges, noChanges } from '../../checkpoints/changes.ts';
 import type { History } from '../../checkpoints/history.ts';
 import { compare } from '../../checkpoints/patch.ts';
 import { pruneIfDue } from '../../checkpoints/prune.ts';
+import { earlierParts, startOfRun } from '../../checkpoints/run-parts.ts';
 import { skipReason } from '../../checkpoints/summary.ts';
 import { type Entry, isSkipped, SKIPPED_ROW } from '../../checkpoints/trees.ts';
 import type { Context } from '../../host/context.ts';
@@ -69,14 +70,15 @@ async function endsOf(
       `No run in ${sandbox.workspace} has a checkpoint.`,
       'Each run takes them, unless SANDY_CHECKPOINTS is 0. For a task, add --task NAME.',
     );
-  const before = await history.treeOf(lastRun.from);
-  if (history.isRunOpen) return { from: lastRun.from, before, after: await present() };
+  const [first] = earlierParts(history);
+  const start = { from: (first ?? lastRun).from, before: await startOfRun(history) };
+  if (history.isRunOpen) return { ...start, after: await present() };
   const last = operations.at(-1);
-  if (last && last.to <= lastRun.from)
+  if (!first && last && last.to <= lastRun.from)
     store.log.info(
       `The last run changed nothing. For what came before it: ${commandFor(sandbox)} --diff --from ${last.from}`,
     );
-  return { ...lastRun, before, after: await history.treeOf(lastRun.to) };
+  return { ...start, to: lastRun.to, after: await history.treeOf(lastRun.to) };
 }
 
 /** Oldest first. */

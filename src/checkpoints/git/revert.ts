@@ -11,8 +11,18 @@ const REF_FILES = ['HEAD', 'packed-refs', 'refs'];
 const STASH = 'refs/stash';
 const STASH_LOG = `logs/${STASH}`;
 
+/** Merges whole trees, with these rules for their git directories. */
+export async function revertTree(
+  store: CheckpointStore,
+  sides: Sides<Entry>,
+  force: boolean,
+): Promise<Merge & { tree: Entry }> {
+  const merge = new Merge(store, { force, git: (own, path, folders) => revertGitFolder(own, sides, path, folders) });
+  return Object.assign(merge, { tree: await merge.run(sides) });
+}
+
 /** `roots` are the whole trees that are being merged. */
-export async function revertGitFolder(merge: Merge, roots: Sides<Entry>, path: string, sides: Sides): Promise<Slot> {
+async function revertGitFolder(merge: Merge, roots: Sides<Entry>, path: string, sides: Sides): Promise<Slot> {
   const { store } = merge;
   const { trees } = store;
   const { base, ours, theirs } = sides;

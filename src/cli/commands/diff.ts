@@ -32,7 +32,7 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   return 0;
 }
 
-function asJson({ from, to, files, droppedCommits, patch, ...rest }: Diff, statOnly: boolean): object {
+function asJson({ from, to, files, droppedCommits, onlyInGit, patch, ...rest }: Diff, statOnly: boolean): object {
   const bytes = Buffer.from(patch);
   return {
     schema: 1,
@@ -48,6 +48,7 @@ function asJson({ from, to, files, droppedCommits, patch, ...rest }: Diff, statO
     })),
     ...rest,
     dropped_commits: droppedCommits,
+    only_in_git: onlyInGit,
     ...(!statOnly &&
       (isUtf8(bytes) ? { patch: String(bytes) } : { patch: null, patch_base64: bytes.toString('base64') })),
   };

@@ -1,17 +1,12 @@
 import { discardTask } from '../../api/checkpoints/tasks.ts';
 import type { Context } from '../../host/context.ts';
-import { knownSandbox } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
-import { nearestSandbox, requireTaskFlag } from '../target.ts';
+import { namedTask } from '../target.ts';
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   const { flags } = invocation;
-  requireTaskFlag(invocation, '--discard');
-  // The workspace itself may be gone.
-  const task = flags.has('--workspace')
-    ? knownSandbox(context, flags.get('--workspace'), flags.get('--task'))
-    : nearestSandbox(context, invocation);
+  const task = namedTask(context, invocation, '--discard');
   const decide = async (items: string[]): Promise<boolean> => {
     if (items.length === 0 && !flags.has('--dry-run')) return true;
     const heading = `Only the task ${task.task} has this work, which would be lost:`;

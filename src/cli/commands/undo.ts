@@ -15,6 +15,6 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   };
   return report(context, await undo(context, sandbox, request, consentFrom(invocation)), {
     written: `Undone. A second ${commandFor(sandbox)} --undo takes this back.`,
-    nothing: 'Nothing to undo: all of that is as it was before.',
+    nothing: 'Nothing is left to undo there.',
   });
 }

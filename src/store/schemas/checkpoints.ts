@@ -38,6 +38,8 @@ const OperationSchema = v.object({
   bases: v.optional(v.array(BaseMoveSchema)),
   /** A run that crashed, so that its second checkpoint was taken some time after its end. */
   isLate: v.optional(v.boolean()),
+  /** An undo of named paths. */
+  isPartial: v.optional(v.boolean()),
 });
 /** Something that changed the workspace or a task's copy, and so can be undone. */
 export type Operation = v.InferOutput<typeof OperationSchema>;
@@ -45,9 +47,11 @@ export type Operation = v.InferOutput<typeof OperationSchema>;
 const TaskStateSchema = v.object({
   /** What the copy and the workspace last had in common. */
   base: Tree,
-  /** The copy when it was last delivered as a branch. */
+  /** The copy when it was last delivered as a branch, less the files that no branch could take. */
   delivered: v.optional(Tree),
-  /** Work that an apply could not take along, in words. */
+  /** The base at that time, and the commit that each repository got. */
+  delivery: v.optional(v.object({ base: Tree, tips: v.array(v.object({ workTree: v.string(), id: v.string() })) })),
+  /** Work that an apply or a branch could not take along, in words. */
   leftBehind: v.array(v.string()),
   isSetUp: v.boolean(),
 });
@@ -62,8 +66,11 @@ export const TimelineSchema = v.object({
   /** Both are oldest first. */
   checkpoints: v.array(CheckpointSchema),
   operations: v.array(OperationSchema),
-  /** The latest run, also one that changed nothing. While it lasts, both name its first checkpoint. */
-  lastRun: v.optional(v.object({ from: Id, to: Id })),
+  /**
+   * The latest run, also one that changed nothing. While it lasts, `from` and `to` are the same. After a write of
+   * sandy's during it they stand for the rest, and `began` is its first checkpoint.
+   */
+  lastRun: v.optional(v.object({ from: Id, to: Id, began: v.optional(Id) })),
   /** An operation of sandy's own that has begun to write, and is not done. */
   unfinished: v.optional(OperationSchema),
   task: v.optional(TaskStateSchema),

@@ -99,12 +99,18 @@ export class Receiver {
     this.updates.set(ref, id);
   }
 
+  /** What the commits change that `tips` reach and `known` do not. */
+  async changedBy(tips: string[], known: string[], { withMerges = true } = {}): Promise<Brought[]> {
+    const only = withMerges ? [] : ['--no-merges'];
+    const commits = await this.git.run(['rev-list', ...only, '--stdin'], range(tips, known));
+    const format = ['-r', '-m', '--root', '-z', '--raw', '--no-renames'];
+    return parseRawChanges(await this.git.run(['diff-tree', '--stdin', ...format], commits));
+  }
+
   /** What the new commits and `staged` hold that guards would have kept out. `files` is the work tree that goes with them. */
   async protectedPaths(staged: Brought[], files: Entry): Promise<Protected> {
-    const { git, store } = this;
-    const commits = await git.run(['rev-list', '--stdin'], range([...this.updates.values()], this.known));
-    const raw = await git.run(['diff-tree', '--stdin', '-r', '-m', '--root', '-z', '--raw', '--no-renames'], commits);
-    const brought = [...parseRawChanges(raw), ...staged];
+    const { store } = this;
+    const brought = [...(await this.changedBy([...this.updates.values()], this.known)), ...staged];
     refuseGitSpellings(brought.map(({ path }) => path));
     const found: Protected = [];
     for (const { path: own, mode, id } of brought) {

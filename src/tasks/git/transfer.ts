@@ -1,5 +1,7 @@
 // Carries commits, branches and staged changes between a task's repositories and its workspace's. In both directions
 // the task's commits end up on top of the workspace's.
+import type { CommitSummary } from '../../checkpoints/change-types.ts';
+import { commitsIn } from '../../checkpoints/changes.ts';
 import { branchOf, resolveRef } from '../../checkpoints/git/repositories.ts';
 import { changedPaths } from '../../checkpoints/git/revert.ts';
 import type { Index } from '../../checkpoints/git/shadow.ts';
@@ -8,6 +10,7 @@ import type { Conflict, Sides } from '../../checkpoints/merge.ts';
 import { locate } from '../../checkpoints/place.ts';
 import type { Protected } from '../../checkpoints/protected.ts';
 import { below, covers, type Entry, isFolder, isSkipped } from '../../checkpoints/trees.ts';
+import * as untrusted from '../../untrusted/index.ts';
 import { changedRepositories, isLinked, type Pair, withEmptyTwin } from './pairs.ts';
 import { type Brought, openTwin, Receiver, type Twin } from './receiver.ts';
 import { isAncestor, replay } from './replay.ts';
@@ -25,6 +28,10 @@ export interface Transferred {
   protected: Protected;
   /** In words. */
   leftBehind: string[];
+  notes: string[];
+  /** Of an apply: all the commits that `HEAD` gains, also from a branch that the workspace has, and what they change. */
+  commits: CommitSummary[];
+  committed: string[];
 }
 
 /** `target` is the side that is written, and `files` its tree with the work trees merged. */
@@ -35,7 +42,15 @@ export async function transferRepositories(
   message: string,
 ): Promise<Transferred> {
   const { store, place } = target;
-  const result: Transferred = { tree: files, conflicts: [], protected: [], leftBehind: [] };
+  const result: Transferred = {
+    tree: files,
+    conflicts: [],
+    protected: [],
+    leftBehind: [],
+    notes: [],
+    commits: [],
+    committed: [],
+  };
   const served = new Set<string>();
   for (const pair of await changedRepositories(store, place, sides)) {
     const { workTree, commonDir } = pair.theirs;
@@ -98,6 +113,9 @@ class Transfer {
       return this.conflict(
         `is in the middle of a merge or a rebase in ${(busy === ours) === isApply ? 'the workspace' : 'the task'}`,
       );
+    const lock = locate(target.place, below(ours.repository.gitDir, 'index.lock'));
+    if (isApply && untrusted.statAt(lock))
+      return this.conflict(`is in use by git. If no git is running, delete ${lock}`);
 
     await receiver.open(isApply ? locate(target.place, below(ours.repository.commonDir, 'objects')) : undefined);
     // The sender may have pruned the base's commit, and the base has it for sure.
@@ -107,7 +125,7 @@ class Transfer {
     await receiver.fetch([...commits.flatMap((id) => id ?? []), ...blobs], isApply);
     const next = moves ? await this.nextHead() : { id: ours.head };
     if (!next) return;
-    if (next.id && next.id !== ours.head) receiver.setRef('HEAD', next.id);
+    if (next.id && next.id !== ours.head) await this.moveHead(next.id);
     await this.moveRefs(refs);
     const staged = await this.stage(indexes, next.id);
     if (isApply) result.protected.push(...(await receiver.protectedPaths(staged, result.tree)));
@@ -131,14 +149,49 @@ class Transfer {
     const { git } = this.receiver;
     const base = this.base?.head;
     const [task, workspace] = this.isApply ? [this.theirs.head, this.ours.head] : [this.ours.head, this.theirs.head];
+    const mismatch = await this.branchMismatch();
+    if (mismatch) return void this.conflict(mismatch);
     if (task === base || task === workspace) return { id: workspace };
     if (!task || (base && !(await isAncestor(git, base, task))))
       return void this.conflict('has commits that the task has rewritten or left');
-    const outcome = await replay(git, base, task, workspace);
+    const outcome = await replay(git, base, task, workspace, (path, id) => {
+      const file = this.target.store.trees.at(this.base?.tree, below(this.workTree, path));
+      return this.base !== undefined && file?.id === id;
+    });
     if ('id' in outcome) return outcome;
     for (const path of outcome.collisions.length > 0 ? outcome.collisions : [''])
       this.conflict('was changed by commits on both sides', path);
     return undefined;
+  }
+
+  /** In words, if moving `HEAD` would put one of the user's branches into another. */
+  private async branchMismatch(): Promise<string | undefined> {
+    const { base, ours, theirs, receiver } = this;
+    const [was, own, other] = [base, ours, theirs].map((it) => it && branchOf(it.refs));
+    if (!was || !other || other === was || other === own) return undefined;
+    const [began, sender] = [was, other].map(shortBranch);
+    if (this.isApply)
+      return [base, ours].every((it) => it?.refs.has(other))
+        ? `is on your branch ${sender} in the task, and not in the workspace. Switch to it first`
+        : undefined;
+    const keepsBase = !base?.head || !theirs.head || (await isAncestor(receiver.git, base.head, theirs.head));
+    return keepsBase || !theirs.refs.has(was)
+      ? undefined
+      : `is on ${sender} in the workspace, which lacks commits of ${began}, where the task began. Switch back first`;
+  }
+
+  private async moveHead(id: string): Promise<void> {
+    const { base, ours, receiver, result, workTree: repository } = this;
+    receiver.setRef('HEAD', id);
+    if (!this.isApply || !ours.head) return;
+    result.commits.push(...(await commitsIn(ours.shadow, [id], [ours.head])).map((it) => ({ repository, ...it })));
+    const changed = await receiver.changedBy([id], [ours.head], { withMerges: false });
+    result.committed = result.committed.concat(changed.map(({ path }) => below(repository, path)));
+    const [was, own] = [base && branchOf(base.refs), branchOf(ours.refs)];
+    if (was && was !== own && ours.refs.has(was))
+      result.notes.push(
+        `The task began on ${shortBranch(was)}, and its commits go to ${own ? shortBranch(own) : 'a detached HEAD'}, where you are now.`,
+      );
   }
 
   /** The task's own branch is not among them, since its commits go to the branch that the workspace is on. */
@@ -200,6 +253,10 @@ class Transfer {
   private leave(what: string): void {
     this.result.leftBehind.push(this.workTree ? `${what} of ${this.workTree}` : what);
   }
+}
+
+function shortBranch(ref: string): string {
+  return ref.replace(/^refs\/heads\//, '');
 }
 
 /** A submodule's commit lies in another repository. */

@@ -103,3 +103,17 @@ test('the operator can turn checkpoints off, and a workspace cannot without appr
   w.write(join(cwd, '.sandy/config'), 'SANDY_CHECKPOINTS=0\n');
   expect((await inside(w, cwd, 'touch two')).stderr).toMatch(/SANDY_CHECKPOINTS.*Files: 1 added/s);
 });
+
+test("an apply during a run hides none of that run's changes, and is not counted among them", async () => {
+  const w = on(NATIVE, world());
+  const { cwd, sandy } = project(w, REPOSITORY);
+  await sandy('--task', 'fix', '--exec', 'touch', 'new.txt');
+  const box = await liveSandbox(w, cwd);
+  await box.sh('rm list.txt');
+  expect((await sandy('--task', 'fix', '--apply', '--yes')).code).toBe(0);
+
+  const whole = /^D .* list\.txt\n1 file changed/;
+  expect((await sandy('--diff', '--stat')).stdout).toMatch(whole);
+  expect((await box.end()).stderr).toMatch(/Files: 1 deleted\n.*--undo --from 1\n/s);
+  expect((await sandy('--diff', '--stat')).stdout).toMatch(whole);
+});

@@ -249,3 +249,136 @@ test('a worktree that the task has made stays there, and its branch comes', asyn
   );
   expect(p.sh('git show side:a.txt; git status -s; ls -A | xargs')).toBe('two\n.git .gitignore a.txt list.txt src');
 });
+
+test('--branch delivers the other branches too, and --discard still asks about what it could not take', async () => {
+  const p = project(`${REPOSITORY} echo '*.log' >>.gitignore; git commit -qam Logs`);
+  const task = await p.task();
+  task.sh('git switch -qc feat; echo f >f.txt; git add f.txt; git commit -qm Feat; git switch -q main');
+  expect((await task.sandy('--branch')).stdout).toContain('To take its branch feat: git merge sandy/fix-feat');
+  expect(p.sh('git show sandy/fix-feat:f.txt; git branch --format="%(refname:short)"')).toBe('f\nmain\nsandy/fix-feat');
+  expect((await task.sandy('--discard', '--dry-run')).stdout).toContain('No work would be lost');
+
+  task.sh('echo x >a.txt; git stash -q; git tag v1; echo two >a.txt; git commit -qam Two; echo x >debug.log');
+  expect((await task.sandy('--branch')).stdout.match(/(?<=stays in the task: ).*/g).sort()).toEqual([
+    'debug.log',
+    'the stash',
+    'the tag v1',
+  ]);
+  const { code, stdout } = await task.sandy('--discard');
+  expect([code, stdout]).toEqual([
+    1,
+    expect.stringMatching(/lost:\n +Files: 1 added\n +Left by .*: the stash, the tag v1\n$/),
+  ]);
+});
+
+test('a branch that the user has merged counts as applied', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo agent >a.txt; git commit -qam Agent');
+  p.sh('echo user >a.txt; git commit -qam User');
+  await task.sandy('--branch');
+  expect((await task.sandy('--apply', '--yes')).code).toBe(1);
+  p.sh('git merge -q sandy/fix || true; echo both >a.txt; git commit -qam Merged');
+  task.sh('echo n >n; git add n; git commit -qm Next');
+
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh('git log -2 --first-parent --format=%s; git status -s; cat a.txt n')).toBe('Next\nMerged\nboth\nn');
+});
+
+test.each(['--apply', '--refresh'])(
+  '%s takes a commit of work that the user has had, and has improved since',
+  async (command) => {
+    const p = project();
+    const task = await p.task();
+    task.sh('echo two >a.txt');
+    await task.sandy('--apply', '--yes');
+    p.sh('echo polished >a.txt; git commit -qam Mine');
+    task.sh('echo n >n; git add -A; git commit -qm Theirs');
+
+    expect(await task.sandy(command, '--yes')).toMatchObject(OK);
+    const { sh } = command === '--apply' ? p : task;
+    expect(sh(`${LOG}; cat a.txt n`)).toBe('agent Theirs\nuser Mine\nuser First\npolished\nn');
+  },
+);
+
+test('an ignored file that both have changed holds nothing up, and each keeps its own', async () => {
+  const p = project(`${REPOSITORY} echo A=1 >.env`);
+  const task = await p.task();
+  task.sh('echo B=task >>.env; echo two >a.txt');
+  p.sh('echo B=user >>.env');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject({
+    ...OK,
+    stdout: expect.stringContaining('ignored file .env'),
+  });
+  expect(p.sh('cat .env a.txt')).toBe('A=1\nB=user\ntwo');
+  expect((await task.sandy('--discard')).code).toBe(1);
+});
+
+test('the diff and the plan name what only the commits hold', async () => {
+  const p = project(`${REPOSITORY} echo SECRET >.env; echo debug >>list.txt`);
+  const task = await p.task();
+  task.sh(`echo x >gone; git add gone; git commit -qm Add; git rm -q gone
+    echo two >a.txt; git add -f .env; git commit -qam Task`);
+  expect((await task.sandy('--diff')).stderr).toContain('Committed or staged, with no edit: .env, list.txt');
+  expect(JSON.parse((await task.sandy('--diff', '--json')).stdout).only_in_git).toEqual(['.env', 'list.txt']);
+  expect((await task.sandy('--apply', '--dry-run')).stdout).toMatch(
+    /only in commits.*\n {2}.env\n {2}list.txt\n {2}gone\n/,
+  );
+});
+
+test("one of the user's branches never goes into another unsaid", async () => {
+  const p = project(`${REPOSITORY} git switch -qc dev; echo d >d; git add d; git commit -qm WIP; git switch -q main`);
+  const task = await p.task();
+  task.sh('git switch -q dev; echo two >a.txt; git commit -qam Fix');
+  const before = picture(p.cwd, { withGit: true });
+  expect(await task.sandy('--apply', '--yes')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('your branch dev'),
+  });
+  expect(picture(p.cwd, { withGit: true })).toEqual(before);
+  p.sh('git switch -q dev');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh(`${LOG}; git log --format=%s main`)).toBe('agent Fix\nuser WIP\nuser First\nFirst');
+
+  const second = await p.task('second');
+  second.sh('echo s >s; git add s; git commit -qm Second');
+  p.sh('git switch -q main');
+  expect(await second.sandy('--refresh')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('lacks commits of dev'),
+  });
+  expect((await second.sandy('--apply', '--dry-run')).stdout).toContain('began on dev, and its commits go to main');
+
+  const third = await p.task('third');
+  third.sh('git merge -q dev');
+  expect((await third.sandy('--apply', '--dry-run')).stdout).toMatch(/add commit \w+ Fix.*\n.*add commit \w+ WIP/);
+});
+
+test('an apply waits for a git that holds the index', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo two >a.txt; git commit -qam Two');
+  p.sh('touch .git/index.lock');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('index.lock'),
+  });
+  expect(p.sh('cat a.txt; rm .git/index.lock')).toBe('one');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+});
+
+test("a task's work is in reach after its workspace has moved, and no subdirectory makes a namesake", async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo two >a.txt');
+  expect((await p.w.sandy(['--task', 'fix', '--exec', 'true'], { cwd: `${p.cwd}/src` })).stderr).toContain(
+    `belongs to ${p.cwd}.`,
+  );
+  p.sh('mv ../app ../moved');
+  const sandy = (...args: string[]) => p.w.sandy(['--task', 'fix', ...args], { cwd: `${p.w.home}/moved` });
+  expect((await sandy('--apply')).stderr).toContain(`sandy --workspace ${p.cwd} --task fix --diff`);
+  expect(await sandy('--workspace', p.cwd, '--diff')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('+two'),
+  });
+});

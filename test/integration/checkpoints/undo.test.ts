@@ -208,3 +208,51 @@ test('the store keeps the newest under its cap, and --gc tends it', async () => 
   expect((await p.sandy('--remove-sandbox', '--yes')).code).toBe(0);
   expect(existsSync(join(p.w.sandyHome, 'checkpoints')) && p.sh('ls ~/.sandy/checkpoints')).toBe('');
 });
+
+test('each named path goes back by its own last run, and naming one again keeps it mended', async () => {
+  const p = project();
+  const start = p.picture();
+  await p.run('echo bad | tee a.txt list.txt');
+  await p.run('echo bad >src/main.c');
+  await p.sandy('--undo', '--yes', 'a.txt');
+  expect(await p.sandy('--undo', '--yes', 'list.txt', 'typo')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('changed typo.'),
+  });
+  expect((await p.sandy('--undo', '--yes', 'a.txt', 'list.txt', 'src')).code).toBe(0);
+  expect(p.picture()).toEqual(start);
+});
+
+test("--from names the user's changes that it keeps, and with paths and --force replaces them", async () => {
+  const p = project();
+  await p.sandy('--save-checkpoint');
+  p.sh('rm list.txt; echo mine >mine.txt');
+  await p.run('echo two >a.txt');
+  expect((await p.sandy('--undo', '--from', '1', '--yes')).stdout).toContain('between runs stays: list.txt, mine.txt');
+  expect((await p.sandy('--undo', '--from', '1', '--yes', '--force', 'list.txt')).code).toBe(0);
+  expect(p.sh('git status -s')).toBe('?? mine.txt');
+});
+
+test('the plan says that the user has switched branch since', async () => {
+  const p = project();
+  await p.run('echo two >a.txt');
+  p.sh('git switch -qc other');
+  expect((await p.sandy('--undo', '--dry-run')).stdout).toContain('switched from main to other');
+});
+
+test.each(['main', 'linked'])(
+  'an undo in the %s worktree keeps what was committed in the other during the run',
+  async (which) => {
+    const main = project(`${REPOSITORY} git worktree add -q ../linked`);
+    const linked = project('true', main.w, 'linked');
+    const [own, other] = which === 'main' ? [main, linked] : [linked, main];
+    await own.run(() => {
+      own.sh('echo bad >a.txt; git commit -qam Bad');
+      other.sh('echo new >new.txt; git add -A; git commit -qm Meanwhile');
+    });
+
+    expect((await own.sandy('--undo', '--yes')).stdout).toContain('another worktree is on it');
+    const state = 'git log --format=%s; git status -s; git fsck --no-dangling';
+    expect([own.sh(state), other.sh(state)]).toEqual(['First', 'Meanwhile\nFirst']);
+  },
+);
