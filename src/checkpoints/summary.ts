@@ -35,7 +35,7 @@ export function describeRef({ repository, ref, from, to }: RefChange): string {
     : !to
       ? `deleted, was ${short(from)}`
       : `${short(from)} -> ${short(to)}`;
-  return `${ref === 'refs/stash' ? 'the stash changed' : `${name} ${change}`}${repository && ` in ${repository}`}`;
+  return `${ref === 'refs/stash' ? `the stash ${to ? 'changed' : 'deleted'}` : `${name} ${change}`}${repository && ` in ${repository}`}`;
 }
 
 export function describeGitPart(path: string): string {

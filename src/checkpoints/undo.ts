@@ -47,7 +47,7 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
     const wanted = limited(history, step);
     const spared = force ? { tree: wanted, branches: [] } : await sparingOtherWorktrees(history, wanted, step.after);
     for (const name of spared.branches)
-      notes.add(`The branch ${name} stays where it is, since another worktree is on it. --force takes it back too.`);
+      notes.add(`The branch ${name} stays where it is, since another worktree is on it and has moved it.`);
     const merge = await revertTree(store, { base: step.after, ours: target, theirs: spared.tree }, force);
     if (merge.conflicts.length > 0) {
       const fix = `To undo the rest, name it: ${commandFor(sandbox)} --undo PATH… To replace your changes too, add --force.`;
@@ -62,9 +62,11 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
   if (from !== undefined) {
     const exact = limited(history, { before: await history.treeOf(from), after: target, paths });
     const own = fileChanges(store, exact, target).files.map(({ path }) => path);
-    if (force && paths.length > 0)
-      target = (await revertTree(store, { base: target, ours: target, theirs: exact }, true)).tree;
-    else if (own.length > 0)
+    if (force && paths.length > 0) {
+      const merge = await revertTree(store, { base: target, ours: target, theirs: exact }, true);
+      target = merge.tree;
+      uncovered.push(...merge.uncovered);
+    } else if (own.length > 0)
       notes.add(`What you changed between runs stays: ${named(own)}. To replace it, name its paths and add --force.`);
   }
   const [ended, present] = [await branchIn(history, steps.at(-1)?.after), await branchIn(history, before.tree)];
@@ -90,6 +92,7 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
     onlyInGit: [],
     notes: [...notes],
   };
+  const isPartial = paths.length > 0 && steps.every(({ operation }) => operation?.kind !== 'undo');
   const beforehand = async (): Promise<void> => {
     for (const task of undelivered.map((name) => history.sibling(name))) {
       if (!task.timeline.task) continue;
@@ -101,7 +104,7 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
     plan,
     before,
     target,
-    operation: { kind: 'undo', bases: [...bases.values()], ...(paths.length > 0 && { isPartial: true }) },
+    operation: { kind: 'undo', bases: [...bases.values()], ...(isPartial && { isPartial }) },
     beforehand,
   };
 }

@@ -8,8 +8,8 @@ import { SandyError } from '../shared/errors.ts';
 import { printable } from '../shared/text.ts';
 import { commandFor } from '../store/identity.ts';
 import { ignoresCase } from '../workspace/spellings.ts';
-import { commonBase } from './base.ts';
-import { caseCollisions, mergeFiles } from './files.ts';
+import { commonBase } from './delivery.ts';
+import { caseCollisions, isOutput, mergeFiles } from './files.ts';
 import { changedRepositories, isLinked } from './git/pairs.ts';
 import { transferRepositories } from './git/transfer.ts';
 import { refuseGitSpellings } from './hostile.ts';
@@ -34,7 +34,10 @@ export async function planApply(task: History, work: Entry, paths: string[]): Pr
   const files = await mergeFiles(workspace, { ...sides, theirs: without(theirs) });
   const git = await transferRepositories(workspace, sides, files.tree, `sandy: apply the task ${sandbox.task}`);
   const collisions = ignoresCase(workspace.place.root) ? caseCollisions(store, before.tree, files.tree) : [];
-  const conflicts = [...files.conflicts, ...collisions, ...git.conflicts];
+  const named = files.ignored
+    .filter((path) => paths.includes(path))
+    .map((path) => ({ path, reason: 'was changed on both sides' }));
+  const conflicts = [...named, ...files.conflicts, ...collisions, ...git.conflicts];
   if (conflicts.length > 0)
     throw conflictError(
       `The task ${sandbox.task} collides with the workspace`,
@@ -42,11 +45,8 @@ export async function planApply(task: History, work: Entry, paths: string[]): Pr
       `To get its work as a branch that you can merge: ${commandFor(sandbox)} --branch`,
     );
 
-  const isOutput = (path: string): boolean =>
-    ['dependencies', 'ignored', undefined].includes(trees.at(theirs, path)?.kind);
   const leftBehind = [
-    ...files.uncovered.filter((path) => !isOutput(path)),
-    ...files.ignored.map((path) => `its version of the ignored file ${path}`),
+    ...files.uncovered.filter((path) => !isOutput(trees.at(theirs, path))),
     ...worktrees.map((path) => `the files of the worktree ${path}`),
     ...git.leftBehind,
   ];
@@ -59,9 +59,16 @@ export async function planApply(task: History, work: Entry, paths: string[]): Pr
     title: `Apply the task ${sandbox.task}`,
     uncovered: files.uncovered,
     protected: oncePerPath([...(await protectedChanges(workspace, before.tree, files.tree)), ...git.protected]),
-    notes: [...git.notes, ...leftBehind.map((what) => `This stays in the task: ${what}`)],
+    notes: [
+      ...git.notes,
+      ...[...files.ignored.map((path) => `its version of the ignored file ${path}`), ...leftBehind].map(
+        (what) => `This stays in the task: ${what}`,
+      ),
+    ],
   };
-  const bases = [{ task: sandbox.task ?? '', from: stateOf(task).base, to: theirs.id, leftBehind }];
+  const bases = [
+    { task: sandbox.task ?? '', from: stateOf(task).base, to: trees.graft(theirs, base, files.ignored).id, leftBehind },
+  ];
   return { plan, before, target: git.tree, operation: { kind: 'apply', task: sandbox.task, bases } };
 }
 

@@ -1,26 +1,19 @@
-// Delivers a task's work as a branch: its commits, and one more for what it has not committed. Each of its other
-// branches becomes one beside that. No file is touched.
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { coveredDifferences, isLeaf } from '../checkpoints/changes.ts';
-import { joinRecords, splitRecords } from '../checkpoints/git/records.ts';
-import { branchOf, ownerOf, repositoriesIn, resolveRef, textOf } from '../checkpoints/git/repositories.ts';
+import { branchOf, ownerOf, repositoriesIn, resolveRef } from '../checkpoints/git/repositories.ts';
 import type { History, Planned } from '../checkpoints/history.ts';
 import { locate } from '../checkpoints/place.ts';
 import type { Protected } from '../checkpoints/protected.ts';
-import type { CheckpointStore } from '../checkpoints/store.ts';
-import { below, type Entry, type Slot } from '../checkpoints/trees.ts';
-import { unpack } from '../checkpoints/unpack.ts';
+import { below, type Entry } from '../checkpoints/trees.ts';
 import { SandyError } from '../shared/errors.ts';
 import { shellWord } from '../shared/text.ts';
 import { commandFor } from '../store/identity.ts';
+import type { Tip } from '../store/schemas/checkpoints.ts';
 import { oncePerPath } from './apply.ts';
 import { openTwin, Receiver, type Twin } from './git/receiver.ts';
-import { isAncestor, treeOf } from './git/replay.ts';
+import { isAncestor } from './git/replay.ts';
+import { commitRest, stagedOnly } from './git/uncommitted.ts';
 import { refuseGitSpellings } from './hostile.ts';
 import { stateOf } from './task.ts';
-
-const RULE_FILES = /^\.git(ignore|attributes)$/;
 
 export async function planBranch(task: History, work: Entry): Promise<Planned> {
   const { store, sandbox } = task;
@@ -45,7 +38,7 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
   refuseGitSpellings(changed);
   const leftPaths = changed.filter((path) => !ownerOf(others, path));
   const [found, notes, leftRefs]: [Protected, string[], string[]] = [[], [], []];
-  const tips: { workTree: string; id: string }[] = [];
+  const tips: Tip[] = [];
   let target = before.tree;
   for (const repository of others) {
     const { workTree } = repository;
@@ -66,6 +59,7 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     const branches = moved.filter(([ref]) => ref.startsWith('refs/heads/'));
     for (const [ref] of moved.filter(([ref]) => /^refs\/(stash$|tags\/)/.test(ref)))
       leftRefs.push(ref.replace('refs/tags/', 'the tag ').replace('refs/stash', 'the stash') + where);
+    leftRefs.push(...(await stagedOnly(store, start, theirs)).map((path) => `the staged version of ${path}`));
     const hasWork = paths.length > 0 || theirs.head !== start?.head;
     if (!hasWork && branches.length === 0) continue;
     const receiver = new Receiver(store, ours, theirs);
@@ -84,7 +78,7 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     const count = notes.length;
     for (const [suffix, id] of wanted) {
       const { ref, hasIt } = await freeBranch(receiver, ours, `refs/heads/sandy/${sandbox.task}${suffix}`, id);
-      if (!suffix) tips.push({ workTree, id: hasIt ? (ours.refs.get(ref) ?? id) : id });
+      tips.push({ workTree, id: hasIt ? (ours.refs.get(ref) ?? id) : id, isCurrent: !suffix });
       if (hasIt) continue;
       receiver.setRef(ref, id);
       const what = suffix ? `its branch ${suffix.slice(1)}` : 'it';
@@ -114,45 +108,6 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     await task.save();
   };
   return { plan, before, target, operation: { kind: 'apply', task: sandbox.task }, afterwards };
-}
-
-/** `left` are the paths that git ignores, or that need a filter such as Git LFS, which the host does not run. */
-async function commitRest(
-  store: CheckpointStore,
-  [ours, theirs]: [Twin, Twin],
-  paths: string[],
-  message: string,
-): Promise<{ tip: string | undefined; left: string[] }> {
-  const { trees } = store;
-  const { gitDir, workTree } = ours.shadow.scratch;
-  const git = ours.shadow.git.with({ GIT_INDEX_FILE: join(gitDir, 'branch-index') });
-  const top = trees.at(theirs.tree, theirs.repository.workTree);
-  const present = paths.filter((path) => isLeaf(trees.at(top, path)));
-  const rules = trees.search(
-    top,
-    /"\.git(ignore|attributes)"/,
-    (name, { kind }) => RULE_FILES.test(name) && kind === 'file',
-  );
-  const wanted = [...rules, ...present.map((path): [string, Slot] => [path, trees.at(top, path)])];
-  await unpack(store, trees.entries(trees.with(undefined, wanted)), workTree);
-  const excluded = trees.at(ours.tree, below(ours.repository.commonDir, 'info/exclude'));
-  writeFileSync(join(gitDir, 'info/exclude'), await textOf(store, excluded));
-  const start = await treeOf(git, theirs.head);
-  await git.run(['read-tree', start]);
-  const ignored = await git.attempt(['check-ignore', '-z', '--stdin'], joinRecords(present.map((path) => `./${path}`)));
-  const attributes = splitRecords(await git.run(['check-attr', '-z', '--stdin', 'filter'], joinRecords(present)));
-  const filtered = present.filter((_, index) => !['unspecified', 'unset'].includes(attributes[index * 3 + 2] ?? ''));
-  const left = new Set([...splitRecords(ignored.stdout).map((path) => path.slice(2)), ...filtered]);
-  const gone = paths.filter((path) => !isLeaf(trees.at(top, path)));
-  await git.run(['update-index', '-z', '--force-remove', '--stdin'], joinRecords(gone));
-  await git.run(
-    ['update-index', '-z', '--add', '--replace', '--stdin'],
-    joinRecords(present.filter((it) => !left.has(it))),
-  );
-  const tree = await git.line(['write-tree']);
-  const parent = theirs.head ? ['-p', theirs.head] : [];
-  const tip = tree === start ? theirs.head : await git.line(['commit-tree', '-m', message, ...parent, tree]);
-  return { tip, left: [...left] };
 }
 
 /** The first name that loses no commit by being set to `tip`. `hasIt` if that branch has this work already. */

@@ -1,11 +1,12 @@
 // Merges the work trees of a task and its workspace. Git directories stay as they are on the side that is written.
+import { constants } from 'node:fs';
 import { ignoredAmong } from '../checkpoints/git/ignored.ts';
 import { ownerOf, repositoriesIn } from '../checkpoints/git/repositories.ts';
 import type { History } from '../checkpoints/history.ts';
 import { type Conflict, Merge, type Sides } from '../checkpoints/merge.ts';
 import { compare } from '../checkpoints/patch.ts';
 import type { CheckpointStore } from '../checkpoints/store.ts';
-import { below, type Entry, isFolder, isGitName, isSame, nameOf } from '../checkpoints/trees.ts';
+import { below, type Entry, isFolder, isGitName, isSame, nameOf, type Slot } from '../checkpoints/trees.ts';
 import { foldName } from '../workspace/spellings.ts';
 
 export interface MergedFiles {
@@ -13,7 +14,7 @@ export interface MergedFiles {
   conflicts: Conflict[];
   /** Changed paths that stay as they are, since they are hidden or no checkpoint has their content. */
   uncovered: string[];
-  /** Ignored files that collide, such as a log. They stay as they are, so that they hold nothing up. */
+  /** Ignored files that collide, such as a log. Each side keeps its own and the base its old one, so they hold nothing up. */
   ignored: string[];
 }
 
@@ -69,6 +70,12 @@ async function followRenames(
     return trees.with(tree, moves, sides[renamer]) as Entry;
   };
   return { ...sides, base: renamed(sides.base), [editor]: renamed(sides[editor]) };
+}
+
+/** Whether a path that checkpoints skip is gone or can be made again, and so is no work that could be lost. */
+export function isOutput(entry: Slot): boolean {
+  const isDirectory = entry && (entry.mode & constants.S_IFMT) === constants.S_IFDIR;
+  return !entry || entry.kind === 'dependencies' || (entry.kind === 'ignored' && isDirectory === true);
 }
 
 /** For a disk that ignores case: new names that it would take for another in their directory. */

@@ -3,7 +3,7 @@ import { conflictError } from '../checkpoints/conflicts.ts';
 import type { History, Planned } from '../checkpoints/history.ts';
 import { type Entry, isSkipped, SKIPPED_ROW } from '../checkpoints/trees.ts';
 import { commandFor } from '../store/identity.ts';
-import { commonBase } from './base.ts';
+import { commonBase } from './delivery.ts';
 import { mergeFiles } from './files.ts';
 import { transferRepositories } from './git/transfer.ts';
 import { stateOf } from './task.ts';
@@ -39,8 +39,13 @@ export async function planRefresh(task: History): Promise<Planned> {
     uncovered: [...new Set([...files.uncovered, ...skipped.filter(isStale).map(([path]) => path)])],
     protected: [],
     onlyInGit: [],
-    notes: [...files.ignored, ...git.leftBehind].map((what) => `The task keeps its own version of ${what}`),
+    notes: [
+      ...git.notes,
+      ...[...files.ignored, ...git.leftBehind].map((what) => `The task keeps its own version of ${what}`),
+    ],
   };
-  const bases = [{ task: sandbox.task ?? '', from: stateOf(task).base, to: theirs.id }];
+  const bases = [
+    { task: sandbox.task ?? '', from: stateOf(task).base, to: trees.graft(theirs, base, files.ignored).id },
+  ];
   return { plan, before, target: git.tree, operation: { kind: 'refresh', bases } };
 }

@@ -1,8 +1,9 @@
-import { constants } from 'node:fs';
 import type { Changes } from '../checkpoints/change-types.ts';
 import type { History } from '../checkpoints/history.ts';
 import { named, summarise } from '../checkpoints/summary.ts';
 import { isSame } from '../checkpoints/trees.ts';
+import { keptDelivery } from './delivery.ts';
+import { isOutput } from './files.ts';
 import { hasCopy } from './task.ts';
 
 /** In words: the work that only the task has. Empty when discarding it would lose nothing. */
@@ -11,19 +12,13 @@ export async function unappliedWork(task: History): Promise<string[]> {
   const { trees } = store;
   if (!hasCopy(task)) return [];
   if (!timeline.task) return ['All that it has done, since the record of its start is gone'];
-  const { base, delivered, delivery, leftBehind } = timeline.task;
+  const { base, leftBehind } = timeline.task;
   const { tree } = await task.snapshot();
   const since = async (id: string): Promise<Changes> => {
     const start = await trees.load(id);
     const { files, commits, refs, uncovered, git, onlyInGit } = await task.changes(start, tree);
-    const isWork = (path: string): boolean => {
-      const entry = trees.at(tree, path);
-      const isOutput =
-        !entry ||
-        entry.kind === 'dependencies' ||
-        (entry.kind === 'ignored' && (entry.mode & constants.S_IFMT) === constants.S_IFDIR);
-      return !isOutput && !isSame(trees.at(start, path), entry);
-    };
+    const isWork = (path: string): boolean =>
+      !isOutput(trees.at(tree, path)) && !isSame(trees.at(start, path), trees.at(tree, path));
     return {
       files,
       commits,
@@ -35,8 +30,7 @@ export async function unappliedWork(task: History): Promise<string[]> {
     };
   };
   const unapplied = summarise(await since(base));
-  const undelivered =
-    delivered !== undefined && delivery?.base === base ? summarise(await since(delivered)) : unapplied;
+  const delivered = unapplied.length > 0 ? await keptDelivery(task) : undefined;
   const left = leftBehind.length > 0 ? [`Left by an apply or a branch: ${named(leftBehind)}`] : [];
-  return [...(unapplied.length > 0 ? undelivered : []), ...left];
+  return [...(delivered ? summarise(await since(delivered)) : unapplied), ...left];
 }

@@ -26,10 +26,11 @@ export async function sparingOtherWorktrees(
   ];
   const changes: [string, Slot][] = [];
   const branches: string[] = [];
-  for (const { own, branch } of others) {
+  for (const { own, branch, reflog } of others) {
     const id = branch && resolveRef(fresh, branch);
-    // One whose branch is gone has been damaged, and not worked in.
-    if (branch && !id) continue;
+    // A move that the worktree's own reflog lacks was made from outside it.
+    const arrival = (at: string | undefined): number => reflog?.lastIndexOf(` ${at} `) ?? 0;
+    if (branch && (!id || arrival(id) < arrival(old.get(branch)))) continue;
     const paths = own ? [own] : OF_MAIN;
     if (branch && id !== old.get(branch)) {
       const content = await store.objects.addBytes(Buffer.from(`${id}\n`));
@@ -45,7 +46,10 @@ export async function sparingOtherWorktrees(
 }
 
 /** Those that lie beyond the workspace and are whole. `own` is empty for the main one. */
-function otherWorktrees({ store, place, sandbox }: History, common: string): { own: string; branch?: string }[] {
+function otherWorktrees(
+  { store, place, sandbox }: History,
+  common: string,
+): { own: string; branch?: string; reflog?: string }[] {
   if (sandbox.task !== undefined) return [];
   const linked = (untrusted.entriesAt(join(common, 'worktrees')) ?? [])
     .map(({ name }) => `worktrees/${name}`)
@@ -60,6 +64,6 @@ function otherWorktrees({ store, place, sandbox }: History, common: string): { o
     const head = /^(?:ref: (refs\/heads\/.+)|[0-9a-f]{40,64})\n$/.exec(
       untrusted.textAt(join(common, own, 'HEAD')) ?? '',
     );
-    return head ? [{ own, branch: head[1] }] : [];
+    return head ? [{ own, branch: head[1], reflog: untrusted.textAt(join(common, own, 'logs/HEAD')) }] : [];
   });
 }

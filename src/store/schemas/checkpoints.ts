@@ -38,19 +38,23 @@ const OperationSchema = v.object({
   bases: v.optional(v.array(BaseMoveSchema)),
   /** A run that crashed, so that its second checkpoint was taken some time after its end. */
   isLate: v.optional(v.boolean()),
-  /** An undo of named paths. */
+  /** An undo of named paths, unless it takes back another undo. */
   isPartial: v.optional(v.boolean()),
 });
 /** Something that changed the workspace or a task's copy, and so can be undone. */
 export type Operation = v.InferOutput<typeof OperationSchema>;
+
+/** `isCurrent`: it stands for the branch that the task was on, with the uncommitted work. */
+const TipSchema = v.object({ workTree: v.string(), id: v.string(), isCurrent: v.boolean() });
+export type Tip = v.InferOutput<typeof TipSchema>;
 
 const TaskStateSchema = v.object({
   /** What the copy and the workspace last had in common. */
   base: Tree,
   /** The copy when it was last delivered as a branch, less the files that no branch could take. */
   delivered: v.optional(Tree),
-  /** The base at that time, and the commit that each repository got. */
-  delivery: v.optional(v.object({ base: Tree, tips: v.array(v.object({ workTree: v.string(), id: v.string() })) })),
+  /** The base at that time, and the commits that the branches were set to. */
+  delivery: v.optional(v.object({ base: Tree, tips: v.array(TipSchema) })),
   /** Work that an apply or a branch could not take along, in words. */
   leftBehind: v.array(v.string()),
   isSetUp: v.boolean(),

@@ -99,18 +99,18 @@ export class Receiver {
     this.updates.set(ref, id);
   }
 
-  /** What the commits change that `tips` reach and `known` do not. */
-  async changedBy(tips: string[], known: string[], { withMerges = true } = {}): Promise<Brought[]> {
-    const only = withMerges ? [] : ['--no-merges'];
-    const commits = await this.git.run(['rev-list', ...only, '--stdin'], range(tips, known));
-    const format = ['-r', '-m', '--root', '-z', '--raw', '--no-renames'];
-    return parseRawChanges(await this.git.run(['diff-tree', '--stdin', ...format], commits));
+  /** The paths that the new commits change, and those that its `HEAD` gains over `head`. */
+  async committedPaths(head: string): Promise<string[]> {
+    const next = this.updates.get('HEAD');
+    const gained = await this.changedBy(range(next ? [next] : [], [head]), '--no-merges');
+    const fresh = await this.changedBy(range([...this.updates.values()], this.known), '--no-merges');
+    return [...gained, ...fresh].map(({ path }) => path);
   }
 
   /** What the new commits and `staged` hold that guards would have kept out. `files` is the work tree that goes with them. */
   async protectedPaths(staged: Brought[], files: Entry): Promise<Protected> {
     const { store } = this;
-    const brought = [...(await this.changedBy([...this.updates.values()], this.known)), ...staged];
+    const brought = [...(await this.changedBy(range([...this.updates.values()], this.known))), ...staged];
     refuseGitSpellings(brought.map(({ path }) => path));
     const found: Protected = [];
     for (const { path: own, mode, id } of brought) {
@@ -142,6 +142,12 @@ export class Receiver {
       ]);
     }
     return [...changes, ...(await this.lfsObjects())];
+  }
+
+  private async changedBy(revisions: string, ...filters: string[]): Promise<Brought[]> {
+    const commits = await this.git.run(['rev-list', ...filters, '--stdin'], revisions);
+    const format = ['-r', '-m', '--root', '-z', '--raw', '--no-renames'];
+    return parseRawChanges(await this.git.run(['diff-tree', '--stdin', ...format], commits));
   }
 
   private async whyLinkIsRisky(path: string, id: string): Promise<string | undefined> {

@@ -1,17 +1,15 @@
 // A rebase with no work tree.
 import { type Git, GitFailure } from '../../checkpoints/git/program.ts';
-import { joinRecords, parseRawChanges, splitRecords } from '../../checkpoints/git/records.ts';
+import { splitRecords } from '../../checkpoints/git/records.ts';
 import type { Sides } from '../../checkpoints/merge.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { range } from './import.ts';
+import type { SharedWork } from './shared-work.ts';
 
 const USAGE_ERROR = 129;
 
 /** The commit or tree that came of a merge, or the paths that collide. */
 export type Outcome = { id: string } | { collisions: string[] };
-
-/** Whether the other side has had this version of a path as uncommitted work. `id` is absent for a deletion. */
-export type WasShared = (path: string, id: string | undefined) => boolean;
 
 export async function isAncestor(git: Git, ancestor: string, commit: string): Promise<boolean> {
   return ancestor === commit || (await git.attempt(['merge-base', '--is-ancestor', ancestor, commit])).status === 0;
@@ -22,12 +20,8 @@ export function treeOf(git: Git, commit: string | undefined): Promise<string> {
   return commit ? git.line(['rev-parse', `${commit}^{tree}`]) : git.line(['mktree'], '');
 }
 
-/** A collision over what `wasShared` is none: `ours` has had that version, and has moved on from it. */
-export async function mergeTrees(
-  git: Git,
-  { base, ours, theirs }: Sides<string>,
-  wasShared?: WasShared,
-): Promise<Outcome> {
+export async function mergeTrees(git: Git, sides: Sides<string>, shared?: SharedWork): Promise<Outcome> {
+  const { base, ours, theirs } = sides;
   if (base === ours || ours === theirs) return { id: theirs };
   // Before git 2.40, only commits can tell merge-tree what the base is.
   const root = await git.line(['commit-tree', '-m', 'base', base]);
@@ -44,20 +38,8 @@ export async function mergeTrees(
     );
   const [id, ...collisions] = splitRecords(result.stdout);
   if (result.status > 1 || !id) throw new GitFailure(args, result);
-  if (result.status === 0) return { id };
-  if (!wasShared || collisions.length === 0) return { collisions };
-  const changes = parseRawChanges(await git.run(['diff-tree', '-r', '-z', '--raw', '--no-renames', base, theirs]));
-  const shared = changes.filter(
-    (it) => collisions.includes(it.path) && wasShared(it.path, Number(it.mode) ? it.id : undefined),
-  );
-  if (shared.length === 0) return { collisions };
-  const scratch = git.with({
-    GIT_INDEX_FILE: await git.line(['rev-parse', '--path-format=absolute', '--git-path', 'merge-index']),
-  });
-  await scratch.run(['read-tree', theirs]);
-  const records = shared.map(({ oldMode, oldId, path }) => `${oldMode} ${oldId}\t${path}`);
-  await scratch.run(['update-index', '-z', '--replace', '--index-info'], joinRecords(records));
-  return mergeTrees(git, { base, ours, theirs: await scratch.line(['write-tree']) });
+  const settled = result.status === 0 ? id : await shared?.settle(sides, id, collisions);
+  return settled ? { id: settled } : { collisions };
 }
 
 /**
@@ -69,7 +51,7 @@ export async function replay(
   base: string | undefined,
   tip: string,
   onto: string | undefined,
-  wasShared: WasShared,
+  shared: SharedWork,
 ): Promise<Outcome> {
   if (!onto || ((!base || (await isAncestor(git, base, onto))) && (await isAncestor(git, onto, tip))))
     return { id: tip };
@@ -78,7 +60,7 @@ export async function replay(
   for (const line of await git.lines(list, range([tip], [onto, ...(base ? [base] : [])]))) {
     const [id = '', theirs = '', parent, ...merged] = line.trim().split(' ');
     const before = await treeOf(git, parent);
-    const outcome = await mergeTrees(git, { base: before, ours: tree, theirs }, wasShared);
+    const outcome = await mergeTrees(git, { base: before, ours: tree, theirs }, shared);
     if ('collisions' in outcome) return outcome;
     if (outcome.id === tree && before !== theirs && merged.length === 0) continue;
     tree = outcome.id;

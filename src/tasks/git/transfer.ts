@@ -14,6 +14,7 @@ import * as untrusted from '../../untrusted/index.ts';
 import { changedRepositories, isLinked, type Pair, withEmptyTwin } from './pairs.ts';
 import { type Brought, openTwin, Receiver, type Twin } from './receiver.ts';
 import { isAncestor, replay } from './replay.ts';
+import { SharedWork } from './shared-work.ts';
 import { mergeStaged, versionIn } from './staged.ts';
 
 const IN_PROGRESS = ['MERGE_HEAD', 'rebase-merge', 'rebase-apply', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'];
@@ -29,8 +30,9 @@ export interface Transferred {
   /** In words. */
   leftBehind: string[];
   notes: string[];
-  /** Of an apply: all the commits that `HEAD` gains, also from a branch that the workspace has, and what they change. */
+  /** Of an apply: all the commits that `HEAD` gains, also from a branch that the workspace has. */
   commits: CommitSummary[];
+  /** The paths that those and the other branches' new commits change. */
   committed: string[];
 }
 
@@ -129,6 +131,8 @@ class Transfer {
     await this.moveRefs(refs);
     const staged = await this.stage(indexes, next.id);
     if (isApply) result.protected.push(...(await receiver.protectedPaths(staged, result.tree)));
+    if (isApply && ours.head)
+      for (const path of await receiver.committedPaths(ours.head)) result.committed.push(below(this.workTree, path));
     const needed = staged.flatMap(({ mode, id }) => blobOf(`${mode} ${id}`));
     result.tree = target.store.trees.with(result.tree, await receiver.finish(message, needed)) as Entry;
   }
@@ -154,10 +158,16 @@ class Transfer {
     if (task === base || task === workspace) return { id: workspace };
     if (!task || (base && !(await isAncestor(git, base, task))))
       return void this.conflict('has commits that the task has rewritten or left');
-    const outcome = await replay(git, base, task, workspace, (path, id) => {
-      const file = this.target.store.trees.at(this.base?.tree, below(this.workTree, path));
-      return this.base !== undefined && file?.id === id;
-    });
+    const { trees } = this.target.store;
+    const shared = new SharedWork(
+      this.ours.shadow,
+      (path) => trees.at(this.base?.tree, below(this.workTree, path))?.id,
+    );
+    const outcome = await replay(git, base, task, workspace, shared);
+    for (const path of shared.overruled)
+      this.result.notes.push(
+        `The task has committed ${below(this.workTree, path)} as you once had it. Where your commits collide with that, they win.`,
+      );
     if ('id' in outcome) return outcome;
     for (const path of outcome.collisions.length > 0 ? outcome.collisions : [''])
       this.conflict('was changed by commits on both sides', path);
@@ -172,7 +182,7 @@ class Transfer {
     const [began, sender] = [was, other].map(shortBranch);
     if (this.isApply)
       return [base, ours].every((it) => it?.refs.has(other))
-        ? `is on your branch ${sender} in the task, and not in the workspace. Switch to it first`
+        ? `is on your branch ${sender} in the task, and not in the workspace`
         : undefined;
     const keepsBase = !base?.head || !theirs.head || (await isAncestor(receiver.git, base.head, theirs.head));
     return keepsBase || !theirs.refs.has(was)
@@ -185,8 +195,6 @@ class Transfer {
     receiver.setRef('HEAD', id);
     if (!this.isApply || !ours.head) return;
     result.commits.push(...(await commitsIn(ours.shadow, [id], [ours.head])).map((it) => ({ repository, ...it })));
-    const changed = await receiver.changedBy([id], [ours.head], { withMerges: false });
-    result.committed = result.committed.concat(changed.map(({ path }) => below(repository, path)));
     const [was, own] = [base && branchOf(base.refs), branchOf(ours.refs)];
     if (was && was !== own && ours.refs.has(was))
       result.notes.push(

@@ -121,6 +121,7 @@ test.each([
   ['a file', 'echo x >x', '1 added'],
   ['a commit on another branch', 'git switch -qc side; git commit -qm Side --allow-empty; git switch -q main', '1 new'],
   ['a stash', 'echo x >a.txt; git stash -q', 'stash'],
+  ['a large ignored file', 'truncate -s 11M .env', '.env'],
 ])('--discard asks first if %s would be lost', async (_name, work, said) => {
   const p = project();
   const task = await p.task();
@@ -131,7 +132,7 @@ test.each([
   });
   expect(existsSync(task.path)).toBe(true);
   await task.sandy('--apply', '--yes');
-  expect((await task.sandy('--discard')).code).toBe(said === 'stash' ? 1 : 0);
+  expect((await task.sandy('--discard')).code).toBe(['stash', '.env'].includes(said) ? 1 : 0);
   await task.sandy('--discard', '--yes');
   expect(existsSync(task.path)).toBe(false);
   expect((await task.sandy('--diff')).stderr).toContain('has no task named fix');
@@ -271,6 +272,37 @@ test('--branch delivers the other branches too, and --discard still asks about w
   ]);
 });
 
+test.each([
+  ['content that is only staged', 'echo precious >m; git add m; rm m', 'true', 'the staged version of m'],
+  ['a delivery that the user has deleted', 'true', 'git branch -qD sandy/fix', 'Files: 1 added'],
+])('after --branch, --discard asks about %s', async (_name, work, user, said) => {
+  const p = project();
+  const task = await p.task();
+  task.sh(`${work}; echo n >n`);
+  await task.sandy('--branch');
+  p.sh(user);
+  expect(await task.sandy('--discard')).toMatchObject({ code: 1, stdout: expect.stringContaining(said) });
+});
+
+test('a commit of work that the user has had keeps the lines that do not collide, and builds on a merged branch', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('sed -i "2s/.*/two/;20s/.*/twenty/" list.txt');
+  await task.sandy('--apply', '--yes');
+  p.sh('git stash -q; sed -i 2s/.*/hotfix/ list.txt; git commit -qam Hotfix');
+  task.sh('git commit -qam Feature');
+  expect((await task.sandy('--apply', '--yes')).stdout).toContain('list.txt as you once had it');
+  expect(p.sh('git show HEAD:list.txt | grep "[a-z]"; git reset -q --hard')).toBe('hotfix\ntwenty');
+
+  const next = await p.task('next');
+  next.sh('echo one >u.txt');
+  await next.sandy('--branch');
+  p.sh('git merge -q sandy/next');
+  next.sh('echo two >>u.txt; git add -A; git commit -qm More');
+  expect(await next.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh('git show HEAD:u.txt; git status -s')).toBe('one\ntwo');
+});
+
 test('a branch that the user has merged counts as applied', async () => {
   const p = project();
   const task = await p.task();
@@ -278,7 +310,9 @@ test('a branch that the user has merged counts as applied', async () => {
   p.sh('echo user >a.txt; git commit -qam User');
   await task.sandy('--branch');
   expect((await task.sandy('--apply', '--yes')).code).toBe(1);
-  p.sh('git merge -q sandy/fix || true; echo both >a.txt; git commit -qam Merged');
+  p.sh('git switch -q sandy/fix');
+  expect((await task.sandy('--apply', '--yes')).stderr).toContain('own delivery checked out');
+  p.sh('git switch -q main; git merge -q sandy/fix || true; echo both >a.txt; git commit -qam Merged');
   task.sh('echo n >n; git add n; git commit -qm Next');
 
   expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
@@ -310,7 +344,10 @@ test('an ignored file that both have changed holds nothing up, and each keeps it
     ...OK,
     stdout: expect.stringContaining('ignored file .env'),
   });
-  expect(p.sh('cat .env a.txt')).toBe('A=1\nB=user\ntwo');
+  for (const command of ['--refresh', '--apply']) expect(await task.sandy(command, '--yes')).toMatchObject(OK);
+  expect([p.sh('cat .env a.txt'), task.sh('cat .env')]).toEqual(['A=1\nB=user\ntwo', 'A=1\nB=task']);
+  expect((await task.sandy('--diff')).stdout).toContain('+B=task');
+  expect((await task.sandy('--apply', '--yes', '.env')).code).toBe(1);
   expect((await task.sandy('--discard')).code).toBe(1);
 });
 

@@ -256,3 +256,20 @@ test.each(['main', 'linked'])(
     expect([own.sh(state), other.sh(state)]).toEqual(['First', 'Meanwhile\nFirst']);
   },
 );
+
+test("another worktree's branch that the agent has rewound comes back", async () => {
+  const p = project(`${REPOSITORY} git worktree add -q ../linked; git -C ../linked commit -qm Work --allow-empty`);
+  await p.run('git update-ref refs/heads/linked main');
+  await p.sandy('--undo', '--yes');
+  expect(p.sh('git log --format=%s linked')).toBe('Work\nFirst');
+});
+
+test('a path can be taken out of an undo, and put back', async () => {
+  const p = project();
+  await p.run('echo two >a.txt');
+  await p.sandy('--undo', '--yes');
+  for (const text of ['two', 'one']) {
+    await p.sandy('--undo', '--yes', 'a.txt');
+    expect(p.sh('cat a.txt')).toBe(text);
+  }
+});
