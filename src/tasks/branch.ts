@@ -1,3 +1,5 @@
+// Delivers a task's work as a branch: its commits, and one more for what it has not committed. Each of its other
+// branches becomes one beside that. No file is touched.
 import { coveredDifferences, isLeaf } from '../checkpoints/changes.ts';
 import { branchOf, ownerOf, repositoriesIn, resolveRef } from '../checkpoints/git/repositories.ts';
 import type { History, Planned } from '../checkpoints/history.ts';
