@@ -6,6 +6,8 @@ import type { World } from '../test/lab/world.ts';
 import { compare, type Measure, timed } from './measure.ts';
 
 const FILES_PER_FOLDER = 20;
+/** Each round leaves two more copies. Deleting them would spoil the next: ext4 is slow to reuse inodes just freed. */
+const MAX_FILES_TO_REPEAT = 10_000;
 const LAUNCH = ['--exec', 'true'];
 
 /** A packed repository, as after a clone. Each file has about 1 KB of its own. */
@@ -63,23 +65,18 @@ const ofSize = (files: number): Measure[] => [
     name: `checkpoints, ${files} files: a new task's launch and exit, against git worktree add and a launch there`,
     unit: 'ms',
     target: { of: 'ratio', atMost: 2 },
-    run(world) {
+    async run(world) {
       const cwd = repositoryOf(world, files);
       let count = 0;
-      // Each copy goes once it is timed, since all of them together would come to a million files.
-      const task = async () => {
-        const launched = await timed(() => world.sandy(['--task', 'new', ...LAUNCH], { cwd }));
-        await timed(() => world.sandy(['--task', 'new', '--discard'], { cwd }));
-        return launched;
-      };
+      const task = () => timed(() => world.sandy(['--task', `t${count++}`, ...LAUNCH], { cwd }));
       const worktree = async () => {
         const path = join(world.home, `w${count++}`);
         const added = await timed(() => world.run(['git', 'worktree', 'add', '-q', path], { cwd }));
-        const launched = await launch(world, path, '0')();
-        world.git(cwd, 'worktree', 'remove', '--force', path);
-        return added + launched;
+        return added + (await launch(world, path, '0')());
       };
-      return compare(3, task, worktree);
+      if (files <= MAX_FILES_TO_REPEAT) return compare(3, task, worktree);
+      await launch(world, cwd, '1')();
+      return { sandy: [await task()], baseline: [await worktree()] };
     },
   },
 ];
