@@ -1,4 +1,5 @@
 import { SandyError } from '../shared/errors.ts';
+import { uniqueBy } from '../shared/lists.ts';
 import { printable } from '../shared/text.ts';
 import type { Conflict } from './merge.ts';
 import { OUTSIDE } from './trees.ts';
@@ -12,9 +13,8 @@ export function listed(lines: string[]): string {
 }
 
 export function conflictError(heading: string, conflicts: Conflict[], fix: string): SandyError {
-  const firsts = new Map(conflicts.toReversed().map((it) => [it.path || it.reason, it]));
-  const lines = [...firsts.values()]
-    .reverse()
-    .map(({ path, reason }) => `${path.replace(OUTSIDE, '.git') || 'the repository'} ${reason}`);
+  const lines = uniqueBy(conflicts, ({ path, reason }) => path || reason).map(
+    ({ path, reason }) => `${path.replace(OUTSIDE, '.git') || 'the repository'} ${reason}`,
+  );
   return new SandyError('conflict', `${heading}, so nothing was changed:${listed(lines)}`, fix);
 }

@@ -1,5 +1,4 @@
 // Reads a workspace or a task's copy into the store. It writes nothing there.
-import { constants } from 'node:fs';
 import { hideMatcher } from '../protection/hide.ts';
 import { SandyError } from '../shared/errors.ts';
 import * as untrusted from '../untrusted/index.ts';
@@ -9,7 +8,7 @@ import { locate, type Place, split } from './place.ts';
 import { type CachedFolder, readStatCache, STAMP_LENGTH, type StatCache, writeStatCache } from './stat-cache.ts';
 import type { CheckpointStore } from './store.ts';
 import { type Found, type Question, Survey } from './survey.ts';
-import { type Entry, isSkipped, nameOf, rootEntry, type SkipReason, type Slot } from './trees.ts';
+import { type Entry, isFolderMode, isSkipped, nameOf, rootEntry, type SkipReason, type Slot } from './trees.ts';
 
 export interface SnapshotOptions {
   /** The globs of `SANDY_HIDE`. */
@@ -128,7 +127,7 @@ class Reader {
       } else if (kind !== 'file' && kind !== 'link') entries.set(name, this.markSkipped(child, kind));
       const at = index * STAMP_LENGTH;
       stamps[at] = stats.mode;
-      if ((stats.mode & constants.S_IFMT) === constants.S_IFDIR) continue;
+      if (isFolderMode(stats.mode)) continue;
       stamps[at + 1] = stats.ctimeMs;
       stamps[at + 2] = stats.size;
       stamps[at + 3] = stats.ino;
@@ -187,7 +186,7 @@ class Reader {
   }
 
   private markSkipped({ path, stats }: Found, reason: SkipReason): Entry {
-    const isFolder = (stats.mode & constants.S_IFMT) === constants.S_IFDIR;
+    const isFolder = isFolderMode(stats.mode);
     const isPlain = !isFolder && reason !== 'hidden' && reason !== 'special';
     this.skipped.push({ path, reason, isFolder });
     return { kind: reason, mode: stats.mode, size: isPlain ? stats.size : 0, id: isPlain ? `${stats.mtimeMs}` : '' };

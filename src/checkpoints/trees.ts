@@ -1,5 +1,6 @@
 // A checkpoint is a tree of listings. Unlike git's trees they hold exact modes, empty directories, entries named
 // `.git`, and a mark for each thing that was skipped.
+import { constants } from 'node:fs';
 import { blobId, type ObjectStore } from './objects.ts';
 
 /** Why a checkpoint has only the name of something. */
@@ -30,6 +31,11 @@ const EMPTY: Listing = new Map();
 
 export function isFolder(entry: Slot): entry is Entry & { kind: 'folder' } {
   return entry?.kind === 'folder';
+}
+
+/** For the mode of a stat or of a skipped entry, which has the bits that give its type. */
+export function isFolderMode(mode: number): boolean {
+  return (mode & constants.S_IFMT) === constants.S_IFDIR;
 }
 
 export function isSkipped(entry: Slot): entry is Entry & { kind: SkipReason } {

@@ -5,6 +5,7 @@ import type { Sides } from '../checkpoints/merge.ts';
 import { type Protected, protectedChanges } from '../checkpoints/protected.ts';
 import { type Entry, isGitName, isSame } from '../checkpoints/trees.ts';
 import { SandyError } from '../shared/errors.ts';
+import { uniqueBy } from '../shared/lists.ts';
 import { printable } from '../shared/text.ts';
 import { commandFor } from '../store/identity.ts';
 import { ignoresCase } from '../workspace/spellings.ts';
@@ -54,7 +55,7 @@ export async function planApply(task: History, work: Entry, paths: string[]): Pr
   const isUnedited = (path: string): boolean => isSame(trees.at(before.tree, path), trees.at(git.tree, path));
   const plan = {
     ...changes,
-    commits: [...new Map([...git.commits, ...changes.commits].map((it) => [it.id, it])).values()],
+    commits: uniqueBy([...git.commits, ...changes.commits], ({ id }) => id),
     onlyInGit: [...new Set([...changes.onlyInGit, ...git.committed.filter(isUnedited)])],
     title: `Apply the task ${sandbox.task}`,
     uncovered: files.uncovered,
@@ -73,7 +74,7 @@ export async function planApply(task: History, work: Entry, paths: string[]): Pr
 }
 
 export function oncePerPath(list: Protected): Protected {
-  return [...new Map(list.toReversed().map((it) => [it.path, it])).values()].reverse();
+  return uniqueBy(list, ({ path }) => path);
 }
 
 function requireKnown({ store, sandbox }: History, sides: Entry[], path: string): void {

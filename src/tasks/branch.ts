@@ -1,7 +1,14 @@
 // Delivers a task's work as a branch: its commits, and one more for what it has not committed. Each of its other
 // branches becomes one beside that. No file is touched.
 import { coveredDifferences, isLeaf } from '../checkpoints/changes.ts';
-import { branchOf, ownerOf, repositoriesIn, resolveRef } from '../checkpoints/git/repositories.ts';
+import {
+  branchOf,
+  ownerOf,
+  refInWords,
+  repositoriesIn,
+  resolveRef,
+  shortBranch,
+} from '../checkpoints/git/repositories.ts';
 import type { History, Planned } from '../checkpoints/history.ts';
 import { locate } from '../checkpoints/place.ts';
 import type { Protected } from '../checkpoints/protected.ts';
@@ -16,6 +23,12 @@ import { isAncestor } from './git/replay.ts';
 import { commitRest, stagedOnly } from './git/uncommitted.ts';
 import { refuseGitSpellings } from './hostile.ts';
 import { stateOf } from './task.ts';
+
+interface Branch {
+  /** Its name in the task. Absent for the branch that the task is on. */
+  other?: string;
+  id: string;
+}
 
 export async function planBranch(task: History, work: Entry): Promise<Planned> {
   const { store, sandbox } = task;
@@ -55,12 +68,9 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
       .map((path) => path.slice(workTree ? workTree.length + 1 : 0));
     const start = old && (await openTwin(store, base, old));
     const where = workTree && ` in ${workTree}`;
-    const moved = [...theirs.refs]
-      .filter(([ref, id]) => ref !== branchOf(theirs.refs) && resolveRef(theirs.refs, ref) === id)
-      .filter(([ref, id]) => ![start, ours].some((it) => it?.refs.get(ref) === id));
+    const moved = otherMovedRefs(start, ours, theirs);
     const branches = moved.filter(([ref]) => ref.startsWith('refs/heads/'));
-    for (const [ref] of moved.filter(([ref]) => /^refs\/(stash$|tags\/)/.test(ref)))
-      leftRefs.push(ref.replace('refs/tags/', 'the tag ').replace('refs/stash', 'the stash') + where);
+    for (const [ref] of moved) if (/^refs\/(stash$|tags\/)/.test(ref)) leftRefs.push(refInWords(ref) + where);
     leftRefs.push(...(await stagedOnly(store, start, theirs)).map((path) => `the staged version of ${path}`));
     const hasWork = paths.length > 0 || theirs.head !== start?.head;
     if (!hasWork && branches.length === 0) continue;
@@ -74,19 +84,15 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
       `Uncommitted work of the task ${sandbox.task}`,
     );
     leftPaths.push(...left.map((path) => below(workTree, path)));
-    const wanted = new Map(hasWork && tip ? [['', tip]] : []);
+    const wanted: Branch[] = hasWork && tip ? [{ id: tip }] : [];
     for (const [ref, id] of branches)
-      if (!tip || !(await isAncestor(receiver.git, id, tip))) wanted.set(`-${ref.slice('refs/heads/'.length)}`, id);
-    const count = notes.length;
-    for (const [suffix, id] of wanted) {
-      const { ref, hasIt } = await freeBranch(receiver, ours, `refs/heads/sandy/${sandbox.task}${suffix}`, id);
-      tips.push({ workTree, id: hasIt ? (ours.refs.get(ref) ?? id) : id, isCurrent: !suffix });
-      if (hasIt) continue;
-      receiver.setRef(ref, id);
-      const what = suffix ? `its branch ${suffix.slice(1)}` : 'it';
-      notes.push(`To take ${what}${where}: git merge ${shellWord(ref.slice('refs/heads/'.length))}`);
-    }
-    if (notes.length === count) continue;
+      if (!tip || !(await isAncestor(receiver.git, id, tip))) wanted.push({ other: shortBranch(ref), id });
+    const placed = await placeBranches(receiver, ours, `refs/heads/sandy/${sandbox.task}`, wanted);
+    tips.push(...placed.map(({ other, id }) => ({ workTree, id, isCurrent: other === undefined })));
+    const fresh = placed.filter(({ isNew }) => isNew);
+    if (fresh.length === 0) continue;
+    for (const { other, ref } of fresh)
+      notes.push(`To take ${other ? `its branch ${other}` : 'it'}${where}: git merge ${shellWord(shortBranch(ref))}`);
     if (trees.at(work, below(repository.gitDir, 'MERGE_HEAD')))
       notes.push(`The task is in the middle of a merge${where}, so its last commit may have conflict markers.`);
     found.push(...(await receiver.protectedPaths([], trees.folder([], 0))));
@@ -112,13 +118,36 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
   return { plan, before, target, operation: { kind: 'apply', task: sandbox.task }, afterwards };
 }
 
-/** The first name that loses no commit by being set to `tip`. `hasIt` if that branch has this work already. */
+/** The refs, other than its current branch, that the task has set to something that the workspace lacks. */
+function otherMovedRefs(start: Twin | undefined, ours: Twin, theirs: Twin): [ref: string, id: string][] {
+  return [...theirs.refs]
+    .filter(([ref, id]) => ref !== branchOf(theirs.refs) && resolveRef(theirs.refs, ref) === id)
+    .filter(([ref, id]) => ![start, ours].some((it) => it?.refs.get(ref) === id));
+}
+
+/** Gives each its ref. One that the workspace has already keeps the id that it has there. */
+async function placeBranches(
+  receiver: Receiver,
+  ours: Twin,
+  stem: string,
+  wanted: Branch[],
+): Promise<(Branch & { ref: string; isNew: boolean })[]> {
+  const placed = [];
+  for (const { other, id } of wanted) {
+    const { ref, existing } = await freeBranch(receiver, ours, other ? `${stem}-${other}` : stem, id);
+    if (!existing) receiver.setRef(ref, id);
+    placed.push({ other, id: existing ?? id, ref, isNew: !existing });
+  }
+  return placed;
+}
+
+/** The first name that loses no commit by being set to `tip`. `existing` is its commit, if it has this work already. */
 async function freeBranch(
   receiver: Receiver,
   { refs }: Twin,
   wanted: string,
   tip: string,
-): Promise<{ ref: string; hasIt?: boolean }> {
+): Promise<{ ref: string; existing?: string }> {
   const { git } = receiver;
   const checkedOut = await receiver.checkedOut();
   const stem = refs.has('refs/heads/sandy') ? wanted.replace('/sandy/', '/sandy-') : wanted;
@@ -127,7 +156,7 @@ async function freeBranch(
     const ref = count === 1 ? stem : `${stem}-${count}`;
     const old = refs.get(ref);
     if (!old) return { ref };
-    if ((await contentOf(old)) === (await contentOf(tip))) return { ref, hasIt: true };
+    if ((await contentOf(old)) === (await contentOf(tip))) return { ref, existing: old };
     if (!checkedOut.has(ref) && (await isAncestor(git, old, tip))) return { ref };
   }
 }

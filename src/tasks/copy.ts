@@ -1,7 +1,7 @@
 // Makes a task's copy: a checkpoint of the workspace, and beside it what checkpoints skip and the task still needs.
 import { renameSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { ignoredAmong } from '../checkpoints/git/ignored.ts';
+import { ignoredFiles } from '../checkpoints/git/ignored.ts';
 import { ownerOf, repositoriesIn } from '../checkpoints/git/repositories.ts';
 import { Shadow } from '../checkpoints/git/shadow.ts';
 import type { History } from '../checkpoints/history.ts';
@@ -93,11 +93,14 @@ async function sortSkipped(
   const candidates = skipped.filter(({ reason }) => !['hidden', 'special', 'unreadable'].includes(reason));
   const large = candidates.filter(({ path, reason }) => reason === 'large' && !path.split('/').some(isGitName));
   const repositories = large.length > 0 ? await repositoriesIn(store, place, tree) : [];
-  const questions = large.map(({ path }) => ({
-    found: { path, name: nameOf(path), kind: 'file' as const },
-    workTree: ownerOf(repositories, path)?.workTree ?? '',
-  }));
-  const ignored = new Set(await ignoredAmong(store, place.root, questions));
+  const ignored = new Set(
+    await ignoredFiles(
+      store,
+      place.root,
+      repositories,
+      large.map(({ path }) => path),
+    ),
+  );
   const isBrought = ({ path, reason }: Skipped): boolean =>
     isWanted(path) || reason === 'too many' || (reason === 'large' && !ignored.has(path));
   const left = candidates.filter((it) => !isBrought(it));

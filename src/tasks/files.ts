@@ -1,12 +1,11 @@
 // Merges the work trees of a task and its workspace. Git directories stay as they are on the side that is written.
-import { constants } from 'node:fs';
-import { ignoredAmong } from '../checkpoints/git/ignored.ts';
+import { ignoredFiles } from '../checkpoints/git/ignored.ts';
 import { ownerOf, repositoriesIn } from '../checkpoints/git/repositories.ts';
 import type { History } from '../checkpoints/history.ts';
 import { type Conflict, Merge, type Sides } from '../checkpoints/merge.ts';
 import { compare } from '../checkpoints/patch.ts';
 import type { CheckpointStore } from '../checkpoints/store.ts';
-import { below, type Entry, isFolder, isGitName, isSame, nameOf, type Slot } from '../checkpoints/trees.ts';
+import { below, type Entry, isFolder, isFolderMode, isGitName, isSame, type Slot } from '../checkpoints/trees.ts';
 import { foldName } from '../workspace/spellings.ts';
 
 export interface MergedFiles {
@@ -26,11 +25,8 @@ export async function mergeFiles(workspace: History, sides: Sides<Entry>): Promi
   const aligned = await followRenames(store, await followRenames(store, sides, 'theirs'), 'ours');
   const merged = await mergeOnce(store, aligned);
   const repositories = await repositoriesIn(store, place, sides.base);
-  const questions = merged.conflicts.flatMap(({ path }) => {
-    const workTree = ownerOf(repositories, path)?.workTree;
-    return workTree === undefined ? [] : [{ found: { path, name: nameOf(path), kind: 'file' as const }, workTree }];
-  });
-  const ignored = await ignoredAmong(store, place.root, questions);
+  const inGit = merged.conflicts.map(({ path }) => path).filter((path) => ownerOf(repositories, path));
+  const ignored = await ignoredFiles(store, place.root, repositories, inGit);
   return { ...merged, conflicts: merged.conflicts.filter(({ path }) => !ignored.includes(path)), ignored };
 }
 
@@ -74,8 +70,7 @@ async function followRenames(
 
 /** Whether a path that checkpoints skip is gone or can be made again, and so is no work that could be lost. */
 export function isOutput(entry: Slot): boolean {
-  const isDirectory = entry && (entry.mode & constants.S_IFMT) === constants.S_IFDIR;
-  return !entry || entry.kind === 'dependencies' || (entry.kind === 'ignored' && isDirectory === true);
+  return !entry || entry.kind === 'dependencies' || (entry.kind === 'ignored' && isFolderMode(entry.mode));
 }
 
 /** For a disk that ignores case: new names that it would take for another in their directory. */

@@ -6,7 +6,9 @@ import * as untrusted from '../../untrusted/index.ts';
 import { gitFolderOf, verifiedCommonFolder } from '../../workspace/git/folders.ts';
 import type { CheckpointStore } from '../store.ts';
 import { DEPENDENCY_FOLDERS, type Found, type Question } from '../survey.ts';
+import { nameOf } from '../trees.ts';
 import { joinRecords, splitRecords } from './records.ts';
+import { ownerOf, type Repository } from './repositories.ts';
 import { formatOf, newRepository } from './scratch.ts';
 
 const MAX_INDEX_BYTES = 512 << 20;
@@ -27,6 +29,20 @@ export async function ignoredAmong(
     ignored.push(...(answer?.map((path) => prefix + path) ?? fallback));
   }
   return ignored;
+}
+
+/** The same for files, each judged by the innermost of `repositories` that has it. */
+export function ignoredFiles(
+  store: CheckpointStore,
+  root: string,
+  repositories: Repository[],
+  paths: string[],
+): Promise<string[]> {
+  const questions = paths.map((path) => ({
+    found: { path, name: nameOf(path), kind: 'file' as const },
+    workTree: ownerOf(repositories, path)?.workTree ?? '',
+  }));
+  return ignoredAmong(store, root, questions);
 }
 
 /** `undefined` when git cannot tell, as with a damaged index. */

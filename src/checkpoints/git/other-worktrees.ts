@@ -1,10 +1,11 @@
 // A repository's other worktrees share its git directory. What is done in them during a run is not that run's to undo.
 import { dirname, join, resolve } from 'node:path';
+import { isWithin } from '../../shared/paths.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import type { History } from '../history.ts';
 import { locate, verifiedOutside } from '../place.ts';
 import { below, type Entry, isSame, OUTSIDE, type Slot } from '../trees.ts';
-import { refFiles, resolveRef } from './repositories.ts';
+import { refFiles, resolveRef, shortBranch } from './repositories.ts';
 
 /** The main worktree has no directory of its own, and keeps these in the common one. */
 const OF_MAIN = ['HEAD', 'index', 'ORIG_HEAD', 'logs/HEAD'];
@@ -35,7 +36,7 @@ export async function sparingOtherWorktrees(
     if (branch && id !== old.get(branch)) {
       const content = await store.objects.addBytes(Buffer.from(`${id}\n`));
       changes.push([below(common, branch), { kind: 'file', mode: 0o644, ...content }]);
-      branches.push(branch.slice('refs/heads/'.length));
+      branches.push(shortBranch(branch));
     }
     for (const path of [...paths, ...(branch ? [`logs/${branch}`] : [])].map((it) => below(common, it))) {
       const entry = trees.at(after, path);
@@ -56,7 +57,7 @@ function otherWorktrees(
     .filter((own) => {
       const pointer = untrusted.textAt(join(common, own, 'gitdir'))?.trim();
       const path = pointer && dirname(resolve(common, own, pointer));
-      if (!path || `${path}/`.startsWith(`${place.workspace}/`)) return false;
+      if (!path || isWithin(place.workspace, path)) return false;
       const found = verifiedOutside(store.home, path);
       return found?.path === common && found.own === own;
     });

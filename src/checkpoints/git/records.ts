@@ -1,5 +1,6 @@
 // git's `-z` format. Paths in it are bytes, which `untrusted.decodePath` keeps whole.
 import * as untrusted from '../../untrusted/index.ts';
+import type { Git } from './program.ts';
 
 export function splitRecords(output: Buffer): string[] {
   const records: string[] = [];
@@ -34,4 +35,9 @@ export function parseRawChanges(output: Buffer): RawChange[] {
     changes.push({ oldMode, oldId, mode, id, status: status.slice(0, 1), oldPath, path: records.pop() ?? '' });
   }
   return changes;
+}
+
+/** With no search for renames. */
+export async function diffTrees(git: Git, from: string, to: string): Promise<RawChange[]> {
+  return parseRawChanges(await git.run(['diff-tree', '-r', '-z', '--raw', '--no-renames', from, to]));
 }

@@ -85,3 +85,14 @@ export function resolveRef(refs: Refs, name: string): string | undefined {
 export function branchOf(refs: Refs, name = 'HEAD'): string | undefined {
   return /^ref: *(refs\/.+)$/.exec(refs.get(name) ?? '')?.[1];
 }
+
+export function shortBranch(ref: string): string {
+  return ref.replace(/^refs\/heads\//, '');
+}
+
+/** Such as `the tag v1`. */
+export function refInWords(ref: string): string {
+  return ref === 'refs/stash'
+    ? 'the stash'
+    : ref.replace(/^refs\/heads\//, 'the branch ').replace(/^refs\/tags\//, 'the tag ');
+}

@@ -2,7 +2,7 @@
 // If the user has committed it too, and changed it on the way, git sees a conflict where nothing is new.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { joinRecords, parseRawChanges, type RawChange } from '../../checkpoints/git/records.ts';
+import { diffTrees, joinRecords, type RawChange } from '../../checkpoints/git/records.ts';
 import type { Shadow } from '../../checkpoints/git/shadow.ts';
 import type { Sides } from '../../checkpoints/merge.ts';
 
@@ -27,9 +27,7 @@ export class SharedWork {
     collisions: string[],
   ): Promise<string | undefined> {
     const git = this.shadow.git.with({ GIT_INDEX_FILE: join(this.shadow.scratch.gitDir, 'merge-index') });
-    const changesOf = async (tree: string): Promise<RawChange[]> =>
-      parseRawChanges(await git.run(['diff-tree', '-r', '-z', '--raw', '--no-renames', base, tree]));
-    const sides = [await changesOf(ours), await changesOf(theirs)];
+    const sides = [await diffTrees(git, base, ours), await diffTrees(git, base, theirs)];
     const records: string[] = [];
     for (const path of collisions) {
       const [own, other] = sides.map((changes) => changes.find((it) => it.path === path));

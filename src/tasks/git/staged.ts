@@ -1,6 +1,6 @@
 // Works out the index of a repository whose HEAD an apply or a refresh moves.
 import type { Git } from '../../checkpoints/git/program.ts';
-import { parseRawChanges, type RawChange } from '../../checkpoints/git/records.ts';
+import { diffTrees } from '../../checkpoints/git/records.ts';
 import { changedPaths } from '../../checkpoints/git/revert.ts';
 import type { Index } from '../../checkpoints/git/shadow.ts';
 import type { Sides } from '../../checkpoints/merge.ts';
@@ -24,12 +24,10 @@ export async function mergeStaged(
     await treeOf(git, heads.ours),
     await treeOf(git, heads.next),
   ];
-  const diff = async (from: string, to: string): Promise<RawChange[]> =>
-    parseRawChanges(await git.run(['diff-tree', '-r', '-z', '--raw', '--no-renames', from, to]));
   const version = (mode: string, id: string): string | undefined => (Number(mode) === 0 ? undefined : `${mode} ${id}`);
   const restaged = new Set(changedPaths(indexes.base, indexes.ours));
-  const touched = new Set([...restaged, ...(await diff(base, ours)).map(({ path }) => path)]);
-  const moved = await diff(ours, next);
+  const touched = new Set([...restaged, ...(await diffTrees(git, base, ours)).map(({ path }) => path)]);
+  const moved = await diffTrees(git, ours, next);
   const versions: Versions = new Map();
   // Where the receiver has done nothing since the base, it gets just what the sender has staged.
   for (const path of [...changedPaths(indexes.base, indexes.theirs), ...moved.map((it) => it.path)])
@@ -44,7 +42,7 @@ export async function mergeStaged(
   const staged = await git.line(['write-tree']);
   const merged = await mergeTrees(git, { base: ours, ours: staged, theirs: next });
   if ('collisions' in merged) return { versions, collisions: merged.collisions };
-  for (const { path, mode, id } of await diff(staged, merged.id))
+  for (const { path, mode, id } of await diffTrees(git, staged, merged.id))
     if (contested.has(path)) versions.set(path, version(mode, id));
   return { versions, collisions: [] };
 }

@@ -2,7 +2,7 @@
 // the task's commits end up on top of the workspace's.
 import type { CommitSummary } from '../../checkpoints/change-types.ts';
 import { commitsIn } from '../../checkpoints/changes.ts';
-import { branchOf, resolveRef } from '../../checkpoints/git/repositories.ts';
+import { branchOf, refInWords, resolveRef, shortBranch } from '../../checkpoints/git/repositories.ts';
 import { changedPaths } from '../../checkpoints/git/revert.ts';
 import type { Index } from '../../checkpoints/git/shadow.ts';
 import type { History } from '../../checkpoints/history.ts';
@@ -227,7 +227,7 @@ class Transfer {
           (!isApply || (ref.startsWith('refs/heads/') && (await isAncestor(receiver.git, old, id))))
         : ![...ours.refs.keys()].some((other) => clash(ref, other));
       if (isSafe && !checkedOut.has(ref)) receiver.setRef(ref, id);
-      else this.leave(ref.replace(/^refs\/heads\//, 'the branch ').replace(/^refs\/tags\//, 'the tag '));
+      else this.leave(refInWords(ref));
     }
   }
 
@@ -261,10 +261,6 @@ class Transfer {
   private leave(what: string): void {
     this.result.leftBehind.push(this.workTree ? `${what} of ${this.workTree}` : what);
   }
-}
-
-function shortBranch(ref: string): string {
-  return ref.replace(/^refs\/heads\//, '');
 }
 
 /** A submodule's commit lies in another repository. */
