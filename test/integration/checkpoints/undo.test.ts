@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { GIT_STATE, picture, project, REPOSITORY, shellIn } from './kit.ts';
 
 const BUSY = `${REPOSITORY}
@@ -35,6 +35,18 @@ test.each([
   expect({ ...p.picture(), link: undefined }).toEqual(ruined);
   await p.sandy('--undo', '--yes');
   expect(state()).toEqual(before);
+});
+
+test('a slow checkpoint shows its progress, and an unchanged one says nothing', async () => {
+  const p = project();
+  const realNow = Date.now;
+  let reads = 0;
+  const clock = vi.spyOn(Date, 'now').mockImplementation(() => realNow() + 2000 * ++reads);
+  onTestFinished(() => clock.mockRestore());
+  await p.run('true');
+  expect(p.said.splice(0).join('\n')).toMatch(/Taking a checkpoint: \d+ of \d+ files/);
+  await p.run('true');
+  expect(p.said).toEqual([]);
 });
 
 test('a checkpoint writes nothing to the project', async () => {
