@@ -13,11 +13,15 @@ const startedAt = new Date();
 const written = new Set();
 const node = `${process.version}-${statSync(process.execPath).size}`;
 
-/** The largest library by far, and one that few runs need, so it lies in a file of its own. */
-const YAML_APART = {
-  name: 'yaml-apart',
-  setup: (bundler) => bundler.onResolve({ filter: /^yaml$/ }, () => ({ path: './yaml.cjs', external: true })),
-};
+/** For a large library that few runs need. The imports that match load this file, which is built by itself. */
+function apart(filter, file) {
+  return {
+    name: file,
+    setup: (bundler) => bundler.onResolve({ filter }, () => ({ path: `./${file}`, external: true })),
+  };
+}
+
+const YAML_APART = apart(/^yaml$/, 'yaml.cjs');
 
 /** Each agent has a part for the guest and one for `sandy-peer`. The other programs never load it. */
 function without(...parts) {
@@ -118,7 +122,15 @@ const origin = (process.env._PACOTE_NO_PREPARE_ ?? '')
 const guestHash = digest(node, ...guest.filter(([name]) => !name.endsWith('.cache')).flat());
 const BUILD = JSON.stringify({ origin, commit: git.stdout?.trim() ?? '', guestHash });
 emit('yaml.cjs', await bundle('yaml'));
-const sandy = await bundle('src/cli/main.ts', { BUILD }, [YAML_APART, without('inside', 'route')]);
+// The UI library looks beside its own file for a native helper, which sandy does not ship and does without.
+emit('toolkit.cjs', await bundle('src/cli/top/toolkit.ts', { 'import.meta.url': '"file:///nonexistent/toolkit.cjs"' }));
+emit('mcp.cjs', await bundle('src/cli/mcp/server.ts', { BUILD }, [YAML_APART, without('inside')]));
+const sandy = await bundle('src/cli/main.ts', { BUILD }, [
+  YAML_APART,
+  apart(/^\.\/toolkit\.ts$/, 'toolkit.cjs'),
+  apart(/\/mcp\/server\.ts$/, 'mcp.cjs'),
+  without('inside', 'route'),
+]);
 const peer = await bundle('src/cli/peer/main.ts', { BUILD }, [YAML_APART, without('inside')]);
 emit('library.cjs', await bundle('src/api/index.ts', { BUILD }, [YAML_APART, without('inside')]));
 // One copy of the code serves `import` and `require`, so `instanceof SandyError` holds across both.

@@ -94,6 +94,8 @@ if (!existsSync(INSTALLED) || readFileSync(INSTALLED, 'utf8') !== wanted) {
     '--workspaces=false',
     '--ignore-scripts',
     '--include=dev',
+    // The UI library asks for a newer Node than the parts of it that sandy bundles need.
+    '--engine-strict=false',
     '--loglevel=error',
   );
   writeFileSync(INSTALLED, wanted);

@@ -1,3 +1,6 @@
+import { HEADLESS_FLAGS, hasFlag } from './arguments.ts';
+import type { Agent, Subcommands } from './types.ts';
+
 /** Enough of an agent's interactive command line to tell a prompt from the value of an option. */
 export interface PromptSyntax {
   /** The options that take no value. Any other takes the next word, unless that is an option. */
@@ -31,4 +34,17 @@ export function withoutPrompt(args: readonly string[], syntax: PromptSyntax): st
     }
   }
   return kept;
+}
+
+/** The place of the first operand, if that is a subcommand of this kind. After `-p` or `--` it is a prompt. */
+export function subcommandAt(
+  args: readonly string[],
+  { subcommands, promptSyntax }: Pick<Agent, 'subcommands' | 'promptSyntax'>,
+  kind: keyof Subcommands,
+): number | undefined {
+  const isValue = (option = ''): boolean =>
+    option.startsWith('-') && !option.includes('=') && !promptSyntax?.switches.includes(option);
+  const at = args.findIndex((word, index) => !word.startsWith('-') && !isValue(args[index - 1]));
+  const isPrompt = hasFlag(args.slice(0, at), '--', ...HEADLESS_FLAGS);
+  return !isPrompt && subcommands?.[kind].includes(args[at] ?? '') ? at : undefined;
 }

@@ -1,6 +1,7 @@
 import type { Config } from '../config/keys.ts';
 import type { AgentPlan, Skill } from '../link/guest-plan.ts';
 import type { NoticeResult, PaneState } from '../link/protocol.ts';
+import type { TranscriptEntry } from '../shared/activity.ts';
 import type { JsonObject } from '../shared/json.ts';
 import type { Mount } from '../shared/mounts.ts';
 import type { Argv } from '../shared/run.ts';
@@ -25,6 +26,9 @@ export interface Agent {
   folderFlag?: FolderFlag;
   /** Absent when its interactive command line takes no prompt. */
   promptSyntax?: PromptSyntax;
+  subcommands?: Subcommands;
+  /** It serves the Agent Client Protocol through this package. Absent when it has a mode of its own for that, or none. */
+  acpAdapter?: AgentInstall;
   /** What `plan` wants to read, as paths below the user's home. A folder reads as an empty text. */
   hostFiles: Record<string, string>;
   /** The variables that move its files on the host. Each maps a usual path below the home to one below its value. */
@@ -55,6 +59,13 @@ export interface Agent {
   programs?: Record<string, Program>;
   /** How `sandy-peer` reaches one that runs on the host. The route bears the agent's name. */
   route?: DeliveryRouteInfo;
+}
+
+export interface Subcommands {
+  /** These run a turn with no terminal interface, so `AgentInside.command` gets them. */
+  headless: string[];
+  /** These manage the agent. With no terminal they run as they were typed. */
+  plain: string[];
 }
 
 /** The result of one headless turn. */
@@ -205,6 +216,23 @@ export interface AgentInside {
   /** Why a notice cannot go in now, beyond what `state` tells. */
   whyBlocked?(pane: Pane): Promise<string | undefined>;
   notify(pane: Pane, text: string): Promise<NoticeResult>;
+  /** Submits a prompt as the user would. With none, `notify` does that. */
+  send?(pane: Pane, text: string): Promise<NoticeResult>;
+  /** Tells what the agent says and does from now on. Without it, only `state` shows a turn. */
+  follow?(place: AgentPlace, tell: (event: AgentEvent) => void): Follower;
+  /** For an agent whose headless turns `follow` cannot see: what their stdout tells. */
+  readOutput?(stdout: string): TranscriptEntry[];
+  /** Serves the Agent Client Protocol on stdio. */
+  acpCommand?(place: AgentPlace): { argv: string[]; env?: Record<string, string> };
+}
+
+/** With a `state`, the agent's own word on a conversation in its pane. From the first on, these outrank its screen. */
+export type AgentEvent =
+  TranscriptEntry | { kind: 'state'; state: 'ready' | 'busy' | 'dialog'; conversation: string } | { kind: 'change' };
+
+export interface Follower {
+  /** Tells at once what the agent has written and the follower has not yet noticed. */
+  catchUp(): void;
 }
 
 export interface AgentPlace extends AgentPlan {
@@ -227,6 +255,8 @@ export interface Pane {
   /** In milliseconds since 1970. */
   startedAt: number;
   screen(): Promise<string>;
+  /** With the escape sequences that colour it. */
+  styledScreen(): Promise<string>;
   /** What the agent last set as its terminal's title. */
   title(): Promise<string>;
   /** The operator is looking at its history, so input would not reach the agent as it should. */

@@ -60,6 +60,14 @@ export class Handoffs {
     };
   }
 
+  /** Those for this sandbox that wait for an approval, oldest first. */
+  undecided(sandbox: string): HandoffView[] {
+    const { opened } = this;
+    return (opened ? readAllMail(opened, opened.ledger.ids()) : [])
+      .filter((intent) => intent.mail.to.sandbox === sandbox && isWaiting(intent) && !intent.approved)
+      .map((intent) => this.view(intent));
+  }
+
   /** Here and below, `prefix` is an id or enough of its start to tell it from the others. */
   show(prefix: string): HandoffView & { body: string } {
     const { handoffs, intent } = findMail(this.opened, prefix);

@@ -1,6 +1,7 @@
 import { chooseEngine } from '../engines/index.ts';
 import type { Context } from '../host/context.ts';
 import type { Planned } from '../plan/index.ts';
+import type { Plan } from '../plan/types.ts';
 import { BusyError, lockSandbox } from '../supervisor/lock.ts';
 import { recoverCrashedRun } from '../supervisor/recovery/index.ts';
 import { Supervisor } from '../supervisor/supervisor.ts';
@@ -17,8 +18,8 @@ export async function launch(
   terminal: Terminal,
   signal: AbortSignal,
 ): Promise<number> {
-  const supervisor = await startSandbox(context, options, signal, () => {
-    if (options.request.command.kind === 'panes') terminal.require();
+  const supervisor = await startSandbox(context, options, signal, ({ command }) => {
+    if (command.kind === 'panes') terminal.require();
   });
   try {
     return await runInForeground(supervisor, terminal, signal);
@@ -32,12 +33,12 @@ export async function startSandbox(
   context: Context,
   options: LaunchOptions,
   signal: AbortSignal,
-  check?: () => void,
+  check?: (plan: Plan) => void,
 ): Promise<Supervisor> {
   await recoverCrashedRun(context, options.sandbox);
   const planned = await planLaunch(context, options);
   const engine = await chooseEngine(context, planned.plan);
-  check?.();
+  check?.(planned.plan);
   await engine.prepare(planned.plan.image, { effort: options.rebuild ? 'rebuild' : 'trust', signal });
   const supervisor = new Supervisor(context, planned, engine, await lockSandbox(context, options.sandbox));
   try {

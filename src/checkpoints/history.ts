@@ -57,7 +57,8 @@ export class History {
     this.place = placeFor(store.home, sandbox, this.timeline.outside);
     const { outside } = this.place;
     // The older trees hold another repository under the same name, and must not be written over this one.
-    if (this.timeline.outside?.path !== outside?.path) this.timeline.operations = [];
+    if (this.timeline.outside?.path !== outside?.path)
+      Object.assign(this.timeline, { operations: [], turns: undefined });
     this.timeline.outside = outside && { path: outside.path, own: outside.own };
   }
 
@@ -89,11 +90,12 @@ export class History {
   }
 
   /** Adds a checkpoint to the timeline, unless the newest has this tree. */
-  record({ id: tree }: Entry, reason: string, isLive = false): Checkpoint {
+  record({ id: tree }: Entry, reason: string, isLive = false, isTurn = false): Checkpoint {
     const { checkpoints } = this.timeline;
     const newest = checkpoints.at(-1);
     if (newest?.tree === tree) {
       if (!isLive) delete newest.isLive;
+      if (!isTurn) delete newest.isTurn;
       return newest;
     }
     const checkpoint = {
@@ -102,6 +104,7 @@ export class History {
       reason,
       tree,
       ...(isLive && { isLive }),
+      ...(isTurn && { isTurn }),
     };
     checkpoints.push(checkpoint);
     return checkpoint;

@@ -87,8 +87,10 @@ export async function planPruning(store: CheckpointStore, capBytes: number): Pro
 async function forgetOldest(timelines: Timeline[], needed: NeededObjects, maxBytes: number): Promise<number> {
   const treesOf = ({ bases = [] }: Operation): string[] => bases.flatMap(({ from, to }) => [from, to]);
   const kept = new Set<Timeline['checkpoints'][number]>();
-  for (const { checkpoints, operations, lastRun, unfinished, task } of timelines) {
-    const pinned = [lastRun, unfinished, operations.at(-1)].flatMap((it) => (it ? [it.from, it.to] : []));
+  for (const { checkpoints, operations, lastRun, unfinished, task, turns } of timelines) {
+    const pinned = [lastRun, unfinished, operations.at(-1), turns?.at(-1)].flatMap((it) =>
+      it ? [it.from, it.to] : [],
+    );
     for (const it of checkpoints) if (pinned.includes(it.id) || it === checkpoints.at(-1)) kept.add(it);
     for (const tree of [task?.base, task?.delivered, ...(unfinished ? treesOf(unfinished) : [])])
       if (tree) await needed.add(tree);
@@ -97,7 +99,8 @@ async function forgetOldest(timelines: Timeline[], needed: NeededObjects, maxByt
   const recent = timelines.flatMap(({ checkpoints }) =>
     checkpoints.length > MAX_CHECKPOINTS ? checkpoints.slice(-MAX_CHECKPOINTS * HEADROOM) : checkpoints,
   );
-  for (const checkpoint of recent.reverse().sort((a, b) => b.at.localeCompare(a.at))) {
+  recent.reverse().sort((a, b) => Number(a.isTurn ?? false) - Number(b.isTurn ?? false) || b.at.localeCompare(a.at));
+  for (const checkpoint of recent) {
     if (!(await needed.add(checkpoint.tree, maxBytes))) break;
     kept.add(checkpoint);
   }
@@ -106,6 +109,7 @@ async function forgetOldest(timelines: Timeline[], needed: NeededObjects, maxByt
     timeline.checkpoints = timeline.checkpoints.filter((it) => kept.has(it));
     const ids = new Set(timeline.checkpoints.map(({ id }) => id));
     timeline.operations = timeline.operations.filter(({ from, to }) => ids.has(from) && ids.has(to));
+    timeline.turns &&= timeline.turns.filter(({ from, to }) => ids.has(from) && ids.has(to));
     for (const tree of timeline.operations.flatMap(treesOf)) await needed.add(tree);
   }
   return before - kept.size;

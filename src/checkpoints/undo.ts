@@ -14,6 +14,7 @@ import type { History, Planned } from './history.ts';
 import { protectedChanges } from './protected.ts';
 import { localTime, named } from './summary.ts';
 import { below, type Entry, isSame, OUTSIDE, type Slot } from './trees.ts';
+import { lastTurn, turnOperations } from './turns.ts';
 
 export interface UndoRequest {
   /** Relative to the workspace. With none, everything. */
@@ -22,6 +23,8 @@ export interface UndoRequest {
   from?: number;
   /** At a conflict, take the checkpoint's version. */
   force?: boolean;
+  /** Undo the last turn that has not been undone. */
+  turn?: boolean;
 }
 
 interface Step {
@@ -37,7 +40,9 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
   const { paths, from, force = false } = request;
   const before = await history.snapshot();
   const steps =
-    from === undefined ? await lastSteps(history, paths) : await stepsSince(history, from, before.tree, paths);
+    from === undefined
+      ? await lastSteps(history, undoable(history, request), paths)
+      : await stepsSince(history, from, before.tree, paths);
   const uncovered: string[] = [];
   const undelivered: string[] = [];
   const notes = new Set<string>();
@@ -75,7 +80,8 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
   if (steps.some(({ operation }) => operation?.isLate))
     notes.add('That run crashed. What changed until sandy next ran here counts as part of it.');
   const sources = from === undefined ? steps.map(({ operation }) => operation?.from ?? 0) : [from];
-  const isUnswept = sources.some((id) => history.checkpoint(id).isLive);
+  if (history.isLive) notes.add('The agent is not told of this. Say so in your next prompt.');
+  const isUnswept = history.isLive || sources.some((id) => history.checkpoint(id).isLive);
   const changes = await history.changes(before.tree, target, { restores: true });
   const unlocked = changes.uncovered.filter(
     (path) => !isSame(store.trees.at(before.tree, path), store.trees.at(target, path)),
@@ -106,7 +112,29 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
     target,
     operation: { kind: 'undo', bases: [...bases.values()], ...(isPartial && { isPartial }) },
     beforehand,
+    afterwards: () => forgetTurns(history, paths.length > 0 ? [] : steps),
   };
+}
+
+/** What an undo with no checkpoint chooses from, oldest first. An open run has no operation yet, so its turns stand in. */
+function undoable(history: History, { turn }: UndoRequest): Operation[] {
+  const { operations, lastRun } = history.timeline;
+  if (turn) return [lastTurn(history)];
+  if (!history.isLive) return operations;
+  const began = lastRun?.began ?? lastRun?.from ?? 0;
+  return [...turnOperations(history), ...operations.filter(({ kind }) => kind !== 'run')]
+    .filter(({ from }) => from >= began)
+    .sort((a, b) => a.to - b.to);
+}
+
+/** So that the next undo of a turn goes further back. */
+async function forgetTurns(history: History, steps: Step[]): Promise<void> {
+  const { timeline } = history;
+  const isUndone = (turn: { from: number; to: number }): boolean =>
+    steps.some(({ operation }) => operation?.kind === 'run' && operation.from <= turn.from && turn.to <= operation.to);
+  if (!timeline.turns?.some(isUndone)) return;
+  timeline.turns = timeline.turns.filter((turn) => !isUndone(turn));
+  await history.save();
 }
 
 /** The step's start, for its paths alone. */
@@ -115,10 +143,10 @@ function limited({ store }: History, { before, after, paths }: Step): Entry {
 }
 
 /** The last operation or, for each path, the last that changed it. Oldest first. */
-async function lastSteps(history: History, paths: string[]): Promise<Step[]> {
+async function lastSteps(history: History, operations: Operation[], paths: string[]): Promise<Step[]> {
   const steps: Step[] = [];
   let open = paths.length > 0 ? paths : [''];
-  for (const operation of history.timeline.operations.toReversed()) {
+  for (const operation of operations.toReversed()) {
     // Otherwise naming a path for the second time would put its damage back.
     if (operation.isPartial && paths.length > 0) continue;
     const ends = { before: await history.treeOf(operation.from), after: await history.treeOf(operation.to) };
@@ -138,6 +166,8 @@ async function stepsSince(history: History, from: number, now: Entry, paths: str
     const before = operation.from > from ? await history.treeOf(operation.from) : start;
     steps.push({ operation, before, after: await history.treeOf(operation.to), paths });
   }
+  const open = history.isLive ? Math.max(from, history.timeline.lastRun?.from ?? 0) : undefined;
+  if (open !== undefined) steps.push({ before: await history.treeOf(open), after: now, paths });
   return steps.length > 0 ? steps : [{ before: start, after: now, paths }];
 }
 
@@ -168,15 +198,16 @@ async function revertBase(
 
 function describe(history: History, operation: Operation | undefined): string {
   const { kind, task, to = 0 } = operation ?? {};
-  return `the ${kind}${task ? ` of the task ${task}` : ''} that ended at ${localTime(history.checkpoint(to).at)}`;
+  const isTurn = !history.timeline.operations.includes(operation as Operation);
+  return `the ${isTurn ? 'turn' : kind}${task ? ` of the task ${task}` : ''} that ended at ${localTime(history.checkpoint(to).at)}`;
 }
 
-function nothingToUndo({ timeline, sandbox }: History, paths: string[]): SandyError {
+function nothingToUndo({ timeline, sandbox, isLive }: History, paths: string[]): SandyError {
   const what = paths.length > 0 ? paths.map((path) => printable(path || '.')).join(', ') : 'anything here';
   return new SandyError(
     'not_found',
     timeline.checkpoints.length > 0
-      ? `No run that sandy remembers has changed ${what}.`
+      ? `No ${isLive ? 'turn of this run' : 'run that sandy remembers'} has changed ${what}.`
       : 'There is no checkpoint here.',
     timeline.checkpoints.length > 0
       ? `See ${commandFor(sandbox)} --checkpoints, and pick one with --from ID.`

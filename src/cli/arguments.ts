@@ -1,4 +1,4 @@
-import { HEADLESS_FLAGS } from '../agents/arguments.ts';
+import { HEADLESS_FLAGS, hasFlag } from '../agents/arguments.ts';
 import { SandyError } from '../shared/errors.ts';
 import { shellWord } from '../shared/text.ts';
 import {
@@ -28,14 +28,25 @@ export class MissingValue extends SandyError {
   }
 }
 
+/** The options that may come before a command that takes them. */
+const LEADING = [...WHICH, '--agent', '--timeout'];
 const HELP = ['--help', '-h'];
 const VERBOSE = /^-v{1,3}$/;
 
 export function parseArguments(args: string[]): Parsed {
+  const nameAt = (index: number): string => args[index]?.split('=')[0] ?? '';
   let lead = 0;
-  while (WHICH.includes(args[lead]?.split('=')[0] ?? '')) lead += args[lead]?.includes('=') ? 1 : 2;
-  const first = args[lead]?.split('=')[0];
-  const command = COMMANDS.find(({ name, short }) => name === first || (lead === 0 && first && short === first));
+  while (LEADING.includes(nameAt(lead))) lead += args[lead]?.includes('=') ? 1 : 2;
+  // `--wait` is a command, and an option of `--send`.
+  const sends = nameAt(lead) === '--wait' ? args.findIndex((_, index) => nameAt(index) === '--send') : -1;
+  if (sends > 0) lead = sends;
+  const first = nameAt(lead);
+  const found = COMMANDS.find(({ name, short }) => name === first || (lead === 0 && first && short === first));
+  // `--agent codex --version` asks the agent.
+  const ownsLead = LEADING.every(
+    (name) => WHICH.includes(name) || found?.options?.includes(name) || !hasFlag(args.slice(0, lead), name),
+  );
+  const command = ownsLead ? found : undefined;
   const subject = subjectOfHelp(args, command);
   if (subject) return { flags: new Map(), rest: [], exec: [], command: { load: () => loadHelp(subject) } };
   return command
@@ -144,7 +155,8 @@ function takeFlag(
   const flag = known.find(({ name, arg }) => word === name || (arg && word.startsWith(`${name}=`)));
   if (!flag) return false;
   const value = !flag.arg ? '' : word === flag.name ? following.shift() : word.slice(flag.name.length + 1);
-  if (flag.arg && (!value || (word === flag.name && value.startsWith('-')))) throw new MissingValue(flag);
+  const isFlag = (text: string): boolean => (flag.isFreeText ? /^--[\w-]+(=|$)/.test(text) : text.startsWith('-'));
+  if (flag.arg && (!value || (word === flag.name && isFlag(value)))) throw new MissingValue(flag);
   const earlier = flags.get(flag.name);
   if (earlier && earlier !== value && !flag.repeats) repeated.push(flag.name);
   flags.set(flag.name, earlier && flag.repeats ? `${earlier},${value}` : (value ?? ''));

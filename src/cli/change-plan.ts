@@ -48,7 +48,7 @@ export function report(
   return 0;
 }
 
-function planLines(plan: ChangePlan, max: number): string[] {
+export function planLines(plan: ChangePlan, max: number): string[] {
   const capped = (lines: string[]): string[] =>
     lines.length > max ? [...lines.slice(0, max), `and ${lines.length - max} more, which --dry-run lists`] : lines;
   const commit = (verb: string) => (it: ChangePlan['commits'][number]) =>

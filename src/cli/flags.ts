@@ -22,6 +22,8 @@ export interface Flag {
   /** What its value is called, if it takes one. */
   arg?: string;
   description: string;
+  /** Its value may begin with a dash, unless it looks like a long flag. */
+  isFreeText?: boolean;
   /** Given twice, its values are joined with a comma. */
   repeats?: boolean;
   /** Only agents with this feature take it. */
@@ -48,19 +50,22 @@ const ASKING = ['--dry-run', '--yes'];
 /** The options that shape a new sandbox. */
 const SHAPING = [...WHICH, '--agent', '--new', '--resume', '--remote', '--rebuild', '--publish', '--mount'];
 const LAUNCHING = [...SHAPING, '--dry-run'];
+const RUNNING = [...LAUNCHING, '--timeout'];
+const SCRIPTING = [...WHICH, '--timeout', '--json'];
 const IGNORED_BY_JSON = ['--workspace', '--json'];
 
 /** In any position. The first of these that is given says what to do. */
 // biome-ignore format: one flag a line reads as a table
 export const LAUNCH_COMMANDS: CommandFlag[] = [
-  { name: '--print-plan', operands: AGENT_ARGS, options: [...SHAPING, '--start', '--exec', '--shell'], ignores: ['--dry-run'], description: 'Print the launch plan as JSON, and change nothing', load: () => import('./commands/print-plan.ts') },
-  { name: '--build-only', options: LAUNCHING, description: 'Build or install what a launch needs, then exit', load: () => import('./commands/build-only.ts') },
+  { name: '--print-plan', operands: AGENT_ARGS, options: [...SHAPING, '--start', '--acp', '--exec', '--shell'], ignores: ['--dry-run', '--timeout'], description: 'Print the launch plan as JSON, and change nothing', load: () => import('./commands/print-plan.ts') },
+  { name: '--build-only', options: [...LAUNCHING, '--acp'], description: 'Build or install what a launch needs, then exit', load: () => import('./commands/build-only.ts') },
   { name: '--start', operands: AGENT_ARGS, options: LAUNCHING, description: 'Start the agent in the background, and wait for its prompt', load: () => import('./commands/start.ts') },
+  { name: '--acp', operands: AGENT_ARGS, options: LAUNCHING, description: 'Serve the agent to an editor, in the Agent Client Protocol on stdio', load: () => import('./commands/acp.ts') },
   { name: '--attach', options: WHICH, description: 'Open the background agent in this terminal', load: () => import('./commands/attach.ts') },
   { name: '--stop', options: [...WHICH, '--dry-run'], description: 'End the background agent', load: () => import('./commands/stop.ts') },
   { name: '--update-sessions', options: [...WHICH, '--idle-for', '--rebuild', '--dry-run', '--yes'], description: 'Restart background agents whose image or install is out of date', load: () => import('./commands/update-sessions.ts') },
   { name: '--upgrade', options: ['--dry-run'], description: 'Update sandy from where it was installed', load: () => import('./commands/upgrade.ts') },
-  { name: '--exec', operands: 'CMD [ARG…]', options: LAUNCHING, description: "Run a command in this workspace's sandbox", load: launch },
+  { name: '--exec', operands: 'CMD [ARG…]', options: RUNNING, description: "Run a command in this workspace's sandbox", load: launch },
   { name: '--shell', options: LAUNCHING, description: "Open a shell in this workspace's sandbox", load: launch },
 ];
 
@@ -76,6 +81,7 @@ export const LAUNCH_OPTIONS: Flag[] = [
   { name: '--rebuild', description: 'Build or install everything anew' },
   { name: '--publish', arg: 'PORT[:PORT]', repeats: true, description: "Put a port of the sandbox on the host's loopback, also for a live sandbox" },
   { name: '--mount', arg: 'PATH[:ro|:rw]', repeats: true, description: 'Add a folder at its own path, read-only unless it ends in :rw' },
+  { name: '--timeout', arg: 'SECONDS', description: 'End a headless run or a wait after this long, with status 124' },
   { name: '--idle-for', arg: 'MINUTES', description: 'With --update-sessions: spare agents that were active this recently' },
   { name: '--dry-run', description: 'Say what would be done, and do none of it' },
   { name: '--yes', description: 'Do not ask for confirmation' },
@@ -86,9 +92,15 @@ export const LAUNCH_OPTIONS: Flag[] = [
 export const COMMANDS: CommandFlag[] = [
   { name: '--demo', options: [], description: 'Watch sandy work, with a scripted model and no account', load: () => import('./commands/demo.ts') },
   { name: '--list', options: [], description: 'List the sandboxes', load: () => import('./commands/list.ts') },
+  { name: '--top', options: [], description: 'Watch and steer all sandboxes and tasks, on one screen', load: () => import('./commands/top.ts') },
+  { name: '--send', arg: 'TEXT', isFreeText: true, options: [...SCRIPTING, '--agent', '--wait'], description: 'Give the live agent a prompt, or with - that on stdin. With --wait, print its answer', load: () => import('./commands/send.ts') },
+  { name: '--wait', options: [...SCRIPTING, '--agent'], description: 'Wait until the agent is idle (status 0), waits for you (3) or is gone (4)', load: () => import('./commands/wait.ts') },
+  { name: '--logs', options: [...SCRIPTING, '--agent', '--follow'], description: 'Show what the agent said and did in the live or the last run', load: () => import('./commands/logs.ts') },
+  { name: '--events', options: SCRIPTING, description: "Print the live sandbox's events as JSON lines", load: () => import('./commands/events.ts') },
+  { name: '--mcp', operands: 'DIR…', options: ['--workspace'], description: 'Let another agent run tasks in these workspaces, as an MCP server on stdio', load: () => import('./commands/mcp.ts') },
   { name: '--print-state', operands: '[light]', ignores: IGNORED_BY_JSON, description: 'Print the sandboxes, containers and approvals as JSON', load: () => import('./commands/print-state.ts') },
-  { name: '--diff', operands: '[PATH…]', options: [...WHICH, '--from', '--stat', '--json'], description: "Show what the live or the last run changed, or a task's work, as a patch", load: () => import('./commands/diff.ts') },
-  { name: '--undo', operands: '[PATH…]', options: [...WHICH, '--from', '--force', '--accept-protected', ...ASKING], description: 'Take back the last run, apply or undo, and keep what you have changed since', load: () => import('./commands/undo.ts') },
+  { name: '--diff', operands: '[PATH…]', options: [...WHICH, '--from', '--turn', '--stat', '--json'], description: "Show what the live or the last run changed, or a task's work, as a patch", load: () => import('./commands/diff.ts') },
+  { name: '--undo', operands: '[PATH…]', options: [...WHICH, '--from', '--turn', '--force', '--accept-protected', ...ASKING], description: 'Take back the last run, apply or undo, or a live agent\'s last turn, and keep what you have changed since', load: () => import('./commands/undo.ts') },
   { name: '--checkpoints', options: [...WHICH, '--json'], description: 'List the checkpoints, and what they skip', load: () => import('./commands/checkpoints.ts') },
   { name: '--save-checkpoint', options: [...WHICH, '--json'], description: 'Take a checkpoint now', load: () => import('./commands/checkpoints.ts') },
   { name: '--apply', operands: '[PATH…]', options: [...WHICH, '--accept-protected', ...ASKING], ignores: ['--branch'], description: "Merge a task's commits and changes into the workspace", load: () => import('./commands/apply.ts') },
@@ -126,6 +138,7 @@ export const COMMAND_OPTIONS: Flag[] = [
   { name: '--keep-approvals', description: 'Keep the approved symlinks' },
   { name: '--json', description: 'Print JSON' },
   { name: '--from', arg: 'ID', description: 'Start from this checkpoint' },
+  { name: '--turn', description: 'Only the last turn that changed something' },
   { name: '--stat', description: 'List the changed files, with no patch' },
   { name: '--force', description: "At a conflict, take the checkpoint's version" },
   { name: '--accept-protected', description: 'Also take changes to protected paths, which --yes does not cover' },
@@ -143,7 +156,7 @@ export function allFlags(): Flag[] {
 
 export const DEFAULT_COMMAND: Omit<CommandFlag, 'name' | 'description'> = {
   operands: AGENT_ARGS,
-  options: LAUNCHING,
+  options: RUNNING,
   load: launch,
 };
 

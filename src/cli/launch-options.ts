@@ -40,6 +40,7 @@ export function launchOptions(context: Context, invocation: Invocation): LaunchO
       newSession: flags.has('--new'),
       daemon: flags.has('--start'),
       remote: flags.has('--remote'),
+      lacksTerminal: !isatty(0) || !isatty(1),
     },
     settings,
     rebuild: flags.has('--rebuild'),
@@ -58,6 +59,7 @@ function mountsGiven({ userHome, cwd = '/' }: Context, { flags }: Invocation): M
 function launchCommand({ flags, rest, exec }: Invocation): LaunchCommand {
   if (flags.has('--exec')) return { kind: 'exec', argv: exec };
   if (flags.has('--shell')) return { kind: 'exec', argv: ['bash'] };
+  if (flags.has('--acp')) return { kind: 'headless', acp: true };
   // With --remote the agent is a server, which needs no tmux unless it is to stay in the background.
   if (flags.has('--remote') && !flags.has('--start')) return { kind: 'headless' };
   return { kind: hasFlag(rest, ...HEADLESS_FLAGS) ? 'headless' : 'panes' };

@@ -5,7 +5,7 @@ import { MissingValue, parseArguments } from './arguments.ts';
 import { processContext, stderrLog } from './context.ts';
 import { exit, openStreams, print } from './output.ts';
 
-/** Three entry points are sandy's own, for the processes that it detaches. */
+/** These entry points are sandy's own, for the processes that it starts for itself. */
 async function start(args: string[]): Promise<number> {
   if (args[0] === '--supervise' && process.send) {
     openStreams();
@@ -13,6 +13,7 @@ async function start(args: string[]): Promise<number> {
   }
   if (args[0] === '--update-in-background' && args[1]) return (await import('./detached.ts')).runImageUpdate(args[1]);
   if (args[0] === '--update-one-session' && args[1]) return (await import('./detached.ts')).runSessionUpdate(args[1]);
+  if (args[0] === '--mark-turn' && args[1]) return (await import('./detached.ts')).runTurnMark(args[1]);
   return main(args, stderrLog());
 }
 

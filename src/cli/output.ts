@@ -26,6 +26,23 @@ export function printJson(json: string): void {
   process.stdout.write(process.stdout.isTTY ? printableLines(json) : json);
 }
 
+/** A pipe gets a sandbox's text as it is. A terminal gets its control characters as escapes, but for line feeds and tabs. */
+export function printUntrusted(text: string): void {
+  process.stdout.write(process.stdout.isTTY ? text.split('\t').map(printableLines).join('\t') : text);
+}
+
+/** Prints a line for each value, at the reader's pace and until it leaves. Gives their number. */
+export async function printLines<T>(values: AsyncIterable<T>, format: (value: T) => string): Promise<number> {
+  let count = 0;
+  for await (const value of values) {
+    count++;
+    const line = `${format(value)}\n`;
+    if (await new Promise((done) => process.stdout.write(process.stdout.isTTY ? printableLines(line) : line, done)))
+      break;
+  }
+  return count;
+}
+
 /** Flushes the output and exits. Waiting for the event loop to empty would hang on an open stdin. */
 export async function exit(status: number): Promise<void> {
   await Promise.all(streams.map((stream) => new Promise((done) => stream.write('', done))));

@@ -44,6 +44,8 @@ export function pathsGiven(context: Context, { flags, rest }: Invocation, { work
 
 export function checkpointGiven({ flags }: Invocation): number | undefined {
   const text = flags.get('--from');
+  if (text !== undefined && flags.has('--turn'))
+    throw new SandyError('invalid_argument', '--from and --turn do not go together.', 'Give one of them.');
   if (text === undefined || /^\d{1,9}$/.test(text)) return text === undefined ? undefined : Number(text);
   throw new SandyError(
     'invalid_argument',

@@ -71,7 +71,7 @@ export const KEYS = {
   SANDY_AGENT: passive({ ...list, name: 'agent_combo' }, '0.9.0', 'The agent to run, up to four separated by commas, or `all`.', { default: 'claude' }),
   SANDY_AGENT_ARGS: privileged(is.words, '1.3.0', 'Arguments that every launch passes to the agent, split at spaces.', none),
   SANDY_CARRY: privileged(is.listOf(is.oneOf('all', 'none', ...SETUP_KINDS)), '1.8.0', "What of your own set-up of each agent comes along: `all`, `none`, or kinds such as `instructions,skills`.", { default: 'all' }),
-  SANDY_AGENT_VERSIONS: privileged(is.listOf(is.matching(/^[a-z]+@\w[\w.+-]*$/, 'like claude@2.1.358')), '1.8.0', 'Agent versions to install in place of the latest, such as `claude@2.1.358`.', none),
+  SANDY_AGENT_VERSIONS: privileged(is.listOf(is.matching(/^[a-z]+(-acp)?@\w[\w.+-]*$/, 'like claude@2.1.358')), '1.8.0', 'Agent versions to install in place of the latest, such as `claude@2.1.358`. An adapter for editors is `claude-acp` or `codex-acp`.', none),
   SANDY_SKIP_PERMISSIONS: privileged(is.bool, '0.1.0', "Turn the agent's permission prompts off.", { default: 'true' }),
   SANDY_LOGINS: privileged(is.listOf(is.matching(/^([a-z]+:)?(broker|lend|copy)$/, 'broker, lend or copy, alone or like claude:broker')), '1.8.0', "What a sandbox gets of the host's logins: a placeholder (`broker`), the access token (`lend`) or the whole file (`copy`). `claude:broker` sets one agent. Default: `broker` for Codex, else `lend`.", none),
   SANDY_TOKEN_BUDGET: privileged(is.int(1, Number.MAX_SAFE_INTEGER), '1.8.0', 'Tokens that one run may use through the broker. A workspace may only lower it. Default: no cap.'),
@@ -156,10 +156,14 @@ export const KEYS = {
   SANDY_EXTRA_ENV: privileged(list, '0.12.0', 'Names of further variables to pass into the sandbox.', none),
 
   // Checkpoints and tasks
-  SANDY_CHECKPOINTS: passive(is.bool, '1.8.0', 'Take a checkpoint before and after each run, for `--diff` and `--undo`. A workspace needs approval to turn it off.', on),
+  SANDY_CHECKPOINTS: passive(is.bool, '1.8.0', 'Take a checkpoint before and after each run and each turn, for `--diff` and `--undo`. A workspace needs approval to turn it off.', on),
   SANDY_CHECKPOINTS_SIZE: privileged(is.size(1), '1.8.0', "Disk space for one workspace's checkpoints. The oldest go first.", { default: '10g' }),
   SANDY_TASK_COPY: passive(is.listOf(is.matching(/^(?![/~])(?!(.*\/)?\.\.(\/|$))[^*]+$/, 'a path below the workspace, such as node_modules, with no wildcard')), '1.8.0', 'Paths that checkpoints skip and a new task needs, such as `node_modules`. A bare name counts at any depth.', none),
   SANDY_TASK_SETUP: passive(is.text, '1.8.0', 'A shell command that runs once in a new task, before the agent.'),
+
+  // Notifications
+  SANDY_NOTIFY: privileged(is.bool, '1.8.0', 'Raise a notification when a background agent needs you or has finished.', on),
+  SANDY_NOTIFY_COMMAND: privileged(is.text, '1.8.0', 'A shell command that runs on the host in place of the desktop notification.'),
 
   // Handoff
   SANDY_HANDOFF_PEERS: privileged(is.listOf(is.path), '1.8.0', 'Workspaces that this one may exchange handoffs with. Each must list the other.', none),

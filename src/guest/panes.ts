@@ -18,7 +18,7 @@ const SPLITS = [
 const MAX_SCREEN_CHARACTERS = 8000;
 
 /** Starts each agent in a pane of its own. */
-export async function openPanes(sandbox: Sandbox, { columns, rows }: TerminalSize): Promise<Reply<'openPanes'>> {
+export async function openPanes(sandbox: Sandbox, { columns, rows }: TerminalSize): Promise<void> {
   const window = literal(`sandy: ${sandbox.env.SANDY_PROJECT_NAME}`);
   const ids: string[] = [];
   for (const [index, agent] of sandbox.agents.entries()) {
@@ -30,7 +30,6 @@ export async function openPanes(sandbox: Sandbox, { columns, rows }: TerminalSiz
     ids.push(id.trim());
     writeFileSync(`${filesOf(agent)}.id`, id.trim());
   }
-  return {};
 }
 
 /** Hangs up on the agents and gives them a moment to save their state. */
@@ -96,6 +95,7 @@ export function paneOf(sandbox: Sandbox, agent: GuestAgent): Pane | undefined {
     id,
     startedAt: statSync(`${filesOf(agent)}.id`).mtimeMs,
     screen: () => tmux(sandbox, 'capture-pane', '-p', '-J', '-t', id),
+    styledScreen: () => tmux(sandbox, 'capture-pane', '-p', '-J', '-e', '-t', id),
     title: () => show('#{pane_title}'),
     isScrolled: async () => (await show('#{pane_in_mode}')) !== '0',
     // An escape could end the paste early, and turn the rest into keys.

@@ -1,10 +1,13 @@
 import { GuestEnd, type OrderHandlers } from '../link/guest-end.ts';
 import type { Request } from '../link/protocol.ts';
 import { LINK_SOCKET } from '../shared/layout.ts';
+import { within } from '../shared/waiting.ts';
+import type { ActivityMonitor } from './activity/monitor.ts';
 import { linkCaches } from './caches.ts';
 import { runCommand, runPrompt } from './command.ts';
 import { lendLogin } from './lent-login.ts';
 import { LimitWatch } from './limits.ts';
+import { measure } from './measure.ts';
 import { missingMounts } from './mount-check.ts';
 import { aptSources } from './network/files.ts';
 import { Network } from './network/index.ts';
@@ -17,6 +20,7 @@ import { meetsSameMount } from './spellings.ts';
 import { adaptToImage } from './user-settings.ts';
 
 const MAX_MOUNTS_NAMED = 10;
+const LAST_REPORTS_MS = 1000;
 
 /** The guest's main process. It carries out the supervisor's orders until told to stop. */
 export async function main(): Promise<number> {
@@ -32,6 +36,12 @@ export async function main(): Promise<number> {
   };
   const panes = () => import('./panes.ts');
   const notices = () => import('./notices.ts');
+  // A sandbox that runs no agent never loads it.
+  let monitoring: Promise<ActivityMonitor> | undefined;
+  const monitor = (): Promise<ActivityMonitor> => {
+    monitoring ??= import('./activity/monitor.ts').then(async (it) => new it.ActivityMonitor(await sandbox(), link));
+    return monitoring;
+  };
 
   const start = async ({ plan, secrets, timeZone }: Request<'setUp'>): NonNullable<typeof ready> => {
     linkCaches(plan.home);
@@ -47,23 +57,40 @@ export async function main(): Promise<number> {
       if (missing.length > 0) return { warnings: [], hints: [], missingMounts: missing.slice(0, MAX_MOUNTS_NAMED) };
       ready ??= start(request);
       const { warnings, hints } = await ready;
+      // Only a guest's later connections, and a guest that follows a crashed one, can find agents running.
+      if (!request.mounts) void monitor().then((it) => it.reportAnew());
       return { warnings: warnings.splice(0), hints };
     },
     async run(command) {
       limits?.wake();
-      await runCommand(await sandbox(), command, link.dialBack(command.stream));
+      await runCommand(await sandbox(), command, link.dialBack(command.stream), monitor);
       return {};
     },
     async prompt(request) {
       limits?.wake();
-      await runPrompt(await sandbox(), request, () => link.dialBack(request.stream));
+      await runPrompt(await sandbox(), request, () => link.dialBack(request.stream), monitor);
       return {};
     },
-    openPanes: async (size) => (await panes()).openPanes(await sandbox(), size),
-    describe: async ({ withoutPanes }) => (await panes()).describe(await sandbox(), withoutPanes),
+    async openPanes(size) {
+      const [running, watching] = [await sandbox(), await monitor()];
+      for (const agent of running.agents) watching.watch(agent);
+      await (await panes()).openPanes(running, size);
+      watching.lookSoon();
+      return {};
+    },
+    async describe({ withoutPanes }) {
+      if (!withoutPanes) (await monitoring)?.reportAnew();
+      return (await panes()).describe(await sandbox(), withoutPanes);
+    },
     showStatus: async ({ text }) => (await panes()).showStatus(await sandbox(), text),
     canNotify: async ({ agent }) => (await notices()).canNotify(await sandbox(), agent),
     notify: async ({ agent, text }) => (await notices()).notify(await sandbox(), agent, text),
+    async send({ agent, text }) {
+      const result = await (await notices()).send(await sandbox(), agent, text);
+      (await monitor()).lookSoon();
+      return result;
+    },
+    measure,
     openPorts: (ports) => network.openPorts(ports).then(() => ({})),
     dialPort: ({ port, stream }) => network.dialPort(port, stream).then(() => ({})),
     compareSpellings: ({ pairs }) => ({ same: pairs.map((pair) => meetsSameMount(...pair)) }),
@@ -82,6 +109,7 @@ export async function main(): Promise<number> {
         .then(async (running) => {
           await (await panes()).closePanes(running);
           for (const { inside, place } of running.agents) inside.finish?.(place);
+          if (monitoring) await within(LAST_REPORTS_MS, (await monitoring).finish());
         })
         .finally(() => process.exit(0));
       return {};

@@ -26,6 +26,10 @@ export class GuestEnd {
   private session: ClientHttp2Session | undefined;
   private closed = false;
 
+  get connected(): boolean {
+    return this.session?.destroyed === false && !this.session.closed;
+  }
+
   /** Obeys whichever supervisor answers at the socket, and redials whenever the link breaks. */
   async serve(socketPath: string, handlers: OrderHandlers): Promise<void> {
     let delay = FIRST_REDIAL_MS;

@@ -1,12 +1,14 @@
 // The link is one HTTP/2 connection, with the guest as its client. The first name of a stream's path is its kind.
 // `/control` carries the host's orders and the guest's replies, one JSON object a line. `/back/ID` is a stream that
-// an order asked for. Other kinds belong to the host's services.
+// an order asked for. `/activity` carries `AgentReport`s, one a line. Other kinds belong to the host's services.
+import type { Activity, TranscriptEntry } from '../shared/activity.ts';
 import type { GuestPlan, GuestSecrets } from './guest-plan.ts';
 
 export const LINK_VERSION = '1';
 export const VERSION_HEADER = 'sandy-link';
 export const MAX_ORDER_BYTES = 32 << 20;
 export const MAX_REPLY_BYTES = 256 << 10;
+export const MAX_REPORT_BYTES = 2 << 20;
 export const MAX_STREAMS = 1024;
 export const STREAM_WINDOW_BYTES = 1 << 20;
 export const CONNECTION_WINDOW_BYTES = 16 << 20;
@@ -22,8 +24,8 @@ export interface ExpectedMount {
 }
 
 export interface Command {
-  /** A program, the first agent with no terminal interface, or a tmux client. */
-  run: { argv: string[] } | 'agent' | 'attach';
+  /** A program, the first agent with no terminal interface, the same as an editor's ACP server, or a tmux client. */
+  run: { argv: string[] } | 'agent' | 'acp' | 'attach';
   /** With this the command gets a pseudo-terminal made inside. */
   terminal?: TerminalSize & {
     /** `TERM` and its kin. */
@@ -43,6 +45,8 @@ export interface PaneReport {
   status?: number;
   screen: string;
 }
+
+export type AgentReport = { agent: string } & ({ activity: Activity } | TranscriptEntry);
 
 /** `blocked` means that nothing was sent, so a later try is safe. `taken` needs evidence from the agent. */
 export interface NoticeResult {
@@ -91,6 +95,10 @@ export interface Orders {
   /** With no `blocked`, a notice could go in now. */
   canNotify(request: { agent: number }): { blocked?: string };
   notify(request: { agent: number; text: string }): NoticeResult;
+  /** Enters the operator's prompt in an agent's pane. Here `taken` means only that it was submitted. */
+  send(request: { agent: string; text: string }): NoticeResult;
+  /** The sums over all processes inside. The processor time only grows. */
+  measure(request: Nothing): { cpuMs: number; memoryBytes: number };
   /** Listen on more ports, for entries that the operator has allowed. */
   openPorts(request: { ports: number[]; hostPorts: number[] }): Nothing;
   /** Dial back with a connection to this port of the sandbox. */

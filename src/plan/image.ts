@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { agentsWith } from '../agents/index.ts';
+import type { Agent } from '../agents/types.ts';
 import { SKILL_PACKS, type SkillPack } from '../images/skill-packs.ts';
 import { chooseToolchains } from '../images/toolchains.ts';
 import type { ImagePlan } from '../images/types.ts';
@@ -15,7 +16,7 @@ export function planImage(input: PlanInput): { image: ImagePlan; part: PlanPart 
   const image: ImagePlan = {
     base: config.SANDY_BASE_IMAGE,
     toolchains: chooseToolchains([...config.SANDY_TOOLCHAINS, ...packs.flatMap(({ toolchains }) => toolchains)]),
-    agents: agents.map(({ name, install }) => ({
+    agents: [...agents, ...acpAdapter(input)].map(({ name, install }) => ({
       name,
       ...install,
       version: pins.get(name) ?? facts.image.versions[name] ?? 'latest',
@@ -42,6 +43,20 @@ export function planImage(input: PlanInput): { image: ImagePlan; part: PlanPart 
     ),
   };
   return { image, part };
+}
+
+/** It is installed as an agent is, and only for a launch that serves an editor. */
+function acpAdapter({ request: { command }, agents }: PlanInput): Pick<Agent, 'name' | 'install'>[] {
+  if (command.kind !== 'headless' || !command.acp) return [];
+  const [agent, ...others] = agents;
+  if (agent?.features.includes('acp') && others.length === 0)
+    return agent.acpAdapter ? [{ name: `${agent.name}-acp`, install: agent.acpAdapter }] : [];
+  const able = agentsWith('acp').map(({ name }) => name);
+  throw new SandyError(
+    'invalid_setting',
+    `--acp serves one of these agents: ${able.join(', ')}.`,
+    'Name it with --agent.',
+  );
 }
 
 function choosePacks({ config, agents }: PlanInput): SkillPack[] {

@@ -31,6 +31,8 @@ export interface LaunchRequest {
   newSession: boolean;
   daemon: boolean;
   remote?: boolean;
+  /** Stdin or stdout is none. */
+  lacksTerminal?: boolean;
 }
 
 export interface PlanInput {
@@ -117,6 +119,7 @@ export function makePlan(input: PlanInput): Planned {
     noticeTarget: agents.noticeTarget,
     ...(handoff && { handoff }),
     telegram: channels.telegram,
+    ...(request.daemon && config.SANDY_NOTIFY && { notify: { command: config.SANDY_NOTIFY_COMMAND } }),
     hints: parts.flatMap((part) => part.hints ?? []),
     guest: {
       workspace: workspace.sandboxPath,

@@ -70,6 +70,8 @@ export interface Plan {
   handoff?: HandoffPlan;
   /** Set when the host relays Telegram. */
   telegram?: { senders: string[] };
+  /** Only a background sandbox has it. With no `command`, the desktop shows them. */
+  notify?: { command?: string };
   /** What the operator is told at the first launch to which it applies. */
   hints?: string[];
   guest: GuestPlan;
@@ -83,8 +85,8 @@ export interface CheckpointPlan extends CheckpointSettings {
 /** The paths of a run. They can be derived even when its plan is lost. */
 export type RunPlace = Pick<Plan, 'sandbox' | 'workspace' | 'home' | 'sandboxDir' | 'runDir'>;
 
-/** `panes` is the agents in tmux. `headless` is the first agent alone, with no terminal interface. */
-export type LaunchCommand = { kind: 'panes' } | { kind: 'headless' } | { kind: 'exec'; argv: string[] };
+/** `panes` is the agents in tmux. `headless` is the first agent alone, with no terminal interface, and with `acp` it serves an editor. */
+export type LaunchCommand = { kind: 'panes' } | { kind: 'headless'; acp?: true } | { kind: 'exec'; argv: string[] };
 
 export interface Limits {
   cpus: number;

@@ -21,6 +21,18 @@ export function onLines(stream: Readable, maxBytes: number, handle: (value: Json
   });
 }
 
+/** Reads only a little ahead of its consumer. Throws at a line that is too long, and drops a last one with no end. */
+export async function* linesOf(stream: Readable, maxLength = Number.POSITIVE_INFINITY): AsyncGenerator<string> {
+  let pending = '';
+  for await (const text of stream.setEncoding('utf8')) {
+    const lines: string[] = text.split('\n');
+    lines[0] = pending + lines[0];
+    pending = lines.pop() ?? '';
+    yield* lines;
+    if (pending.length > maxLength) throw new Error(`a line has more than ${maxLength} characters`);
+  }
+}
+
 /** Reads one line and leaves what follows it in the stream. `undefined` if no valid line comes. */
 export function firstLine(stream: Readable, maxBytes: number): Promise<JsonObject | undefined> {
   return new Promise((resolve) => {

@@ -15,6 +15,8 @@ export interface Platform {
   hrtimeCountsSleep: boolean;
   /** Programs keep their logins in the Keychain. */
   hasKeychain: boolean;
+  /** Raises a desktop notification. Its title and its text follow. */
+  notifier: [string, ...string[]];
   /** Where pnpm and its kin keep settings and data when no XDG variable is set, relative to the home. */
   userFolders: { config: string; data: string };
 }
@@ -27,6 +29,7 @@ const LINUX: Platform = {
   pinsFolders: true,
   hrtimeCountsSleep: false,
   hasKeychain: false,
+  notifier: ['notify-send', '--app-name=sandy', '--'],
   userFolders: { config: '.config', data: '.local/share' },
 };
 
@@ -38,6 +41,11 @@ export const MACOS: Platform = {
   pinsFolders: false,
   hrtimeCountsSleep: true,
   hasKeychain: true,
+  notifier: [
+    'osascript',
+    '-e',
+    'on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run',
+  ],
   userFolders: { config: 'Library/Preferences', data: 'Library' },
 };
 

@@ -50,6 +50,9 @@ export const IN_SANDBOX = {
   startOptions: 'background.json',
   /** What a background supervisor has said since the operator last looked. */
   unreadLog: 'unread.log',
+  /** What the agents said and did in the latest run that had any. */
+  agentLog: 'agents.jsonl',
+  olderAgentLog: 'agents.older.jsonl',
   /** Hashes of the hints that were shown already. */
   hints: '.sandy_hints',
   allowedHosts: 'allowed-hosts.json',

@@ -1,3 +1,5 @@
+import type { Activity } from '../shared/activity.ts';
+
 /** Something that happened in a live sandbox. Later releases add types, so pass over those that you do not know. */
 export type SandboxEvent = EventBody & {
   /** Counts from 1 for each supervisor. A gap means that the reader was too slow, or came too late. */
@@ -12,6 +14,12 @@ export type EventBody =
   /** `command` numbers the commands of one supervisor. Their arguments may be private, and are left out. */
   | { type: 'command-started'; command: number; kind: 'exec' | 'agent' | 'attach' }
   | { type: 'command-ended'; command: number }
+  /** The sandbox's own claim. */
+  | { type: 'activity'; agent: string; activity: Activity }
+  /** It comes just before the `activity` that follows a turn. */
+  | { type: 'turn-ended'; agent: string }
+  /** The checkpoint after a turn. Its `id` is that of the one before, if nothing has changed. */
+  | { type: 'checkpoint'; id: number }
   /** An `urgent` one is never dropped, however many came before. The text may quote the sandbox. */
   | { type: 'warning'; source: WarningSource; urgent: boolean; text: string }
   /** `cut`: a guard has ended all traffic for the rest of the run. */

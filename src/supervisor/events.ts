@@ -10,6 +10,7 @@ const MAX_UNREAD_BYTES = 4 << 20;
 
 /** A supervisor's one stream of events. The log, the status bar, attached terminals and the library all read it. */
 export class EventStream {
+  hasEnded = false;
   private readonly kept: SandboxEvent[] = [];
   private readonly listeners = new Set<(event: SandboxEvent) => void>();
   private lastSeq = 0;
@@ -17,6 +18,7 @@ export class EventStream {
 
   emit(body: EventBody): void {
     const event = { seq: ++this.lastSeq, at: new Date().toISOString(), ...body };
+    this.hasEnded ||= body.type === 'ended';
     if (this.kept.push(event) > MAX_KEPT) this.kept.shift();
     for (const listener of this.listeners) listener(event);
   }

@@ -125,10 +125,8 @@ export class Supervisor {
 
   /** Starts a command inside, and gives its channel. */
   run(command: Command): Promise<Duplex> {
-    return this.track(
-      typeof command.run === 'string' ? command.run : 'exec',
-      this.session.link.dialBack('run', command),
-    );
+    const kind = typeof command.run === 'object' ? 'exec' : command.run === 'attach' ? 'attach' : 'agent';
+    return this.track(kind, this.session.link.dialBack('run', command));
   }
 
   async openPanes(size: TerminalSize): Promise<void> {

@@ -14,6 +14,8 @@ export interface TerminalOptions {
 export interface Terminal {
   /** The visible text, with wrapped lines joined. It stays after the command has exited. */
   screen(): string;
+  /** The same, with the escape sequences that colour it. */
+  styledScreen(): string;
   waitFor(pattern: RegExp, timeoutMs?: number): Promise<RegExpMatchArray>;
   /** Types literal text. */
   type(text: string): void;
@@ -51,6 +53,7 @@ export function openTerminal(folder: string, argv: readonly string[], options: T
   return {
     pid,
     screen,
+    styledScreen: () => tmux('capture-pane', '-p', '-e'),
     waitFor: (pattern, timeoutMs) =>
       until(() => screen().match(pattern), {
         timeoutMs,

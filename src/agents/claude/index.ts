@@ -29,7 +29,7 @@ export const claude: Agent = {
     command: 'claude',
     program: 'node_modules/@anthropic-ai/claude-code-linux-{arch}/claude',
   },
-  features: ['skills', 'channels_telegram', 'channels_discord', 'remote', 'synthkit'],
+  features: ['skills', 'channels_telegram', 'channels_discord', 'remote', 'synthkit', 'acp'],
   probeOrder: ['CLAUDE_CODE_OAUTH_TOKEN', 'ANTHROPIC_API_KEY', 'host_credentials_file'],
   hosts: ['claude.ai', '*.claude.ai', 'claude.com', '*.claude.com'],
   folderFlag: { name: '--add-dir', takesMany: true },
@@ -48,6 +48,12 @@ export const claude: Agent = {
       '--dangerously-load-development-channels', '--disallowedTools', '--disallowed-tools', '--file', '--mcp-config',
       '--tools',
     ],
+  },
+  subcommands: { headless: [], plain: ['auth', 'auto-mode', 'doctor', 'mcp', 'plugin', 'plugins', 'ultrareview'] },
+  acpAdapter: {
+    image: 'sandy-claude-acp',
+    package: '@agentclientprotocol/claude-agent-acp',
+    command: 'claude-agent-acp',
   },
   hostFiles: {
     settings: '.claude/settings.json',

@@ -1,14 +1,17 @@
 import { closeSync, openSync, readdirSync, readSync } from 'node:fs';
 import { basename } from 'node:path';
 import { ifExists } from '../../shared/errors.ts';
+import { AGENTS_DIR } from '../../shared/layout.ts';
 import { argsForPrompt, hasFlag, splitPrompt, withPromptLast } from '../arguments.ts';
 import type { AgentInside, AgentPlace } from '../types.ts';
 import { notify, state, transcriptsDir } from './inbox.ts';
 import type { ClaudeOptions } from './index.ts';
+import { send } from './input-box.ts';
 import { refreshMarketplaces } from './plugins.ts';
 import { seed } from './seed.ts';
 import { withoutOwnSandbox } from './settings.ts';
 import { keepStateFile, saveStateFile } from './state-file.ts';
+import { follow } from './transcript.ts';
 
 /** Room for a long piped prompt, which comes before the record that says how Claude was started. */
 const HEAD_BYTES = 4 << 20;
@@ -22,6 +25,12 @@ export const inside: AgentInside = {
   promptCommand,
   state,
   notify,
+  send,
+  follow,
+  acpCommand: ({ args }) => ({
+    argv: [`${AGENTS_DIR}/claude-acp/bin/claude-agent-acp`, ...args],
+    env: { CLAUDE_CODE_EXECUTABLE: `${AGENTS_DIR}/claude/bin/claude` },
+  }),
 };
 
 function command(place: AgentPlace, mode: 'interactive' | 'headless'): string[] {

@@ -15,7 +15,7 @@ export const codex: Agent = {
   name: 'codex',
   title: 'Codex',
   install: { image: 'sandy-codex', package: '@openai/codex', command: 'codex' },
-  features: ['skills_context'],
+  features: ['skills_context', 'acp'],
   probeOrder: ['OPENAI_API_KEY', 'host_auth_json'],
   hosts: ['chatgpt.com', '*.chatgpt.com'],
   folderFlag: { name: '--add-dir' },
@@ -30,6 +30,15 @@ export const codex: Agent = {
     promptOptions: ['-i', '--image'],
     resumers: ['resume', 'fork'],
   },
+  // biome-ignore format: a long list of short names
+  subcommands: {
+    headless: ['exec', 'e', 'review'],
+    plain: [
+      'app-server', 'archive', 'completion', 'debug', 'delete', 'doctor', 'features', 'login', 'logout', 'mcp',
+      'plugin', 'unarchive',
+    ],
+  },
+  acpAdapter: { image: 'sandy-codex-acp', package: '@agentclientprotocol/codex-acp', command: 'codex-acp' },
   hostFiles: { login: '.codex/auth.json', config: '.codex/config.toml' },
   folderVariables: { CODEX_HOME: { '.codex': '' } },
   login: { stored: 'codex/auth.json', path: '.codex/auth.json' },

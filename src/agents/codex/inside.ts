@@ -2,18 +2,23 @@ import { copyFileSync, existsSync, renameSync } from 'node:fs';
 import type { NoticeResult } from '../../link/protocol.ts';
 import { makeFolder, namesIn, removeTree } from '../../shared/files.ts';
 import type { JsonObject } from '../../shared/json.ts';
+import { AGENTS_DIR } from '../../shared/layout.ts';
+import { isOlder } from '../../shared/release.ts';
 import { hasFlag, splitPrompt, unlessGiven, withoutContinue, withPromptLast } from '../arguments.ts';
 import { hasOwnText, writeNoteBlock, writeSkills } from '../common/instructions.ts';
-import { BUSY, pasteNotice, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
+import { BUSY, pasteNotice, pastePrompt, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
 import { layered, updateSettings } from '../common/settings-file.ts';
 import { TOML_SETTINGS } from '../common/toml.ts';
 import { transcriptSizes, watchTranscripts } from '../common/transcripts.ts';
+import { subcommandAt } from '../prompt.ts';
 import type { AgentInside, AgentPlace, Pane } from '../types.ts';
-import type { CodexOptions } from './index.ts';
+import { type CodexOptions, codex } from './index.ts';
+import { follow } from './transcript.ts';
 
 const SCREEN: ScreenPatterns = {
   // The box is drawn before the dialogs of a start, and the footer with the model after them.
-  input: /^›(?! \d+\. )(.*(?:\n {2}.*\S.*)*)\n(?:─+| *)\n +(?!\? )\S/,
+  // It ends at a rule or, in a theme with none, at a blank line.
+  input: /^›(?! \d+\. )(.*(?:\n(?: .*)?)*?(?=\n─)|.*(?:\n {2}(?=.*\S).*)*)\n(?:─+| *)\n +(?!\? )\S/,
   empty: /^Ask Codex to do anything$/,
   busy: /\(\d[\dhms ]* • esc to/,
   dialog: /^[›>] \d+\. |enter (to )?(select|confirm|continue)|esc (to )?(go )?back/im,
@@ -26,6 +31,9 @@ export const inside: AgentInside = {
   state: async (pane) => stateOf(SCREEN, await pane.screen()),
   whyBlocked,
   notify,
+  send: (pane, text) => pastePrompt(SCREEN, pane, text),
+  follow,
+  acpCommand,
 };
 
 const DEFAULTS = {
@@ -39,6 +47,7 @@ const DEFAULTS = {
 };
 /** The bash sandy pinned these, and each now opens a dialog that offers its successor. */
 const OLD_PINS = ['gpt-5.4', 'gpt-5.5'];
+const ADAPTER_NODE = '22.15.0';
 
 function seed({ home, workspace, note, skills, env }: AgentPlace): string[] {
   const folder = `${home}/.codex`;
@@ -82,12 +91,32 @@ function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'
   const access = skipPermissions ? '--dangerously-bypass-approvals-and-sandbox' : '--sandbox=read-only';
   const flags = [...(chosen ? [] : [access]), ...unlessGiven(given, ['--model', '-m'], model)];
   if (mode === 'interactive') return ['codex', '--no-daemon', ...flags, ...given];
-  return ['codex', 'exec', '--skip-git-repo-check', ...flags, ...withPromptLast(splitPrompt(given))];
+  const start = ['codex', 'exec', '--skip-git-repo-check', ...flags];
+  const at = subcommandAt(given, codex, 'headless');
+  if (at === undefined) return [...start, ...withPromptLast(splitPrompt(given))];
+  // `review` is a subcommand of `exec` too. Codex refuses a flag that comes twice.
+  const rest = given[at] === 'review' ? given : given.toSpliced(at, 1);
+  return [...start, ...rest.filter((arg) => arg !== '--skip-git-repo-check')];
 }
 
 function promptCommand(place: AgentPlace, conversation: string | undefined): string[] {
   const args = withoutContinue(place.configuredArgs ?? []).filter((arg) => arg !== '--json');
   return [...command({ ...place, args }, 'headless'), '--json', ...(conversation ? ['resume', conversation] : []), '-'];
+}
+
+function acpCommand({ args, options }: AgentPlace): { argv: string[]; env: Record<string, string> } {
+  // On the native engine the adapter runs on sandy's own Node.
+  if (isOlder(process.version, ADAPTER_NODE))
+    throw new Error(
+      `Codex's adapter needs Node ${ADAPTER_NODE}, and has ${process.version}. Run sandy on a newer Node, or on a container engine.`,
+    );
+  return {
+    argv: [`${AGENTS_DIR}/codex-acp/bin/codex-acp`, ...args],
+    env: {
+      CODEX_PATH: `${AGENTS_DIR}/codex/bin/codex`,
+      INITIAL_AGENT_MODE: options.skipPermissions ? 'agent-full-access' : 'read-only',
+    },
+  };
 }
 
 /** A message that is queued during a turn leaves no evidence until that turn has ended, so it waits here. */

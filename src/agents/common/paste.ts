@@ -10,6 +10,8 @@ export interface ScreenPatterns {
   input: RegExp;
   /** The content of an empty box. */
   empty: RegExp;
+  /** Matches the screen while the box is empty, and shows a prompt that the agent suggests. */
+  suggests?: RegExp;
   busy: RegExp;
   dialog: RegExp;
 }
@@ -19,6 +21,7 @@ const SETTLE_MS = 300;
 /** What a long paste shows as. */
 const LABEL = /^\[Pasted[^\]]*\]$/;
 export const BUSY = 'the agent is in the middle of a turn';
+export const DIALOG = 'the agent has a dialog open';
 export const DRAFT = "the agent's input holds a draft";
 
 export function stateOf(patterns: ScreenPatterns, screen: string): Exclude<PaneState, 'exited'> {
@@ -34,10 +37,10 @@ export async function whyNoPaste(patterns: ScreenPatterns, pane: Pane): Promise<
   const screen = await pane.screen();
   const state = stateOf(patterns, screen);
   if (state !== 'ready') return state === 'busy' ? BUSY : 'the agent is not at its prompt';
+  if (patterns.suggests?.test(screen.trimEnd())) return undefined;
   return patterns.empty.test(inputBox(patterns, screen)?.[1]?.trim() ?? '') ? undefined : DRAFT;
 }
 
-/** Presses Enter at most once, and only while the input holds this text and nothing else. */
 export async function pasteNotice(
   patterns: ScreenPatterns,
   pane: Pane,
@@ -45,6 +48,21 @@ export async function pasteNotice(
   transcripts: string,
 ): Promise<NoticeResult> {
   const evidence = watchTranscripts(transcripts);
+  const result = await pasteAndSubmit(patterns, pane, text);
+  return result.outcome === 'taken' ? evidence(text) : result;
+}
+
+/** The agent must take it for a prompt, and not for a command or an unfinished line. Nor may it look like a menu. */
+export function pastePrompt(patterns: ScreenPatterns, pane: Pane, text: string): Promise<NoticeResult> {
+  const words = text.trim();
+  const start = /^([!/]|\d+\. |(exit|quit|:w?q!?)$)/.test(words) ? 'Prompt: ' : '';
+  // Enter would pick from the menu that a mention opens, and a backslash turns it into a line break.
+  const end = /(^|\s)[@$]\S*$|\\$/.test(words) ? ' ' : '';
+  return pasteAndSubmit(patterns, pane, start + words + end);
+}
+
+/** Presses Enter at most once, and only while the input holds this text and nothing else. */
+async function pasteAndSubmit(patterns: ScreenPatterns, pane: Pane, text: string): Promise<NoticeResult> {
   const reason = await whyNoPaste(patterns, pane);
   if (reason) return { outcome: 'blocked', reason };
   await pane.paste(text);
@@ -58,10 +76,10 @@ export async function pasteNotice(
   // A small box shows only the end of a text.
   const isAlone = LABEL.test(content(screen)) || (content(screen) !== '' && squeezed(text).endsWith(content(screen)));
   if (stateOf(patterns, screen) !== 'ready' || !isAlone) {
-    return { outcome: 'unknown', reason: 'the notice was pasted but not sent, because the input changed meanwhile' };
+    return { outcome: 'unknown', reason: 'the text was pasted but not sent, because the input changed meanwhile' };
   }
   await pane.pressEnter();
-  return evidence(text);
+  return { outcome: 'taken' };
 }
 
 function inputBox(patterns: ScreenPatterns, screen: string): RegExpMatchArray | undefined {

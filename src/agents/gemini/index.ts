@@ -18,7 +18,7 @@ export const gemini: Agent = {
   name: 'gemini',
   title: 'Gemini CLI',
   install: { image: 'sandy-gemini-cli', package: '@google/gemini-cli', command: 'gemini' },
-  features: ['synthkit_toml', 'extensions'],
+  features: ['synthkit_toml', 'extensions', 'acp'],
   probeOrder: ['GEMINI_API_KEY', 'host_tokens_json', 'host_adc'],
   hosts: [],
   folderFlag: { name: '--include-directories', separator: ',' },
@@ -33,6 +33,10 @@ export const gemini: Agent = {
       '--include-directories', '--policy',
     ],
     promptOptions: ['-i', '--prompt-interactive'],
+  },
+  subcommands: {
+    headless: [],
+    plain: ['extension', 'extensions', 'hook', 'hooks', 'mcp', 'models', 'skill', 'skills'],
   },
   hostFiles: {
     login: '.gemini/oauth_creds.json',

@@ -6,13 +6,14 @@ import { asObject, parseObject } from '../../shared/json.ts';
 import { AGENTS_DIR, GUEST_DIR } from '../../shared/layout.ts';
 import { argsForPrompt, hasFlag, splitPrompt, unlessGiven, withoutContinue } from '../arguments.ts';
 import { MARK, syncMarkedFiles, writeNoteBlock } from '../common/instructions.ts';
-import { pasteNotice, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
+import { pasteNotice, pastePrompt, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
 import { JSON_SETTINGS, layered, updateSettings } from '../common/settings-file.ts';
 import { parseSettings } from '../settings.ts';
 import { stringsOf } from '../setup/keys.ts';
-import type { AgentInside, AgentPlace } from '../types.ts';
+import type { AgentInside, AgentPlace, Pane } from '../types.ts';
 import { shareConversations } from './conversations.ts';
 import type { GeminiOptions } from './index.ts';
+import { follow } from './transcript.ts';
 
 const SCREEN: ScreenPatterns = {
   // A sent prompt looks the same, but more than a footer follows it.
@@ -27,10 +28,21 @@ export const inside: AgentInside = {
   command,
   promptCommand,
   backgroundSetup,
-  state: async (pane) => stateOf(SCREEN, await pane.screen()),
+  state,
   whyBlocked: (pane) => whyNoPaste(SCREEN, pane),
   notify: (pane, text) => pasteNotice(SCREEN, pane, text, `${pane.place.home}/.gemini/tmp`),
+  send: (pane, text) => pastePrompt(SCREEN, pane, text),
+  follow,
+  acpCommand: (place) => ({ argv: [...command(place, 'interactive'), '--acp'] }),
 };
+
+/** Gemini names its state in the terminal's title, unless the user has turned that off. */
+async function state(pane: Pane): ReturnType<AgentInside['state']> {
+  const [shown, title] = [stateOf(SCREEN, await pane.screen()), await pane.title()];
+  if (shown === 'dialog' || title.startsWith('✋')) return 'dialog';
+  if (/^[✦⏲]/.test(title)) return 'busy';
+  return shown;
+}
 
 const DEFAULTS = { general: { enableAutoUpdate: false, enableAutoUpdateNotification: false } };
 /** They are encrypted for one host name, and unreadable under another. */

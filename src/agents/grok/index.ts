@@ -32,6 +32,14 @@ export const grok: Agent = {
     ],
     promptOptions: ['--prompt-file', '--prompt-json', '--single'],
   },
+  // biome-ignore format: a long list of short names
+  subcommands: {
+    headless: [],
+    plain: [
+      'agent', 'completions', 'doctor', 'du', 'export', 'inspect', 'logout', 'mcp', 'memory', 'models', 'plugin',
+      'sessions', 'usage', 'version', 'worktree',
+    ],
+  },
   hostFiles: { login: '.grok/auth.json', config: '.grok/config.toml' },
   folderVariables: { GROK_HOME: { '.grok': '' } },
   login: { stored: 'grok/auth.json', path: '.grok/auth.json' },

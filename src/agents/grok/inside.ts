@@ -1,14 +1,16 @@
 import { replaceFile } from '../../shared/files.ts';
 import { argsForPrompt, hasFlag, splitPrompt, unlessGiven } from '../arguments.ts';
 import { writeSkills } from '../common/instructions.ts';
-import { pasteNotice, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
+import { pasteNotice, pastePrompt, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
 import type { AgentInside, AgentPlace } from '../types.ts';
 import { argsWithSession } from './conversations.ts';
 import type { GrokOptions } from './index.ts';
+import { follow } from './transcript.ts';
 
 const SCREEN: ScreenPatterns = {
   input: /^ *│ ❯(.*(?:\n *│.*)*)│ *\n *╰/,
   empty: /^$/,
+  suggests: /:accept suggestion.*$/,
   busy: /(Ctrl\+c|Esc):(cancel|stop)|\[stop\]/,
   dialog: /Enter:(select|confirm)|\d:select|Esc:?\s?close|Waiting for (approval|login|auth)|Login with/im,
 };
@@ -26,6 +28,8 @@ export const inside: AgentInside = {
   },
   whyBlocked: (pane) => whyNoPaste(SCREEN, pane),
   notify: (pane, text) => pasteNotice(SCREEN, pane, text, `${pane.place.home}/.grok/sessions`),
+  send: (pane, text) => pastePrompt(SCREEN, pane, text),
+  follow,
 };
 
 /** Grok does not read its stdin, so that goes into a prompt file after the prompt, which is `$0`. */

@@ -11,7 +11,6 @@ import { CUSTOM_FILE, CUSTOM_FOLDER, userSetup } from './user-setup.ts';
 export type OpenCodeOptions = {
   model?: string;
   skipPermissions: boolean;
-  getsNotices: boolean;
 };
 
 export const opencode: Agent = {
@@ -23,9 +22,17 @@ export const opencode: Agent = {
     command: 'opencode',
     program: 'node_modules/opencode-linux-{arch}{baseline}/bin/opencode',
   },
-  features: ['local_llm_passthrough', 'provider_choice'],
+  features: ['local_llm_passthrough', 'provider_choice', 'acp'],
   probeOrder: ['provider_env_keys', 'host_auth_json'],
   hosts: ['models.dev', 'opencode.ai', '*.opencode.ai', 'chatgpt.com'],
+  // biome-ignore format: a long list of short names
+  subcommands: {
+    headless: ['run'],
+    plain: [
+      'agent', 'auth', 'completion', 'db', 'debug', 'export', 'import', 'mcp', 'models', 'plugin', 'providers', 'serve',
+      'session', 'stats',
+    ],
+  },
   hostFiles: {
     json: '.config/opencode/opencode.json',
     jsonc: '.config/opencode/opencode.jsonc',
@@ -52,14 +59,14 @@ export const opencode: Agent = {
 };
 
 function plan(input: AgentInput): AgentSetup {
-  const { config, files, getsNotices } = input;
+  const { config, files } = input;
   const mode = config.SANDY_OPENCODE_AUTH;
   const host = hostConfig(files);
   const keys = brokerProviders(input, host.settings);
   const login = signIn(input);
   const firstConfig = host.text ?? files.localConfig;
   const skipPermissions = config.SANDY_SKIP_PERMISSIONS;
-  const options: OpenCodeOptions = { model: config.OPENCODE_MODEL, skipPermissions, getsNotices };
+  const options: OpenCodeOptions = { model: config.OPENCODE_MODEL, skipPermissions };
   const forThisRun = { provider: keys.provider, ...(!skipPermissions && prompts(host.settings)) };
   const sources = [...keys.sources, login.source, host.text ? host.name : firstConfig && 'a local model'];
   const setup = {

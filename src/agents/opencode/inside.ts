@@ -2,13 +2,26 @@ import { readText, replaceFile } from '../../shared/files.ts';
 import { argsForPrompt, splitPrompt, unlessGiven, withPromptLast } from '../arguments.ts';
 import { writeNoteBlock, writeSkills } from '../common/instructions.ts';
 import { JSON_SETTINGS, updateSettings } from '../common/settings-file.ts';
+import { subcommandAt } from '../prompt.ts';
 import { parseSettings } from '../settings.ts';
 import type { AgentInside, AgentPlace } from '../types.ts';
 import { argsWithSession } from './conversations.ts';
-import type { OpenCodeOptions } from './index.ts';
-import { API_PORT, notify, state, whyBlocked } from './server.ts';
+import { follow, readOutput } from './events.ts';
+import { type OpenCodeOptions, opencode } from './index.ts';
+import { API_PORT, notify, send, state, whyBlocked } from './server.ts';
 
-export const inside: AgentInside = { seed, command, promptCommand, state, whyBlocked, notify };
+export const inside: AgentInside = {
+  seed,
+  command,
+  promptCommand,
+  state,
+  whyBlocked,
+  notify,
+  send,
+  follow,
+  readOutput,
+  acpCommand,
+};
 
 async function seed(place: AgentPlace): Promise<string[]> {
   const { home, note, skills, seeds } = place;
@@ -25,10 +38,22 @@ async function seed(place: AgentPlace): Promise<string[]> {
 }
 
 function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'): string[] {
-  const { model, skipPermissions, getsNotices } = options as OpenCodeOptions;
+  const { model, skipPermissions } = options as OpenCodeOptions;
   const flags = [...(skipPermissions ? ['--auto'] : []), ...unlessGiven(args, ['--model', '-m'], model)];
-  if (mode === 'headless') return ['opencode', 'run', ...flags, ...withPromptLast(splitPrompt(args))];
-  return ['opencode', ...flags, ...unlessGiven(args, ['--port'], getsNotices ? API_PORT : undefined), ...args];
+  if (mode === 'headless') {
+    const at = subcommandAt(args, opencode, 'headless');
+    const rest = at === undefined ? withPromptLast(splitPrompt(args)) : args.toSpliced(at, 1);
+    return ['opencode', 'run', ...flags, ...rest];
+  }
+  if (subcommandAt(args, opencode, 'plain') !== undefined) return ['opencode', ...args];
+  return ['opencode', ...flags, ...unlessGiven(args, ['--port'], API_PORT), ...args];
+}
+
+/** `opencode acp` takes no flag for the model. */
+function acpCommand({ args, env, options }: AgentPlace): { argv: string[]; env: Record<string, string> } {
+  const { model } = options as OpenCodeOptions;
+  const settings = JSON.stringify({ ...parseSettings(env.OPENCODE_CONFIG_CONTENT), model });
+  return { argv: ['opencode', 'acp', ...args], env: { OPENCODE_CONFIG_CONTENT: settings } };
 }
 
 function promptCommand(place: AgentPlace, conversation: string | undefined): string[] {

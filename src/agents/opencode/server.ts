@@ -19,7 +19,9 @@ interface Conversation {
 
 export async function state(pane: Pane): Promise<Exclude<PaneState, 'exited'>> {
   const screen = await pane.screen();
-  if (/ {3}esc( {2}|\s*$)|Permission required|enter (confirm|submit)/m.test(screen)) return 'dialog';
+  // A question takes the place of the input box. While that is there, these words are the conversation's.
+  const asks = !screen.includes('╹▀') && /Permission required|enter (confirm|submit)/.test(screen);
+  if (asks || / {3}esc( {2}|\s*$)/m.test(screen)) return 'dialog';
   if (/esc (again to )?interrupt/.test(screen)) return 'busy';
   return /╹▀|ctrl\+p/.test(screen) ? 'ready' : 'starting';
 }
@@ -31,6 +33,11 @@ export async function whyBlocked(pane: Pane): Promise<string | undefined> {
   } catch (error) {
     return `OpenCode's API does not answer: ${errorMessage(error)}`;
   }
+}
+
+export async function send(pane: Pane, text: string): Promise<NoticeResult> {
+  const reason = await whyBlocked(pane);
+  return reason ? { outcome: 'blocked', reason } : notify(pane, text);
 }
 
 export async function notify(pane: Pane, text: string): Promise<NoticeResult> {
@@ -74,9 +81,12 @@ async function shownConversation(pane: Pane): Promise<Conversation | undefined> 
     );
 }
 
-async function call({ args }: AgentPlace, path: string, body?: object): Promise<string> {
-  const port = /(?:^| )--port[= ](\d+)/.exec(args.join(' '))?.[1] ?? API_PORT;
-  const sent = request(`http://127.0.0.1:${port}${path}`, {
+export function apiUrl({ args }: AgentPlace): string {
+  return `http://127.0.0.1:${/(?:^| )--port[= ](\d+)/.exec(args.join(' '))?.[1] ?? API_PORT}`;
+}
+
+async function call(place: AgentPlace, path: string, body?: object): Promise<string> {
+  const sent = request(apiUrl(place) + path, {
     method: body ? 'POST' : 'GET',
     headers: { 'content-type': 'application/json' },
     signal: AbortSignal.timeout(8000),

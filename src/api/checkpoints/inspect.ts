@@ -1,5 +1,5 @@
 // The operations on checkpoints that write nothing to a workspace or a task.
-import type { CheckpointSummary, Diff } from '../../checkpoints/change-types.ts';
+import type { CheckpointSummary, Diff, FileChange } from '../../checkpoints/change-types.ts';
 import { fileChanges, noChanges } from '../../checkpoints/changes.ts';
 import type { History } from '../../checkpoints/history.ts';
 import { compare } from '../../checkpoints/patch.ts';
@@ -7,6 +7,7 @@ import { pruneIfDue } from '../../checkpoints/prune.ts';
 import { earlierParts, startOfRun } from '../../checkpoints/run-parts.ts';
 import { skipReason } from '../../checkpoints/summary.ts';
 import { type Entry, isSkipped, SKIPPED_ROW } from '../../checkpoints/trees.ts';
+import { lastTurn } from '../../checkpoints/turns.ts';
 import type { Context } from '../../host/context.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { printable } from '../../shared/text.ts';
@@ -21,6 +22,8 @@ export interface DiffRequest {
   paths: string[];
   /** Compare this checkpoint with the present. */
   from?: number;
+  /** Show the last turn that changed something. */
+  turn?: boolean;
   /** Leave the patch empty. */
   statOnly?: boolean;
 }
@@ -34,7 +37,7 @@ export function diff(
   const read = async (history: History): Promise<Diff> => {
     const { store } = history;
     const { paths } = request;
-    const { before, after, ...ids } = await endsOf(history, request.from);
+    const { before, after, ...ids } = await endsOf(history, request);
     const unknown = paths.find((path) => ![before, after].some((tree) => store.trees.at(tree, path)));
     if (unknown !== undefined)
       throw new SandyError(
@@ -56,12 +59,16 @@ export function diff(
 
 async function endsOf(
   history: History,
-  from: number | undefined,
+  { from, turn }: DiffRequest,
 ): Promise<{ before: Entry; after: Entry; from?: number; to?: number }> {
   const { timeline, store, sandbox } = history;
   const base = sandbox.task === undefined ? undefined : stateOf(history).base;
   const present = async (): Promise<Entry> => (await history.snapshot()).tree;
   if (from !== undefined) return { from, before: await history.treeOf(from), after: await present() };
+  if (turn) {
+    const ids = lastTurn(history);
+    return { from: ids.from, to: ids.to, before: await history.treeOf(ids.from), after: await history.treeOf(ids.to) };
+  }
   if (base) return { before: await store.trees.load(base), after: await present() };
   const { lastRun, operations } = timeline;
   if (!lastRun)
@@ -79,6 +86,18 @@ async function endsOf(
       `The last run changed nothing. For what came before it: ${commandFor(sandbox)} --diff --from ${last.from}`,
     );
   return { ...start, to: lastRun.to, after: await history.treeOf(lastRun.to) };
+}
+
+/** The files that the latest run or a task had changed at its newest checkpoint. It reads the store alone, and so is quick. */
+export function checkpointedChanges(context: Context, sandbox: SandboxIdentity): Promise<FileChange[]> {
+  return openHistory(context, sandbox, async (history) => {
+    const { store, timeline } = history;
+    const { task, lastRun, checkpoints } = timeline;
+    const newest = checkpoints.at(-1);
+    if (!newest || !(task || lastRun)) return [];
+    const before = task ? await store.trees.load(task.base) : await startOfRun(history);
+    return fileChanges(store, before, await history.treeOf(newest.id)).files;
+  });
 }
 
 /** Oldest first. */

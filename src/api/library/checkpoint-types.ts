@@ -19,6 +19,8 @@ export interface DiffOptions extends SandboxChoice {
   paths?: string[];
   /** Compare this checkpoint with the present. */
   from?: number;
+  /** Show only the last turn that changed something. */
+  turn?: boolean;
 }
 
 export interface WriteOptions {
@@ -34,6 +36,8 @@ export interface UndoOptions extends SandboxChoice, WriteOptions {
   paths?: string[];
   /** Undo all that sandy and its agents have done since this checkpoint. */
   from?: number;
+  /** Undo the last turn that has not been undone. */
+  turn?: boolean;
   /** At a conflict, take the checkpoint's version. */
   force?: boolean;
 }

@@ -17,7 +17,7 @@ const Flag = v.optional(v.boolean());
 const CHOICE = { workspace: Text, task: v.optional(Text), signal: Signal };
 const TASK = { ...CHOICE, task: Text };
 const PATHS = { paths: v.optional(v.pipe(v.array(Text), v.nonEmpty('is empty'))) };
-const FROM = { from: v.optional(v.number()) };
+const FROM = { from: v.optional(v.number()), turn: Flag };
 const WRITE = { dryRun: Flag, confirm: v.optional(v.function()), acceptProtected: Flag };
 const SCHEMAS = {
   list: v.strictObject(CHOICE),
@@ -72,10 +72,12 @@ export function controlsOf(newContext: () => Context): { checkpoints: Checkpoint
       list: (options) => call('list', options, (it) => listCheckpoints(it.context, it.sandbox, it.signal)),
       save: (options) => call('save', options, (it) => saveCheckpoint(it.context, it.sandbox, it.signal)),
       diff: (options) =>
-        call('diff', options, (it) => diff(it.context, it.sandbox, { paths: it.paths, from: options.from }, it.signal)),
+        call('diff', options, (it) =>
+          diff(it.context, it.sandbox, { paths: it.paths, from: options.from, turn: options.turn }, it.signal),
+        ),
       undo: (options) =>
         call('undo', options, ({ context, sandbox, paths, consent }) =>
-          undo(context, sandbox, { paths, from: options.from, force: options.force }, consent),
+          undo(context, sandbox, { paths, from: options.from, turn: options.turn, force: options.force }, consent),
         ),
     },
     tasks: {

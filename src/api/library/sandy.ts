@@ -12,6 +12,8 @@ import { stopSandbox } from '../background/stop.ts';
 import { Handoffs, pairWorkspaces, unpairWorkspaces } from '../handoffs.ts';
 import { listSandboxes } from '../upkeep/list.ts';
 import { allUsage } from '../usage.ts';
+import type { AgentControls } from './agent-types.ts';
+import { agentControls } from './agents.ts';
 import type { CheckpointControls, TaskControls } from './checkpoint-types.ts';
 import { controlsOf } from './checkpoints.ts';
 import { readOptions } from './launch-options.ts';
@@ -38,6 +40,7 @@ const OptionsSchema = v.strictObject({
 
 /** The sandboxes of one `SANDY_HOME`. It prints nothing, installs no signal handler and changes no global. */
 export class Sandy {
+  readonly agents: AgentControls;
   readonly checkpoints: CheckpointControls;
   readonly tasks: TaskControls;
   readonly handoffs: HandoffControls;
@@ -55,6 +58,7 @@ export class Sandy {
       );
     this.#options = { ...options, env: { ...options.env } };
     ({ checkpoints: this.checkpoints, tasks: this.tasks } = controlsOf(() => this.#newContext()));
+    this.agents = agentControls(() => this.#newContext());
     this.ledger = ledgerOf(() => this.#newContext());
     this.handoffs = {
       pair: (one, other) =>

@@ -3,6 +3,7 @@
 import type { Readable, Writable } from 'node:stream';
 import type { HandoffView } from '../../handoff/format/mailbox.ts';
 import type { LogEntry } from '../../host/log.ts';
+import type { Activity } from '../../shared/activity.ts';
 import type { HostTraffic } from '../../store/schemas/unchecked.ts';
 import type { SandboxUsage } from '../../store/schemas/usage-types.ts';
 import type { SandboxEvent } from '../../supervisor/event-types.ts';
@@ -60,6 +61,8 @@ export interface SandboxSummary {
    * still run. `bash`: the bash sandy has it.
    */
   state: 'stopped' | 'foreground' | 'background' | 'unsupervised' | 'bash';
+  /** The most urgent among its agents, by its own account. Absent when no agent runs. */
+  activity?: Activity;
   /** Those of its last launch. */
   agents: string[];
   /** When its panes last changed or, for a stopped one, when it was last launched. */

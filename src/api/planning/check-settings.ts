@@ -46,7 +46,7 @@ function checksFor({ userHome }: Context, config: Config, workspace: string | un
     );
   return {
     SANDY_AGENT: selectAgents,
-    SANDY_AGENT_VERSIONS: (pins) => pins.map((pin) => agentNamed(pin.split('@')[0] ?? '')),
+    SANDY_AGENT_VERSIONS: (pins) => pins.map((pin) => agentNamed(pin.replace(/(-acp)?@.*/, ''))),
     SANDY_SKILL_PACKS: each((name) => packs.includes(name), 'is no skill pack', `Choose from ${packs.join(', ')}.`),
     SANDY_ALLOW_HOSTS: each(
       (text) => parseEntry(text) !== undefined && !NUMBERS_ONLY.test(text),

@@ -1,4 +1,6 @@
 import { selectAgents } from '../../agents/index.ts';
+import { subcommandAt } from '../../agents/prompt.ts';
+import type { Agent, Subcommands } from '../../agents/types.ts';
 import type { Setting } from '../../config/file.ts';
 import type { Config } from '../../config/keys.ts';
 import { appliedSettings, configFrom, extraEnv, readSources } from '../../config/load.ts';
@@ -46,7 +48,7 @@ async function planWith(
   survey: (config: Config, approver: Approver, placement: Placement) => Promise<ProtectionFacts | undefined>,
 ): Promise<PlannedLaunch> {
   const { log } = context;
-  const { sandbox, workspace, request, settings } = options;
+  const { sandbox, workspace, settings } = options;
   const approver = new Approver(context, sandbox, options);
   const sources = readSources(context, workspace.path);
   for (const { message } of sources.problems.slice(0, MAX_PROBLEMS_SHOWN)) log.warn(message);
@@ -55,6 +57,7 @@ async function planWith(
   checkSettings(context, config, appliedSettings(context, sources, choices), workspace.path);
   log.verbosity = config.SANDY_VERBOSE;
   const agents = selectAgents(config.SANDY_AGENT);
+  const request = withSubcommand(options.request, agents);
   const placement = placeWorkspace(context, { sandbox, workspace }, config.SANDY_PATHS);
   const [machine, protection, setup] = await Promise.all([
     gatherFacts(context, placement, agents, config, request.remote),
@@ -79,6 +82,15 @@ async function planWith(
   log.step(`Planned the sandbox ${sandbox.id}, with the session nonce ${facts.nonce}`);
   if (log.verbosity >= 3) log.detail(3, JSON.stringify(planned.plan, null, 2));
   return { ...planned, config };
+}
+
+/** An agent's own subcommand, such as `codex exec`, runs with no panes if it has no use for them or they cannot be shown. */
+function withSubcommand(request: LaunchRequest, [agent, ...others]: Agent[]): LaunchRequest {
+  if (request.command.kind !== 'panes' || request.daemon || !agent || others.length > 0) return request;
+  const has = (kind: keyof Subcommands): boolean => subcommandAt(request.agentArgs, agent, kind) !== undefined;
+  return has('headless') || (request.lacksTerminal && has('plain'))
+    ? { ...request, command: { kind: 'headless' } }
+    : request;
 }
 
 /**

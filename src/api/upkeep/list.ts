@@ -1,13 +1,14 @@
 import { bashSessionIds } from '../../compat/bash-sessions.ts';
 import type { Context } from '../../host/context.ts';
 import { countAside } from '../../protection/set-aside.ts';
+import { mostUrgent } from '../../shared/activity.ts';
 import { isOlder } from '../../shared/release.ts';
 import { checkpointsDir } from '../../store/checkpoint-layout.ts';
 import { sandboxDir } from '../../store/layout.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import type { SandboxSummary } from '../library/types.ts';
 import type { Surveyed } from './survey.ts';
-import { askPanes, lastImage, survey } from './survey.ts';
+import { askActivity, askPanes, lastAgents, survey } from './survey.ts';
 
 /** Every sandbox of this `SANDY_HOME`, the most recently used first. */
 export async function listSandboxes(context: Context): Promise<SandboxSummary[]> {
@@ -25,14 +26,19 @@ export function diskUse({ home }: Context, id: string): number {
 
 async function summarise({ home }: Context, sandbox: Surveyed): Promise<SandboxSummary> {
   const { id, workspace, task, engine, state, pendingHandoffs } = sandbox;
-  const panes = sandbox.holder?.alive ? await askPanes(home, id) : undefined;
+  const [panes, agents] = await Promise.all([
+    sandbox.holder?.alive ? askPanes(home, id) : undefined,
+    askActivity(home, sandbox),
+  ]);
+  const activity = mostUrgent(agents)?.activity;
   return {
     id,
     workspace,
     ...(task !== undefined && { task }),
     engine,
     state,
-    agents: lastImage(sandbox)?.agents.map(({ name }) => name) ?? [],
+    ...(activity && { activity }),
+    agents: lastAgents(sandbox),
     activeAt: panes?.activeAt
       ? new Date(panes.activeAt * 1000)
       : state === 'stopped'

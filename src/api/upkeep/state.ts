@@ -4,13 +4,14 @@ import { join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
 import { dockerState } from '../../engines/container/docker-state.ts';
 import type { Context } from '../../host/context.ts';
+import { type AgentActivity, mostUrgent } from '../../shared/activity.ts';
 import { namesIn, readText } from '../../shared/files.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { isOlder } from '../../shared/release.ts';
 import { utcSeconds } from '../../shared/text.ts';
 import { approvalsDir } from '../../store/layout.ts';
 import * as untrusted from '../../untrusted/index.ts';
-import { askPanes, type Surveyed, survey } from './survey.ts';
+import { askActivity, askPanes, type Surveyed, survey } from './survey.ts';
 
 /** The document that `--print-state` prints. Unless it is `full`, it leaves out what takes time: sizes and images. */
 export async function machineState(context: Context, full: boolean): Promise<JsonObject> {
@@ -24,7 +25,8 @@ export async function machineState(context: Context, full: boolean): Promise<Jso
     clients: async (name) => (await askPanes(home, name))?.clients,
   });
   const surveyed: Surveyed[] = survey(home);
-  const sandboxes = surveyed.map((sandbox) => describeSandbox(sandbox, full));
+  const activities = await Promise.all(surveyed.map((sandbox) => askActivity(home, sandbox)));
+  const sandboxes = surveyed.map((sandbox, index) => describeSandbox(sandbox, activities[index] ?? [], full));
   const { installed_images, ...docker } = await asked;
   // The bash sandy's container can run with no lock, as after a reboot.
   const ofBash = new Set(docker.running_containers?.filter(({ daemon }) => daemon).map(({ sandbox }) => sandbox));
@@ -44,7 +46,7 @@ export async function machineState(context: Context, full: boolean): Promise<Jso
   };
 }
 
-function describeSandbox(sandbox: Surveyed, full: boolean): JsonObject {
+function describeSandbox(sandbox: Surveyed, agents: AgentActivity[], full: boolean): JsonObject {
   const { id: name, path, workspace, created, lastUsed, holder } = sandbox;
   return {
     name,
@@ -64,6 +66,8 @@ function describeSandbox(sandbox: Surveyed, full: boolean): JsonObject {
     engine: sandbox.engine ?? null,
     state: sandbox.state,
     task: sandbox.task ?? null,
+    activity: mostUrgent(agents)?.activity ?? null,
+    agent_activity: agents,
   };
 }
 

@@ -4,6 +4,7 @@ import { existsSync, statSync } from 'node:fs';
 import { recordedEngine } from '../../engines/index.ts';
 import { pendingHandoffs } from '../../handoff/mail.ts';
 import type { ImagePlan } from '../../images/types.ts';
+import type { AgentActivity } from '../../shared/activity.ts';
 import { namesIn, readRecord } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
 import { within } from '../../shared/waiting.ts';
@@ -66,10 +67,22 @@ export function lastImage({ path }: Surveyed): ImagePlan | undefined {
   return format === 1 ? (image as ImagePlan) : undefined;
 }
 
+/** Those of its last launch. An image may hold an editor's adapter beside them. */
+export function lastAgents(sandbox: Surveyed): string[] {
+  return (lastImage(sandbox)?.agents ?? []).map(({ name }) => name).filter((name) => !name.endsWith('-acp'));
+}
+
 /** What a live sandbox says of its panes. A listing does not wait long for it. */
 export async function askPanes(home: string, name: string): Promise<Description | undefined> {
   const description = (await within(3000, callSupervisor(home, name, 'describe', {})))?.description;
   return description?.open ? description : undefined;
+}
+
+/** Empty when it runs no agent, does not answer, or has a supervisor of an earlier release. */
+export async function askActivity(home: string, { id, holder }: Surveyed): Promise<AgentActivity[]> {
+  if (!holder?.alive) return [];
+  const asking = callSupervisor(home, id, 'activity', {}).catch(() => undefined);
+  return (await within(3000, asking))?.agents ?? [];
 }
 
 function stateOf(holder: Holder | undefined, record: RunRecord | undefined): Surveyed['state'] {

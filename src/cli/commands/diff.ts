@@ -7,10 +7,10 @@ import { prettyJson } from '../../shared/json.ts';
 import { printable } from '../../shared/text.ts';
 import type { Invocation } from '../flags.ts';
 import { printJson } from '../output.ts';
+import { readableLines } from '../patch-text.ts';
 import { checkpointGiven, nearestSandbox, pathsGiven } from '../target.ts';
 import { page } from '../terminal/pager.ts';
-
-const [BOLD, RED, GREEN, CYAN] = [1, 31, 32, 36];
+import { painter } from '../terminal/styles.ts';
 
 /** `--diff [PATH…]`. stdout has the patch alone, so that `git apply` takes it. */
 export async function run(context: Context, invocation: Invocation): Promise<number> {
@@ -18,7 +18,12 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   const sandbox = nearestSandbox(context, invocation);
   const statOnly = flags.has('--stat');
   const paths = pathsGiven(context, invocation, sandbox);
-  const found = await diff(context, sandbox, { paths, from: checkpointGiven(invocation), statOnly });
+  const found = await diff(context, sandbox, {
+    paths,
+    from: checkpointGiven(invocation),
+    turn: flags.has('--turn'),
+    statOnly,
+  });
   if (flags.has('--json')) {
     printJson(prettyJson(asJson(found, statOnly)));
     return 0;
@@ -66,20 +71,9 @@ function stat(files: DiffFile[]): string {
   return `${lines.join('')}${counted(files.length, 'file')} changed, +${sum('insertions')} -${sum('deletions')}\n`;
 }
 
-/** No control character of the agent's reaches the terminal, and binary content is only named. */
 function forTerminal(patch: Uint8Array, hasColour: boolean): string {
-  let part: 'header' | 'hunk' | 'binary' = 'header';
-  const lines = Buffer.from(patch).toString().split('\n').slice(0, -1);
-  return lines
-    .flatMap((line) => {
-      if (line.startsWith('diff --git ')) part = 'header';
-      else if (part === 'binary') return [];
-      else if (line.startsWith('@@')) part = 'hunk';
-      else if (line === 'GIT binary patch') part = 'binary';
-      const colour = part === 'hunk' ? { '@': CYAN, '+': GREEN, '-': RED }[line.charAt(0)] : BOLD;
-      const text =
-        part === 'binary' ? 'Binary files differ' : line.replace(/\r$/, '^M').split('\t').map(printable).join('\t');
-      return hasColour && colour ? `\x1b[${colour}m${text}\x1b[m\n` : `${text}\n`;
-    })
+  const paint = painter(hasColour);
+  return readableLines(patch)
+    .map(({ style, text }) => `${paint(style, text)}\n`)
     .join('');
 }

@@ -11,6 +11,7 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   const request = {
     paths: pathsGiven(context, invocation, sandbox),
     from: checkpointGiven(invocation),
+    turn: invocation.flags.has('--turn'),
     force: invocation.flags.has('--force'),
   };
   return report(context, await undo(context, sandbox, request, consentFrom(invocation)), {

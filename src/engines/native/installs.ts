@@ -62,11 +62,11 @@ export function oldInstalls(home: string, { live, images }: InUse): Garbage[] {
   const root = installsDir(home);
   // Behind a link the installs may serve other homes too.
   if (!lstatSync(root, { throwIfNoEntry: false })?.isDirectory() || lockHolder(installsLock(home))?.alive) return [];
-  const paths = readdirSync(root).flatMap((name) => (/^[a-z]+-[0-9a-f]{16}\b/.test(name) ? [join(root, name)] : []));
+  const paths = readdirSync(root).flatMap((name) => (/^[a-z-]+-[0-9a-f]{16}\b/.test(name) ? [join(root, name)] : []));
   const pointers = paths
     .filter((path) => !basename(path).includes('.'))
     .sort((a, b) => lstatSync(a).mtimeMs - lstatSync(b).mtimeMs);
-  const newest = new Map(pointers.map((path) => [basename(path).split('-')[0], path]));
+  const newest = new Map(pointers.map((path) => [basename(path).replace(/-\w+$/, ''), path]));
   const wanted = [...newest.values(), ...images.flatMap(({ agents }) => agents.map((agent) => pointer(home, agent)))];
   const kept = [
     ...wanted.flatMap((path) => [path, ifExists(() => realpathSync(path))]),

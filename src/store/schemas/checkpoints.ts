@@ -16,6 +16,8 @@ const CheckpointSchema = v.object({
   tree: Tree,
   /** It was taken while an agent ran, so no guard had yet removed what that agent planted. */
   isLive: v.optional(v.boolean()),
+  /** Only a turn asked for it. A sandbox can claim any number of those, so they are the first to be forgotten. */
+  isTurn: v.optional(v.boolean()),
 });
 export type Checkpoint = v.InferOutput<typeof CheckpointSchema>;
 
@@ -75,6 +77,8 @@ export const TimelineSchema = v.object({
    * sandy's during it they stand for the rest, and `began` is its first checkpoint.
    */
   lastRun: v.optional(v.object({ from: Id, to: Id, began: v.optional(Id) })),
+  /** The latest turns that changed something, oldest first. */
+  turns: v.optional(v.array(v.object({ from: Id, to: Id }))),
   /** An operation of sandy's own that has begun to write, and is not done. */
   unfinished: v.optional(OperationSchema),
   task: v.optional(TaskStateSchema),

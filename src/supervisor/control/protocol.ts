@@ -5,8 +5,10 @@ import type { Duplex } from 'node:stream';
 import * as v from 'valibot';
 import type { PublishedPort } from '../../gateway/types.ts';
 import type { UsageRecord } from '../../gateway/usage/stored.ts';
+import type { AgentActivity, AgentLogEntry } from '../../shared/activity.ts';
 import { sha256 } from '../../shared/hash.ts';
 import type { EgressReport } from '../../store/schemas/unchecked.ts';
+import type { AgentStatus } from '../activity/board.ts';
 import type { Description } from '../pane-reports.ts';
 
 const Strings = v.array(v.string());
@@ -15,7 +17,7 @@ const Digests = v.record(v.string(), v.string());
 const Nothing = v.object({});
 
 const CommandSchema = v.object({
-  run: v.union([v.object({ argv: Strings }), v.picklist(['agent', 'attach'])]),
+  run: v.union([v.object({ argv: Strings }), v.picklist(['agent', 'acp', 'attach'])]),
   terminal: v.optional(
     v.object({
       columns: v.number(),
@@ -37,6 +39,15 @@ export const REQUESTS = {
   diagnose: v.object({ killed: v.boolean() }),
   /** Then one event a line: the kept ones whose number is above `after`, and each new one. */
   events: v.object({ after: v.optional(v.number()), types: v.optional(Strings) }),
+  /** With `settled`, the reply waits for the checkpoint of the latest turn. */
+  activity: v.object({ settled: v.optional(v.boolean()) }),
+  /** These four are answered with a feed. `agent` is by default the first for `send`, and every one for `wait`. */
+  send: v.object({ agent: v.optional(v.string()), text: v.string(), wait: v.boolean() }),
+  wait: v.object({ agent: v.optional(v.string()) }),
+  logs: Nothing,
+  vitals: Nothing,
+  /** Masks the secrets that the supervisor knows. */
+  redact: v.object({ text: v.string() }),
   egress: Nothing,
   allow: v.object({ entries: Strings }),
   publish: v.object({ ports: Strings }),
@@ -65,6 +76,12 @@ interface Replies {
   describe: { background?: boolean; description?: Description };
   diagnose: { cause?: string };
   events: Empty;
+  activity: { agents: AgentActivity[] };
+  send: Empty;
+  wait: Empty;
+  logs: Empty;
+  vitals: Empty;
+  redact: { text: string };
   egress: EgressReport;
   allow: { warning?: string };
   publish: { ports: PublishedPort[] };
@@ -73,6 +90,33 @@ interface Replies {
   restore: Empty;
   'handoff-nudge': Empty;
   startUpdater: Empty;
+}
+
+/** What a live sandbox looks like from outside. The counts are sums over its run. */
+export interface Vitals {
+  agents: AgentStatus[];
+  tokens: number;
+  trafficBytes: number;
+  /** As `HOST:PORT`, those that it was refused and has not been allowed since. The latest comes first. */
+  refused: string[];
+  /** Absent until it has been measured. `at` is in milliseconds since 1970. */
+  load?: { at: number; cpuMs: number; memoryBytes: number };
+  /** How many checkpoints its turns have brought. */
+  checkpoints: number;
+  /** Absent until that number first changes. */
+  handoffsWaiting?: number;
+}
+
+/** The values in each feed. */
+export interface Feeds {
+  /** One value once the prompt is in, or cannot go in. With `wait`, another when its turn has ended or stalled. */
+  send: AgentActivity & { sent: boolean; answer?: string; failure?: string };
+  /** One value. */
+  wait: { agents: AgentActivity[] };
+  /** The whole log, then each new entry. */
+  logs: AgentLogEntry;
+  /** One value now, and one after each change. */
+  vitals: Vitals;
 }
 
 export type RequestName = keyof typeof REQUESTS;

@@ -1,15 +1,18 @@
 import type { CrashTask } from '../recovery/crashed-run.ts';
 import type { Service } from '../session.ts';
 import { recoverStartOptions } from '../start-options.ts';
+import { activityService } from './activity.ts';
 import { backgroundSetupService } from './background-setup.ts';
 import { checkpointAfterCrash, checkpointService } from './checkpoints.ts';
 import { gatewayService } from './gateway.ts';
 import { handoffService } from './handoff.ts';
 import { loginService, restoreLogins } from './logins.ts';
+import { notificationService } from './notifications.ts';
 import { pendingService, reportPending } from './pending.ts';
 import { protectionAfterCrash, protectionService } from './protection.ts';
 import { taskSetupService } from './task-setup.ts';
 import { telegramService } from './telegram.ts';
+import { turnCheckpointService } from './turn-checkpoints.ts';
 import { updatesService } from './updates.ts';
 import { usageService } from './usage.ts';
 
@@ -28,6 +31,10 @@ export const SERVICES: Service[] = [
   backgroundSetupService,
   telegramService,
   updatesService,
+  // Before these two, so that they have stopped when it reports the agents of an ending sandbox as exited.
+  activityService,
+  turnCheckpointService,
+  notificationService,
 ];
 
 /** What must be done after every run, for a run whose supervisor was killed before it could. */

@@ -16,6 +16,7 @@ const PRINTS = [
   /^answer 1 0 .*the tests pass/s,
   /^answer 3\n$/,
   /sandy refused.*allowed unlisted\.example\.com/s,
+  /^idle answer 4\nprompt\nmessage\n$/,
   /^[1-9]\d* true\n$/,
   /^written right\.txt\n$/,
   /^approved at 20.*stored: true/s,

@@ -27,8 +27,10 @@ export function inside(w: World, cwd: string, script: string, env = {}) {
   return w.sandy(['--exec', 'bash', '-c', `${PLANT}\n${script}`], { cwd, env });
 }
 
-export async function killSupervisor(w: World, cwd: string) {
-  const pid = Number(readFileSync(join(w.sandyHome, 'sandboxes', `.${identifySandbox(cwd).id}.lock/pid`), 'utf8'));
+export async function killSupervisor(w: World, cwd: string, task?: string) {
+  const pid = Number(
+    readFileSync(join(w.sandyHome, 'sandboxes', `.${identifySandbox(cwd, task).id}.lock/pid`), 'utf8'),
+  );
   process.kill(pid, 'SIGKILL');
   await until(() => !existsSync(`/proc/${pid}/fd/0`));
 }

@@ -45,12 +45,12 @@ export function project(script = REPOSITORY, w = world(), name = 'app') {
     sandy: (...args: string[]) => w.sandy(args, { cwd }),
     picture: () => picture(cwd),
     /** One run of an agent, between its two checkpoints. */
-    async run(work: string | (() => void)) {
+    async run(work: string | (() => unknown)) {
       const sandbox = identifySandbox(cwd);
       const hint = await openHistory(context(), sandbox, (history) => beginRun(history));
       if (hint) said.push(hint);
       if (typeof work === 'string') shellIn(w, cwd, 'agent')(work);
-      else work();
+      else await work();
       await openHistory(context(), sandbox, (history) => endRun(history, false));
       removeRunFolders(w.sandyHome, sandbox.id);
     },

@@ -33,6 +33,8 @@ prepare_native() {
   build_only SANDY_ENGINE=native SANDY_HOME="$cache/native" SANDY_AGENT=all
   # The tests of installation start from no settings, and so from the latest version.
   build_only SANDY_ENGINE=native SANDY_HOME="$cache/native" SANDY_AGENT=claude,grok SANDY_AGENT_VERSIONS=grok@1.0.41
+  local agent
+  for agent in claude codex; do flag=--acp build_only SANDY_ENGINE=native SANDY_HOME="$cache/native" SANDY_AGENT=$agent; done
   # Tests also run as an ordinary user.
   chmod a+rx "$cache/native" "$cache/native/agents" "$cache/native/agents"/*
   mkdir -p "$run/home/.sandy"
@@ -50,9 +52,9 @@ prepare_npm_cache() {
   touch "$stamp"
 }
 
-# Runs in an empty workspace, or in `$workspace`.
+# Runs in an empty workspace, or in `$workspace`. `$flag` is one more for sandy.
 build_only() {
   local output workspace=${workspace:-$run/build}
   mkdir -p "$workspace"
-  output=$(cd "$workspace" && in_lab_env "$@" "$root/sandy" --build-only </dev/null 2>&1) || fail "$output"
+  output=$(cd "$workspace" && in_lab_env "$@" "$root/sandy" --build-only ${flag:-} </dev/null 2>&1) || fail "$output"
 }

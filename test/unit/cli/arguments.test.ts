@@ -90,3 +90,17 @@ test('nothing after -- or --exec is ever read as a flag', () => {
     { seed: 1 },
   );
 });
+
+test.each([
+  [['--wait', '--send', 'hi'], '--send', { '--send': 'hi', '--wait': '' }],
+  [['--agent', 'codex', '--timeout', '5', '--wait'], '--wait', { '--agent': 'codex', '--timeout': '5' }],
+  [['--send', '- a list'], '--send', { '--send': '- a list' }],
+  [['--agent', 'codex', '--version'], undefined, { '--agent': 'codex' }],
+  [['--agent', 'gemini', '--acp'], '--acp', { '--agent': 'gemini' }],
+])('%j is the command %s', (args, command, flags) => {
+  expect(parse(...args)).toMatchObject({ command, flags });
+});
+
+test('--send does not take a flag for its text', () => {
+  expect(() => parse('--send', '--wait')).toThrow('needs a value');
+});

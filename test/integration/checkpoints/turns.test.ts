@@ -1,0 +1,49 @@
+import { expect, test } from 'vitest';
+import { openHistory } from '../../../src/api/checkpoints/open.ts';
+import { markTurn } from '../../../src/checkpoints/turns.ts';
+import { createContext } from '../../../src/host/context.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
+import { project } from './kit.ts';
+
+function turnsOf(p) {
+  const mark = (it) =>
+    openHistory(createContext({ ...p.w.env }), identifySandbox(p.cwd), (history) => markTurn(history, it));
+  return async (work: string) => {
+    const from = await mark({ kind: 'before' });
+    p.sh(work);
+    await mark({ kind: 'after', from });
+  };
+}
+
+test('--turn passes over turns that changed nothing, and a plain undo takes back the whole run', async () => {
+  const p = project();
+  const turn = turnsOf(p);
+  await p.run(async () => {
+    for (const work of ['touch one', 'echo two >a.txt; git commit -qam Two', 'git status']) await turn(work);
+  });
+  expect((await p.sandy('--undo', '--dry-run')).stdout).toMatch(/Undo the run.*M a\.txt.*D one/s);
+  expect((await p.sandy('--undo', '--turn', '--yes')).stdout).toMatch(/Undo the turn.*drop commit/s);
+  expect(p.sh('git log --format=%s; git status -s')).toBe('First\n?? one');
+  await p.sandy('--undo', '--turn', '--yes');
+  expect(p.sh('git status -s')).toBe('');
+  expect(await p.sandy('--undo', '--turn', '--yes')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('No turn'),
+  });
+});
+
+test('no number or size of turns pushes out an earlier run or a saved checkpoint', async () => {
+  const p = project();
+  p.w.env.SANDY_CHECKPOINTS_SIZE = '4m';
+  const turn = turnsOf(p);
+  await p.run('rm list.txt');
+  await p.run(async () => {
+    await turn('echo kept >a.txt');
+    expect((await p.sandy('--save-checkpoint')).stdout).toBe('Saved as checkpoint 3.\n');
+    for (let count = 0; count < 35; count++) await turn(`head -c ${count < 25 ? 10 : 600_000} /dev/urandom >noise`);
+  });
+  const ids = (await p.library().checkpoints.list({ workspace: p.cwd })).map(({ id }) => id);
+  expect([ids.slice(0, 3), ids.length < 35]).toEqual([[1, 2, 3], true]);
+  await p.sandy('--undo', '--from', '1', '--yes');
+  expect(p.sh('git status -s')).toBe('');
+});
