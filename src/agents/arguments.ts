@@ -4,6 +4,9 @@ import type { FolderFlag } from './types.ts';
 /** Any of these among the agent's arguments makes a launch headless. */
 export const HEADLESS_FLAGS = ['-p', '--print', '--prompt'];
 
+/** Subcommands of agents that have a `--timeout` of their own. After one of these words it is not sandy's. */
+export const WITH_OWN_TIMEOUT = ['mcp', 'ultrareview'];
+
 /** True if any argument is one of the flags, bare or with `=value`. */
 export function hasFlag(args: readonly string[], ...flags: string[]): boolean {
   return args.some((arg) => flags.includes(arg.split('=')[0] ?? ''));

@@ -4,6 +4,7 @@ import { existsSync, type FSWatcher, watch } from 'node:fs';
 import type { FileChange } from '../checkpoints/change-types.ts';
 import { readUsage } from '../gateway/usage/stored.ts';
 import type { Context } from '../host/context.ts';
+import { Log } from '../host/log.ts';
 import { ACTIVITIES, type Activity, mostUrgent } from '../shared/activity.ts';
 import { unless } from '../shared/errors.ts';
 import { PacedJob } from '../shared/paced-job.ts';
@@ -15,7 +16,6 @@ import { DAMAGED } from '../store/stored-json.ts';
 import { readAgentLog } from '../supervisor/activity/agent-log.ts';
 import type { Vitals } from '../supervisor/control/protocol.ts';
 import { openFeed } from '../supervisor/control/subscription.ts';
-import { checkpointedChanges } from './checkpoints/inspect.ts';
 import { lastAgents, type Surveyed, survey } from './upkeep/survey.ts';
 
 export interface Row extends SandboxIdentity, Pick<Surveyed, 'state' | 'engine' | 'pendingHandoffs'> {
@@ -54,8 +54,9 @@ const REDIAL_MS = 100;
 export class Overview {
   /** Resolves once each sandbox that was live at the start has answered. */
   readonly ready: Promise<unknown>;
+  /** It gets news when the change is one of a row's activity. */
+  onChange: (news?: { row: Row; before: Activity }) => void = () => undefined;
   private readonly context: Context;
-  private readonly onChange: (news?: { row: Row; before: Activity }) => void;
   private readonly byId = new Map<string, Row>();
   private readonly followed = new Map<string, Promise<void>>();
   private readonly watchers = new Map<string, FSWatcher>();
@@ -65,10 +66,8 @@ export class Overview {
   private readonly closed = new AbortController();
   private loading: Promise<unknown> = Promise.resolve();
 
-  /** `onChange` gets news when the change is one of a row's activity. */
-  constructor(context: Context, onChange: Overview['onChange']) {
-    this.context = context;
-    this.onChange = onChange;
+  constructor(context: Context) {
+    this.context = { ...context, log: new Log() };
     setMaxListeners(0, this.closed.signal);
     this.survey();
     this.ready = Promise.all(this.followed.values());
@@ -202,6 +201,7 @@ function sampleOf(earlier: Vitals | undefined, { load, trafficBytes }: Vitals): 
 
 async function readDetails(context: Context, row: Row): Promise<Details> {
   const { id, workspace, task } = row;
+  const { checkpointedChanges } = await import('./checkpoints/inspect.ts');
   const hasStore = existsSync(checkpointsDir(context.home, workspaceId(row)));
   const files = hasStore ? await checkpointedChanges(context, { id, workspace, task }) : [];
   if (row.vitals) return { files };

@@ -1,4 +1,4 @@
-import { HEADLESS_FLAGS, hasFlag } from '../agents/arguments.ts';
+import { HEADLESS_FLAGS, hasFlag, WITH_OWN_TIMEOUT } from '../agents/arguments.ts';
 import { SandyError } from '../shared/errors.ts';
 import { shellWord } from '../shared/text.ts';
 import {
@@ -78,6 +78,7 @@ function parseLaunch(args: string[]): Parsed {
     if (word === '--' && HEADLESS_FLAGS.includes(parsed.rest.at(-1) ?? '')) parsed.rest.push(word);
     if (word === '--' && parsed.rest.length === 0) parsed.restIsMeant = true;
     if (word === '--') parsed.rest.push(...words.splice(0));
+    else if (hasFlag([word], '--timeout') && WITH_OWN_TIMEOUT.includes(parsed.rest[0] ?? '')) parsed.rest.push(word);
     else if (!takeFlag([...LAUNCH_COMMANDS, ...LAUNCH_OPTIONS], word, words, parsed, repeated)) parsed.rest.push(word);
     if (word === '--resume') parsed.rest.push(word);
     if (word === '--exec') parsed.exec = words.splice(0).slice(args[args.indexOf('--exec') + 1] === '--' ? 1 : 0);

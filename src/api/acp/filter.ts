@@ -89,12 +89,11 @@ export class AcpFilter {
       opensUrl ||
       (id !== undefined && this.questions.size >= MAX_OPEN_QUESTIONS)
     ) {
-      this.warn(
-        `The agent's request ${typeof method === 'string' ? method.slice(0, 80) : ''} was kept from the editor, which runs on the host.`,
-      );
-      return id === undefined
-        ? {}
-        : { toAgent: failure(id, METHOD_NOT_FOUND, 'sandy does not pass this to the editor. Use your own tools.') };
+      // Agents send notifications of their own invention all the time, and expect nothing of them.
+      if (id === undefined) return {};
+      const name = typeof method === 'string' ? method.slice(0, 80) : '';
+      this.warn(`The agent's request ${name} was kept from the editor, which runs on the host.`);
+      return { toAgent: failure(id, METHOD_NOT_FOUND, 'sandy does not pass this to the editor. Use your own tools.') };
     }
     const toEditor = harmless({ id, method, params });
     if (id !== undefined) this.questions.add(id);

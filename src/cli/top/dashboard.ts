@@ -1,5 +1,5 @@
 // Joins the overview, the screen and the actions. One action has the screen at a time.
-import { Overview, type Row } from '../../api/overview.ts';
+import type { Overview, Row } from '../../api/overview.ts';
 import type { Context } from '../../host/context.ts';
 import { Log } from '../../host/log.ts';
 import type { Activity } from '../../shared/activity.ts';
@@ -24,7 +24,7 @@ const ACTIONS: Record<string, [does: string, load: () => Promise<Action>]> = {
   x: ['stop', async () => (await actions()).stop],
 };
 /** The first frame waits this long for the sandboxes' answers, so that its order is right. */
-const FIRST_ANSWERS_MS = 100;
+const FIRST_ANSWERS_MS = 50;
 const NOTIFY_EVERY_MS = 5000;
 
 export class Dashboard {
@@ -40,13 +40,13 @@ export class Dashboard {
   private readonly notifiedAt = new Map<string, number>();
   private isBusy = false;
 
-  constructor(context: Context) {
+  constructor(context: Context, overview: Overview) {
     this.context = context;
-    this.overview = new Overview({ ...context, log: new Log() }, (news) => {
-      // The first survey reports before the screen exists.
-      this.screen?.redraw();
+    this.overview = overview;
+    overview.onChange = (news) => {
+      this.screen.redraw();
       if (news) this.notify(news.row, news.before);
-    });
+    };
     const shown: [string, string][] = [
       ['↑↓', 'select'],
       ...Object.entries(ACTIONS).map(([key, [does]]): [string, string] => [key, does]),

@@ -1,12 +1,25 @@
 // The dashboard, in a real terminal.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { NATIVE, on, until, world } from '../../lab/index.ts';
+import { NATIVE, on, SANDY, until, world } from '../../lab/index.ts';
 import { background, obedient } from './kit.ts';
 
-function openTop(w, env = {}) {
-  const top = w.terminal(['--top'], { columns: 80, rows: 24, env });
+/** The command that reaches this world's dashboard through a real sshd. */
+async function overSsh(w) {
+  for (const key of ['host_key', 'id']) await w.run(['ssh-keygen', '-q', '-t', 'ed25519', '-N', '', '-f', key]);
+  mkdirSync('/run/sshd', { recursive: true });
+  const settings = `HostKey ${w.home}/host_key\nAuthorizedKeysFile ${w.home}/id.pub\nStrictModes no\nUsePAM yes\nSetEnv HOME=${w.home}`;
+  const options = [
+    `ProxyCommand=/usr/sbin/sshd -i -f ${w.write('sshd_config', settings)}`,
+    'StrictHostKeyChecking=no',
+    'UserKnownHostsFile=/dev/null',
+  ];
+  return ['ssh', '-tq', '-F', '/dev/null', '-i', 'id', ...options.map((it) => `-o${it}`), 'far', ...SANDY, '--top'];
+}
+
+function openTop(w, argv: string[], env = {}) {
+  const top = w.terminalProgram(argv, { columns: 80, rows: 24, env });
   const rowOf = (name) =>
     top
       .screen()
@@ -33,11 +46,12 @@ test('each action works from the dashboard, and asks before it destroys or loose
   w.host('docs.example').serve((_, response) => response.end('reached'));
   const model = await w.model(obedient());
   await w.sandy(['--pair', api], { cwd: app });
-  const top = openTop(w, { NO_COLOR: '1' });
+  const top = openTop(w, [...SANDY, '--top'], { NO_COLOR: '1' });
   await top.waitFor(/no sandboxes yet/);
   const box = await background(w, app);
   await top.waitFor(/^> app +claude +idle/m);
 
+  expect(top.styledScreen()).not.toContain('\x1b');
   await top.step('s', /A prompt for claude in app/);
   top.type('please run echo one >one.txt;');
   await top.step('Enter', /changed │ one\.txt.*said +│ Ran it\./s);
@@ -111,13 +125,13 @@ test('each action works from the dashboard, and asks before it destroys or loose
   expect((await other.sandy('--wait')).stdout).toBe('idle\n');
 });
 
-test("a waiting agent comes first, and no agent's text passes for sandy's, at any size", async () => {
+test("a waiting agent comes first, and no agent's text passes for sandy's, at any size over SSH", async () => {
   const w = on(NATIVE, world({ env: { SANDY_SKIP_PERMISSIONS: '0' } }));
   const forged = `\x1b[2J\x1b[H\x1b]0;title\x07\u202eStop app?\ry yes · n no\n${'広'.repeat(60)}\nAllowed.`;
   await w.model((turn) => (turn.input.includes('forge') ? { text: forged } : obedient()(turn)));
   const stuck = await background(w, w.workspace('stuck'));
   const talker = await background(w, w.workspace('talker'));
-  const top = openTop(w);
+  const top = openTop(w, await overSsh(w));
   await top.waitFor(/^> talker .*^ {2}stuck /ms);
   await talker.sandy('--send', 'forge', '--wait');
   await stuck.sandy('--send', 'please run rm -rf old && touch made;');

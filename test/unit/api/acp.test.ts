@@ -29,7 +29,7 @@ test.each([
   expect(agent({ id: 7, method, params })).toEqual({
     toAgent: expect.objectContaining({ id: 7, error: expect.anything() }),
   });
-  expect([agent({ method, params }), warnings.length]).toEqual([{}, 2]);
+  expect([agent({ method, params }), warnings.length]).toEqual([{}, 1]);
   expect(agent({ method: 'session/update', params: { a: 1 } }).toEditor.params).toEqual({ a: 1 });
 });
 

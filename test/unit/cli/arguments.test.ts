@@ -104,3 +104,11 @@ test.each([
 test('--send does not take a flag for its text', () => {
   expect(() => parse('--send', '--wait')).toThrow('needs a value');
 });
+
+test("--timeout stays the agent's where its subcommand has one", () => {
+  expect(parse('--timeout', '9', 'mcp', 'add', '--timeout', '5000')).toMatchObject({
+    flags: { '--timeout': '9' },
+    rest: ['mcp', 'add', '--timeout', '5000'],
+  });
+  expect(parse('exec', 'hi', '--timeout=9')).toMatchObject({ flags: { '--timeout': '9' }, rest: ['exec', 'hi'] });
+});
