@@ -49,7 +49,7 @@ export async function sendPrompt(
   throw new SandyError(
     'agent_failed',
     `The turn failed: ${printableLines(failure.slice(0, 2000))}`,
-    'Mend the cause, and send it again.',
+    `See what it has done with ${commandFor(sandbox)} --logs, before you send it again.`,
   );
 }
 

@@ -177,8 +177,15 @@ export class Overview {
   }
 }
 
-export function needsUser({ activity, pendingHandoffs }: Row): boolean {
-  return activity === 'waiting' || pendingHandoffs > 0;
+export function needsUser(row: Row): boolean {
+  return row.activity === 'waiting' || row.pendingHandoffs > 0 || mishapOf(row) !== undefined;
+}
+
+/** In the background, nobody sees an agent fail or end. */
+export function mishapOf({ state, vitals }: Row): 'failed' | 'exited' | undefined {
+  const agents = state === 'background' ? (vitals?.agents ?? []) : [];
+  if (agents.some(({ activity }) => activity === 'exited')) return 'exited';
+  return agents.some(({ failed }) => failed) ? 'failed' : undefined;
 }
 
 function isSupervised({ state }: Row): boolean {

@@ -4,7 +4,7 @@ import { AGENTS } from '../agents/index.ts';
 import { nearest } from '../config/nearest.ts';
 import type { Context } from '../host/context.ts';
 import { unless } from '../shared/errors.ts';
-import { shellWord } from '../shared/text.ts';
+import { commaList, shellWord } from '../shared/text.ts';
 import { COMMANDS, type Invocation, LAUNCH_COMMANDS, LAUNCH_OPTIONS } from './flags.ts';
 
 const NAMES = [...COMMANDS, ...LAUNCH_COMMANDS].map(({ name }) => name);
@@ -16,12 +16,21 @@ const AGENTS_OWN = ['--version', '--agents'];
 /** What other programs call sandy's commands, and options that were typed without theirs. */
 const OTHER_NAMES = new Map([
   ['--status', '--list'],
+  ['--follow', '--logs --follow'],
   ['--approve', '--handoffs --approve ID'],
   ['--reject', '--handoffs --reject ID'],
 ]);
 
-export function warnOfTypos({ log }: Context, { flags, rest, restIsMeant }: Invocation): void {
-  const slip = !restIsMeant && didYouMean(rest, flags.get('--agent'));
+export function warnOfTypos({ log, env }: Context, { flags, rest, restIsMeant }: Invocation): void {
+  const chosen = commaList(flags.get('--agent') ?? env.SANDY_AGENT ?? AGENTS[0]?.name ?? '');
+  const isSubcommand = AGENTS.some(
+    ({ name, subcommands }) =>
+      chosen.includes(name) &&
+      Object.values(subcommands ?? {})
+        .flat()
+        .includes(rest[0]),
+  );
+  const slip = !restIsMeant && !isSubcommand && didYouMean(rest, flags.get('--agent'));
   if (slip) log.warn(slip);
 }
 

@@ -8,6 +8,13 @@ export type Activity = (typeof ACTIVITIES)[number];
 export const ENTRY_KINDS = ['prompt', 'message', 'tool', 'error'] as const;
 export const MAX_ENTRY_CHARACTERS = 200_000;
 
+/** A longer text loses its middle, and says so. */
+export function fitEntry(text: string): string {
+  if (text.length <= MAX_ENTRY_CHARACTERS) return text;
+  const half = MAX_ENTRY_CHARACTERS / 2 - 50;
+  return `${text.slice(0, half)}\n[sandy left out ${text.length - 2 * half} characters]\n${text.slice(-half)}`;
+}
+
 export interface TranscriptEntry {
   kind: (typeof ENTRY_KINDS)[number];
   /** Untrusted text. */
@@ -25,6 +32,8 @@ export interface AgentLogEntry extends TranscriptEntry {
 export interface AgentActivity {
   agent: string;
   activity: Activity;
+  /** Its latest turn ended with an error, or was interrupted. */
+  failed?: true;
 }
 
 /** The agent that stands for its sandbox. */

@@ -12,11 +12,10 @@ import { ActivityBoard } from './activity/board.ts';
 import type { RequestHandlers } from './control/protocol.ts';
 import type { WarningSource } from './event-types.ts';
 import { EventStream } from './events.ts';
+import { redact } from './redact.ts';
 
 const NOTICE_TIMEOUT_MS = 45_000;
 const MAX_GUEST_WARNINGS = 30;
-/** Variables that merely may be private, such as a base URL, travel with the secret ones. */
-const SECRET_NAME = /KEY|TOKEN|SECRET|PASS|CREDENTIAL/i;
 
 /** A job that lasts as long as the supervisor. It is started before the sandbox is. */
 export type Service = (session: Session, signal: AbortSignal) => void | Promise<void>;
@@ -54,8 +53,8 @@ export class Session {
   checkWorkspace: () => void = () => undefined;
   /** Takes the checkpoint from which a turn can be undone, for a prompt that is about to go in. */
   beforeTurn: () => Promise<void> = async () => undefined;
-  /** How many clients wait for a turn to end. They need no notification of it. */
-  waiters = 0;
+  /** The commands that wait for an agent, and so will report the end of its turn. With no agent, one waits for all. */
+  readonly waiters = new Set<{ agent?: string }>();
   /** Mounts a path of the live sandbox onto itself, or covers it. False where the engine cannot. */
   remount: (target: string, protection: Protection, isFolder: boolean) => boolean = () => false;
   private guestWarnings = 0;
@@ -91,15 +90,9 @@ export class Session {
     this.ending.abort(reason);
   }
 
-  /** Masks the secrets that stay on the host, and the secret variables inside, in a text from the sandbox. */
   redact(text: string): string {
-    const { env, agents } = this.secrets.guest;
-    const variables = [env, ...Object.values(agents).map((it) => it.env)].flatMap(Object.entries);
-    const known = new Log();
-    known.hide(Object.values(this.secrets.host));
-    known.hide(variables.flatMap(([name, value]) => (SECRET_NAME.test(name) ? value : [])));
     // The log has learnt the tokens that were renewed since the launch.
-    return known.redact(this.context.log.redact(text));
+    return redact(this.secrets, this.context.log.redact(text));
   }
 
   /** Tells the operator from the host's side, where the agent cannot hide it. */

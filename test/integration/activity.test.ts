@@ -36,7 +36,11 @@ test.runIf(process.platform === 'linux')(
     expect(await box.call('activity', {})).toEqual({ agents: [{ agent: 'claude', activity: 'waiting' }] });
     expect(readAgentLog(plan.sandboxDir)).toEqual([
       { ...entry, at: expect.stringMatching(/^20/), text: 'the key is [redacted]' },
-      { ...entry, at: expect.anything(), text: 'x'.repeat(200_000) },
+      {
+        ...entry,
+        at: expect.anything(),
+        text: expect.stringMatching(/^x{99950}\n\[sandy left out 100100 characters\]\nx{99950}$/),
+      },
     ]);
     expect((await box.sh('echo works')).stdout).toBe('works\n');
   },

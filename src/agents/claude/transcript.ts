@@ -2,12 +2,12 @@ import { watch } from 'node:fs';
 import { unless } from '../../shared/errors.ts';
 import { makeFolder } from '../../shared/files.ts';
 import { asObject, type JsonObject } from '../../shared/json.ts';
-import { contentText, entryOf, toolCall } from '../common/entries.ts';
+import { contentText, entryOf, interruption, toolCall } from '../common/entries.ts';
 import { TranscriptFollower } from '../common/follow-transcripts.ts';
 import type { AgentEvent, AgentPlace, Follower } from '../types.ts';
 
-/** Claude Code files these under the user's name: a slash command, its output, and the note of an interruption. */
-const NO_PROMPT = /^(<(local-)?command-|<bash-|\[Request interrupted)/;
+/** Claude Code files these under the user's name: a slash command, and its output. */
+const NO_PROMPT = /^(<(local-)?command-|<bash-)/;
 
 export function follow({ home }: AgentPlace, tell: (event: AgentEvent) => void): Follower {
   // Its record there changes whenever its state does.
@@ -30,6 +30,7 @@ export function readRecord(record: JsonObject, conversation: string): AgentEvent
   if (record.isSidechain || record.isCompactSummary) return [];
   const { content } = asObject(record.message);
   const text = contentText(content);
+  if (record.type === 'user' && text.startsWith('[Request interrupted')) return interruption(conversation);
   // A handoff's notice is marked as meta, like the reminders that Claude Code writes to itself.
   const isPrompt = record.type === 'user' && (!record.isMeta || record.origin) && !NO_PROMPT.test(text);
   if (isPrompt) return entryOf('prompt', text, conversation);

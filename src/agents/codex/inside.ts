@@ -20,7 +20,8 @@ const SCREEN: ScreenPatterns = {
   // It ends at a rule or, in a theme with none, at a blank line.
   input: /^›(?! \d+\. )(.*(?:\n(?: .*)?)*?(?=\n─)|.*(?:\n {2}(?=.*\S).*)*)\n(?:─+| *)\n +(?!\? )\S/,
   empty: /^Ask Codex to do anything$/,
-  busy: /\(\d[\dhms ]* • esc to/,
+  // An answer may have the same words, but the line that closes its turn follows them.
+  busy: /\(\d[\dhms ]* • esc to(?![\s\S]*Worked for)/,
   dialog: /^[›>] \d+\. |enter (to )?(select|confirm|continue)|esc (to )?(go )?back/im,
 };
 

@@ -1,6 +1,6 @@
 import { asObject, type JsonObject } from '../../shared/json.ts';
 import { textOf } from '../answer.ts';
-import { contentText, entryOf, toolCall } from '../common/entries.ts';
+import { contentText, entryOf, interruption, toolCall } from '../common/entries.ts';
 import { TranscriptFollower } from '../common/follow-transcripts.ts';
 import type { AgentEvent, AgentPlace, Follower } from '../types.ts';
 
@@ -28,6 +28,7 @@ export function reader(conversation: string): (record: JsonObject) => AgentEvent
     const state = STATES[textOf(payload.type)];
     return [
       ...(state ? entryOf('error', textOf(asObject(payload.error).message), conversation) : []),
+      ...(payload.type === 'turn_aborted' ? interruption(conversation) : []),
       ...(state && origin.originator === 'codex-tui' ? [{ kind: 'state' as const, state, conversation }] : []),
     ];
   };

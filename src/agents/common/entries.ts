@@ -12,6 +12,10 @@ export function entryOf(kind: TranscriptEntry['kind'], text: string, conversatio
   return text.trim() === '' ? [] : [{ kind, text, conversation }];
 }
 
+export function interruption(conversation: string): TranscriptEntry[] {
+  return entryOf('error', 'The turn was interrupted.', conversation);
+}
+
 /** The text of a message, which is a string or a list of parts. */
 export function contentText(content: unknown): string {
   const parts = [content].flat().map((part) => textOf(typeof part === 'string' ? part : asObject(part).text));

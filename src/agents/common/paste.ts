@@ -54,11 +54,13 @@ export async function pasteNotice(
 
 /** The agent must take it for a prompt, and not for a command or an unfinished line. Nor may it look like a menu. */
 export function pastePrompt(patterns: ScreenPatterns, pane: Pane, text: string): Promise<NoticeResult> {
-  const words = text.trim();
+  // An input box drops characters with no width, or asks about them.
+  const words = text.replace(/[\u200b\u2060\ufeff]/g, '').trim();
   const start = /^([!/]|\d+\. |(exit|quit|:w?q!?)$)/.test(words) ? 'Prompt: ' : '';
-  // Enter would pick from the menu that a mention opens, and a backslash turns it into a line break.
-  const end = /(^|\s)[@$]\S*$|\\$/.test(words) ? ' ' : '';
-  return pasteAndSubmit(patterns, pane, start + words + end);
+  // Enter would pick from the menu of mentions, commands or emoji, and a backslash turns it into a line break.
+  const end = /[@$:/#\\]/.test(words.slice(-200).split(/\s/).at(-1) ?? '') ? ' ' : '';
+  // The caller knows from the agent's own records that no turn runs. The screen may only look so.
+  return pasteAndSubmit({ ...patterns, busy: /(?!)/ }, pane, start + words + end);
 }
 
 /** Presses Enter at most once, and only while the input holds this text and nothing else. */
@@ -76,7 +78,10 @@ async function pasteAndSubmit(patterns: ScreenPatterns, pane: Pane, text: string
   // A small box shows only the end of a text.
   const isAlone = LABEL.test(content(screen)) || (content(screen) !== '' && squeezed(text).endsWith(content(screen)));
   if (stateOf(patterns, screen) !== 'ready' || !isAlone) {
-    return { outcome: 'unknown', reason: 'the text was pasted but not sent, because the input changed meanwhile' };
+    return {
+      outcome: 'unknown',
+      reason: 'the text was pasted but not sent, because the input box shows something else',
+    };
   }
   await pane.pressEnter();
   return { outcome: 'taken' };
@@ -86,7 +91,7 @@ function inputBox(patterns: ScreenPatterns, screen: string): RegExpMatchArray | 
   return [...screen.matchAll(new RegExp(patterns.input, 'gm'))].at(-1);
 }
 
-/** Without the wrapping and the frame that a box adds. */
-function squeezed(text: string): string {
-  return text.replace(/[\s\u2500-\u259f]/g, '');
+/** Without the wrapping and the frame that a box adds, and the accents and hidden characters that it may change. */
+export function squeezed(text: string): string {
+  return text.normalize('NFD').replace(/[\s\p{M}\p{Cc}\p{Cf}\u2500-\u259f]/gu, '');
 }

@@ -19,7 +19,8 @@ const SCREEN: ScreenPatterns = {
   // A sent prompt looks the same, but more than a footer follows it.
   input: /^ [*>] (.*(?:\n {3}.*)*)\n(?:[▀▄─]+ *\n)?(?: \S.*\n){0,4}\s*(?![\s\S])/,
   empty: /^Type your message/,
-  busy: /\(esc to cancel/,
+  // The line starts with a spinner, which tells it from an answer with the same words.
+  busy: /^ ?[\u2800-\u28ff] (?:.*\n)??.*\(esc to cancel/m,
   dialog: /^│ +● +\d+\. |Esc to (close|cancel)|Use Enter to select|Enter the authorization code/m,
 };
 

@@ -1,6 +1,6 @@
 import { asObject, type JsonObject } from '../../shared/json.ts';
 import { textOf } from '../answer.ts';
-import { contentText, entryOf, toolCall } from '../common/entries.ts';
+import { contentText, entryOf, interruption, toolCall } from '../common/entries.ts';
 import { TranscriptFollower } from '../common/follow-transcripts.ts';
 import type { AgentEvent, AgentPlace, Follower } from '../types.ts';
 
@@ -19,6 +19,7 @@ export function reader(conversation: string): (record: JsonObject) => AgentEvent
   return ({ id, type, content, displayContent, toolCalls = [] }) => {
     const kind = KINDS[textOf(type) as keyof typeof KINDS];
     const text = contentText(displayContent ?? content);
+    if (type === 'info' && text.startsWith('Request cancelled') && isNew(id)) return interruption(conversation);
     if (typeof kind !== 'string' || text.startsWith('<session_context>')) return [];
     const calls = [toolCalls].flat().map(asObject);
     return [

@@ -11,7 +11,8 @@ const SCREEN: ScreenPatterns = {
   input: /^ *│ ❯(.*(?:\n *│.*)*)│ *\n *╰/,
   empty: /^$/,
   suggests: /:accept suggestion.*$/,
-  busy: /(Ctrl\+c|Esc):(cancel|stop)|\[stop\]/,
+  // In the footer, or after a spinner. An answer may have the same words.
+  busy: /╰.*\n[^╰]*(Ctrl\+c|Esc):(cancel|stop)[^╰]*$|(^|\n) *[\u2800-\u28ff] .*\[stop\]/,
   dialog: /Enter:(select|confirm)|\d:select|Esc:?\s?close|Waiting for (approval|login|auth)|Login with/im,
 };
 

@@ -1,6 +1,6 @@
 import { asObject, type JsonObject } from '../../shared/json.ts';
 import { textOf } from '../answer.ts';
-import { contentText, entryOf, toolCall } from '../common/entries.ts';
+import { contentText, entryOf, interruption, toolCall } from '../common/entries.ts';
 import { TranscriptFollower } from '../common/follow-transcripts.ts';
 import type { AgentEvent, AgentPlace, Follower } from '../types.ts';
 
@@ -28,6 +28,7 @@ export function readRecord({ params }: JsonObject, conversation: string): AgentE
     case 'tool_call':
       return toolCall(update.title, update.rawInput, conversation);
     case 'turn_completed':
+      if (update.stop_reason === 'cancelled') return interruption(conversation);
       return update.stop_reason === 'error'
         ? entryOf('error', textOf(update.agent_result) || 'The turn failed.', conversation)
         : [{ kind: 'change' }];

@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import type { TranscriptEntry } from '../../shared/activity.ts';
 import { asObject, type JsonObject, parseObject } from '../../shared/json.ts';
 import { jsonEvents, textOf } from '../answer.ts';
-import { entryOf, toolCall } from '../common/entries.ts';
+import { entryOf, interruption, toolCall } from '../common/entries.ts';
 import type { AgentEvent, AgentPlace, Follower } from '../types.ts';
 import { apiUrl } from './server.ts';
 
@@ -80,5 +80,7 @@ function readPart(part: JsonObject, isPrompt: boolean): TranscriptEntry[] {
 }
 
 function readError({ name, data }: JsonObject, conversation: string): TranscriptEntry[] {
-  return name === 'MessageAbortedError' ? [] : entryOf('error', textOf(asObject(data).message ?? name), conversation);
+  return name === 'MessageAbortedError'
+    ? interruption(conversation)
+    : entryOf('error', textOf(asObject(data).message ?? name), conversation);
 }

@@ -1,6 +1,7 @@
 import { waitForAgents } from '../../api/agents.ts';
 import type { Context } from '../../host/context.ts';
 import { prettyJson } from '../../shared/json.ts';
+import { commandFor } from '../../store/identity.ts';
 import { withDeadline } from '../deadline.ts';
 import type { Invocation } from '../flags.ts';
 import { nearestSandbox } from '../target.ts';
@@ -17,6 +18,8 @@ export function run(context: Context, invocation: Invocation): Promise<number> {
     async (signal) => {
       const result = await waitForAgents(context, sandbox, flags.get('--agent'), signal);
       process.stdout.write(flags.has('--json') ? prettyJson({ schema: 1, ...result }) : `${result.activity}\n`);
+      for (const { agent } of result.agents.filter(({ failed }) => failed))
+        context.log.warn(`The last turn of ${agent} failed or was interrupted. See ${commandFor(sandbox)} --logs.`);
       return STATUS[result.activity];
     },
   );

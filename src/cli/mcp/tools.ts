@@ -4,12 +4,16 @@ import { toStandardJsonSchema } from '@valibot/to-json-schema';
 import * as v from 'valibot';
 import { AGENTS } from '../../agents/index.ts';
 import { sendPrompt } from '../../api/agents.ts';
+import { previewLaunch } from '../../api/launch.ts';
+import { readOptions } from '../../api/library/launch-options.ts';
 import { Sandy } from '../../api/library/sandy.ts';
 import type { Context } from '../../host/context.ts';
+import { Log } from '../../host/log.ts';
 import type { AgentLogEntry } from '../../shared/activity.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { identifySandbox } from '../../store/identity.ts';
 import { callSupervisor } from '../../supervisor/control/client.ts';
+import { redact } from '../../supervisor/redact.ts';
 import { requireTaskExists } from '../../workspace/identity.ts';
 
 export interface Outcome {
@@ -34,6 +38,8 @@ interface Task {
 
 /** Many clients give up on a call after a minute. */
 const WAIT_SECONDS = 50;
+/** Of one output, before its keys are masked. The reply has less, so a key that this cuts in two is not in it. */
+const MAX_KEPT_CHARACTERS = 200_000;
 const Seconds = v.optional(v.pipe(v.number(), v.minValue(1), v.maxValue(86_400)), WAIT_SECONDS);
 const Prompt = v.pipe(v.string(), v.description('What to ask of the agent'));
 
@@ -49,8 +55,14 @@ export function toolsFor(context: Context, workspaces: string[]): Tool[] {
     requireTaskExists(context, identifySandbox(workspace, task));
     return { workspace, task };
   };
-  const redacted = async ({ workspace, task }: Task, text: string): Promise<string> =>
-    (await callSupervisor(home, identifySandbox(workspace, task).id, 'redact', { text }))?.text ?? text;
+  const redacted = async ({ workspace, task }: Task, text: string, signal: AbortSignal): Promise<string> => {
+    const live = await callSupervisor(home, identifySandbox(workspace, task).id, 'redact', { text });
+    if (live) return live.text;
+    // A stopped task has no supervisor. Its next launch would have the same keys.
+    const quiet = { ...context, env: { ...env }, log: new Log() };
+    const { secrets } = await previewLaunch(quiet, readOptions(quiet, { workspace, task }, 'open', signal).launch);
+    return redact(secrets, text);
+  };
   const logOf = async (task: Task): Promise<AgentLogEntry[]> => {
     const entries: AgentLogEntry[] = [];
     for await (const entry of sandy.agents.logs(existing(task))) entries.push(entry);
@@ -70,7 +82,12 @@ export function toolsFor(context: Context, workspaces: string[]): Tool[] {
         sent = true;
       });
     const { answer, ...facts } = (await inTime(seconds, signal, sending)) ?? { sent, activity: 'working', answer: '' };
-    return { facts, untrusted: { answer } };
+    if (facts.sent || facts.activity !== 'working') return { facts, untrusted: { answer } };
+    throw new SandyError(
+      'timeout',
+      'The prompt was not seen to go in, since an earlier turn still runs.',
+      'Call wait. Then send it again, unless read_log shows it.',
+    );
   };
 
   return [
@@ -99,7 +116,7 @@ export function toolsFor(context: Context, workspaces: string[]): Tool[] {
     tool(
       'send',
       'acts',
-      "Give a task's agent a prompt, once its running turn has ended. With wait, get its answer. If the activity is still working, call wait. If it is waiting, only the user can answer.",
+      "Give a task's agent a prompt, once its running turn has ended. With wait, get its answer. If it was sent and the activity is still working, call wait. If it is waiting, only the user can answer.",
       { ...TASK, prompt: Prompt, wait: v.optional(v.boolean(), true), timeout_seconds: Seconds },
       (input, signal) => send(input, input.prompt, input.wait, input.timeout_seconds, signal),
     ),
@@ -136,13 +153,21 @@ export function toolsFor(context: Context, workspaces: string[]): Tool[] {
       async (input, signal) => {
         const sandbox = await sandy.open({ ...existing(input), signal });
         try {
-          const exec = (it: AbortSignal): ReturnType<typeof sandbox.exec> =>
-            sandbox.exec(input.argv, { signal: it, maxOutputBytes: 1 << 20 });
-          const result = await inTime(input.timeout_seconds, signal, exec);
-          if (!result)
-            throw new SandyError('timeout', 'The time was up, and the command was ended.', 'Raise timeout_seconds.');
-          const [stdout, stderr] = [await redacted(input, result.stdout), await redacted(input, result.stderr)];
-          return { facts: { status: result.status }, untrusted: { stdout, stderr } };
+          const outputs = { stdout: '', stderr: '' };
+          const status = await inTime(input.timeout_seconds, signal, async (bounded) => {
+            const child = await sandbox.spawn(input.argv, { signal: bounded });
+            child.stdin.end();
+            const read = async (name: keyof typeof outputs): Promise<void> => {
+              for await (const text of child[name].setEncoding('utf8')) outputs[name] = shortened(outputs[name] + text);
+            };
+            return (await Promise.all([child.status, read('stdout'), read('stderr')]))[0];
+          });
+          const [stdout, stderr] = [
+            await redacted(input, outputs.stdout, signal),
+            await redacted(input, outputs.stderr, signal),
+          ];
+          const ended = { status: null, note: 'The time was up, and the command was ended. Raise timeout_seconds.' };
+          return { facts: status === undefined ? ended : { status }, untrusted: { stdout, stderr } };
         } finally {
           await sandbox.close();
         }
@@ -155,11 +180,13 @@ export function toolsFor(context: Context, workspaces: string[]): Tool[] {
       { ...TASK, paths: v.optional(v.array(v.string())) },
       async ({ workspace, task, paths }, signal) => {
         const { files, commits, patch } = await sandy.checkpoints.diff({ workspace, task, paths, signal });
-        const untrusted = {
-          files: files.map(({ status, path }) => `${status} ${path}`).join('\n'),
-          commits: commits.map(({ subject }) => subject).join('\n'),
-          patch: await redacted({ workspace, task }, Buffer.from(patch.subarray(0, 1 << 20)).toString()),
-        };
+        const texts = [
+          files.map(({ status, path }) => `${status} ${path}`).join('\n'),
+          commits.map(({ subject }) => subject).join('\n'),
+          shortened(Buffer.from(patch).toString()),
+        ];
+        const [names, subjects, ...rest] = (await redacted({ workspace, task }, texts.join('\0'), signal)).split('\0');
+        const untrusted = { files: names, commits: subjects, patch: rest.join('\0') };
         return { facts: { files: files.length, commits: commits.length }, untrusted };
       },
     ),
@@ -178,6 +205,11 @@ function tool<Entries extends v.ObjectEntries>(
 ): Tool {
   const inputSchema = toStandardJsonSchema(v.strictObject(entries));
   return { name, description, inputSchema, annotations: { readOnlyHint: effect === 'reads' }, run: run as Tool['run'] };
+}
+
+function shortened(text: string): string {
+  const half = MAX_KEPT_CHARACTERS / 2;
+  return text.length > MAX_KEPT_CHARACTERS ? text.slice(0, half) + text.slice(-half) : text;
 }
 
 /** `undefined` once the time is up. */

@@ -77,6 +77,7 @@ export class Dashboard {
     if (key === 'ctrl+c' || (key === 'q' && !this.isBusy)) this.left.resolve();
     const load = Object.hasOwn(ACTIONS, key) ? ACTIONS[key]?.[1] : undefined;
     if (key === 'e' && this.unread.length > 0) void this.exclusively(async () => undefined);
+    if (load && !row) this.screen.say('That key is for a sandbox, and there is none yet.');
     if (load && row) {
       const scene = this.sceneFor({ ...row });
       void this.exclusively(async () => (await load())(scene));

@@ -96,8 +96,13 @@ export function picker(title: string, items: string[], done: (index?: number) =>
   };
 }
 
-export function textField(title: string, done: (text?: string) => void): Dialog {
-  const input = Object.assign(new Input(), { focused: true, onSubmit: done, onEscape: done });
+/** The field has one line, so it shows each line break of a paste as this. */
+const BREAK = '↵';
+
+export function textField(title: string, initial: string, done: (text?: string) => void): Dialog {
+  const onSubmit = (text: string): void => done(text.replaceAll(BREAK, '\n'));
+  const input = Object.assign(new Input(), { focused: true, onSubmit, onEscape: done });
+  input.setValue(initial.replaceAll('\n', BREAK));
   return {
     title,
     takesText: true,
@@ -106,7 +111,7 @@ export function textField(title: string, done: (text?: string) => void): Dialog 
       ['esc', 'back'],
     ],
     body: ({ width }) => ['', ...input.render(width)],
-    press: (_key, data) => input.handleInput(data),
+    press: (_key, data) => input.handleInput(data.startsWith('\x1b[200~') ? data.replace(/\r\n?|\n/g, BREAK) : data),
   };
 }
 

@@ -1,6 +1,6 @@
 // The main screen: a row for each sandbox, and below them more about the selected one. It is pure.
 import { basename } from 'node:path';
-import { needsUser, type Row, type Sample } from '../../api/overview.ts';
+import { mishapOf, needsUser, type Row, type Sample } from '../../api/overview.ts';
 import { counted } from '../../checkpoints/summary.ts';
 import { mostUrgent } from '../../shared/activity.ts';
 import type { Paint, Style } from '../terminal/styles.ts';
@@ -17,6 +17,7 @@ const STYLES: Record<string, Style> = {
   handoff: 'yellow',
   working: 'green',
   exited: 'red',
+  failed: 'red',
   stopped: 'faint',
 };
 const DETAIL_LINES = 8;
@@ -79,9 +80,11 @@ function rowLine(row: Row, isSelected: boolean, nameWidth: number, { width, pain
   return cells.join(' ') + (said ? `  ${GUTTER}${inert(said.replace(/\s+/g, ' '))}` : '');
 }
 
-function wordFor({ activity, state, pendingHandoffs }: Row): string {
+function wordFor(row: Row): string {
+  const { activity, state, pendingHandoffs } = row;
   if (pendingHandoffs > 0 && activity !== 'waiting') return 'handoff';
   return (
+    (activity === 'idle' ? mishapOf(row) : undefined) ??
     activity ??
     { stopped: 'stopped', unsupervised: 'orphaned', bash: 'bash', background: 'running', foreground: 'running' }[state]
   );

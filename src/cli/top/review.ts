@@ -41,11 +41,14 @@ export async function review(scene: Scene): Promise<string | undefined> {
     quote,
     styleOf: (index: number): Style | undefined => shown[index - summary.length]?.style,
   };
-  const choice = await screen.read(page, row.task ? { a: 'apply', u: 'undo', x: 'discard' } : { u: 'undo' });
+  // Under a live agent each undo goes back one more turn, so the diff shrinks with it.
+  const turn = row.state !== 'stopped';
+  const u = turn ? 'undo the last turn' : 'undo';
+  const choice = await screen.read(page, row.task ? { a: 'apply', u, x: 'discard' } : { u });
   if (choice) screen.say('Making a plan…');
   if (choice === 'x') return discard(scene);
   if (choice === 'u')
-    return told(await undo(context, sandbox, { paths: [] }, consentTo(scene, 'Undo this in')), 'Undone');
+    return told(await undo(context, sandbox, { paths: [], turn }, consentTo(scene, 'Undo this in')), 'Undone');
   return choice && told(await applyTask(context, sandbox, [], consentTo(scene, 'Apply this from')), 'Applied');
 }
 

@@ -86,8 +86,8 @@ export class Screen implements Component {
     ];
   }
 
-  ask(title: string): Promise<string | undefined> {
-    return this.show((done) => textField(title, done));
+  ask(title: string, initial = ''): Promise<string | undefined> {
+    return this.show((done) => textField(title, initial, done));
   }
 
   render(width: number): string[] {

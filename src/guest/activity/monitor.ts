@@ -4,7 +4,7 @@ import type { Duplex } from 'node:stream';
 import type { AgentEvent, Follower } from '../../agents/types.ts';
 import type { GuestEnd } from '../../link/guest-end.ts';
 import type { AgentReport } from '../../link/protocol.ts';
-import { type Activity, MAX_ENTRY_CHARACTERS } from '../../shared/activity.ts';
+import { type Activity, fitEntry } from '../../shared/activity.ts';
 import { unless } from '../../shared/errors.ts';
 import { writeLine } from '../../shared/json-lines.ts';
 import { SCRATCH_DIR } from '../../shared/layout.ts';
@@ -108,7 +108,7 @@ export class AgentWatch {
     this.tracker.hear(event, performance.now());
     if ('text' in event) {
       this.report();
-      this.send({ agent: this.agent.place.name, ...event, text: event.text.slice(0, MAX_ENTRY_CHARACTERS) });
+      this.send({ agent: this.agent.place.name, ...event, text: fitEntry(event.text) });
     }
     this.looks.ask();
   }

@@ -2,7 +2,7 @@ import type { Activity, AgentActivity, AgentLogEntry } from '../../shared/activi
 import type { EventStream } from '../events.ts';
 
 export interface AgentStatus extends AgentActivity {
-  /** The start of its latest message or error. */
+  /** The start of its latest message or error or, while it waits, of the call that it may be asking about. */
   said?: string;
 }
 
@@ -10,6 +10,7 @@ interface Known extends AgentStatus {
   /** A start can look like work. So work counts as a turn once the agent has been idle, or has written something. */
   hasStarted: boolean;
   isInTurn: boolean;
+  last?: Pick<AgentLogEntry, 'kind' | 'text'>;
 }
 
 const MAX_SAID_CHARACTERS = 500;
@@ -28,7 +29,12 @@ export class ActivityBoard {
 
   /** Those that have been started. */
   all(): AgentStatus[] {
-    return [...this.agents.values()].map(({ agent, activity, said }) => ({ agent, activity, said }));
+    return [...this.agents.values()].map(({ agent, activity, said, last }) => ({
+      agent,
+      activity,
+      said: activity === 'waiting' && last?.kind === 'tool' ? last.text : said,
+      ...(activity === 'idle' && last?.kind === 'error' && { failed: true as const }),
+    }));
   }
 
   activityOf(agent: string): Activity | undefined {
@@ -50,6 +56,7 @@ export class ActivityBoard {
   add(entry: AgentLogEntry): void {
     const known = this.agents.get(entry.agent);
     if (known?.activity === 'working') known.isInTurn = true;
+    if (known) known.last = { kind: entry.kind, text: entry.text.slice(0, MAX_SAID_CHARACTERS) };
     if (known && (entry.kind === 'message' || entry.kind === 'error'))
       known.said = entry.text.slice(0, MAX_SAID_CHARACTERS);
     for (const listener of this.listeners) listener(entry);

@@ -1,6 +1,7 @@
 // Sending a prompt to an agent in its pane, and waiting for it.
 import type { Duplex } from 'node:stream';
-import { DIALOG, DRAFT } from '../../agents/common/paste.ts';
+import { stripVTControlCharacters } from 'node:util';
+import { DIALOG, DRAFT, squeezed } from '../../agents/common/paste.ts';
 import { type Activity, type AgentActivity, type AgentLogEntry, mostUrgent } from '../../shared/activity.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { printable } from '../../shared/text.ts';
@@ -24,8 +25,9 @@ export async function currentActivity({ link, plan, agents, hasPanes }: Session)
   const claim = hasPanes ? await link.order('describe', {}, 2000).catch(() => undefined) : undefined;
   const panes = claim ? readDescription(claim, plan.guest.agents).panes : [];
   const atDialog = panes.filter(({ state }) => state === 'dialog').map(({ agent }) => agent);
-  return agents.all().map(({ agent, activity }) => ({
+  return agents.all().map(({ agent, activity, failed }) => ({
     agent,
+    failed,
     activity: activity === 'idle' && atDialog.includes(agent) ? 'waiting' : activity,
   }));
 }
@@ -37,9 +39,10 @@ export function waitFeed(session: Session, { agent }: ControlRequest<'wait'>): D
   return feed<Feeds['wait']>(async (send, signal) => {
     const now = chosen(await currentActivity(session));
     const probe = (): AgentActivity[] | false => isOver(chosen(session.agents.all())) && chosen(session.agents.all());
-    const all = now.length > 0 && isOver(now) ? now : await whileWaiting(session, session.agents.until(signal, probe));
+    const all =
+      now.length > 0 && isOver(now) ? now : await whileWaiting(session, { agent }, session.agents.until(signal, probe));
     await session.agents.settled;
-    send({ agents: all.map((it) => ({ agent: it.agent, activity: it.activity })) });
+    send({ agents: all.map((it) => ({ agent: it.agent, activity: it.activity, failed: it.failed })) });
   });
 }
 
@@ -48,7 +51,7 @@ export function sendFeed(session: Session, { agent: named, text, wait }: Control
   const agent = requireAgent(session, named ?? plan.guest.agents[0]?.name ?? '');
   if (!session.hasPanes && plan.command.kind !== 'panes')
     throw new SandyError(
-      'not_running',
+      'sandbox_busy',
       'The sandbox runs no interactive agent, so there is none to take a prompt.',
       `Once it has ended, start one with ${commandFor(plan.sandbox)} --start.`,
     );
@@ -62,9 +65,9 @@ export function sendFeed(session: Session, { agent: named, text, wait }: Control
       const obstacle = await inTurn(session, agent, () => deliver(session, agent, turn, listen, signal));
       send({ agent, sent: !obstacle, activity: obstacle ?? 'working' });
       if (obstacle || !wait) return;
-      const activity = await whileWaiting(session, restOf(session, agent, signal));
+      const activity = await whileWaiting(session, { agent }, restOf(session, agent, signal));
       await agents.settled;
-      send({ agent, sent: true, activity, ...turn.result() });
+      send({ agent, sent: true, activity, ...turn.result(activity) });
     } finally {
       unsubscribe?.();
     }
@@ -75,23 +78,30 @@ export function sendFeed(session: Session, { agent: named, text, wait }: Control
 class TurnRecord {
   readonly text: string;
   conversation: string | undefined;
+  private isAnswered = false;
   private last: AgentLogEntry | undefined;
 
   constructor(text: string) {
-    this.text = text;
+    // Colours in piped output would go in as stray brackets and digits.
+    this.text = stripVTControlCharacters(text);
   }
 
   add(entry: AgentLogEntry): void {
     // An agent may change the white space of a paste, or wrap it.
-    const squeezed = (text: string): string => text.replace(/[\s\p{Cc}]/gu, '');
     if (entry.kind === 'prompt' && squeezed(entry.text).includes(squeezed(this.text).slice(0, 30)))
       this.conversation ??= entry.conversation;
-    if (entry.conversation === this.conversation && entry.kind !== 'tool') this.last = entry;
+    if (entry.conversation !== this.conversation) return;
+    if (entry.kind !== 'tool') this.last = entry;
+    this.isAnswered = entry.kind === 'message';
   }
 
-  result(): Pick<Feeds['send'], 'answer' | 'failure'> {
+  result(activity: Activity): Pick<Feeds['send'], 'answer' | 'failure'> {
     const { kind, text = '' } = this.last ?? {};
-    return kind === 'error' ? { answer: '', failure: text } : { answer: kind === 'message' ? text : '' };
+    if (kind === 'error') return { answer: '', failure: text };
+    const answer = kind === 'message' ? text : '';
+    // An agent that is interrupted early records nothing of it.
+    const isCutOff = activity === 'idle' && this.conversation !== undefined && !this.isAnswered;
+    return isCutOff ? { answer, failure: 'It ended with no answer, and may have been interrupted.' } : { answer };
   }
 }
 
@@ -149,9 +159,9 @@ function isAtRest(activity: Activity): boolean {
   return activity !== 'working' && activity !== 'starting';
 }
 
-function whileWaiting<T>(session: Session, work: Promise<T>): Promise<T> {
-  session.waiters++;
-  return work.finally(() => session.waiters--);
+function whileWaiting<T>({ waiters }: Session, waiter: { agent?: string }, work: Promise<T>): Promise<T> {
+  waiters.add(waiter);
+  return work.finally(() => waiters.delete(waiter));
 }
 
 function requireAgent({ plan }: Session, agent: string): string {

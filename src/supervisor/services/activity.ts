@@ -1,7 +1,7 @@
 // Takes in what the sandbox reports of its agents, and answers the requests that depend on it.
 import type { Duplex } from 'node:stream';
 import { MAX_REPORT_BYTES } from '../../link/protocol.ts';
-import { ACTIVITIES, ENTRY_KINDS, MAX_ENTRY_CHARACTERS } from '../../shared/activity.ts';
+import { ACTIVITIES, ENTRY_KINDS, fitEntry } from '../../shared/activity.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { onLines } from '../../shared/json-lines.ts';
@@ -60,7 +60,7 @@ function takeReport(session: Session, report: JsonObject): void {
   // For an editor's agent the host sees the turns itself, in the protocol.
   if (activity && !(command.kind === 'headless' && command.acp)) session.agents.set(agent, activity);
   if (!kind || typeof report.text !== 'string' || typeof report.conversation !== 'string') return;
-  const text = session.redact(report.text).slice(0, MAX_ENTRY_CHARACTERS);
+  const text = fitEntry(session.redact(report.text));
   session.agents.add({
     at: new Date().toISOString(),
     agent,

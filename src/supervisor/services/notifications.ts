@@ -8,7 +8,12 @@ import { printable } from '../../shared/text.ts';
 import type { SandboxEvent } from '../event-types.ts';
 import type { Session } from '../session.ts';
 
-const NEWS = { waiting: 'needs you', finished: 'has finished', exited: 'has exited' };
+const NEWS = {
+  waiting: 'needs you',
+  finished: 'has finished',
+  failed: 'has stopped with an error',
+  exited: 'has exited',
+};
 type News = keyof typeof NEWS;
 
 /** The sandbox can claim any number of turns. It then gets one notification in this time for each agent, the latest. */
@@ -37,16 +42,21 @@ export function notificationService(session: Session): void {
     // Until an agent is up, the command that starts it reports on it.
     isUp ||= event.type === 'activity' && ['working', 'idle'].includes(event.activity);
     if (event.type === 'activity' && event.activity === 'working') pending.delete(event.agent);
-    const news = isUp ? newsIn(event) : undefined;
-    if (!news || (news === 'finished' && session.waiters > 0)) return;
+    const news = isUp ? newsIn(session, event) : undefined;
+    if (!news) return;
     pending.set(event.agent, news);
     job.ask();
   });
   session.afterStop(() => job.stop());
 }
 
-function newsIn(event: SandboxEvent): News | undefined {
-  if (event.type === 'turn-ended') return 'finished';
+function newsIn({ agents, waiters }: Session, event: SandboxEvent): News | undefined {
+  if (event.type === 'turn-ended') {
+    const all = agents.all();
+    const isLast = !all.some(({ activity }) => activity === 'working' || activity === 'starting');
+    if ([...waiters].some(({ agent }) => (agent === undefined ? isLast : agent === event.agent))) return undefined;
+    return all.some(({ agent, failed }) => agent === event.agent && failed) ? 'failed' : 'finished';
+  }
   return event.type === 'activity' && (event.activity === 'waiting' || event.activity === 'exited')
     ? event.activity
     : undefined;

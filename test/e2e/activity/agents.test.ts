@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { NATIVE, on, world } from '../../lab/index.ts';
+import { NATIVE, on, until, world } from '../../lab/index.ts';
 import { AGENTS, MODELS } from '../agents/kit.ts';
 import { background, jsonLines, obedient } from './kit.ts';
 
@@ -37,6 +37,16 @@ test.for(AGENTS)('$name works, waits at a dialog, answers and exits', { timeout:
   await box.permit();
   expect(readFileSync(join(cwd, 'made'), 'utf8')).toBe('');
 
+  const looksBusy = '(esc to cancel, 3s) (3s • esc to interrupt) [stop] Esc:cancel';
+  for (const [answer, end] of [
+    [looksBusy, 'bind to :id'],
+    ['Hint.', '\x1b[31mFAIL\x1b[0m cafe\u0301\u200b.txt, then /log'],
+  ]) {
+    const result = await box.sandy('--send', `please say ${answer}; ${end}`, '--wait', '--timeout', '30');
+    expect(result, await box.screen()).toMatchObject({ code: 0, stdout: `${answer}\n`, stderr: '' });
+  }
+  expect([model.heard('bind to :id'), model.heard('FAIL caf')]).toEqual([true, true]);
+
   await box.tmux('send-keys', '-l', 'half-typed');
   await box.shows(/half-typed/);
   const overDraft = await box.sandy('--send', 'please say Third.;', '--wait');
@@ -65,4 +75,19 @@ test.for(AGENTS)('$name works, waits at a dialog, answers and exits', { timeout:
   w.env.SANDY_SKIP_PERMISSIONS = '1';
   expect((await box.sandy('-p', 'please say Headless.;')).code).toBe(0);
   expect((await box.logs()).filter(([kind]) => kind !== 'prompt')).toEqual([['message', 'Headless.']]);
+});
+
+test.for(AGENTS)('an interrupted turn of $name is no success', async ({ name }) => {
+  const w = on(NATIVE, world({ env: { ...MODELS, SANDY_AGENT: name } }));
+  const cwd = w.workspace('app', { git: true });
+  await w.model(obedient());
+  const box = await background(w, cwd);
+  const sending = w.spawn(['--send', 'please run touch begun && sleep 100;', '--wait'], { cwd });
+  await until(() => existsSync(join(cwd, 'begun')));
+  await box.tmux('send-keys', ...({ grok: ['C-c'] }[name] ?? ['Escape']));
+  if (name === 'opencode') await box.shows(/again to interrupt/).then(() => box.tmux('send-keys', 'Escape'));
+  expect(await sending.done).toMatchObject({ code: 1, stderr: expect.stringContaining('interrupted') });
+  expect(JSON.parse((await box.sandy('--wait', '--json')).stdout).agents).toEqual([
+    { agent: name, activity: 'idle', failed: true },
+  ]);
 });

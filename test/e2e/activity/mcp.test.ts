@@ -34,6 +34,9 @@ test('the official client runs a task, and can reach no further', async () => {
     { started: true, sent: true },
   ]);
   expect(await call('wait', { ...task, timeout_seconds: 1 })).toEqual([{ activity: 'working' }]);
+  expect(await call('send', { ...task, prompt: 'dropped', timeout_seconds: 1 })).toEqual({
+    failed: expect.stringContaining('send it again'),
+  });
   gate.isOpen = true;
   expect(await call('wait', task)).toEqual([{ activity: 'idle' }, quote('Ready.')]);
   expect(await call('send', { ...task, prompt: 'please run echo new >new.txt;' })).toEqual([
@@ -48,6 +51,9 @@ test('the official client runs a task, and can reach no further', async () => {
     quote('added new.txt'),
     quote('diff .*\\+new'),
   ]);
+  expect(
+    await call('run_command', { ...task, argv: ['sh', '-c', 'seq 400000; sleep 60'], timeout_seconds: 2 }),
+  ).toEqual([{ status: null, note: expect.stringContaining('time was up') }, quote('1\n2\n.*left out.*\n400000')]);
   expect(await call('read_log', { ...task, entries: 2 })).toEqual([
     { entries: 2 },
     quote('tool: Bash: .*message: Ran it.'),
@@ -66,6 +72,8 @@ test('the official client runs a task, and can reach no further', async () => {
   expect([readdirSync(app), readdirSync(join(w.sandyHome, 'sandboxes'))]).toEqual([['.git'], sandboxes]);
   expect(await call('stop_task', task)).toEqual([{ stopped: true }]);
   expect(await call('run_command', { ...task, argv: ['ls'] })).toEqual([{ status: 0 }, quote('new.txt')]);
+  await call('run_command', { ...task, argv: ['sh', '-c', 'echo $DEPLOY_TOKEN >new.txt'] });
+  expect((await call('read_diff', task)).at(-1)).toEqual(quote('diff .*\\+\\[redacted\\]'));
   expect(await w.sandy(['--mcp'])).toMatchObject({ code: 1, stderr: expect.stringContaining('sandy --mcp .') });
 });
 

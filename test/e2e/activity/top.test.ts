@@ -53,8 +53,9 @@ test('each action works from the dashboard, and asks before it destroys or loose
 
   expect(top.styledScreen()).not.toContain('\x1b');
   await top.step('s', /A prompt for claude in app/);
-  top.type('please run echo one >one.txt;');
+  top.type('\x1b[200~first line\nplease run echo one >one.txt;\x1b[201~');
   await top.step('Enter', /changed │ one\.txt.*said +│ Ran it\./s);
+  expect(model.turns.some(({ input }) => input.includes('first line\nplease'))).toBe(true);
   await top.step('d', /│ \+one.*u undo/s);
   await top.step('u', /Undo this in app\?.*Undo the turn.*D one\.txt/s);
   await top.step('n', /Nothing was changed/);

@@ -64,6 +64,6 @@ export function described(name: string, mark: string) {
 /** The real agent, with no sandbox. */
 export function hostProgram(name: string) {
   const folder = process.env.SANDY_LAB_AGENTS ?? '';
-  const install = readdirSync(folder).find((entry) => entry.startsWith(`${name}-`));
+  const install = readdirSync(folder).find((entry) => new RegExp(`^${name}-[0-9a-f]+$`).test(entry));
   return join(folder, install, 'bin', name);
 }

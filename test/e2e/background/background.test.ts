@@ -53,7 +53,7 @@ test.each(ENGINES)('start, attach, detach and stop on $name', async (setup) => {
   expect(supervisorPid(w, cwd)).toBe(pid);
   expect(await sandy('-p', 'hi')).toMatchObject({ code: 1, stderr: expect.stringContaining('sandy --attach') });
   expect((await sandy('--list')).stdout).toMatch(
-    new RegExp(`^~/app +claude +${setup.engine} +background +\\d+s +\\d+ [KM]B +-$`, 'm'),
+    new RegExp(`^~/app +claude +${setup.engine} +background +\\d+s +\\d+ [KM]B +- +(starting|working|idle)$`, 'm'),
   );
 
   const first = w.terminal(['--attach'], { cwd });

@@ -68,6 +68,8 @@ test('--print-state has every field in order, needs no engine and writes nothing
       engine: 'docker',
       state: 'stopped',
       task: null,
+      activity: null,
+      agent_activity: [],
     }),
   ]);
   expect(JSON.parse((await w.sandy(['--print-state', 'light'])).stdout)).toMatchObject({

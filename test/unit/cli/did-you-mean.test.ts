@@ -33,9 +33,11 @@ test.each([
 test('what follows -- is meant for the agent', () => {
   const warnings = (...args) => {
     const said = [];
-    warnOfTypos({ log: { warn: (text) => said.push(text) } }, parseArguments(args));
+    warnOfTypos({ env: {}, log: { warn: (text) => said.push(text) } }, parseArguments(args));
     return said;
   };
   expect(warnings('--', '--help')).toEqual([]);
   expect(warnings('-vv', '--help')).toEqual([expect.stringContaining('put it first')]);
+  expect([warnings('--agent', 'codex', 'exec', 'x'), warnings('mcp', 'list')]).toEqual([[], []]);
+  expect(warnings('exec', 'ls')).toEqual([expect.stringContaining('sandy --exec')]);
 });
