@@ -1,15 +1,15 @@
 // The operator's side of handoff between sandboxes.
 
-import { existsSync } from 'node:fs';
 import type { HandoffContext, MailIntent } from '../handoff/context.ts';
 import { openHandoffs } from '../handoff/context.ts';
 import { approve, findMail, reject } from '../handoff/decide.ts';
+import type { End } from '../handoff/format/address.ts';
 import { splitFrontMatter } from '../handoff/format/letter.ts';
 import type { HandoffView } from '../handoff/format/mailbox.ts';
+import { Indexes } from '../handoff/indexes.ts';
 import { isWaiting, readAllMail, readMail } from '../handoff/mail.ts';
-import type { PairState } from '../handoff/pairs.ts';
-import { recordPair } from '../handoff/pairs.ts';
 import { settleAll } from '../handoff/settle.ts';
+import { threadOf } from '../handoff/thread.ts';
 import { operatorView } from '../handoff/view.ts';
 import type { Context } from '../host/context.ts';
 import { userPath } from '../host/context.ts';
@@ -17,6 +17,7 @@ import { errorMessage, SandyError } from '../shared/errors.ts';
 import { poll, within } from '../shared/waiting.ts';
 import { callSupervisor } from '../supervisor/control/client.ts';
 import { locateWorkspace } from '../workspace/identity.ts';
+import type { ShownHandoff } from './library/handoff-types.ts';
 
 /** How long an approval lingers to say what became of it. The supervisor carries on either way. */
 const OUTCOME_WAIT = { timeoutMs: 3000, everyMs: 25 };
@@ -49,8 +50,9 @@ export class Handoffs {
   list(workspace?: string): { handoffs: HandoffView[]; undecided: number } {
     const { context, opened } = this;
     const path = workspace === undefined ? undefined : userPath(context, workspace);
+    const isHere = (end: End): boolean => end.workspace === path && end.host === undefined;
     const mail = (opened ? readAllMail(opened, opened.ledger.ids()) : []).filter(
-      ({ mail: { from, to } }) => path === undefined || from.workspace === path || to.workspace === path,
+      ({ mail: { from, to } }) => path === undefined || isHere(from) || isHere(to),
     );
     // A deleted workspace may still have a history, but a mistyped one should not pass for an empty one.
     if (mail.length === 0 && workspace !== undefined) locateWorkspace(context, workspace);
@@ -63,22 +65,32 @@ export class Handoffs {
   /** Those for this sandbox that wait for an approval, oldest first. */
   undecided(sandbox: string): HandoffView[] {
     const { opened } = this;
-    return (opened ? readAllMail(opened, opened.ledger.ids()) : [])
-      .filter((intent) => intent.mail.to.sandbox === sandbox && isWaiting(intent) && !intent.approved)
+    return (opened ? readAllMail(opened, new Indexes(opened).waiting(sandbox)) : [])
+      .filter((intent) => isWaiting(intent) && !intent.approved)
       .map((intent) => this.view(intent));
   }
 
   /** Here and below, `prefix` is an id or enough of its start to tell it from the others. */
-  show(prefix: string): HandoffView & { body: string } {
-    const { handoffs, intent } = findMail(this.opened, prefix);
-    return { ...this.view(intent), body: splitFrontMatter(handoffs.ledger.body(intent).toString())?.body ?? '' };
+  find(prefix: string): ReturnType<typeof findMail> {
+    return findMail(this.opened, prefix);
+  }
+
+  show(prefix: string): ShownHandoff {
+    const { handoffs, intent } = this.find(prefix);
+    return this.withContent(handoffs, intent);
+  }
+
+  /** The whole exchange that it belongs to, oldest first. */
+  thread(prefix: string): ShownHandoff[] {
+    const { handoffs, intent } = this.find(prefix);
+    return threadOf(handoffs, intent).map((one) =>
+      one.compacted ? { ...this.view(one), attachments: [], body: '' } : this.withContent(handoffs, one),
+    );
   }
 
   async approve(prefix: string): Promise<Decision> {
-    const {
-      handoffs,
-      intent: { id, mail },
-    } = findMail(this.opened, prefix);
+    const { handoffs, intent: found } = this.find(prefix);
+    const { id, mail } = found;
     const { intent, recorded } = approve(handoffs, id);
     const current = (): MailIntent => readMail(handoffs, id) ?? intent;
     const nudge = callSupervisor(this.context.home, mail.to.sandbox, 'handoff-nudge', {}).catch((error) => {
@@ -99,37 +111,23 @@ export class Handoffs {
   }
 
   reject(prefix: string): Decision {
-    const found = findMail(this.opened, prefix);
+    const found = this.find(prefix);
     const { intent, recorded } = reject(found.handoffs, found.intent.id);
     return { handoff: this.view(intent), recorded };
+  }
+
+  private withContent({ ledger }: HandoffContext, intent: MailIntent): ShownHandoff {
+    const view = this.view(intent);
+    const patch = ledger.attachments(intent).find(({ kind }) => kind === 'patch');
+    return {
+      ...view,
+      attachments: view.attachments.map((one) => ({ ...one, path: ledger.attachmentPath(intent.id, one.name) })),
+      body: splitFrontMatter(ledger.body(intent).toString())?.body ?? '',
+      ...(patch && { patch: patch.content.toString() }),
+    };
   }
 
   private view(intent: MailIntent): HandoffView {
     return operatorView(this.context.home, intent);
   }
-}
-
-/** Lets two workspaces exchange handoffs from their next launches on. Gives their physical paths. */
-export function pairWorkspaces(context: Context, one: string | undefined, other: string): [string, string] {
-  return record(context, locateWorkspace(context, one).path, locateWorkspace(context, other).path, 'paired');
-}
-
-/** Stops all handoffs between them at once, and cancels what waits. `other` need not exist any more. */
-export function unpairWorkspaces(context: Context, one: string | undefined, other: string): [string, string] {
-  const [here, there] = record(context, locateWorkspace(context, one).path, userPath(context, other), 'unpaired');
-  if (!existsSync(there))
-    context.log.warn(`${there} does not exist. Check the path, unless you removed that workspace.`);
-  for (const fault of new Handoffs(context).faults) context.log.warn(fault);
-  return [here, there];
-}
-
-function record({ home }: Context, here: string, there: string, state: PairState): [string, string] {
-  if (here === there)
-    throw new SandyError(
-      'invalid_argument',
-      `${here} is on both ends.`,
-      'Run this in one workspace, and name the other.',
-    );
-  recordPair(home, here, there, state);
-  return [here, there];
 }

@@ -11,6 +11,7 @@ import {
   type Invocation,
   LAUNCH_COMMANDS,
   LAUNCH_OPTIONS,
+  optionsOf,
   usageOf,
   WHICH,
 } from './flags.ts';
@@ -93,14 +94,15 @@ function parseLaunch(args: string[]): Parsed {
   const operand = command.operands === AGENT_ARGS ? undefined : parsed.rest[0];
   const stray = [...parsed.flags.keys()].find((name) => !taken.includes(name)) ?? operand;
   if (stray !== undefined) throw refusal(command, stray);
+  if (command.name === '--start' && !parsed.restIsMeant && parsed.rest.includes('--send'))
+    throw refusal(command, '--send');
   // In a launch the later value wins, so that an alias's --agent can be overridden.
   if (!command.options?.includes('--agent')) refuseRepeats(repeated);
   return { ...parsed, command };
 }
 
 function parseCommand(command: CommandFlag, args: string[]): Parsed {
-  const taken = [command.name, ...(command.options ?? []), ...(command.ignores ?? [])];
-  const known = allFlags().filter(({ name }) => taken.includes(name));
+  const known = [command, ...optionsOf(command), ...allFlags().filter(({ name }) => command.ignores?.includes(name))];
   const room = !command.operands ? 0 : command.operands.includes('…') ? Number.POSITIVE_INFINITY : 1;
   const parsed: Invocation = { flags: new Map(), rest: [], exec: [] };
   const words = [...args];
@@ -124,7 +126,9 @@ function refusal(command: Partial<CommandFlag>, stray: string): SandyError {
 
 function wayOn(command: Partial<CommandFlag>, stray: string): string {
   const { name, options = [] } = command;
+  if (name === '--start' && stray === '--send') return 'Give the first prompt by itself: sandy --start "PROMPT"';
   if (name === '--list' && stray === '--json') return 'For JSON, use sandy --print-state.';
+  if (name === '--send' && !stray.startsWith('-')) return 'Put the whole prompt in quotes, right after --send.';
   if (name === '--version') return 'As the first argument, -v is the version. For verbosity, put it later.';
   if (name === '--exec' && !stray.startsWith('--')) return 'Put the command and all its arguments after --exec.';
   if (options.includes('--workspace') && /^[.~]|\//.test(stray))

@@ -113,9 +113,9 @@ export const COMMANDS: CommandFlag[] = [
   { name: '--prune-orphans', ignores: ['--workspace', '--yes'], description: 'Remove Docker networks whose sandy has died', load: () => import('./commands/prune-orphans.ts') },
   { name: '--reset-sandbox', options: [...WHICH, '--keep-approvals', '--dry-run', '--yes'], description: "Empty this workspace's sandbox", load: () => import('./commands/reset-sandbox.ts') },
   { name: '--remove-sandbox', options: ['--workspace', '--sandbox', '--orphans', '--dry-run', '--yes'], description: 'Delete a sandbox and its approvals', load: () => import('./commands/remove-sandbox.ts') },
-  { name: '--handoffs', options: ['--workspace', '--show', '--approve', '--reject', '--json'], description: 'List handoffs between workspaces, or show, approve or reject one', load: () => import('./commands/handoffs.ts') },
-  { name: '--pair', arg: 'DIR', options: ['--workspace'], description: 'Let this workspace and that one exchange handoffs', load: () => import('./commands/pair.ts') },
-  { name: '--unpair', arg: 'DIR', options: ['--workspace'], description: 'Stop all handoffs between this workspace and that one', load: () => import('./commands/pair.ts') },
+  { name: '--handoffs', options: [...WHICH, '--show', '--thread', '--approve', '--reject', '--apply', '--json'], description: 'List handoffs between workspaces, or show, approve, reject or apply one', load: () => import('./commands/handoffs.ts') },
+  { name: '--pair', arg: 'DIR', options: [...WHICH, '--incoming'], description: 'Let this workspace or task exchange handoffs with DIR, TASK@DIR or HOST:DIR', load: () => import('./commands/pair.ts') },
+  { name: '--unpair', arg: 'DIR', options: WHICH, description: 'Stop all handoffs between this workspace or task and that one', load: () => import('./commands/pair.ts') },
   { name: '--egress', options: [...WHICH, '--json', '--follow'], description: 'Show the hosts that the sandbox reached or was refused', load: () => import('./commands/egress.ts') },
   { name: '--allow', arg: 'HOST[:PORT]', repeats: true, options: [...WHICH, '--save'], description: 'Let the live sandbox reach a host', load: () => import('./commands/allow.ts') },
   { name: '--usage', options: [...WHICH, '--json'], description: 'Show the tokens that each sandbox has used, by agent and model', load: () => import('./commands/usage.ts') },
@@ -146,12 +146,17 @@ export const COMMAND_OPTIONS: Flag[] = [
   { name: '--follow', description: 'Keep printing changes' },
   { name: '--save', description: 'Also allow it in later launches of this workspace' },
   { name: '--show', arg: 'ID', description: 'Print this handoff' },
+  { name: '--thread', arg: 'ID', description: 'Print the whole exchange that this handoff belongs to' },
+  { name: '--apply', arg: 'ID', description: "Put this handoff's patch into a new task" },
+  { name: '--incoming', description: 'Never dial that machine: it calls this one' },
   { name: '--approve', arg: 'ID', description: 'Start a turn for this handoff' },
   { name: '--reject', arg: 'ID', description: 'Turn this handoff down, and tell its sender' },
 ];
 
+/** Each name once. `--apply` is a command, and also an option of `--handoffs`. */
 export function allFlags(): Flag[] {
-  return [...LAUNCH_COMMANDS, ...LAUNCH_OPTIONS, ...COMMANDS, ...COMMAND_OPTIONS];
+  const options = COMMAND_OPTIONS.filter((option) => !COMMANDS.some(({ name }) => name === option.name));
+  return [...LAUNCH_COMMANDS, ...LAUNCH_OPTIONS, ...COMMANDS, ...options];
 }
 
 export const DEFAULT_COMMAND: Omit<CommandFlag, 'name' | 'description'> = {
@@ -161,7 +166,7 @@ export const DEFAULT_COMMAND: Omit<CommandFlag, 'name' | 'description'> = {
 };
 
 export function optionsOf({ options = [] }: Pick<CommandFlag, 'options'>): Flag[] {
-  return options.flatMap((name) => allFlags().find((flag) => flag.name === name) ?? []);
+  return options.flatMap((name) => [...COMMAND_OPTIONS, ...allFlags()].find((flag) => flag.name === name) ?? []);
 }
 
 export function usageOf(command: Partial<CommandFlag>): string {

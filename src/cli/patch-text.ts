@@ -1,6 +1,7 @@
 import { printable } from '../shared/text.ts';
 import type { Style } from './terminal/styles.ts';
 
+const BINARY_LINE = /^(?:(?:literal|delta) \d+|[A-Za-z](?:[!-~]{5})+|)$/;
 const HUNK_STYLES: Record<string, Style> = { '@': 'cyan', '+': 'green', '-': 'red' };
 
 /** A patch for a person to read. No control character of the agent's is left but tabs, and binary content is only named. */
@@ -9,7 +10,9 @@ export function readableLines(patch: Uint8Array): { text: string; style: Style |
   const lines = Buffer.from(patch).toString().split('\n').slice(0, -1);
   return lines.flatMap((line) => {
     if (line.startsWith('diff --git ')) part = 'header';
-    else if (part === 'binary') return [];
+    else if (part === 'binary' && BINARY_LINE.test(line)) return [];
+    // Whatever follows the encoded lines is shown, such as the next commit's message.
+    else if (part === 'binary') part = 'header';
     else if (line.startsWith('@@')) part = 'hunk';
     else if (line === 'GIT binary patch') part = 'binary';
     const text =

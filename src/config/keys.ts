@@ -168,6 +168,8 @@ export const KEYS = {
   // Handoff
   SANDY_HANDOFF_PEERS: privileged(is.listOf(is.path), '1.8.0', 'Workspaces that this one may exchange handoffs with. Each must list the other.', none),
   SANDY_HANDOFF_AUTO_TURN: privileged(is.bool, '1.8.0', 'Start a turn for each handoff that arrives, with no approval.', off),
+  SANDY_HANDOFF_HOLD: passive(is.bool, '1.8.0', 'Keep each handoff out of the inbox until it is approved.', off),
+  SANDY_HANDOFF_MAX_HOPS: privileged(is.int(1, 20), '1.8.0', "Letters of one exchange that may start a turn. The lower of the two ends' values counts.", { default: '2' }),
   SANDY_HANDOFF_QUOTA: privileged(is.int(1, 100_000), '1.8.0', 'Handoffs that one launch may send, and automatic turns that a receiver takes in 24 hours.', { default: '10' }),
   SANDY_HANDOFF_INTERVAL: privileged(is.int(0, 86_400), '1.8.0', 'Seconds between two handoffs to the same peer.', { default: '30' }),
   SANDY_HANDOFF_DIRS: passive(is.bool, '1.7.0', 'Mount bare `~/.handoff` folders, for a relay of your own.', { ...off, stability: 'experimental' }),

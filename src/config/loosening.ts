@@ -22,6 +22,7 @@ const JUDGES: Judges = {
   SANDY_EGRESS_NO_ISOLATION: (on, host) => on && !isOpen(host),
   SANDY_EGRESS_PROXY: (mode, host) => (mode === '0' ? !isOpen(host) : mode === '1' && isStrict(host)),
   SANDY_EGRESS_LOG: (level, host) => later(['1', 'summary', '0'], level, host.SANDY_EGRESS_LOG),
+  SANDY_HANDOFF_HOLD: (on, host) => !on && host.SANDY_HANDOFF_HOLD,
   SANDY_TOOL_AUDIT: (on, host) => !on && host.SANDY_TOOL_AUDIT,
   SANDY_ALLOW_WORKFLOW_EDIT: (on, host) => on && !host.SANDY_ALLOW_WORKFLOW_EDIT,
   SANDY_VENV_OVERLAY: (on, host) => !on && host.SANDY_VENV_OVERLAY,

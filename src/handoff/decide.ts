@@ -3,9 +3,9 @@
 import { SandyError } from '../shared/errors.ts';
 import { printable } from '../shared/text.ts';
 import type { HandoffContext, MailIntent } from './context.ts';
-import { MAX_HOP } from './format/names.ts';
+import { OPERATOR } from './format/names.ts';
 import { isOpen } from './ledger/intent.ts';
-import { readMail } from './mail.ts';
+import { isOutbound, isOverHops, isWithheld, readMail } from './mail.ts';
 import { type Settled, settle } from './settle.ts';
 import { viewOf } from './view.ts';
 
@@ -29,13 +29,15 @@ export function findMail(
   return { handoffs, intent };
 }
 
-/** Lets the receiver's supervisor start one turn. Approving again records nothing. */
+/** Lets the mail into the inbox, and the receiver's supervisor start one turn. Approving again records nothing. */
 export function approve(handoffs: HandoffContext, id: string): Settled {
-  const settled = settle(handoffs, id, (intent) =>
-    isOpen(intent) && !intent.approved && intent.mail.hop <= MAX_HOP ? { type: 'approved' } : undefined,
-  );
+  const settled = settle(handoffs, id, (intent) => {
+    requireOurs(intent, isOutbound(intent));
+    const isDue = isWithheld(intent) || (isOpen(intent) && !intent.approved && !isOverHops(intent));
+    return isDue ? { type: 'approved' } : undefined;
+  });
   const { intent } = settled;
-  if (intent.refused || intent.quarantined || intent.mail.hop > MAX_HOP) {
+  if (intent.refused || intent.quarantined || (isOverHops(intent) && !settled.recorded)) {
     throw new SandyError(
       'handoff_closed',
       `Handoff ${id} cannot start a turn. ${viewOf(intent).detail}`,
@@ -47,9 +49,10 @@ export function approve(handoffs: HandoffContext, id: string): Settled {
 
 /** Takes the mail out of the receiver's inbox and tells the sender. An approval that is still unused goes with it. */
 export function reject(handoffs: HandoffContext, id: string): Settled {
-  const settled = settle(handoffs, id, (intent) =>
-    isOpen(intent) ? { type: 'refused', reason: 'rejected' } : undefined,
-  );
+  const settled = settle(handoffs, id, (intent) => {
+    requireOurs(intent, intent.dispatched !== undefined);
+    return isOpen(intent) ? { type: 'refused', reason: 'rejected' } : undefined;
+  });
   if (settled.intent.fenced) {
     throw new SandyError(
       'handoff_closed',
@@ -58,4 +61,19 @@ export function reject(handoffs: HandoffContext, id: string): Settled {
     );
   }
   return settled;
+}
+
+function requireOurs({ id, mail: { to } }: MailIntent, isElsewhere: boolean): void {
+  if (isElsewhere)
+    throw new SandyError(
+      'handoff_closed',
+      `Handoff ${id} is for ${to.host}, whose operator decides on it.`,
+      'Run the same command on that machine.',
+    );
+  if (to.sandbox === OPERATOR)
+    throw new SandyError(
+      'handoff_closed',
+      `Handoff ${id} is an answer to you, and starts no turn.`,
+      `Read it with sandy --handoffs --show ${id}`,
+    );
 }

@@ -13,7 +13,8 @@ import { indexSchema, SentSchema, TurnSchema } from '../store/schemas/ledger.ts'
 import { readStored } from '../store/stored-json.ts';
 import type { HandoffContext, MailIntent } from './context.ts';
 import { elapsedMs } from './ledger/clock.ts';
-import { isSpooled, isWaiting, readAllMail } from './mail.ts';
+import { isDeferred, isWaiting, readAllMail } from './mail.ts';
+import { isOwed } from './remote/receipt.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
@@ -47,8 +48,12 @@ export class Indexes {
   /** Adds the mail to the indexes that fit its state, and takes it out of the others. */
   file(intent: MailIntent): void {
     const set = (path: string, member: boolean): void => (member ? mark(path) : rmSync(path, { force: true }));
-    set(join(this.folder, IN_INDEX.waiting, intent.mail.to.sandbox, intent.id), isWaiting(intent));
-    set(join(this.folder, IN_INDEX.deferred, intent.id), isSpooled(intent));
+    const { id, approved, mail } = intent;
+    const remote = [mail.from, mail.to].find(({ host }) => host !== undefined);
+    set(join(this.folder, IN_INDEX.waiting, mail.to.sandbox, id), isWaiting(intent));
+    if (approved) set(join(this.folder, IN_INDEX.approved, mail.to.sandbox, id), isWaiting(intent));
+    set(join(this.folder, IN_INDEX.deferred, id), isDeferred(intent));
+    if (remote) set(join(this.folder, IN_INDEX.owed, remote.sandbox, id), isOwed(intent));
   }
 
   deferred(): string[] {
@@ -57,8 +62,16 @@ export class Indexes {
 
   /** For one receiver, or for all. */
   waiting(sandbox?: string): string[] {
-    const sandboxes = sandbox === undefined ? publishedIn(join(this.folder, IN_INDEX.waiting)) : [sandbox];
-    return sandboxes.flatMap((name) => publishedIn(join(this.folder, IN_INDEX.waiting, name)));
+    return this.members(IN_INDEX.waiting, sandbox);
+  }
+
+  approved(sandbox: string): string[] {
+    return this.members(IN_INDEX.approved, sandbox);
+  }
+
+  /** To one sandbox on another machine, or to all. */
+  owed(sandbox?: string): string[] {
+    return this.members(IN_INDEX.owed, sandbox);
   }
 
   lastWithDigest(digest: string): string | undefined {
@@ -70,12 +83,22 @@ export class Indexes {
     return this.readList(IN_INDEX.sent(sandbox), SentSchema).filter(({ id }) => this.handoffs.ledger.has(id));
   }
 
+  countSent({ sandbox, launch }: Mail['from']): number {
+    const own = this.sentBy(sandbox).filter((sent) => sent.launch === launch);
+    return own.at(-1)?.number ?? own.length;
+  }
+
   /** Only the sender's supervisor calls this, and it does so before it prepares the intent. */
-  addSent(id: string, { from, to, digest }: Mail): void {
-    const all = [...this.sentBy(from.sandbox), { id, launch: from.launch, to: to.sandbox }];
-    const lastTo = new Map(all.map((sent) => [sent.to, sent.id]));
-    const kept = all.filter((sent) => sent.launch === from.launch || lastTo.get(sent.to) === sent.id);
-    this.writeList(IN_INDEX.sent(from.sandbox), kept);
+  addSent(id: string, { from, to }: Mail): void {
+    const earlier = this.sentBy(from.sandbox);
+    const lastTo = new Map(earlier.map((sent) => [sent.to, sent.id]));
+    this.writeList(IN_INDEX.sent(from.sandbox), [
+      ...earlier.filter((sent) => lastTo.get(sent.to) === sent.id),
+      { id, launch: from.launch, to: to.sandbox, number: this.countSent(from) + 1 },
+    ]);
+  }
+
+  addDigest(id: string, { digest }: Mail): void {
     replaceSynced(this.digestFile(digest), id);
   }
 
@@ -91,6 +114,11 @@ export class Indexes {
       ...this.recentTurns(sandbox).filter((turn) => turn.id !== id),
       { id, at },
     ]);
+  }
+
+  private members(index: string, sandbox: string | undefined): string[] {
+    const sandboxes = sandbox === undefined ? publishedIn(join(this.folder, index)) : [sandbox];
+    return sandboxes.flatMap((name) => publishedIn(join(this.folder, index, name)));
   }
 
   private digestFile(digest: string): string {
@@ -119,6 +147,7 @@ export function ensureIndexes(handoffs: HandoffContext): void {
     for (const intent of readAllMail(handoffs, handoffs.ledger.ids())) {
       indexes.file(intent);
       indexes.addSent(intent.id, intent.mail);
+      indexes.addDigest(intent.id, intent.mail);
       if (intent.fenced?.automatic) indexes.addTurn(intent.mail.to.sandbox, intent.id, intent.fenced.at);
     }
     // Of two rebuilds at once the first wins, so the second must not remove a folder that it has not seen incomplete.

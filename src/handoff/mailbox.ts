@@ -9,6 +9,7 @@ import { mailboxFolder, stagingIn } from '../store/handoff-layout.ts';
 import type { Stamped } from '../store/schemas/ledger.ts';
 import type { MailIntent } from './context.ts';
 import {
+  ATTACHMENTS,
   INBOX,
   MANIFEST_FILE,
   type Manifest,
@@ -21,6 +22,7 @@ import {
   type ViewFile,
 } from './format/mailbox.ts';
 import { letterName } from './format/names.ts';
+import type { LedgerStore } from './ledger/store.ts';
 import { isoTime } from './view.ts';
 
 // The sandbox decides how many refusals there are, so only the newest notes and results stay.
@@ -49,10 +51,14 @@ export class Mailbox {
     return existsSync(join(this.folder, INBOX, id));
   }
 
-  /** One rename publishes the letter and its manifest. Repeating it changes nothing. */
-  store(intent: MailIntent, claim: Stamped<'claimed'>, letter: Buffer): void {
+  /** One rename publishes the letter, its attachments and its manifest. Repeating it changes nothing. */
+  store(intent: MailIntent, claim: Stamped<'claimed'>, ledger: LedgerStore): void {
     const manifest = manifestOf(intent, claim);
-    const files = { [manifest.file]: letter, [MANIFEST_FILE]: prettyJson(manifest) };
+    const files = {
+      [manifest.file]: ledger.body(intent),
+      [MANIFEST_FILE]: prettyJson(manifest),
+      ...Object.fromEntries(ledger.attachments(intent).map(({ name, content }) => [`${ATTACHMENTS}/${name}`, content])),
+    };
     createFolder(join(this.folder, INBOX, intent.id), files, stagingIn(this.folder));
   }
 
@@ -68,7 +74,8 @@ export class Mailbox {
 
   writeResult(token: string, result: TicketResult): void {
     this.write(`${RESULTS}/${token}.json`, prettyJson(result));
-    this.keepNewest(RESULTS, '', MAX_RESULTS);
+    // Pruning reads every result's time, so it is not done for each.
+    this.keepNewest(RESULTS, '', MAX_RESULTS / 2, MAX_RESULTS);
   }
 
   writeView(view: ViewFile): void {
@@ -85,9 +92,9 @@ export class Mailbox {
     if (readText(path) !== content) replaceUnsynced(path, content);
   }
 
-  private keepNewest(folder: string, prefix: string, count: number): void {
+  private keepNewest(folder: string, prefix: string, count: number, onceOver = count): void {
     const names = publishedIn(join(this.folder, folder)).filter((name) => name.startsWith(prefix));
-    if (names.length <= count) return;
+    if (names.length <= onceOver) return;
     const dated = names
       .map((name) => join(this.folder, folder, name))
       .map((path) => ({ path, time: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 }));
@@ -116,5 +123,9 @@ function manifestOf({ id, mail, binding, preparedAt }: MailIntent, claim: Stampe
     expires_at: mail.expiresAt,
     delivered_at: isoTime(claim.at.utcMs),
     delivered_by: claim.by,
+    attachments: mail.attachments?.map((one) => ({ ...one, file: `${ATTACHMENTS}/${one.name}` })),
+    from_task: mail.from.via ?? mail.from.task,
+    from_host: mail.from.host,
+    to_task: mail.to.task,
   };
 }

@@ -1,22 +1,46 @@
+import { sha256 } from '../shared/hash.ts';
 import { prettyJson } from '../shared/json.ts';
 import { replaceSynced } from '../store/durable.ts';
 import { peersFile } from '../store/handoff-layout.ts';
-import { PeersSchema } from '../store/schemas/handoff.ts';
+import { identifySandbox } from '../store/identity.ts';
+import { type Consent, PeersSchema } from '../store/schemas/handoff.ts';
 import type { Party } from '../store/schemas/ledger.ts';
 import { readIfIntact } from '../store/stored-json.ts';
+import { addressOf, type End } from './format/address.ts';
 import { OPERATOR } from './format/names.ts';
 import { isUnpaired } from './pairs.ts';
 
 export type Objection = 'unpaired' | 'target_not_launched' | 'not_in_target_peers';
 
-/** Why `receiver` takes no mail from `sender`. It goes by what the receiver's last launch recorded, never its config. */
-export function objectionTo(sandyHome: string, sender: string, receiver: Party): Objection | undefined {
-  if (isUnpaired(sandyHome, sender, receiver.workspace)) return 'unpaired';
-  const accepted = readIfIntact(peersFile(sandyHome, receiver.sandbox), PeersSchema);
-  if (accepted?.workspace !== receiver.workspace) return 'target_not_launched';
-  return sender === OPERATOR || accepted.peers.includes(sender) ? undefined : 'not_in_target_peers';
+export function partyAt(end: End): Party {
+  // The hash is longer than that in any sandbox's id.
+  const sandbox = end.host
+    ? `remote-${sha256(addressOf(end)).slice(0, 32)}`
+    : identifySandbox(end.workspace, end.task).id;
+  return { ...end, sandbox };
 }
 
-export function recordPeers(sandyHome: string, { workspace, sandbox }: Party, peers: string[]): void {
-  replaceSynced(peersFile(sandyHome, sandbox), prettyJson({ version: 1, workspace, peers }));
+/** What the receiver's last launch recorded. Its config never counts, since that may lack an approval. */
+export function consentOf(sandyHome: string, receiver: Party): Consent | undefined {
+  const consent = readIfIntact(peersFile(sandyHome, receiver.sandbox), PeersSchema);
+  return consent && addressOf(consent) === addressOf(receiver) ? consent : undefined;
+}
+
+/** Why `receiver` takes no mail from `sender`. Another machine answers for its own consent. */
+export function objectionTo(sandyHome: string, sender: End, receiver: Party): Objection | undefined {
+  if (isUnpaired(sandyHome, sender, receiver)) return 'unpaired';
+  if (receiver.host !== undefined || receiver.sandbox === OPERATOR) return undefined;
+  const consent = consentOf(sandyHome, receiver);
+  if (!consent) return 'target_not_launched';
+  const address = addressOf(sender);
+  return address === OPERATOR || consent.peers.includes(address) ? undefined : 'not_in_target_peers';
+}
+
+export function recordConsent(
+  sandyHome: string,
+  { workspace, task, sandbox }: Party,
+  { peers, maxHops, holds }: { peers: End[]; maxHops: number; holds: boolean },
+): void {
+  const consent: Consent = { version: holds ? 2 : 1, workspace, task, peers: peers.map(addressOf), maxHops, holds };
+  replaceSynced(peersFile(sandyHome, sandbox), prettyJson(consent));
 }

@@ -3,16 +3,17 @@
 
 import { seemsAlive } from '../host/process-identity.ts';
 import { printable } from '../shared/text.ts';
+import { identifySandbox } from '../store/identity.ts';
 import type { LedgerEvent } from '../store/schemas/ledger.ts';
 import type { HandoffContext, MailIntent } from './context.ts';
 import type { Reason } from './format/mailbox.ts';
-import { MAX_HOP } from './format/names.ts';
+import { OPERATOR } from './format/names.ts';
 import { Indexes } from './indexes.ts';
-import { dueInMs, isExpired, isSpooled, isWaiting, readAllMail, readMail } from './mail.ts';
+import { dueInMs, isDeferred, isExpired, isSpooled, isWaiting, readAllMail, readMail } from './mail.ts';
 import { Mailbox } from './mailbox.ts';
 import { isUnpaired } from './pairs.ts';
-import { objectionTo } from './peers.ts';
-import { DETAILS, viewOf } from './view.ts';
+import { consentOf, objectionTo } from './peers.ts';
+import { viewOf } from './view.ts';
 
 /** Picks the next event from the state so far. It may be asked again when another process got there first. */
 export type Decision = (intent: MailIntent) => LedgerEvent | undefined;
@@ -55,7 +56,7 @@ export function recover(handoffs: HandoffContext): void {
 /** Stores what is due and cancels what is void. Returns the mail as it then stands. */
 export function settleDue(handoffs: HandoffContext, mail: readonly MailIntent[]): MailIntent[] {
   return mail.map((intent) => {
-    const due = isSpooled(intent) && dueInMs(intent, handoffs.clock()) <= 0;
+    const due = isDeferred(intent) && dueInMs(intent, handoffs.clock()) <= 0;
     if (!due && voidReason(handoffs, intent) === undefined) return intent;
     return reporting(handoffs, () => settle(handoffs, intent.id).intent) ?? intent;
   });
@@ -65,7 +66,7 @@ export function settleDue(handoffs: HandoffContext, mail: readonly MailIntent[])
 export function settleAll(handoffs: HandoffContext): void {
   recover(handoffs);
   const indexes = new Indexes(handoffs);
-  settleDue(handoffs, readAllMail(handoffs, [...indexes.deferred(), ...indexes.waiting()]));
+  settleDue(handoffs, readAllMail(handoffs, [...indexes.deferred(), ...indexes.waiting(), ...indexes.owed()]));
 }
 
 /** `settle` for a caller that is already inside `whileUnsettled`. */
@@ -93,38 +94,48 @@ function nextStep(handoffs: HandoffContext, intent: MailIntent): LedgerEvent | u
   if (intent.claimed && !intent.stored && receiver.holds(intent.id)) return { type: 'stored' };
   const reason = voidReason(handoffs, intent);
   if (reason) return { type: 'refused', reason };
-  if (!isSpooled(intent)) return undefined;
-  if (!intent.claimed)
-    return dueInMs(intent, handoffs.clock()) > 0 ? undefined : { type: 'claimed', by: handoffs.actor };
-  receiver.store(intent, intent.claimed, handoffs.ledger.body(intent));
-  return { type: 'stored' };
+  if (!isDeferred(intent)) return undefined;
+  // The operator has no inbox, and reads from the ledger.
+  if (intent.mail.to.sandbox === OPERATOR) return { type: 'stored' };
+  if (intent.claimed) {
+    receiver.store(intent, intent.claimed, handoffs.ledger);
+    return { type: 'stored' };
+  }
+  if (dueInMs(intent, handoffs.clock()) > 0) return undefined;
+  const isBarred = !intent.approved && consentOf(handoffs.sandyHome, intent.mail.to)?.holds;
+  return isBarred ? { type: 'withheld' } : { type: 'claimed', by: handoffs.actor };
 }
 
 function voidReason(handoffs: HandoffContext, intent: MailIntent): Reason | undefined {
   const { from, to, expiresAt } = intent.mail;
   if (!isSpooled(intent) && !isWaiting(intent)) return undefined;
-  if (isUnpaired(handoffs.sandyHome, from.workspace, to.workspace)) return 'unpaired';
-  if (isExpired(expiresAt, handoffs.clock())) return 'expired';
-  // Mail in the inbox survives a launch that does not list its sender as a peer. It just gets no notice meanwhile.
-  return isSpooled(intent) && objectionTo(handoffs.sandyHome, from.workspace, to) ? 'consent_withdrawn' : undefined;
+  if (isUnpaired(handoffs.sandyHome, from, to)) return 'unpaired';
+  // Once the other machine may have it, only that machine knows whether it came in time.
+  if (!intent.dispatched && isExpired(expiresAt, handoffs.clock())) return 'expired';
+  // Mail that waits survives a launch that does not list its sender as a peer. It just gets no notice meanwhile.
+  return isDeferred(intent) && objectionTo(handoffs.sandyHome, from, to) ? 'consent_withdrawn' : undefined;
 }
 
 function publish(handoffs: HandoffContext, intent: MailIntent): void {
   const { id, mail } = intent;
   const handoff = viewOf(intent);
   const about = `The ${mail.kind} ${id} from ${printable(handoff.from)} to ${printable(handoff.to)}`;
-  const overHop = intent.stored !== undefined && mail.hop > MAX_HOP;
-  const hopWarning = `${about} is hop ${mail.hop}. ${DETAILS.hop_limit} End the exchange, or ask the operator.`;
+  const overHop = handoff.reason === 'hop_limit';
+  const hopWarning = `${about} is hop ${mail.hop}. ${handoff.detail} End the exchange, or ask the operator.`;
   new Indexes(handoffs).file(intent);
 
   const receiver = new Mailbox(handoffs.sandyHome, mail.to.sandbox);
   if (intent.stored && intent.claimed && receiver.exists()) {
     if (handoff.reason === 'rejected') receiver.remove(id);
     // A reset empties the inbox, but mail that still waits comes back from the spool.
-    else if (isWaiting(intent) && !receiver.holds(id))
-      receiver.store(intent, intent.claimed, handoffs.ledger.body(intent));
+    else if (isWaiting(intent) && !receiver.holds(id)) receiver.store(intent, intent.claimed, handoffs.ledger);
     if (overHop) receiver.leaveNote(`${id}_hop_limit`, hopWarning);
     receiver.writeView({ version: 1, direction: 'received', handoff });
+  }
+
+  for (const task of intent.applied ?? []) {
+    const copy = new Mailbox(handoffs.sandyHome, identifySandbox(mail.to.workspace, task).id);
+    if (copy.holds(id)) copy.writeView({ version: 1, direction: 'received', handoff });
   }
 
   const sender = new Mailbox(handoffs.sandyHome, mail.from.sandbox);

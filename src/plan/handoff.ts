@@ -11,7 +11,7 @@ import { STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import type { PlanInput } from './index.ts';
 import type { PlanPart } from './types.ts';
 
-export type HandoffPlan = Pick<RelaySettings, 'peers' | 'autoTurn' | 'quota' | 'intervalMs'>;
+export type HandoffPlan = Pick<RelaySettings, 'peers' | 'autoTurn' | 'maxHops' | 'holds' | 'quota' | 'intervalMs'>;
 
 /** The mount point to use when the workspace overlaps the usual one. */
 const SPARE_MAILBOX = '/run/sandy-handoff';
@@ -19,9 +19,9 @@ const SPARE_MAILBOX = '/run/sandy-handoff';
 /** With no peers and no bare folders it adds nothing at all. */
 export function planHandoff(input: PlanInput): { handoff?: HandoffPlan; parts: PlanPart[] } {
   const { config, facts } = input;
-  const { peers, warnings } = facts.handoff;
+  const { peers, hasMail, warnings } = facts.handoff;
   const parts = [{ warnings }, bareFolders(input)];
-  if (peers.length === 0) return { parts };
+  if (peers.length === 0 && !hasMail) return { parts };
 
   const source = mailboxFolder(facts.home, facts.sandbox.id);
   const usual = `${facts.sandboxHome}/handoff`;
@@ -42,6 +42,8 @@ export function planHandoff(input: PlanInput): { handoff?: HandoffPlan; parts: P
   const handoff = {
     peers,
     autoTurn: config.SANDY_HANDOFF_AUTO_TURN,
+    maxHops: config.SANDY_HANDOFF_MAX_HOPS,
+    holds: config.SANDY_HANDOFF_HOLD,
     quota: config.SANDY_HANDOFF_QUOTA,
     intervalMs: config.SANDY_HANDOFF_INTERVAL * 1000,
   };

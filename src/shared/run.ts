@@ -29,6 +29,9 @@ export interface RunResult {
   notStarted?: true;
 }
 
+/** A child, less any output that the caller reads itself. */
+type Watched = Pick<ChildProcess, 'once'> & Partial<Pick<ChildProcess, 'stdout' | 'stderr'>>;
+
 const MAX_OUTPUT = 32 << 20;
 
 /** Runs a program to its end. Never rejects: a failure shows in the status. */
@@ -57,11 +60,11 @@ export function signalGroup(leader: number | undefined, name: NodeJS.Signals): v
 }
 
 /** The status of a child and the end of what it wrote to whichever of its outputs are pipes. */
-export function finished(child: ChildProcess, keep = MAX_OUTPUT): Promise<RunResult> {
+export function finished(child: Watched, keep = MAX_OUTPUT): Promise<RunResult> {
   return collect(child, (text) => text.slice(-keep));
 }
 
-function collect(child: ChildProcess, trim: (text: string) => string): Promise<RunResult> {
+function collect(child: Watched, trim: (text: string) => string): Promise<RunResult> {
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {
     child[name]?.setEncoding('utf8').on('data', (text: string) => {

@@ -37,8 +37,10 @@ export function createFolder(path: string, files: Files, staging: string): boole
   const scratch = join(staging, scratchName());
   makeFolders(scratch);
   try {
+    const folders = new Set([...Object.keys(files).map((name) => dirname(join(scratch, name))), scratch]);
+    for (const folder of folders) makeFolders(folder);
     for (const [name, content] of Object.entries(files)) writeSynced(join(scratch, name), content);
-    syncPath(scratch);
+    for (const folder of folders) syncPath(folder);
     if (makeFolders(dirname(path))) syncPath(dirname(dirname(path)));
     if (unless(['EEXIST', 'ENOTEMPTY'], () => renameSync(scratch, path) ?? true) === undefined) return false;
   } finally {

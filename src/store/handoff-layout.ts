@@ -13,6 +13,7 @@ export const IN_LEDGER = {
 /** In an intent's directory. */
 export const IN_INTENT = {
   body: 'body',
+  attachment: (name: string): string => `attachments/${name}`,
   event: (number: number): string => `${String(number).padStart(6, '0')}.json`,
   eventPattern: /^\d{6}\.json$/,
 } as const;
@@ -27,11 +28,15 @@ export const IN_INDEX = {
   deferred: 'deferred',
   /** Holds `SANDBOX/ID` for stored mail that needs an approval or a notice. */
   waiting: 'waiting',
+  /** Holds `SANDBOX/ID` for those of `waiting` that are approved, so that a receiver need not read the rest again. */
+  approved: 'approved',
+  /** Holds `SANDBOX/ID` for mail of which that sandbox, on another machine, is owed the parcel or a newer receipt. */
+  owed: 'owed',
   /** The id of the last mail with this content. */
   seen: (digest: string): string => `seen/${digest.slice(0, 2)}/${digest}`,
-  /** A sender's mail of this launch, and its last to each receiver. */
+  /** A sender's last mail to each receiver. */
   sent: (sandbox: string): string => `sent/${sandbox}.json`,
-  /** A receiver's automatic turns of the last 24 hours. */
+  /** A receiver's automatic turns of the last 24 hours. For a sandbox on another machine, its mail of that time. */
   turns: (sandbox: string): string => `turns/${sandbox}.json`,
 } as const;
 
@@ -50,6 +55,14 @@ export function indexFolder(sandyHome: string): string {
 
 export function waitingFolder(sandyHome: string, sandbox: string): string {
   return join(indexFolder(sandyHome), IN_INDEX.waiting, sandbox);
+}
+
+export function owedFolder(sandyHome: string, sandbox: string): string {
+  return join(indexFolder(sandyHome), IN_INDEX.owed, sandbox);
+}
+
+export function contactFile(sandyHome: string, sandbox: string): string {
+  return join(handoffFolder(sandyHome), 'contacts', `${sandbox}.json`);
 }
 
 /** In the ledger or a mailbox: where a directory is filled before one rename publishes it. */

@@ -12,8 +12,11 @@ export interface Ledger {
   send(options: SendOptions): Promise<SendResult>;
   /** Writes nothing. */
   status(correlationId: string): Promise<MessageStatus>;
-  /** Waits for the receipt, and never sends. A timeout resolves with `ok: false`, and an abort rejects. */
-  wait(correlationId: string, options?: LedgerWaitOptions): Promise<MessageStatus & { ok: boolean }>;
+  /** Waits for the receipt or a sandbox's answer, and never sends. A timeout resolves with `ok: false`, and an abort rejects. */
+  wait(
+    correlationId: string,
+    options?: LedgerWaitOptions & Pick<SendOptions, 'waitFor'>,
+  ): Promise<MessageStatus & { ok: boolean }>;
 }
 
 export interface LedgerWaitOptions {
@@ -37,6 +40,8 @@ export interface TargetList {
   /** False when one kind of target could not be listed. The others are still there. */
   ok: boolean;
   sessions: ListedTarget[];
+  /** Live sandboxes that take no message now. */
+  unreachable: { name: string; reason: string; detail: string }[];
   error?: string;
 }
 
@@ -66,8 +71,8 @@ export interface SendOptions extends PrepareOptions {
   correlationId?: string;
   /** Asks the recipient for a receipt, which `wait` can then await. */
   requestAck?: boolean;
-  /** Asks for a receipt and waits for it, within the same `timeoutMs`. */
-  waitFor?: 'acknowledged';
+  /** Waits for a receipt, or for a sandbox's answer, within the same `timeoutMs`. */
+  waitFor?: 'acknowledged' | 'answered';
   /** Checks the target and the body, and sends nothing. */
   dryRun?: boolean;
   /** An address for the message's `Reply-To` line. */
@@ -80,6 +85,8 @@ export interface MessageStatus {
   handoff: MessageState;
   /** For a message to a sandbox. None of these is inferred from another. */
   sandbox?: { stored: boolean; notified: boolean; acknowledged: boolean; answered: boolean };
+  /** After a wait for one. `id` and the untrusted `body` come with `answered`. */
+  answer?: { status: 'answered' | 'timed_out' | 'stopped' | 'unsupported' | 'failed'; id?: string; body?: string };
   /** Absent while the outcome is unknown. */
   submitted?: boolean;
   [field: string]: unknown;

@@ -4,13 +4,14 @@ import { addressOf } from '../../handoff/peer/list.ts';
 import type { Operation } from '../../handoff/peer/operation.ts';
 import type { Context } from '../../host/context.ts';
 import * as ledger from '../ledger.ts';
-import type { Ledger, LedgerWaitOptions, ListedTarget } from './ledger-types.ts';
+import type { Ledger, LedgerWaitOptions, ListedTarget, TargetList } from './ledger-types.ts';
 import { checked, operation, Signal, Text } from './operation.ts';
 
 const DEFAULT_TIMEOUT_MS = 25_000;
 const MAX_TIMEOUT_MS = 24 * 60 * 60 * 1000;
 
 const Flag = v.optional(v.boolean());
+const WaitFor = v.optional(v.picklist(['acknowledged', 'answered']));
 const WAIT = {
   signal: Signal,
   timeoutMs: v.optional(
@@ -32,12 +33,12 @@ const SCHEMAS = {
     ...MESSAGE,
     correlationId: v.optional(Text),
     requestAck: Flag,
-    waitFor: v.optional(v.literal('acknowledged')),
+    waitFor: WaitFor,
     dryRun: Flag,
     replyTo: v.optional(Text),
     anonymous: Flag,
   }),
-  wait: v.strictObject(WAIT),
+  wait: v.strictObject({ ...WAIT, waitFor: WaitFor }),
 };
 
 export function ledgerOf(newContext: () => Context): Ledger {
@@ -56,7 +57,12 @@ export function ledgerOf(newContext: () => Context): Ledger {
       call('targets', options, async (it) => {
         const { outcome, data } = await ledger.listRecipients(it, options);
         const sessions = data.sessions.map((row) => ({ ...row, to: addressOf(row) }) as ListedTarget);
-        return { ...data, ok: outcome === 'done', sessions };
+        return {
+          ...data,
+          ok: outcome === 'done',
+          sessions,
+          unreachable: data.unreachable as TargetList['unreachable'],
+        };
       }),
     prepare: (options) => call('prepare', options, async (it) => (await ledger.prepare(it, options)).data),
     send: (options) =>
@@ -68,7 +74,10 @@ export function ledgerOf(newContext: () => Context): Ledger {
       operation([], () => ledger.intentStatus(newContext().home, checked("status()'s id", Text, id)).data),
     wait: (id, options = {}) =>
       call('wait', options, async (it) => {
-        const { outcome, data } = await ledger.waitFor(it, checked("wait()'s id", Text, id), 'acknowledged');
+        checked("wait()'s id", Text, id);
+        const { outcome, data } = await (options.waitFor === 'answered'
+          ? ledger.waitForAnswer(it, id)
+          : ledger.waitFor(it, id, 'acknowledged'));
         if (outcome === 'stopped') options.signal?.throwIfAborted();
         return { ...data, ok: outcome === 'done' };
       }),

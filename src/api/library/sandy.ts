@@ -9,28 +9,21 @@ import { knownSandbox } from '../../workspace/identity.ts';
 import { dropSandboxedFolders } from '../../workspace/search-path.ts';
 import { startInBackground } from '../background/start.ts';
 import { stopSandbox } from '../background/stop.ts';
-import { Handoffs, pairWorkspaces, unpairWorkspaces } from '../handoffs.ts';
 import { listSandboxes } from '../upkeep/list.ts';
 import { allUsage } from '../usage.ts';
 import type { AgentControls } from './agent-types.ts';
 import { agentControls } from './agents.ts';
 import type { CheckpointControls, TaskControls } from './checkpoint-types.ts';
 import { controlsOf } from './checkpoints.ts';
+import type { HandoffControls } from './handoff-types.ts';
+import { handoffControls } from './handoffs.ts';
 import { readOptions } from './launch-options.ts';
 import { ledgerOf } from './ledger.ts';
 import type { Ledger } from './ledger-types.ts';
 import { holdLive, openSandboxFor } from './open.ts';
 import { checked, operation, Signal, Text, untilAborted } from './operation.ts';
 import { SandboxHandle } from './sandbox.ts';
-import type {
-  Abortable,
-  HandoffControls,
-  OpenOptions,
-  Sandbox,
-  SandboxSummary,
-  SandyOptions,
-  StartOptions,
-} from './types.ts';
+import type { Abortable, OpenOptions, Sandbox, SandboxSummary, SandyOptions, StartOptions } from './types.ts';
 
 const OptionsSchema = v.strictObject({
   env: v.record(v.string(), v.optional(v.string())),
@@ -60,30 +53,7 @@ export class Sandy {
     ({ checkpoints: this.checkpoints, tasks: this.tasks } = controlsOf(() => this.#newContext()));
     this.agents = agentControls(() => this.#newContext());
     this.ledger = ledgerOf(() => this.#newContext());
-    this.handoffs = {
-      pair: (one, other) =>
-        this.#call(
-          (context) => void pairWorkspaces(context, checked('pair()', Text, one), checked('pair()', Text, other)),
-        ),
-      unpair: (one, other) =>
-        this.#call(
-          (context) => void unpairWorkspaces(context, checked('unpair()', Text, one), checked('unpair()', Text, other)),
-        ),
-      list: (filter = {}) =>
-        this.#withHandoffs(
-          (all) =>
-            all.list(checked('list()', v.strictObject({ workspace: v.optional(Text) }), filter).workspace).handoffs,
-        ),
-      show: (id) => this.#withHandoffs((all) => all.show(checked("show()'s id", Text, id))),
-      approve: (id, { signal } = {}) =>
-        operation([signal], (own) =>
-          untilAborted(
-            own,
-            this.#withHandoffs(async (all) => (await all.approve(checked("approve()'s id", Text, id))).handoff),
-          ),
-        ),
-      reject: (id) => this.#withHandoffs((all) => all.reject(checked("reject()'s id", Text, id)).handoff),
-    };
+    this.handoffs = handoffControls(() => this.#newContext());
   }
 
   /** Joins the workspace's live sandbox, or starts one under a supervisor in this process. */
@@ -134,15 +104,6 @@ export class Sandy {
 
   #call<T>(action: (context: Context, signal: AbortSignal) => T | Promise<T>, signal?: AbortSignal): Promise<T> {
     return operation([signal], (own) => action(this.#newContext(), own));
-  }
-
-  #withHandoffs<T>(action: (handoffs: Handoffs) => T | Promise<T>): Promise<T> {
-    return this.#call(async (context) => {
-      const handoffs = new Handoffs(context);
-      const result = await action(handoffs);
-      for (const fault of handoffs.faults) context.log.warn(fault);
-      return result;
-    });
   }
 
   /** Each call has its own, since a launch changes the verbosity of its log and the `PATH` of its environment. */

@@ -1,7 +1,6 @@
 // The library's options and results. They are a promise to users: fields are added, and never renamed or removed.
 
 import type { Readable, Writable } from 'node:stream';
-import type { HandoffView } from '../../handoff/format/mailbox.ts';
 import type { LogEntry } from '../../host/log.ts';
 import type { Activity } from '../../shared/activity.ts';
 import type { HostTraffic } from '../../store/schemas/unchecked.ts';
@@ -158,16 +157,4 @@ export interface Sandbox extends AsyncDisposable {
   setTokenBudget(tokens: number, options?: Abortable): Promise<void>;
   /** Ends this handle's commands and lets go of the sandbox. If that ends the sandbox, it waits for the clean-up. */
   close(): Promise<void>;
-}
-
-/** Mail between paired sandboxes. Each `id` may be cut short, as long as no other starts the same way. */
-export interface HandoffControls {
-  pair(workspace: string, other: string): Promise<void>;
-  unpair(workspace: string, other: string): Promise<void>;
-  /** Oldest first. */
-  list(options?: { workspace?: string }): Promise<HandoffView[]>;
-  /** `body` is untrusted text. */
-  show(id: string): Promise<HandoffView & { body: string }>;
-  approve(id: string, options?: Abortable): Promise<HandoffView>;
-  reject(id: string): Promise<HandoffView>;
 }

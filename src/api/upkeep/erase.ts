@@ -5,6 +5,8 @@ import { join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
 import { forgetSandbox } from '../../checkpoints/prune.ts';
 import { runningWithoutLock } from '../../compat/bash-daemons.ts';
+import type { End } from '../../handoff/format/address.ts';
+import { forgetPairsOf } from '../../handoff/pairs.ts';
 import type { Context } from '../../host/context.ts';
 import { hasBashImage, noteBashImage } from '../../images/bash-images.ts';
 import { countAside } from '../../protection/set-aside.ts';
@@ -32,6 +34,8 @@ export interface Erasure {
   /** The id of the store that is to forget the sandbox's checkpoints. */
   store?: string;
   isTask?: boolean;
+  /** Its pairs go with it. */
+  paired?: End;
 }
 
 const OF_TASK = [IN_SANDBOX.task, STATE_DIRS.copy, STATE_DIRS.gitCopy];
@@ -67,11 +71,13 @@ export function planRemoval({ home, log }: Context, name: string): Erasure {
       `${name} holds changes that are set aside (${count}), and they go with it. To keep them, run sandy --accept first.`,
     );
   const workspace = recordedWorkspace(sandboxDir(home, name));
-  const isTask = recordedTask(sandboxDir(home, name)) !== undefined;
+  const task = recordedTask(sandboxDir(home, name));
+  const isTask = task !== undefined;
   const store = isTask && workspace ? identifySandbox(workspace).id : name;
   return {
     name,
     isTask,
+    ...(task !== undefined && workspace && { paired: { workspace, task } }),
     // The copy goes first, so that what a kill leaves is still known to be a task's.
     entries: [...(isTask ? [`${name}/${STATE_DIRS.copy}`] : []), name, ...besideIt(home, name)],
     approvals: isTask ? [] : approvalFilesOf(home, name, workspace),
@@ -97,7 +103,7 @@ async function refuseIfInUse(context: Context, name: string): Promise<void> {
 }
 
 /** Under the lock, so that no launch starts half-way. */
-export async function erase(context: Context, { name, entries, approvals, store }: Erasure): Promise<void> {
+export async function erase(context: Context, { name, entries, approvals, store, paired }: Erasure): Promise<void> {
   await refuseIfInUse(context, name);
   // On a full disk even the lock cannot be made. No launch can start then either, so deleting without it is safe.
   for (const inside of makeRoom(context.home) ? [] : namesIn(sandboxDir(context.home, name))) {
@@ -111,6 +117,7 @@ export async function erase(context: Context, { name, entries, approvals, store 
   const lock = await lockSandbox(context, { id: name, workspace: name });
   try {
     await clearLeftovers(context, name);
+    if (paired) forgetPairsOf(context.home, paired);
     const hadImage = hasBashImage(context.home, name);
     for (const entry of entries) untrusted.removeTree(sandboxesDir(context.home), entry, 'stopped');
     // A full disk has room for the note only now.

@@ -1,6 +1,8 @@
+import { PeerError } from '../../agents/delivery/failure.ts';
 import type { OperationResult } from '../../handoff/peer/operation.ts';
 import type { IntentReport } from '../../handoff/peer/public-view.ts';
 import type { Context } from '../../host/context.ts';
+import { errorMessage, Interrupted, SandyError } from '../../shared/errors.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { table } from '../../shared/table.ts';
 import type { Options } from './options.ts';
@@ -24,6 +26,18 @@ export interface Outcome {
 }
 
 export const EXIT_STATUS: Record<OperationResult['outcome'], number> = { done: 0, failed: 1, stopped: 130 };
+
+/** The exit status and the JSON for an error. */
+export function failureOf(error: unknown): Required<Outcome> {
+  const { fix, exitCode } = error instanceof SandyError ? error : { fix: '', exitCode: 1 };
+  const reason = error instanceof Interrupted ? 'stopped_by_operator' : 'operation_failed';
+  const text = `${errorMessage(error)} ${fix}`.trim();
+  const json = {
+    error: text,
+    ...(error instanceof PeerError ? { reason: error.reason, ...error.details } : { reason }),
+  };
+  return { status: exitCode, json, text };
+}
 
 /** An intent's state, for people. */
 export function describeIntent({ data: { handoff, sandbox }, phase }: IntentReport): string {

@@ -5,21 +5,23 @@ const TARGETS = ['sandy:PATH', ...AGENTS.flatMap(({ route }) => route?.usage ?? 
 const HELP = `sandy-peer sends a message to a running agent, and keeps a ledger of what became of it.
 
   list [--agent NAME] [--all] [--with-target-generation]
-  send --to TARGET [TEXT | -m TEXT | --message-file FILE | < FILE]
+  send --to TARGET… [TEXT | -m TEXT | --message-file FILE | < FILE]
        [--dry-run] [--correlation-id ID] [--target-generation GENERATION]
-       [--request-ack] [--observe-delivery] [--wait-for acknowledged] [--wait-timeout SECONDS]
+       [--request-ack] [--observe-delivery] [--wait-for acknowledged|answered] [--wait-timeout SECONDS]
   ack --receipt -                                   A recipient presents its receipt, on stdin
 
   handoff init                                      Start the ledger
   handoff prepare --to TARGET --message-file FILE   Reserve an id for this target and this body
   handoff status --correlation-id ID
-  handoff wait --correlation-id ID --wait-for acknowledged [--wait-timeout SECONDS]
+  handoff wait --correlation-id ID --wait-for acknowledged|answered [--wait-timeout SECONDS]
   handoff watch --correlation-id ID [--watch-timeout SECONDS] [--interval-ms MS]
   handoff confirm --receipt -                       Vouch for a reply yourself, on stdin
   handoff list
   handoff quarantine                                After a restore: send nothing that the ledger holds
   handoff compact                                   Delete the bodies of mail older than 30 days
   handoff archive                                   Move finished intents out, to make room
+
+  --exchange NAME                                   The far end of sandy --pair HOST:DIR, for authorized_keys
 
 TARGET is ${TARGETS.slice(0, -1).join(', ')}, or ${TARGETS.at(-1)}.
 --host [USER@]HOST reaches another machine (with --ssh-opt, --ssh-identity, --require-ssh-host-key).

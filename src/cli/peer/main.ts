@@ -1,14 +1,14 @@
 import { hostname } from 'node:os';
 import { Deadline } from '../../agents/delivery/deadline.ts';
-import { PeerError, usageError } from '../../agents/delivery/failure.ts';
+import { usageError } from '../../agents/delivery/failure.ts';
 import type { Context } from '../../host/context.ts';
-import { errorMessage, Interrupted, SandyError } from '../../shared/errors.ts';
+import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { FULL_VERSION } from '../../shared/release.ts';
 import { printableLines } from '../../shared/text.ts';
 import { dropSandboxedFolders } from '../../workspace/search-path.ts';
 import { processContext } from '../context.ts';
 import { catchSignals } from '../signals.ts';
-import type { Call, Outcome } from './call.ts';
+import { type Call, failureOf, type Outcome } from './call.ts';
 import { helpFor } from './help.ts';
 import { readStdin } from './input.ts';
 import { FOR_ALL, FOR_LIST, FOR_TARGET, type OptionName, type Options, parseOptions } from './options.ts';
@@ -49,6 +49,7 @@ const COMMANDS: Record<string, Command> = {
 async function main(args: string[]): Promise<number> {
   const context = processContext();
   dropSandboxedFolders(context);
+  if (args[0] === '--exchange') return (await import('./exchange.ts')).answerCall(context, args.slice(1));
   const signal = catchSignals(['SIGINT', 'SIGTERM']);
   if (args[0] === '--answer-request') return answerOverSsh(context, signal);
   let envelope = { json: args.includes('--json'), host: hostname(), command: args[0] ?? '' };
@@ -78,15 +79,10 @@ async function main(args: string[]): Promise<number> {
     const outcome = await run({ context, options, signal, render });
     return typeof outcome === 'number' ? outcome : await print(render(outcome), outcome.status ?? 0);
   } catch (error) {
-    const { fix, exitCode } = error instanceof SandyError ? error : { fix: '', exitCode: 1 };
-    const reason = error instanceof Interrupted ? 'stopped_by_operator' : 'operation_failed';
-    const json = {
-      error: `${errorMessage(error)} ${fix}`.trim(),
-      ...(error instanceof PeerError ? { reason: error.reason, ...error.details } : { reason }),
-    };
-    if (envelope.json) return print(render({ status: exitCode, json, text: '' }), exitCode);
-    context.log.error(errorMessage(error), fix);
-    return exitCode;
+    const failure = failureOf(error);
+    if (envelope.json) return print(render(failure), failure.status);
+    context.log.error(errorMessage(error), error instanceof SandyError ? error.fix : '');
+    return failure.status;
   }
 }
 

@@ -13,10 +13,10 @@ const many = { type: 'string', multiple: true } as const;
 const OPTIONS = {
   json: flag, 'output-format': text, 'no-update-notice': flag, help: { ...flag, short: 'h' }, version: flag,
   host: many, 'ssh-opt': many, 'ssh-identity': flag, 'require-ssh-host-key': text,
-  to: text, 'target-generation': text,
+  to: many, 'target-generation': text,
   agent: text, all: flag, 'with-target-generation': flag,
   message: { ...text, short: 'm' }, 'message-file': text, 'reply-to': text, 'no-reply-to': flag, 'no-from': flag,
-  'correlation-id': text, 'request-ack': flag, 'observe-delivery': flag, 'wait-for': text, 'wait-timeout': text, 'dry-run': flag,
+  'correlation-id': many, 'request-ack': flag, 'observe-delivery': flag, 'wait-for': text, 'wait-timeout': text, 'dry-run': flag,
   'watch-timeout': text, 'interval-ms': text, receipt: text,
 } as const;
 
@@ -51,28 +51,24 @@ export function routeOptions(options: Options): JsonObject {
   return Object.fromEntries(ROUTE_OPTIONS.map(([name, { key }]) => [key, options[name as OptionName]]));
 }
 
-function required(options: Options, name: 'correlation-id' | 'wait-for'): string {
-  const value = options[name];
-  if (!value) throw usageError(`--${name} is missing.`);
-  return value;
-}
-
-export function correlationId(options: Options): string {
-  const id = required(options, 'correlation-id');
+/** The one at this place among those that were given. Default: the last. */
+export function correlationId(options: Options, place = -1): string {
+  const id = options['correlation-id']?.at(place);
+  if (!id) throw usageError('--correlation-id is missing.');
   if (!isId(id)) throw usageError('--correlation-id takes a whole id, in lower case.', 'invalid_correlation_id');
   return id;
 }
 
-export function waitTarget(options: Options): 'delivered' | 'acknowledged' {
-  const wanted = required(options, 'wait-for');
-  if (wanted !== 'delivered' && wanted !== 'acknowledged')
-    throw usageError('--wait-for takes delivered or acknowledged.');
-  return wanted;
+export function waitTarget({ 'wait-for': wanted }: Options): 'delivered' | 'acknowledged' | 'answered' {
+  if (!wanted) throw usageError('--wait-for is missing.');
+  if (wanted === 'delivered' || wanted === 'acknowledged' || wanted === 'answered') return wanted;
+  throw usageError('--wait-for takes delivered, acknowledged or answered.');
 }
 
 /** Plain decimal: no sign, leading zero or fraction. */
 export function whole(options: Options, name: 'wait-timeout' | 'watch-timeout' | 'interval-ms'): number {
-  const [min, max, fallback] = name === 'interval-ms' ? [1000, 5000, 1000] : [1, 60, 30];
+  const forAnswer = name === 'wait-timeout' && options['wait-for'] === 'answered';
+  const [min, max, fallback] = name === 'interval-ms' ? [1000, 5000, 1000] : forAnswer ? [1, 86_400, 600] : [1, 60, 30];
   const value = options[name] ?? String(fallback);
   if (/^[1-9]\d*$/.test(value) && Number(value) >= min && Number(value) <= max) return Number(value);
   throw usageError(`--${name} takes a whole number from ${min} to ${max}.`);

@@ -1,5 +1,6 @@
 // What the keys of the dashboard do. Each acts on the row that was selected when its key was pressed.
 import { spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { sendPrompt } from '../../api/agents.ts';
 import { startInBackground } from '../../api/background/start.ts';
 import { stopSandbox } from '../../api/background/stop.ts';
@@ -9,10 +10,13 @@ import { allowHosts } from '../../api/network.ts';
 import type { Row } from '../../api/overview.ts';
 import { describeHandoff } from '../../handoff/format/display.ts';
 import type { Context } from '../../host/context.ts';
+import type { Activity } from '../../shared/activity.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { distPath } from '../../shared/release.ts';
 import { finished } from '../../shared/run.ts';
-import { identifySandbox, type SandboxIdentity } from '../../store/identity.ts';
+import { commandFor, identifySandbox, type SandboxIdentity } from '../../store/identity.ts';
+import { sandboxDir } from '../../store/layout.ts';
+import { contentOf } from '../handoff-text.ts';
 import { nameOf } from './list-view.ts';
 import type { Screen } from './screen.ts';
 
@@ -46,12 +50,18 @@ export async function attach({ context, screen, row, sandbox }: Scene): Promise<
   return status === 3 ? `Detached from ${nameOf(row)}.` : undefined;
 }
 
-export async function send(scene: Scene): Promise<undefined> {
+/** By sandbox, the latest prompt that did not go in. */
+const unsent = new Map<string, string>();
+
+export async function send(scene: Scene): Promise<string | undefined> {
   const { screen, row, sandbox } = scene;
   if (!row.vitals) requireBackground(row);
   const agent = await screen.choose('Which agent?', row.agents, String);
-  const text = agent && (await screen.ask(`A prompt for ${agent} in ${nameOf(row)}`));
+  const activity = row.vitals?.agents.find((it) => it.agent === agent)?.activity;
+  if (activity === 'waiting' || activity === 'exited') return notSent(sandbox, activity);
+  const text = agent && (await screen.ask(`A prompt for ${agent} in ${nameOf(row)}`, unsent.get(row.id)));
   if (text) scene.inBackground(`Sending to ${nameOf(row)}`, deliver(scene, sandbox, text, agent));
+  return undefined;
 }
 
 export async function newTask(scene: Scene): Promise<undefined> {
@@ -60,6 +70,8 @@ export async function newTask(scene: Scene): Promise<undefined> {
   const task = (await screen.ask(`A name for the new task in ${nameOf({ workspace })}`))?.trim();
   if (!task) return;
   const sandbox = identifySandbox(workspace, task);
+  if (existsSync(sandboxDir(context.home, sandbox.id)))
+    throw new SandyError('conflict', `${nameOf(sandbox)} exists already.`, 'Choose another name, or select its row.');
   const text = await screen.ask(`The first prompt for ${nameOf(sandbox)}, if it is to have one`);
   if (text === undefined) return;
   const { launch } = readOptions(context, { workspace, task, agent: row.agents[0] }, 'start', signal);
@@ -80,8 +92,8 @@ export async function handoff({ context, screen, row }: Scene): Promise<string |
   );
   if (!chosen) return undefined;
   const { id } = chosen;
-  const { body, ...view } = new Handoffs(context).show(id);
-  const quote = [...describeHandoff(view).split('\n'), '', body];
+  const shown = new Handoffs(context).show(id);
+  const quote = [...describeHandoff(shown).split('\n'), ...contentOf(shown).flatMap((text) => ['', text])];
   const choice = await screen.read({ title: `A handoff for ${nameOf(row)}`, quote }, { a: 'approve', r: 'reject' });
   const isApproval = choice === 'a';
   const notes = [
@@ -124,8 +136,17 @@ async function deliver(
   text: string,
   agent?: string,
 ): Promise<string> {
-  const { sent, activity } = await sendPrompt(context, sandbox, { agent, text, wait: false }, signal);
+  unsent.delete(sandbox.id);
+  const { sent, activity } = await sendPrompt(context, sandbox, { agent, text, wait: false }, signal).catch((error) => {
+    unsent.set(sandbox.id, text);
+    throw error;
+  });
   if (sent) return `Sent to ${nameOf(sandbox)}.`;
+  unsent.set(sandbox.id, text);
+  return notSent(sandbox, activity);
+}
+
+function notSent(sandbox: SandboxIdentity, activity: Activity): string {
   return `Nothing was sent to ${nameOf(sandbox)}: its agent ${activity === 'waiting' ? 'waits for you' : 'has exited'}.`;
 }
 
@@ -134,7 +155,7 @@ function requireBackground(row: Row): void {
     throw new SandyError(
       'not_running',
       `${nameOf(row)} is not running.`,
-      'Start it with sandy --start in its workspace.',
+      `Start it with ${commandFor(row)} --start in its workspace.`,
     );
   if (row.state === 'foreground')
     throw new SandyError('sandbox_busy', `${nameOf(row)} belongs to another terminal or program.`, 'Use it there.');

@@ -8,6 +8,8 @@ export interface Command {
   details?: string;
   /** Options that take a value. */
   options?: string[];
+  /** Options that take none. */
+  switches?: string[];
   positionals: [least: number, most: number];
   run(call: Call): Output | Promise<Output>;
 }
@@ -15,13 +17,15 @@ export interface Command {
 export interface Call {
   mailbox: GuestMailbox;
   positionals: string[];
+  /** The last value. That of a switch is empty. */
   option(name: string): string | undefined;
+  all(name: string): string[];
   required(name: string): string;
 }
 
 export interface Output {
-  /** For stdout. */
-  text: string;
+  /** For stdout. Bytes go there as they are, with no line feed after them. */
+  text: string | Buffer;
   /** For stdout under `--json`. */
   json?: object;
   /** For stderr. */

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
-import { describeHandoff, handoffTable, quoteUntrusted } from '../../handoff/format/display.ts';
+import { addressOf } from '../../handoff/format/address.ts';
+import { describeAttachment, describeHandoff, handoffTable, quoteUntrusted } from '../../handoff/format/display.ts';
 import { splitFrontMatter } from '../../handoff/format/letter.ts';
 import type { HandoffView, Manifest, PeerStatus } from '../../handoff/format/mailbox.ts';
-import { MAX_HOP } from '../../handoff/format/names.ts';
+import { DEFAULT_MAX_HOPS, OPERATOR } from '../../handoff/format/names.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { table } from '../../shared/table.ts';
 import { printable, printableLines } from '../../shared/text.ts';
@@ -15,6 +16,7 @@ const SHOWN_NOTES = 5;
 const TARGET_STATES: Record<PeerStatus['state'], string> = {
   running: 'running',
   stopped: 'stopped: mail waits for its next launch',
+  remote: 'on another machine: mail waits while that is away',
   target_not_launched: 'cannot receive: not launched with handoff on',
   not_in_target_peers: 'cannot receive: it does not list this workspace',
   unpaired: 'cannot receive: the operator unpaired it',
@@ -58,11 +60,15 @@ export const list: Command = {
 };
 
 export const read: Command = {
-  usage: 'read ID',
-  summary: 'Print a handoff that you received. Its text is quoted, because another agent wrote it.',
-  details: 'Reading tells the sender nothing. Use ack or reply for that.',
-  positionals: [1, 1],
-  run({ mailbox, positionals }) {
+  usage: 'read ID [ATTACHMENT] [--raw]',
+  summary:
+    'Print a handoff that you received, or one of its attachments. The text is quoted, because another agent wrote it.',
+  details: `Reading tells the sender nothing. Use ack or reply for that.
+
+  --raw  the exact bytes, for a pipe: sandy-handoff read ID changes.patch --raw | git am`,
+  switches: ['raw'],
+  positionals: [1, 2],
+  run({ mailbox, positionals, option }) {
     const id = mailbox.resolve(positionals[0] ?? '');
     const manifest = mailbox.manifest(id);
     if (manifest === undefined && mailbox.view(id) === undefined) throw unknownId(id);
@@ -73,10 +79,31 @@ export const read: Command = {
         `See sandy-handoff status ${id}.`,
       );
     }
-    const path = mailbox.letterPath(manifest);
-    const body = quoteUntrusted(splitFrontMatter(readFileSync(path, 'utf8'))?.body ?? '');
+    const [, name] = positionals;
+    const names = manifest.attachments?.map((one) => one.name) ?? [];
+    if (name !== undefined && !names.includes(name))
+      throw new SandyError(
+        'not_found',
+        `It has no attachment named ${printable(name)}.`,
+        `It has: ${names.join(', ') || 'none'}`,
+      );
+    const path = name === undefined ? mailbox.letterPath(manifest) : mailbox.attachmentPath(manifest, name);
+    const content =
+      name === undefined ? Buffer.from(splitFrontMatter(readFileSync(path, 'utf8'))?.body ?? '') : readFileSync(path);
+    if (option('raw') !== undefined) {
+      if (option('json') !== undefined) throw usageError('--raw and --json do not go together.');
+      return { text: process.stdout.isTTY ? printableLines(String(content)) : content };
+    }
+    const body = quoteUntrusted(String(content));
+    if (name !== undefined) return { text: body, json: { id, manifest, path, body } };
+    const attached = manifest.attachments?.map(
+      (one) => `Attached: ${describeAttachment(one)}, at ${mailbox.attachmentPath(manifest, one.name)}`,
+    );
     const closing = closingLine(manifest, mailbox.view(id)?.handoff);
-    return { text: [heading(manifest), body, closing].join('\n\n'), json: { id, manifest, path, body } };
+    return {
+      text: [heading(manifest), body, ...(attached ? [attached.join('\n')] : []), closing].join('\n\n'),
+      json: { id, manifest, path, body },
+    };
   },
 };
 
@@ -127,21 +154,24 @@ function viewOf(mailbox: GuestMailbox, given: string): HandoffView {
 
 /** True when no receipt or answer can come any more, so that a wait is pointless. */
 function isDead({ reason, stored_at }: HandoffView): boolean {
-  return reason === 'rejected' || reason === 'unpaired' || (stored_at === null && reason !== 'deferred');
+  const ended = stored_at === null ? ['expired', 'consent_withdrawn', 'refused_remotely', 'quarantined'] : [];
+  return ['rejected', 'unpaired', ...ended].includes(reason ?? '');
 }
 
-function heading({ kind, topic, id, from_workspace, hop, in_reply_to, requested_action }: Manifest): string {
+function heading(manifest: Manifest): string {
+  const { kind, topic, id, hop, in_reply_to, requested_action } = manifest;
+  const from = addressOf({ workspace: manifest.from_workspace, task: manifest.from_task, host: manifest.from_host });
   return [
-    `A ${kind} on "${topic}" from ${printable(from_workspace)} (hop ${hop}), with the id ${id}.`,
+    `A ${kind} on "${topic}" from ${printable(from)} (hop ${hop}), with the id ${id}.`,
     ...(in_reply_to ? [`It replies to ${in_reply_to}.`] : []),
     ...(requested_action ? [`Requested action: ${requested_action}.`] : []),
   ].join('\n');
 }
 
-function closingLine({ id, hop }: Manifest, view: HandoffView | undefined): string {
+function closingLine({ id, hop, from_sandbox }: Manifest, view: HandoffView | undefined): string {
   if (view?.reason === 'expired' || view?.reason === 'unpaired')
     return `${view.detail} Ask your operator before you act.`;
-  if (hop >= MAX_HOP)
+  if (hop >= (view?.max_hops ?? DEFAULT_MAX_HOPS) && from_sandbox !== OPERATOR)
     return `This ends the exchange: a reply would start no turn. Confirm receipt with: sandy-handoff ack ${id}`;
   return `Confirm receipt with: sandy-handoff ack ${id}\nAnswer or decline with: sandy-handoff reply ${id} FILE`;
 }

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
+  ATTACHMENTS,
   type HandoffView,
   INBOX,
   MANIFEST_FILE,
@@ -95,6 +96,10 @@ export class GuestMailbox {
 
   letterPath({ id, file }: Manifest): string {
     return join(this.folder, INBOX, id, file);
+  }
+
+  attachmentPath({ id }: Manifest, name: string): string {
+    return join(this.folder, INBOX, id, ATTACHMENTS, name);
   }
 
   /** The host's notes, oldest first. */

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { Refusal } from '../../handoff/format/refusal.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
@@ -17,7 +18,9 @@ export async function main(argv: string[]): Promise<number> {
     const output = await run(name, rest);
     if (output.remark && !json) process.stderr.write(`sandy-handoff: ${printableLines(output.remark)}\n`);
     const ok = output.failed !== true;
-    console.log(json && output.json ? JSON.stringify({ schema_version: 1, ok, ...output.json }) : output.text);
+    const text = json && output.json ? JSON.stringify({ schema_version: 1, ok, ...output.json }) : output.text;
+    process.stdout.on('error', () => undefined);
+    await new Promise((written) => process.stdout.write(typeof text === 'string' ? `${text}\n` : text, written));
     return ok ? 0 : 1;
   } catch (error) {
     const { reason, message, exitCode } = describeFailure(error);
@@ -36,13 +39,15 @@ async function run(name: string, args: string[]): Promise<Output> {
   if (values.help) return { text: `${usage}\n\n${command.summary}\n${command.details ?? ''}`.trimEnd() };
   const [least, most] = command.positionals;
   if (positionals.length < least || positionals.length > most) throw usageError('Wrong number of arguments.', usage);
-  const option = (key: string): string | undefined => values[key] as string | undefined;
+  const all = (key: string): string[] =>
+    [values[key] ?? []].flat().map((value) => (value === true ? '' : String(value)));
+  const option = (key: string): string | undefined => all(key).at(-1);
   const required = (key: string): string => {
     const value = option(key);
     if (value === undefined) throw usageError(`--${key} is missing.`, usage);
     return value;
   };
-  return command.run({ mailbox: GuestMailbox.open(process.env), positionals, option, required });
+  return command.run({ mailbox: GuestMailbox.open(process.env), positionals, option, all, required });
 }
 
 function parseCommandLine(
@@ -50,13 +55,29 @@ function parseCommandLine(
   args: string[],
   usage: string,
 ): { values: Record<string, unknown>; positionals: string[] } {
-  const named = Object.fromEntries((command.options ?? []).map((key) => [key, { type: 'string' as const }]));
+  const named = Object.fromEntries([
+    ...(command.options ?? []).map((key) => [key, { type: 'string', multiple: true }]),
+    ...(command.switches ?? []).map((key) => [key, { type: 'boolean' }]),
+  ]);
   const options = { ...named, json: { type: 'boolean' }, help: { type: 'boolean', short: 'h' } } as const;
   try {
-    return parseArgs({ args, options, allowPositionals: true });
+    return parseArgs({ args: withRangeSpeltOut(command, args), options, allowPositionals: true });
   } catch (error) {
     throw usageError(errorMessage(error), usage);
   }
+}
+
+/** The range after `--patch` may be left out. The next word is none if it is an option, a file, or the ID of a reply. */
+function withRangeSpeltOut({ options = [], positionals: [least] }: Command, args: string[]): string[] {
+  const at = args.indexOf('--patch');
+  if (at < 0 || !options.includes('patch')) return args;
+  const next = args[at + 1] ?? '-';
+  const isId = (word: string): boolean => least > 0 && /^[0-9a-f-]+$/i.test(word) && !word.startsWith('--');
+  const isRange =
+    !next.startsWith('-') &&
+    !existsSync(next) &&
+    !(isId(next) && !args.slice(0, at).some(isId) && !args.slice(at + 2).some(isId));
+  return isRange ? args : args.with(at, '--patch=');
 }
 
 function describeFailure(error: unknown): { reason: string; message: string; exitCode: number } {

@@ -1,27 +1,42 @@
 import { createReadStream } from 'node:fs';
+import { basename } from 'node:path';
+import {
+  type Attachment,
+  attachmentNameFor,
+  checkAttachments,
+  MAX_ATTACHED_BYTES,
+  MAX_ATTACHMENTS,
+  PATCH_NAME,
+  packParcel,
+} from '../../handoff/format/attachments.ts';
+import { describeAttachment } from '../../handoff/format/display.ts';
 import { ACTIONS, type Action, formatLetter, isTime, type Letter } from '../../handoff/format/letter.ts';
 import type { HandoffView } from '../../handoff/format/mailbox.ts';
-import { letterName, MAX_HOP, MAX_LETTER_BYTES, TOPIC_RULE } from '../../handoff/format/names.ts';
+import { letterName, MAX_LETTER_BYTES, OPERATOR, TOPIC_RULE } from '../../handoff/format/names.ts';
 import { Refusal } from '../../handoff/format/refusal.ts';
 import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
 import { readCapped } from '../../shared/streams.ts';
 import { type Call, type Command, type Output, usageError } from './command.ts';
+import { makePatch } from './patch.ts';
 
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const BODY_HELP = `The text is Markdown of at most ${MAX_LETTER_BYTES / 1024} KiB, from FILE or else from stdin. Keep credentials out of it.`;
+const ATTACH_HELP = `  --attach FILE    send this file too: up to ${MAX_ATTACHMENTS} of them, and ${MAX_ATTACHED_BYTES >> 20} MiB together
+  --patch [RANGE]  send these commits as a patch, such as main..HEAD. With no range, all uncommitted work`;
 
 export const send: Command = {
-  usage: 'send --to PEER --topic TOPIC [--action ACTION] [--expires WHEN] [FILE]',
+  usage: 'send --to PEER --topic TOPIC [--action ACTION] [--expires WHEN] [--attach FILE]… [--patch [RANGE]] [FILE]',
   summary: 'Send a handoff, and print its id.',
   details: `${BODY_HELP}
 
-  --to PEER        a peer's path, or its folder name if no other peer has it (see: sandy-handoff targets)
+  --to PEER        a peer's path, or its name if no other peer has it (see: sandy-handoff targets)
   --topic TOPIC    ${TOPIC_RULE}
   --action ACTION  what you ask for: ${ACTIONS.join(', ')}
   --expires WHEN   start no turn after this: 90m, 12h, 7d, or a time such as 2031-05-01T12:00:00Z
+${ATTACH_HELP}
 
 One that follows too soon on the last is deferred, and still gets its id. Do not send it again.`,
-  options: ['to', 'topic', 'action', 'expires'],
+  options: ['to', 'topic', 'action', 'expires', 'attach', 'patch'],
   positionals: [0, 1],
   run: (call) =>
     postLetter(call, call.positionals[0], {
@@ -35,9 +50,10 @@ One that follows too soon on the last is deferred, and still gets its id. Do not
 };
 
 export const reply: Command = {
-  usage: 'reply ID [FILE]',
+  usage: 'reply ID [--attach FILE]… [--patch [RANGE]] [FILE]',
   summary: "Answer a handoff that you received, and print the handback's id.",
-  details: BODY_HELP,
+  details: `${BODY_HELP}\n\n${ATTACH_HELP}`,
+  options: ['attach', 'patch'],
   positionals: [1, 2],
   run(call) {
     const id = call.mailbox.resolve(call.positionals[0] ?? '');
@@ -59,37 +75,56 @@ export const ack: Command = {
 };
 
 async function postLetter(call: Call, file: string | undefined, heading: Omit<Letter, 'body'>): Promise<Output> {
-  const content = Buffer.concat([Buffer.from(formatLetter({ ...heading, body: '' })), await readBody(file)]);
-  const handoff = await call.mailbox.post('send', letterName(heading.kind, heading.topic), content);
+  const attachments = await readAttachments(call, heading.topic);
+  const body = await readBody(file, attachments.length > 0);
+  const letter = Buffer.concat([Buffer.from(formatLetter({ ...heading, body: '' })), body]);
+  const name = letterName(heading.kind, heading.topic);
+  const handoff = await (attachments.length > 0
+    ? call.mailbox.post('pack', name, Buffer.from(packParcel({ letter, attachments })))
+    : call.mailbox.post('send', name, letter));
   const json = { id: handoff.id, deferred: handoff.reason === 'deferred', handoff };
   return { text: handoff.id, json, remark: remarksOn(handoff).join('\n') };
 }
 
-function remarksOn({ deferred_until: until, hop }: HandoffView): string[] {
+async function readAttachments({ all }: Call, topic: string): Promise<Attachment[]> {
+  const [range, ...others] = all('patch');
+  if (others.length > 0) throw usageError('A letter has one patch.', 'Give one range that holds all the commits.');
+  const attachments: Attachment[] = [];
+  if (range !== undefined) {
+    const content = makePatch(process.env.SANDY_WORKSPACE ?? process.cwd(), range, `Uncommitted work on ${topic}`);
+    attachments.push({ name: PATCH_NAME, kind: 'patch', content });
+  }
+  for (const file of all('attach')) {
+    const content = await readInput(file, MAX_ATTACHED_BYTES);
+    attachments.push({ name: attachmentNameFor(basename(file)), kind: 'file', content });
+    checkAttachments(attachments);
+  }
+  return attachments;
+}
+
+function remarksOn({ deferred_until: until, hop, max_hops: maxHops, attachments = [], to }: HandoffView): string[] {
   return [
+    ...(attachments.length > 0 ? [`attached ${attachments.map(describeAttachment).join(', ')}.`] : []),
     ...(until ? [`deferred until ${until}: it came too soon after the last one. Do not send it again.`] : []),
-    ...(hop > MAX_HOP ? [`this is beyond hop ${MAX_HOP}, so it is stored but starts no turn.`] : []),
+    ...(hop > maxHops && to !== OPERATOR ? [`this is beyond hop ${maxHops}, so it is stored but starts no turn.`] : []),
   ];
 }
 
-/** Stops one byte past the limit, which is enough for the host to refuse it. */
-async function readBody(file: string | undefined): Promise<Buffer> {
-  const fromStdin = file === undefined || file === '-';
-  if (fromStdin && process.stdin.isTTY) throw usageError('There is no text to send.', 'Give a FILE, or pipe it in.');
-  let body: Buffer;
+async function readBody(file: string | undefined, mayBeEmpty: boolean): Promise<Buffer> {
+  const path = file === '-' ? undefined : file;
+  const body = path === undefined && process.stdin.isTTY ? Buffer.alloc(0) : await readInput(path, MAX_LETTER_BYTES);
+  if (body.length > 0 || mayBeEmpty) return body;
+  throw usageError('The text is empty.', 'Give a FILE with something in it, or pipe the text in.');
+}
+
+/** With no file it reads stdin. It stops one byte past the limit, which is enough for a refusal. */
+async function readInput(file: string | undefined, maxBytes: number): Promise<Buffer> {
   try {
-    body = await readCapped(fromStdin ? process.stdin : createReadStream(file), MAX_LETTER_BYTES);
+    return await readCapped(file === undefined ? process.stdin : createReadStream(file), maxBytes);
   } catch (error) {
-    if (errorCode(error) === 'EISDIR') throw new Refusal('not_regular_file', 'That is a folder. Give a text file.');
-    throw new SandyError(
-      'invalid_argument',
-      `The text cannot be read: ${errorMessage(error)}`,
-      'Check the path of FILE.',
-    );
+    if (errorCode(error) === 'EISDIR') throw new Refusal('not_regular_file', `${file} is a folder. Give a file.`);
+    throw new SandyError('invalid_argument', `The file cannot be read: ${errorMessage(error)}`, 'Check its path.');
   }
-  if (body.length === 0)
-    throw usageError('The text is empty.', 'Give a FILE with something in it, or pipe the text in.');
-  return body;
 }
 
 function parseAction(text: string | undefined): Action | null {

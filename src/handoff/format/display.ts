@@ -1,6 +1,6 @@
 import { table } from '../../shared/table.ts';
 import { printable } from '../../shared/text.ts';
-import type { HandoffView } from './mailbox.ts';
+import type { AttachmentInfo, HandoffView } from './mailbox.ts';
 
 /** A body set off as someone else's words. Every line is marked, so the body cannot fake the end of the quote. */
 export function quoteUntrusted(body: string): string {
@@ -14,6 +14,8 @@ export function quoteUntrusted(body: string): string {
 
 /** All that is known of one handoff, a fact a line. */
 export function describeHandoff(view: HandoffView): string {
+  // A status file that an earlier release wrote has neither.
+  const { attachments = [], applied_to = [] } = view;
   const rows: [string, string | null][] = [
     ['id', view.id],
     [view.kind, `${view.topic} (hop ${view.hop})`],
@@ -22,6 +24,8 @@ export function describeHandoff(view: HandoffView): string {
     ['in reply to', view.in_reply_to],
     ['asks for', view.requested_action],
     ['expires', view.expires_at],
+    ...attachments.map((one): [string, string] => ['attached', describeAttachment(one)]),
+    ...applied_to.map((task): [string, string] => ['applied to', `the task ${task}`]),
     ['stored', view.stored_at ?? 'no'],
     ['notified', notifiedText(view, view.notified_at)],
     ['acknowledged', view.acknowledged_at ?? 'no'],
@@ -29,6 +33,10 @@ export function describeHandoff(view: HandoffView): string {
     ['note', view.detail],
   ];
   return table(rows.flatMap(([label, value]) => (value === null ? [] : [[`${label}:`, value]]))).join('\n');
+}
+
+export function describeAttachment({ name, kind, bytes }: AttachmentInfo): string {
+  return `${name} (${kind === 'patch' ? 'a patch, ' : ''}${bytes} bytes)`;
 }
 
 /** Stored, notified, acknowledged and answered side by side, with the reason under each row that has one. */

@@ -15,6 +15,16 @@ export const VIEWS = `${STATUS}/handoffs`;
 /** Holds `TOKEN.json`, the `TicketResult` of a recent ticket. */
 export const RESULTS = `${STATUS}/results`;
 export const MANIFEST_FILE = 'manifest.json';
+/** Beside a letter, if it has any. */
+export const ATTACHMENTS = 'attachments';
+
+export interface AttachmentInfo {
+  name: string;
+  /** A letter has at most one `patch`. It is in the format of `git format-patch`. */
+  kind: 'file' | 'patch';
+  bytes: number;
+  sha256: string;
+}
 
 export interface Manifest {
   schema: 1;
@@ -37,11 +47,18 @@ export interface Manifest {
   expires_at: string | null;
   delivered_at: string;
   delivered_by: string;
+  /** Each of these is there only where it applies. An attachment's `file` is relative to the manifest. */
+  attachments?: (AttachmentInfo & { file: string })[];
+  from_task?: string;
+  from_host?: string;
+  to_task?: string;
 }
 
 /** What holds a handoff back, or ended it. */
 export type Reason =
   | 'deferred'
+  | 'in_transit'
+  | 'withheld'
   | 'awaiting_approval'
   | 'turn_quota_spent'
   | 'hop_limit'
@@ -54,16 +71,20 @@ export type Reason =
   | 'rejected'
   | 'expired'
   | 'unpaired'
-  | 'consent_withdrawn';
+  | 'consent_withdrawn'
+  | 'refused_remotely';
 
 /** One handoff as both ends and the operator see it. Each of the four times is null until that fact is true. */
 export interface HandoffView {
   id: string;
   kind: Kind;
   topic: string;
+  /** A workspace's path, or in full `[HOST:][TASK@]PATH`. */
   from: string;
   to: string;
   hop: number;
+  /** The last hop that starts a turn. */
+  max_hops: number;
   in_reply_to: string | null;
   requested_action: Action | null;
   reason: Reason | null;
@@ -79,6 +100,9 @@ export interface HandoffView {
   answered_at: string | null;
   /** The id of the first handback. */
   answered_by: string | null;
+  attachments: AttachmentInfo[];
+  /** The tasks that the operator made from its patch. */
+  applied_to: string[];
 }
 
 export interface ViewFile {
@@ -91,10 +115,11 @@ export type TicketResult =
   { version: 1; ok: true; handoff: HandoffView } | { version: 1; ok: false; reason: RefusalReason; message: string };
 
 export interface PeerStatus {
+  /** Its address. */
   workspace: string;
-  /** The folder's name, which `--to` takes when no other peer shares it. */
+  /** The folder's or the task's name, which `--to` takes when no other peer shares it. */
   name: string;
-  state: 'running' | 'stopped' | 'target_not_launched' | 'not_in_target_peers' | 'unpaired';
+  state: 'running' | 'stopped' | 'remote' | 'target_not_launched' | 'not_in_target_peers' | 'unpaired';
 }
 
 export interface TargetsFile {

@@ -11,6 +11,8 @@ export type RefusalReason =
   | 'bad_front_matter'
   | 'not_regular_file'
   | 'half_written'
+  | 'bad_attachment'
+  | 'not_scannable'
   | 'secret_content'
   | 'duplicate'
   | 'quota_spent'

@@ -13,7 +13,14 @@ export interface Intent {
   blockedAttempts: number;
   claimed?: Stamped<'claimed'>;
   stored?: Stamped<'stored'>;
+  withheld?: Stamped<'withheld'>;
   approved?: Stamped<'approved'>;
+  dispatched?: Stamped<'dispatched'>;
+  transferred?: Stamped<'transferred'>;
+  /** The latest. */
+  reported?: Stamped<'reported'>;
+  /** The names of the tasks. */
+  applied?: string[];
   held?: Stamped<'held'>;
   refused?: Stamped<'refused'>;
   fenced?: Stamped<'fenced'>;
@@ -47,7 +54,8 @@ export function withEvent(before: Intent, { at, event }: EventFile): Intent {
       wait.operationId === event.operationId ? { end: { ...event, at }, ...wait } : wait;
     return { ...intent, waits: intent.waits.map(ended) };
   }
-  if (event.type === 'requested') return { ...intent, requested: { ...event, at } };
+  if (event.type === 'requested' || event.type === 'reported') return { ...intent, [event.type]: { ...event, at } };
+  if (event.type === 'applied') return { ...intent, applied: [...new Set(intent.applied).add(event.task)] };
   if (event.type === 'released') return { ...intent, released: { ...event, at }, approved: { type: 'approved', at } };
   if (event.type === 'attempted' && event.outcome === 'blocked') {
     return { ...intent, fenced: undefined, blockedAttempts: intent.blockedAttempts + 1 };

@@ -15,6 +15,7 @@ import {
   type Mail,
 } from '../../store/schemas/ledger.ts';
 import { DamagedError, readStored } from '../../store/stored-json.ts';
+import type { Attachment } from '../format/attachments.ts';
 import { isId } from '../format/names.ts';
 import type { Clock } from './clock.ts';
 import { foldEvents, type Intent, withEvent } from './intent.ts';
@@ -61,12 +62,18 @@ export class LedgerStore {
     return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-${variant}${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
   }
 
-  /** Publishes an intent together with its spooled body. False when the id is taken. */
-  prepare(id: string, intent: { binding: Binding; mail?: Mail }, body?: Uint8Array): boolean {
+  /** Publishes an intent together with its spooled body and attachments. False when the id is taken. */
+  prepare(
+    id: string,
+    intent: { binding: Binding; mail?: Mail },
+    body?: Uint8Array,
+    attachments: Attachment[] = [],
+  ): boolean {
     const event: LedgerEvent = { type: 'prepared', id, epoch: this.epoch, ...intent };
     const files = {
       [IN_INTENT.event(0)]: prettyJson({ version: 1, at: this.clock(), event }),
       ...(body && { [IN_INTENT.body]: body }),
+      ...Object.fromEntries(attachments.map(({ name, content }) => [IN_INTENT.attachment(name), content])),
     };
     return createFolder(this.intentFolder(id), files, stagingIn(this.folder));
   }
@@ -98,21 +105,26 @@ export class LedgerStore {
   }
 
   /** The spooled body, checked against its binding. */
-  body({ id, binding, compacted }: Intent): Buffer {
-    if (compacted)
-      throw new SandyError(
-        'not_found',
-        `The body of ${id} has been compacted away`,
-        "Its receiver's inbox may still hold it.",
-      );
-    const path = join(this.intentFolder(id), IN_INTENT.body);
-    const bytes = existsSync(path) ? readFileSync(path) : undefined;
-    if (bytes === undefined || sha256(bytes) !== binding.bodySha256) throw new DamagedError(path, INTENT_FIX);
-    return bytes;
+  body(intent: Intent): Buffer {
+    return this.spooled(intent, IN_INTENT.body, intent.binding.bodySha256);
   }
 
+  attachments(intent: Intent): Attachment[] {
+    return (intent.mail?.attachments ?? []).map(({ name, kind, sha256: hash }) => ({
+      name,
+      kind,
+      content: this.spooled(intent, IN_INTENT.attachment(name), hash),
+    }));
+  }
+
+  attachmentPath(id: string, name: string): string {
+    return join(this.intentFolder(id), IN_INTENT.attachment(name));
+  }
+
+  /** The attachments go with it. */
   dropBody(id: string): void {
-    rmSync(join(this.intentFolder(id), IN_INTENT.body), { force: true });
+    for (const name of [IN_INTENT.body, IN_INTENT.attachment('')])
+      rmSync(join(this.intentFolder(id), name), { recursive: true, force: true });
   }
 
   /** Takes an intent out, whole. Its id is then unknown, and an unknown id is never sent. */
@@ -134,6 +146,19 @@ export class LedgerStore {
       .filter((shard) => shard.startsWith(prefix.slice(0, 2)))
       .flatMap((shard) => publishedIn(join(intents, shard)))
       .filter((id) => isId(id) && id.startsWith(prefix));
+  }
+
+  private spooled({ id, compacted }: Intent, name: string, hash: string): Buffer {
+    if (compacted)
+      throw new SandyError(
+        'not_found',
+        `The body of ${id} has been compacted away`,
+        "Its receiver's inbox may still hold it.",
+      );
+    const path = join(this.intentFolder(id), name);
+    const bytes = existsSync(path) ? readFileSync(path) : undefined;
+    if (bytes === undefined || sha256(bytes) !== hash) throw new DamagedError(path, INTENT_FIX);
+    return bytes;
   }
 
   private intentFolder(id: string): string {

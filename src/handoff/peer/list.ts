@@ -12,18 +12,25 @@ export interface ListRequest {
   routeOptions?: JsonObject;
 }
 
-export type Listing = OperationResult<{ sessions: JsonObject[]; error?: string }> & { errors: string[] };
+export type Listing = OperationResult<{ sessions: JsonObject[]; unreachable: JsonObject[]; error?: string }> & {
+  errors: string[];
+};
 
 /** A route that fails makes the outcome `failed`, and the agents of the other routes are still listed. */
 export async function listRecipients(operation: Operation, request: ListRequest): Promise<Listing> {
   const { agent = 'all', all, routeOptions } = request;
   if (!['all', ...HOST_AGENTS, 'sandy'].includes(agent))
     throw usageError(`--agent takes ${HOST_AGENTS.join(', ')}, sandy or all.`);
-  const { sessions, errors, shown } = await machineFor(operation).list({ ...routeOptions, all });
-  const wanted = sessions.filter((row) => agent === 'all' || row.agent === agent);
+  const { sessions, errors, unreachable = [], shown } = await machineFor(operation).list({ ...routeOptions, all });
+  const isWanted = (row: JsonObject): boolean => agent === 'all' || row.agent === agent;
   return {
     outcome: errors.length > 0 ? 'failed' : 'done',
-    data: { ...shown, sessions: wanted, error: errors.join('; ') || undefined },
+    data: {
+      ...shown,
+      sessions: sessions.filter(isWanted),
+      unreachable: unreachable.filter(isWanted),
+      error: errors.join('; ') || undefined,
+    },
     errors,
   };
 }

@@ -12,6 +12,7 @@ import type { Context } from '../../host/context.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { sandboxRoute } from './sandbox-route.ts';
+import { unreachableSandboxes } from './unreachable.ts';
 
 /** The agents that can be reached outside a sandbox. */
 export const HOST_AGENTS = AGENTS.filter(({ route }) => route).map(({ name }) => name);
@@ -20,7 +21,9 @@ export const HOST_AGENTS = AGENTS.filter(({ route }) => route).map(({ name }) =>
 export interface Machine {
   /** The SSH destination. */
   host?: string;
-  list(options: ListOptions): Promise<{ sessions: JsonObject[]; errors: string[]; shown?: JsonObject }>;
+  list(
+    options: ListOptions,
+  ): Promise<{ sessions: JsonObject[]; errors: string[]; unreachable?: JsonObject[]; shown?: JsonObject }>;
   resolve(address: Address): Promise<Recipient>;
   deliver(address: Address, target: Recipient, message: OutgoingMessage): Promise<Delivery>;
 }
@@ -31,6 +34,7 @@ export function thisMachine(context: Context, deadline: Deadline): Machine {
       const results = await Promise.allSettled((await allRoutes()).map((route) => route.list(context, options)));
       return {
         sessions: results.flatMap((result) => (result.status === 'fulfilled' ? result.value : [])),
+        unreachable: unreachableSandboxes(context.home).map((row) => ({ ...row })),
         errors: results.flatMap((result) => (result.status === 'rejected' ? errorMessage(result.reason) : [])),
       };
     },

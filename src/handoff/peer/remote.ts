@@ -7,8 +7,9 @@ import type { Context } from '../../host/context.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
 import type { Stamp } from '../../store/schemas/ledger.ts';
-import { isId } from '../format/names.ts';
+import { isId, OPERATOR } from '../format/names.ts';
 import { elapsedMs, systemClock } from '../ledger/clock.ts';
+import { type Answer, answerTo } from './answers.ts';
 import { thisMachine } from './machine.ts';
 import { SenderLedger } from './sender-ledger.ts';
 import { REMOTE_VERSION } from './ssh.ts';
@@ -22,6 +23,7 @@ interface Request {
   parcel: OutgoingMessage;
   anchor: Stamp;
   id: string;
+  for?: string;
 }
 
 export const MAX_REQUEST_BYTES = 32 << 20;
@@ -61,7 +63,7 @@ async function carryOut(context: Context, request: Request, signal: AbortSignal)
   const machine = thisMachine(context, deadline);
   if (request.do === 'list') return machine.list(request.options);
   if (request.do === 'resolve') return { target: await machine.resolve(address), anchor: clock() };
-  if (request.do === 'await') return awaitMail(context, request.id, deadline);
+  if (request.do === 'await') return awaitMail(context, request, deadline);
   if (deadline.isOver)
     return {
       outcome: 'refused',
@@ -73,10 +75,18 @@ async function carryOut(context: Context, request: Request, signal: AbortSignal)
   return machine.deliver(address, request.target, { body, claims, id: id && isId(id) ? id : randomUUID() });
 }
 
-async function awaitMail({ home }: Context, id: string, deadline: Deadline): Promise<{ receiptId?: string }> {
-  const ledger = new SenderLedger(home, id);
+async function awaitMail(
+  { home }: Context,
+  request: Request,
+  deadline: Deadline,
+): Promise<{ receiptId?: string; answer?: Answer }> {
+  const ledger = new SenderLedger(home, request.id);
   for (; ; await deadline.pause(50)) {
-    const { acknowledged, mail } = ledger.read(id);
-    if ((mail && acknowledged) || deadline.isOver) return { receiptId: mail && acknowledged?.receiptId };
+    const intent = ledger.read(request.id);
+    const receiptId = intent.mail && intent.acknowledged?.receiptId;
+    // What two sandboxes tell each other is not for this caller.
+    const answer =
+      request.for === 'answered' && intent.mail?.from.sandbox === OPERATOR ? answerTo(ledger, intent) : undefined;
+    if ((request.for === 'answered' ? answer : receiptId) || deadline.isOver) return { receiptId, answer };
   }
 }

@@ -3,22 +3,22 @@
 import { noSuchTarget, tooLarge } from '../../agents/delivery/failure.ts';
 import { type DeliveryRoute, isSameRecipient, type Recipient, STALE } from '../../agents/delivery/types.ts';
 import type { Context } from '../../host/context.ts';
-import { userPath } from '../../host/context.ts';
 import { errorMessage } from '../../shared/errors.ts';
-import { readText } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
-import { parseObject } from '../../shared/json.ts';
 import { FULL_VERSION } from '../../shared/release.ts';
 import { publishedIn } from '../../store/durable.ts';
 import { peersFile } from '../../store/handoff-layout.ts';
-import { identifySandbox } from '../../store/identity.ts';
 import { sandboxesDir } from '../../store/layout.ts';
+import { PeersSchema } from '../../store/schemas/handoff.ts';
 import type { Mail } from '../../store/schemas/ledger.ts';
+import { readIfIntact } from '../../store/stored-json.ts';
 import { type HandoffContext, openHandoffs } from '../context.ts';
+import { addressOf, parseAddress } from '../format/address.ts';
 import { formatLetter } from '../format/letter.ts';
 import { MAX_LETTER_BYTES, OPERATOR } from '../format/names.ts';
 import type { Intent } from '../ledger/intent.ts';
-import { objectionTo } from '../peers.ts';
+import { locateEnd } from '../locate.ts';
+import { consentOf, partyAt } from '../peers.ts';
 import { readPresence } from '../presence.ts';
 import { advance, whileUnsettled } from '../settle.ts';
 import { SenderLedger } from './sender-ledger.ts';
@@ -32,13 +32,13 @@ export const sandboxRoute: DeliveryRoute = {
 
   async list({ home }, { all }) {
     return publishedIn(sandboxesDir(home)).flatMap((name) => {
-      const workspace = parseObject(readText(peersFile(home, name)))?.workspace;
+      const consent = readIfIntact(peersFile(home, name), PeersSchema);
       const generation = readPresence(home, name)?.generation;
-      if (!workspace || !(generation || all)) return [];
+      if (!consent || !(generation || all)) return [];
       return {
         agent: 'sandy',
-        name: `sandy:${workspace}`,
-        cwd: workspace,
+        name: `sandy:${addressOf(consent)}`,
+        cwd: consent.workspace,
         alive: generation !== undefined,
         targetGeneration: generation ?? null,
       };
@@ -47,20 +47,21 @@ export const sandboxRoute: DeliveryRoute = {
 
   async resolve(context, { to }) {
     const { home } = context;
-    const workspace = userPath(context, to.slice(this.prefix.length));
-    const name = identifySandbox(workspace).id;
-    if (objectionTo(home, OPERATOR, { workspace, sandbox: name })) {
+    const party = partyAt(locateEnd(context, to.slice(this.prefix.length)));
+    const { workspace, task, host } = party;
+    if (host) throw noSuchTarget(`${to} is on another machine.`, `Write --host ${host} --to sandy:PATH`);
+    if (!consentOf(home, party)) {
       throw noSuchTarget(
-        `${workspace} has no sandbox whose last launch had handoff on.`,
+        `${addressOf(party)} has no sandbox whose last launch had handoff on.`,
         'Give it a peer with sandy --pair or SANDY_HANDOFF_PEERS, and launch it.',
       );
     }
-    const generation = readPresence(home, name)?.generation ?? null;
+    const generation = readPresence(home, party.sandbox)?.generation ?? null;
     return {
       route: 'sandbox',
-      id: workspace,
+      id: addressOf(party),
       generation,
-      shown: { target: { agent: 'sandy', workspace, running: generation !== null } },
+      shown: { target: { agent: 'sandy', workspace, task, running: generation !== null } },
     };
   },
 
@@ -94,7 +95,7 @@ export function prepareMail(
   const mail: Mail = {
     ...HEADING,
     from: { workspace: OPERATOR, sandbox: OPERATOR, launch: '', sessionNonce: '', sandyVersion: FULL_VERSION },
-    to: { workspace: target.id, sandbox: identifySandbox(target.id).id },
+    to: partyAt(parseAddress(target.id)),
     ...{ hop: 1, bytes: letter.length, digest: sha256(id), delayMs: 0 },
   };
   const binding = {

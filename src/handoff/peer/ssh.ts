@@ -5,7 +5,9 @@ import { runBefore } from '../../agents/delivery/deadline.ts';
 import { PeerError } from '../../agents/delivery/failure.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
 import { printable } from '../../shared/text.ts';
-import type { Stamp } from '../../store/schemas/ledger.ts';
+import { IdSchema, type Stamp } from '../../store/schemas/ledger.ts';
+import { ATTACHMENT_KINDS } from '../format/attachments.ts';
+import type { Answer } from './answers.ts';
 import { HOST_AGENTS, type Machine, thisMachine } from './machine.ts';
 import type { Operation } from './operation.ts';
 import { sshArguments } from './ssh-arguments.ts';
@@ -31,11 +33,23 @@ const Delivered = v.object({
   error: v.optional(Short),
   shown: v.optional(Shown),
 });
-const Listed = v.object({ sessions: v.array(Shown), errors: v.array(Short) });
+const Listed = v.object({ sessions: v.array(Shown), errors: v.array(Short), unreachable: v.optional(v.array(Shown)) });
+const Attached = v.object({
+  name: Short,
+  kind: v.picklist(ATTACHMENT_KINDS),
+  bytes: v.number(),
+  sha256: Short,
+  path: Short,
+});
+const Awaited = v.object({
+  receiptId: v.optional(v.pipe(v.string(), v.uuid())),
+  answer: v.optional(v.object({ id: IdSchema, body: v.string(), attachments: v.array(Attached) })),
+});
 
 export interface Remote extends Machine {
   /** Waits there for the sandbox's receipt for this id, and gives the receipt's id. */
   awaitReceipt(id: string): Promise<string | undefined>;
+  awaitAnswer(id: string): Promise<Answer | undefined>;
 }
 
 export function machineFor(operation: Operation): Machine | Remote {
@@ -89,9 +103,7 @@ export function remoteMachine({ context, deadline, ssh = {} }: Operation, host: 
         outcome: 'unknown' as const,
         error: error.message,
       })),
-    awaitReceipt: (id) =>
-      ask(v.object({ receiptId: v.optional(v.pipe(v.string(), v.uuid())) }), { do: 'await', id }).then(
-        ({ receiptId }) => receiptId,
-      ),
+    awaitReceipt: async (id) => (await ask(Awaited, { do: 'await', id })).receiptId,
+    awaitAnswer: async (id) => (await ask(Awaited, { do: 'await', for: 'answered', id })).answer,
   };
 }

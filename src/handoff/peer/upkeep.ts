@@ -13,6 +13,7 @@ import { elapsedMs, systemClock } from '../ledger/clock.ts';
 import type { Intent } from '../ledger/intent.ts';
 import { LedgerStore } from '../ledger/store.ts';
 import { isSpooled, isWaiting, readMail } from '../mail.ts';
+import { isOwed } from '../remote/receipt.ts';
 import { settle } from '../settle.ts';
 import { DETAIL_LIFE_MS, resultOf } from './history.ts';
 import { SenderLedger } from './sender-ledger.ts';
@@ -89,7 +90,7 @@ export function archive(
 
 function isUnderWay(ledger: SenderLedger, intent: Intent): boolean {
   const isSent = intent.mail && (intent.mail.from.sandbox !== OPERATOR || intent.released);
-  const mailWaits = isSent && (isSpooled(intent as MailIntent) || isWaiting(intent as MailIntent));
+  const mailWaits = isSent && [isSpooled, isWaiting, isOwed].some((holds) => holds(intent as MailIntent));
   return Boolean(mailWaits) || intent.waits.some((wait) => resultOf(intent, wait, ledger.clock()).status === 'pending');
 }
 

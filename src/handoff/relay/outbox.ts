@@ -6,17 +6,18 @@ import { OUTBOX } from '../format/mailbox.ts';
 import { parseTicketName, type Ticket, ticketName } from '../format/names.ts';
 import { Refusal } from '../format/refusal.ts';
 import { Mailbox } from '../mailbox.ts';
+import { holdsSecret } from '../scan/secrets.ts';
 import { settle } from '../settle.ts';
 import { viewOf } from '../view.ts';
 import { acknowledge, admit } from './admit.ts';
 import { Drafts } from './drafts.ts';
 import { readLetter } from './read-letter.ts';
-import { holdsSecret } from './secrets.ts';
 import type { RelaySettings } from './settings.ts';
 
 const MAX_LISTED = 5000;
-/** Tickets in one pass, so that a flood cannot keep the supervisor from its other work. */
+/** The most tickets and time for one pass, so that a flood cannot keep the supervisor from its other work. */
 const BATCH = 25;
+const BATCH_MS = 250;
 /** What editors and careful writers use on the way to the real name, and what the relay itself turned down. */
 const NOT_MAIL = /^\.|\.(?:tmp|part|refused)$|~$/;
 
@@ -41,8 +42,11 @@ export class Outbox {
     const { tickets, drafts } = this.list();
     const finished = this.drafts.finished(drafts.slice(0, BATCH * 8), performance.now());
     const all = [...tickets, ...finished.flatMap((name) => this.ticketFor(name))];
-    const taken = all.slice(0, BATCH).filter((ticket) => this.take(ticket)).length;
-    return all.length > BATCH && taken > 0 ? 0 : this.drafts.nextLookMs(performance.now());
+    const until = performance.now() + BATCH_MS;
+    const tried = all
+      .slice(0, BATCH)
+      .flatMap((ticket, index) => (index === 0 || performance.now() < until ? this.take(ticket) : []));
+    return all.length > tried.length && tried.includes(true) ? 0 : this.drafts.nextLookMs(performance.now());
   }
 
   /** The last pass, after the sandbox has stopped. */
@@ -103,7 +107,7 @@ export class Outbox {
 
   private carryOut(ticket: Ticket): MailIntent | undefined {
     const { handoffs, settings } = this;
-    if (ticket.type === 'ack') return acknowledge(handoffs, settings.self.sandbox, ticket.subject, ticket.token);
+    if (ticket.type === 'ack') return acknowledge(handoffs, settings.self, ticket.subject, ticket.token);
     const id = handoffs.ledger.idFor(`${settings.self.sandbox}/${ticket.token}`);
     // A supervisor died after it spooled this file and before it removed it.
     if (handoffs.ledger.has(id)) return settle(handoffs, id).intent;

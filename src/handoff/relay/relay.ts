@@ -1,17 +1,19 @@
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { clearScratch } from '../../store/durable.ts';
 import { ledgerFolder, stagingIn } from '../../store/handoff-layout.ts';
-import type { HandoffContext } from '../context.ts';
+import type { HandoffContext, MailIntent } from '../context.ts';
+import { addressOf, shortNameOf } from '../format/address.ts';
 import { type PeerStatus, VIEWS } from '../format/mailbox.ts';
 import { ensureIndexes, Indexes } from '../indexes.ts';
-import { dueInMs, isSpooled, readAllMail } from '../mail.ts';
+import { dueInMs, isDeferred, isExpired, readAllMail } from '../mail.ts';
 import { Mailbox } from '../mailbox.ts';
-import { objectionTo, recordPeers } from '../peers.ts';
+import { objectionTo, recordConsent } from '../peers.ts';
 import { clearPresence, readPresence } from '../presence.ts';
-import { recover, reporting, settle, settleDue } from '../settle.ts';
+import { recover, reporting, settle } from '../settle.ts';
 import { sendsLeft } from './admit.ts';
 import type { FolderJob } from './folder-job.ts';
 import { startFolderJob } from './folder-job.ts';
+import { MailCache } from './mail-cache.ts';
 import { Notifier, type Receiver } from './notifier.ts';
 import { Outbox } from './outbox.ts';
 import type { RelaySettings } from './settings.ts';
@@ -37,18 +39,18 @@ export function startRelay(
   const { self } = settings;
   const mailbox = new Mailbox(sandyHome, self.sandbox);
   mailbox.create();
-  const peers = settings.peers.map(({ workspace }) => workspace);
-  recordPeers(sandyHome, self, peers);
+  recordConsent(sandyHome, self, settings);
   for (const folder of [mailbox.folder, ledgerFolder(sandyHome)]) clearScratch(stagingIn(folder));
   restoreWaiting(handoffs, mailbox, self.sandbox);
 
   const outbox = new Outbox(handoffs, settings);
   const notifier = new Notifier(handoffs, settings, receiver);
+  const deferred = new MailCache(handoffs);
   const carry = (): number | undefined => {
     ensureIndexes(handoffs);
     recover(handoffs);
     const outboxMs = reporting(handoffs, () => outbox.collect()) ?? OUTBOX_SWEEP_MS;
-    const deferredMs = storeDue(handoffs, self.sandbox);
+    const deferredMs = storeDue(handoffs, deferred);
     publishTargets(handoffs, settings, mailbox);
     return Math.min(outboxMs, deferredMs);
   };
@@ -76,7 +78,7 @@ export function startRelay(
       await sending.stop();
       try {
         outbox.drain();
-        storeDue(handoffs, self.sandbox);
+        storeDue(handoffs, deferred);
       } finally {
         await receiving.stop();
         clearPresence(sandyHome, self.sandbox);
@@ -85,12 +87,12 @@ export function startRelay(
   };
 }
 
-/** Stores deferred mail from or to this sandbox, and returns the time until the next piece is due. */
-function storeDue(handoffs: HandoffContext, sandbox: string): number {
-  const deferred = readAllMail(handoffs, new Indexes(handoffs).deferred());
-  const ours = deferred.filter(({ mail }) => mail.from.sandbox === sandbox || mail.to.sandbox === sandbox);
-  const left = settleDue(handoffs, ours).filter(isSpooled);
-  return Math.min(...left.map((intent) => dueInMs(intent, handoffs.clock())).filter((ms) => ms > 0));
+/** Stores the deferred mail that is due, and returns the time until the next piece is. */
+function storeDue(handoffs: HandoffContext, deferred: MailCache): number {
+  const now = handoffs.clock();
+  const isStale = (intent: MailIntent): boolean => dueInMs(intent, now) <= 0 || isExpired(intent.mail.expiresAt, now);
+  const left = deferred.sync(new Indexes(handoffs).deferred(), isStale).filter(isDeferred);
+  return left.reduce((least, intent) => (isStale(intent) ? least : Math.min(least, dueInMs(intent, now))), Infinity);
 }
 
 function restoreWaiting(handoffs: HandoffContext, mailbox: Mailbox, sandbox: string): void {
@@ -99,11 +101,12 @@ function restoreWaiting(handoffs: HandoffContext, mailbox: Mailbox, sandbox: str
 }
 
 function publishTargets(handoffs: HandoffContext, settings: RelaySettings, mailbox: Mailbox): void {
-  const { workspace } = settings.self;
+  const { self } = settings;
   const targets = settings.peers.map((peer): PeerStatus => {
     const running = readPresence(handoffs.sandyHome, peer.sandbox) !== undefined;
-    const state = objectionTo(handoffs.sandyHome, workspace, peer) ?? (running ? 'running' : 'stopped');
-    return { workspace: peer.workspace, name: basename(peer.workspace), state };
+    const state =
+      objectionTo(handoffs.sandyHome, self, peer) ?? (peer.host ? 'remote' : running ? 'running' : 'stopped');
+    return { workspace: addressOf(peer), name: shortNameOf(peer), state };
   });
-  mailbox.writeTargets({ version: 1, workspace, sends_left: sendsLeft(handoffs, settings), targets });
+  mailbox.writeTargets({ version: 1, workspace: addressOf(self), sends_left: sendsLeft(handoffs, settings), targets });
 }

@@ -1,7 +1,7 @@
 import type { Mail, Party } from '../../store/schemas/ledger.ts';
 
 export interface Peer extends Party {
-  /** Other spellings of its path that `--to` takes. The host never resolves a path that the agent gave. */
+  /** Other spellings of its address that `--to` takes. The host never resolves a path that the agent gave. */
   aliases: string[];
 }
 
@@ -10,6 +10,9 @@ export interface RelaySettings {
   self: Mail['from'];
   peers: Peer[];
   autoTurn: boolean;
+  maxHops: number;
+  /** Mail stays out of the inbox until it is approved. */
+  holds: boolean;
   /** Sends a launch, and automatic turns in 24 hours. */
   quota: number;
   /** The least time between two pieces of mail to one peer. */

@@ -2,6 +2,7 @@
 // what it does not know. A change that an older reader must not miss needs a new version.
 
 import * as v from 'valibot';
+import { ATTACHMENT_KINDS, isAttachmentName } from '../../handoff/format/attachments.ts';
 import { ACTIONS } from '../../handoff/format/letter.ts';
 import { isId, KINDS } from '../../handoff/format/names.ts';
 
@@ -17,7 +18,19 @@ export interface Stamp {
 export const IdSchema = v.pipe(v.string(), v.check(isId));
 export const StampSchema = v.object({ utcMs: v.number(), bootId: v.string(), monotonicMs: v.number() });
 const OptionalText = v.nullable(v.string());
-const Party = v.object({ workspace: v.string(), sandbox: v.string() });
+const Party = v.object({
+  workspace: v.string(),
+  /** For another machine's, a name that no sandbox here has. */
+  sandbox: v.string(),
+  task: v.optional(v.string()),
+  host: v.optional(v.string()),
+});
+const Attached = v.object({
+  name: v.pipe(v.string(), v.check(isAttachmentName)),
+  kind: v.picklist(ATTACHMENT_KINDS),
+  bytes: v.number(),
+  sha256: v.string(),
+});
 
 /** What an id stands for. It is fixed when the intent is prepared, and never rebound. */
 const Binding = v.object({
@@ -40,9 +53,18 @@ const Binding = v.object({
 const Mail = v.object({
   kind: v.picklist(KINDS),
   topic: v.string(),
-  from: v.object({ ...Party.entries, launch: v.string(), sessionNonce: v.string(), sandyVersion: v.string() }),
+  from: v.object({
+    ...Party.entries,
+    launch: v.string(),
+    sessionNonce: v.string(),
+    sandyVersion: v.string(),
+    /** The task that answered for its workspace. `sandbox` is then the task's. */
+    via: v.optional(v.string()),
+  }),
   to: Party,
   hop: v.number(),
+  maxHops: v.optional(v.number()),
+  attachments: v.optional(v.array(Attached)),
   inReplyTo: v.nullable(IdSchema),
   action: v.nullable(v.picklist(ACTIONS)),
   expiresAt: OptionalText,
@@ -58,11 +80,20 @@ const Known = v.variant('type', [
   // One process has begun to move the mail into the inbox. If it dies, any other completes the same rename.
   v.object({ type: v.literal('claimed'), by: v.string() }),
   v.object({ type: v.literal('stored') }),
+  // The receiver takes mail into its inbox only once it is approved.
+  v.object({ type: v.literal('withheld') }),
   v.object({ type: v.literal('approved') }),
+  v.object({ type: v.literal('applied'), task: v.string() }),
+  // Written before the first byte goes to another machine. From then on that machine may have it.
+  v.object({ type: v.literal('dispatched') }),
+  // The other machine has it in its ledger. The events after this one repeat what that machine reports.
+  v.object({ type: v.literal('transferred'), maxHops: v.number() }),
+  // The machine that sent it has heard this many of its facts.
+  v.object({ type: v.literal('reported'), facts: v.number() }),
   // No automatic turn: the receiver had used its quota of them.
   v.object({ type: v.literal('held') }),
   // Nothing was sent, and the id can never be used again.
-  v.object({ type: v.literal('refused'), reason: v.string() }),
+  v.object({ type: v.literal('refused'), reason: v.string(), cause: v.optional(v.string()) }),
   // Written before the attempt, and forbids a second one. With no `attempted` after it, the outcome stays unknown.
   v.object({
     type: v.literal('fenced'),
@@ -127,7 +158,13 @@ export const LedgerHeaderSchema = v.object({
 export type LedgerHeader = v.InferOutput<typeof LedgerHeaderSchema>;
 
 /** An entry of a sender's index: one piece of its mail, with the launch that sent it and the receiving sandbox. */
-export const SentSchema = v.object({ id: IdSchema, launch: v.string(), to: v.string() });
+export const SentSchema = v.object({
+  id: IdSchema,
+  launch: v.string(),
+  to: v.string(),
+  /** Its place among that launch's mail, from 1. The first release kept an entry for each piece instead. */
+  number: v.optional(v.number()),
+});
 /** An entry of a receiver's index: a turn that mail started with no approval. */
 export const TurnSchema = v.object({ id: IdSchema, at: StampSchema });
 

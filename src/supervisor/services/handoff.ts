@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { DEFAULT_MAX_HOPS } from '../../handoff/format/names.ts';
 import type { Receiver } from '../../handoff/relay/notifier.ts';
 import type { HandoffPlan } from '../../plan/handoff.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
@@ -19,9 +20,9 @@ async function runRelay(session: Session, handoff: HandoffPlan): Promise<void> {
   const { plan, secrets } = session;
   const { startHandoffs } = await import('../../handoff/context.ts');
   const { startRelay } = await import('../../handoff/relay/relay.ts');
+  const here = { workspace: plan.workspace.path, sandbox: plan.sandbox.id, task: plan.sandbox.task };
   const self = {
-    workspace: plan.workspace.path,
-    sandbox: plan.sandbox.id,
+    ...here,
     // The operator can pin the nonce, so it does not tell two launches apart by itself.
     launch: `${plan.launchedAt}/${plan.nonce}`,
     sessionNonce: plan.nonce,
@@ -32,14 +33,19 @@ async function runRelay(session: Session, handoff: HandoffPlan): Promise<void> {
     actor: `supervisor:${self.sandbox}`,
     report: reporter(session),
   });
-  const settings = { ...handoff, self, secrets: credentialValues(secrets) };
+  // A plan that the first release stored has neither of the two.
+  const { maxHops = DEFAULT_MAX_HOPS, holds = false } = handoff;
+  const settings = { ...handoff, maxHops, holds, self, secrets: credentialValues(secrets) };
   const relay = startRelay(handoffs, settings, receiverOf(session));
   session.onReady(relay.nudge);
   session.handlers['handoff-nudge'] = () => {
     relay.nudge();
     return {};
   };
-  session.afterStop(relay.stop);
+  const remote = handoff.peers.filter(({ host }) => host).map(({ aliases: _aliases, ...there }) => there);
+  const couriers = remote.length > 0 ? await import('../../handoff/remote/courier.ts') : undefined;
+  const stoppers = remote.map((there) => couriers?.startCourier(handoffs, session.context, { here, there }));
+  session.afterStop(() => relay.stop().finally(() => Promise.all(stoppers.map((stop) => stop?.()))));
 }
 
 /** Variables that the operator passes in are private, but a plain word such as "production" is no credential. */

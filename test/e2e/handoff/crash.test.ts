@@ -7,13 +7,15 @@ import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { formatLetter } from '../../../src/handoff/format/letter.ts';
+import { Indexes } from '../../../src/handoff/indexes.ts';
+import { twoMachines } from '../../unit/handoff/machines.ts';
 import { eventually, letter, settingsFor, town } from '../../unit/handoff/town.ts';
 
 const folder = fs.mkdtempSync(join(tmpdir(), 'sandy-crash-'));
-const program = join(folder, 'supervisor.cjs');
+const program = join(folder, 'supervisor.js');
 beforeAll(() => {
-  const entryPoints = [join(import.meta.dirname, 'supervisor.ts')];
-  buildSync({ entryPoints, bundle: true, platform: 'node', outfile: program });
+  const entryPoints = ['supervisor.ts', 'meeting.ts'].map((name) => join(import.meta.dirname, name));
+  buildSync({ entryPoints, bundle: true, platform: 'node', outdir: folder, logLevel: 'error' });
 });
 afterAll(() => fs.rmSync(folder, { recursive: true }));
 
@@ -87,3 +89,39 @@ it('takes mail from 10 supervisors at once', async () => {
   await eventually(() => all().filter((mail) => mail.notified_at)).toHaveLength(20);
   expect([b.inbox().length, b.notices.length, new Set(b.notices).size]).toEqual([20, 20, 20]);
 }, 60_000);
+
+it.each(['a', 'b'])(
+  'loses and doubles nothing, wherever machine %s is killed in an exchange',
+  async (victim) => {
+    const { a, b, meet } = twoMachines();
+    const start = (name, { context, ends }, step) => {
+      const args = ['--require', join(import.meta.dirname, 'kill-at-step.cjs'), join(folder, 'meeting.js')];
+      const env = { KILL_AT_STEP: String(name === victim ? step : 0), KILL_FROM: '/index/' };
+      const child = spawn(process.execPath, [...args, JSON.stringify({ context, ends, dials: name === 'a' })], {
+        env,
+        stdio: ['pipe', 'pipe', 'inherit'],
+      });
+      child.stdin.on('error', () => undefined);
+      return child;
+    };
+    let step = 0;
+    for (let killed = true; killed; ) {
+      step += 1;
+      const sent = [(await a.box.send({ files: { log: 'x' } })).id, (await b.box.send({ to: 'a' })).id];
+      const children = [start('a', a, step), start('b', b, step)];
+      for (const [index, child] of children.entries()) child.stdout.pipe(children[1 - index].stdin);
+      const endings = await Promise.all(children.map((child) => once(child, 'exit')));
+      killed = endings.some(([, signal]) => signal === 'SIGKILL');
+      expect(endings.filter(([status]) => status === 2)).toEqual([]);
+
+      await meet();
+      expect([a.box.inbox().length, b.box.inbox().length]).toEqual([step, step]);
+      expect(fs.readFileSync(join(b.box.folder, 'inbox', sent[0], 'attachments/log'), 'utf8')).toBe('x');
+      for (const { handoffs } of [a, b])
+        expect([handoffs.ledger.size(), new Indexes(handoffs).owed()]).toEqual([2 * step, []]);
+    }
+    expect([...a.all(), ...b.all()].filter(({ reason }) => reason !== 'awaiting_approval')).toEqual([]);
+    expect(step).toBeGreaterThan(20);
+  },
+  180_000,
+);

@@ -14,7 +14,9 @@ async function receiver(w: World) {
   const cwd = on(NATIVE, w).workspace('receiver');
   const model = await w.model((turn) => {
     const id = noticedId(turn);
-    return id && !turn.afterTool ? { shell: `sandy-handoff read ${id} && sandy-handoff ack ${id}` } : { text: 'Done' };
+    return id && !turn.afterTool
+      ? { shell: `sandy-handoff read ${id} && sandy-handoff ack ${id} && echo Heard | sandy-handoff reply ${id}` }
+      : { text: 'Done' };
   });
   w.defer(() => w.sandy(['--stop'], { cwd }));
   expect(await w.sandy(['--start'], { cwd, env: { SANDY_HANDOFF_PEERS: w.workspace('sender') } })).toMatchObject({
@@ -128,7 +130,7 @@ test("a sandbox gets the operator's message with a notice, and status and wait t
   expect(await peer(w, ['send', ...message, '--correlation-id', id, '--wait-for', 'acknowledged'])).toMatchObject({
     code: 0,
     handoff: { state: 'acknowledged', ack: { assurance: 'sandbox_receipt' } },
-    sandbox: { stored: true, answered: false },
+    sandbox: { stored: true },
   });
   await until(() => model.heard('| From the host.'));
   expect([(await peer(w, ['send', ...message, '--correlation-id', id])).reason, inbox()]).toEqual([
@@ -204,10 +206,10 @@ test('through a real sshd: a message to a sandbox there, and a cut connection th
     sshIdentity: { fingerprint },
     sessions: [{ name: `sandy:${cwd}` }],
   });
-  expect(await send('From afar: $(touch no) "quoted"', '--wait-for', 'acknowledged')).toMatchObject({
-    code: 0,
-    handoff: { ack: { assurance: 'sandbox_receipt' } },
-  });
+  const sent = await send('From afar: $(touch no) "quoted"', '--wait-for', 'acknowledged');
+  expect(sent).toMatchObject({ code: 0, handoff: { ack: { assurance: 'sandbox_receipt' } } });
+  const waitThere = about('wait', sent.handoff.correlationId, '--wait-for', 'answered', ...over(fingerprint).slice(2));
+  expect(await peer(w, waitThere)).toMatchObject({ code: 0, answer: { body: 'Heard\n' } });
   await until(() => model.heard('| From afar: $(touch no) "quoted"'));
 
   w.write(join(w.root, 'cut'), '');

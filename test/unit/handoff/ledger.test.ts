@@ -8,7 +8,7 @@ import { Indexes } from '../../../src/handoff/indexes.ts';
 import { elapsedMs } from '../../../src/handoff/ledger/clock.ts';
 import { LedgerStore } from '../../../src/handoff/ledger/store.ts';
 import { pendingHandoffs, readAllMail } from '../../../src/handoff/mail.ts';
-import { isUnpaired, pairedWith, recordPair } from '../../../src/handoff/pairs.ts';
+import { isUnpaired, pairsOf, recordPair } from '../../../src/handoff/pairs.ts';
 import { objectionTo } from '../../../src/handoff/peers.ts';
 import { viewOf } from '../../../src/handoff/view.ts';
 import { indexFolder, ledgerFolder, mailboxFolder } from '../../../src/store/handoff-layout.ts';
@@ -71,12 +71,15 @@ it('refuses a changed body, an ambiguous prefix and a ledger that lost its heade
 
 it('takes a damaged pair for a revocation', () => {
   const { home } = town();
-  recordPair(home, '/a', '/b', 'paired');
-  expect([isUnpaired(home, '/b', '/a'), pairedWith(home, '/b').peers]).toEqual([false, ['/a']]);
+  recordPair(home, { here: { workspace: '/a' }, there: { workspace: '/b' } }, 'paired');
+  expect([
+    isUnpaired(home, { workspace: '/b' }, { workspace: '/a' }),
+    pairsOf(home, { workspace: '/b' }).pairs[0].there,
+  ]).toEqual([false, { workspace: '/a' }]);
   const folder = join(home, 'handoff/pairs');
   fs.writeFileSync(join(folder, fs.readdirSync(folder)[0]), 'null');
-  expect(isUnpaired(home, '/b', '/a')).toBe(true);
-  expect(pairedWith(home, '/b')).toMatchObject({ peers: [], problems: [expect.any(Error)] });
+  expect(isUnpaired(home, { workspace: '/b' }, { workspace: '/a' })).toBe(true);
+  expect(pairsOf(home, { workspace: '/b' })).toMatchObject({ pairs: [], problems: [expect.any(Error)] });
 });
 
 it('measures time by the wall clock only across a reboot', () => {
@@ -114,8 +117,10 @@ describe('the frozen sample of version 1', () => {
 
   it('gives its consent, its pair and its mailbox', () => {
     const { home } = opened(true);
-    expect(pairedWith(home, '/dev/a').peers).toEqual(['/dev/b']);
-    expect(objectionTo(home, '/dev/a', { workspace: '/dev/b', sandbox: 'b' })).toBeUndefined();
+    expect(pairsOf(home, { workspace: '/dev/a' }).pairs).toEqual([
+      { here: { workspace: '/dev/a' }, there: { workspace: '/dev/b' } },
+    ]);
+    expect(objectionTo(home, { workspace: '/dev/a' }, { workspace: '/dev/b', sandbox: 'b' })).toBeUndefined();
     const mailbox = GuestMailbox.open({ SANDY_HANDOFF_HOME: mailboxFolder(home, 'b') });
     const [{ handoff }] = mailbox.views();
     expect(mailbox.manifest(handoff.id)).toMatchObject({ schema: 1, file: 'handoff_question.md', from_sandbox: 'a' });

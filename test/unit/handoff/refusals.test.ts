@@ -82,9 +82,9 @@ it('goes by the latest record of consent, and by a revocation above all', async 
   const { launch, home } = town();
   const a = launch('a', ['b']);
   await launch('b', ['a']).stop();
-  recordPair(home, '/dev/b', '/dev/a', 'unpaired');
+  recordPair(home, { here: { workspace: '/dev/b' }, there: { workspace: '/dev/a' } }, 'unpaired');
   await expect(a.send()).rejects.toEqual(refusal('unpaired'));
-  recordPair(home, '/dev/a', '/dev/b', 'paired');
+  recordPair(home, { here: { workspace: '/dev/a' }, there: { workspace: '/dev/b' } }, 'paired');
   await a.send();
   fs.rmSync(peersFile(home, 'b'));
   await expect(a.send()).rejects.toEqual(refusal('target_not_launched'));

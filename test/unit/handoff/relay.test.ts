@@ -110,9 +110,9 @@ describe('deferral', () => {
     await launch('b', ['a']).stop();
     const [stored] = [await a.send(), await a.send()];
     approve(handoffs, stored.id);
-    recordPair(home, '/dev/a', '/dev/b', 'unpaired');
+    recordPair(home, { here: { workspace: '/dev/a' }, there: { workspace: '/dev/b' } }, 'unpaired');
     settleAll(handoffs);
-    recordPair(home, '/dev/a', '/dev/b', 'paired');
+    recordPair(home, { here: { workspace: '/dev/a' }, there: { workspace: '/dev/b' } }, 'paired');
     pass(HOUR);
     const b = launch('b', ['a']);
     expect(all().map(({ reason }) => reason)).toEqual(['unpaired', 'unpaired']);
@@ -189,7 +189,7 @@ describe('the gate', () => {
     const [a, b] = [launch('a', ['b']), launch('b', ['a'], { autoTurn: true })];
     b.obstacle = 'busy';
     const { id } = await a.send();
-    recordPair(home, '/dev/a', '/dev/b', 'unpaired');
+    recordPair(home, { here: { workspace: '/dev/a' }, there: { workspace: '/dev/b' } }, 'unpaired');
     b.obstacle = undefined;
     await eventually(() => view(id).reason).toBe('unpaired');
     expect(b.notices).toEqual([]);

@@ -1,6 +1,6 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { holdsSecret } from '../../../src/handoff/relay/secrets.ts';
+import { holdsSecret } from '../../../src/handoff/scan/secrets.ts';
 
 const header = (kind: string) => `-----BEGIN ${kind}PRIVATE KEY-----`;
 

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { GuestMailbox } from '../../../src/guest/handoff/mailbox.ts';
 import { startHandoffs } from '../../../src/handoff/context.ts';
+import { packParcel } from '../../../src/handoff/format/attachments.ts';
 import { formatLetter } from '../../../src/handoff/format/letter.ts';
 import { systemClock } from '../../../src/handoff/ledger/clock.ts';
 import { pendingHandoffs, readAllMail } from '../../../src/handoff/mail.ts';
@@ -19,8 +20,14 @@ export function settingsFor(name, peers, overrides = {}) {
   const launch = String(Math.random());
   return {
     self: { workspace: `/dev/${name}`, sandbox: name, launch, sessionNonce: `nonce-${name}`, sandyVersion: '1.8.0' },
-    peers: peers.map((peer) => ({ workspace: `/dev/${peer}`, sandbox: peer, aliases: [`~/${peer}`] })),
+    peers: peers.map((peer) =>
+      typeof peer === 'string'
+        ? { workspace: `/dev/${peer}`, sandbox: peer, aliases: [`~/${peer}`] }
+        : { ...peer, aliases: [] },
+    ),
     autoTurn: false,
+    maxHops: 2,
+    holds: false,
     quota: 10,
     intervalMs: 0,
     secrets: [],
@@ -31,6 +38,16 @@ export function settingsFor(name, peers, overrides = {}) {
 export function letter(fields = {}) {
   const blank = { kind: 'handoff', topic: 'topic', to: 'b', inReplyTo: null, action: null, expiresAt: null };
   return { ...blank, body: `text ${Math.random()}\n`, ...fields };
+}
+
+/** `files` has each attachment's content under its name. */
+export function parcelOf(text: Buffer, files = {}) {
+  const attachments = Object.entries(files).map(([name, content]) => ({
+    name,
+    kind: 'file' as const,
+    content: Buffer.from(content),
+  }));
+  return packParcel({ letter: text, attachments });
 }
 
 export function town() {
@@ -81,9 +98,10 @@ export function town() {
   function mailboxOf(name) {
     const folder = mailboxFolder(home, name);
     const mailbox = GuestMailbox.open({ SANDY_HANDOFF_HOME: folder });
-    const send = (fields = {}) => {
+    const send = ({ files = undefined, ...fields } = {}) => {
       const mail = letter(fields);
-      return mailbox.post('send', `${mail.kind}_${mail.topic}.md`, Buffer.from(formatLetter(mail)));
+      const [name, text] = [`${mail.kind}_${mail.topic}.md`, Buffer.from(formatLetter(mail))];
+      return files ? mailbox.post('pack', name, Buffer.from(parcelOf(text, files))) : mailbox.post('send', name, text);
     };
     return {
       folder,

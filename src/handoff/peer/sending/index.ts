@@ -6,6 +6,7 @@ import { addressMessage, resolveTarget } from '../binding.ts';
 import { routeFor } from '../machine.ts';
 import type { Operation, OperationResult } from '../operation.ts';
 import { SenderLedger } from '../sender-ledger.ts';
+import { ensureLedger } from '../upkeep.ts';
 import type { Send, SendRequest } from './job.ts';
 import { deadlineRefusal, resultOfDelivery } from './job.ts';
 import { sendTracked } from './tracked.ts';
@@ -29,9 +30,28 @@ export async function send(operation: Operation, request: SendRequest): Promise<
   const route = await routeFor(request.to);
   const chars = characters(route.compose(job.message));
 
-  const isTracked = id !== undefined || wantsEvidence || (route.name === 'sandbox' && !job.machine.host && !dryRun);
+  const isLocalMail = route.name === 'sandbox' && !job.machine.host;
+  const isTracked = id !== undefined || wantsEvidence || (!dryRun && (request.isTracked || isLocalMail));
   const result = isTracked ? await sendTracked(job, new SenderLedger(context.home, id), id) : await sendUntracked(job);
   return { ...result, data: { chars, dryRun, ...result.data } };
+}
+
+/** One intent and one result for each target, in their order. A target that fails does not hold up the others. */
+export async function sendToEach(
+  operation: Operation,
+  request: Omit<SendRequest, 'to' | 'correlationId'>,
+  targets: Pick<SendRequest, 'to' | 'correlationId'>[],
+): Promise<(OperationResult | { error: unknown })[]> {
+  const twice = targets.find(({ to }, index) => targets.findIndex((other) => other.to === to) < index);
+  if (twice) throw usageError(`${twice.to} is given twice. Nothing was sent.`);
+  if (request.targetGeneration !== undefined) throw usageError('--target-generation is for one target.');
+  const { body } = await addressMessage(operation, { ...request, to: targets[0]?.to ?? '' });
+  if (!request.dryRun && !targets[0]?.correlationId) ensureLedger(operation.context.home);
+  return Promise.all(
+    targets.map((target) =>
+      send(operation, { ...request, ...target, body, isTracked: true }).catch((error) => ({ error })),
+    ),
+  );
 }
 
 async function sendUntracked(job: Send): Promise<OperationResult> {

@@ -13,7 +13,9 @@ export interface SendRequest extends MessageRequest {
   correlationId?: string;
   requestAck?: boolean;
   observeDelivery?: boolean;
-  waitFor?: 'delivered' | 'acknowledged';
+  waitFor?: 'delivered' | 'acknowledged' | 'answered';
+  /** Make an intent even where none is needed. */
+  isTracked?: boolean;
   dryRun?: boolean;
   /** An address for the `Reply-To` line. */
   replyTo?: string;

@@ -6,6 +6,7 @@ import { errorMessage } from '../../../shared/errors.ts';
 import { distPath } from '../../../shared/release.ts';
 import { shellWord } from '../../../shared/text.ts';
 import type { Intent } from '../../ledger/intent.ts';
+import { waitForAnswer } from '../answers.ts';
 import { bind, boundTarget, requireSameMessage, resolveTarget } from '../binding.ts';
 import { takesReceipts, type WaitResult } from '../history.ts';
 import type { OperationResult } from '../operation.ts';
@@ -22,7 +23,9 @@ export async function sendTracked(
   given: string | undefined,
 ): Promise<OperationResult> {
   const { deadline } = job;
-  const { dryRun, requestAck, observeDelivery, waitFor } = job.request;
+  const { dryRun, requestAck, observeDelivery } = job.request;
+  const wantsAnswer = job.request.waitFor === 'answered';
+  const waitFor = job.request.waitFor === 'answered' ? undefined : job.request.waitFor;
   const { intent, target } =
     given !== undefined
       ? await reopen(job, ledger, given)
@@ -37,8 +40,9 @@ export async function sendTracked(
   claimSend(ledger, id, { ack, observation: Boolean(observeDelivery || waitFor === 'delivered') });
   const operationId = waitFor && beginWait(ledger, id, waitFor, deadline.leftMs);
   const noWait = waitFor && whyNoWait(intent, waitFor, deadline);
+  const cannotShow = noWait ? waitFor : wantsAnswer && intent.binding.route !== 'sandbox' ? 'answered' : undefined;
   const objection =
-    target instanceof PeerError ? target : (deadlineRefusal(deadline) ?? (noWait && unsupported(waitFor)));
+    target instanceof PeerError ? target : (deadlineRefusal(deadline) ?? (cannotShow && unsupported(cannotShow)));
   if (objection || target instanceof PeerError) {
     const { reason, message, details } = objection as PeerError;
     refuse(ledger, id, reason);
@@ -48,6 +52,10 @@ export async function sendTracked(
   }
 
   const result = resultOfDelivery(job, target, await attempt(job, ledger, intent, target, ack));
+  if (wantsAnswer && result.outcome === 'done') {
+    const { outcome, data } = await waitForAnswer(job, id);
+    return withHistory({ outcome, data: { ...result.data, answer: data.answer } }, ledger, id);
+  }
   if (!operationId) return withHistory(result, ledger, id);
   const fetchReceipt = remoteReceiptFetcher(ledger, intent, job.machine, deadline);
   const waited = await awaitReceipt(ledger, id, operationId, deadline, fetchReceipt).catch(

@@ -21,12 +21,11 @@ const BASE64_RUN = /[A-Za-z0-9+/]{40,}/g;
 const MIN_SECRET_LENGTH = 8;
 
 /** Refuses text that holds a known credential or the shape of one. The refusal says where, never what. */
-export function refuseSecrets(text: string, part: 'body' | 'heading', secrets: readonly string[]): void {
+export function refuseSecrets(text: string, where: (line: number) => string, secrets: readonly string[]): void {
   const found = findSecret(text, secrets);
   if (found === undefined) return;
   const line = text.slice(0, found.index).split('\n').length;
-  const where = part === 'body' ? `Line ${line} of the body` : 'The name or the front matter';
-  throw new Refusal('secret_content', `${where} holds a secret: ${found.what}. Take it out and send again.`);
+  throw new Refusal('secret_content', `${where(line)} holds a secret: ${found.what}. Take it out and send again.`);
 }
 
 export function holdsSecret(text: string, secrets: readonly string[]): boolean {
