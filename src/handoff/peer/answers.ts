@@ -72,5 +72,9 @@ async function poll(
 /** The other machine holds each request for up to a minute. */
 function remoteFetcher(operation: Operation, host: string, id: string): () => Promise<Answer | undefined> {
   const machine = remoteMachine(operation, host);
-  return () => machine.awaitAnswer(id).catch(() => operation.deadline.pause(RETRY_MS).then(() => undefined));
+  return async () => {
+    const answer = await machine.awaitAnswer(id).catch(() => undefined);
+    if (!answer) await operation.deadline.pause(RETRY_MS);
+    return answer;
+  };
 }

@@ -35,6 +35,8 @@ export function sshArguments(host: string, options: SshOptions): string[] {
     'BatchMode=yes',
     'ClearAllForwardings=yes',
     'ForwardAgent=no',
+    // With one in the user's config, as for tmux, ssh would refuse any other command.
+    'RemoteCommand=none',
     ...(identifies ? ['ControlPath=none'] : []),
     ...(pinned ? pin : []),
     ...ownSettings(options.words ?? []),

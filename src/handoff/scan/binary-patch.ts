@@ -4,8 +4,8 @@ export interface BinaryHunk {
   /** It inflates to a delta against the other version, and not to the file itself. */
   isDelta: boolean;
   deflated: Buffer;
-  /** The patch's line that starts it. */
-  line: number;
+  /** Where it starts in the text. */
+  index: number;
 }
 
 const DIGITS = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~';
@@ -13,20 +13,25 @@ const DIGITS = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#
 const LENGTHS = DIGITS.slice(10, 62);
 
 /** It also finds those of a patch that is quoted, indented or itself added by a patch. */
-export function binaryHunks(text: string): BinaryHunk[] {
-  if (!text.includes('GIT binary patch')) return [];
-  const lines = text.split(/\r?\n/);
-  const hunks: BinaryHunk[] = [];
-  for (let at = 0; at < lines.length; ) {
-    const [, margin, kind] = /^([ \t>|+-]{0,40})(literal|delta) \d/.exec(lines[at++] ?? '') ?? [];
-    if (margin === undefined) continue;
-    const line = at;
-    const rows: Buffer[] = [];
-    const rowAt = (index: number): Buffer | undefined => decodeRow(lines[index]?.slice(margin.length) ?? '');
-    for (let row = rowAt(at); row; row = rowAt(++at)) rows.push(row);
-    if (rows.length > 0) hunks.push({ isDelta: kind === 'delta', deflated: Buffer.concat(rows), line });
+export function* binaryHunks(text: string): Generator<BinaryHunk> {
+  if (!text.includes('GIT binary patch')) return;
+  const decoded = Buffer.alloc(text.length);
+  const nextLine = /([^\r\n]*)\r?(?:\n|$)/y;
+  let end = 0;
+  for (const { 0: heading, 1: margin = '', 2: kind, index } of text.matchAll(
+    /^([ \t>|+-]{0,40})(literal|delta) \d.*\r?\n/gm,
+  )) {
+    const start = end;
+    nextLine.lastIndex = index + heading.length;
+    for (let length = 1; length > 0; end += length)
+      length = decodeRow(nextLine.exec(text)?.[1]?.slice(margin.length) ?? '', decoded.subarray(end));
+    if (end > start) yield { isDelta: kind === 'delta', deflated: decoded.subarray(start, end), index };
   }
-  return hunks;
+}
+
+/** The file that the hunk at this place belongs to, if its heading is near. */
+export function fileBefore(text: string, index: number): string | undefined {
+  return [...text.slice(Math.max(0, index - 1000), index).matchAll(/^diff --git .* "?b\/(.*?)"?$/gm)].at(-1)?.[1];
 }
 
 /** The bytes that a delta brings, in order. All else in it says what to copy from the other version. */
@@ -43,15 +48,15 @@ export function insertedBy(delta: Buffer): Buffer {
   return inserted.subarray(0, length);
 }
 
-function decodeRow(row: string): Buffer | undefined {
+/** Gives how many bytes it has written. None for a line that is no such row. */
+function decodeRow(row: string, into: Buffer): number {
   const length = row === '' ? 0 : LENGTHS.indexOf(row.charAt(0)) + 1;
   const groups = Math.ceil(length / 4);
-  if (length === 0 || row.length !== 1 + groups * 5) return undefined;
-  const bytes = Buffer.alloc(groups * 4);
+  if (row.length !== 1 + groups * 5) return 0;
   for (let group = 0; group < groups; group++) {
     let value = 0;
     for (let place = 1; place <= 5; place++) value = value * 85 + DIGITS.indexOf(row.charAt(group * 5 + place));
-    bytes.writeUInt32BE(value >>> 0, group * 4);
+    into.writeUInt32BE(value >>> 0, group * 4);
   }
-  return bytes.subarray(0, length);
+  return length;
 }

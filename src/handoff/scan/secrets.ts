@@ -24,7 +24,9 @@ const MIN_SECRET_LENGTH = 8;
 export function refuseSecrets(text: string, where: (line: number) => string, secrets: readonly string[]): void {
   const found = findSecret(text, secrets);
   if (found === undefined) return;
-  const line = text.slice(0, found.index).split('\n').length;
+  // Unpacked text can have too many lines to split.
+  let line = 1;
+  for (let at = 0; at < found.index; at++) if (text[at] === '\n') line++;
   throw new Refusal('secret_content', `${where(line)} holds a secret: ${found.what}. Take it out and send again.`);
 }
 

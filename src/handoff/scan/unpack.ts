@@ -2,8 +2,9 @@
 import { isUtf8 } from 'node:buffer';
 import { constants, deflateRawSync, gunzipSync, inflateSync, type ZlibOptions } from 'node:zlib';
 import { errorCode } from '../../shared/errors.ts';
+import { printable } from '../../shared/text.ts';
 import { Refusal } from '../format/refusal.ts';
-import { binaryHunks, insertedBy } from './binary-patch.ts';
+import { binaryHunks, fileBefore, insertedBy } from './binary-patch.ts';
 
 /** For all of one letter. It has room for the pixels of two large screenshots. */
 const MAX_UNPACKED_BYTES = 64 << 20;
@@ -42,8 +43,10 @@ export class Unpacker {
     const isZlib = content[0] === 0x78 && [0x01, 0x9c, 0xda].includes(content[1] ?? 0) && !isUtf8(content);
     if (isZlib) return yield* this.andWithin(this.open(inflateSync, content, what), what, depth);
     if (content.includes(0) || !isUtf8(content)) refuseIfCompressed(content, what);
-    for (const { isDelta, deflated, line } of binaryHunks(content.toString('latin1'))) {
-      const where = depth === 0 ? `the binary file at line ${line} of ${what}` : what;
+    const text = content.toString('latin1');
+    for (const { isDelta, deflated, index } of binaryHunks(text)) {
+      const file = fileBefore(text, index);
+      const where = file && depth === 0 ? `${printable(file)} in ${what}` : what;
       const inflated = this.open(inflateSync, deflated, where);
       yield* this.andWithin(isDelta ? insertedBy(inflated) : inflated, where, depth);
     }

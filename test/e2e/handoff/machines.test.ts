@@ -18,7 +18,7 @@ async function twoHosts(keyOptions: string) {
   const known = near.write('known_hosts', `far.example.com ${publicKey('host_key')}`);
   const config = near.write(
     'ssh_config',
-    `Host desk\nHostName far.example.com\nUser ${userInfo().username}\nIdentityFile ${near.home}/id\nUserKnownHostsFile ${known}\n`,
+    `Host desk\nRemoteCommand tmux attach\nHostName far.example.com\nUser ${userInfo().username}\nIdentityFile ${near.home}/id\nUserKnownHostsFile ${known}\n`,
   );
   near.env.PATH = `${dirname(near.write('bin/ssh', `#!/bin/sh\nexec /usr/bin/ssh -F ${config} "$@"\n`, 0o755))}:${near.env.PATH}`;
   const bin = dirname(far.write('bin/sandy-peer', `#!/bin/sh\nexec ${PEER.join(' ')} "$@"\n`, 0o755));
@@ -100,7 +100,9 @@ test("Claude's patch is applied and tested by Codex on another machine, and a pa
   await near.sandy(['--handoffs', '--approve', answer]);
   await until(() => claude.heard('| +passed'));
 
-  const shell = await near.run(['ssh', 'desk', 'touch', join(far.home, 'broke-out')], { input: '' });
+  const shell = await near.run(['ssh', '-oRemoteCommand=none', 'desk', 'touch', join(far.home, 'broke-out')], {
+    input: '',
+  });
   expect([shell.code, picture(far.home)['broke-out']]).toEqual([1, undefined]);
 });
 
