@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { startHandoffs } from '../handoff/context.ts';
 import { addressOf, type End } from '../handoff/format/address.ts';
 import { locateEnd } from '../handoff/locate.ts';
-import { allPairs, type Pair, type PairState, recordPair } from '../handoff/pairs.ts';
+import { allPairs, isUnpaired, type Pair, type PairState, pairsOf, recordPair } from '../handoff/pairs.ts';
 import { partyAt } from '../handoff/peers.ts';
 import { dial } from '../handoff/remote/dial.ts';
 import type { Context } from '../host/context.ts';
@@ -34,26 +34,38 @@ export function pair(context: Context, request: PairRequest): Pair {
       '--incoming is for a pair with another machine.',
       'Write NAME:DIR, or leave it out.',
     );
+  for (const { there } of pairsOf(context.home, found.here).pairs)
+    if (mayBeSame(there, found.there) && addressOf(there) !== addressOf(found.there))
+      throw new SandyError(
+        'conflict',
+        `It is paired with ${addressOf(there)} already, which may be the same folder.`,
+        'Use that spelling. For another folder, unpair it and give both as whole paths.',
+      );
   return record(context, { ...found, incoming: request.incoming || undefined }, 'paired');
 }
 
-/** Stops all handoffs between them at once, and cancels what waits. The other end need not exist any more. */
-export function unpair(context: Context, request: PairRequest): Pair {
+/** Stops all handoffs between them at once, and cancels what waits. Gives each pair that it has ended. */
+export function unpair(context: Context, request: PairRequest): Pair[] {
   const found = pairFor(context, request);
   const { here, there } = found;
-  const known = allPairs(context.home).pairs.filter((it) => addressOf(it.here) === addressOf(here) && it.there.host);
-  record(context, found, 'unpaired');
-  // A remote path has several spellings, and a revocation must not seem to have worked when it missed.
-  if (there.host && known.length > 0 && !known.some((it) => addressOf(it.there) === addressOf(there)))
+  const { pairs } = pairsOf(context.home, here);
+  const alike = pairs.filter((it) => mayBeSame(it.there, there));
+  // Only `--pair` makes a peer of a task or of another machine. A slip must not pass for a revocation.
+  const needsRecord = [here.task, there.task, there.host].some(Boolean);
+  if (needsRecord && alike.length === 0 && !isUnpaired(context.home, here, there))
     throw new SandyError(
       'not_found',
-      `${addressOf(here)} was not paired with ${addressOf(there)}.`,
-      `It is still paired with: ${known.map((it) => addressOf(it.there)).join(', ')}`,
+      `${addressOf(here)} is not paired with ${addressOf(there)}, so nothing was changed.`,
+      `It is paired with: ${pairs.map((it) => addressOf(it.there)).join(', ') || 'nothing'}`,
     );
+  const ended = (alike.length > 0 ? alike : [found]).map((it) => record(context, it, 'unpaired'));
   if (!there.host && !existsSync(there.workspace))
     context.log.warn(`${there.workspace} does not exist. Check the path, unless you removed that workspace.`);
+  // A link on that machine can give a folder any other name.
+  for (const other of pairs.filter((it) => there.host && it.there.host && !alike.includes(it)))
+    context.log.info(`It is still paired with ${addressOf(other.there)}.`);
   for (const fault of new Handoffs(context).faults) context.log.warn(fault);
-  return found;
+  return ended;
 }
 
 /** The pairs whose other machine this one dials. */
@@ -78,6 +90,14 @@ function pairFor(context: Context, { workspace: given, task, other }: PairReques
   const { workspace } = identifySandbox(locateWorkspace(context, given).path, task);
   const here: End = { workspace, task };
   return { here, there: locateEnd(context, other, workspace) };
+}
+
+/** This machine does not know the home of another, so it takes `~/dev/api` there for any path that ends in `/dev/api`. */
+function mayBeSame(one: End, other: End): boolean {
+  const endsAlike = (short: string, whole: string): boolean =>
+    short.startsWith('~/') && whole.startsWith('/') && whole.endsWith(short.slice(1));
+  const [a, b] = [one.workspace, other.workspace];
+  return one.host === other.host && one.task === other.task && (a === b || endsAlike(a, b) || endsAlike(b, a));
 }
 
 function record({ home }: Context, found: Pair, state: PairState): Pair {

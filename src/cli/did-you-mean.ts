@@ -17,6 +17,7 @@ const AGENTS_OWN = ['--version', '--agents'];
 const OTHER_NAMES = new Map([
   ['--status', '--list'],
   ['--follow', '--logs --follow'],
+  ['--thread', '--handoffs --thread ID'],
   ['--approve', '--handoffs --approve ID'],
   ['--reject', '--handoffs --reject ID'],
 ]);

@@ -21,7 +21,7 @@ export function namedTask(context: Context, invocation: Invocation, command: str
   throw new SandyError(
     'invalid_argument',
     `${command} is for a task.`,
-    `Write sandy --task NAME ${command}. sandy --list names them.`,
+    `Write sandy --task NAME ${command}. sandy --list names them.${command === '--apply' ? ' For a handoff, write sandy --handoffs --apply ID.' : ''}`,
   );
 }
 

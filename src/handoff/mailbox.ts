@@ -21,7 +21,7 @@ import {
   VIEWS,
   type ViewFile,
 } from './format/mailbox.ts';
-import { letterName } from './format/names.ts';
+import { isId, letterName } from './format/names.ts';
 import type { LedgerStore } from './ledger/store.ts';
 import { isoTime } from './view.ts';
 
@@ -45,6 +45,10 @@ export class Mailbox {
   /** False after a reset or removal of the sandbox, which a late handoff must not undo. */
   exists(): boolean {
     return existsSync(join(this.folder, INBOX));
+  }
+
+  ids(): string[] {
+    return publishedIn(join(this.folder, INBOX)).filter(isId);
   }
 
   holds(id: string): boolean {
@@ -126,6 +130,6 @@ function manifestOf({ id, mail, binding, preparedAt }: MailIntent, claim: Stampe
     attachments: mail.attachments?.map((one) => ({ ...one, file: `${ATTACHMENTS}/${one.name}` })),
     from_task: mail.from.via ?? mail.from.task,
     from_host: mail.from.host,
-    to_task: mail.to.task,
+    to_task: mail.to.via ?? mail.to.task,
   };
 }

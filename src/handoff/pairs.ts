@@ -58,6 +58,12 @@ export function pairsOf(sandyHome: string, end: End): ReturnType<typeof allPairs
   return { pairs: own.sort((a, b) => byteOrder(addressOf(a.there), addressOf(b.there))), problems };
 }
 
+/** Whether they are paired, and this machine is one that dials. */
+export function isDialled(sandyHome: string, { here, there }: Pair): boolean {
+  const pair = readIfIntact(fileOf(sandyHome, here, there), PairSchema);
+  return there.host !== undefined && pair?.state === 'paired' && !pair.incoming;
+}
+
 /** A later task of the same name must not inherit them. A revocation stays. */
 export function forgetPairsOf(sandyHome: string, end: End): void {
   for (const { here, there } of pairsOf(sandyHome, end).pairs) rmSync(fileOf(sandyHome, here, there), { force: true });

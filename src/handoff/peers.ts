@@ -1,10 +1,11 @@
+import { existsSync } from 'node:fs';
 import { sha256 } from '../shared/hash.ts';
 import { prettyJson } from '../shared/json.ts';
 import { replaceSynced } from '../store/durable.ts';
-import { peersFile } from '../store/handoff-layout.ts';
+import { mailboxFolder, peersFile } from '../store/handoff-layout.ts';
 import { identifySandbox } from '../store/identity.ts';
 import { type Consent, PeersSchema } from '../store/schemas/handoff.ts';
-import type { Party } from '../store/schemas/ledger.ts';
+import type { Mail, Party } from '../store/schemas/ledger.ts';
 import { readIfIntact } from '../store/stored-json.ts';
 import { addressOf, type End } from './format/address.ts';
 import { OPERATOR } from './format/names.ts';
@@ -12,7 +13,8 @@ import { isUnpaired } from './pairs.ts';
 
 export type Objection = 'unpaired' | 'target_not_launched' | 'not_in_target_peers';
 
-export function partyAt(end: End): Party {
+export function partyAt({ workspace, task, host }: End): Party {
+  const end = { workspace, task, host };
   // The hash is longer than that in any sandbox's id.
   const sandbox = end.host
     ? `remote-${sha256(addressOf(end)).slice(0, 32)}`
@@ -20,9 +22,17 @@ export function partyAt(end: End): Party {
   return { ...end, sandbox };
 }
 
+/** An answer goes to the task that asked for this end, unless that has been discarded. */
+export function askerOf(sandyHome: string, end: Party, question: Mail | undefined): Party {
+  const { via, sandbox = '' } = question?.from ?? {};
+  const isTask = question && via !== undefined && addressOf(question.from) === addressOf(end);
+  return isTask && existsSync(mailboxFolder(sandyHome, sandbox)) ? { ...end, via, sandbox } : end;
+}
+
 /** What the receiver's last launch recorded. Its config never counts, since that may lack an approval. */
 export function consentOf(sandyHome: string, receiver: Party): Consent | undefined {
-  const consent = readIfIntact(peersFile(sandyHome, receiver.sandbox), PeersSchema);
+  const { sandbox } = receiver.via === undefined ? receiver : partyAt(receiver);
+  const consent = readIfIntact(peersFile(sandyHome, sandbox), PeersSchema);
   return consent && addressOf(consent) === addressOf(receiver) ? consent : undefined;
 }
 

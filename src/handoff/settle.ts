@@ -136,6 +136,7 @@ function publish(handoffs: HandoffContext, intent: MailIntent): void {
   for (const task of intent.applied ?? []) {
     const copy = new Mailbox(handoffs.sandyHome, identifySandbox(mail.to.workspace, task).id);
     if (copy.holds(id)) copy.writeView({ version: 1, direction: 'received', handoff });
+    if (handoff.reason === 'rejected') copy.remove(id);
   }
 
   const sender = new Mailbox(handoffs.sandyHome, mail.from.sandbox);

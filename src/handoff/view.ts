@@ -1,4 +1,4 @@
-import type { Stamp } from '../store/schemas/ledger.ts';
+import type { Party, Stamp } from '../store/schemas/ledger.ts';
 import type { MailIntent } from './context.ts';
 import { addressOf } from './format/address.ts';
 import type { HandoffView, Reason } from './format/mailbox.ts';
@@ -24,7 +24,7 @@ const DETAILS: Record<Exclude<Reason, 'hop_limit'>, string> = {
   rejected: 'The operator rejected it.',
   expired: 'It expired before a turn was started.',
   unpaired: 'Cancelled: the operator unpaired the two workspaces.',
-  consent_withdrawn: "The receiver's last launch no longer listed the sender as a peer.",
+  consent_withdrawn: 'The receiver is gone, or its last launch no longer listed the sender as a peer.',
   refused_remotely: 'The other machine refused it.',
 };
 
@@ -37,8 +37,8 @@ export function viewOf(intent: MailIntent): HandoffView {
     id: intent.id,
     kind: mail.kind,
     topic: mail.topic,
-    from: addressOf({ ...mail.from, task: mail.from.via ?? mail.from.task }),
-    to: addressOf(mail.to),
+    from: shown(mail.from),
+    to: shown(mail.to),
     hop: mail.hop,
     max_hops: maxHopsOf(intent),
     in_reply_to: mail.inReplyTo,
@@ -82,6 +82,10 @@ export function isoTime(utcMs: number): string {
   return new Date(utcMs).toISOString();
 }
 
+function shown(party: Party): string {
+  return addressOf({ ...party, task: party.via ?? party.task });
+}
+
 function beyondHop(maxHops: number): string {
   return `It is beyond hop ${maxHops}, so it is stored but starts no turn.`;
 }
@@ -90,7 +94,7 @@ function detailOf(reason: Reason, intent: MailIntent): string {
   if (reason === 'hop_limit') return beyondHop(maxHopsOf(intent));
   const isInDoubt = intent.refused && intent.dispatched && !intent.transferred && !intent.refused.cause;
   const more = isInDoubt ? 'The other machine may have got it before that.' : intent.refused?.cause;
-  return more ? `${DETAILS[reason]} ${more}` : DETAILS[reason];
+  return [intent.transferred && `On ${intent.mail.to.host}:`, DETAILS[reason], more].filter(Boolean).join(' ');
 }
 
 function reasonOf(intent: MailIntent): Reason | null {

@@ -30,6 +30,6 @@ export interface ShownHandoff extends HandoffView {
 export interface AppliedPatch {
   workspace: string;
   task: string;
-  /** False where git could not make its commits, so that the task has it as uncommitted changes. */
-  committed: boolean;
+  /** `changes` are uncommitted, since git could not make the commits. `present`: the workspace had it all already. */
+  form: 'commits' | 'changes' | 'present';
 }

@@ -34,6 +34,12 @@ const ACTIONS: Record<string, Action> = {
   '--apply': applyOne,
 };
 
+const FORMS = {
+  commits: 'has the patch, as commits',
+  changes: 'has the patch as uncommitted changes, since git could not make its commits there',
+  present: "is a plain copy, since the workspace has all of the patch's changes already",
+};
+
 /** Exits 1 when a damaged handoff had to be left out. */
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   const { flags } = invocation;
@@ -50,7 +56,7 @@ export async function run(context: Context, invocation: Invocation): Promise<num
       'With --handoffs, --task names the new task of --apply ID.',
       'Leave it out.',
     );
-  const pairs = action ? [] : dialledPairs(context);
+  const pairs = action || flags.has('--offline') ? [] : dialledPairs(context);
   if (pairs.length > 0)
     for (const problem of await exchangeWith(context, pairs, catchSignals())) context.log.warn(problem);
   const handoffs = new Handoffs(context);
@@ -97,7 +103,7 @@ async function applyOne(handoffs: Handoffs, id: string, context: Context, { flag
     import('../../api/handoff-patch.ts'),
     import('../launch-options.ts'),
   ]);
-  const { workspace, task, committed } = await applyPatch(
+  const { workspace, task, form } = await applyPatch(
     context,
     { id, task: flags.get('--task') },
     (end) => {
@@ -108,7 +114,7 @@ async function applyOne(handoffs: Handoffs, id: string, context: Context, { flag
   );
   const command = `sandy ${context.cwd === workspace ? '' : `--workspace ${shellWord(workspace)} `}--task ${task}`;
   const remark = [
-    `The new task ${task} has the patch, as ${committed ? 'commits' : 'uncommitted changes'}. The workspace is unchanged.`,
+    `The new task ${task} ${FORMS[form]}. The workspace is unchanged.`,
     `To read it: ${command} --diff`,
     `To have an agent test it and answer: ${command}`,
   ];
@@ -118,7 +124,9 @@ async function applyOne(handoffs: Handoffs, id: string, context: Context, { flag
 async function approveOne(handoffs: Handoffs, prefix: string): Promise<Outcome> {
   const { handoff, recorded, noticeUnderWay } = await handoffs.approve(prefix);
   const { id, detail, to } = handoff;
-  const state = noticeUnderWay ? 'The notice is on its way.' : (detail ?? `A turn was started in ${to}.`);
+  const state = noticeUnderWay
+    ? 'The notice is on its way.'
+    : (detail?.replace(/^Approved\. /, '') ?? `A turn was started in ${to}.`);
   return { handoffs: [handoff], remark: `${recorded ? `Approved ${id}.` : `${id} was already approved.`} ${state}` };
 }
 

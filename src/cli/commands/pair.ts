@@ -14,10 +14,10 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
     incoming: flags.has('--incoming'),
   };
   if (flags.has('--unpair')) {
-    const { here, there } = unpair(context, request);
-    log.info(
-      `Unpaired ${addressOf(here)} from ${addressOf(there)}.\nNothing more passes between them, and what was waiting is cancelled.`,
-    );
+    for (const { here, there } of unpair(context, request))
+      log.info(
+        `Unpaired ${addressOf(here)} from ${addressOf(there)}.\nNothing more passes between them, and what was waiting is cancelled.`,
+      );
     return 0;
   }
   const made = pair(context, request);

@@ -65,7 +65,7 @@ export const read: Command = {
     'Print a handoff that you received, or one of its attachments. The text is quoted, because another agent wrote it.',
   details: `Reading tells the sender nothing. Use ack or reply for that.
 
-  --raw  the exact bytes, for a pipe: sandy-handoff read ID changes.patch --raw | git am`,
+  --raw  the exact bytes, for a pipe: sandy-handoff read ID changes.patch --raw | git am -k`,
   switches: ['raw'],
   positionals: [1, 2],
   run({ mailbox, positionals, option }) {

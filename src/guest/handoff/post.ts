@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { basename } from 'node:path';
+import { basename, resolve } from 'node:path';
 import {
   type Attachment,
   attachmentNameFor,
@@ -9,10 +9,10 @@ import {
   PATCH_NAME,
   packParcel,
 } from '../../handoff/format/attachments.ts';
-import { describeAttachment } from '../../handoff/format/display.ts';
 import { ACTIONS, type Action, formatLetter, isTime, type Letter } from '../../handoff/format/letter.ts';
 import type { HandoffView } from '../../handoff/format/mailbox.ts';
 import { letterName, MAX_LETTER_BYTES, OPERATOR, TOPIC_RULE } from '../../handoff/format/names.ts';
+import { filesIn } from '../../handoff/format/patch.ts';
 import { Refusal } from '../../handoff/format/refusal.ts';
 import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
 import { readCapped } from '../../shared/streams.ts';
@@ -20,9 +20,11 @@ import { type Call, type Command, type Output, usageError } from './command.ts';
 import { makePatch } from './patch.ts';
 
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const NAMED_FILES = 20;
 const BODY_HELP = `The text is Markdown of at most ${MAX_LETTER_BYTES / 1024} KiB, from FILE or else from stdin. Keep credentials out of it.`;
 const ATTACH_HELP = `  --attach FILE    send this file too: up to ${MAX_ATTACHMENTS} of them, and ${MAX_ATTACHED_BYTES >> 20} MiB together
-  --patch [RANGE]  send these commits as a patch, such as main..HEAD. With no range, all uncommitted work`;
+  --patch [RANGE]  send these commits as a patch, such as main..HEAD. With no range, all uncommitted work
+  --except PATH    leave this out of the patch`;
 
 export const send: Command = {
   usage: 'send --to PEER --topic TOPIC [--action ACTION] [--expires WHEN] [--attach FILE]… [--patch [RANGE]] [FILE]',
@@ -36,7 +38,7 @@ export const send: Command = {
 ${ATTACH_HELP}
 
 One that follows too soon on the last is deferred, and still gets its id. Do not send it again.`,
-  options: ['to', 'topic', 'action', 'expires', 'attach', 'patch'],
+  options: ['to', 'topic', 'action', 'expires', 'attach', 'patch', 'except'],
   positionals: [0, 1],
   run: (call) =>
     postLetter(call, call.positionals[0], {
@@ -53,7 +55,7 @@ export const reply: Command = {
   usage: 'reply ID [--attach FILE]… [--patch [RANGE]] [FILE]',
   summary: "Answer a handoff that you received, and print the handback's id.",
   details: `${BODY_HELP}\n\n${ATTACH_HELP}`,
-  options: ['attach', 'patch'],
+  options: ['attach', 'patch', 'except'],
   positionals: [1, 2],
   run(call) {
     const id = call.mailbox.resolve(call.positionals[0] ?? '');
@@ -83,15 +85,30 @@ async function postLetter(call: Call, file: string | undefined, heading: Omit<Le
     ? call.mailbox.post('pack', name, Buffer.from(packParcel({ letter, attachments })))
     : call.mailbox.post('send', name, letter));
   const json = { id: handoff.id, deferred: handoff.reason === 'deferred', handoff };
-  return { text: handoff.id, json, remark: remarksOn(handoff).join('\n') };
+  return { text: handoff.id, json, remark: [...contentsOf(attachments, file), ...remarksOn(handoff)].join('\n') };
+}
+
+/** So that the sender sees what has gone, also where it meant something else. */
+function contentsOf(attachments: Attachment[], file: string | undefined): string[] {
+  return [
+    ...(attachments.length > 0 && file !== undefined && file !== '-' ? [`the text is ${file}.`] : []),
+    ...attachments.map(({ name, kind, content }) => {
+      const files = kind === 'patch' ? [...new Set(filesIn(String(content)))] : [];
+      const more = files.length > NAMED_FILES ? ` and ${files.length - NAMED_FILES} more` : '';
+      return `attached ${name}${files.length > 0 ? `, which changes ${files.slice(0, NAMED_FILES).join(', ')}${more}` : ''}.`;
+    }),
+  ];
 }
 
 async function readAttachments({ all }: Call, topic: string): Promise<Attachment[]> {
   const [range, ...others] = all('patch');
   if (others.length > 0) throw usageError('A letter has one patch.', 'Give one range that holds all the commits.');
+  if (range === undefined && all('except').length > 0) throw usageError('--except is for --patch.');
   const attachments: Attachment[] = [];
   if (range !== undefined) {
-    const content = makePatch(process.env.SANDY_WORKSPACE ?? process.cwd(), range, `Uncommitted work on ${topic}`);
+    const workspace = process.env.SANDY_WORKSPACE ?? process.cwd();
+    const except = all('except').map((path) => resolve(path));
+    const content = makePatch({ workspace, range, subject: `Uncommitted work on ${topic}`, except });
     attachments.push({ name: PATCH_NAME, kind: 'patch', content });
   }
   for (const file of all('attach')) {
@@ -102,9 +119,8 @@ async function readAttachments({ all }: Call, topic: string): Promise<Attachment
   return attachments;
 }
 
-function remarksOn({ deferred_until: until, hop, max_hops: maxHops, attachments = [], to }: HandoffView): string[] {
+function remarksOn({ deferred_until: until, hop, max_hops: maxHops, to }: HandoffView): string[] {
   return [
-    ...(attachments.length > 0 ? [`attached ${attachments.map(describeAttachment).join(', ')}.`] : []),
     ...(until ? [`deferred until ${until}: it came too soon after the last one. Do not send it again.`] : []),
     ...(hop > maxHops && to !== OPERATOR ? [`this is beyond hop ${maxHops}, so it is stored but starts no turn.`] : []),
   ];

@@ -9,6 +9,8 @@ export const MAX_ATTACHMENTS = 16;
 export const MAX_ATTACHED_BYTES = 8 << 20;
 export const MAX_PARCEL_BYTES = 2 * (MAX_ATTACHED_BYTES + MAX_LETTER_BYTES + MAX_FRONT_MATTER_BYTES);
 export const PATCH_NAME = 'changes.patch';
+/** In the git directory of a task that was made from a patch. It lets the task's own patch leave out what was there before. */
+export const PATCH_BASE = 'sandy-patch-base';
 export const ATTACHMENT_KINDS = ['file', 'patch'] as const;
 
 export interface Attachment {

@@ -1,8 +1,13 @@
 // Waits for a sandbox's handback to a message. Such a wait only reads, so it may be long and is not recorded.
 import type { Deadline } from '../../agents/delivery/deadline.ts';
+import { startHandoffs } from '../context.ts';
 import { splitFrontMatter } from '../format/letter.ts';
 import type { AttachmentInfo } from '../format/mailbox.ts';
+import { OPERATOR } from '../format/names.ts';
 import type { Intent } from '../ledger/intent.ts';
+import { isDialled } from '../pairs.ts';
+import { partyAt } from '../peers.ts';
+import { dial } from '../remote/dial.ts';
 import { mayStillBeAcknowledged, submissionOf } from './history.ts';
 import type { Operation, OperationResult } from './operation.ts';
 import { type IntentReport, report } from './public-view.ts';
@@ -10,7 +15,7 @@ import { SenderLedger } from './sender-ledger.ts';
 import { remoteMachine } from './ssh.ts';
 
 const POLL_MS = 100;
-const RETRY_MS = 2000;
+const RETRY_MS = 5000;
 
 /** `body` and the attachments are untrusted. */
 export interface Answer {
@@ -28,11 +33,17 @@ export async function waitForAnswer(
   id: string,
 ): Promise<OperationResult<IntentReport['data'] & { answer: AnswerReport }>> {
   const ledger = new SenderLedger(operation.context.home, id);
-  const { host, route } = ledger.read(id).binding;
+  const intent = ledger.read(id);
+  const { host, route } = intent.binding;
   const answer: AnswerReport =
     route !== 'sandbox'
       ? { status: 'unsupported' }
-      : await poll(ledger, id, operation.deadline, host === undefined ? undefined : remoteFetcher(operation, host, id));
+      : await poll(
+          ledger,
+          id,
+          operation.deadline,
+          host === undefined ? courierFor(operation, ledger, intent) : remoteFetcher(operation, host, id),
+        );
   const history = report(ledger.read(id), ledger.clock());
   const outcome = answer.status === 'answered' ? 'done' : answer.status === 'stopped' ? 'stopped' : 'failed';
   return { outcome, data: { ...history.data, answer }, history };
@@ -67,6 +78,24 @@ async function poll(
     if (isHopeless || intent.refused?.reason === 'rejected') return { status: 'failed' };
     if (deadline.isOver) return { status: 'timed_out' };
   }
+}
+
+/** The answer to a sandbox's mail to another machine comes only with an exchange, and no supervisor may run to make one. */
+function courierFor(
+  { context, deadline }: Operation,
+  ledger: SenderLedger,
+  { id, mail }: Intent,
+): (() => Promise<Answer | undefined>) | undefined {
+  const ends = mail && { here: partyAt(mail.from), there: partyAt(mail.to) };
+  if (!ends || !isDialled(context.home, ends)) return undefined;
+  const handoffs = startHandoffs({ sandyHome: context.home, actor: OPERATOR, report: () => undefined });
+  const stored = (): Answer | undefined => answerTo(ledger, ledger.read(id));
+  return async () => {
+    if (!stored())
+      await dial(handoffs, context, ends, AbortSignal.any([deadline.signal, AbortSignal.timeout(deadline.leftMs)]));
+    if (!stored()) await deadline.pause(RETRY_MS);
+    return stored();
+  };
 }
 
 /** The other machine holds each request for up to a minute. */

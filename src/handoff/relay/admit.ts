@@ -8,7 +8,7 @@ import { Refusal } from '../format/refusal.ts';
 import { Indexes } from '../indexes.ts';
 import { dueInMs, readAllMail, readMail } from '../mail.ts';
 import { Mailbox } from '../mailbox.ts';
-import { consentOf, type Objection, objectionTo, partyAt } from '../peers.ts';
+import { askerOf, consentOf, type Objection, objectionTo, partyAt } from '../peers.ts';
 import { readPresence } from '../presence.ts';
 import { settle } from '../settle.ts';
 import { type Checked, spool } from '../spool.ts';
@@ -18,7 +18,8 @@ import type { RelaySettings } from './settings.ts';
 export function admit(handoffs: HandoffContext, settings: RelaySettings, id: string, letter: Checked): MailIntent {
   const { sandyHome } = handoffs;
   const question = letter.inReplyTo === null ? undefined : receivedMail(handoffs, settings.self, letter.inReplyTo);
-  const { from, to } = endsOf(handoffs, settings, letter, question);
+  const { from, to: end } = endsOf(handoffs, settings, letter, question);
+  const to = askerOf(sandyHome, end, question?.mail);
   const objection = objectionTo(sandyHome, from, to);
   if (objection) throw objectionRefusal(objection, from, to);
   const consent = consentOf(sandyHome, to);
@@ -78,11 +79,10 @@ function endsOf(
   if (letter.kind === 'handback' && letter.to === null && asker && asked) {
     if (asker.sandbox === OPERATOR) return { from: self, to: { workspace: OPERATOR, sandbox: OPERATOR } };
     // A task that was made from a handoff's patch answers in the receiver's name, and needs the receiver's consent.
-    if (asked.sandbox !== self.sandbox) {
-      const { workspace, task, host } = asker;
+    if (asked.via !== undefined || asked.sandbox !== self.sandbox) {
       const objection = objectionTo(sandyHome, asker, asked);
       if (objection) throw objectionRefusal(objection, asker, asked);
-      return { from: { ...self, task: asked.task, via: self.task }, to: partyAt({ workspace, task, host }) };
+      return { from: { ...self, task: asked.task, via: self.task }, to: partyAt(asker) };
     }
   }
   return { from: self, to: addressee(settings, letter, asker && addressOf(asker)) };

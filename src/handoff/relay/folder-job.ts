@@ -5,11 +5,13 @@ import { type Job, PacedJob, type Pacing } from '../../shared/paced-job.ts';
 /** Someone waits for each piece of mail, so the relay rests far less than a scan does. */
 const FOR_MAIL: Pacing = { restMs: (costMs) => Math.min(250, Math.max(5, costMs)), idleRatio: 0 };
 
+const HOUR_MS = 3_600_000;
+
 export interface FolderJobOptions {
   /** A change in this directory starts a pass at once. */
   watched?: string;
-  /** The longest time between two passes, for mounts that carry no file events. */
-  sweepMs: number;
+  /** The longest time until the next pass, for changes that cause no file event. */
+  sweepMs(hasEvents: boolean): number;
   /** May return how soon it wants to run again. */
   pass(): number | undefined | Promise<number | undefined>;
   report(error: unknown): void;
@@ -22,12 +24,13 @@ export function startFolderJob({ watched, sweepMs, pass, report }: FolderJobOpti
   const watcher = watched === undefined ? undefined : watchFolder(watched, () => job.ask())?.on('error', report);
   const run: Job = async (runAgainIn) => {
     try {
-      runAgainIn((await pass()) ?? sweepMs);
+      runAgainIn((await pass()) ?? sweepMs(watcher !== undefined));
     } catch (error) {
+      runAgainIn(sweepMs(false));
       report(error);
     }
   };
-  const job = new PacedJob(run, sweepMs, FOR_MAIL);
+  const job = new PacedJob(run, HOUR_MS, FOR_MAIL);
   job.ask();
   return {
     ask: () => job.ask(),

@@ -44,6 +44,8 @@ function noticeFor({ id, mail }: MailIntent): string {
 
 /** Starts turns for one receiver: one notice at a time, each fenced on disk and sent at most once. */
 export class Notifier {
+  /** How much mail waited at the latest pass. */
+  count = 0;
   private readonly handoffs: HandoffContext;
   private readonly settings: RelaySettings;
   private readonly receiver: Receiver;
@@ -51,7 +53,6 @@ export class Notifier {
   private readonly waiting: MailCache;
   private readonly generation: string;
   private announced = new Set<string>();
-  private shownCount = 0;
   private blocked: string | null | undefined;
   private backoffUntil = 0;
   private closed = false;
@@ -75,7 +76,7 @@ export class Notifier {
     const obstacle = await this.receiver.obstacle();
     if (this.closed) return undefined;
     this.setBlocked(obstacle ?? null);
-    if (obstacle !== undefined) return RETRY_MS;
+    if (obstacle !== undefined) return RETRY_MS * (1 + this.count / 200);
     await this.attempt(next.id);
     return 0;
   }
@@ -100,8 +101,8 @@ export class Notifier {
       isExpired(intent.mail.expiresAt, now) ||
       isRevoked(intent);
     const waiting = this.holdOverQuota(this.waiting.sync(this.indexes.waiting(sandbox), isStale).filter(isWaiting));
-    if (waiting.length !== this.shownCount) this.receiver.showWaiting(waiting.length);
-    this.shownCount = waiting.length;
+    if (waiting.length !== this.count) this.receiver.showWaiting(waiting.length);
+    this.count = waiting.length;
 
     const news = waiting.filter(isNews);
     const fresh = news.filter(({ id }) => !this.announced.has(id));

@@ -28,8 +28,10 @@ export class Outbox {
   private readonly settings: RelaySettings;
   private readonly mailbox: Mailbox;
   private readonly drafts: Drafts;
+  private readonly onTaken: (intent: MailIntent) => void;
 
-  constructor(handoffs: HandoffContext, settings: RelaySettings) {
+  constructor(handoffs: HandoffContext, settings: RelaySettings, onTaken: (intent: MailIntent) => void) {
+    this.onTaken = onTaken;
     this.handoffs = handoffs;
     this.settings = settings;
     this.mailbox = new Mailbox(handoffs.sandyHome, settings.self.sandbox);
@@ -101,6 +103,7 @@ export class Outbox {
       this.refuse(ticket, error);
     }
     if (intent === undefined) return;
+    this.onTaken(intent);
     this.mailbox.writeResult(ticket.token, { version: 1, ok: true, handoff: viewOf(intent) });
     this.discard(ticket, false);
   }

@@ -1,19 +1,19 @@
 import { join } from 'node:path';
 import { clearScratch } from '../../store/durable.ts';
 import { ledgerFolder, stagingIn } from '../../store/handoff-layout.ts';
-import type { HandoffContext, MailIntent } from '../context.ts';
+import type { HandoffContext } from '../context.ts';
 import { addressOf, shortNameOf } from '../format/address.ts';
 import { type PeerStatus, VIEWS } from '../format/mailbox.ts';
 import { ensureIndexes, Indexes } from '../indexes.ts';
-import { dueInMs, isDeferred, isExpired, readAllMail } from '../mail.ts';
+import { readAllMail } from '../mail.ts';
 import { Mailbox } from '../mailbox.ts';
 import { objectionTo, recordConsent } from '../peers.ts';
 import { clearPresence, readPresence } from '../presence.ts';
 import { recover, reporting, settle } from '../settle.ts';
 import { sendsLeft } from './admit.ts';
+import { DeferredMail } from './deferred.ts';
 import type { FolderJob } from './folder-job.ts';
 import { startFolderJob } from './folder-job.ts';
-import { MailCache } from './mail-cache.ts';
 import { Notifier, type Receiver } from './notifier.ts';
 import { Outbox } from './outbox.ts';
 import type { RelaySettings } from './settings.ts';
@@ -43,14 +43,14 @@ export function startRelay(
   for (const folder of [mailbox.folder, ledgerFolder(sandyHome)]) clearScratch(stagingIn(folder));
   restoreWaiting(handoffs, mailbox, self.sandbox);
 
-  const outbox = new Outbox(handoffs, settings);
+  const deferred = new DeferredMail(handoffs);
+  const outbox = new Outbox(handoffs, settings, (intent) => deferred.expect(intent));
   const notifier = new Notifier(handoffs, settings, receiver);
-  const deferred = new MailCache(handoffs);
   const carry = (): number | undefined => {
     ensureIndexes(handoffs);
     recover(handoffs);
     const outboxMs = reporting(handoffs, () => outbox.collect()) ?? OUTBOX_SWEEP_MS;
-    const deferredMs = storeDue(handoffs, deferred);
+    const deferredMs = deferred.storeDue();
     publishTargets(handoffs, settings, mailbox);
     return Math.min(outboxMs, deferredMs);
   };
@@ -60,10 +60,12 @@ export function startRelay(
   try {
     carry();
     notifier.announceAtLaunch();
-    sending = startFolderJob({ watched: watched(outbox.folder), sweepMs: OUTBOX_SWEEP_MS, pass: carry, report });
+    sending = startFolderJob({ watched: watched(outbox.folder), sweepMs: () => OUTBOX_SWEEP_MS, pass: carry, report });
     // Whoever changes a handoff of this sandbox rewrites its status file in this directory.
     const views = watched(join(mailbox.folder, VIEWS));
-    receiving = startFolderJob({ watched: views, sweepMs: NOTICE_SWEEP_MS, pass: () => notifier.pass(), report });
+    // A pass lists all that waits. Where events bring each change, more mail makes for fewer sweeps.
+    const sweepMs = (hasEvents: boolean): number => NOTICE_SWEEP_MS * (1 + (hasEvents ? notifier.count / 100 : 0));
+    receiving = startFolderJob({ watched: views, sweepMs, pass: () => notifier.pass(), report });
   } catch (error) {
     // The process may live on, and its sandbox would then pass for running.
     void sending?.stop();
@@ -78,21 +80,13 @@ export function startRelay(
       await sending.stop();
       try {
         outbox.drain();
-        storeDue(handoffs, deferred);
+        deferred.storeDue();
       } finally {
         await receiving.stop();
         clearPresence(sandyHome, self.sandbox);
       }
     },
   };
-}
-
-/** Stores the deferred mail that is due, and returns the time until the next piece is. */
-function storeDue(handoffs: HandoffContext, deferred: MailCache): number {
-  const now = handoffs.clock();
-  const isStale = (intent: MailIntent): boolean => dueInMs(intent, now) <= 0 || isExpired(intent.mail.expiresAt, now);
-  const left = deferred.sync(new Indexes(handoffs).deferred(), isStale).filter(isDeferred);
-  return left.reduce((least, intent) => (isStale(intent) ? least : Math.min(least, dueInMs(intent, now))), Infinity);
 }
 
 function restoreWaiting(handoffs: HandoffContext, mailbox: Mailbox, sandbox: string): void {

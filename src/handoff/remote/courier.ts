@@ -3,10 +3,13 @@ import type { Context } from '../../host/context.ts';
 import { within } from '../../shared/waiting.ts';
 import { makeFolders } from '../../store/durable.ts';
 import { owedFolder } from '../../store/handoff-layout.ts';
+import type { Party } from '../../store/schemas/ledger.ts';
 import type { HandoffContext } from '../context.ts';
-import { addressOf } from '../format/address.ts';
-import { dueInMs } from '../mail.ts';
-import { pairsOf } from '../pairs.ts';
+import type { End } from '../format/address.ts';
+import { dueInMs, readAllMail } from '../mail.ts';
+import { Mailbox } from '../mailbox.ts';
+import { isDialled } from '../pairs.ts';
+import { partyAt } from '../peers.ts';
 import { startFolderJob } from '../relay/folder-job.ts';
 import { dial } from './dial.ts';
 import { owedTo } from './exchange.ts';
@@ -17,6 +20,16 @@ const PAUSE_MS = { least: 1000, most: 60_000 };
 /** How long the end of a run waits for its last mail to go. */
 const LAST_CALL_MS = 5000;
 
+/** A sandbox's own pairs with other machines. A task that was made from a patch also serves the pair that brought it. */
+export function remoteEndsOf(handoffs: HandoffContext, here: Party, peers: End[]): Ends[] {
+  const inbox = here.task === undefined ? [] : new Mailbox(handoffs.sandyHome, here.sandbox).ids();
+  const all = [
+    ...peers.map((there) => ({ here, there: partyAt(there) })),
+    ...readAllMail(handoffs, inbox).map(({ mail }) => ({ here: partyAt(mail.to), there: partyAt(mail.from) })),
+  ].filter(({ there }) => there.host !== undefined);
+  return [...new Map(all.map((ends) => [ends.here.sandbox + ends.there.sandbox, ends])).values()];
+}
+
 /** Gives the function that stops it. Call that once the outbox has been drained. */
 export function startCourier(handoffs: HandoffContext, context: Context, ends: Ends): () => Promise<void> {
   const { sandyHome, report } = handoffs;
@@ -26,10 +39,7 @@ export function startCourier(handoffs: HandoffContext, context: Context, ends: E
   let isAway = false;
   const soonestMs = (): number =>
     owedTo(handoffs, ends).reduce((least, intent) => Math.min(least, dueInMs(intent, handoffs.clock())), Infinity);
-  const mayDial = (): boolean =>
-    pairsOf(sandyHome, ends.here).pairs.some(
-      ({ there, incoming }) => !incoming && addressOf(there) === addressOf(ends.there),
-    );
+  const mayDial = (): boolean => isDialled(sandyHome, ends);
   const untilDueMs = (): number => Math.min(nextCallAt - performance.now(), isAway ? Infinity : soonestMs());
 
   const pass = async (): Promise<number> => {
@@ -45,7 +55,7 @@ export function startCourier(handoffs: HandoffContext, context: Context, ends: E
   };
   const watched = owedFolder(sandyHome, ends.there.sandbox);
   makeFolders(watched);
-  const job = startFolderJob({ watched, sweepMs: PAUSE_MS.most, pass, report });
+  const job = startFolderJob({ watched, sweepMs: () => PAUSE_MS.most, pass, report });
 
   return async () => {
     const lastCall = async (): Promise<void> => {

@@ -7,7 +7,7 @@ import { DEFAULT_MAX_HOPS } from '../format/names.ts';
 import { Refusal } from '../format/refusal.ts';
 import { Indexes } from '../indexes.ts';
 import { readMail } from '../mail.ts';
-import { consentOf, objectionTo } from '../peers.ts';
+import { askerOf, consentOf, objectionTo } from '../peers.ts';
 import { checkParcel } from '../scan/check.ts';
 import { settle } from '../settle.ts';
 import { spool } from '../spool.ts';
@@ -55,7 +55,7 @@ function admit(handoffs: HandoffContext, { here, there }: Ends, request: Request
   if (letter.inReplyTo !== null && !wasAsked) throw new Refusal('not_received', 'It answers nothing that went there.');
   const routing = {
     from: { ...there, launch: '', sessionNonce: '', sandyVersion: '' },
-    to: here,
+    to: askerOf(handoffs.sandyHome, here, question?.mail),
     hop: (question?.mail.hop ?? 0) + 1,
     // The sender's figure can only lower it.
     maxHops: Math.min(request.maxHops, consentOf(handoffs.sandyHome, here)?.maxHops ?? DEFAULT_MAX_HOPS),

@@ -12,7 +12,7 @@ export const PROTOCOLS = [1];
 
 /** Time for the largest parcel on a slow line. */
 const LINE_TIMEOUT_MS = 600_000;
-const GREETING_TIMEOUT_MS = 30_000;
+const GREETING_TIMEOUT_MS = 20_000;
 /** What a login script may print before the first line of sandy's. */
 const MAX_STRAY_LINES = 200;
 

@@ -29,11 +29,6 @@ export function* binaryHunks(text: string): Generator<BinaryHunk> {
   }
 }
 
-/** The file that the hunk at this place belongs to, if its heading is near. */
-export function fileBefore(text: string, index: number): string | undefined {
-  return [...text.slice(Math.max(0, index - 1000), index).matchAll(/^diff --git .* "?b\/(.*?)"?$/gm)].at(-1)?.[1];
-}
-
 /** The bytes that a delta brings, in order. All else in it says what to copy from the other version. */
 export function insertedBy(delta: Buffer): Buffer {
   const inserted = Buffer.alloc(delta.length);

@@ -1,12 +1,14 @@
 // What all mail must pass, from an outbox or from another machine.
 import { isUtf8 } from 'node:buffer';
+import { printable } from '../../shared/text.ts';
 import type { Parcel } from '../format/attachments.ts';
 import { parseLetter, splitFrontMatter } from '../format/letter.ts';
 import { MAX_LETTER_BYTES, parseLetterName, TOPIC_RULE } from '../format/names.ts';
+import { fileAt } from '../format/patch.ts';
 import { Refusal } from '../format/refusal.ts';
 import type { Checked } from '../spool.ts';
-import { refuseSecrets } from './secrets.ts';
-import { Unpacker } from './unpack.ts';
+import { holdsSecret, refuseSecrets } from './secrets.ts';
+import { Unpacker, type Where } from './unpack.ts';
 
 /** `secrets` are the real values of the sender's credentials. */
 export function checkParcel(
@@ -26,19 +28,31 @@ export function checkParcel(
   refuseSecrets(attachments.map((one) => one.name).join(' '), () => "An attachment's name", secrets);
 
   const unpacker = new Unpacker();
-  const scan = (content: Buffer, where: (line: number) => string): void =>
-    // With its NULs taken out, UTF-16 reads as any other text.
-    refuseSecrets(content.toString().replaceAll('\0', ''), where, secrets);
-  const scanPacked = (content: Buffer, what: string): void => {
-    for (const inner of unpacker.contentsOf(content, what)) scan(inner, () => `Compressed content in ${what}`);
+  const scanPacked = (content: Buffer, what: Where): void => {
+    for (const [inner, from] of unpacker.contentsOf(content, what))
+      refuseSecrets(textOf(inner), () => `Compressed content of ${from()}`, secrets);
   };
   // A binary patch may have been pasted in.
-  scanPacked(Buffer.from(letter.body), 'the body');
-  for (const { name: what, content } of attachments) {
-    scan(content, (line) => `Line ${line} of ${what}`);
-    scanPacked(content, what);
+  scanPacked(Buffer.from(letter.body), () => 'the body');
+  for (const { name: attached, kind, content } of attachments) {
+    const inPatch = (patch: string, index = 0): string | undefined => {
+      const file = kind === 'patch' ? fileAt(patch, index) : undefined;
+      return file && !holdsSecret(file, secrets) ? `${printable(file)} in the patch` : undefined;
+    };
+    const plain = textOf(content);
+    refuseSecrets(plain, (line, index) => inPatch(plain, index) ?? `Line ${line} of ${attached}`, secrets);
+    scanPacked(content, (index) => inPatch(content.toString('latin1'), index) ?? attached);
   }
   return { ...letter, attachments };
+}
+
+/** With its NULs taken out, UTF-16 reads as any other text. */
+function textOf(content: Buffer): string {
+  if (!content.includes(0)) return content.toString();
+  const kept = Buffer.alloc(content.length);
+  let length = 0;
+  for (let at = 0; at < content.length; at++) if (content[at]) kept[length++] = content[at] as number;
+  return kept.toString('utf8', 0, length);
 }
 
 export function checkName(fileName: string): NonNullable<ReturnType<typeof parseLetterName>> {

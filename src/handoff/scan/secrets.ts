@@ -21,13 +21,20 @@ const BASE64_RUN = /[A-Za-z0-9+/]{40,}/g;
 const MIN_SECRET_LENGTH = 8;
 
 /** Refuses text that holds a known credential or the shape of one. The refusal says where, never what. */
-export function refuseSecrets(text: string, where: (line: number) => string, secrets: readonly string[]): void {
+export function refuseSecrets(
+  text: string,
+  where: (line: number, index: number) => string,
+  secrets: readonly string[],
+): void {
   const found = findSecret(text, secrets);
   if (found === undefined) return;
   // Unpacked text can have too many lines to split.
   let line = 1;
   for (let at = 0; at < found.index; at++) if (text[at] === '\n') line++;
-  throw new Refusal('secret_content', `${where(line)} holds a secret: ${found.what}. Take it out and send again.`);
+  throw new Refusal(
+    'secret_content',
+    `${where(line, found.index)} holds a secret: ${found.what}. Take it out and send again.`,
+  );
 }
 
 export function holdsSecret(text: string, secrets: readonly string[]): boolean {

@@ -2,9 +2,8 @@
 import { isUtf8 } from 'node:buffer';
 import { constants, deflateRawSync, gunzipSync, inflateSync, type ZlibOptions } from 'node:zlib';
 import { errorCode } from '../../shared/errors.ts';
-import { printable } from '../../shared/text.ts';
 import { Refusal } from '../format/refusal.ts';
-import { binaryHunks, fileBefore, insertedBy } from './binary-patch.ts';
+import { binaryHunks, insertedBy } from './binary-patch.ts';
 
 /** For all of one letter. It has room for the pixels of two large screenshots. */
 const MAX_UNPACKED_BYTES = 64 << 20;
@@ -30,34 +29,36 @@ const SIGNATURES = Object.entries({
   'a git pack': '5041434b00000002',
 }).flatMap(([format, all]) => all.split(' ').map((hex) => ({ format, bytes: Buffer.from(hex, 'hex') })));
 
+/** Names an attachment for a refusal or, given a place in a patch, the file there. */
+export type Where = (index?: number) => string;
+type Unpacked = [content: Buffer, from: Where];
+
 /** One for each letter, since it keeps count of the work. */
 export class Unpacker {
   private bytesLeft = MAX_UNPACKED_BYTES;
   private streamsLeft = MAX_STREAMS;
 
-  /** All that `content` holds in compressed form, at any depth. `what` names it in a refusal. */
-  *contentsOf(content: Buffer, what: string, depth = 0): Generator<Buffer> {
+  /** All that `content` holds in compressed form, at any depth. */
+  *contentsOf(content: Buffer, what: Where, depth = 0): Generator<Unpacked> {
     if (depth > MAX_DEPTH) throw notScannable(what, 'it is packed too many times over');
     if (startsWith(content, PNG)) return yield* this.ofPng(content, what);
     if (startsWith(content, GZIP)) return yield* this.andWithin(this.open(gunzipSync, content, what), what, depth);
     const isZlib = content[0] === 0x78 && [0x01, 0x9c, 0xda].includes(content[1] ?? 0) && !isUtf8(content);
     if (isZlib) return yield* this.andWithin(this.open(inflateSync, content, what), what, depth);
     if (content.includes(0) || !isUtf8(content)) refuseIfCompressed(content, what);
-    const text = content.toString('latin1');
-    for (const { isDelta, deflated, index } of binaryHunks(text)) {
-      const file = fileBefore(text, index);
-      const where = file && depth === 0 ? `${printable(file)} in ${what}` : what;
+    for (const { isDelta, deflated, index } of binaryHunks(content.toString('latin1'))) {
+      const where = depth === 0 ? () => what(index) : what;
       const inflated = this.open(inflateSync, deflated, where);
       yield* this.andWithin(isDelta ? insertedBy(inflated) : inflated, where, depth);
     }
   }
 
-  private *andWithin(content: Buffer, what: string, depth: number): Generator<Buffer> {
-    yield content;
+  private *andWithin(content: Buffer, what: Where, depth: number): Generator<Unpacked> {
+    yield [content, what];
     yield* this.contentsOf(content, what, depth + 1);
   }
 
-  private *ofPng(png: Buffer, what: string): Generator<Buffer> {
+  private *ofPng(png: Buffer, what: Where): Generator<Unpacked> {
     const pixels: Buffer[] = [];
     const plain: Buffer[] = [];
     let at = PNG.length;
@@ -65,17 +66,17 @@ export class Unpacker {
       type = png.toString('latin1', at + 4, at + 8);
       const data = png.subarray(at + 8, at + 8 + png.readUInt32BE(at));
       const stream = streamIn(type, data);
-      if (stream) yield this.open(inflateSync, stream, what);
+      if (stream) yield [this.open(inflateSync, stream, what), what];
       else if (type === 'IDAT') pixels.push(data);
       // A palette is as dense as compressed data, and too short to hide much.
       else if (type !== 'PLTE' || data.length > 768) plain.push(data);
     }
-    yield this.open(inflateSync, Buffer.concat(pixels), what);
+    yield [this.open(inflateSync, Buffer.concat(pixels), what), what];
     refuseIfCompressed(Buffer.concat([...plain, png.subarray(at)]), what);
   }
 
   /** A stream that is cut short gives what it has. Bytes after its end may be another stream, so they are refused. */
-  private open(inflate: typeof inflateSync, packed: Buffer, what: string): Buffer {
+  private open(inflate: typeof inflateSync, packed: Buffer, what: Where): Buffer {
     const tooMuch = (): Refusal => notScannable(what, 'the letter unpacks to more than sandy reads');
     if (this.streamsLeft-- <= 0 || this.bytesLeft <= 0) throw tooMuch();
     const options: ZlibOptions = { maxOutputLength: this.bytesLeft, finishFlush: constants.Z_SYNC_FLUSH, info: true };
@@ -102,7 +103,7 @@ function streamIn(type: string, data: Buffer): Buffer | undefined {
   return data.subarray(data.indexOf(0, data.indexOf(0, flags + 2) + 1) + 1);
 }
 
-function refuseIfCompressed(content: Buffer, what: string): void {
+function refuseIfCompressed(content: Buffer, what: Where): void {
   const known = SIGNATURES.find(({ bytes }) => content.includes(bytes));
   if (known) throw notScannable(what, `it holds compressed data (${known.format})`);
   for (let at = 0; at + STRETCH_BYTES <= content.length; at += STRETCH_BYTES) {
@@ -117,9 +118,9 @@ function startsWith(content: Buffer, start: Buffer): boolean {
   return content.subarray(0, start.length).equals(start);
 }
 
-function notScannable(what: string, why: string): Refusal {
+function notScannable(what: Where, why: string): Refusal {
   return new Refusal(
     'not_scannable',
-    `The secret scan cannot read ${what}: ${why}. Leave that out, or send it unpacked, as gzip or as a PNG.`,
+    `The secret scan cannot read ${what()}: ${why}. Send it unpacked, as gzip or as a PNG. --except PATH leaves it out of a patch.`,
   );
 }

@@ -24,6 +24,8 @@ const Party = v.object({
   sandbox: v.string(),
   task: v.optional(v.string()),
   host: v.optional(v.string()),
+  /** The task that was made from a handoff's patch, and now speaks for this end. `sandbox` is then that task's. */
+  via: v.optional(v.string()),
 });
 const Attached = v.object({
   name: v.pipe(v.string(), v.check(isAttachmentName)),
@@ -58,8 +60,6 @@ const Mail = v.object({
     launch: v.string(),
     sessionNonce: v.string(),
     sandyVersion: v.string(),
-    /** The task that answered for its workspace. `sandbox` is then the task's. */
-    via: v.optional(v.string()),
   }),
   to: Party,
   hop: v.number(),

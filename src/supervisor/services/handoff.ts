@@ -42,10 +42,12 @@ async function runRelay(session: Session, handoff: HandoffPlan): Promise<void> {
     relay.nudge();
     return {};
   };
-  const remote = handoff.peers.filter(({ host }) => host).map(({ aliases: _aliases, ...there }) => there);
-  const couriers = remote.length > 0 ? await import('../../handoff/remote/courier.ts') : undefined;
-  const stoppers = remote.map((there) => couriers?.startCourier(handoffs, session.context, { here, there }));
-  session.afterStop(() => relay.stop().finally(() => Promise.all(stoppers.map((stop) => stop?.()))));
+  const stoppers: (() => Promise<void>)[] = [];
+  session.afterStop(() => relay.stop().finally(() => Promise.all(stoppers.map((stop) => stop()))));
+  if (here.task === undefined && !handoff.peers.some(({ host }) => host)) return;
+  const { remoteEndsOf, startCourier } = await import('../../handoff/remote/courier.ts');
+  for (const ends of remoteEndsOf(handoffs, here, handoff.peers))
+    stoppers.push(startCourier(handoffs, session.context, ends));
 }
 
 /** Variables that the operator passes in are private, but a plain word such as "production" is no credential. */

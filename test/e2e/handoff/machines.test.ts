@@ -6,7 +6,7 @@ import { expect, test } from 'vitest';
 import { picture, REPOSITORY, shellIn } from '../../integration/checkpoints/kit.ts';
 import { NATIVE, on, until, world } from '../../lab/index.ts';
 import { background } from '../activity/kit.ts';
-import { PEER } from '../peer/kit.ts';
+import { about, PEER, peer } from '../peer/kit.ts';
 import { handoffOnce, handoffs, inside, noticedId } from './kit.ts';
 
 /** `near` can dial `far`, once `listen` has run. ssh takes its home from the password file, so a wrapper names its config. */
@@ -120,9 +120,15 @@ test('with an ordinary key, the mail of a short run goes before it ends, and --u
   });
   expect(await handoffs(far)).toMatchObject(['up', 'down'].map((topic) => ({ topic, reason: 'awaiting_approval' })));
 
-  expect((await near.sandy(['--unpair', 'desk:api'], { cwd: app })).stderr).toContain(`still paired with: desk:${api}`);
-  await near.sandy(['--unpair', `desk:${api}`], { cwd: app });
+  const [{ id }] = (await handoffs(far)).filter(({ topic }) => topic === 'down');
   far.env.SANDY_HANDOFF_INTERVAL = '0';
+  await inside(far, api, `echo Answer | sandy-handoff reply ${id}`);
+  expect(await handoffs(near, '--offline')).toHaveLength(2);
+  expect(await peer(near, about('wait', id, '--wait-for', 'answered'))).toMatchObject({ answer: { body: 'Answer\n' } });
+
+  expect((await near.sandy(['--pair', 'desk:api'], { cwd: app })).stderr).toContain('may be the same folder');
+  expect((await near.sandy(['--unpair', 'desk:apo'], { cwd: app })).stderr).toContain(`is paired with: desk:${api}`);
+  expect((await near.sandy(['--unpair', 'desk:api'], { cwd: app })).code).toBe(0);
   await inside(far, api, 'echo Third | sandy-handoff send --to app --topic late');
-  expect((await handoffs(near)).map(({ topic }) => topic).sort()).toEqual(['down', 'up']);
+  expect((await handoffs(near)).map(({ topic }) => topic).sort()).toEqual(['down', 'down', 'up']);
 });

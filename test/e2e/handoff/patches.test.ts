@@ -34,7 +34,7 @@ test('uncommitted work goes into a new task, whose answer comes back with only i
   );
   expect(sent).toMatchObject({
     code: 0,
-    stderr: expect.stringMatching(/attached changes\.patch \(a patch, \d+ bytes\), run\.log/),
+    stderr: expect.stringMatching(/changes\.patch, which changes a\.txt, dos\.txt, link.*attached run\.log/s),
   });
   const id = sent.stdout.trim();
 
@@ -105,11 +105,11 @@ test('what cannot be sent is refused with its cause', async () => {
   const { w, a } = await twoClones();
   w.write(join(a, 'key.bin'), `\0${DUMMY_KEYS.ANTHROPIC_API_KEY}`);
   const script = `try() { echo x | sandy-handoff send --to b --topic t "$@" 2>&1 | head -1; }
-    try --patch; rm key.bin; try --patch; try --patch HEAD; try --patch nowhere..HEAD; try --attach missing; try --attach src
+    try --patch; try --patch --except key.bin; rm key.bin; try --patch HEAD; try --patch nowhere..HEAD; try --attach missing; try --attach src
     head -c 9000000 /dev/zero >/tmp/big; try --attach /tmp/big; git archive --format=zip HEAD >/tmp/all.zip; try --attach /tmp/all.zip
     git switch -qc side HEAD~; ${GIT} commit -qm Side --allow-empty; ${GIT} merge -q -m Merge main; try --patch main`;
   const causes = [
-    /Compressed content in changes\.patch holds a secret/,
+    /Compressed content of key\.bin in the patch holds a secret/,
     /no uncommitted work/,
     /no commit that changes/,
     /git could not/,
@@ -131,6 +131,10 @@ test('a task is a peer of its own workspace, until it is discarded', async () =>
   const inTask = (task: string, script: string, env = {}) =>
     w.sandy(['--task', task, '--exec', 'bash', '-c', script], { cwd, env });
   expect((await w.sandy(['--pair', 'review@'], { cwd })).stderr).toContain(`Paired ${cwd} with review@${cwd}`);
+  expect(await w.sandy(['--unpair', 'reveiw@'], { cwd })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`paired with: review@${cwd}`),
+  });
   await inTask('review', 'true', { SANDY_HANDOFF_HOLD: '1' });
   const id = (await inside(w, cwd, 'echo Look | sandy-handoff send --to review --topic look')).stdout.trim();
   expect((await inTask('review', 'ls ~/handoff/inbox')).stdout).toBe('');
@@ -146,4 +150,41 @@ test('a task is a peer of its own workspace, until it is discarded', async () =>
   expect((await inTask('other', 'sandy-handoff targets')).stderr).toContain('Handoff is off');
   await w.sandy(['--task', 'review', '--discard', '--yes'], { cwd });
   expect((await inTask('review', 'sandy-handoff targets')).stderr).toContain('Handoff is off');
+});
+
+test("a task made from a patch holds the conversation, and sends none of the receiver's own work", async () => {
+  const { w, a, inA, inB, send, inTask } = await twoClones(on(NATIVE, world({ env: { SANDY_HANDOFF_MAX_HOPS: '6' } })));
+  inA('head -c 5000 /dev/urandom >photo.jpg; git add -A; git commit -qm Photo; git -C ../b pull -q');
+  inA(
+    `git rm -q photo.jpg; echo two >a.txt; git commit -qam "[JIRA-1] Mend" -m "$(echo BAD >src/main.c; echo ---; git diff src; git checkout -q src)"`,
+  );
+  inB('echo mine >notes.txt; echo mine >>list.txt');
+  const id = (await send('true', '--patch HEAD~')).stdout.trim();
+  await w.sandy(['--handoffs', '--apply', id, '--task', 't']);
+  expect((await inTask('t', "git show --format='%s' --name-status; git log -1 --format=%b | grep -c BAD")).stdout).toBe(
+    '[JIRA-1] Mend\n\nM\ta.txt\nD\tphoto.jpg\n1\n',
+  );
+
+  const question = await inTask('t', `echo three >a.txt; echo Like so? | sandy-handoff reply ${id} --patch`);
+  expect(question.stderr).toContain('which changes a.txt.');
+  const answer = (await inside(w, a, `echo Yes. | sandy-handoff reply ${question.stdout.trim()}`)).stdout.trim();
+  expect(
+    await inTask('t', `sandy-handoff read ${answer} --raw && echo Done. | sandy-handoff reply ${answer} >&2`),
+  ).toMatchObject({ code: 0, stdout: 'Yes.\n' });
+  expect((await handoffs(w)).map(({ to, reason }) => [to.replaceAll(w.home, ''), reason])).toEqual([
+    ['/b', null],
+    ['/a', null],
+    ['t@/b', null],
+    ['/a', 'awaiting_approval'],
+  ]);
+  await w.sandy(['--handoffs', '--reject', id]);
+  expect((await inTask('t', `sandy-handoff read ${id}`)).code).toBe(1);
+
+  w.write(join(a, 'local.key'), 'hidden');
+  w.env.SANDY_HIDE = '*.key';
+  const same = await send('echo mine >notes.txt', '--patch');
+  expect(same.stderr).toContain('which changes notes.txt.');
+  expect((await w.sandy(['--handoffs', '--apply', same.stdout.trim()])).stderr).toContain(
+    "has all of the patch's changes already",
+  );
 });

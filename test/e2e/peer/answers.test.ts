@@ -42,6 +42,7 @@ test('an agent answers, to one of several targets, and a long wait returns that'
     reason: 'evidence_unsupported',
   });
 
+  expect((await peer(w, ['send', '--to', `sandy:${live}`, '--to', `sandy:${live}/`, 'x'])).error).toContain('twice');
   const targets = [`sandy:${live}`, `sandy:${plain}`, 'worker', `sandy:${stopped}`];
   const { code, results } = await peer(w, ['send', ...targets.flatMap((to) => ['--to', to])], { input: 'third' });
   expect([code, results]).toMatchObject([1, targets.map((to, index) => ({ to, ok: index !== 1 }))]);

@@ -158,7 +158,7 @@ it('answers any damage to packed data with its contents or a refusal', () => {
     const damaged = Buffer.from(sample.subarray(0, length));
     for (const [at, value] of changes) damaged[at] = value;
     try {
-      expect([...new Unpacker().contentsOf(damaged, 'it')].every(Buffer.isBuffer)).toBe(true);
+      expect([...new Unpacker().contentsOf(damaged, () => 'it')].every(([inner]) => Buffer.isBuffer(inner))).toBe(true);
     } catch (error) {
       expect(error).toBeInstanceOf(Refusal);
     }

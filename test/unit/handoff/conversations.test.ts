@@ -93,6 +93,16 @@ it('reads no mail that only waits, for a send or for a turn', async () => {
   await eventually(() => a.mailbox.targets().sends_left).toBe(79);
 });
 
+it('stores each of many deferred letters when it is due', async () => {
+  const { launch, pass } = town();
+  const [b, c] = [launch('b', ['a']), launch('c', ['a'])];
+  const a = launch('a', ['b', 'c'], { quota: 100, intervalMs: 60_000 });
+  for (const to of [...Array(30).fill('b'), 'c', 'c']) await a.send({ to });
+  expect([b.inbox().length, c.inbox().length]).toEqual([1, 1]);
+  pass(120_000);
+  await eventually(() => [b.inbox().length, c.inbox().length]).toEqual([3, 2]);
+});
+
 it('reads back any address, and takes no path for more than a path', () => {
   const ends = fc.record(
     {

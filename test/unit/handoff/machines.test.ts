@@ -1,17 +1,23 @@
 import { randomUUID } from 'node:crypto';
+import { cpSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { approve, reject } from '../../../src/handoff/decide.ts';
 import { formatLetter } from '../../../src/handoff/format/letter.ts';
 import { Indexes } from '../../../src/handoff/indexes.ts';
+import { readAllMail } from '../../../src/handoff/mail.ts';
 import { recordPair } from '../../../src/handoff/pairs.ts';
+import { consentOf } from '../../../src/handoff/peers.ts';
 import { call } from '../../../src/handoff/remote/greeting.ts';
 import { MAX_LETTERS_A_DAY } from '../../../src/handoff/remote/inbound.ts';
 import { Reply, Welcome, Wire, WireError } from '../../../src/handoff/remote/wire.ts';
 import { settleAll } from '../../../src/handoff/settle.ts';
+import { operatorView } from '../../../src/handoff/view.ts';
+import { indexFolder } from '../../../src/store/handoff-layout.ts';
 import { twoMachines } from './machines.ts';
-import { eventually, letter, parcelOf } from './town.ts';
+import { eventually, letter, parcelOf, town } from './town.ts';
 
 const TIME = expect.any(String);
 const GREETING = { sandy_exchange: [1], sandy: '1.8.0', to: '~/b', from: ['/dev/a'] };
@@ -245,4 +251,26 @@ it('refuses in words when the versions share no protocol, and passes over what a
     next: expect.stringContaining('broke'),
   });
   expect([b.all(), a.view(id).reason]).toEqual([[], 'in_transit']);
+});
+
+it.each([true, false])('opens the frozen sample, with its indexes or without (%s)', (withIndexes) => {
+  const { home, handoffsOf } = town();
+  rmSync(join(home, 'handoff'), { recursive: true });
+  cpSync(join(import.meta.dirname, '../../fixtures/handoff/v1-machines'), home, { recursive: true });
+  if (!withIndexes) rmSync(indexFolder(home), { recursive: true });
+  const handoffs = handoffsOf('operator');
+  const all = readAllMail(handoffs, handoffs.ledger.ids());
+  expect(
+    all.map((intent) => operatorView(home, intent)).map(({ topic, to, reason }) => `${topic} ${to} ${reason}`),
+  ).toEqual([
+    'question /dev/b null',
+    'second /dev/b withheld',
+    'answer host-a:/dev/a awaiting_approval',
+    'unsent host-a:/dev/a in_transit',
+  ]);
+  expect(handoffs.ledger.attachments(all[0]).map(({ content }) => String(content))).toEqual(['It failed.\n']);
+  expect([new Indexes(handoffs).owed(), consentOf(home, all[0].mail.to)]).toMatchObject([
+    [all[3].id],
+    { holds: true, maxHops: 4 },
+  ]);
 });

@@ -6,6 +6,7 @@ import { addressMessage, resolveTarget } from '../binding.ts';
 import { routeFor } from '../machine.ts';
 import type { Operation, OperationResult } from '../operation.ts';
 import { SenderLedger } from '../sender-ledger.ts';
+import { machineFor } from '../ssh.ts';
 import { ensureLedger } from '../upkeep.ts';
 import type { Send, SendRequest } from './job.ts';
 import { deadlineRefusal, resultOfDelivery } from './job.ts';
@@ -42,10 +43,17 @@ export async function sendToEach(
   request: Omit<SendRequest, 'to' | 'correlationId'>,
   targets: Pick<SendRequest, 'to' | 'correlationId'>[],
 ): Promise<(OperationResult | { error: unknown })[]> {
-  const twice = targets.find(({ to }, index) => targets.findIndex((other) => other.to === to) < index);
-  if (twice) throw usageError(`${twice.to} is given twice. Nothing was sent.`);
   if (request.targetGeneration !== undefined) throw usageError('--target-generation is for one target.');
   const { body } = await addressMessage(operation, { ...request, to: targets[0]?.to ?? '' });
+  const machine = machineFor(operation);
+  const identityOf = (to: string): Promise<string> =>
+    machine.resolve({ ...request.routeOptions, to }).then(
+      ({ route, id }) => `${route} ${id}`,
+      () => to,
+    );
+  const identities = await Promise.all(targets.map(({ to }) => identityOf(to)));
+  const twice = targets[identities.findIndex((identity, index) => identities.indexOf(identity) < index)];
+  if (twice) throw usageError(`${twice.to} is given twice. Nothing was sent.`);
   if (!request.dryRun && !targets[0]?.correlationId) ensureLedger(operation.context.home);
   return Promise.all(
     targets.map((target) =>
