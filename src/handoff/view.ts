@@ -92,9 +92,15 @@ function beyondHop(maxHops: number): string {
 
 function detailOf(reason: Reason, intent: MailIntent): string {
   if (reason === 'hop_limit') return beyondHop(maxHopsOf(intent));
-  const isInDoubt = intent.refused && intent.dispatched && !intent.transferred && !intent.refused.cause;
-  const more = isInDoubt ? 'The other machine may have got it before that.' : intent.refused?.cause;
-  return [intent.transferred && `On ${intent.mail.to.host}:`, DETAILS[reason], more].filter(Boolean).join(' ');
+  const where = intent.transferred && `On ${intent.mail.to.host}:`;
+  return [where, DETAILS[reason], besideRefusal(intent)].filter(Boolean).join(' ');
+}
+
+/** A refusal stops the turn. It must not read as if the mail had never been seen. */
+function besideRefusal({ refused, answered, acknowledged, dispatched, transferred }: MailIntent): string | undefined {
+  if (!refused || refused.cause) return refused?.cause;
+  if (answered || acknowledged) return `The receiver has ${answered ? 'answered' : 'acknowledged'} it all the same.`;
+  return dispatched && !transferred ? 'The other machine may have got it before that.' : undefined;
 }
 
 function reasonOf(intent: MailIntent): Reason | null {

@@ -119,6 +119,23 @@ describe('deferral', () => {
     expect([b.inbox(), b.pending(), a.notes().length]).toEqual([[stored.id], 0, 2]);
   });
 
+  it('says that mail was seen when an unpairing cancels only its notice', async () => {
+    const { launch, handoffs, home, view } = town();
+    const [a, b] = [launch('a', ['b']), launch('b', ['a'])];
+    const ids = [await a.send(), await a.send(), await a.send()].map(({ id }) => id);
+    await b.reply(ids[0]);
+    await b.ack(ids[1]);
+    await b.stop();
+    for (const id of ids) approve(handoffs, id);
+    recordPair(home, { here: { workspace: '/dev/a' }, there: { workspace: '/dev/b' } }, 'unpaired');
+    settleAll(handoffs);
+    expect(ids.map((id) => view(id).detail.replace(/^Cancelled: .*?\./, ''))).toEqual([
+      ' The receiver has answered it all the same.',
+      ' The receiver has acknowledged it all the same.',
+      '',
+    ]);
+  });
+
   it('stores nothing for a receiver that has dropped the sender meanwhile', async () => {
     const { launch, handoffs, pass, view } = town();
     const a = launch('a', ['b'], { intervalMs: 30_000 });
