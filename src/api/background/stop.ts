@@ -9,16 +9,20 @@ import { makeRoom } from '../../store/reserve.ts';
 import { callSupervisor } from '../../supervisor/control/client.ts';
 import { lockSandbox } from '../../supervisor/lock.ts';
 import { clearLeftovers, hasLostRecord, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
-import { runState } from '../../supervisor/run-record.ts';
+import { type RunState, runState } from '../../supervisor/run-record.ts';
 import { dropStartOptions } from '../../supervisor/start-options.ts';
 import { showUnread } from '../../supervisor/unread-log.ts';
 import { survey } from '../upkeep/survey.ts';
 
 const TIMEOUT_MS = 30_000;
+const LAST_STEP_MS = 5000;
 
 /** Ends a background sandbox, also one of the bash sandy's. False when there is none. A `dry` run only looks. */
 export async function stopSandbox(context: Context, sandbox: SandboxIdentity, { dry = false } = {}): Promise<boolean> {
-  if (await (dry ? runsInBackground : stopBackground)(context, sandbox)) return true;
+  const found = dry
+    ? runsInBackground(context, sandbox, runState(context.home, sandbox.id))
+    : stopBackground(context, sandbox);
+  if (await found) return true;
   const session = (await bashSessions(context)).own.find(({ name }) => name === sandbox.id);
   if (session && !dry) await stopBashSession(context, session);
   return session !== undefined;
@@ -46,9 +50,10 @@ export async function backgroundSandboxes(
 
 /** False when no background sandbox was running. A foreground one is never touched. */
 export async function stopBackground(context: Context, sandbox: SandboxIdentity): Promise<boolean> {
-  const { holder } = runState(context.home, sandbox.id);
+  const state = await steadyState(context.home, sandbox);
+  const { holder } = state;
   const owner = holder?.alive ? holder.link?.identity : undefined;
-  if (holder?.alive && !(await runsInBackground(context, sandbox))) return false;
+  if (holder?.alive && !(await runsInBackground(context, sandbox, state))) return false;
   if (owner) await endSupervisor(owner);
   const hadOrphan = await endOrphan(context, sandbox);
   // A sandbox ends by itself when its workspace is deleted. The operator may not know that, so this counts as a stop.
@@ -57,9 +62,21 @@ export async function stopBackground(context: Context, sandbox: SandboxIdentity)
   return owner !== undefined || hadOrphan || hadEnded;
 }
 
+/** A sandbox that ends with its workspace drops its record before its lock. In between, nothing says what kind it was. */
+async function steadyState(home: string, { id, workspace }: SandboxIdentity): Promise<RunState> {
+  const steady = await poll({ timeoutMs: LAST_STEP_MS, everyMs: 10 }, () => {
+    const state = runState(home, id);
+    return state.holder?.alive && !state.record && !existsSync(workspace) ? undefined : state;
+  });
+  return steady ?? runState(home, id);
+}
+
 /** Whether `stopBackground` would find one. It changes nothing. */
-async function runsInBackground(context: Context, { id }: SandboxIdentity): Promise<boolean> {
-  const { holder, record } = runState(context.home, id);
+async function runsInBackground(
+  context: Context,
+  { id }: SandboxIdentity,
+  { holder, record }: RunState,
+): Promise<boolean> {
   if (!holder?.alive) return outlivesSupervisor(context, record);
   if (!holder.link) return false;
   return record ? record.plan.daemon : (await callSupervisor(context.home, id, 'describe', {}))?.background === true;

@@ -1,6 +1,10 @@
 import { existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { within } from '../../../src/shared/waiting.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
+import { lockDir } from '../../../src/store/layout.ts';
+import { withLock } from '../../../src/store/lock.ts';
 import { DOCKER, leftovers, liveSandbox, NATIVE, on, until, world } from '../../lab/index.ts';
 import { expectHostGitIsSafe, inside, killSupervisor, PLANT } from './kit.ts';
 
@@ -51,6 +55,23 @@ test.each([
   await deleteWorkspace();
   expect(await w.sandy(['--stop', '--workspace', cwd])).toMatchObject({ code: 0 });
   expect(await leftovers(w)).toEqual([]);
+});
+
+test('--stop counts a sandbox that is at the last step of ending with its workspace', async () => {
+  const w = on(NATIVE, world());
+  w.defer(() => w.sandy(['--stop-all', '--yes']));
+  const cwd = w.workspace('app', { git: true });
+  expect((await w.sandy(['--start'], { cwd })).code).toBe(0);
+  rmSync(cwd, { recursive: true });
+  const folder = lockDir(w.sandyHome, identifySandbox(cwd).id);
+  await until(() => !existsSync(folder));
+  // This process stands for a supervisor that has dropped its record and still has the lock.
+  const stopping = await withLock(folder, { waiting() {} }, async () => {
+    const running = w.spawn(['--stop', '--workspace', cwd]);
+    await within(1500, running.done);
+    return running;
+  });
+  expect(await stopping.done).toMatchObject({ code: 0 });
 });
 
 test('a workspace that was moved after a crash is swept by the first launch in its new place', async () => {
