@@ -23,6 +23,8 @@ interface Place {
 }
 
 const KEPT_OUTPUT_BYTES = 2048;
+const KEPT_CHUNKS = 16;
+const SMALL_CHUNK_BYTES = 128;
 
 /** The end of what the latest commands wrote, from which the cause of a failure can be read. */
 const lastChunks: Buffer[] = [];
@@ -33,10 +35,14 @@ export function lastOutput(): string {
 
 function keepLastOutput(...outputs: Readable[]): void {
   lastChunks.length = 0;
-  const keep = (chunk: Buffer): void => {
-    if (lastChunks.push(chunk.subarray(-KEPT_OUTPUT_BYTES)) > 16) lastChunks.shift();
-  };
-  for (const output of outputs) output.on('data', keep);
+  for (const output of outputs) output.on('data', keepChunk);
+}
+
+function keepChunk(chunk: Buffer): void {
+  const last = lastChunks.at(-1);
+  // Small writes share a chunk, or a message that comes a character at a time would push out its own start.
+  if (last && last.length + chunk.length <= SMALL_CHUNK_BYTES) lastChunks.splice(-1, 1, Buffer.concat([last, chunk]));
+  else if (lastChunks.push(chunk.subarray(-KEPT_OUTPUT_BYTES)) > KEPT_CHUNKS) lastChunks.shift();
 }
 
 export function startOnPipes(argv: string[], place: Place): Process {

@@ -63,6 +63,12 @@ describe.each(ENGINES)('in permissive mode on $name', (setup) => {
     expect((await box.sh('curl -sS localhost:5433')).stderr).toContain('sandy --allow localhost:5433');
     expect((await box.sh('curl -sS 203.0.113.9:81')).stderr).toContain('only through the HTTP proxy');
   });
+
+  test('a complaint that is written a character at a time is understood', async () => {
+    const slowly = `while IFS= read -rn1 c; do printf %s "$c" >&2; sleep 0.005; done`;
+    const script = `curl -sS localhost:5434 2>&1 | ${slowly}; exit 7`;
+    expect((await box.sh(script)).stderr).toContain('sandy --allow localhost:5434');
+  });
 });
 
 test.each([
