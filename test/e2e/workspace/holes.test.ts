@@ -79,6 +79,8 @@ describe.each([...ENGINES, LIKE_A_MAC])('on $name', (setup) => {
 
     await sh('repo sub; hook sub/.git/hooks; config sub/.git/config; git add sub');
     await box.supervisor.waitFor(/sub\/\.git\/hooks holds hooks.*sandy --accept/);
+    // A sweep that falls between the two plantings leaves the config to the next one.
+    await box.supervisor.waitFor(/sub\/\.git\/config sets core\.fsmonitor/);
     expectHostGitIsSafe(w, cwd, join(cwd, 'sub'));
 
     w.git(cwd, 'config', 'my.setting', 'kept');
