@@ -14,6 +14,7 @@ import { errorMessage, SandyError } from '../shared/errors.ts';
 import { findProgram } from '../shared/run.ts';
 import { SETUP_KINDS } from '../shared/user-setup.ts';
 import type { Located, Workspace } from '../workspace/identity.ts';
+import { examineRuntime } from './doctor-runtime.ts';
 import { planLaunch } from './planning/index.ts';
 
 /** `fail` stops a launch. `warn` takes a feature away. */
@@ -46,6 +47,7 @@ export async function examine(context: Context, located: Located): Promise<Check
     checkNode(),
     checkChoice(engines, chosen),
     ...engines,
+    ...(planned && chosen ? [await examineRuntime(context, planned.plan, chosen)] : []),
     ...tools,
     ...(planned && chosen ? await checkPrograms(context, planned.plan, chosen) : []),
     ...agents.flat(),

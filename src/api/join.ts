@@ -9,6 +9,7 @@ import { callSupervisor, openRequest } from '../supervisor/control/client.ts';
 import { explainEnding, wasKilled } from '../supervisor/diagnosis/index.ts';
 import { readRunRecord, runState } from '../supervisor/run-record.ts';
 import type { MountRequest } from '../workspace/mounts.ts';
+import { requireLiveRuntime } from './live-runtime.ts';
 import type { Terminal } from './terminal.ts';
 import { warnOfUnusedBudget } from './usage.ts';
 
@@ -25,6 +26,7 @@ export async function joinLiveSandbox(
   const command = terminal.describe({ argv });
   await reviveIfOrphaned(context, sandbox, signal);
   const answer = await askUntilAnswered(context, sandbox, signal, async () => {
+    requireLiveRuntime(context, sandbox);
     const attempt = await openRequest(context.home, sandbox.id, 'run', { command });
     return attempt?.reply.started ? attempt : undefined;
   });

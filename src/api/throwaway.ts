@@ -15,6 +15,7 @@ import * as untrusted from '../untrusted/index.ts';
 const BORROWED = [
   'SANDY_ENGINE',
   'SANDY_LINK',
+  'SANDY_RUNTIME',
   'SANDY_BASE_IMAGE',
   'SANDY_TOOLCHAINS',
   'SANDY_BUILD_NETWORK',

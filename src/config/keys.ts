@@ -51,6 +51,7 @@ export const KEYS = {
   // The sandbox
   SANDY_ENGINE: privileged(is.oneOf('auto', 'docker', 'podman', 'native'), '1.8.0', 'What runs the sandbox. `auto` keeps the engine that a sandbox last used, else takes the first that answers.', auto),
   SANDY_LINK: privileged(is.oneOf('auto', 'socket', 'stdio'), '1.8.0', "How a container reaches its supervisor. `auto` takes a socket where the engine shares the host's kernel.", auto),
+  SANDY_RUNTIME: privileged(is.matching(/^\w[\w.-]*$/, "a runtime's name, such as runsc"), '1.8.0', "The OCI runtime, by the name that the engine has for it: `runsc` for gVisor. Default: the engine's own."),
   SANDY_CPUS: passive(is.cpus, '0.1.0', 'Cores that the sandbox may use. Default: all.'),
   SANDY_MEM: passive(is.memory, '0.1.0', 'Memory that the sandbox may use, such as `8g`. Default: all but 1 GB, and at least 2 GB.'),
   SANDY_PROCESSES: passive(is.int(64, 4_000_000), '1.8.0', 'Processes and threads that the sandbox may have at once.', { default: '4096' }),

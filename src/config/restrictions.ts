@@ -23,6 +23,7 @@ const RESTRICTS: Partial<Record<KeyName, (value: unknown) => boolean>> = {
   SANDY_GITHUB: (scope) => scope === 'off',
   SANDY_NPM_TOKENS: (access) => access === 'off',
   SANDY_TOKEN_BUDGET: () => true,
+  SANDY_RUNTIME: () => true,
 };
 
 /** Records the restrictions that are in force. Called at each launch. */

@@ -12,7 +12,7 @@ import { docker } from './container/docker.ts';
 import { ContainerEngine } from './container/index.ts';
 import { podman } from './container/podman.ts';
 import { NativeEngine } from './native/index.ts';
-import type { Engine, LeftOut } from './types.ts';
+import type { Engine, LeftOut, RuntimeReport } from './types.ts';
 
 export const UNKNOWN_ENGINE = 'unknown';
 
@@ -41,8 +41,21 @@ export function engineNamed(context: Context, name: string): Engine {
 /** The operator's choice, else the sandbox's own engine, else the first that answers. */
 export async function chooseEngine(context: Context, plan: Plan): Promise<Engine> {
   const engine = await pick(context, plan);
+  await checkRuntime(engine, plan);
   checkCapabilities(context, engine, plan);
   return engine;
+}
+
+/** Throws unless the engine has the plan's OCI runtime. `undefined` if the plan names none. */
+export async function checkRuntime(engine: Engine, plan: Plan): Promise<RuntimeReport | undefined> {
+  const { runtime } = plan;
+  if (runtime === undefined) return undefined;
+  if (engine.checkRuntime) return engine.checkRuntime({ ...plan, runtime });
+  throw new SandyError(
+    'unsupported',
+    `SANDY_RUNTIME is ${runtime}, but this launch would use the ${engine.name} engine, which has no OCI runtimes.`,
+    'Set SANDY_ENGINE to docker or podman, or unset SANDY_RUNTIME. sandy --doctor shows which engines work.',
+  );
 }
 
 /** Throws if the engine cannot carry out the plan, and warns of what it will leave out. */

@@ -29,6 +29,8 @@ export interface Engine {
   probe(): Promise<SandyError | undefined>;
   /** Only after a `probe` that passed. */
   report(): Promise<EngineReport>;
+  /** For a plan that names an OCI runtime. Throws if the engine lacks it. Absent from an engine that has no runtimes. */
+  checkRuntime?(plan: Plan & { runtime: string }): Promise<RuntimeReport>;
   /** Which of the host's programs a launch would go without. It changes nothing. */
   programsLeftOut(plan: Plan): Promise<LeftOut[]>;
   /** What `prepare` would have to do. Only after a `probe` that passed. */
@@ -78,6 +80,12 @@ export interface EngineReport {
   summary: string;
   /** What enforces each limit here, or `none`. */
   limits: Record<'cpus' | 'memory' | 'processes', string>;
+}
+
+export interface RuntimeReport {
+  summary: string;
+  /** Where its set-up falls short, and how to mend that. */
+  fix?: string;
 }
 
 export interface PrepareOptions {

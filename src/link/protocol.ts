@@ -23,6 +23,12 @@ export interface ExpectedMount {
   readOnly: boolean;
 }
 
+export interface ExpectedRuntime {
+  name: string;
+  /** Absent where the host is not Linux. */
+  hostBootId?: string;
+}
+
 export interface Command {
   /** A program, the first agent with no terminal interface, the same as an editor's ACP server, or a tmux client. */
   run: { argv: string[] } | 'agent' | 'acp' | 'attach';
@@ -70,11 +76,21 @@ type Nothing = Record<never, never>;
 
 /** Each order, as a function from its request to its reply. */
 export interface Orders {
-  /** The first order on every connection. If one of `mounts` is missing, the guest names it and sets nothing up. */
-  setUp(request: { plan: GuestPlan; secrets: GuestSecrets; timeZone?: TimeZone; mounts?: ExpectedMount[] }): {
+  /**
+   * The first order on every connection. If one of `mounts` is missing, or the kernel does not fit `runtime`, the guest
+   * says so and sets nothing up.
+   */
+  setUp(request: {
+    plan: GuestPlan;
+    secrets: GuestSecrets;
+    timeZone?: TimeZone;
+    mounts?: ExpectedMount[];
+    runtime?: ExpectedRuntime;
+  }): {
     warnings: string[];
     hints: string[];
     missingMounts?: string[];
+    fitsRuntime?: boolean;
   };
   /** Dial back with a command's stream. */
   run(request: Command & { stream: string }): Nothing;

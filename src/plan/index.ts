@@ -103,6 +103,7 @@ export function makePlan(input: PlanInput): Planned {
     gpu: config.SANDY_GPU?.replaceAll(' ', ''),
     engine: config.SANDY_ENGINE,
     link: config.SANDY_LINK,
+    ...(config.SANDY_RUNTIME && { runtime: config.SANDY_RUNTIME }),
     mounts: arrangeMounts(mountsSoFar()),
     guards: facts.protection?.guards,
     checkpoints: { isOn: config.SANDY_CHECKPOINTS, ...checkpointSettings(config) },

@@ -41,6 +41,8 @@ export interface Plan {
   /** The operator's choice, or `auto`. */
   engine: string;
   link: 'auto' | 'socket' | 'stdio';
+  /** The OCI runtime's name. Absent for the engine's default. */
+  runtime?: string;
   /** Parents come before their children. */
   mounts: Mount[];
   /** What the supervisor watches in the workspace. */

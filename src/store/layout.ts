@@ -155,6 +155,8 @@ export const IN_RUN = {
 export const IN_MOUNTS = {
   generatedFiles: 'files',
   link: 'link',
+  /** The engine reads it, and the sandbox does not see it. */
+  seccompProfile: 'seccomp.json',
   /** Mounted as `/home`, where that must hold symlinks. */
   home: 'home',
   /** Covers hidden directories. */

@@ -23,6 +23,7 @@ import { openSandbox } from './open-sandbox.ts';
 import { type Description, readDescription } from './pane-reports.ts';
 import { clearLeftovers } from './recovery/leftovers.ts';
 import { writeRunRecord } from './run-record.ts';
+import { expectedRuntime, requireRuntime, WrongRuntime } from './runtime-check.ts';
 import { SERVICES } from './services/index.ts';
 import { Session } from './session.ts';
 import { StatusBar } from './status-bar.ts';
@@ -239,7 +240,7 @@ export class Supervisor {
         'The sandbox runs but never answered.',
         'Try SANDY_LINK=stdio, or run sandy --doctor.',
       );
-    if (outcome instanceof MountsMissing) throw outcome;
+    if (outcome instanceof MountsMissing || outcome instanceof WrongRuntime) throw outcome;
     if (outcome instanceof SandyError) {
       await sandbox.remove();
       this.sandbox = undefined;
@@ -287,10 +288,12 @@ export class Supervisor {
     const { link, secrets, events } = this.session;
     const { guest: plan, timeZone } = this.plan;
     const mounts = this.control || this.session.adopted ? undefined : expectedMounts(this.plan);
+    const runtime = mounts && expectedRuntime(this.plan);
     const setUp = link
-      .order('setUp', { plan, secrets: secrets.guest, timeZone, mounts }, START_TIMEOUT_MS)
-      .then(({ warnings, hints, missingMounts }) => {
+      .order('setUp', { plan, secrets: secrets.guest, timeZone, mounts, runtime }, START_TIMEOUT_MS)
+      .then(({ warnings, hints, missingMounts, fitsRuntime }) => {
         if (mounts) requireMounts(this.engine.name, missingMounts);
+        if (runtime) requireRuntime(this.plan, fitsRuntime);
         // Once a command has run, the agent may control the guest. So only the first guest gives hints.
         if (!this.control && !this.session.adopted && Array.isArray(hints)) {
           sayOnce(

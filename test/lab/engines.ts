@@ -9,6 +9,8 @@ export interface Setup {
   name: string;
   engine: 'docker' | 'podman' | 'native';
   link?: 'stdio';
+  /** For `SANDY_RUNTIME`. */
+  runtime?: string;
   /** Without this, root. */
   user?: typeof USER;
 }
@@ -28,11 +30,25 @@ export const USER_SETUPS: Setup[] = [
   NATIVE_USER,
 ];
 export const SETUPS = [...ENGINES, ...USER_SETUPS];
+export const GVISOR: Setup = { name: 'gVisor on docker as a user', engine: 'docker', runtime: 'runsc', user: USER };
+export const GVISOR_PODMAN: Setup = {
+  name: 'gVisor on podman, over stdio',
+  engine: 'podman',
+  runtime: 'runsc',
+  link: 'stdio',
+};
+/** Apart from `SETUPS`, since each launch is slower and several suites run on all of those. */
+export const GVISOR_SETUPS = [GVISOR, GVISOR_PODMAN];
 
-/** Makes the world's sandy use this engine, link and user. */
+/** Makes the world's sandy use this engine, runtime, link and user. */
 export function on(setup: Setup, w: World): World {
   Object.assign(w.env, { SANDY_ENGINE: setup.engine, SANDY_LINK: setup.link });
-  if (setup.engine === 'native') shareInstalls(w.sandyHome);
+  if (setup.runtime) w.env.SANDY_RUNTIME = setup.runtime;
+  if (setup.engine === 'native') {
+    // The lab's own SANDY_RUNTIME is for the tests on Docker and Podman.
+    w.env.SANDY_RUNTIME = undefined;
+    shareInstalls(w.sandyHome);
+  }
   if (setup.user) becomeUser(setup, w);
   return w;
 }

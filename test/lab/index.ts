@@ -3,6 +3,9 @@ export { caselessDisk, smallDisk } from './disks.ts';
 export {
   DOCKER,
   ENGINES,
+  GVISOR,
+  GVISOR_PODMAN,
+  GVISOR_SETUPS,
   leftovers,
   NATIVE,
   NATIVE_USER,

@@ -15,6 +15,7 @@ import { outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
 import { runState } from '../../supervisor/run-record.ts';
 import { argsForRestart, readStartOptions, restoreSettings, settingsIn } from '../../supervisor/start-options.ts';
 import { showUnread } from '../../supervisor/unread-log.ts';
+import { requireLiveRuntime } from '../live-runtime.ts';
 import type { PlannedLaunch } from '../planning/index.ts';
 import { type LaunchOptions, planLaunch } from '../planning/index.ts';
 import { warnOfUnusedBudget } from '../usage.ts';
@@ -32,6 +33,7 @@ export async function startInBackground(context: Context, asked: StartRequest, s
   for (;;) {
     await revive(context, sandbox, signal, { unlessDown: true });
     if ((await settledStatus(context, sandbox, signal))?.background) {
+      requireLiveRuntime(context, sandbox, asked.settings);
       const describe: Describe = async () => (await settledStatus(context, sandbox, signal))?.description;
       const signIns = runState(context.home, sandbox.id).record?.plan.signIns ?? {};
       for (const note of await awaitPrompts(describe, signIns, signal)) context.log.warn(note);

@@ -11,6 +11,7 @@ import type { RunRecord } from '../../supervisor/run-record.ts';
 import { readRunRecord } from '../../supervisor/run-record.ts';
 import { askUntilAnswered, reviveIfOrphaned } from '../join.ts';
 import { joinOrStart, startSandbox } from '../launch.ts';
+import { requireLiveRuntime } from '../live-runtime.ts';
 import type { LaunchOptions } from '../planning/index.ts';
 import type { Asked } from './launch-options.ts';
 
@@ -65,6 +66,7 @@ export function holdLive(
     if (missing) refuse(`it does not have the agent ${missing}`);
     const wanted = isOwn ? undefined : wantedSettings(context, launch, given);
     if (wanted?.isStrict && record.plan.network.mode !== 'strict') refuse('its egress is not strict');
+    if (!isOwn) requireLiveRuntime(context, sandbox, launch.settings);
     const request = { settings: wanted?.required ?? {}, compare: wanted?.fromEnv };
     const answer = await openRequest(context.home, sandbox.id, 'hold', request, signal).catch((error) => {
       // A supervisor of an earlier release does not know the request.

@@ -3,7 +3,7 @@
 import { setMaxListeners } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { engineNamed, firstThatAnswers, wantedEngine } from '../../engines/index.ts';
+import { checkRuntime, engineNamed, firstThatAnswers, wantedEngine } from '../../engines/index.ts';
 import type { Engine } from '../../engines/types.ts';
 import { knownVersions } from '../../facts/image.ts';
 import type { Context } from '../../host/context.ts';
@@ -99,6 +99,7 @@ function withLauncher(
         settings: [...borrowedSettings(real), ...own],
         rebuild: false,
       });
+      await checkRuntime(engine, planned.plan);
       await engine.prepare(planned.plan.image, { effort: 'trust', signal });
       const supervisor = new Supervisor(context, planned, engine, await lockSandbox(context, located.sandbox));
       try {

@@ -2,8 +2,9 @@ import { statSync } from 'node:fs';
 import { release } from 'node:os';
 import { join, resolve } from 'node:path';
 import { SandyError } from '../../shared/errors.ts';
-import { parseObject } from '../../shared/json.ts';
+import { asObject, parseObject } from '../../shared/json.ts';
 import { PLATFORM } from '../../shared/platform.ts';
+import { INSTALL_RUNSC, RUNSC_FLAGS } from './gvisor.ts';
 import type { ContainerRuntime } from './runtime.ts';
 
 const VIRTUAL_MACHINES = /Docker Desktop|OrbStack|Rancher Desktop/i;
@@ -73,6 +74,22 @@ export const docker: ContainerRuntime = {
     const { uid, gid } = rootless ? { uid: 0, gid: 0 } : user;
     return { flags: ['--user', `${uid}:${gid}`, '--userns', 'host'], uid, gid };
   },
+
+  async findOciRuntime(client, name) {
+    const answer = await client.run(['info', '--format', '{{json .Runtimes}}'], 15_000);
+    const registered = parseObject(answer.stdout) ?? {};
+    if (!Object.hasOwn(registered, name)) return `it has ${Object.keys(registered).join(', ') || 'none'}.`;
+    const { path, runtimeType, runtimeArgs } = asObject(registered[name]);
+    const args = Array.isArray(runtimeArgs) ? runtimeArgs.map(String) : [];
+    return { name, path: String(path || runtimeType || name), args, runFlags: ['--runtime', name] };
+  },
+
+  gvisorSetUp: (name) =>
+    [
+      INSTALL_RUNSC,
+      'Add this to /etc/docker/daemon.json, with the path of your runsc, then run `sudo systemctl reload docker`:',
+      JSON.stringify({ runtimes: { [name]: { path: '/usr/bin/runsc', runtimeArgs: RUNSC_FLAGS } } }),
+    ].join('\n'),
 
   // The value is CSV, so a list of ids needs quotes of its own.
   gpuFlags: (devices) => ['--gpus', devices === 'all' ? devices : `"device=${devices}"`],

@@ -8,6 +8,7 @@ import type { Plan, RunPlace } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { LINK_DIR } from '../../shared/layout.ts';
 import type { Mount } from '../../shared/mounts.ts';
+import { runtimeKind } from '../../shared/oci-runtime.ts';
 import { findProgram, finished } from '../../shared/run.ts';
 import { poll, within } from '../../shared/waiting.ts';
 import { linkMount, listenForGuest } from '../link-socket.ts';
@@ -23,13 +24,16 @@ import type {
   Preparation,
   PrepareOptions,
   RunningSandbox,
+  RuntimeReport,
 } from '../types.ts';
 import { Client } from './client.ts';
+import { explainRunscFailure, writeSeccompProfile } from './gvisor.ts';
 import { withHomeAliases } from './home-aliases.ts';
 import { type ContainerFacts, imageId, inspectContainers, ranOutOfMemory } from './inspect.ts';
+import { describeOciRuntime, findOciRuntime, reachesHostSockets } from './oci-runtime.ts';
 import { closeNetwork, leaveNetwork, openNetwork } from './open-network.ts';
 import { containerName, HOME_LABEL, homeLabel, runArguments } from './run-arguments.ts';
-import type { ContainerRuntime, EngineInfo } from './runtime.ts';
+import type { ContainerRuntime, EngineInfo, OciRuntime } from './runtime.ts';
 import { keepBridgeRunning } from './stdio-link.ts';
 
 interface ProbeResult {
@@ -53,6 +57,7 @@ export class ContainerEngine implements Engine {
   private readonly runtime: ContainerRuntime;
   private readonly client: Client;
   private known: ProbeResult | undefined;
+  private ociRuntime: OciRuntime | undefined;
 
   constructor(runtime: ContainerRuntime, context: Context) {
     this.name = runtime.program;
@@ -85,6 +90,11 @@ export class ContainerEngine implements Engine {
       summary: `${rootless ? 'rootless' : 'rootful'}, with the link over ${sharesKernel ? 'a socket' : 'stdio'}`,
       limits: { cpus: how(enforces.cpus), memory: how(enforces.memory), processes: how(enforces.processes) },
     };
+  }
+
+  async checkRuntime(plan: Plan & { runtime: string }): Promise<RuntimeReport> {
+    this.ociRuntime = await findOciRuntime(this.runtime, this.client, await this.info(), plan);
+    return describeOciRuntime(this.runtime, this.ociRuntime);
   }
 
   async programsLeftOut(): Promise<LeftOut[]> {
@@ -125,7 +135,12 @@ export class ContainerEngine implements Engine {
         `SANDY_GPU is set, but ${this.runtime.title} offers no GPU. Install the NVIDIA Container Toolkit.`,
       );
     }
-    const link: Mount = this.usesStdio(plan, info)
+    const { runtime } = plan;
+    // A background supervisor has an engine of its own, which has not looked yet.
+    if (runtime !== undefined && this.ociRuntime?.name !== runtime) await this.checkRuntime({ ...plan, runtime });
+    const ociRuntime = runtime === undefined ? undefined : this.ociRuntime;
+    const overStdio = usesStdio(plan, info, ociRuntime);
+    const link: Mount = overStdio
       ? { kind: 'tmpfs', role: 'scratch', target: LINK_DIR, sizeBytes: 1 << 16 }
       : linkMount(plan);
     const container = {
@@ -133,8 +148,10 @@ export class ContainerEngine implements Engine {
       image: (imageLayers(plan.image).at(-1) as Layer).tag,
       mounts: withHomeAliases(plan, prepareMounts(plan, [...plan.mounts, link])),
       network: plan.network.mode === 'off' ? await openNetwork(this.client, plan, info) : undefined,
+      ociRuntime,
     };
-    return this.supervise(plan, accept, runArguments(this.runtime, info, container));
+    if (runtimeKind(runtime) === 'gvisor') writeSeccompProfile(plan);
+    return this.supervise(plan, accept, runArguments(this.runtime, info, container), overStdio);
   }
 
   async isRunning(plan: Plan): Promise<boolean> {
@@ -143,8 +160,13 @@ export class ContainerEngine implements Engine {
     return found?.running === true && found.labels[HOME_LABEL] === homeLabel(plan.home);
   }
 
-  adopt(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
-    return this.supervise(plan, accept, ['wait', containerName(plan.sandbox.id)]);
+  async adopt(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
+    // A runtime's flags may have changed since the start, so the container's own mounts tell which link it has.
+    const overStdio =
+      plan.runtime === undefined
+        ? usesStdio(plan, await this.info())
+        : !(await this.inspect(plan))?.mountSources.includes(linkMount(plan).source);
+    return this.supervise(plan, accept, ['wait', containerName(plan.sandbox.id)], overStdio);
   }
 
   async isStale(running: Plan, wanted: Plan): Promise<boolean> {
@@ -187,17 +209,17 @@ export class ContainerEngine implements Engine {
     return (this.known as ProbeResult).info;
   }
 
-  private usesStdio(plan: Plan, info: EngineInfo): boolean {
-    return plan.link === 'auto' ? !info.sharesKernel : plan.link === 'stdio';
-  }
-
   /** `watcher` is a client command that lasts as long as the container. */
-  private async supervise(plan: Plan, accept: (link: Duplex) => void, watcher: string[]): Promise<RunningSandbox> {
-    const info = await this.info();
+  private async supervise(
+    plan: Plan,
+    accept: (link: Duplex) => void,
+    watcher: string[],
+    overStdio: boolean,
+  ): Promise<RunningSandbox> {
     const server = await listenForGuest(plan, accept);
     const child: ChildProcess = this.client.spawn(watcher, ['ignore', 'ignore', 'pipe']);
-    const endBridge = this.usesStdio(plan, info) ? keepBridgeRunning(this.client, plan) : undefined;
-    const ended = finished(child, 4000).then(({ status, stderr }) => this.explain(status, stderr.trim()));
+    const endBridge = overStdio ? keepBridgeRunning(this.client, plan) : undefined;
+    const ended = finished(child, 4000).then(({ status, stderr }) => this.explain(plan, status, stderr.trim()));
     return {
       ended,
       ranOutOfMemory: () => ranOutOfMemory(this.client, containerName(plan.sandbox.id), plan.launchedAt),
@@ -224,7 +246,9 @@ export class ContainerEngine implements Engine {
     };
   }
 
-  private explain(status: number, said: string): Awaited<RunningSandbox['ended']> {
+  private explain({ runtime }: Plan, status: number, said: string): Awaited<RunningSandbox['ended']> {
+    const cause = runtime && runtimeKind(runtime) === 'gvisor' && explainRunscFailure(runtime, said);
+    if (cause) return { status, said: cause, fix: this.runtime.gvisorSetUp(runtime) };
     // sandy has just made or checked every mount source, so an engine that cannot find one does not share this disk.
     const unseen =
       /(?:bind source path does not exist: |statfs |[Mm]ounts denied:\s+The path )(.+?)(?:\.?$|: no such| is not shared)/m.exec(
@@ -247,4 +271,9 @@ export class ContainerEngine implements Engine {
     // The engine may be removing it already, and then refuses a second removal.
     await poll({ timeoutMs: 10_000, everyMs: 50 }, async () => !(await this.inspect(plan)));
   }
+}
+
+function usesStdio({ link }: Plan, info: EngineInfo, ociRuntime?: OciRuntime): boolean {
+  if (link !== 'auto') return link === 'stdio';
+  return !info.sharesKernel || (ociRuntime !== undefined && !reachesHostSockets(ociRuntime));
 }

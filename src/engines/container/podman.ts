@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
 import { asObject, parseObject } from '../../shared/json.ts';
+import { runtimeKind } from '../../shared/oci-runtime.ts';
 import { PLATFORM } from '../../shared/platform.ts';
+import { INSTALL_RUNSC, RUNSC_FLAGS } from './gvisor.ts';
 import type { ContainerRuntime } from './runtime.ts';
 
 export const podman: ContainerRuntime = {
@@ -42,6 +44,24 @@ export const podman: ContainerRuntime = {
 
   // For `keep-id`, rootless Podman makes a copy of the image in which every file has another owner.
   slowFirstRun: ({ rootless }) => (rootless ? ['--userns', 'keep-id'] : undefined),
+
+  async findOciRuntime(client, name) {
+    const answer = await client.run(['--runtime', name, 'info', '--format', '{{json .Host.OCIRuntime}}'], 20_000);
+    const path = parseObject(answer.stdout)?.path;
+    if (answer.status !== 0 || !path) return answer.stderr.trim().split('\n').at(-1) || 'it gave no answer.';
+    // Unlike Docker, Podman takes a runtime's flags from whoever starts the container.
+    const args = runtimeKind(name) === 'gvisor' ? RUNSC_FLAGS : [];
+    const runFlags = ['--runtime', name, ...args.flatMap((arg) => ['--runtime-flag', arg.slice(2)])];
+    return { name, path: String(path), args, runFlags };
+  },
+
+  gvisorSetUp: (name) =>
+    [
+      INSTALL_RUNSC,
+      'Add this to /etc/containers/containers.conf, with the path of your runsc. sandy passes the flags itself.',
+      '[engine.runtimes]',
+      `${JSON.stringify(name)} = ["/usr/bin/runsc"]`,
+    ].join('\n'),
 
   gpuFlags: (devices) => devices.split(',').flatMap((id) => ['--device', `nvidia.com/gpu=${id}`]),
   // `U` gives it to the container's user.

@@ -4,8 +4,10 @@ import type { Plan } from '../../plan/types.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { GUEST_DIR } from '../../shared/layout.ts';
 import type { BindMount, TmpfsMount } from '../../shared/mounts.ts';
+import { runtimeKind } from '../../shared/oci-runtime.ts';
 import { isWithin } from '../../shared/paths.ts';
-import type { ContainerRuntime, EngineInfo } from './runtime.ts';
+import { processLimitFlags, seccompProfilePath } from './gvisor.ts';
+import type { ContainerRuntime, EngineInfo, OciRuntime } from './runtime.ts';
 
 export const HOME_LABEL = 'sandy.home';
 /**
@@ -29,6 +31,8 @@ export interface Container {
   mounts: (BindMount | TmpfsMount)[];
   /** The flags for a real network, if it gets one. */
   network?: string[];
+  /** Absent for the engine's default. */
+  ociRuntime?: OciRuntime;
 }
 
 /** Pure. */
@@ -37,6 +41,8 @@ export function runArguments(runtime: ContainerRuntime, info: EngineInfo, contai
   const { flags, uid, gid } = runtime.identity(plan, info);
   return [
     ...['run', '--rm', '--init', '--pull', 'never', '--sig-proxy=false', '--log-driver', 'none'],
+    ...(container.ociRuntime?.runFlags ?? []),
+    ...(runtimeKind(plan.runtime) === 'gvisor' ? ['--security-opt', `seccomp=${seccompProfilePath(plan)}`] : []),
     ...['--name', containerName(plan.sandbox.id), ...labels(plan)],
     ...['--read-only', '--cap-drop', 'ALL', '--security-opt', 'no-new-privileges', ...flags],
     // The other way to reach the user's files under SELinux would be to relabel them.
@@ -64,12 +70,13 @@ function labels(plan: Plan): string[] {
   return Object.entries(all).flatMap(([name, value]) => ['--label', `${name}=${value}`]);
 }
 
-function limits({ limits }: Plan, info: EngineInfo): string[] {
+function limits({ limits, runtime }: Plan, info: EngineInfo): string[] {
   const memory = String(limits.memoryIsDefault ? defaultMemory(info.memoryBytes) : limits.memoryBytes);
+  const processes = info.enforces.processes ? ['--pids-limit', String(limits.processes)] : [];
   return [
     ...(info.enforces.cpus ? ['--cpus', String(Math.min(limits.cpus, info.cpus))] : []),
     ...(info.enforces.memory ? ['--memory', memory] : []),
-    ...(info.enforces.processes ? ['--pids-limit', String(limits.processes)] : []),
+    ...(runtimeKind(runtime) === 'gvisor' ? processLimitFlags(limits.processes, info.enforces.processes) : processes),
   ];
 }
 

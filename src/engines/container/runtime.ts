@@ -16,6 +16,16 @@ export interface EngineInfo {
   enforces: { cpus: boolean; memory: boolean; processes: boolean };
 }
 
+/** The program to which an engine hands a container, such as runc or gVisor's runsc. */
+export interface OciRuntime {
+  name: string;
+  path: string;
+  /** The arguments that it gets. Those in a wrapper script cannot be seen. */
+  args: string[];
+  /** The flags of `run` that choose it. */
+  runFlags: string[];
+}
+
 /** Where Docker and Podman differ. */
 export interface ContainerRuntime {
   program: string;
@@ -30,6 +40,10 @@ export interface ContainerRuntime {
   identity(plan: Plan, info: EngineInfo): { flags: string[]; uid: number; gid: number };
   /** Where an image's first container takes minutes to create: the flags that cause it. */
   slowFirstRun?(info: EngineInfo): string[] | undefined;
+  /** The OCI runtime of that name, or the engine's complaint. */
+  findOciRuntime(client: Client, name: string, info: EngineInfo): Promise<OciRuntime | string>;
+  /** How to register gVisor under that name. */
+  gvisorSetUp(name: string): string;
   tmpfsOwner(uid: number, gid: number): string;
   gpuFlags(devices: string): string[];
   runFlags: string[];

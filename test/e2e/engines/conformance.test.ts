@@ -3,9 +3,9 @@ import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { leftovers, on, type Running, SETUPS, sharedWorld, until } from '../../lab/index.ts';
+import { GVISOR_SETUPS, leftovers, on, type Running, SETUPS, sharedWorld, until } from '../../lab/index.ts';
 
-describe.each(SETUPS)('$name', (setup) => {
+describe.each([...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
   const w = sharedWorld({ env: { HOST_ONLY: 'a value of the host' } });
   const cwd = w.workspace(`dev/odd: "name", it's $HOME #1; é\\ ${'x'.repeat(120)}`);
   const sh = (script: string, input?: string | Buffer) =>

@@ -4,7 +4,7 @@
 lab_docker() { in_lab_env docker "$@"; }
 
 start_engine() {
-  echo '{}' >"$run/daemon.json"
+  echo "{\"runtimes\": $(docker_runtimes)}" >"$run/daemon.json"
   # In a session of its own, so that Ctrl-C leaves it alive for the clean-up.
   in_lab_env setsid -f dockerd --config-file "$run/daemon.json" -H "unix://$run/docker.sock" \
     --data-root "$slot/docker" --exec-root "$run/exec" --pidfile "$run/docker.pid" \

@@ -27,3 +27,23 @@ fetch_runsc() {
   install -m 755 "$state/package/usr/bin/runsc" "$cache/gvisor/runsc.new"
   mv "$cache/gvisor/runsc.new" "$cache/gvisor/runsc"
 }
+
+# The runtimes for Docker's daemon.json: gVisor as the manual sets it up, then the ways to get that wrong.
+docker_runtimes() {
+  cat <<END
+{
+  "runsc": { "path": "$cache/gvisor/runsc", "runtimeArgs": ["--network=none", "--host-uds=open", "--oci-seccomp"] },
+  "runsc-minimal": { "path": "$cache/gvisor/runsc", "runtimeArgs": ["--network=none"] },
+  "runsc-cached": { "path": "$cache/gvisor/runsc", "runtimeArgs": ["--network=none", "--file-access-mounts=exclusive"] },
+  "unmarked": { "path": "$cache/gvisor/runsc", "runtimeArgs": ["--network=none"] },
+  "kata-impostor": { "path": "$(command -v runc)" },
+  "runsc-bare": { "path": "$cache/gvisor/runsc" },
+  "runsc-impostor": { "path": "$(command -v runc)" }
+}
+END
+}
+
+# The same for Podman's containers.conf.
+podman_runtimes() {
+  printf '%s = ["%s"]\n' runsc "$cache/gvisor/runsc" runsc-impostor "$(command -v runc)"
+}

@@ -11,6 +11,8 @@ default_ulimits = ["nofile=$(ulimit -Hn):$(ulimit -Hn)", "nproc=4096:4096"]
 runtime = "runc"
 cgroup_manager = "cgroupfs"
 events_logger = "none"
+[engine.runtimes]
+$(podman_runtimes)
 END
   lab_env+=("CONTAINERS_CONF=$run/containers.conf" "CONTAINERS_STORAGE_CONF=$run/storage.conf")
   lab_podman rm --all --force --time 0 >/dev/null
