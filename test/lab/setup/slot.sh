@@ -25,6 +25,7 @@ take_slot() {
 
 clear_slot() {
   stop_networks
+  clear_cluster
   stop_engine
   rm -rf --one-file-system "$run"
 }
