@@ -9,6 +9,9 @@ const ENGINE_WIDE = [
   'test/e2e/workshop/npm-settings.test.ts',
 ];
 
+/** These run last and alone: the cluster starves beside other load, and a test may stop one of its nodes. */
+const CLUSTER = ['test/e2e/cluster/**/*.test.ts'];
+
 const inLab = { globalSetup: 'test/lab/require-lab.ts', pool: labPool, testTimeout: 120_000, hookTimeout: 120_000 };
 
 export default defineConfig({
@@ -21,12 +24,13 @@ export default defineConfig({
           ...inLab,
           name: 'e2e',
           include: ['test/e2e/**/*.test.ts'],
-          exclude: ENGINE_WIDE,
+          exclude: [...ENGINE_WIDE, ...CLUSTER],
           maxWorkers: NETWORKS.length || 1,
           sequence: { groupOrder: 1 },
         },
       },
       { test: { ...inLab, name: 'e2e-serial', include: ENGINE_WIDE, maxWorkers: 1, sequence: { groupOrder: 2 } } },
+      { test: { ...inLab, name: 'e2e-cluster', include: CLUSTER, maxWorkers: 1, sequence: { groupOrder: 3 } } },
     ],
   },
 });
