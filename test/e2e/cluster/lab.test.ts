@@ -93,6 +93,18 @@ test('a no-network pod has only loopback', async () => {
   expect(await sh('fenced', 'ip -o link | cut -d: -f2 && wget -qO- 127.0.0.1:8080')).toBe(' lo\nfenced\n');
 });
 
+test('a gvisor pod has only loopback, and its containers share a volume', async () => {
+  const volumeMounts = [{ name: 'shared', mountPath: '/tmp' }];
+  await startPod('gvisor', {
+    runtimeClassName: 'gvisor',
+    volumes: [{ name: 'shared', emptyDir: { medium: 'Memory' } }],
+    containers: ['main', 'second'].map((name) => container({ name, command: ['sleep', '600'], volumeMounts })),
+  });
+  await kubectl(['exec', '-i', 'gvisor', '-c', 'second', '--', 'tee', '/tmp/note'], 'shared\n');
+  const report = await sh('gvisor', 'dmesg | grep -o "Starting gVisor"; ip -o link | cut -d: -f2; cat /tmp/note');
+  expect(report).toBe('Starting gVisor\n lo\nshared\n');
+});
+
 test("a service account's kubeconfig has only that account's rights", async () => {
   const w = world();
   const env = { KUBECONFIG: await cluster.kubeconfig(w, { namespace, serviceAccount: 'default' }) };

@@ -17,3 +17,8 @@ apiVersion: node.k8s.io/v1
 kind: RuntimeClass
 metadata: { name: no-network }
 handler: no-network
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata: { name: gvisor }
+handler: gvisor

@@ -61,6 +61,9 @@ runtime_type = "io.containerd.runc.v2"
 [$cri.containerd.runtimes.no-network]
 runtime_type = "io.containerd.runc.v2"
 cni_conf_dir = "$folder/cni/none"
+[$cri.containerd.runtimes.gvisor]
+runtime_type = "io.containerd.runc.v2"
+options = {BinaryName = "$root/test/lab/setup/cluster-runsc.sh", Root = "/run/containerd/runsc"}
 END
 }
 
