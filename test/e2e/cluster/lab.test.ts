@@ -52,6 +52,14 @@ async function claim(name: string, storageClassName?: string) {
   };
 }
 
+test("the cluster's router and the test have routes only to the lab's own ranges", async () => {
+  const { stdout } = await world().run(['sh', '-c', 'ip route && lab-cluster enter control ip route'], {
+    env: { SANDY_LAB: process.env.SANDY_LAB },
+  });
+  expect(stdout).toContain('192.168.101.0/24');
+  expect(stdout).not.toMatch(/^(?!192\.168\.|203\.0\.113\.)./m);
+});
+
 test('both nodes pull what Docker pushes, and their pods reach each other, the API and the test', async () => {
   const w = world();
   const image = `${cluster.repository}/busybox:pushed`;
