@@ -9,6 +9,7 @@ const LAYERS = [
   'link',
   'host',
   'untrusted',
+  'sync',
   'store',
   'config',
   'workspace',
@@ -30,7 +31,7 @@ const LAYERS = [
   'cli',
 ];
 /** The guest's bundle runs inside the sandbox, so it holds no code of the host's. */
-const IN_GUEST = ['shared', 'handoff/format', 'link', 'agents', 'guest'];
+const IN_GUEST = ['shared', 'handoff/format', 'link', 'untrusted', 'sync', 'agents', 'guest'];
 /** The files under `agents/` that only the host loads. */
 const DELIVERY = /^agents\/(delivery\/|\w+\/(route|delivery)\.ts$)/;
 

@@ -2,8 +2,8 @@ import { existsSync, statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { AGENTS } from '../agents/index.ts';
 import type { Agent } from '../agents/types.ts';
-import { allEngines, programsLeftOut, wantedEngine } from '../engines/index.ts';
-import type { Engine } from '../engines/types.ts';
+import { allEngines, localEngines, programsLeftOut, wantedEngine } from '../engines/index.ts';
+import type { Engine, EngineCheck } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { Log } from '../host/log.ts';
 import { installCommand } from '../host/system-packages.ts';
@@ -17,13 +17,7 @@ import type { Located, Workspace } from '../workspace/identity.ts';
 import { examineRuntime } from './doctor-runtime.ts';
 import { planLaunch } from './planning/index.ts';
 
-/** `fail` stops a launch. `warn` takes a feature away. */
-export interface Check {
-  name: string;
-  status: 'ok' | 'warn' | 'fail';
-  detail: string;
-  fix?: string;
-}
+export type Check = EngineCheck;
 
 const TOOLS = {
   git: 'sandy cannot read your git identity or remotes',
@@ -34,19 +28,23 @@ const TOOLS = {
 /** Looks at this machine and changes nothing. */
 export async function examine(context: Context, located: Located): Promise<Check[]> {
   const rehearsal = rehearse(context, located);
-  const [engines, planned, config, agents] = await Promise.all([
-    Promise.all(allEngines(context).map(checkEngine)),
+  const [local, planned, config, agents] = await Promise.all([
+    Promise.all(localEngines(context).map(checkEngine)),
     rehearsal.catch(() => undefined),
     checkConfig(located.workspace, rehearsal),
     Promise.all(AGENTS.map((agent) => checkAgent(context, located, agent))),
   ]);
   const tools = Object.entries(TOOLS).map(([name, loss]) => checkTool(context, name, loss));
   const wanted = planned && wantedEngine(planned.plan);
+  // A cluster is asked only where a launch would use it.
+  const remote = allEngines(context).find(({ name, capabilities }) => name === wanted && !capabilities.sharedDisk);
+  const engines = remote ? [...local, await checkEngine(remote)] : local;
   const chosen = wanted ?? engines.find(({ status }) => status === 'ok')?.name;
   return [
     checkNode(),
     checkChoice(engines, chosen),
     ...engines,
+    ...((planned && (await remote?.examine?.(planned.plan))) ?? []),
     ...(planned && chosen ? [await examineRuntime(context, planned.plan, chosen)] : []),
     ...tools,
     ...(planned && chosen ? await checkPrograms(context, planned.plan, chosen) : []),

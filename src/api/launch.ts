@@ -79,7 +79,7 @@ export async function joinOrStart<T>(join: () => Promise<T | undefined>, start: 
 /** Builds or installs what a launch would need. */
 export async function build(context: Context, options: LaunchOptions, signal: AbortSignal): Promise<void> {
   const { plan } = await planWithoutWorkspace(context, options);
-  const engine = await chooseEngine(context, plan);
+  const engine = await chooseEngine(context, plan, { isBuildOnly: true });
   await engine.prepare(plan.image, { effort: options.rebuild ? 'rebuild' : 'check', signal });
 }
 

@@ -1,5 +1,6 @@
 // The first half of a checkpoint: a look at every entry, which opens no file and settles what is skipped.
 import type { Stats } from 'node:fs';
+import { BUILD_FOLDERS, DEPENDENCY_FOLDERS } from '../shared/output-folders.ts';
 import * as untrusted from '../untrusted/index.ts';
 import { below, type Entry, isGitName, OUTSIDE } from './trees.ts';
 
@@ -34,17 +35,6 @@ export interface SurveyRules {
   maxBytes: number;
 }
 
-/** Skipped unless git tracks something in them, also where there is no repository. */
-// biome-ignore format: a list of names
-export const DEPENDENCY_FOLDERS = new Set([
-  'node_modules', 'bower_components', '.pnpm-store', '.venv', '__pycache__', '.tox', '.nox', '.mypy_cache',
-  '.pytest_cache', '.ruff_cache', '.gradle', '.terraform', '.next', '.nuxt', '.svelte-kit', '.turbo', '.parcel-cache',
-]);
-/** Projects keep sources under these names too. */
-// biome-ignore format: a list of names
-const BUILD_FOLDERS = new Set([
-  'build', '_build', '.build', 'dist', 'out', 'target', 'obj', 'coverage', 'vendor', 'deps', 'Pods', 'venv', '.cache',
-]);
 const MAX_FILE_BYTES = 100 << 20;
 const MAX_IGNORED_FILE_BYTES = 10 << 20;
 /** An ignored directory with more than this is taken for a build's output, unless it holds a repository. */

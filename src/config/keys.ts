@@ -44,16 +44,21 @@ const hiddenGlobs = globList([
   'sandy does not look inside .git, node_modules or .venv. Hide the whole directory, or move the file.',
 ]);
 const writableGlobs = globList([/(^|\/)\.sandy(\/|$)/, 'Nothing frees .sandy. Edit it on the host.']);
+const imageName = is.matching(/^\w[\w./:@-]*$/, 'an image name');
+const objectName = is.matching(
+  /^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/,
+  'a name of lower-case letters, digits, dots and dashes',
+);
 const signIn = is.oneOf('auto', 'api_key', 'oauth');
 
 // biome-ignore format: one key a line reads as a table
 export const KEYS = {
   // The sandbox
-  SANDY_ENGINE: privileged(is.oneOf('auto', 'docker', 'podman', 'native'), '1.8.0', 'What runs the sandbox. `auto` keeps the engine that a sandbox last used, else takes the first that answers.', auto),
+  SANDY_ENGINE: privileged(is.oneOf('auto', 'docker', 'podman', 'native', 'kubernetes'), '1.8.0', 'What runs the sandbox. `auto` keeps the engine that a sandbox last used, else takes the first on this machine that answers.', auto),
   SANDY_LINK: privileged(is.oneOf('auto', 'socket', 'stdio'), '1.8.0', "How a container reaches its supervisor. `auto` takes a socket where the engine shares the host's kernel.", auto),
   SANDY_RUNTIME: privileged(is.matching(/^\w[\w.-]*$/, "a runtime's name, such as runsc"), '1.8.0', "The OCI runtime, by the name that the engine has for it: `runsc` for gVisor. Default: the engine's own."),
-  SANDY_CPUS: passive(is.cpus, '0.1.0', 'Cores that the sandbox may use. Default: all.'),
-  SANDY_MEM: passive(is.memory, '0.1.0', 'Memory that the sandbox may use, such as `8g`. Default: all but 1 GB, and at least 2 GB.'),
+  SANDY_CPUS: passive(is.cpus, '0.1.0', 'Cores that the sandbox may use. Default: all, and 2 in a cluster.'),
+  SANDY_MEM: passive(is.memory, '0.1.0', 'Memory that the sandbox may use, such as `8g`. Default: all but 1 GB, and at least 2 GB. In a cluster, 4 GB.'),
   SANDY_PROCESSES: passive(is.int(64, 4_000_000), '1.8.0', 'Processes and threads that the sandbox may have at once.', { default: '4096' }),
   SANDY_TMP_SIZE: passive(is.memory, '1.8.0', 'Room in `/tmp`. What is used counts as memory.', { default: '4g' }),
   SANDY_HOME_SIZE: passive(is.memory, '1.8.0', 'Room in the part of the home that does not last. What is used counts as memory.', { default: '2g' }),
@@ -62,11 +67,25 @@ export const KEYS = {
   SANDY_VERBOSE: passive(is.int(0, 3), '0.8.0', '1 shows each step with its time, 2 also the commands, 3 also the plan.', off),
 
   // Images
-  SANDY_BASE_IMAGE: privileged(is.matching(/^\w[\w./:@-]*$/, 'an image name'), '1.8.0', "The Debian image with Node that sandy's images start from.", { default: 'docker.io/library/node:24-trixie-slim' }),
+  SANDY_BASE_IMAGE: privileged(imageName, '1.8.0', "The Debian image with Node that sandy's images start from.", { default: 'docker.io/library/node:24-trixie-slim' }),
   SANDY_TOOLCHAINS: passive(is.listOf(is.oneOf('all', 'none', 'c', 'node', 'python', 'go', 'rust', 'bun')), '1.8.0', 'The toolchains in the image. Fewer make the first build quicker. Node is always there.', { default: 'all' }),
   SANDY_BUILD_NETWORK: privileged(is.matching(/^\w[\w.-]*$/, 'a network name'), '1.8.0', 'The network that image builds use, such as `host`.'),
   SANDY_CA_CERTS: privileged(is.path, '1.8.0', "A PEM file of further certificate authorities to trust, such as a company proxy's."),
   SANDY_SKILL_PACKS: passive(list, '0.7.10', 'Skill packs to install, such as `gstack`.', none),
+
+  // Kubernetes
+  SANDY_KUBERNETES_CONTEXT: privileged(is.text, '1.8.0', "kubectl's context for new tasks. Default: its current one."),
+  SANDY_KUBERNETES_NAMESPACE: privileged(objectName, '1.8.0', "The namespace for new tasks. Default: the context's."),
+  SANDY_KUBERNETES_REPOSITORY: privileged(is.matching(/^[\w.-]+(:\d+)?(\/[a-z0-9._-]+)+$/, 'a repository with no tag, such as registry.example.com/team/sandy'), '1.8.0', 'The repository to which sandy pushes its image, and from which the nodes pull it.'),
+  SANDY_KUBERNETES_IMAGE: privileged(imageName, '1.8.0', 'An image that `--build-only` has pushed. With it, sandy builds nothing and needs no local engine.'),
+  SANDY_KUBERNETES_PULL_SECRET: privileged(objectName, '1.8.0', 'The secret with which the nodes pull the image.'),
+  SANDY_KUBERNETES_STORAGE_CLASS: privileged(objectName, '1.8.0', "The storage class of a new task's volume claim. Default: the cluster's."),
+  SANDY_KUBERNETES_STORAGE: privileged(is.memory, '1.8.0', "The size of a new task's volume claim.", { default: '10g' }),
+  SANDY_KUBERNETES_RUNTIME_CLASS: privileged(objectName, '1.8.0', 'The runtime class of the pods.'),
+  SANDY_KUBERNETES_TEMPLATE: privileged(is.path, '1.8.0', "A YAML file with the pods' selectors, tolerations, labels and requests."),
+  SANDY_KUBERNETES_FENCE: privileged(is.oneOf('cluster', 'init-container'), '1.8.0', "What takes a pod's network away: the cluster's runtime class or network policy, or an init container with `NET_ADMIN`.", { default: 'cluster' }),
+  SANDY_KUBERNETES_START_TIMEOUT: privileged(is.int(1, 86_400), '1.8.0', 'Seconds that a pod may take to be scheduled and to pull its image.', { default: '300' }),
+  SANDY_KUBERNETES_ORPHAN_TIMEOUT: privileged(is.int(5, 604_800), '1.8.0', 'Seconds after which a pod with no supervisor ends by itself. Its work stays on the claim.', { default: '3600' }),
 
   // Agents
   SANDY_AGENT: passive({ ...list, name: 'agent_combo' }, '0.9.0', 'The agent to run, up to four separated by commas, or `all`.', { default: 'claude' }),

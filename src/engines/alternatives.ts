@@ -3,18 +3,18 @@
 import type { Context } from '../host/context.ts';
 import type { ImagePlan } from '../images/types.ts';
 import { PLATFORM } from '../shared/platform.ts';
-import { allEngines, firstThatAnswers } from './index.ts';
+import { firstThatAnswers, localEngines } from './index.ts';
 import { type Engine, PREPARATIONS, type Preparation } from './types.ts';
 
 /** For a sandbox that will not be kept. Throws if no engine answers. */
 export async function soonestEngine(context: Context, image: ImagePlan): Promise<Engine> {
-  const [soonest] = await rank(allEngines(context), image);
+  const [soonest] = await rank(localEngines(context), image);
   return soonest?.engine ?? firstThatAnswers(context);
 }
 
 /** A sentence for the error of a `failed` build, if another engine would need no build. */
 export async function adviseAnotherEngine(context: Context, failed: string, image: ImagePlan): Promise<string[]> {
-  const others = allEngines(context).filter(({ name }) => name !== failed);
+  const others = localEngines(context).filter(({ name }) => name !== failed);
   const [best] = await rank(others, image);
   if (best && best.work !== 'build') {
     const why = best.engine.capabilities.images ? 'has the image already' : 'needs no image';

@@ -11,13 +11,18 @@ import { IN_SANDBOX, sandboxDir } from '../store/layout.ts';
 import { docker } from './container/docker.ts';
 import { ContainerEngine } from './container/index.ts';
 import { podman } from './container/podman.ts';
+import { KubernetesEngine } from './kubernetes/index.ts';
 import { NativeEngine } from './native/index.ts';
 import type { Engine, LeftOut, RuntimeReport } from './types.ts';
 
 export const UNKNOWN_ENGINE = 'unknown';
 
-/** In the order in which `auto` tries them. */
 export function allEngines(context: Context): Engine[] {
+  return [...localEngines(context), new KubernetesEngine(context)];
+}
+
+/** Those that `auto` tries, in its order. */
+export function localEngines(context: Context): Engine[] {
   return [new ContainerEngine(docker, context), new ContainerEngine(podman, context), new NativeEngine(context)];
 }
 
@@ -39,8 +44,9 @@ export function engineNamed(context: Context, name: string): Engine {
 }
 
 /** The operator's choice, else the sandbox's own engine, else the first that answers. */
-export async function chooseEngine(context: Context, plan: Plan): Promise<Engine> {
+export async function chooseEngine(context: Context, plan: Plan, { isBuildOnly = false } = {}): Promise<Engine> {
   const engine = await pick(context, plan);
+  if (!isBuildOnly) await engine.checkPlan?.(plan);
   await checkRuntime(engine, plan);
   checkCapabilities(context, engine, plan);
   return engine;
@@ -54,7 +60,9 @@ export async function checkRuntime(engine: Engine, plan: Plan): Promise<RuntimeR
   throw new SandyError(
     'unsupported',
     `SANDY_RUNTIME is ${runtime}, but this launch would use the ${engine.name} engine, which has no OCI runtimes.`,
-    'Set SANDY_ENGINE to docker or podman, or unset SANDY_RUNTIME. sandy --doctor shows which engines work.',
+    engine.capabilities.sharedDisk
+      ? 'Set SANDY_ENGINE to docker or podman, or unset SANDY_RUNTIME. sandy --doctor shows which engines work.'
+      : "A pod's runtime goes by SANDY_KUBERNETES_RUNTIME_CLASS. Set that, and unset SANDY_RUNTIME.",
   );
 }
 
@@ -66,11 +74,15 @@ export function checkCapabilities({ log }: Context, { name, capabilities }: Engi
     SANDY_GPU: plan.gpu && !capabilities.gpus,
   };
   for (const [feature] of Object.entries(isLeftOut).filter(([, leftOut]) => leftOut))
-    log.warn(`${feature} needs an image, so the ${name} engine goes without it. Docker and Podman have one.`);
+    log.warn(
+      capabilities.images
+        ? `The ${name} engine goes without ${feature}. Docker and Podman have it.`
+        : `${feature} needs an image, so the ${name} engine goes without it. Docker and Podman have one.`,
+    );
   if (plan.network.mode === 'off' && !capabilities.realNetwork) {
     throw new SandyError(
       'unsupported',
-      `The ${name} engine gives no real network: that would be the host's own, with all its sockets.`,
+      `The ${name} engine gives no real network: that would be the ${capabilities.sharedDisk ? "host's own, with all its sockets" : "cluster's own"}.`,
       'Unset SANDY_EGRESS_NO_ISOLATION and allow what you need with SANDY_ALLOW_HOSTS, or use Docker or Podman.',
     );
   }
@@ -100,7 +112,7 @@ export class NoEngineError extends SandyError {
 
 export async function firstThatAnswers(context: Context): Promise<Engine> {
   const failures: SandyError[] = [];
-  for (const engine of allEngines(context)) {
+  for (const engine of localEngines(context)) {
     const failure = await engine.probe();
     if (!failure) return engine;
     failures.push(failure);
@@ -123,9 +135,18 @@ export function recordedEngine(sandboxDir: string): string | undefined {
   return existsSync(join(sandboxDir, IN_SANDBOX.lastVersion)) ? docker.program : undefined;
 }
 
-export function recordEngine({ log }: Context, sandboxDir: string, engine: Engine): void {
+export function recordEngine(context: Context, sandboxDir: string, engine: Engine): void {
+  const { log } = context;
   const before = recordedEngine(sandboxDir);
   updateSynced(join(sandboxDir, IN_SANDBOX.engine), `${engine.name}\n`, 0o644);
   if (before && ![engine.name, UNKNOWN_ENGINE].includes(before))
-    log.info(`SANDY_ENGINE moves this sandbox from ${before} to ${engine.name}.`);
+    log.info(`SANDY_ENGINE moves this sandbox from ${before} to ${engine.name}.${staying(context, before, engine)}`);
+}
+
+function staying(context: Context, from: string, to: Engine): string {
+  const isApart = ({ name, capabilities }: Engine): boolean =>
+    [from, to.name].includes(name) && !capabilities.sharedDisk;
+  return allEngines(context).some(isApart)
+    ? ' Its files come along. Its conversations and packages stay where they are.'
+    : '';
 }

@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { ImagePlan } from '../images/types.ts';
+import type { ExpectedMount } from '../link/protocol.ts';
 import type { Plan, RunPlace } from '../plan/types.ts';
 import type { Protection } from '../protection/watch/mount-watch.ts';
 import type { CgroupCounts } from '../shared/cgroup-events.ts';
@@ -19,6 +20,8 @@ export interface EngineCapabilities {
   liveRemount: boolean;
   /** A sandbox goes on when its supervisor dies, and a new supervisor can adopt it. */
   outlivesSupervisor: boolean;
+  /** It mounts the host's directories. Without this it runs only tasks, and copies their files to and fro. */
+  sharedDisk: boolean;
 }
 
 /** Carries out plans. Nothing outside `engines/` knows which one runs. */
@@ -31,6 +34,10 @@ export interface Engine {
   report(): Promise<EngineReport>;
   /** For a plan that names an OCI runtime. Throws if the engine lacks it. Absent from an engine that has no runtimes. */
   checkRuntime?(plan: Plan & { runtime: string }): Promise<RuntimeReport>;
+  /** Throws if it cannot launch this plan, for a reason that the capabilities do not tell. It changes nothing. */
+  checkPlan?(plan: Plan): Promise<void>;
+  /** For `--doctor`, beyond `probe` and `report`. It changes nothing. */
+  examine?(plan: Plan): Promise<EngineCheck[]>;
   /** Which of the host's programs a launch would go without. It changes nothing. */
   programsLeftOut(plan: Plan): Promise<LeftOut[]>;
   /** What `prepare` would have to do. Only after a `probe` that passed. */
@@ -38,11 +45,11 @@ export interface Engine {
   /** Builds or installs what an image needs. When all is there, it asks the engine nothing. */
   prepare(image: ImagePlan, options: PrepareOptions): Promise<void>;
   /** Starts the guest, and hands each connection from it to `accept`. */
-  start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox>;
+  start(plan: Plan, accept: (link: Duplex) => void, options: StartOptions): Promise<RunningSandbox>;
   /** For a sandbox whose supervisor has died. Throws if the engine is down. */
   isRunning(plan: Plan): Promise<boolean>;
   /** Takes over a sandbox for which `isRunning` holds. */
-  adopt(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox>;
+  adopt(plan: Plan, accept: (link: Duplex) => void, options: StartOptions): Promise<RunningSandbox>;
   /** After `prepare`: true when the `running` sandbox has an older image or install than `wanted` would get. */
   isStale(running: Plan, wanted: Plan): Promise<boolean>;
   /** What this SANDY_HOME has left with the engine and no longer needs. */
@@ -67,6 +74,8 @@ export interface InUse {
   sandboxes: string[];
   /** What they last ran. */
   images: ImagePlan[];
+  /** Hears of each part of the engine that could not be asked. */
+  isDown(failure: SandyError): void;
 }
 
 export interface Garbage {
@@ -94,7 +103,34 @@ export interface PrepareOptions {
   signal?: AbortSignal;
 }
 
+export interface StartOptions {
+  signal: AbortSignal;
+  /** For what happens while the sandbox runs. */
+  warn(text: string): void;
+}
+
+/** `fail` stops a launch. `warn` takes a feature away. */
+export interface EngineCheck {
+  name: string;
+  status: 'ok' | 'warn' | 'fail';
+  detail: string;
+  fix?: string;
+}
+
+/** A sandbox's files, where the engine has no `sharedDisk`. Both reject while the sandbox cannot be reached. */
+export interface RemoteFiles {
+  /** Brings the host's copy of the task and the sandbox's to the same content. */
+  synchronise(): Promise<void>;
+  /** Resolves once the sandbox has its inbox as it is now. */
+  deliverMail(): Promise<void>;
+}
+
 export interface RunningSandbox {
+  /** What the guest must find, where that is not the plan's mounts. */
+  mounts?: ExpectedMount[];
+  files?: RemoteFiles;
+  /** After a command was killed: the cause and its fix, if the engine has ended the sandbox. */
+  causeOfEnd?(): Promise<string | undefined>;
   /** Resolves when the sandbox has ended, with what the engine or the guest last said. */
   ended: Promise<{ status: number; said: string; fix?: string }>;
   ranOutOfMemory(): Promise<boolean>;

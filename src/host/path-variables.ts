@@ -17,4 +17,6 @@ export function anchorPathVariables(env: NodeJS.ProcessEnv, cwd: string | undefi
     if (cwd) env[name] = resolve(cwd, path);
     else delete env[name];
   }
+  // This one is a list. kubectl opens it, and runs in the root directory.
+  if (cwd && env.KUBECONFIG) env.KUBECONFIG = env.KUBECONFIG.replace(/[^:]+/g, (path) => resolve(cwd, path));
 }

@@ -12,4 +12,7 @@ export interface ImagePlan {
   caCerts?: string;
   network?: string;
   registry?: string;
+  /** For a cluster: the repository to push to, and the image to run in place of one that is built. */
+  repository?: string;
+  prebuilt?: string;
 }

@@ -31,6 +31,8 @@ export function planImage(input: PlanInput): { image: ImagePlan; part: PlanPart 
     caCerts: config.SANDY_CA_CERTS,
     network: config.SANDY_BUILD_NETWORK,
     registry: facts.npm.registry,
+    repository: config.SANDY_KUBERNETES_REPOSITORY,
+    prebuilt: config.SANDY_KUBERNETES_IMAGE,
   };
   const part: PlanPart = {
     path: packs.map(({ name }) => `${SKILLS_DIR}/${name}/bin`),

@@ -9,6 +9,7 @@ import { mappedPath } from '../workspace/placement.ts';
 import { planAgents } from './agents.ts';
 import { planCaches } from './caches.ts';
 import { planChannels } from './channels.ts';
+import { planCluster } from './cluster.ts';
 import { planGitDefaults } from './git-defaults.ts';
 import { planHandoff } from './handoff.ts';
 import { planImage } from './image.ts';
@@ -103,6 +104,7 @@ export function makePlan(input: PlanInput): Planned {
     gpu: config.SANDY_GPU?.replaceAll(' ', ''),
     engine: config.SANDY_ENGINE,
     link: config.SANDY_LINK,
+    cluster: planCluster(input, parts),
     ...(config.SANDY_RUNTIME && { runtime: config.SANDY_RUNTIME }),
     mounts: arrangeMounts(mountsSoFar()),
     guards: facts.protection?.guards,

@@ -1,13 +1,14 @@
 import { basename, join } from 'node:path';
 import { prettyJson } from '../shared/json.ts';
 import { AGENTS_DIR, GUEST_DIR, SANDBOX_USER, SESSION_MARKER } from '../shared/layout.ts';
+import type { Mount } from '../shared/mounts.ts';
 import { FULL_VERSION, GUEST_HASH } from '../shared/release.ts';
 import { utcSeconds } from '../shared/text.ts';
 import { FALLBACK_LOCALE } from '../shared/user-settings.ts';
 import { guestDir, STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import type { PlanInput } from './index.ts';
 import { egressMode } from './network.ts';
-import type { PlanPart } from './types.ts';
+import type { Plan, PlanPart } from './types.ts';
 
 /** What every sandbox has: a home, the workspace, the guest, a user and the session marker. */
 export function planSandbox(input: PlanInput): PlanPart {
@@ -22,8 +23,9 @@ export function planSandbox(input: PlanInput): PlanPart {
       { kind: 'tmpfs', role: 'scratch', target: sandboxHome, sizeBytes: config.SANDY_HOME_SIZE },
       { kind: 'bind', role: 'workspace', source, target: workspace.sandboxPath, readOnly: false },
       { kind: 'bind', role: 'tool', source: guestDir(facts.home, GUEST_HASH), target: GUEST_DIR, readOnly: true },
-      { kind: 'file', role: 'generated', target: '/etc/passwd', content: passwd(facts) },
-      { kind: 'file', role: 'generated', target: '/etc/group', content: group(user.gid) },
+      ...Object.entries(accountFiles(user, sandboxHome)).map(
+        ([target, content]): Mount => ({ kind: 'file', role: 'generated', target, content }),
+      ),
       { kind: 'file', role: 'generated', target: SESSION_MARKER, content: sessionMarker(input) },
     ],
     path: [`${sandboxHome}/.local/bin`, `${GUEST_DIR}/bin`, ...agents.map(({ name }) => `${AGENTS_DIR}/${name}/bin`)],
@@ -50,17 +52,16 @@ export function planSandbox(input: PlanInput): PlanPart {
   };
 }
 
-// sandy replaces the whole of `/etc/passwd` and `/etc/group`, so the host's ids cannot clash with the image's.
-function passwd({ user: { uid, gid }, sandboxHome }: PlanInput['facts']): string {
-  return [
-    `${SANDBOX_USER}:x:${uid}:${gid}::${sandboxHome}:/bin/bash\n`,
-    'root:x:0:0::/root:/usr/sbin/nologin\n',
-    'nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n',
-  ].join('');
-}
-
-function group(gid: number): string {
-  return `${SANDBOX_USER}:x:${gid}:\nroot:x:0:\ntty:x:5:\nnogroup:x:65534:\n`;
+/** By path. sandy replaces the whole of both files, so the host's ids cannot clash with the image's. */
+export function accountFiles({ uid, gid }: Plan['user'], home: string): Record<string, string> {
+  return {
+    '/etc/passwd': [
+      `${SANDBOX_USER}:x:${uid}:${gid}::${home}:/bin/bash\n`,
+      'root:x:0:0::/root:/usr/sbin/nologin\n',
+      'nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n',
+    ].join(''),
+    '/etc/group': `${SANDBOX_USER}:x:${gid}:\nroot:x:0:\ntty:x:5:\nnogroup:x:65534:\n`,
+  };
 }
 
 function sessionMarker({ config, facts }: PlanInput): string {

@@ -8,6 +8,7 @@ import type { Mount } from '../shared/mounts.ts';
 import type { SandboxIdentity } from '../store/identity.ts';
 import type { Guards } from '../store/schemas/guards.ts';
 import type { Workspace } from '../workspace/identity.ts';
+import type { ClusterPlan } from './cluster.ts';
 import type { HandoffPlan } from './handoff.ts';
 import type { SetupReport } from './setup.ts';
 
@@ -43,6 +44,8 @@ export interface Plan {
   link: 'auto' | 'socket' | 'stdio';
   /** The OCI runtime's name. Absent for the engine's default. */
   runtime?: string;
+  /** Only where the engine may be a cluster. */
+  cluster?: ClusterPlan;
   /** Parents come before their children. */
   mounts: Mount[];
   /** What the supervisor watches in the workspace. */

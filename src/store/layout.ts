@@ -25,6 +25,10 @@ export const IN_HOME = {
   /** The agents that the native engine has installed. */
   installs: 'agents',
   cache: 'cache',
+  /** Random. It tells this SANDY_HOME's objects in a cluster from those of another machine with the same path. */
+  clusterOwner: 'cluster-owner',
+  /** A record for each volume claim that was discarded while its cluster could not be reached. */
+  discardedClaims: 'discarded-claims',
   /** Space that sandy gives up when the disk is full. */
   reserve: 'reserve',
   /** The versions of agents and skill packs with which a new sandbox starts. */
@@ -72,6 +76,10 @@ export const IN_SANDBOX = {
   task: 'task.json',
   /** A task's copy while it is being made. */
   copyDraft: 'copy.new',
+  /** Only a task that has a volume claim has it. */
+  cluster: 'cluster.json',
+  /** A directory: what the host and that claim last had in common, and files on their way in. */
+  clusterSync: 'cluster-sync',
   venvMadeInside: '.venv-made-inside',
   logins: 'logins',
   /** Marks the login in the agent's state directory as what this run got of the host's. */
@@ -123,6 +131,14 @@ export const BESIDE_OVERLAY = {
   conflicts: (copy: string): string => `${copy}.set-aside`,
 } as const;
 
+/** In `IN_SANDBOX.clusterSync`, for the directory at this path below the sandbox's. */
+export const IN_CLUSTER_SYNC = {
+  base: (folder: string): string => `${encodeURIComponent(folder)}.json`,
+  /** What a fetch has changed since the base was saved. */
+  journal: (folder: string): string => `${encodeURIComponent(folder)}.jsonl`,
+  draft: (folder: string): string => `${encodeURIComponent(folder)}.draft`,
+} as const;
+
 /** In a run's directory. */
 export const IN_RUN = {
   record: 'run.json',
@@ -169,6 +185,7 @@ export const IN_MOUNTS = {
 export const IN_CACHE = {
   buildContext: 'build',
   buildLock: 'build.lock',
+  pushLock: 'push.lock',
   npm: 'npm',
   etcSnapshots: 'etc',
   /** One empty file for each project image of the bash sandy's that `--gc` may remove. */

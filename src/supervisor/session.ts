@@ -1,3 +1,4 @@
+import type { RemoteFiles } from '../engines/types.ts';
 import type { BrokerStep } from '../gateway/broker.ts';
 import type { Context } from '../host/context.ts';
 import { Log } from '../host/log.ts';
@@ -57,6 +58,8 @@ export class Session {
   readonly waiters = new Set<{ agent?: string }>();
   /** Mounts a path of the live sandbox onto itself, or covers it. False where the engine cannot. */
   remount: (target: string, protection: Protection, isFolder: boolean) => boolean = () => false;
+  /** Set once the sandbox runs, on an engine with no shared disk. */
+  remoteFiles: RemoteFiles | undefined;
   private guestWarnings = 0;
 
   constructor(context: Context, plan: Plan, secrets: Secrets, engine: string) {
@@ -135,6 +138,9 @@ export class Session {
   /** Starts a turn of the agent that gets notices, with this text. Never rejects. */
   async notify(text: string): Promise<NoticeResult> {
     if (!this.link.connected) return { outcome: 'blocked', reason: 'the sandbox is not connected' };
+    // The agent will look for the letter as soon as it reads the notice.
+    const undelivered = await this.remoteFiles?.deliverMail().catch(errorMessage);
+    if (undelivered) return { outcome: 'blocked', reason: shortReason(undelivered) };
     const { outcome, reason } = await this.link
       .order('notify', { agent: this.plan.noticeTarget, text }, NOTICE_TIMEOUT_MS)
       .catch((error) => ({ outcome: 'unknown', reason: errorMessage(error) }));

@@ -1,10 +1,11 @@
 import type { Server } from 'node:net';
 import { type Duplex, PassThrough } from 'node:stream';
 import type { Config } from '../config/keys.ts';
+import { fetchRemoteWork } from '../engines/remote-work.ts';
 import type { Engine, RunningSandbox } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import { LinkBroke } from '../link/host-end.ts';
-import type { Claim, Command, Request, TerminalSize } from '../link/protocol.ts';
+import type { Command, Request, TerminalSize } from '../link/protocol.ts';
 import type { Plan, Secrets } from '../plan/types.ts';
 import { errorMessage, SandyError } from '../shared/errors.ts';
 import { deferred, interruption, poll, within } from '../shared/waiting.ts';
@@ -14,9 +15,7 @@ import { Clients } from './clients.ts';
 import type { ControlRequest, HandlerResult, RequestHandlers } from './control/protocol.ts';
 import { settingDigest } from './control/protocol.ts';
 import { serveControl } from './control/server.ts';
-import { explainClosedPort } from './diagnosis/closed-ports.ts';
-import { diagnose } from './diagnosis/index.ts';
-import { LimitReports } from './diagnosis/limits.ts';
+import { LiveDiagnosis } from './diagnosis/live.ts';
 import { sayOnce } from './hints.ts';
 import { expectedMounts, MountsMissing, requireMounts } from './mount-check.ts';
 import { openSandbox } from './open-sandbox.ts';
@@ -31,7 +30,6 @@ import { StatusBar } from './status-bar.ts';
 const START_TIMEOUT_MS = 120_000;
 const REDIAL_TIMEOUT_MS = 10_000;
 const STOP_GRACE_MS = 5000;
-const DIAGNOSE_TIMEOUT_MS = 2000;
 const LIMITS_INTERVAL_MS = 10_000;
 const MAX_GUEST_HINTS = 20;
 
@@ -49,12 +47,13 @@ export class Supervisor {
   readonly session: Session;
   private readonly engine: Engine;
   private readonly lock: Lock;
-  private readonly limits: LimitReports;
+  private readonly diagnosis: LiveDiagnosis;
   private readonly clients = new Clients();
   private readonly statusBar: StatusBar;
   private readonly config: Config | undefined;
   private readonly firstSetUp = deferred<true | Error>();
   private readonly accept = (connection: Duplex): void => this.session.link.accept(connection);
+  private readonly warn = (text: string): void => this.session.warn('supervisor', text);
   private sandbox: RunningSandbox | undefined;
   private control: Server | undefined;
   private limitsTimer: NodeJS.Timeout | undefined;
@@ -71,7 +70,7 @@ export class Supervisor {
     this.config = config;
     this.engine = engine;
     this.lock = lock;
-    this.limits = new LimitReports(plan);
+    this.diagnosis = new LiveDiagnosis(this.session, engine);
     this.session.link.onGuest(() => this.setUpGuest());
     this.session.cutOff.signal.addEventListener('abort', () => this.cutNetwork());
     this.session.ending.signal.addEventListener('abort', () => this.endNow());
@@ -91,6 +90,7 @@ export class Supervisor {
     const { plan, engine } = this;
     const { context } = this.session;
     await clearLeftovers(context, plan.sandbox.id);
+    await fetchRemoteWork(context, plan.sandbox.id, { signal });
     openSandbox(context, plan, engine);
     sayOnce(context, plan, plan.hints);
     this.ownsRun = true;
@@ -98,7 +98,7 @@ export class Supervisor {
     for (const service of SERVICES) await service(this.session, signal);
     context.log.step(`Starting the sandbox on ${engine.name}`);
     const boot = async (): Promise<SandyError | undefined> =>
-      this.awaitGuest(await engine.start(plan, this.accept), signal);
+      this.awaitGuest(await engine.start(plan, this.accept, { signal, warn: this.warn }), signal);
     if (await boot()) {
       // The cached state of the engine may be stale: it has stopped, an image is gone, or a container was left.
       await engine.recover(plan);
@@ -113,7 +113,7 @@ export class Supervisor {
     const { plan, engine } = this;
     Object.assign(this.session, { adopted: true, hasPanes: true });
     for (const service of SERVICES) await service(this.session, signal);
-    const failure = await this.awaitGuest(await engine.adopt(plan, this.accept), signal);
+    const failure = await this.awaitGuest(await engine.adopt(plan, this.accept, { signal, warn: this.warn }), signal);
     this.ownsRun = true;
     if (failure) throw failure;
     writeRunRecord({ engine: engine.name, hasPanes: true, plan });
@@ -144,13 +144,7 @@ export class Supervisor {
   }
 
   async diagnose(killed: boolean): Promise<string | undefined> {
-    const { plan, engine, sandbox } = this;
-    if (this.isEnding()) return String(this.session.ending.signal.reason);
-    const claim = await this.askGuest(true);
-    const cause = await diagnose({ plan, engine, sandbox }, killed, this.limits.sinceLastFailure());
-    if (cause || killed) return cause;
-    const suspected = this.session.failureProbes.map((probe) => probe()).find(Boolean);
-    return suspected ?? explainClosedPort(plan, claim?.failedConnection);
+    return this.isEnding() ? String(this.session.ending.signal.reason) : this.diagnosis.explain(this.sandbox, killed);
   }
 
   /** True once a service has ended the sandbox, which may take a moment. */
@@ -198,7 +192,7 @@ export class Supervisor {
     this.control?.close();
     clearInterval(this.limitsTimer);
     if (this.ownsRun && this.sandbox && link.connected) {
-      if (this.plan.command.kind !== 'exec') await this.warnOfLimits();
+      if (this.plan.command.kind !== 'exec') await this.diagnosis.warnOfLimits(this.sandbox);
       // The guest exits in place of a reply.
       link.order('stop', {}).catch(() => undefined);
       await within(STOP_GRACE_MS, this.sandbox.ended);
@@ -224,6 +218,7 @@ export class Supervisor {
   /** `undefined` once the guest is set up. If the sandbox ends first, why. */
   private async awaitGuest(sandbox: RunningSandbox, signal: AbortSignal): Promise<SandyError | undefined> {
     this.sandbox = sandbox;
+    this.session.remoteFiles = sandbox.files;
     this.session.link.prepare();
     const ending = sandbox.ended.then(
       ({ status, said, fix = 'Run sandy --doctor.' }) =>
@@ -250,22 +245,10 @@ export class Supervisor {
     for (const task of this.session.beforeFirstCommand) await task(signal);
     this.control = await serveControl(this.plan.home, this.plan.sandbox.id, this.session.handlers);
     if (this.plan.command.kind === 'panes') {
-      this.limitsTimer = setInterval(() => void this.warnOfLimits(), LIMITS_INTERVAL_MS).unref();
+      this.limitsTimer = setInterval(() => void this.diagnosis.warnOfLimits(this.sandbox), LIMITS_INTERVAL_MS).unref();
     }
     this.session.context.log.step('The sandbox is up');
     return undefined;
-  }
-
-  /** Asks what the sandbox has run into, and brings the counts of limits up to date. */
-  private async askGuest(failed: boolean): Promise<Claim<'diagnose'> | undefined> {
-    const claim = await this.session.link.order('diagnose', { failed }, DIAGNOSE_TIMEOUT_MS).catch(() => undefined);
-    if (claim) this.limits.update(claim.limits, this.sandbox?.cgroupCounts());
-    return claim;
-  }
-
-  private async warnOfLimits(): Promise<void> {
-    await this.askGuest(false);
-    for (const text of this.limits.untold()) this.session.warn('limits', text);
   }
 
   /** Kills the sandbox with no grace period, since the agent may control the guest. */
@@ -287,7 +270,8 @@ export class Supervisor {
   private setUpGuest(): void {
     const { link, secrets, events } = this.session;
     const { guest: plan, timeZone } = this.plan;
-    const mounts = this.control || this.session.adopted ? undefined : expectedMounts(this.plan);
+    const mounts =
+      this.control || this.session.adopted ? undefined : (this.sandbox?.mounts ?? expectedMounts(this.plan));
     const runtime = mounts && expectedRuntime(this.plan);
     const setUp = link
       .order('setUp', { plan, secrets: secrets.guest, timeZone, mounts, runtime }, START_TIMEOUT_MS)

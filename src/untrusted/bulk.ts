@@ -55,6 +55,11 @@ export class FolderReader {
     return undefined;
   }
 
+  stat(name: string): Stats | undefined {
+    const { folder } = this;
+    return folder && unless([...GONE, ...CLOSED], () => lstatSync(folder.at(name)));
+  }
+
   link(name: string): Buffer | undefined {
     const { folder } = this;
     return folder && unless([...GONE, ...CLOSED, 'EINVAL'], () => readlinkSync(folder.at(name), 'buffer'));

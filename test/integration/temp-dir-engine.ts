@@ -37,6 +37,7 @@ export class TempDirEngine implements Engine {
     realNetwork: false,
     liveRemount: false,
     outlivesSupervisor: false,
+    sharedDisk: true,
   };
   /** Where the guest takes the connections that it would take on port 3128. */
   readonly proxyPort: number;

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { bashSessions, removalOf, stopBashSession } from '../../compat/bash-sessions.ts';
+import { hasRemoteStorage } from '../../engines/remote-work.ts';
 import type { Context } from '../../host/context.ts';
 import { isAlive, pidOf } from '../../host/process-identity.ts';
 import { SandyError, unless } from '../../shared/errors.ts';
@@ -15,6 +16,8 @@ import { showUnread } from '../../supervisor/unread-log.ts';
 import { survey } from '../upkeep/survey.ts';
 
 const TIMEOUT_MS = 30_000;
+/** The supervisor of a task in a cluster fetches the work before it ends. */
+const REMOTE_TIMEOUT_MS = 600_000;
 const LAST_STEP_MS = 5000;
 
 /** Ends a background sandbox, also one of the bash sandy's. False when there is none. A `dry` run only looks. */
@@ -54,7 +57,7 @@ export async function stopBackground(context: Context, sandbox: SandboxIdentity)
   const { holder } = state;
   const owner = holder?.alive ? holder.link?.identity : undefined;
   if (holder?.alive && !(await runsInBackground(context, sandbox, state))) return false;
-  if (owner) await endSupervisor(owner);
+  if (owner) await endSupervisor(owner, hasRemoteStorage(context, sandbox.id) ? REMOTE_TIMEOUT_MS : TIMEOUT_MS);
   const hadOrphan = await endOrphan(context, sandbox);
   // A sandbox ends by itself when its workspace is deleted. The operator may not know that, so this counts as a stop.
   const hadEnded = dropStartOptions(context.home, sandbox.id) && !existsSync(sandbox.workspace);
@@ -82,9 +85,9 @@ async function runsInBackground(
   return record ? record.plan.daemon : (await callSupervisor(context.home, id, 'describe', {}))?.background === true;
 }
 
-async function endSupervisor(owner: string): Promise<void> {
+async function endSupervisor(owner: string, timeoutMs: number): Promise<void> {
   unless(['ESRCH'], () => process.kill(pidOf(owner), 'SIGTERM'));
-  if (await poll({ timeoutMs: TIMEOUT_MS, everyMs: 25 }, () => !isAlive(owner))) return;
+  if (await poll({ timeoutMs, everyMs: 25 }, () => !isAlive(owner))) return;
   throw new SandyError(
     'stop_failed',
     `The supervisor (pid ${pidOf(owner)}) did not end in time.`,

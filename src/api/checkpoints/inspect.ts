@@ -15,7 +15,7 @@ import { commandFor, type SandboxIdentity } from '../../store/identity.ts';
 import type { Checkpoint } from '../../store/schemas/checkpoints.ts';
 import { stateOf } from '../../tasks/task.ts';
 import { Approver } from '../planning/approvals.ts';
-import { openHistory } from './open.ts';
+import { openHistory, openStoredHistory } from './open.ts';
 
 export interface DiffRequest {
   /** Relative to the workspace. With none, everything. */
@@ -90,7 +90,7 @@ async function endsOf(
 
 /** The files that the latest run or a task had changed at its newest checkpoint. It reads the store alone, and so is quick. */
 export function checkpointedChanges(context: Context, sandbox: SandboxIdentity): Promise<FileChange[]> {
-  return openHistory(context, sandbox, async (history) => {
+  return openStoredHistory(context, sandbox, async (history) => {
     const { store, timeline } = history;
     const { task, lastRun, checkpoints } = timeline;
     const newest = checkpoints.at(-1);
@@ -111,7 +111,7 @@ export function listCheckpoints(
     for (const checkpoint of history.timeline.checkpoints) summaries.push(await summaryOf(history, checkpoint));
     return summaries;
   };
-  return openHistory(context, sandbox, read, signal);
+  return openStoredHistory(context, sandbox, read, signal);
 }
 
 /** If nothing has changed since the newest checkpoint, that one is given. */

@@ -1,8 +1,11 @@
 // What can be done with a task's work.
 import type { ChangeResult } from '../../checkpoints/change-types.ts';
 import type { History, Planned } from '../../checkpoints/history.ts';
+import { named } from '../../checkpoints/summary.ts';
 import type { Entry } from '../../checkpoints/trees.ts';
+import { remoteWork } from '../../engines/remote-work.ts';
 import type { Context } from '../../host/context.ts';
+import { errorMessage } from '../../shared/errors.ts';
 import { identifySandbox, type SandboxIdentity } from '../../store/identity.ts';
 import { lockDir } from '../../store/layout.ts';
 import { lockHolder } from '../../store/lock.ts';
@@ -14,7 +17,8 @@ import { stateOf } from '../../tasks/task.ts';
 import { unappliedWork } from '../../tasks/unapplied.ts';
 import { requireTaskExists } from '../../workspace/identity.ts';
 import { erase, planRemoval, requireRemovable } from '../upkeep/erase.ts';
-import { openHistory } from './open.ts';
+import { openStoredHistory } from './open.ts';
+import { synchroniseCopy } from './remote.ts';
 import { type Consent, carryOut } from './write.ts';
 
 /** `paths` are relative to the workspace. With none, everything comes. */
@@ -49,9 +53,21 @@ export async function discardTask(
 ): Promise<boolean> {
   requireTaskExists(context, task);
   await requireRemovable(context, task.id);
-  if (!(await decide(await openHistory(context, task, unappliedWork, signal)))) return false;
+  if (!(await decide(await workAtRisk(context, task, signal)))) return false;
   await erase(context, planRemoval(context, task.id));
   return true;
+}
+
+/** In words. A task whose cluster is gone for good can still be discarded, once the operator has agreed. */
+export async function workAtRisk(context: Context, task: SandboxIdentity, signal?: AbortSignal): Promise<string[]> {
+  const failure = await synchroniseCopy(context, task, signal).catch(errorMessage);
+  signal?.throwIfAborted();
+  const { unfetched = [] } = remoteWork(context, task.id) ?? {};
+  return [
+    ...(await openStoredHistory(context, task, unappliedWork, signal)),
+    ...(unfetched.length > 0 ? [`Only in the cluster: ${named(unfetched)}`] : []),
+    ...(failure ? [failure] : []),
+  ];
 }
 
 async function bringHome(

@@ -9,6 +9,7 @@ import { SandyError } from '../../shared/errors.ts';
 import { commandFor, type SandboxIdentity } from '../../store/identity.ts';
 import type { Operation } from '../../store/schemas/checkpoints.ts';
 import { openHistory } from './open.ts';
+import { synchroniseCopy } from './remote.ts';
 
 export interface Consent {
   dryRun?: boolean;
@@ -51,10 +52,15 @@ export async function carryOut(context: Context, writer: Writer, consent: Consen
       },
       signal,
     );
-  const first = await attempt();
-  if (dryRun || first.outcome !== 'planned') return first;
-  const { outcome: _, ...plan } = first;
-  return (await confirm?.(plan)) === true ? attempt(plan) : { ...plan, outcome: 'declined' };
+  let result = await attempt();
+  if (!dryRun && result.outcome === 'planned') {
+    const { outcome: _, ...plan } = result;
+    result = (await confirm?.(plan)) === true ? await attempt(plan) : { ...plan, outcome: 'declined' };
+  }
+  // An apply writes to the workspace. The others write to the task, whose pod may be running.
+  if (result.outcome === 'written' && writer.operation.kind !== 'apply')
+    await synchroniseCopy(context, writer.sandbox, signal);
+  return result;
 }
 
 async function prepare(

@@ -69,7 +69,13 @@ async function usersEngine(real: Context, sandbox: SandboxIdentity): Promise<Eng
   const setting = borrowedSettings(real).findLast(({ name }) => name === 'SANDY_ENGINE');
   const engine = setting?.text.toLowerCase() ?? 'auto';
   const name = wantedEngine({ engine, sandboxDir: sandboxDir(real.home, sandbox.id) });
-  return name ? engineNamed(real, name) : firstThatAnswers(real);
+  const found = name ? engineNamed(real, name) : await firstThatAnswers(real);
+  if (found.capabilities.sharedDisk) return found;
+  throw new SandyError(
+    'unsupported',
+    `The self-test tries the guards on a mounted workspace, and the ${name} engine mounts none.`,
+    'sandy --doctor checks the cluster, and each launch there proves its fence. For this machine: SANDY_ENGINE=auto',
+  );
 }
 
 function withLauncher(

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
 import { forgetSandbox } from '../../checkpoints/prune.ts';
 import { runningWithoutLock } from '../../compat/bash-daemons.ts';
+import { fetchRemoteWork, releaseRemoteStorage } from '../../engines/remote-work.ts';
 import type { End } from '../../handoff/format/address.ts';
 import { forgetPairsOf } from '../../handoff/pairs.ts';
 import type { Context } from '../../host/context.ts';
@@ -117,6 +118,9 @@ export async function erase(context: Context, { name, entries, approvals, store,
   const lock = await lockSandbox(context, { id: name, workspace: name });
   try {
     await clearLeftovers(context, name);
+    // A reset keeps the task's copy, so that must first have all of the work.
+    if (!entries.includes(name)) await fetchRemoteWork(context, name);
+    await releaseRemoteStorage(context, name);
     if (paired) forgetPairsOf(context.home, paired);
     const hadImage = hasBashImage(context.home, name);
     for (const entry of entries) untrusted.removeTree(sandboxesDir(context.home), entry, 'stopped');

@@ -36,7 +36,9 @@ export async function collectGarbage(context: Context): Promise<{ garbage: Garba
   ];
   const live = new Set<string>();
   for (const name of owned) if (await isLive(context, name)) live.add(name);
+  const unreachable: SandyError[] = [];
   const needs = {
+    isDown: (failure: SandyError): void => void unreachable.push(failure),
     live,
     sandboxes: sandboxes.map(({ id }) => id),
     images: sandboxes.flatMap((sandbox) => lastImage(sandbox) ?? []),
@@ -46,12 +48,13 @@ export async function collectGarbage(context: Context): Promise<{ garbage: Garba
       const failure = await engine.probe();
       return {
         failure,
+        isLocal: engine.capabilities.sharedDisk,
         isUsed: sandboxes.some((sandbox) => sandbox.engine === engine.name),
         garbage: failure ? [] : await engine.garbage(needs),
       };
     }),
   );
-  const noneAnswers = engines.every(({ failure }) => failure);
+  const noneAnswers = engines.every(({ failure, isLocal, isUsed }) => failure || !(isLocal || isUsed));
   return {
     garbage: [
       ...engines.flatMap(({ garbage }) => garbage),
@@ -59,7 +62,12 @@ export async function collectGarbage(context: Context): Promise<{ garbage: Garba
       ...(await checkpointGarbage(context)),
       ...[...oldGuests(home, live), ...abandonedDrafts(home, needs.sandboxes)].map(file),
     ],
-    down: engines.flatMap(({ failure, isUsed }) => (failure && (isUsed || noneAnswers) ? [failure] : [])),
+    down: [
+      ...engines.flatMap(({ failure, isLocal, isUsed }) =>
+        failure && (isUsed || (noneAnswers && isLocal)) ? [failure] : [],
+      ),
+      ...unreachable,
+    ],
   };
 }
 

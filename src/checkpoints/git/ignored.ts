@@ -2,10 +2,11 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unless } from '../../shared/errors.ts';
+import { DEPENDENCY_FOLDERS } from '../../shared/output-folders.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import { gitFolderOf, verifiedCommonFolder } from '../../workspace/git/folders.ts';
 import type { CheckpointStore } from '../store.ts';
-import { DEPENDENCY_FOLDERS, type Found, type Question } from '../survey.ts';
+import type { Found, Question } from '../survey.ts';
 import { nameOf } from '../trees.ts';
 import { joinRecords, splitRecords } from './records.ts';
 import { ownerOf, type Repository } from './repositories.ts';

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { planLaunch } from '../../api/planning/index.ts';
 import { borrowedSettings, makeProject, withThrowawayHome } from '../../api/throwaway.ts';
 import { soonestEngine } from '../../engines/alternatives.ts';
-import { engineNamed } from '../../engines/index.ts';
+import { localEngines } from '../../engines/index.ts';
 import type { Engine } from '../../engines/types.ts';
 import type { Context } from '../../host/context.ts';
 import type { Planned } from '../../plan/index.ts';
@@ -97,7 +97,8 @@ async function withSandboxes<T>(
     const [first, second] = [await prepare('shop', 'billing'), await prepare('billing', 'shop')];
     const { image } = first.planned.plan;
     // The real context, so that the image or install is there for the next demo and for real use.
-    const engine = chosen === 'auto' ? await soonestEngine(real, image) : engineNamed(real, chosen);
+    // The demo's two projects are mounted, so it stays on this machine.
+    const engine = localEngines(real).find(({ name }) => name === chosen) ?? (await soonestEngine(real, image));
     await engine.prepare(image, { effort: 'trust', signal });
     const opening = [open(engine, first), open(engine, second)] as const;
     // Both must have settled before the clean-up, also when one fails.

@@ -2,15 +2,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { stopSandbox } from '../../api/background/stop.ts';
 import { diff } from '../../api/checkpoints/inspect.ts';
-import { openHistory } from '../../api/checkpoints/open.ts';
-import { applyTask, discardTask } from '../../api/checkpoints/tasks.ts';
+import { applyTask, discardTask, workAtRisk } from '../../api/checkpoints/tasks.ts';
 import { undo } from '../../api/checkpoints/undo.ts';
 import type { Consent } from '../../api/checkpoints/write.ts';
 import type { ChangeResult } from '../../checkpoints/change-types.ts';
 import { summarise } from '../../checkpoints/summary.ts';
 import { printable } from '../../shared/text.ts';
 import { commandFor } from '../../store/identity.ts';
-import { unappliedWork } from '../../tasks/unapplied.ts';
 import { planLines } from '../change-plan.ts';
 import { readableLines } from '../patch-text.ts';
 import type { Style } from '../terminal/styles.ts';
@@ -85,7 +83,7 @@ async function discard({ context, screen, signal, row, sandbox }: Scene): Promis
       quote: lost.map(printable),
     });
   const isLive = row.state !== 'stopped';
-  const agreed = isLive ? await openHistory(context, sandbox, unappliedWork, signal) : undefined;
+  const agreed = isLive ? await workAtRisk(context, sandbox, signal) : undefined;
   if (agreed && !(await agrees(agreed, true))) return 'Nothing was changed.';
   if (agreed) await stopSandbox(context, sandbox);
   // The agent may have done more before it ended.

@@ -48,6 +48,7 @@ const CAPABILITIES: EngineCapabilities = {
   realNetwork: true,
   liveRemount: false,
   outlivesSupervisor: true,
+  sharedDisk: true,
 };
 
 /** Docker or Podman. */

@@ -49,6 +49,7 @@ const CAPABILITIES: EngineCapabilities = {
   realNetwork: false,
   liveRemount: true,
   outlivesSupervisor: false,
+  sharedDisk: true,
 };
 
 /** bubblewrap: no daemon, no root and no image. A sandbox dies with its supervisor. */

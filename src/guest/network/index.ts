@@ -64,7 +64,7 @@ export class Network {
     for (const port of hostPorts) this.hostPorts.add(port);
     const wanted = new Set([...(this.isolated ? ports : []), ...hostPorts]);
     const opening = [...wanted].filter((port) => !this.ports.has(port));
-    // Each name has its own address in 127/8. An isolated sandbox has no other, so "any address" is still loopback.
+    // Each name has its own address in 127/8. Only a listener on "any address" has them all.
     const host = this.isolated ? '0.0.0.0' : '127.0.0.1';
     await Promise.all(
       opening.map(async (port) => {
@@ -108,7 +108,10 @@ export class Network {
   }
 
   private carryToName(client: Socket, port: number): void {
-    const name = this.names.at(client.localAddress ?? '') ?? (this.hostPorts.has(port) ? HOST_ALIAS : undefined);
+    const address = client.localAddress ?? '';
+    // A pod behind a network policy has another address too, on which nobody may borrow the link.
+    const isHostPort = this.hostPorts.has(port) && address.startsWith('127.');
+    const name = this.names.at(address) ?? (isHostPort ? HOST_ALIAS : undefined);
     if (name) this.onDemand.connected(name, port);
     if (name) this.carry(client, 'tcp', { [HOST_HEADER]: name, [PORT_HEADER]: String(port) });
     else reset(client.on('error', () => client.destroy()));

@@ -3,7 +3,7 @@ import { errorCode } from '../../shared/errors.ts';
 import { type Job, PacedJob, type Pacing } from '../../shared/paced-job.ts';
 
 /** Someone waits for each piece of mail, so the relay rests far less than a scan does. */
-const FOR_MAIL: Pacing = { restMs: (costMs) => Math.min(250, Math.max(5, costMs)), idleRatio: 0 };
+export const FOR_MAIL: Pacing = { restMs: (costMs) => Math.min(250, Math.max(5, costMs)), idleRatio: 0 };
 
 const HOUR_MS = 3_600_000;
 
@@ -41,7 +41,8 @@ export function startFolderJob({ watched, sweepMs, pass, report }: FolderJobOpti
   };
 }
 
-function watchFolder(folder: string, onChange: () => void): FSWatcher | undefined {
+/** `undefined` where no watch can be had. */
+export function watchFolder(folder: string, onChange: () => void): FSWatcher | undefined {
   try {
     // A name that starts with a dot is a temporary file, which is about to be renamed.
     return watch(folder, { persistent: false }, (_, name) => name?.startsWith('.') || onChange());

@@ -46,6 +46,8 @@ export const REQUESTS = {
   wait: v.object({ agent: v.optional(v.string()) }),
   logs: Nothing,
   vitals: Nothing,
+  /** A feed too. It brings the host's copy of a task in a cluster, and the pod's, to the same content. */
+  synchronise: Nothing,
   /** Masks the secrets that the supervisor knows. */
   redact: v.object({ text: v.string() }),
   egress: Nothing,
@@ -81,6 +83,7 @@ interface Replies {
   wait: Empty;
   logs: Empty;
   vitals: Empty;
+  synchronise: Empty;
   redact: { text: string };
   egress: EgressReport;
   allow: { warning?: string };
@@ -117,6 +120,8 @@ export interface Feeds {
   logs: AgentLogEntry;
   /** One value now, and one after each change. */
   vitals: Vitals;
+  /** One value, once it is done. */
+  synchronise: true;
 }
 
 export type RequestName = keyof typeof REQUESTS;

@@ -22,6 +22,7 @@ export async function diagnose(
     return `The disk that holds ${full} is full. Free some space; sandy --gc reclaims what sandy no longer needs.`;
   if (limitsMet.length > 0) return limitsMet.join('\n');
   if (!killed || !sandbox) return undefined;
+  if (sandbox.causeOfEnd) return sandbox.causeOfEnd();
   if (await sandbox.ranOutOfMemory()) return OUT_OF_MEMORY;
   // An engine that is shutting down stops its sandboxes first.
   await within(1000, sandbox.ended);

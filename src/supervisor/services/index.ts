@@ -10,6 +10,7 @@ import { loginService, restoreLogins } from './logins.ts';
 import { notificationService } from './notifications.ts';
 import { pendingService, reportPending } from './pending.ts';
 import { protectionAfterCrash, protectionService } from './protection.ts';
+import { remoteFilesService } from './remote-files.ts';
 import { taskSetupService } from './task-setup.ts';
 import { telegramService } from './telegram.ts';
 import { turnCheckpointService } from './turn-checkpoints.ts';
@@ -27,6 +28,7 @@ export const SERVICES: Service[] = [
   handoffService,
   pendingService,
   protectionService,
+  remoteFilesService,
   taskSetupService,
   backgroundSetupService,
   telegramService,

@@ -1,5 +1,6 @@
 // The checkpoints around each turn. A process of their own takes them, since a scan would hold up the terminal.
 import type { TurnMark } from '../../checkpoints/turns.ts';
+import { errorMessage } from '../../shared/errors.ts';
 import { distPath } from '../../shared/release.ts';
 import { run } from '../../shared/run.ts';
 import type { Session } from '../session.ts';
@@ -92,12 +93,15 @@ class TurnCheckpoints {
   private async mark(mark: TurnMark): Promise<number | undefined> {
     const { plan, context } = this.session;
     const job = JSON.stringify({ sandbox: plan.sandbox, settings: plan.checkpoints, mark });
-    const { status, stdout, stderr } = await run([process.execPath, distPath('sandy.cjs'), '--mark-turn', job], {
-      env: { ...context.env, SANDY_HOME: plan.home },
-      cwd: '/',
-      timeoutMs: TIMEOUT_MS,
-      killsGroup: true,
-    });
+    const unfetched = await this.session.remoteFiles?.synchronise().catch(errorMessage);
+    const { status, stdout, stderr } = unfetched
+      ? { status: 1, stdout: '', stderr: unfetched }
+      : await run([process.execPath, distPath('sandy.cjs'), '--mark-turn', job], {
+          env: { ...context.env, SANDY_HOME: plan.home },
+          cwd: '/',
+          timeoutMs: TIMEOUT_MS,
+          killsGroup: true,
+        });
     if (status !== 0 && !this.isFailing)
       this.session.warn('checkpoints', `A turn has no checkpoint of its own. ${stderr.trim()}`);
     this.isFailing = status !== 0;

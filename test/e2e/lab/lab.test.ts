@@ -4,7 +4,11 @@ import { dnsQueries, world } from '../../lab/index.ts';
 test('has no route out, and test hosts answer by name over TLS', async () => {
   const w = world();
   const routes = await w.run(['ip', 'route']);
-  expect(routes.stdout.match(/^\S+/gm)).toEqual(['192.168.77.0/24', '203.0.113.0/24']);
+  const toTheCluster = ['192.168.88.0/24', '192.168.96.0/21'];
+  expect(routes.stdout.match(/^\S+/gm)?.filter((it) => !toTheCluster.includes(it))).toEqual([
+    '192.168.77.0/24',
+    '203.0.113.0/24',
+  ]);
 
   const site = await w.host('site.example.com').serve((request, response) => response.end(request.socket.localAddress));
   const printer = await w.host('printer.example.com', 'lan').serve((_, response) => response.end('printer'));

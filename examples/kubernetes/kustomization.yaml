@@ -1,0 +1,6 @@
+namespace: sandy
+resources:
+  - namespace.yaml
+  - role.yaml
+  - quota.yaml
+  - policy.yaml

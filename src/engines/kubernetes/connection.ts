@@ -1,0 +1,210 @@
+// The host's connection to a pod's sidecar. It runs over `kubectl exec`, and comes back by itself when that dies.
+import { randomUUID } from 'node:crypto';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { type ClientHttp2Session, type ClientHttp2Stream, connect, type OutgoingHttpHeaders } from 'node:http2';
+import { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { gzipSync } from 'node:zlib';
+import { jsonOf, sendJson } from '../../link/bodies.ts';
+import { CONNECTION_WINDOW_BYTES } from '../../link/protocol.ts';
+import { ResumableStream } from '../../link/resumable.ts';
+import {
+  type Hello,
+  SIDECAR_WINDOW_BYTES,
+  type SidecarCall,
+  type SidecarReply,
+  type SidecarRequest,
+} from '../../link/sidecar.ts';
+import { asSandyError, SandyError } from '../../shared/errors.ts';
+import type { JsonObject } from '../../shared/json.ts';
+import { distPath } from '../../shared/release.ts';
+import { finished, signalGroup } from '../../shared/run.ts';
+import { deferred, within } from '../../shared/waiting.ts';
+import { endOfPod } from './endings.ts';
+import type { Kubectl } from './kubectl.ts';
+import { hasLostNode } from './objects.ts';
+import { explainRefusal } from './refusals.ts';
+
+/** The sidecar shares volumes with the agent, so every field of a reply needs checking. */
+type Claimed<Name extends SidecarCall> = { [Field in keyof SidecarReply<Name>]?: unknown };
+
+export interface ConnectionOptions {
+  orphanMs: number;
+  /** Hears of an outage that outlasts the first try to reconnect, and of its end. */
+  tell?(text: string): void;
+}
+
+const FIRST_REDIAL_MS = 100;
+const SLOWEST_REDIAL_MS = 5000;
+const TRIES_AT_FIRST = 3;
+/** How long a request waits while there is no connection. */
+const PATIENCE_MS = 15_000;
+
+export class SidecarConnection {
+  /** Resolves, with the cause, when the pod has ended. */
+  readonly lost: Promise<SandyError>;
+  private readonly kubectl: Kubectl;
+  private readonly pod: string;
+  private readonly options: ConnectionOptions;
+  private readonly stream = new ResumableStream().on('error', () => undefined);
+  private readonly session: ClientHttp2Session;
+  private readonly closing = new AbortController();
+  private hasConnected = false;
+  private ending: SandyError | undefined;
+  /** Why the last try to connect failed. */
+  private outage: SandyError | undefined;
+
+  private constructor(kubectl: Kubectl, pod: string, options: ConnectionOptions) {
+    this.kubectl = kubectl;
+    this.pod = pod;
+    this.options = options;
+    const settings = { initialWindowSize: SIDECAR_WINDOW_BYTES, enablePush: false };
+    this.session = connect('http://sidecar', { createConnection: () => this.stream, settings, maxSessionMemory: 64 })
+      .on('error', () => this.stream.destroy())
+      .once('connect', (session) => session.destroyed || session.setLocalWindowSize(CONNECTION_WINDOW_BYTES));
+    this.stream.on('resumed', () => {
+      if (this.outage && this.hasConnected) options.tell?.('The link to the pod is back.');
+      this.hasConnected = true;
+      this.outage = undefined;
+    });
+    const lost = deferred<SandyError>();
+    this.lost = lost.promise;
+    void this.keepConnected().then((ending) => {
+      this.ending = ending;
+      this.close();
+      if (ending) lost.resolve(ending);
+    });
+  }
+
+  static async open(kubectl: Kubectl, pod: string, options: ConnectionOptions): Promise<SidecarConnection> {
+    const connection = new SidecarConnection(kubectl, pod, options);
+    const resumed = new Promise<void>((resolve) => connection.stream.once('resumed', resolve));
+    const failure = await Promise.race([resumed, connection.lost]);
+    if (failure) throw failure;
+    return connection;
+  }
+
+  get isUp(): boolean {
+    return this.stream.isConnected && this.isOpen;
+  }
+
+  get isOpen(): boolean {
+    return !this.closing.signal.aborted;
+  }
+
+  request(name: string, headers: OutgoingHttpHeaders = {}): ClientHttp2Stream {
+    const stream = this.session.request({ ':method': 'POST', ':path': `/${name}`, ...headers }, { endStream: false });
+    return stream.on('error', () => stream.destroy());
+  }
+
+  /** It waits through any outage. */
+  async call<Name extends SidecarCall>(name: Name, request: SidecarRequest<Name>): Promise<Claimed<Name>> {
+    const stream = this.request(name);
+    await sendJson(stream, request);
+    return (await replyOn(stream)) as Claimed<Name>;
+  }
+
+  /** Gives up on `work` when the link stays down, though the work goes on if the link returns. */
+  async patiently<T>(work: Promise<T>): Promise<T> {
+    const settled = work.then(
+      (value) => ({ value }),
+      (error) => ({ error }),
+    );
+    for (let upAt = performance.now(); performance.now() - upAt < PATIENCE_MS; ) {
+      const outcome = await within(250, settled);
+      if (outcome && 'value' in outcome) return outcome.value;
+      if (outcome) throw this.ending ?? outcome.error;
+      if (this.isUp) upAt = performance.now();
+    }
+    throw this.outage ?? new SandyError('timeout', 'The link to the pod is down.', 'Try again when it is back.');
+  }
+
+  close(): void {
+    this.closing.abort();
+    this.session.destroy();
+    this.stream.destroy();
+  }
+
+  /** Gives the reason for which it has given up, or nothing after `close`. */
+  private async keepConnected(): Promise<SandyError | undefined> {
+    const hello: Hello = { session: randomUUID(), orphanMs: this.options.orphanMs };
+    for (let failures = 0; ; ) {
+      const { wasUp, said } = await this.connectOnce(hello);
+      if (!this.isOpen) return undefined;
+      if (this.stream.destroyed)
+        return new SandyError('sandbox_ended', 'The link to the pod has failed.', 'Launch the task again.');
+      failures = wasUp ? 0 : failures + 1;
+      const { ending, outage } = await this.diagnose(said);
+      if (ending) return ending;
+      if (!this.hasConnected && (failures >= TRIES_AT_FIRST || outage.code === 'permission_denied')) return outage;
+      if (this.hasConnected && failures > 0 && outage.fix !== this.outage?.fix && this.isOpen)
+        this.options.tell?.(`The link to the pod is down, and sandy keeps trying. ${outage.message}\n${outage.fix}`);
+      if (failures > 0) this.outage = outage;
+      const delayMs = Math.min(FIRST_REDIAL_MS * 2 ** failures, SLOWEST_REDIAL_MS);
+      await sleep(delayMs, undefined, { signal: this.closing.signal }).catch(() => undefined);
+      if (!this.isOpen) return undefined;
+    }
+  }
+
+  private async connectOnce(hello: Hello): Promise<{ wasUp: boolean; said: string }> {
+    const archive = this.hasConnected ? Buffer.alloc(0) : guestArchive();
+    const bootstrap = readFileSync(distPath('guest/pod/bootstrap.cjs'), 'utf8');
+    const child = this.kubectl.execInSidecar(this.pod, [
+      'node',
+      '--v8-pool-size=1',
+      '-e',
+      bootstrap,
+      String(archive.length),
+    ]);
+    const exited = finished({ once: child.once.bind(child), stderr: child.stderr }, 2000);
+    const pipes = Duplex.from({ readable: child.stdout, writable: child.stdin });
+    pipes.write(Buffer.concat([archive, Buffer.from(`${JSON.stringify(hello)}\n`)]));
+    let wasUp = false;
+    const noteUp = (): void => {
+      wasUp = true;
+    };
+    this.stream.once('resumed', noteUp);
+    await this.stream.carryOver(pipes);
+    this.stream.off('resumed', noteUp);
+    // A kubectl that has failed may not have said why yet.
+    if (!wasUp && this.isOpen) await within(1000, exited);
+    signalGroup(child.pid, 'SIGKILL');
+    return { wasUp, said: (await exited).stderr };
+  }
+
+  private async diagnose(said: string): Promise<{ ending?: SandyError; outage: SandyError }> {
+    try {
+      const pod = await this.kubectl.get('pods', this.pod);
+      const lostNode = new SandyError(
+        'engine_unavailable',
+        `The pod's node ${pod?.spec.nodeName} does not answer.`,
+        'Wait for it, or stop the task and launch it again: it then moves to another node, if its storage allows.',
+      );
+      return { ending: endOfPod(pod), outage: pod && hasLostNode(pod) ? lostNode : explainRefusal(this.kubectl, said) };
+    } catch (error) {
+      return { outage: asSandyError(error) };
+    }
+  }
+}
+
+export async function replyOn(stream: ClientHttp2Stream): Promise<JsonObject> {
+  const reply = await jsonOf(stream);
+  if (reply.error === undefined) return reply;
+  const said = String(reply.error).slice(0, 500);
+  const [cause, fix] = /ENOSPC|EDQUOT/.test(said)
+    ? ["The task's volume is full", 'Delete files in the task. New tasks get the size in SANDY_KUBERNETES_STORAGE.']
+    : /EACCES|EROFS/.test(said)
+      ? ['The pod cannot write to its volume', 'Set SANDY_KUBERNETES_STORAGE_CLASS to a class that honours fsGroup.']
+      : ["The pod's sidecar failed", 'Stop the task, and launch it again.'];
+  throw new SandyError('host_command_failed', `${cause}: ${said}`, fix);
+}
+
+/** As `bootstrap.cjs` reads it. A code cache serves only this machine's Node. */
+function guestArchive(): Buffer {
+  const names = readdirSync(distPath('guest'), { recursive: true, encoding: 'utf8' });
+  const files = names.flatMap((name) => {
+    const [path, stats] = [distPath('guest', name), statSync(distPath('guest', name))];
+    return stats.isFile() && !name.endsWith('.cache') ? [[name, stats.mode & 0o777, readFileSync(path, 'base64')]] : [];
+  });
+  return gzipSync(JSON.stringify(files), { level: 1 });
+}

@@ -1,0 +1,139 @@
+// From a plan to a pod whose fence is proven and whose files are in place.
+import { basename, dirname } from 'node:path';
+import type { Duplex } from 'node:stream';
+import type { Context } from '../../host/context.ts';
+import type { ClusterPlan } from '../../plan/cluster.ts';
+import type { Plan } from '../../plan/types.ts';
+import { SandyError } from '../../shared/errors.ts';
+import { interruption } from '../../shared/waiting.ts';
+import type { ClusterRecord } from '../../store/schemas/cluster.ts';
+import { scan } from '../../sync/scan.ts';
+import { sendChanges } from '../../sync/transfer.ts';
+import type { StartOptions } from '../types.ts';
+import { OpenClaim } from './claim.ts';
+import { SidecarConnection } from './connection.ts';
+import { proveFence } from './fence.ts';
+import { Kubectl, resolvePlace } from './kubectl.ts';
+import { claimManifest, sandboxPod } from './manifests.ts';
+import { startPod } from './pods.ts';
+import { claimOwnership, newName, type Owned, ownedBy, readClusterRecord, writeClusterRecord } from './records.ts';
+import { RunningPod } from './running-pod.ts';
+import { readTemplate } from './template.ts';
+import { twinOf } from './twin.ts';
+import { releaseClaim } from './upkeep.ts';
+import { type Copy, type Layout, layOut } from './volumes.ts';
+
+export interface Launch extends StartOptions {
+  plan: Plan;
+  accept(link: Duplex): void;
+}
+
+/** What a launch would record. A task stays where its claim is. */
+export async function draftRecord(context: Context, plan: Plan, layout: Layout, image: string): Promise<ClusterRecord> {
+  const cluster = plan.cluster as ClusterPlan;
+  const before = readClusterRecord(ownedBy(plan));
+  const { pullSecret, runtimeClass, startTimeoutMs, orphanMs } = cluster;
+  const moved = (['context', 'namespace'] as const).find(
+    (it) => before && cluster[it] && cluster[it] !== before.place[it],
+  );
+  if (moved) context.log.warn(`This task stays in the ${moved} ${before?.place[moved]}, where its volume claim is.`);
+  return {
+    format: 1,
+    place: before?.place ?? (await resolvePlace(context, cluster)),
+    claim: before?.claim ?? newName(plan.sandbox.id),
+    isAhead: before?.isAhead ?? false,
+    unfetched: before?.unfetched ?? [],
+    folders: layout.folders,
+    pod: newName(plan.sandbox.id),
+    template: await readTemplate(cluster.template),
+    storageBytes: Math.max(cluster.storageBytes, before?.storageBytes ?? 0),
+    ...{ image, user: layout.user, pullSecret, runtimeClass, startTimeoutMs, orphanMs },
+  };
+}
+
+export async function launchPod(context: Context, image: string, launch: Launch): Promise<RunningPod> {
+  const { plan, signal } = launch;
+  const [owned, cluster, layout] = [ownedBy(plan), plan.cluster as ClusterPlan, layOut(plan)];
+  for (const warning of layout.warnings) context.log.warn(warning);
+  const isNew = !readClusterRecord(owned);
+  const record = await draftRecord(context, plan, layout, image);
+  const kubectl = new Kubectl(context, record.place);
+  const isAhead = record.isAhead;
+  claimOwnership(plan.home);
+  // First, so that no object is made that SANDY_HOME does not know of.
+  writeClusterRecord(owned, Object.assign(record, { isAhead: true }));
+  let connection: SidecarConnection | undefined;
+  let claim: OpenClaim | undefined;
+  try {
+    await ensureClaim(kubectl, owned, record, cluster, isNew);
+    const pod = await startPod(kubectl, record, sandboxPod(plan, cluster, record, layout), signal);
+    context.log.step(`The pod ${record.pod} runs on ${pod.spec.nodeName}`);
+    connection = await SidecarConnection.open(kubectl, record.pod, { orphanMs: record.orphanMs, tell: launch.warn });
+    context.log.step(`The fence holds: ${await proveFence(kubectl, connection, pod)}`);
+    const more = { folders: layout.copies.map(({ root }) => root), emptyFiles: layout.emptyFiles };
+    claim = await OpenClaim.open(owned, record, connection, more);
+    const warning = await Promise.race([sendFiles(claim, layout.copies, isAhead), interruption(signal)]);
+    signal.throwIfAborted();
+    if (typeof warning === 'string') context.log.warn(warning);
+    context.log.step('The pod has its files');
+    return await RunningPod.open({ plan, kubectl, record, layout, claim, warn: launch.warn }, launch.accept);
+  } catch (error) {
+    connection?.close();
+    await claim?.close();
+    // No agent has run, so the claim holds nothing new. A first one goes, since the next launch may need another.
+    if (!claim || isNew) writeClusterRecord(owned, Object.assign(record, { isAhead }));
+    await (isNew
+      ? releaseClaim(context, owned, { isQuiet: true })
+      : kubectl.remove('pods', record.pod).catch(() => undefined));
+    throw error;
+  }
+}
+
+export async function adoptPod(context: Context, { plan, accept, warn }: Launch): Promise<RunningPod> {
+  const record = readClusterRecord(ownedBy(plan));
+  if (!record)
+    throw new SandyError(
+      'damaged_record',
+      "The record of this task's pod is gone.",
+      'Stop the task, and launch it again.',
+    );
+  const kubectl = new Kubectl(context, record.place);
+  const connection = await SidecarConnection.open(kubectl, record.pod, { orphanMs: record.orphanMs, tell: warn });
+  try {
+    const claim = await OpenClaim.open(ownedBy(plan), record, connection);
+    return await RunningPod.open({ plan, kubectl, record, layout: layOut(plan), claim, warn }, accept);
+  } catch (error) {
+    connection.close();
+    throw error;
+  }
+}
+
+async function ensureClaim(
+  kubectl: Kubectl,
+  owned: Owned,
+  record: ClusterRecord,
+  cluster: ClusterPlan,
+  isNew: boolean,
+): Promise<void> {
+  if (!isNew) {
+    const found = await kubectl.get('persistentvolumeclaims', record.claim);
+    if (found && !found.metadata.deletionTimestamp) return;
+    kubectl.context.log.warn(
+      `The volume claim ${record.claim} is gone, with the task's conversations and packages. Its files go to a new one.`,
+    );
+    writeClusterRecord(owned, Object.assign(record, { claim: newName(owned.id) }));
+  }
+  await kubectl.create('persistentvolumeclaims', claimManifest(owned, record, cluster));
+}
+
+/** Gives a warning, if some of the task's files could not be sent. */
+async function sendFiles(claim: OpenClaim, copies: Copy[], isAhead: boolean): Promise<string | undefined> {
+  const send = async ({ source, root, kind, skips }: Copy): Promise<unknown> => {
+    const writes = kind === 'file' ? [basename(source)] : [...(await scan(source, { skips, cache: new Map() })).keys()];
+    return twinOf(claim.connection, { root }).write(
+      sendChanges(kind === 'file' ? dirname(source) : source, { removals: [], writes }),
+    );
+  };
+  for (const copy of copies.filter(({ kind }) => kind !== 'mail')) await claim.connection.patiently(send(copy));
+  return claim.synchronise({ isTwinUnchanged: !isAhead });
+}

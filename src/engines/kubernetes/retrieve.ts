@@ -1,0 +1,127 @@
+// Fetches a task's work when no supervisor is connected to its pod: after a crash, an eviction or a lost link.
+import type { Context } from '../../host/context.ts';
+import { asSandyError, SandyError } from '../../shared/errors.ts';
+import { within } from '../../shared/waiting.ts';
+import type { ClusterRecord } from '../../store/schemas/cluster.ts';
+import { OpenClaim } from './claim.ts';
+import { SidecarConnection } from './connection.ts';
+import { endOfPod } from './endings.ts';
+import { Kubectl } from './kubectl.ts';
+import { sidecarPod } from './manifests.ts';
+import { AGENT, hasLostNode, type Pod, SIDECAR, stateOf } from './objects.ts';
+import { removePods, startPod } from './pods.ts';
+import { dropClusterRecord, labelsOf, newName, type Owned, readClusterRecord, selectorOf } from './records.ts';
+
+export interface Retrieval {
+  /** An agent that still runs is left running, for a supervisor that may take it over. */
+  keepsAgent?: boolean;
+  /** Caps the task's own setting. */
+  startTimeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+/** A run that is ending does not wait as long for a new pod as a launch would. */
+export const LATE_FETCH_MS = 60_000;
+const AGENT_END_MS = 20_000;
+/** A pod that only fetches has nothing to keep for a host that has gone. */
+const FETCH_ORPHAN_MS = 60_000;
+
+/** The caller holds the sandbox's lock. It asks the cluster nothing if the host has all of the work. */
+export async function retrieveWork(context: Context, owned: Owned, retrieval: Retrieval = {}): Promise<void> {
+  const record = readClusterRecord(owned);
+  if (!record?.isAhead) return;
+  const kubectl = new Kubectl(context, record.place);
+  try {
+    await retrieve(kubectl, owned, record, retrieval);
+  } catch (error) {
+    retrieval.signal?.throwIfAborted();
+    const { code, message, fix } = asSandyError(error);
+    throw new SandyError(
+      code,
+      `The task's latest work lies on the volume claim ${record.claim}, and could not be fetched. ${message}`,
+      `${fix}\nThe next command for this task tries again. To give that work up and go on from what was last fetched: ${kubectl.shown} delete pvc ${record.claim} --wait=false`,
+    );
+  }
+}
+
+/** Those that may still write to the claim. */
+export async function podsOf(kubectl: Kubectl, owned: Owned, record: ClusterRecord): Promise<Pod[]> {
+  const pods = await kubectl.list('pods', selectorOf(labelsOf(owned)));
+  // A SANDY_HOME that has moved has other labels than its last pod.
+  const last = pods.some(({ metadata }) => metadata.name === record.pod)
+    ? undefined
+    : await kubectl.get('pods', record.pod);
+  return last ? [...pods, last] : pods;
+}
+
+export function isReachable(pod: Pod): boolean {
+  return !endOfPod(pod) && !hasLostNode(pod) && stateOf(pod, SIDECAR)?.running !== undefined;
+}
+
+/** Resolves once nothing runs in the agent's container, or `hasEnded` does. */
+export async function endAgent(connection: SidecarConnection, hasEnded: Promise<unknown>): Promise<void> {
+  await connection.patiently(connection.call('end', {}));
+  await within(AGENT_END_MS, Promise.race([hasEnded, connection.lost]));
+}
+
+async function retrieve(kubectl: Kubectl, owned: Owned, record: ClusterRecord, retrieval: Retrieval): Promise<void> {
+  const { keepsAgent, signal } = retrieval;
+  const startTimeoutMs = Math.min(record.startTimeoutMs, retrieval.startTimeoutMs ?? Infinity);
+  const { log } = kubectl.context;
+  const pods = await podsOf(kubectl, owned, record);
+  const live = pods.find((pod) => pod.metadata.name === record.pod && isReachable(pod));
+  if (live) {
+    const hasAgent = stateOf(live, AGENT)?.running !== undefined;
+    const fetching = fetchFrom(kubectl, owned, record, {
+      pod: record.pod,
+      agent: hasAgent ? (keepsAgent ? 'keep' : 'end') : undefined,
+    });
+    if (hasAgent && keepsAgent) return fetching;
+    // Its node may have gone down too recently for the cluster to know. A new pod can still fetch the work.
+    await fetching.catch((error) => log.step(`The pod gave no work: ${asSandyError(error).message}`));
+  }
+  if (!record.isAhead)
+    return void (await Promise.all(pods.map(({ metadata }) => kubectl.remove('pods', metadata.name))));
+  await removePods(kubectl, pods);
+  const claim = await kubectl.get('persistentvolumeclaims', record.claim);
+  if (!claim || claim.metadata.deletionTimestamp) {
+    log.warn(
+      `The volume claim ${record.claim} is gone, with the task's conversations. The task goes on from the work that was last fetched.`,
+    );
+    return dropClusterRecord(owned);
+  }
+  log.info("Fetching the task's work from its volume claim…");
+  const pod = newName(owned.id);
+  try {
+    await startPod(kubectl, { ...record, startTimeoutMs }, sidecarPod(owned, record, pod), signal);
+    await fetchFrom(kubectl, owned, record, { pod });
+  } finally {
+    // It ends by itself if this fails.
+    await kubectl.remove('pods', pod).catch(() => undefined);
+  }
+}
+
+async function fetchFrom(
+  kubectl: Kubectl,
+  owned: Owned,
+  record: ClusterRecord,
+  { pod, agent }: { pod: string; agent?: 'keep' | 'end' },
+): Promise<void> {
+  const connection = await SidecarConnection.open(kubectl, pod, {
+    orphanMs: agent === 'keep' ? record.orphanMs : FETCH_ORPHAN_MS,
+  });
+  let claim: OpenClaim | undefined;
+  try {
+    claim = await OpenClaim.open(owned, record, connection);
+    if (agent === 'end')
+      await endAgent(
+        connection,
+        connection.call('awaitEnd', {}).catch(() => undefined),
+      );
+    const warning = await (agent === 'keep' ? claim.synchronise() : claim.fetchLast());
+    if (warning) kubectl.context.log.warn(warning);
+  } finally {
+    connection.close();
+    await claim?.close();
+  }
+}
