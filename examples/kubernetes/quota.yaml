@@ -9,6 +9,6 @@ spec:
     requests.cpu: "4"
     requests.memory: 18Gi
     limits.cpu: "96"
-    limits.memory: 144Gi
+    limits.memory: 160Gi
     persistentvolumeclaims: "61"
     requests.storage: 620Gi

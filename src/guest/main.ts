@@ -7,7 +7,6 @@ const PROGRAMS: Record<string, Program> = {
   connect: () => import('./network/connect.ts'),
   bridge: () => import('./bridge.ts'),
   sidecar: () => import('./sidecar/main.ts'),
-  'sidecar-pipe': () => import('./sidecar/pipe.ts'),
   'ss-paths': () => import('./screenshots.ts'),
   git: () => import('./git/main.ts'),
   handoff: () => import('./handoff/main.ts'),

@@ -1,14 +1,12 @@
 // What the host asks of the sidecar: the second container of a pod, which keeps the link and moves files.
 // It is an HTTP/2 server on a `ResumableStream`. A request's path is its name, and every body is gzipped.
-import { GUEST_DIR, LINK_DIR } from '../shared/layout.ts';
+import { LINK_DIR } from '../shared/layout.ts';
 
 /** Where the sidecar mounts the volume claim, and the volume for what the host sends anew to each pod. */
 export const CLAIM_DIR = '/mnt/claim';
 export const COPIES_DIR = '/mnt/copies';
-/** The agent's container cannot see the sidecar's `/tmp`. */
+/** The scripts in `guest/runtime/pod/` spell these three too. The agent's container cannot see the sidecar's `/tmp`. */
 export const SIDECAR_SOCKET = '/tmp/sidecar.sock';
-/** `guest/runtime/pod/` spells these three too. */
-export const GUEST_READY = `${GUEST_DIR}/ready`;
 /** The agent's container ends when this appears. */
 export const END_ORDER = `${LINK_DIR}/end`;
 /** The agent's container writes this once its last process is gone. */

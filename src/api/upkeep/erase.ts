@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
 import { forgetSandbox } from '../../checkpoints/prune.ts';
 import { runningWithoutLock } from '../../compat/bash-daemons.ts';
-import { fetchRemoteWork, releaseRemoteStorage } from '../../engines/remote-work.ts';
+import { fetchRemoteWork, hasRemoteStorage, releaseRemoteStorage } from '../../engines/remote-work.ts';
 import type { End } from '../../handoff/format/address.ts';
 import { forgetPairsOf } from '../../handoff/pairs.ts';
 import type { Context } from '../../host/context.ts';
@@ -88,7 +88,8 @@ export function planRemoval({ home, log }: Context, name: string): Erasure {
 
 export function erasedPaths({ home }: Context, { name, entries, approvals, store }: Erasure): string[] {
   const checkpoints = store ? [`${checkpointsDir(home, store)} (the checkpoints of ${name})`] : [];
-  return [...entries.map((entry) => join(sandboxesDir(home), entry)), ...approvals, ...checkpoints];
+  const remote = hasRemoteStorage({ home }, name) ? [`the volume claim of ${name} in its cluster`] : [];
+  return [...entries.map((entry) => join(sandboxesDir(home), entry)), ...approvals, ...checkpoints, ...remote];
 }
 
 async function refuseIfInUse(context: Context, name: string): Promise<void> {

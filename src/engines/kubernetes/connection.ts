@@ -1,10 +1,8 @@
 // The host's connection to a pod's sidecar. It runs over `kubectl exec`, and comes back by itself when that dies.
 import { randomUUID } from 'node:crypto';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, type OutgoingHttpHeaders } from 'node:http2';
 import { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { gzipSync } from 'node:zlib';
 import { jsonOf, sendJson } from '../../link/bodies.ts';
 import { CONNECTION_WINDOW_BYTES } from '../../link/protocol.ts';
 import { ResumableStream } from '../../link/resumable.ts';
@@ -17,13 +15,13 @@ import {
 } from '../../link/sidecar.ts';
 import { asSandyError, SandyError } from '../../shared/errors.ts';
 import type { JsonObject } from '../../shared/json.ts';
-import { distPath } from '../../shared/release.ts';
 import { finished, signalGroup } from '../../shared/run.ts';
 import { deferred, within } from '../../shared/waiting.ts';
 import { endOfPod } from './endings.ts';
 import type { Kubectl } from './kubectl.ts';
 import { hasLostNode } from './objects.ts';
 import { explainRefusal } from './refusals.ts';
+import { guestArchive, podCommand } from './scripts.ts';
 
 /** The sidecar shares volumes with the agent, so every field of a reply needs checking. */
 type Claimed<Name extends SidecarCall> = { [Field in keyof SidecarReply<Name>]?: unknown };
@@ -37,7 +35,7 @@ export interface ConnectionOptions {
 const FIRST_REDIAL_MS = 100;
 const SLOWEST_REDIAL_MS = 5000;
 const TRIES_AT_FIRST = 3;
-/** How long a request waits while there is no connection. */
+/** A request gives up once there has been no connection for this long. */
 const PATIENCE_MS = 15_000;
 
 export class SidecarConnection {
@@ -50,6 +48,7 @@ export class SidecarConnection {
   private readonly session: ClientHttp2Session;
   private readonly closing = new AbortController();
   private hasConnected = false;
+  private downAt = 0;
   private ending: SandyError | undefined;
   /** Why the last try to connect failed. */
   private outage: SandyError | undefined;
@@ -110,12 +109,11 @@ export class SidecarConnection {
       (value) => ({ value }),
       (error) => ({ error }),
     );
-    for (let upAt = performance.now(); performance.now() - upAt < PATIENCE_MS; ) {
+    do {
       const outcome = await within(250, settled);
       if (outcome && 'value' in outcome) return outcome.value;
       if (outcome) throw this.ending ?? outcome.error;
-      if (this.isUp) upAt = performance.now();
-    }
+    } while (this.isUp || performance.now() - this.downAt < PATIENCE_MS);
     throw this.outage ?? new SandyError('timeout', 'The link to the pod is down.', 'Try again when it is back.');
   }
 
@@ -134,12 +132,12 @@ export class SidecarConnection {
       if (this.stream.destroyed)
         return new SandyError('sandbox_ended', 'The link to the pod has failed.', 'Launch the task again.');
       failures = wasUp ? 0 : failures + 1;
-      const { ending, outage } = await this.diagnose(said);
+      const { ending, outage, isCertain = failures > 0 } = await this.diagnose(said);
       if (ending) return ending;
       if (!this.hasConnected && (failures >= TRIES_AT_FIRST || outage.code === 'permission_denied')) return outage;
-      if (this.hasConnected && failures > 0 && outage.fix !== this.outage?.fix && this.isOpen)
+      if (this.hasConnected && isCertain && outage.fix !== this.outage?.fix && this.isOpen)
         this.options.tell?.(`The link to the pod is down, and sandy keeps trying. ${outage.message}\n${outage.fix}`);
-      if (failures > 0) this.outage = outage;
+      if (isCertain) this.outage = outage;
       const delayMs = Math.min(FIRST_REDIAL_MS * 2 ** failures, SLOWEST_REDIAL_MS);
       await sleep(delayMs, undefined, { signal: this.closing.signal }).catch(() => undefined);
       if (!this.isOpen) return undefined;
@@ -148,14 +146,7 @@ export class SidecarConnection {
 
   private async connectOnce(hello: Hello): Promise<{ wasUp: boolean; said: string }> {
     const archive = this.hasConnected ? Buffer.alloc(0) : guestArchive();
-    const bootstrap = readFileSync(distPath('guest/pod/bootstrap.cjs'), 'utf8');
-    const child = this.kubectl.execInSidecar(this.pod, [
-      'node',
-      '--v8-pool-size=1',
-      '-e',
-      bootstrap,
-      String(archive.length),
-    ]);
+    const child = this.kubectl.execInSidecar(this.pod, podCommand('join', String(archive.length)));
     const exited = finished({ once: child.once.bind(child), stderr: child.stderr }, 2000);
     const pipes = Duplex.from({ readable: child.stdout, writable: child.stdin });
     pipes.write(Buffer.concat([archive, Buffer.from(`${JSON.stringify(hello)}\n`)]));
@@ -166,23 +157,26 @@ export class SidecarConnection {
     this.stream.once('resumed', noteUp);
     await this.stream.carryOver(pipes);
     this.stream.off('resumed', noteUp);
+    if (wasUp) this.downAt = performance.now();
     // A kubectl that has failed may not have said why yet.
     if (!wasUp && this.isOpen) await within(1000, exited);
     signalGroup(child.pid, 'SIGKILL');
     return { wasUp, said: (await exited).stderr };
   }
 
-  private async diagnose(said: string): Promise<{ ending?: SandyError; outage: SandyError }> {
+  /** `isCertain`: a try to reconnect need not be awaited, since it will fail. */
+  private async diagnose(said: string): Promise<{ ending?: SandyError; outage: SandyError; isCertain?: true }> {
     try {
       const pod = await this.kubectl.get('pods', this.pod);
-      const lostNode = new SandyError(
+      if (!pod || !hasLostNode(pod)) return { ending: endOfPod(pod), outage: explainRefusal(this.kubectl, said) };
+      const outage = new SandyError(
         'engine_unavailable',
-        `The pod's node ${pod?.spec.nodeName} does not answer.`,
+        `The pod's node ${pod.spec.nodeName} does not answer.`,
         'Wait for it, or stop the task and launch it again: it then moves to another node, if its storage allows.',
       );
-      return { ending: endOfPod(pod), outage: pod && hasLostNode(pod) ? lostNode : explainRefusal(this.kubectl, said) };
+      return { ending: endOfPod(pod), outage, isCertain: true };
     } catch (error) {
-      return { outage: asSandyError(error) };
+      return { outage: asSandyError(error), isCertain: true };
     }
   }
 }
@@ -197,14 +191,4 @@ export async function replyOn(stream: ClientHttp2Stream): Promise<JsonObject> {
       ? ['The pod cannot write to its volume', 'Set SANDY_KUBERNETES_STORAGE_CLASS to a class that honours fsGroup.']
       : ["The pod's sidecar failed", 'Stop the task, and launch it again.'];
   throw new SandyError('host_command_failed', `${cause}: ${said}`, fix);
-}
-
-/** As `bootstrap.cjs` reads it. A code cache serves only this machine's Node. */
-function guestArchive(): Buffer {
-  const names = readdirSync(distPath('guest'), { recursive: true, encoding: 'utf8' });
-  const files = names.flatMap((name) => {
-    const [path, stats] = [distPath('guest', name), statSync(distPath('guest', name))];
-    return stats.isFile() && !name.endsWith('.cache') ? [[name, stats.mode & 0o777, readFileSync(path, 'base64')]] : [];
-  });
-  return gzipSync(JSON.stringify(files), { level: 1 });
 }

@@ -1,14 +1,13 @@
 // The objects that sandy makes. None holds a secret: those go in over the link.
-import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { CLAIM_DIR, COPIES_DIR, END_MARK, GUEST_READY } from '../../link/sidecar.ts';
+import { CLAIM_DIR, COPIES_DIR, END_MARK } from '../../link/sidecar.ts';
 import type { ClusterPlan } from '../../plan/cluster.ts';
 import type { Plan } from '../../plan/types.ts';
 import { GUEST_DIR, LINK_DIR } from '../../shared/layout.ts';
-import { distPath } from '../../shared/release.ts';
 import type { ClusterRecord } from '../../store/schemas/cluster.ts';
 import { AGENT, type Pod, SIDECAR } from './objects.ts';
 import { labelsOf, type Owned } from './records.ts';
+import { podCommand, podScript } from './scripts.ts';
 import { type Layout, VOLUMES } from './volumes.ts';
 
 /** A network policy selects sandy's pods by the first of these. */
@@ -19,10 +18,7 @@ const GRACE_SECONDS = 10;
 const UNPRIVILEGED = { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } };
 /** An agent mostly waits for its model, so it asks for little and may use more. */
 const AGENT_REQUESTS = { milliCpus: 100, memoryBytes: 512 * MEBIBYTE };
-const SIDECAR_RESOURCES = { requests: { cpu: '10m', memory: '64Mi' }, limits: { cpu: '1', memory: '512Mi' } };
-/** Each container waits for the host to send the guest, and then becomes the script in its arguments. */
-const AWAIT_GUEST = `trap 'exit 143' TERM; until [ -e ${GUEST_READY} ]; do [ $SECONDS -lt 600 ] || exit 75; sleep 0.02; done; exec "$@"`;
-
+const SIDECAR_RESOURCES = { requests: { cpu: '10m', memory: '64Mi' }, limits: { cpu: '1', memory: '1Gi' } };
 const SHARED = { guest: GUEST_DIR, link: LINK_DIR, exit: dirname(END_MARK) };
 
 export function claimManifest(owned: Owned, { claim }: ClusterRecord, cluster: ClusterPlan): object {
@@ -43,7 +39,7 @@ export function sidecarPod(owned: Owned, record: ClusterRecord, name: string): P
   const { template, user, image } = record;
   const mountPaths = { ...SHARED, 'sidecar-tmp': '/tmp', [VOLUMES.copies]: COPIES_DIR, [VOLUMES.claim]: CLAIM_DIR };
   const sidecar = {
-    ...container(SIDECAR, image, [`${GUEST_DIR}/pod/sidecar`]),
+    ...container(SIDECAR, image, podCommand('sidecar', podScript('bootstrap.cjs'))),
     resources: SIDECAR_RESOURCES,
     volumeMounts: Object.entries(mountPaths).map(([volume, mountPath]) => ({ name: volume, mountPath })),
   };
@@ -92,7 +88,7 @@ export function sandboxPod(plan: Plan, cluster: ClusterPlan, record: ClusterReco
     ...record.template.requests,
   };
   const agent = {
-    ...container(AGENT, record.image, [`${GUEST_DIR}/pod/agent`, ...layout.links.flat()]),
+    ...container(AGENT, record.image, podCommand('await-guest', ...layout.links.flat())),
     workingDir: plan.guest.workspace,
     env: [{ name: 'HOME', value: verbatim(plan.guest.home) }],
     resources: { requests, limits: { cpu: `${milliCpus}m`, memory: quantity(cluster.memoryBytes) } },
@@ -144,8 +140,7 @@ export function additionsTo(asked: Pod, admitted: Pod): string[] {
 
 function fenceContainer(image: string): { name: string } {
   const fence = {
-    ...container('fence', image, []),
-    command: ['python3', '-I', '-c', readFileSync(distPath('guest/pod/drop-interfaces.py'), 'utf8')],
+    ...container('fence', image, ['python3', '-I', '-c', podScript('drop-interfaces.py')]),
     resources: SIDECAR_RESOURCES,
     // Only root gets the use of a capability that is added.
     securityContext: {
@@ -162,7 +157,7 @@ function container(name: string, image: string, argv: string[]): { name: string;
   return {
     name,
     image,
-    command: ['/bin/bash', '-c', AWAIT_GUEST, 'sandy', ...argv.map(verbatim)],
+    command: argv.map(verbatim),
     securityContext: UNPRIVILEGED,
     terminationMessagePolicy: 'FallbackToLogsOnError',
   };

@@ -6,12 +6,14 @@ import { run } from '../../shared/run.ts';
 import { lineage } from '../../sync/listing.ts';
 import type { ScanOptions } from '../../sync/scan.ts';
 
-const EXCLUDES_FILE = '/tmp/dependency-folders';
-
 /** For a scan of `root`. The host has files in the directories of `kept`, so those are looked into in any case. */
-export function withoutOutput(root: string, kept: string[]): ScanOptions['enters'] {
+export function withoutOutput(
+  root: string,
+  kept: string[],
+  excludesFile = '/tmp/dependency-folders',
+): ScanOptions['enters'] {
   const isKept = new Set(kept);
-  writeFileSync(EXCLUDES_FILE, [...DEPENDENCY_FOLDERS].map((name) => `${name}/\n`).join(''));
+  writeFileSync(excludesFile, [...DEPENDENCY_FOLDERS].map((name) => `${name}/\n`).join(''));
   return async (folders, listing) => {
     const byWorkTree = new Map<string, string[]>();
     for (const path of folders.filter((it) => isOutputName(basename(it)) && !isKept.has(it))) {
@@ -22,16 +24,16 @@ export function withoutOutput(root: string, kept: string[]): ScanOptions['enters
     }
     const output = new Set<string>();
     for (const [workTree, paths] of byWorkTree)
-      for (const it of await ignoredAmong(root, workTree, paths)) output.add(it);
+      for (const it of await ignoredAmong(root, workTree, paths, excludesFile)) output.add(it);
     return folders.filter((path) => !output.has(path));
   };
 }
 
 /** Those that git ignores and tracks nothing in. Where git cannot say, those that are named like dependencies. */
-async function ignoredAmong(root: string, workTree: string, paths: string[]): Promise<string[]> {
+async function ignoredAmong(root: string, workTree: string, paths: string[], excludesFile: string): Promise<string[]> {
   const spell = (path: string): string => `./${workTree ? path.slice(workTree.length + 1) : path}`;
   // The repository's config is the agent's. A file monitor and a fetch of missing objects would run what it names.
-  const settings = ['core.fsmonitor=false', 'safe.directory=*', `core.excludesFile=${EXCLUDES_FILE}`];
+  const settings = ['core.fsmonitor=false', 'safe.directory=*', `core.excludesFile=${excludesFile}`];
   const { status, stdout } = await run(
     ['git', ...settings.flatMap((it) => ['-c', it]), 'check-ignore', '-z', '--stdin'],
     {

@@ -1,8 +1,8 @@
-import { spawn } from 'node:child_process';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { beforeAll, expect, test } from 'vitest';
+import { serveRepositories } from '../../lab/git-server.ts';
 import { DUMMY_KEYS, type LiveSandbox, liveSandbox, sharedWorld } from '../../lab/index.ts';
 
 const TOKENS = { ada: 'gho_dummy-host-token-ada', work: 'gho_dummy-host-token-work' };
@@ -23,7 +23,7 @@ function accountOf({ headers }: IncomingMessage): string | undefined {
 async function serveGit(request: IncomingMessage, response: ServerResponse): Promise<void> {
   const user = accountOf(request);
   if (!user) return void response.writeHead(401, { 'www-authenticate': 'Basic realm="GitHub"' }).end();
-  const [path, query = ''] = (request.url ?? '').split('?');
+  const [path] = (request.url ?? '').split('?');
   if (path.endsWith('/info/lfs/objects/batch')) {
     // An object with no actions needs no transfer.
     const { operation, objects } = JSON.parse(String(await buffer(request)));
@@ -32,20 +32,7 @@ async function serveGit(request: IncomingMessage, response: ServerResponse): Pro
       .writeHead(200, { 'content-type': 'application/vnd.git-lfs+json' })
       .end(JSON.stringify({ objects }));
   }
-  const env = {
-    ...{ PATH: process.env.PATH, GIT_PROJECT_ROOT: repositories, GIT_HTTP_EXPORT_ALL: '1', REMOTE_USER: user },
-    ...{
-      PATH_INFO: path,
-      QUERY_STRING: query,
-      REQUEST_METHOD: request.method,
-      CONTENT_TYPE: request.headers['content-type'],
-    },
-  };
-  const backend = spawn('git', ['http-backend'], { env });
-  request.pipe(backend.stdin);
-  const output = await buffer(backend.stdout);
-  const split = output.indexOf('\r\n\r\n');
-  response.writeHead(200, output.toString('latin1', 0, split).split(/: |\r\n/)).end(output.subarray(split + 4));
+  await serveRepositories(repositories, user, request, response);
 }
 
 const branches = (name: string) => w.git(join(repositories, `${name}.git`), 'branch', '--format=%(refname:short)');

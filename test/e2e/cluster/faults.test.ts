@@ -1,0 +1,129 @@
+// Pods, nodes and links fail. No work and no mail is lost, and none is doubled.
+import { createHash, randomBytes } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { until } from '../../lab/index.ts';
+import { handoffs } from '../handoff/kit.ts';
+import { clusterTask, expireToken, recordExecs } from './kit.ts';
+
+const sha256 = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
+
+test('a command, its streams and its mail go on through a dead kubectl, a frozen one and an expired token', async () => {
+  const { w, cwd, sandy } = await clusterTask({ SANDY_HANDOFF_INTERVAL: '0' });
+  const execs = recordExecs(w);
+  const helper = w.workspace('helper');
+  await sandy('--pair', helper);
+  await w.sandy(['--exec', 'true'], { cwd: helper, env: { SANDY_ENGINE: 'docker' } });
+  const mail = `(until [ -e go ]; do sleep .1; done; sleep 2;
+    for n in 1 2 3; do echo "letter $n" | sandy-handoff send --to helper --topic t$n; done; touch sent) >/dev/null 2>&1 &`;
+  const running = w.spawn(['--task', 'fix', '--exec', 'bash', '-c', `${mail} echo up >&2; tee echoed; wait`], { cwd });
+  await running.waitFor(/^up/m);
+  const sent = randomBytes(24 << 20);
+  running.child.stdin.write(sent);
+
+  await until(() => running.child.stdout.bytesRead > 1 << 20);
+  process.kill(execs().at(-1), 'SIGKILL');
+  await until(() => execs().length === 2 && running.child.stdout.bytesRead === sent.length, { timeoutMs: 60_000 });
+
+  // As after a laptop's sleep, the connection is dead and nothing says so.
+  await sandy('--exec', 'touch', 'go');
+  process.kill(execs().at(-1), 'SIGSTOP');
+  const signIn = expireToken(w);
+  await running.waitFor(/link to the pod is down.*sign-in/, 60_000);
+  expect(await handoffs(w)).toEqual([]);
+  signIn();
+  await running.waitFor(/link to the pod is back/);
+
+  running.child.stdin.end();
+  const { code, stdoutBytes } = await running.done;
+  expect([code, sha256(stdoutBytes)]).toEqual([0, sha256(sent)]);
+  expect((await handoffs(w)).map(({ topic }) => topic).sort()).toEqual(['t1', 't2', 't3']);
+});
+
+test('a fetch that is cut, and one whose supervisor is killed, lose nothing', async () => {
+  const { w, cwd, sandy, output, copy, pods } = await clusterTask();
+  const execs = recordExecs(w);
+  const fill = (name: string) => `mkdir ${name}; for n in $(seq 10 49); do head -c 1M /dev/urandom >${name}/$n; done`;
+  const sums = 'cat first/* second/* | sha256sum';
+  const box = w.spawn(['--task', 'fix', '--exec', 'sh', '-c', `${fill('first')}; echo up; cat`], { cwd });
+  await box.waitFor(/^up/m);
+  const isMidway = (name: string) => existsSync(join(copy, name, '12')) && !existsSync(join(copy, name, '49'));
+
+  const diff = sandy('--diff', '--stat');
+  await until(() => isMidway('first'));
+  process.kill(execs().at(-1), 'SIGKILL');
+  expect(await diff).toMatchObject({ code: 0, stdout: expect.stringContaining('40 files changed') });
+
+  await output(fill('second'));
+  const late = sandy('--diff', '--stat');
+  await until(() => isMidway('second'));
+  // The agent takes back a file that the host has just got, and that no saved base knows of.
+  box.kill('SIGSTOP');
+  const [{ metadata }] = await pods();
+  const inPod = async (script: string) =>
+    (await w.run(['kubectl', 'exec', metadata.name, '--', 'sh', '-c', script])).stdout;
+  const expected = await inPod(`rm second/10; ${sums}`);
+  box.kill('SIGKILL');
+  expect(await late).toMatchObject({ code: 0, stdout: expect.stringContaining('79 files changed') });
+  expect(await sandy('--apply', '--yes')).toMatchObject({ code: 0 });
+  expect((await w.run(['sh', '-c', sums], { cwd })).stdout).toBe(expected);
+  expect(await pods()).toEqual([]);
+});
+
+test('a deleted pod and an evicted one are named, and their work is fetched from the claim', async () => {
+  const { w, name, kubectl, sandy, output, live, pods } = await clusterTask();
+  const eviction = (pod: string) => ({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name: pod } });
+  const faults = {
+    deleted: (pod: string) => kubectl(['delete', 'pod', pod, '--wait=false']),
+    evicted: (pod: string) =>
+      kubectl(['create', '--raw', `/api/v1/namespaces/${name}/pods/${pod}/eviction`, '-f', '-'], eviction(pod)),
+  };
+  for (const [fault, cause] of Object.entries(faults)) {
+    const box = await live();
+    await output(`echo ${fault} >>a.txt; echo ${fault} >>~/.claude/talk`);
+    await cause((await pods())[0].metadata.name);
+    const { code, stderr } = await box.supervisor.done;
+    expect([code, stderr]).toEqual([
+      1,
+      expect.stringMatching(RegExp(`The pod was ${fault}.*Launch the task again`, 's')),
+    ]);
+    const signIn = expireToken(w);
+    expect((await sandy('--diff')).stdout).toContain(`+${fault}`);
+    signIn();
+  }
+  expect(await output('cat ~/.claude/talk')).toBe('deleted\nevicted\n');
+});
+
+test('a task outlives its node, and goes on on the other', { timeout: 240_000 }, async () => {
+  const { w, cluster, sandy, output, live, pods } = await clusterTask();
+  const box = await live();
+  await output('echo before >>a.txt; git commit -qam Before; echo talk >~/.claude/talk; sync');
+  const { nodeName } = (await pods())[0].spec;
+  w.defer(() => cluster.startNode(nodeName));
+  await cluster.stopNode(nodeName);
+  await box.supervisor.waitFor(RegExp(`node ${nodeName} does not answer`), 120_000);
+  box.supervisor.kill('SIGTERM');
+  await box.supervisor.done;
+
+  expect((await sandy('--diff')).stdout).toContain('+before');
+  const again = await live();
+  expect((await pods()).map(({ spec }) => spec.nodeName === nodeName)).toEqual([false]);
+  expect(await output('git log -1 --format=%s; cat ~/.claude/talk')).toBe('Before\ntalk\n');
+  await again.end();
+});
+
+test('a pod whose supervisor never returns ends by itself, and a lost claim costs only what was not fetched', async () => {
+  const { kubectl, sandy, sh, output, live, pods, list } = await clusterTask({ SANDY_KUBERNETES_ORPHAN_TIMEOUT: '5' });
+  const box = await live();
+  await output('echo orphaned >>a.txt');
+  box.supervisor.kill('SIGKILL');
+  await until(async () => (await pods())[0].status.phase === 'Failed');
+  expect((await sandy('--diff')).stdout).toContain('+orphaned');
+
+  await kubectl(['delete', 'pvc', (await list('pvc'))[0].metadata.name, '--wait=false']);
+  expect(await sh('cat a.txt; git status --short')).toMatchObject({
+    stdout: 'one\norphaned\n M a.txt\n',
+    stderr: expect.stringMatching(/volume claim \S+ is gone/),
+  });
+});

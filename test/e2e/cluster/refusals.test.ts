@@ -1,0 +1,115 @@
+// What keeps a pod from starting is named with its fix, and leaves nothing in the cluster.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { until } from '../../lab/index.ts';
+import { EXAMPLES } from '../../lab/kubernetes.ts';
+import { clusterTask, expireToken } from './kit.ts';
+
+test('settings that a cluster cannot honour are refused before anything is made', async () => {
+  const { w, cwd, sh, list } = await clusterTask();
+  const refusal = async (env, pattern: RegExp) =>
+    expect(await sh('true', env)).toMatchObject({ code: 1, stderr: expect.stringMatching(pattern) });
+  expect((await w.sandy(['--exec', 'true'], { cwd })).stderr).toMatch(/works on a copy.*--task NAME/s);
+  await refusal({ SANDY_BROKER: '0' }, /would put these in the pod: ANTHROPIC_API_KEY/);
+  await refusal({ SANDY_EXTRA_ENV: 'NPM_TOKEN', NPM_TOKEN: 'npm_0123456789abcdef' }, /in the pod: NPM_TOKEN/);
+  await refusal({ SANDY_EGRESS_NO_ISOLATION: '1' }, /gives no real network/);
+  await refusal({ SANDY_KUBERNETES_IMAGE: undefined }, /needs an image.*SANDY_KUBERNETES_REPOSITORY/s);
+  await refusal(
+    { SANDY_KUBERNETES_TEMPLATE: w.write('pod.yaml', 'spec:\n  hostNetwork: true\n') },
+    /spec\.hostNetwork: a template cannot/,
+  );
+  expect(existsSync(join(w.sandyHome, 'sandboxes'))).toBe(false);
+  expect(await list('pvc,pods')).toEqual([]);
+
+  const noEngine = {
+    DOCKER_HOST: 'unix:///nonexistent',
+    SANDY_KUBERNETES_TEMPLATE: join(EXAMPLES, 'pod-template.yaml'),
+  };
+  const running = w.spawn(['--task', 'fix', '--exec', 'sh', '-c', 'echo up; cat'], {
+    cwd,
+    env: { ...noEngine, SANDY_MEM: '2g' },
+  });
+  await running.waitFor(/^up/m);
+  const [{ metadata, spec }] = await list('pods');
+  expect(metadata.labels.team).toBe('payments');
+  expect(spec).toMatchObject({ automountServiceAccountToken: false, nodeSelector: { 'kubernetes.io/os': 'linux' } });
+  expect(spec.containers[1].resources).toEqual({
+    requests: { cpu: '500m', memory: '1Gi' },
+    limits: { cpu: '2', memory: '2Gi' },
+  });
+
+  const auto = await w.sandy(['--task', 'other', '--exec', 'uname', '-n'], { cwd, env: { SANDY_ENGINE: 'auto' } });
+  expect(auto).toMatchObject({ code: 0, stdout: expect.not.stringMatching(/^sandy$/m) });
+  expect(await list('pvc')).toHaveLength(1);
+});
+
+test("each of the cluster's refusals is named", async () => {
+  const { w, cluster, kubectl, sh, output, list } = await clusterTask({ SANDY_KUBERNETES_START_TIMEOUT: '1' });
+  const refusal = async (env, pattern: RegExp) =>
+    expect(await sh('true', env)).toMatchObject({ code: 1, stderr: expect.stringMatching(pattern) });
+  const template = w.write('pod.yaml', 'spec:\n  nodeSelector:\n    pool: none\n');
+  await refusal(
+    { SANDY_KUBERNETES_TEMPLATE: template },
+    /Pending, since no node takes it.*selector.*SANDY_KUBERNETES_TEMPLATE/s,
+  );
+  await refusal(
+    { SANDY_KUBERNETES_STORAGE_CLASS: 'gold' },
+    /claim has no volume.*"gold" not found.*get storageclasses/s,
+  );
+  w.env.SANDY_KUBERNETES_START_TIMEOUT = undefined;
+  await refusal(
+    { SANDY_KUBERNETES_IMAGE: `${cluster.repository}/none:1` },
+    /cannot pull the image.*not found.*PULL_SECRET/s,
+  );
+  await refusal(
+    { SANDY_KUBERNETES_FENCE: 'init-container' },
+    /Pod Security admission refuses.*NET_ADMIN.*"privileged"/s,
+  );
+  await refusal({ SANDY_KUBERNETES_RUNTIME_CLASS: 'kata' }, /no such runtime class.*get runtimeclasses/s);
+  await refusal({ SANDY_KUBERNETES_CONTEXT: 'prod' }, /no context named prod/);
+  const signIn = expireToken(w);
+  await refusal({}, /does not accept your sign-in.*Sign in again/s);
+  signIn();
+
+  await kubectl(['create', 'quota', 'small', '--hard=limits.memory=2Gi']);
+  await until(async () => (await list('quota'))[0].status.used);
+  await refusal({}, /quota has no room.*limits\.memory.*lower SANDY_CPUS, SANDY_MEM/s);
+  w.env.SANDY_MEM = '128m';
+
+  await kubectl(['patch', 'role', 'sandy', '--type=json', '-p', '[{"op":"remove","path":"/rules/1"}]']);
+  await refusal({}, /lacks a right.*pods\/exec.*role\.yaml/s);
+  await kubectl(['apply', '-f', join(EXAMPLES, 'role.yaml')]);
+  await until(async () => (await list('pvc,pods')).length === 0);
+
+  const hog = await sh(
+    'echo before >kept.txt; exec node -e "for (const all = []; ; ) all.push(Buffer.alloc(1 << 24, 1))"',
+  );
+  expect(hog.code).not.toBe(0);
+  expect(hog.stderr).toMatch(/ran out of memory\. Raise SANDY_MEM/);
+  await until(async () => (await list('quota'))[0].status.used['limits.memory'] === '0');
+  expect(await output('cat kept.txt')).toBe('before\n');
+});
+
+test('--doctor checks the cluster, and makes nothing there', async () => {
+  const { w, cwd, kubectl, list } = await clusterTask();
+  const doctor = async (env = {}) => {
+    const { code, stdout } = await w.sandy(['--doctor', '--json'], { cwd, env });
+    const checks = JSON.parse(stdout).checks.filter(({ name }) => /^(cluster|engine)/.test(name));
+    return { code, ...Object.fromEntries(checks.map(({ name, status, detail }) => [name, `${status}: ${detail}`])) };
+  };
+  const { code, ...healthy } = await doctor();
+  expect(code).toBe(0);
+  expect(Object.values(healthy)).toEqual(Array(8).fill(expect.stringMatching(/^ok/)));
+
+  await kubectl(['patch', 'role', 'sandy', '--type=json', '-p', '[{"op":"remove","path":"/rules/1"}]']);
+  await kubectl(['create', 'quota', 'small', '--hard=pods=0']);
+  await until(async () => (await list('quota'))[0].status.used);
+  expect(await doctor({ SANDY_KUBERNETES_RUNTIME_CLASS: undefined })).toMatchObject({
+    code: 1,
+    'cluster:rights': 'fail: you may not: create, get pods/exec',
+    'cluster:admission': expect.stringMatching(/^fail: .*quota/),
+    'cluster:fence': expect.stringMatching(/^fail: a pod would have none/),
+  });
+  expect(await list('pvc,pods')).toEqual([]);
+});
