@@ -5,6 +5,7 @@ import { cgroupCounts } from '../shared/cgroup-events.ts';
 import { unless } from '../shared/errors.ts';
 import { namesIn, readText } from '../shared/files.ts';
 import { isWithin } from '../shared/paths.ts';
+import { IS_GVISOR } from './gvisor.ts';
 
 /** A build that fills a folder often deletes its files as it fails, so use is sampled, and often while it changes. */
 const BUSY_SAMPLE_MS = 20;
@@ -90,15 +91,24 @@ export class LimitWatch {
 
   /** Counting is slow, so it waits until enough process ids have been given out to reach the limit. */
   private sampleTasks(): boolean {
+    const nearly = (this.rlimits.processes ?? Number.POSITIVE_INFINITY) * NEARLY_FULL - 4;
+    if (IS_GVISOR) return this.sampleGvisorTasks(nearly);
     const lastPid = Number(unless(['EMFILE', 'ENOMEM'], () => readText('/proc/loadavg'))?.split(' ')[4] ?? 0);
     if (lastPid === this.lastPid) return false;
     this.lastPid = lastPid;
-    const nearly = (this.rlimits.processes ?? Number.POSITIVE_INFINITY) * NEARLY_FULL - 4;
     if (this.tasks.count + Math.abs(lastPid - this.tasks.lastPid) >= nearly) {
       this.tasks = { count: countTasks(), lastPid };
       if (this.tasks.count >= nearly) this.counts.processes++;
     }
     return true;
+  }
+
+  /** gVisor does not tell the last process id, but its own cgroup keeps a count. */
+  private sampleGvisorTasks(nearly: number): boolean {
+    const before = this.tasks.count;
+    this.tasks.count = Number(unless(['EMFILE', 'ENOMEM'], () => readText('/sys/fs/cgroup/pids/pids.current')) ?? 0);
+    if (this.tasks.count >= nearly) this.counts.processes++;
+    return this.tasks.count !== before;
   }
 }
 

@@ -1,6 +1,7 @@
 import type { Reply } from '../link/protocol.ts';
 import { unless } from '../shared/errors.ts';
 import { namesIn, readRecord } from '../shared/files.ts';
+import { IS_GVISOR } from './gvisor.ts';
 
 /** Linux counts processor time for programs in hundredths of a second, on every architecture. */
 const TICK_MS = 10;
@@ -20,5 +21,8 @@ export function measure(): Reply<'measure'> {
     // Pages of files are left out, since many processes share them.
     sums.memoryBytes += Number(/^RssAnon:\s*(\d+)/m.exec(read(pid, 'status'))?.[1] ?? 0) * 1024;
   }
+  // gVisor gives that figure only for the whole sandbox, which is all that its kernel runs.
+  if (IS_GVISOR)
+    sums.memoryBytes = Number(/^AnonPages:\s*(\d+)/m.exec(readRecord('/proc/meminfo') ?? '')?.[1] ?? 0) * 1024;
   return sums;
 }

@@ -4,7 +4,9 @@ import type { PaneReport, Reply, TerminalSize } from '../link/protocol.ts';
 import { unless } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import { GUEST_DIR, SCRATCH_DIR, TMUX_SESSION } from '../shared/layout.ts';
+import { signalGroup } from '../shared/run.ts';
 import { poll } from '../shared/waiting.ts';
+import { IS_GVISOR, SIGNAL_RESIZE } from './gvisor.ts';
 import { afterRenewal } from './lent-login.ts';
 import type { GuestAgent, Sandbox } from './sandbox.ts';
 import { literal, tmux } from './tmux.ts';
@@ -29,6 +31,8 @@ export async function openPanes(sandbox: Sandbox, { columns, rows }: TerminalSiz
     const id = await tmux(sandbox, ...where, '-P', '-F', '#{pane_id}', `${GUEST_DIR}/pane`, writeCommand(agent));
     ids.push(id.trim());
     writeFileSync(`${filesOf(agent)}.id`, id.trim());
+    if (IS_GVISOR && index === 0)
+      await tmux(sandbox, 'set-hook', '-g', 'window-layout-changed', `run-shell -b ${SIGNAL_RESIZE}`);
   }
 }
 
@@ -37,6 +41,8 @@ export async function closePanes(sandbox: Sandbox): Promise<void> {
   if (!sandbox.agents.some((agent) => paneOf(sandbox, agent))) return;
   const leaders = (await tmux(sandbox, 'list-panes', '-a', '-F', '#{pane_pid}')).trim().split('\n').map(Number);
   await tmux(sandbox, 'kill-server');
+  // gVisor sends no SIGHUP when a terminal closes.
+  if (IS_GVISOR) for (const leader of leaders) signalGroup(leader, 'SIGHUP');
   const hasEnded = (leader: number): boolean => !unless(['ESRCH'], () => process.kill(-leader, 0));
   await poll({ timeoutMs: 2000, everyMs: 20 }, () => leaders.every(hasEnded));
 }

@@ -5,6 +5,7 @@ import type { Command, TerminalSize } from '../link/protocol.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
 import { run, signalGroup } from '../shared/run.ts';
 import { TERMINAL_VARIABLES } from '../shared/user-settings.ts';
+import { IS_GVISOR, SIGNAL_RESIZE } from './gvisor.ts';
 
 /** A command that runs on pipes or on a pseudo-terminal. */
 export interface Process {
@@ -79,8 +80,9 @@ export function startOnTerminal(argv: string[], place: Place, terminal: NonNulla
     signal: (name) => void started.then(([pid]) => signalGroup(Number(pid), name)),
     resize({ columns, rows }) {
       resized = resized.then(async () => {
-        const [, device = ''] = await started;
-        return run(['stty', '-F', device, 'cols', String(columns), 'rows', String(rows)]);
+        const [leader = '', device = ''] = await started;
+        await run(['stty', '-F', device, 'cols', String(columns), 'rows', String(rows)]);
+        if (IS_GVISOR) await run([SIGNAL_RESIZE, leader]);
       });
     },
   };

@@ -1,38 +1,44 @@
 // Tells from inside whether the kernel is one that the chosen OCI runtime would give.
-import { existsSync } from 'node:fs';
-import { release, version } from 'node:os';
-import type { ExpectedRuntime } from '../link/protocol.ts';
+import type { ExpectedRuntime, RuntimeVerdict } from '../link/protocol.ts';
 import { readText } from '../shared/files.ts';
-import { runtimeKind } from '../shared/oci-runtime.ts';
+import { DIRECTFS_RISK, runtimeKind } from '../shared/oci-runtime.ts';
+import { IS_GVISOR } from './gvisor.ts';
 
 export interface Kernel {
   isGvisor: boolean;
   bootId: string | undefined;
+  /** The text of `/proc/self/mounts`. */
+  mounts: string;
 }
 
-/** gVisor makes up its `uname`, with this build date whatever release it claims. */
-const GVISOR_BUILD = '#1 SMP Sun Jan 10 15:06:54 PST 2016';
-
-/** Every sign comes from the kernel itself, so nothing in an image can imitate one. */
-export function isGvisor(): boolean {
-  return version() === GVISOR_BUILD || release().endsWith('-gvisor') || existsSync('/proc/sentry-meminfo');
-}
-
-export function fitsRuntime({ name, hostBootId }: ExpectedRuntime, kernel: Kernel = thisKernel()): boolean {
+export function judgeRuntime({ name, hostBootId }: ExpectedRuntime, kernel: Kernel = thisKernel()): RuntimeVerdict {
   const kind = runtimeKind(name);
-  if (kernel.isGvisor !== (kind === 'gvisor')) return false;
+  if (kernel.isGvisor !== (kind === 'gvisor')) return 'other-kernel';
   // A container on the host's kernel reads the host's boot id, and a virtual machine has one of its own.
-  return kind !== 'kata' || (kernel.bootId !== undefined && kernel.bootId !== hostBootId);
+  if (kind === 'kata' && (kernel.bootId === undefined || kernel.bootId === hostBootId)) return 'other-kernel';
+  return usesDirectfs(kernel) ? 'directfs' : 'fits';
 }
 
-/** What the operator should hear once about how the runtime is set up. */
+/** What the operator should hear of gVisor's set-up, also where it is the engine's default and nobody named it. */
 export function runtimeHints(): string[] {
-  if (!isGvisor() || /^Seccomp:\s*2/m.test(readText('/proc/self/status') ?? '')) return [];
+  if (!IS_GVISOR) return [];
+  const how = 'SANDY_RUNTIME=runsc sandy --doctor shows the set-up.';
+  const isFiltered = /^Seccomp:\s*2/m.test(readText('/proc/self/status') ?? '');
   return [
-    'runsc applies no seccomp filter here, so the agent can make namespaces and mounts inside gVisor. Add --oci-seccomp to its flags: sandy --doctor shows how.',
+    ...(usesDirectfs(thisKernel())
+      ? [`This sandbox runs on gVisor without --directfs=false, so ${DIRECTFS_RISK}. ${how}`]
+      : []),
+    ...(isFiltered
+      ? []
+      : [`runsc lacks --oci-seccomp, so the agent can make namespaces and mounts inside gVisor. ${how}`]),
   ];
 }
 
+function usesDirectfs({ isGvisor, mounts }: Kernel): boolean {
+  return isGvisor && /^\S+ \S+ 9p (\S+,)?directfs[, ]/m.test(mounts);
+}
+
 function thisKernel(): Kernel {
-  return { isGvisor: isGvisor(), bootId: readText('/proc/sys/kernel/random/boot_id')?.trim() };
+  const bootId = readText('/proc/sys/kernel/random/boot_id')?.trim();
+  return { isGvisor: IS_GVISOR, bootId, mounts: readText('/proc/self/mounts') ?? '' };
 }

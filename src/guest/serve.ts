@@ -14,7 +14,7 @@ import { Network } from './network/index.ts';
 import { failedConnection } from './network/likely-ports.ts';
 import { lastOutput } from './process.ts';
 import { runBackgroundSetup } from './project-setup/index.ts';
-import { fitsRuntime, runtimeHints } from './runtime-check.ts';
+import { judgeRuntime, runtimeHints } from './runtime-check.ts';
 import type { Sandbox } from './sandbox.ts';
 import { setUp } from './set-up.ts';
 import { meetsSameMount } from './spellings.ts';
@@ -54,15 +54,15 @@ export async function main(): Promise<number> {
 
   const handlers: OrderHandlers = {
     async setUp(request) {
-      const fits = request.runtime && fitsRuntime(request.runtime);
-      if (fits === false) return { warnings: [], hints: [], fitsRuntime: false };
+      const runtimeVerdict = request.runtime && judgeRuntime(request.runtime);
+      if (runtimeVerdict && runtimeVerdict !== 'fits') return { warnings: [], hints: [], runtimeVerdict };
       const missing = request.mounts ? missingMounts(request.mounts) : [];
       if (missing.length > 0) return { warnings: [], hints: [], missingMounts: missing.slice(0, MAX_MOUNTS_NAMED) };
       ready ??= start(request);
       const { warnings, hints } = await ready;
       // Only a guest's later connections, and a guest that follows a crashed one, can find agents running.
       if (!request.mounts) void monitor().then((it) => it.reportAnew());
-      return { warnings: warnings.splice(0), hints, fitsRuntime: fits };
+      return { warnings: warnings.splice(0), hints, runtimeVerdict };
     },
     async run(command) {
       limits?.wake();

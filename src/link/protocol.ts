@@ -29,6 +29,9 @@ export interface ExpectedRuntime {
   hostBootId?: string;
 }
 
+/** `directfs`: it is gVisor as asked, in a mode that does not keep read-only mounts whole. */
+export type RuntimeVerdict = 'fits' | 'other-kernel' | 'directfs';
+
 export interface Command {
   /** A program, the first agent with no terminal interface, the same as an editor's ACP server, or a tmux client. */
   run: { argv: string[] } | 'agent' | 'acp' | 'attach';
@@ -90,7 +93,7 @@ export interface Orders {
     warnings: string[];
     hints: string[];
     missingMounts?: string[];
-    fitsRuntime?: boolean;
+    runtimeVerdict?: RuntimeVerdict;
   };
   /** Dial back with a command's stream. */
   run(request: Command & { stream: string }): Nothing;

@@ -10,3 +10,6 @@ export function runtimeKind(name: string | undefined): RuntimeKind {
   if (/kata/i.test(name)) return 'kata';
   return /^(runc|crun|youki|io\.containerd\.runc\.v2)$/.test(name) ? 'shared' : 'unknown';
 }
+
+/** With directfs, which is its default, runsc carries out an open's O_TRUNC before it sees that the mount is read-only. */
+export const DIRECTFS_RISK = 'the agent could empty a file in a read-only directory';

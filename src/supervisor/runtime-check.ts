@@ -3,7 +3,7 @@ import { bootId } from '../host/process-identity.ts';
 import type { ExpectedRuntime } from '../link/protocol.ts';
 import type { Plan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
-import { runtimeKind } from '../shared/oci-runtime.ts';
+import { DIRECTFS_RISK, runtimeKind } from '../shared/oci-runtime.ts';
 
 export class WrongRuntime extends SandyError {}
 
@@ -12,11 +12,13 @@ export function expectedRuntime({ runtime }: Plan): ExpectedRuntime | undefined 
   return runtime === undefined ? undefined : { name: runtime, hostBootId: bootId() };
 }
 
-/** `fits` is the guest's answer. It counts only before the first command, when no agent can have forged it. */
-export function requireRuntime({ runtime }: Plan, fits: unknown): void {
-  if (runtime === undefined || fits === true) return;
+/** `verdict` is the guest's answer. It counts only before the first command, when no agent can have forged it. */
+export function requireRuntime({ runtime }: Plan, verdict: unknown): void {
+  if (runtime === undefined || verdict === 'fits') return;
   const refusal = (found: string, fix: string): WrongRuntime =>
     new WrongRuntime('start_failed', `SANDY_RUNTIME is ${runtime}, but ${found}, so nothing was started.`, fix);
+  if (verdict === 'directfs')
+    throw refusal(`with its flags ${DIRECTFS_RISK}`, 'Give runsc --directfs=false. sandy --doctor shows the set-up.');
   const mend = `Check which program the engine has registered as ${runtime}. sandy --doctor shows it.`;
   const kind = runtimeKind(runtime);
   if (kind === 'gvisor') throw refusal("the sandbox's kernel is not gVisor", mend);

@@ -275,9 +275,9 @@ export class Supervisor {
     const runtime = mounts && expectedRuntime(this.plan);
     const setUp = link
       .order('setUp', { plan, secrets: secrets.guest, timeZone, mounts, runtime }, START_TIMEOUT_MS)
-      .then(({ warnings, hints, missingMounts, fitsRuntime }) => {
+      .then(({ warnings, hints, missingMounts, runtimeVerdict }) => {
         if (mounts) requireMounts(this.engine.name, missingMounts);
-        if (runtime) requireRuntime(this.plan, fitsRuntime);
+        if (runtime) requireRuntime(this.plan, runtimeVerdict);
         // Once a command has run, the agent may control the guest. So only the first guest gives hints.
         if (!this.control && !this.session.adopted && Array.isArray(hints)) {
           sayOnce(

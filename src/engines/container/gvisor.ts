@@ -1,12 +1,14 @@
 // Where a container under gVisor needs other flags than one on a Linux kernel.
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { Plan } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { replaceFile } from '../../shared/files.ts';
+import { DIRECTFS_RISK } from '../../shared/oci-runtime.ts';
 import { IN_MOUNTS } from '../../store/layout.ts';
+import type { OciRuntime } from './runtime.ts';
 
-/** No network stack but loopback, leave to dial the link's socket, and the seccomp filter below. */
-export const RUNSC_FLAGS = ['--network=none', '--host-uds=open', '--oci-seccomp'];
+/** Loopback alone, read-only mounts that hold, permission to dial the link's socket, and the seccomp filter below. */
+export const RUNSC_FLAGS = ['--network=none', '--directfs=false', '--host-uds=open', '--oci-seccomp'];
 
 export const INSTALL_RUNSC = "Install gVisor's runsc: Debian 13 has it as a package, and gvisor.dev has releases.";
 
@@ -61,7 +63,7 @@ export function opensHostSockets(args: string[]): boolean {
 }
 
 /** Throws if the plan needs what runsc, with these arguments, does not give. */
-export function requireGvisorCanRun(plan: Plan, args: string[], setUp: string): void {
+export function requireGvisorCanRun(plan: Plan, { path, args }: OciRuntime, setUp: string): void {
   if (plan.network.mode === 'off') {
     throw new SandyError(
       'unsupported',
@@ -76,7 +78,15 @@ export function requireGvisorCanRun(plan: Plan, args: string[], setUp: string): 
       `Unset SANDY_LINK, or set the runtime up anew.\n${setUp}`,
     );
   }
-  // Both make gVisor trust its own copy of a mounted directory.
+  // A wrapper or a shim may add the flag unseen, so for those only the check from inside decides.
+  if (basename(path) === 'runsc' && runscFlag(args, 'directfs') !== 'false') {
+    throw new SandyError(
+      'unsupported',
+      `${plan.runtime} is registered without --directfs=false, so ${DIRECTFS_RISK}.`,
+      setUp,
+    );
+  }
+  // Each makes gVisor trust its own copy of a mounted directory.
   const caching = [
     ...(runscFlag(args, 'file-access-mounts') === 'exclusive' ? ['--file-access-mounts=exclusive'] : []),
     ...(runscFlag(args, 'overlay2')?.startsWith('all:') ? ['--overlay2=all'] : []),
@@ -95,6 +105,8 @@ export function requireGvisorCanRun(plan: Plan, args: string[], setUp: string): 
 export function explainRunscFailure(name: string, said: string): string | undefined {
   if (/flag provided but not defined: -network|(unrecognized|unknown) option.*--network/.test(said))
     return `the program that is registered as ${name} does not take runsc's flags, so it is not gVisor.`;
+  if (/flag provided but not defined: -(directfs|host-uds)/.test(said))
+    return `${name} is too old for the flags that sandy needs.`;
   if (said.includes('setting up network')) return `${name} needs the flag --network=none here. It said: ${said}`;
   return undefined;
 }

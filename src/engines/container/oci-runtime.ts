@@ -31,7 +31,7 @@ export async function findOciRuntime(
       isGvisor ? engine.gvisorSetUp(name) : `Register it with ${engine.title}, or change SANDY_RUNTIME.`,
     );
   }
-  if (isGvisor) requireGvisorCanRun(plan, found.args, engine.gvisorSetUp(name));
+  if (isGvisor) requireGvisorCanRun(plan, found, engine.gvisorSetUp(name));
   return found;
 }
 
@@ -47,6 +47,7 @@ export function describeOciRuntime(engine: ContainerRuntime, { name, path, args 
   if (kind !== 'gvisor') return { summary };
   const lacks = [
     ...(runscFlag(args, 'network') === 'none' ? [] : ['Without --network=none it may fail to start.']),
+    ...(runscFlag(args, 'directfs') === 'false' ? [] : ['Without --directfs=false a launch is refused.']),
     ...(opensHostSockets(args) ? [] : ['Without --host-uds=open the link runs over stdio, which starts more slowly.']),
     ...(runscFlag(args, 'oci-seccomp') === 'true' ? [] : ['Without --oci-seccomp no seccomp filter applies inside.']),
   ];

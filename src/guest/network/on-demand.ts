@@ -5,6 +5,7 @@ import { createServer, type Server, type Socket } from 'node:net';
 import { hostname } from 'node:os';
 import { unless } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
+import { IS_GVISOR } from '../gvisor.ts';
 import { cluesOf } from './dns-client.ts';
 import { failedConnection, likelyPorts } from './likely-ports.ts';
 
@@ -169,5 +170,6 @@ function hasEnded(pid: number | undefined): boolean {
 function failedAttempts(): number {
   const text = unless(['EMFILE'], () => readText('/proc/net/snmp')) ?? '';
   const [names = [], values = []] = text.match(/^Tcp:.*/gm)?.map((line) => line.split(' ')) ?? [];
-  return Number(values[names.indexOf('AttemptFails')] ?? 0);
+  // gVisor leaves that count at 0, but counts the resets with which it refuses them.
+  return Number(values[names.indexOf(IS_GVISOR ? 'OutRsts' : 'AttemptFails')] ?? 0);
 }

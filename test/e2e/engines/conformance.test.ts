@@ -5,6 +5,9 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { GVISOR_SETUPS, leftovers, on, type Running, SETUPS, sharedWorld, until } from '../../lab/index.ts';
 
+/** By prctl(PR_GET_NO_NEW_PRIVS), since gVisor leaves it out of /proc/self/status. */
+const NO_NEW_PRIVS = `python3 -c 'import ctypes; print("no_new_privs:", ctypes.CDLL(None).prctl(39, 0, 0, 0, 0))'`;
+
 describe.each([...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
   const w = sharedWorld({ env: { HOST_ONLY: 'a value of the host' } });
   const cwd = w.workspace(`dev/odd: "name", it's $HOME #1; é\\ ${'x'.repeat(120)}`);
@@ -40,12 +43,13 @@ describe.each([...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
 
     test('it has no privileges, no interface but loopback, and a read-only system', async () => {
       const { stdout } =
-        await sh(`grep -E '^(CapEff|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status; tail -n +3 /proc/net/dev | cut -d: -f1
+        await sh(`grep -E '^Cap(Eff|Bnd):' /proc/self/status; ${NO_NEW_PRIVS}; grep ^Seccomp: /proc/self/status
+        tail -n +3 /proc/net/dev | cut -d: -f1
         for path in /x /usr/x /etc/passwd /etc/sandy-session.json /opt/sandy/x /opt/agents/claude/x /proc/sys/kernel/domainname; do
           (: >>$path) 2>/dev/null && echo "wrote $path"
         done; : >/tmp/x && echo writable`);
       expect(stdout.replace(/[ \t]/g, '')).toBe(
-        `CapEff:${'0'.repeat(16)}\nCapBnd:${'0'.repeat(16)}\nNoNewPrivs:1\nSeccomp:2\nlo\nwritable\n`,
+        `CapEff:${'0'.repeat(16)}\nCapBnd:${'0'.repeat(16)}\nno_new_privs:1\nSeccomp:2\nlo\nwritable\n`,
       );
     });
 
@@ -85,13 +89,13 @@ describe.each([...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
       const terminal = w.terminal(['--shell'], { cwd, columns: 100, rows: 30 });
       await terminal.waitFor(/[#$] ?$/m);
       terminal.type(
-        'echo "size $(stty size)"; until [ "$(stty size)" = "20 90" ]; do sleep .05; done; echo re""sized; sleep 60\r',
+        `sh -c 'trap exit WINCH; echo "size $(stty size)"; while sleep .05; do :; done'; echo "resized $(stty size)"; sleep 60\r`,
       );
       await terminal.waitFor(/size 30 100/);
       terminal.resize(90, 20);
-      await terminal.waitFor(/resized/);
+      await terminal.waitFor(/resized 20 90/);
       terminal.press('C-c');
-      await terminal.waitFor(/\^C/);
+      await terminal.waitFor(/resized 20 90[\s\S]*[#$] ?$/m);
       terminal.type('exit 9\r');
       expect(await terminal.exited()).toBe(9);
     });

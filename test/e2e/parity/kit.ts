@@ -1,7 +1,7 @@
 // Runs a project's jobs with no sandbox, and then inside one on each engine, and requires the same results.
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { NATIVE_USER, on, type Result, type Setup, sharedWorld, type World } from '../../lab/index.ts';
+import { GVISOR, NATIVE_USER, on, type Result, type Setup, sharedWorld, type World } from '../../lab/index.ts';
 import { serveFolder } from '../../lab/registries.ts';
 import { observe, type State, withoutHome } from './observe.ts';
 
@@ -35,6 +35,8 @@ export interface Project {
   image?: { toolchains?: 'all'; install?: string };
   /** Names of build products whose bytes differ from run to run even with no sandbox. */
   generated?: string[];
+  /** Every run of the suite tries it under gVisor too. */
+  alsoOnGvisor?: true;
   jobs: Job[];
 }
 
@@ -44,7 +46,11 @@ interface Outcome extends State {
 }
 
 export const DOCKER_USER: Setup = { name: 'docker as a user', engine: 'docker', user: NATIVE_USER.user };
-export const SANDBOXES = [NATIVE_USER, DOCKER_USER];
+const runtime = process.env.SANDY_RUNTIME;
+/** With `SANDY_RUNTIME` in the lab's environment, the whole suite runs on that runtime alone. */
+export const SANDBOXES: Setup[] = runtime
+  ? [{ ...DOCKER_USER, name: `${runtime} on docker as a user`, runtime }]
+  : [NATIVE_USER, DOCKER_USER];
 
 const SLOW_MS = 300_000;
 /** With fixed dates, equal histories have equal commit ids. */
@@ -70,7 +76,7 @@ export function parity(project: Project): void {
     }
   }, SLOW_MS);
 
-  describe.each(SANDBOXES)('$name', (setup) => {
+  describe.each(project.alsoOnGvisor && !runtime ? [...SANDBOXES, GVISOR] : SANDBOXES)('$name', (setup) => {
     const w = on(setup, sharedWorld());
     let cwd = '';
     const onHost = (script: string): Promise<Result> => w.run(bash(project, script), { cwd });

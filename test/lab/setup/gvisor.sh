@@ -32,9 +32,10 @@ fetch_runsc() {
 docker_runtimes() {
   cat <<END
 {
-  "runsc": { "path": "$cache/gvisor/runsc", "runtimeArgs": ["--network=none", "--host-uds=open", "--oci-seccomp"] },
-  "runsc-minimal": { "path": "$cache/gvisor/runsc", "runtimeArgs": ["--network=none"] },
-  "runsc-cached": { "path": "$cache/gvisor/runsc", "runtimeArgs": ["--network=none", "--file-access-mounts=exclusive"] },
+  "runsc": { "path": "$cache/gvisor/runsc", "runtimeArgs": ["--network=none", "--directfs=false", "--host-uds=open", "--oci-seccomp"] },
+  "runsc-minimal": { "path": "$cache/gvisor/runsc", "runtimeArgs": ["--network=none", "--directfs=false"] },
+  "runsc-wrapped": { "path": "/usr/bin/env", "runtimeArgs": ["$cache/gvisor/runsc", "--network=none"] },
+  "runsc-cached": { "path": "$cache/gvisor/runsc", "runtimeArgs": ["--network=none", "--directfs=false", "--file-access-mounts=exclusive"] },
   "unmarked": { "path": "$cache/gvisor/runsc", "runtimeArgs": ["--network=none"] },
   "kata-impostor": { "path": "$(command -v runc)" },
   "runsc-bare": { "path": "$cache/gvisor/runsc" },
