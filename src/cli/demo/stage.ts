@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { planLaunch } from '../../api/planning/index.ts';
 import { borrowedSettings, makeProject, withThrowawayHome } from '../../api/throwaway.ts';
 import { soonestEngine } from '../../engines/alternatives.ts';
-import { localEngines } from '../../engines/index.ts';
+import { checkRuntime, firstThatAnswers, localEngines } from '../../engines/index.ts';
 import type { Engine } from '../../engines/types.ts';
 import type { Context } from '../../host/context.ts';
 import type { Planned } from '../../plan/index.ts';
@@ -95,10 +95,12 @@ async function withSandboxes<T>(
   try {
     for (const name of Object.keys(PROJECTS)) makeFolder(join(context.userHome, name));
     const [first, second] = [await prepare('shop', 'billing'), await prepare('billing', 'shop')];
-    const { image } = first.planned.plan;
+    const { image, runtime } = first.planned.plan;
     // The real context, so that the image or install is there for the next demo and for real use.
-    // The demo's two projects are mounted, so it stays on this machine.
-    const engine = localEngines(real).find(({ name }) => name === chosen) ?? (await soonestEngine(real, image));
+    const any = (): Promise<Engine> => (runtime ? firstThatAnswers(real) : soonestEngine(real, image));
+    // Never a cluster, since the two projects are mounted.
+    const engine = localEngines(real).find(({ name }) => name === chosen) ?? (await any());
+    await checkRuntime(engine, first.planned.plan);
     await engine.prepare(image, { effort: 'trust', signal });
     const opening = [open(engine, first), open(engine, second)] as const;
     // Both must have settled before the clean-up, also when one fails.

@@ -10,7 +10,7 @@ const WRITING = constants.O_WRONLY | constants.O_RDWR;
 
 /**
  * Which of these files, given as name and inode, some process has open for writing. It finds none where the host
- * cannot see the sandbox's processes, as on macOS.
+ * cannot see the sandbox's processes, as on macOS and under gVisor.
  */
 export function openForWriting(files: ReadonlyMap<string, number>): Set<string> {
   const open = new Set<string>();
@@ -23,8 +23,15 @@ export function openForWriting(files: ReadonlyMap<string, number>): Set<string> 
       const flags = Number.parseInt(/^flags:\s*(\d+)/m.exec(info)?.[1] ?? '0', 8);
       // Kernels before 5.14 do not give the inode.
       const inode = Number(/^ino:\s*(\d+)/m.exec(info)?.[1] ?? files.get(name));
-      if (flags & WRITING && inode === files.get(name)) open.add(name);
+      if (flags & WRITING && inode === files.get(name) && !belongsToGvisor(pid)) open.add(name);
     }
   }
   return open;
+}
+
+/** gVisor caches a file's descriptor on the host long after the program inside has closed it. */
+function belongsToGvisor(pid: string): boolean {
+  return /^runsc-(sandbox|gofer)\0/.test(
+    unless(OUT_OF_SIGHT, () => readFileSync(`/proc/${pid}/cmdline`, 'latin1')) ?? '',
+  );
 }

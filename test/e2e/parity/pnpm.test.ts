@@ -5,6 +5,7 @@ const json = (value: object): string => `${JSON.stringify(value, null, 2)}\n`;
 const TEST = 'pnpm -r --workspace-concurrency=1 test | grep -o "ok: .*"';
 
 parity({
+  alsoOnGvisor: true,
   files: {
     'package.json': json({
       name: 'shop',
