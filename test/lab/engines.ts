@@ -31,14 +31,11 @@ export const USER_SETUPS: Setup[] = [
 ];
 export const SETUPS = [...ENGINES, ...USER_SETUPS];
 export const GVISOR: Setup = { name: 'gVisor on docker as a user', engine: 'docker', runtime: 'runsc', user: USER };
-export const GVISOR_PODMAN: Setup = {
-  name: 'gVisor on podman, over stdio',
-  engine: 'podman',
-  runtime: 'runsc',
-  link: 'stdio',
-};
 /** Apart from `SETUPS`, since each launch is slower and several suites run on all of those. */
-export const GVISOR_SETUPS = [GVISOR, GVISOR_PODMAN];
+export const GVISOR_SETUPS: Setup[] = [
+  GVISOR,
+  { name: 'gVisor on rootless podman, over stdio', engine: 'podman', runtime: 'runsc', link: 'stdio', user: USER },
+];
 
 /** Makes the world's sandy use this engine, runtime, link and user. */
 export function on(setup: Setup, w: World): World {

@@ -4,7 +4,6 @@ export {
   DOCKER,
   ENGINES,
   GVISOR,
-  GVISOR_PODMAN,
   GVISOR_SETUPS,
   leftovers,
   NATIVE,

@@ -107,6 +107,7 @@ export function explainRunscFailure(name: string, said: string): string | undefi
     return `the program that is registered as ${name} does not take runsc's flags, so it is not gVisor.`;
   if (/flag provided but not defined: -(directfs|host-uds)/.test(said))
     return `${name} is too old for the flags that sandy needs.`;
+  if (said.includes('cannot set up cgroup')) return `${name} needs the flag --ignore-cgroups here. It said: ${said}`;
   if (said.includes('setting up network')) return `${name} needs the flag --network=none here. It said: ${said}`;
   return undefined;
 }

@@ -30,7 +30,7 @@ import { Client } from './client.ts';
 import { explainRunscFailure, writeSeccompProfile } from './gvisor.ts';
 import { withHomeAliases } from './home-aliases.ts';
 import { type ContainerFacts, imageId, inspectContainers, ranOutOfMemory } from './inspect.ts';
-import { describeOciRuntime, findOciRuntime, reachesHostSockets } from './oci-runtime.ts';
+import { describeOciRuntime, droppedLimits, findOciRuntime, reachesHostSockets } from './oci-runtime.ts';
 import { closeNetwork, leaveNetwork, openNetwork } from './open-network.ts';
 import { containerName, HOME_LABEL, homeLabel, runArguments } from './run-arguments.ts';
 import type { ContainerRuntime, EngineInfo, OciRuntime } from './runtime.ts';
@@ -140,6 +140,8 @@ export class ContainerEngine implements Engine {
     // A background supervisor has an engine of its own, which has not looked yet.
     if (runtime !== undefined && this.ociRuntime?.name !== runtime) await this.checkRuntime({ ...plan, runtime });
     const ociRuntime = runtime === undefined ? undefined : this.ociRuntime;
+    const dropped = ociRuntime && info.enforces.memory && droppedLimits(ociRuntime);
+    if (dropped) this.client.context.log.warn(dropped);
     const overStdio = usesStdio(plan, info, ociRuntime);
     const link: Mount = overStdio
       ? { kind: 'tmpfs', role: 'scratch', target: LINK_DIR, sizeBytes: 1 << 16 }

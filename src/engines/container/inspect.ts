@@ -44,7 +44,8 @@ export async function lines(client: Client, args: string[]): Promise<string[]> {
 export async function ranOutOfMemory(client: Client, container: string, since: string): Promise<boolean> {
   const counters = ['/sys/fs/cgroup/memory.events', '/sys/fs/cgroup/memory/memory.oom_control'];
   const { stdout } = await client.run(['exec', container, '/bin/cat', ...counters], 5000);
-  if (stdout) return /^oom_kill [1-9]/m.test(stdout);
+  // Docker prints its own complaint on stdout when the container dies under the command.
+  if (/^oom_kill /m.test(stdout)) return /^oom_kill [1-9]/m.test(stdout);
   const span = ['--since', since, '--until', new Date().toISOString()];
   const events = await client.run(
     ['events', ...span, '--filter', `container=${container}`, '--filter', 'event=oom'],

@@ -41,7 +41,14 @@ export function reachesHostSockets({ name, args }: OciRuntime): boolean {
   return kind === 'shared' || (kind === 'gvisor' && opensHostSockets(args));
 }
 
-export function describeOciRuntime(engine: ContainerRuntime, { name, path, args }: OciRuntime): RuntimeReport {
+/** A sentence on the limits that this runtime drops, if it does. */
+export function droppedLimits({ name, args }: OciRuntime): string | undefined {
+  if (runscFlag(args, 'ignore-cgroups') !== 'true') return undefined;
+  return `${name} runs with --ignore-cgroups, as it must without root, so SANDY_MEM and SANDY_CPUS are not enforced.`;
+}
+
+export function describeOciRuntime(engine: ContainerRuntime, runtime: OciRuntime): RuntimeReport {
+  const { name, path, args } = runtime;
   const kind = runtimeKind(name);
   const summary = `${name} is ${[path, ...args].join(' ')}. ${CHECKED_INSIDE[kind]}`;
   if (kind !== 'gvisor') return { summary };
@@ -51,5 +58,6 @@ export function describeOciRuntime(engine: ContainerRuntime, { name, path, args 
     ...(opensHostSockets(args) ? [] : ['Without --host-uds=open the link runs over stdio, which starts more slowly.']),
     ...(runscFlag(args, 'oci-seccomp') === 'true' ? [] : ['Without --oci-seccomp no seccomp filter applies inside.']),
   ];
-  return lacks.length === 0 ? { summary } : { summary, fix: [...lacks, engine.gvisorSetUp(name)].join('\n') };
+  const advice = [droppedLimits(runtime) ?? [], lacks, lacks.length > 0 ? engine.gvisorSetUp(name) : []].flat();
+  return advice.length === 0 ? { summary } : { summary, fix: advice.join('\n') };
 }

@@ -45,12 +45,13 @@ export const podman: ContainerRuntime = {
   // For `keep-id`, rootless Podman makes a copy of the image in which every file has another owner.
   slowFirstRun: ({ rootless }) => (rootless ? ['--userns', 'keep-id'] : undefined),
 
-  async findOciRuntime(client, name) {
+  async findOciRuntime(client, name, { rootless }) {
     const answer = await client.run(['--runtime', name, 'info', '--format', '{{json .Host.OCIRuntime}}'], 20_000);
     const path = parseObject(answer.stdout)?.path;
     if (answer.status !== 0 || !path) return answer.stderr.trim().split('\n').at(-1) || 'it gave no answer.';
     // Unlike Docker, Podman takes a runtime's flags from whoever starts the container.
-    const args = runtimeKind(name) === 'gvisor' ? RUNSC_FLAGS : [];
+    // runsc cannot make a cgroup as an ordinary user, and fails unless it is told not to try.
+    const args = runtimeKind(name) === 'gvisor' ? [...RUNSC_FLAGS, ...(rootless ? ['--ignore-cgroups'] : [])] : [];
     const runFlags = ['--runtime', name, ...args.flatMap((arg) => ['--runtime-flag', arg.slice(2)])];
     return { name, path: String(path), args, runFlags };
   },

@@ -3,6 +3,7 @@ import type { Engine, RunningSandbox } from '../../engines/types.ts';
 import type { Context } from '../../host/context.ts';
 import type { Plan } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
+import { runtimeKind } from '../../shared/oci-runtime.ts';
 import { within } from '../../shared/waiting.ts';
 import { isNearlyFull } from '../../store/reserve.ts';
 import { OUT_OF_MEMORY } from './limits.ts';
@@ -25,9 +26,13 @@ export async function diagnose(
   if (sandbox.causeOfEnd) return sandbox.causeOfEnd();
   if (await sandbox.ranOutOfMemory()) return OUT_OF_MEMORY;
   // An engine that is shutting down stops its sandboxes first.
-  await within(1000, sandbox.ended);
+  const ending = await within(1000, sandbox.ended);
   const failure = await engine.probe();
-  return failure && `The engine ${engine.name} has gone away. ${failure.fix}`;
+  if (failure) return `The engine ${engine.name} has gone away. ${failure.fix}`;
+  // gVisor shows no count of OOM kills, and not every engine keeps an event of one.
+  return ending && ending.status !== 0 && runtimeKind(plan.runtime) === 'gvisor'
+    ? 'gVisor has ended, as it does when the sandbox runs out of memory. Raise SANDY_MEM, unless the container was killed by hand.'
+    : undefined;
 }
 
 /** Returns a command's status, after warning of any outside cause of its failure. With no status at all, throws. */

@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { identifySandbox } from '../../../src/store/identity.ts';
-import { GVISOR, type LiveSandbox, liveSandbox, on, sharedWorld, until, world } from '../../lab/index.ts';
+import { GVISOR, type LiveSandbox, liveSandbox, on, PODMAN, sharedWorld, until, world } from '../../lab/index.ts';
 import { submit } from '../agents/kit.ts';
 import { AT_PROMPT, handoffOnce, handoffs, inside, noticedId } from '../handoff/kit.ts';
 
@@ -73,12 +73,15 @@ describe('in a live sandbox', () => {
   });
 });
 
-test('a sandbox that runs out of memory says so', async () => {
-  const w = on(GVISOR, world({ env: { SANDY_MEM: '500m' } }));
-  const result = await w.sandy(['--exec', 'python3', '-c', 'b"x" * (1500 << 20)'], { cwd: w.workspace('app') });
-  expect(result.code).not.toBe(0);
-  expect(result.stderr).toContain('Raise SANDY_MEM');
-});
+test.for([GVISOR, { ...PODMAN, runtime: 'runsc' }])(
+  'a sandbox that runs out of memory says so, on $engine',
+  async (setup) => {
+    const w = on(setup, world({ env: { SANDY_MEM: '500m' } }));
+    const result = await w.sandy(['--exec', 'python3', '-c', 'b"x" * (1500 << 20)'], { cwd: w.workspace('app') });
+    expect(result.code).not.toBe(0);
+    expect(result.stderr).toContain('Raise SANDY_MEM');
+  },
+);
 
 test('a real agent in the background gets mail, answers it, follows a resize and outlives its supervisor', async () => {
   const w = on(GVISOR, world({ env: { SANDY_HANDOFF_INTERVAL: '0' } }));
