@@ -14,6 +14,7 @@ const WRITING = constants.O_WRONLY | constants.O_RDWR;
  */
 export function openForWriting(files: ReadonlyMap<string, number>): Set<string> {
   const open = new Set<string>();
+  const cached = new Set<string>();
   if (!PLATFORM.hasProcfs || files.size === 0) return open;
   for (const pid of namesIn('/proc').filter((name) => /^\d+$/.test(name))) {
     for (const descriptor of unless(OUT_OF_SIGHT, () => namesIn(`/proc/${pid}/fd`)) ?? []) {
@@ -23,9 +24,11 @@ export function openForWriting(files: ReadonlyMap<string, number>): Set<string> 
       const flags = Number.parseInt(/^flags:\s*(\d+)/m.exec(info)?.[1] ?? '0', 8);
       // Kernels before 5.14 do not give the inode.
       const inode = Number(/^ino:\s*(\d+)/m.exec(info)?.[1] ?? files.get(name));
-      if (flags & WRITING && inode === files.get(name) && !belongsToGvisor(pid)) open.add(name);
+      if (flags & WRITING && inode === files.get(name)) (belongsToGvisor(pid) ? cached : open).add(name);
     }
   }
+  // gVisor's nameless helper processes share its descriptors, so no holder of such a file counts.
+  for (const name of cached) open.delete(name);
   return open;
 }
 

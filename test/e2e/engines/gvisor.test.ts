@@ -84,7 +84,8 @@ test.for([GVISOR, { ...PODMAN, runtime: 'runsc' }])(
 );
 
 test('a real agent in the background gets mail, answers it, follows a resize and outlives its supervisor', async () => {
-  const w = on(GVISOR, world({ env: { SANDY_HANDOFF_INTERVAL: '0' } }));
+  // As root, since only then does the supervisor see which files gVisor has open.
+  const w = on({ ...GVISOR, user: undefined }, world({ env: { SANDY_HANDOFF_INTERVAL: '0' } }));
   const [asker, helper] = [w.workspace('asker'), w.workspace('helper')];
   const model = await w.model((turn) => {
     const id = noticedId(turn);
