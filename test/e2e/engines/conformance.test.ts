@@ -88,9 +88,10 @@ describe.each([...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
     test('on a terminal, size, resizing, Ctrl-C and the status work', async () => {
       const terminal = w.terminal(['--shell'], { cwd, columns: 100, rows: 30 });
       await terminal.waitFor(/[#$] ?$/m);
-      terminal.type(
-        `sh -c 'trap exit WINCH; echo "size $(stty size)"; while sleep .05; do :; done'; echo "resized $(stty size)"; sleep 60\r`,
-      );
+      // Each line comes from the process that then waits, so that no signal can arrive before it runs.
+      const wait = 'for i in $(seq 1200); do sleep .05; done';
+      terminal.type(`sh -c 'trap exit WINCH; echo "size $(stty size)"; ${wait}'; `);
+      terminal.type(`sh -c 'echo "resized $(stty size)"; ${wait}'\r`);
       await terminal.waitFor(/size 30 100/);
       terminal.resize(90, 20);
       await terminal.waitFor(/resized 20 90/);
