@@ -30,7 +30,16 @@ export default defineConfig({
         },
       },
       { test: { ...inLab, name: 'e2e-serial', include: ENGINE_WIDE, maxWorkers: 1, sequence: { groupOrder: 2 } } },
-      { test: { ...inLab, name: 'e2e-cluster', include: CLUSTER, maxWorkers: 1, sequence: { groupOrder: 3 } } },
+      {
+        test: {
+          ...inLab,
+          name: 'e2e-cluster',
+          include: [...CLUSTER, 'test/e2e/engines/conformance.test.ts'],
+          env: { IN_CLUSTER: '1' },
+          maxWorkers: 1,
+          sequence: { groupOrder: 3 },
+        },
+      },
     ],
   },
 });

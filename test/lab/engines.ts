@@ -7,7 +7,7 @@ import { SANDY, type World } from './world.ts';
 /** One way to run a sandbox. */
 export interface Setup {
   name: string;
-  engine: 'docker' | 'podman' | 'native';
+  engine: 'docker' | 'podman' | 'native' | 'kubernetes';
   link?: 'stdio';
   /** For `SANDY_RUNTIME`. */
   runtime?: string;
@@ -36,6 +36,8 @@ export const GVISOR_SETUPS: Setup[] = [
   GVISOR,
   { name: 'gVisor on rootless podman, over stdio', engine: 'podman', runtime: 'runsc', link: 'stdio', user: USER },
 ];
+/** It takes `onCluster` too, and a task. */
+export const KUBERNETES: Setup = { name: 'kubernetes', engine: 'kubernetes' };
 
 /** Makes the world's sandy use this engine, runtime, link and user. */
 export function on(setup: Setup, w: World): World {
@@ -57,14 +59,20 @@ export function shareInstalls(sandyHome: string): void {
     symlinkSync(process.env.SANDY_LAB_AGENTS ?? '', join(sandyHome, 'agents'));
 }
 
-/** What a finished run must not leave: containers, processes, locks, sockets and temporary files. */
+/** What a finished run must not leave: containers, pods, processes, locks, sockets and temporary files. */
 export async function leftovers(w: World): Promise<string[]> {
   const list = (folder: string) => (existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : []);
   const engine = w.env.SANDY_ENGINE ?? 'docker';
   const names = list(join(w.sandyHome, 'sandboxes')).map((path) => `sandy-${path.split('/').at(-1)}`);
-  const containers = engine === 'native' ? '' : (await w.run([engine, 'ps', '--all', '--format', '{{.Names}}'])).stdout;
+  const livePods = '{{range .items}}{{if not .metadata.deletionTimestamp}}{{.metadata.name}} {{end}}{{end}}';
+  const pods =
+    engine === 'kubernetes' ? (await w.run(['kubectl', 'get', 'pods', `--template=${livePods}`])).stdout : '';
+  const containers = ['native', 'kubernetes'].includes(engine)
+    ? ''
+    : (await w.run([engine, 'ps', '--all', '--format', '{{.Names}}'])).stdout;
   return [
     ...containers.split('\n').filter((name) => names.includes(name)),
+    ...pods.split(' ').filter(Boolean),
     ...processesMentioning(join(w.sandyHome, 'mounts')),
     ...list(join(w.sandyHome, 'sandboxes')).filter((path) => path.includes('.lock')),
     ...list(join(w.sandyHome, 'run')),

@@ -5,6 +5,7 @@ export {
   ENGINES,
   GVISOR,
   GVISOR_SETUPS,
+  KUBERNETES,
   leftovers,
   NATIVE,
   NATIVE_USER,

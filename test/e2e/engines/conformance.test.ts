@@ -3,23 +3,27 @@ import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { GVISOR_SETUPS, leftovers, on, type Running, SETUPS, sharedWorld, until } from '../../lab/index.ts';
+import { GVISOR_SETUPS, KUBERNETES, leftovers, on, type Running, SETUPS, sharedWorld, until } from '../../lab/index.ts';
+import { onCluster } from '../../lab/kubernetes.ts';
 
 /** By prctl(PR_GET_NO_NEW_PRIVS), since gVisor leaves it out of /proc/self/status. */
 const NO_NEW_PRIVS = `python3 -c 'import ctypes; print("no_new_privs:", ctypes.CDLL(None).prctl(39, 0, 0, 0, 0))'`;
 
-describe.each([...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
+// The project e2e-cluster runs this file a second time, so that the cluster is not up beside the other files.
+describe.each(process.env.IN_CLUSTER ? [KUBERNETES] : [...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
+  const task = setup === KUBERNETES ? ['--task', 'conform'] : [];
   const w = sharedWorld({ env: { HOST_ONLY: 'a value of the host' } });
   const cwd = w.workspace(`dev/odd: "name", it's $HOME #1; é\\ ${'x'.repeat(120)}`);
   const sh = (script: string, input?: string | Buffer) =>
-    w.sandy(['--exec', 'sh', '-c', script], { cwd, input: input ?? '' });
+    w.sandy([...task, '--exec', 'sh', '-c', script], { cwd, input: input ?? '' });
   const { uid, gid } = setup.user ?? { uid: 0, gid: 0 };
 
   describe('in a live sandbox', () => {
     let owner: Running;
     beforeAll(async () => {
+      if (setup === KUBERNETES) await onCluster(w);
       on(setup, w).write('private.txt', 'in the home folder');
-      owner = w.spawn(['--exec', 'sh', '-c', 'touch /tmp/mark; echo up; cat'], { cwd });
+      owner = w.spawn([...task, '--exec', 'sh', '-c', 'touch /tmp/mark; echo up; cat'], { cwd });
       await owner.waitFor(/^up$/m, 180_000);
     }, 300_000);
     afterAll(async () => {
@@ -32,7 +36,10 @@ describe.each([...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
       const { stdout } = await sh(
         'ls /tmp/mark; pwd; id -u; id -g; id -un; touch made ~/.local-file && mkdir -p ~/.local/x ~/dev/y',
       );
-      expect(stdout).toBe(`/tmp/mark\n${cwd}\n${uid}\n${gid}\nclaude\n`);
+      // A pod never runs as root, and its files reach the workspace by an apply.
+      const ids = setup === KUBERNETES ? '1000\n1000' : `${uid}\n${gid}`;
+      expect(stdout).toBe(`/tmp/mark\n${cwd}\n${ids}\nclaude\n`);
+      if (setup === KUBERNETES) await w.sandy([...task, '--apply', '--yes'], { cwd });
       expect(statSync(join(cwd, 'made'))).toMatchObject({ uid, gid });
     });
 
@@ -69,16 +76,19 @@ describe.each([...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
 
     test('a signal death is 128+n, and a missing command is 127', async () => {
       expect((await sh('kill -USR1 $$')).code).toBe(138);
-      expect(await w.sandy(['--exec', 'no-such-program'], { cwd })).toMatchObject({
+      expect(await w.sandy([...task, '--exec', 'no-such-program'], { cwd })).toMatchObject({
         code: 127,
         stderr: expect.stringContaining('no command named no-such-program'),
       });
     });
 
     test('a signal reaches a command that reads none of its input', async () => {
-      const running = w.spawn(['--exec', 'sh', '-c', 'trap "echo caught; exit 7" TERM; echo armed; sleep 60 & wait'], {
-        cwd,
-      });
+      const running = w.spawn(
+        [...task, '--exec', 'sh', '-c', 'trap "echo caught; exit 7" TERM; echo armed; sleep 60 & wait'],
+        {
+          cwd,
+        },
+      );
       running.child.stdin.write(Buffer.alloc(8 << 20));
       await running.waitFor(/armed/);
       running.kill('SIGTERM');
@@ -86,7 +96,7 @@ describe.each([...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
     });
 
     test('on a terminal, size, resizing, Ctrl-C and the status work', async () => {
-      const terminal = w.terminal(['--shell'], { cwd, columns: 100, rows: 30 });
+      const terminal = w.terminal([...task, '--shell'], { cwd, columns: 100, rows: 30 });
       await terminal.waitFor(/[#$] ?$/m);
       // Each line comes from the process that then waits, so that no signal can arrive before it runs.
       const wait = 'for i in $(seq 1200); do sleep .05; done';
@@ -112,7 +122,7 @@ describe.each([...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
     ['SIGTERM', 143],
     ['SIGHUP', 129],
   ] as const)('%s gives %i and leaves nothing', async (signal, code) => {
-    const running = w.spawn(['--exec', 'sh', '-c', 'echo up; exec sleep 60'], { cwd });
+    const running = w.spawn([...task, '--exec', 'sh', '-c', 'echo up; exec sleep 60'], { cwd });
     await running.waitFor(/up/);
     running.kill(signal);
     expect((await running.done).code).toBe(code);
@@ -120,7 +130,7 @@ describe.each([...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
   });
 
   test('after SIGKILL the next launch needs no help', async () => {
-    const running = w.spawn(['--exec', 'sh', '-c', 'touch /tmp/old; echo up; exec sleep 60'], { cwd });
+    const running = w.spawn([...task, '--exec', 'sh', '-c', 'touch /tmp/old; echo up; exec sleep 60'], { cwd });
     await running.waitFor(/up/);
     running.kill('SIGKILL');
     await running.done;
