@@ -54,9 +54,10 @@ function memoryPerTask(name: string, processesOf: (pid: number) => number[]): Me
   };
 }
 
-export const measures: Measure[] = [
-  {
-    name: "kubernetes: a warm task's start, to a bare pod's time to Ready",
+/** A kubelet waits 300 ms for the volumes of a pod that has any, and a default pod has one, for its token. */
+function warmStart(baseline: string, hasTokenVolume: boolean): Measure {
+  return {
+    name: `kubernetes: a warm task's start, to the time to Ready of ${baseline}`,
     unit: 'ms',
     target: { of: 'ratio', atMost: 1.5 },
     async run(w) {
@@ -81,7 +82,7 @@ export const measures: Measure[] = [
       const spec = {
         containers,
         runtimeClassName: 'no-network',
-        automountServiceAccountToken: false,
+        automountServiceAccountToken: hasTokenVolume,
         terminationGracePeriodSeconds: 0,
       };
       const bare = async (): Promise<number> => {
@@ -98,9 +99,14 @@ export const measures: Measure[] = [
         await kubectl(['delete', 'pod/bare']);
         return took;
       };
-      return compare(15, task, bare);
+      return compare(41, task, bare);
     },
-  },
+  };
+}
+
+export const measures: Measure[] = [
+  warmStart('a pod with no volume', false),
+  warmStart('a default pod', true),
   memoryPerTask('in the supervisor', (pid) => [pid]),
   memoryPerTask('in kubectl', childrenOf),
 ];

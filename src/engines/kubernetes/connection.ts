@@ -28,6 +28,8 @@ type Claimed<Name extends SidecarCall> = { [Field in keyof SidecarReply<Name>]?:
 
 export interface ConnectionOptions {
   orphanMs: number;
+  /** For a pod that is still starting: resolves once the cluster says that it runs. */
+  started?: Promise<unknown>;
   /** Hears of an outage that outlasts the first try to reconnect, and of its end. */
   tell?(text: string): void;
 }
@@ -35,6 +37,8 @@ export interface ConnectionOptions {
 const FIRST_REDIAL_MS = 100;
 const SLOWEST_REDIAL_MS = 5000;
 const TRIES_AT_FIRST = 3;
+/** A kubelet reports a start up to a second late, so these pauses each end in a try that may come too soon. */
+const EARLY_TRIES_MS = [450, 50, 150];
 /** A request gives up once there has been no connection for this long. */
 const PATIENCE_MS = 15_000;
 
@@ -126,9 +130,15 @@ export class SidecarConnection {
   /** Gives the reason for which it has given up, or nothing after `close`. */
   private async keepConnected(): Promise<SandyError | undefined> {
     const hello: Hello = { session: randomUUID(), orphanMs: this.options.orphanMs };
+    const early = this.options.started ? [...EARLY_TRIES_MS] : [];
+    const started = Promise.resolve(this.options.started).then(() => true, asSandyError);
     for (let failures = 0; ; ) {
+      const pauseMs = early.shift();
+      const start = this.hasConnected || (await (pauseMs === undefined ? started : within(pauseMs, started)));
+      if (start instanceof SandyError) return start;
       const { wasUp, said } = await this.connectOnce(hello);
       if (!this.isOpen) return undefined;
+      if (!start && !wasUp) continue;
       if (this.stream.destroyed)
         return new SandyError('sandbox_ended', 'The link to the pod has failed.', 'Launch the task again.');
       failures = wasUp ? 0 : failures + 1;

@@ -4,8 +4,8 @@ import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
 import type { ClusterPlan } from '../../plan/cluster.ts';
 import type { Plan } from '../../plan/types.ts';
-import { SandyError } from '../../shared/errors.ts';
-import { interruption } from '../../shared/waiting.ts';
+import { asSandyError, SandyError } from '../../shared/errors.ts';
+import { deferred, interruption, poll } from '../../shared/waiting.ts';
 import type { ClusterRecord } from '../../store/schemas/cluster.ts';
 import { scan } from '../../sync/scan.ts';
 import { sendChanges } from '../../sync/transfer.ts';
@@ -15,13 +15,16 @@ import { SidecarConnection } from './connection.ts';
 import { proveFence } from './fence.ts';
 import { Kubectl, resolvePlace } from './kubectl.ts';
 import { claimManifest, sandboxPod } from './manifests.ts';
+import type { Metadata, Pod } from './objects.ts';
 import { startPod } from './pods.ts';
-import { claimOwnership, newName, type Owned, ownedBy, readClusterRecord, writeClusterRecord } from './records.ts';
+import { claimOwnership, newName, ownedBy, readClusterRecord, writeClusterRecord } from './records.ts';
 import { RunningPod } from './running-pod.ts';
 import { readTemplate } from './template.ts';
 import { twinOf } from './twin.ts';
 import { releaseClaim } from './upkeep.ts';
 import { type Copy, type Layout, layOut } from './volumes.ts';
+
+const CLAIM_REMOVAL_MS = 60_000;
 
 export interface Launch extends StartOptions {
   plan: Plan;
@@ -62,13 +65,28 @@ export async function launchPod(context: Context, image: string, launch: Launch)
   claimOwnership(plan.home);
   // First, so that no object is made that SANDY_HOME does not know of.
   writeClusterRecord(owned, Object.assign(record, { isAhead: true }));
+  const abandoned = new AbortController();
+  let started: Promise<Pod> | undefined;
   let connection: SidecarConnection | undefined;
   let claim: OpenClaim | undefined;
   try {
-    await ensureClaim(kubectl, owned, record, cluster, isNew);
-    const pod = await startPod(kubectl, record, sandboxPod(plan, cluster, record, layout), signal);
-    context.log.step(`The pod ${record.pod} runs on ${pod.spec.nodeName}`);
-    connection = await SidecarConnection.open(kubectl, record.pod, { orphanMs: record.orphanMs, tell: launch.warn });
+    const createClaim = (): Promise<unknown> =>
+      kubectl.create('persistentvolumeclaims', claimManifest(owned, record, cluster));
+    // A pod that comes before its claim makes the scheduler back off.
+    if (isNew) await createClaim();
+    const onNode = deferred<Pod>();
+    const watching = { signal: AbortSignal.any([signal, abandoned.signal]), onNode: onNode.resolve };
+    started = startPod(kubectl, record, sandboxPod(plan, cluster, record, layout), watching);
+    const [pod] = await Promise.all([
+      Promise.race([onNode.promise, started]),
+      isNew || replaceIfGone(kubectl, record, createClaim),
+    ]);
+    context.log.step(`The pod ${record.pod} is on ${pod.spec.nodeName}`);
+    connection = await SidecarConnection.open(kubectl, record.pod, {
+      orphanMs: record.orphanMs,
+      tell: launch.warn,
+      started,
+    });
     context.log.step(`The fence holds: ${await proveFence(kubectl, connection, pod)}`);
     const more = { folders: layout.copies.map(({ root }) => root), emptyFiles: layout.emptyFiles };
     claim = await OpenClaim.open(owned, record, connection, more);
@@ -76,10 +94,15 @@ export async function launchPod(context: Context, image: string, launch: Launch)
     signal.throwIfAborted();
     if (typeof warning === 'string') context.log.warn(warning);
     context.log.step('The pod has its files');
-    return await RunningPod.open({ plan, kubectl, record, layout, claim, warn: launch.warn }, launch.accept);
+    const running = await RunningPod.open({ plan, kubectl, record, layout, claim, warn: launch.warn }, launch.accept);
+    // The agent's container may still fail to start.
+    started.catch((error) => running.end(asSandyError(error)));
+    void running.ended.then(() => abandoned.abort());
+    return running;
   } catch (error) {
+    abandoned.abort();
     connection?.close();
-    await claim?.close();
+    await Promise.allSettled([started, claim?.close()]);
     // No agent has run, so the claim holds nothing new. A first one goes, since the next launch may need another.
     if (!claim || isNew) writeClusterRecord(owned, Object.assign(record, { isAhead }));
     await (isNew
@@ -108,22 +131,19 @@ export async function adoptPod(context: Context, { plan, accept, warn }: Launch)
   }
 }
 
-async function ensureClaim(
+async function replaceIfGone(
   kubectl: Kubectl,
-  owned: Owned,
-  record: ClusterRecord,
-  cluster: ClusterPlan,
-  isNew: boolean,
+  { claim }: ClusterRecord,
+  create: () => Promise<unknown>,
 ): Promise<void> {
-  if (!isNew) {
-    const found = await kubectl.get('persistentvolumeclaims', record.claim);
-    if (found && !found.metadata.deletionTimestamp) return;
-    kubectl.context.log.warn(
-      `The volume claim ${record.claim} is gone, with the task's conversations and packages. Its files go to a new one.`,
-    );
-    writeClusterRecord(owned, Object.assign(record, { claim: newName(owned.id) }));
-  }
-  await kubectl.create('persistentvolumeclaims', claimManifest(owned, record, cluster));
+  const find = (): Promise<{ metadata: Metadata } | undefined> => kubectl.get('persistentvolumeclaims', claim);
+  const found = await find();
+  if (found && !found.metadata.deletionTimestamp) return;
+  kubectl.context.log.warn(
+    `The volume claim ${claim} is gone, with the task's conversations and packages. Its files go to a new one.`,
+  );
+  await poll({ timeoutMs: CLAIM_REMOVAL_MS, everyMs: 500 }, async () => !(await find()));
+  await create();
 }
 
 /** Gives a warning, if some of the task's files could not be sent. */

@@ -7,27 +7,35 @@ import type { Kubectl } from './kubectl.ts';
 import { additionsTo } from './manifests.ts';
 import { hasLostNode, type Pod, stateOf } from './objects.ts';
 
-const WATCH_SECONDS = 4;
+/** After each watch sandy asks what holds the pod up, less often as the wait goes on. */
+const FIRST_WATCH_SECONDS = 4;
+const LONGEST_WATCH_SECONDS = 30;
 /** A pull that fails in any other way may succeed when the kubelet tries again. */
 const HOPELESS_PULL =
   /not found|unauthorized|denied|no basic auth|manifest unknown|no match for platform|InvalidImageName/i;
 const REMOVAL_TIMEOUT_MS = 40_000;
 
-/** Resolves once each of its containers has started. The caller removes it, also after a failure. */
+/**
+ * Resolves once each of its containers has started. `onNode` hears of it sooner, when a kubelet has taken it up.
+ * The caller removes it, also after a failure.
+ */
 export async function startPod(
   kubectl: Kubectl,
   record: ClusterRecord,
   manifest: Pod,
-  signal?: AbortSignal,
+  { signal, onNode }: { signal?: AbortSignal; onNode?(pod: Pod): void } = {},
 ): Promise<Pod> {
   const { name } = manifest.metadata;
   const deadline = performance.now() + record.startTimeoutMs;
   requireUnaltered(manifest, await kubectl.create('pods', manifest));
   let told: string | undefined;
-  for (;;) {
+  for (let seconds = FIRST_WATCH_SECONDS; ; seconds = Math.min(seconds * 2, LONGEST_WATCH_SECONDS)) {
     signal?.throwIfAborted();
     const watchedFrom = performance.now();
-    for await (const pod of kubectl.watchPod(name, WATCH_SECONDS, signal)) if (hasStarted(pod, record)) return pod;
+    for await (const pod of kubectl.watchPod(name, seconds, signal)) {
+      if (hasStarted(pod, record)) return pod;
+      if (pod.status?.hostIP) onNode?.(pod);
+    }
     signal?.throwIfAborted();
     const pod = await kubectl.get('pods', name);
     if (hasStarted(pod, record)) return pod as Pod;

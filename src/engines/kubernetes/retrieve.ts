@@ -93,7 +93,7 @@ async function retrieve(kubectl: Kubectl, owned: Owned, record: ClusterRecord, r
   log.info("Fetching the task's work from its volume claim…");
   const pod = newName(owned.id);
   try {
-    await startPod(kubectl, { ...record, startTimeoutMs }, sidecarPod(owned, record, pod), signal);
+    await startPod(kubectl, { ...record, startTimeoutMs }, sidecarPod(owned, record, pod), { signal });
     await fetchFrom(kubectl, owned, record, { pod });
   } finally {
     // It ends by itself if this fails.

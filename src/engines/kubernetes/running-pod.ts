@@ -58,7 +58,7 @@ export class RunningPod implements RunningSandbox {
           ? connection.patiently(this.mail.deliver())
           : Promise.reject(new Error('the link to the pod is down')),
     };
-    void connection.lost.then((cause) => this.agentEnded.resolve({ cause }));
+    void connection.lost.then((cause) => this.end(cause));
     connection.call('awaitEnd', {}).then(
       () => this.agentEnded.resolve({}),
       () => undefined,
@@ -76,6 +76,11 @@ export class RunningPod implements RunningSandbox {
     pod.mail.start();
     void pod.carryLink();
     return pod;
+  }
+
+  /** The first cause counts. */
+  end(cause: SandyError): void {
+    this.agentEnded.resolve({ cause });
   }
 
   async causeOfEnd(): Promise<string | undefined> {
@@ -118,7 +123,7 @@ export class RunningPod implements RunningSandbox {
       // A container that was killed outright leaves no mark, so only the cluster can tell of its end.
       while ((await within(LOOK_EVERY_MS, Promise.race([dialled, this.ended]))) === undefined) {
         const cause = await this.lookAtPod();
-        if (cause) this.agentEnded.resolve({ cause });
+        if (cause) this.end(cause);
       }
       const socket =
         !this.hasAgentEnded && (await dialled) && (await connectTo(linkSocketPath(plan)).catch(() => undefined));
@@ -144,7 +149,7 @@ export class RunningPod implements RunningSandbox {
     const { context } = kubectl;
     this.mail.stop();
     try {
-      if (!this.hasAgentEnded) await endAgent(claim.connection, this.ended);
+      await endAgent(claim.connection, this.ended);
       const warning = await claim.fetchLast();
       if (warning) context.log.warn(warning);
     } catch (error) {
