@@ -9,8 +9,10 @@ const ENGINE_WIDE = [
   'test/e2e/workshop/npm-settings.test.ts',
 ];
 
-/** These run last and alone: the cluster starves beside other load, and a test may stop one of its nodes. */
+/** These run last, since the cluster starves beside other load. */
 const CLUSTER = ['test/e2e/cluster/**/*.test.ts'];
+/** These stop a node, or let pods reach their test hosts, so no other file may run beside them. */
+const CLUSTER_WIDE = ['job', 'lab', 'lost-node'].map((name) => `test/e2e/cluster/${name}.test.ts`);
 
 const inLab = { globalSetup: 'test/lab/require-lab.ts', pool: labPool, testTimeout: 120_000, hookTimeout: 120_000 };
 
@@ -35,9 +37,19 @@ export default defineConfig({
           ...inLab,
           name: 'e2e-cluster',
           include: [...CLUSTER, 'test/e2e/engines/conformance.test.ts'],
+          exclude: CLUSTER_WIDE,
           env: { IN_CLUSTER: '1' },
-          maxWorkers: 1,
+          maxWorkers: NETWORKS.length || 1,
           sequence: { groupOrder: 3 },
+        },
+      },
+      {
+        test: {
+          ...inLab,
+          name: 'e2e-cluster-serial',
+          include: CLUSTER_WIDE,
+          maxWorkers: 1,
+          sequence: { groupOrder: 4 },
         },
       },
     ],

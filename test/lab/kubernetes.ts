@@ -1,7 +1,7 @@
 // Puts a world's sandy on the lab's cluster.
 import { join } from 'node:path';
 import { type Cluster, useCluster } from './cluster.ts';
-import { createWorld, type World } from './world.ts';
+import { createWorld, SANDY, type World } from './world.ts';
 
 export const EXAMPLES = join(import.meta.dirname, '../../examples/kubernetes');
 
@@ -24,7 +24,9 @@ export function sandboxImage(): Promise<string> {
   pushed ??= (async () => {
     const { repository } = await useCluster();
     const w = createWorld({ env: { SANDY_ENGINE: 'kubernetes', SANDY_KUBERNETES_REPOSITORY: `${repository}/sandy` } });
-    const { stderr } = await w.sandy(['--build-only'], { cwd: w.workspace('any') }).finally(w.close);
+    // Two test files would otherwise tag and untag one image at the same time.
+    const lock = ['flock', join(process.env.SANDY_LAB ?? '', 'push.lock')];
+    const { stderr } = await w.run([...lock, ...SANDY, '--build-only'], { cwd: w.workspace('any') }).finally(w.close);
     const image = /SANDY_KUBERNETES_IMAGE=(\S+)/.exec(stderr)?.[1];
     if (!image) throw new Error(stderr);
     return image;

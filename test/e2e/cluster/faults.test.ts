@@ -1,4 +1,4 @@
-// Pods, nodes and links fail. No work and no mail is lost, and none is doubled.
+// Pods and links fail. No work and no mail is lost, and none is doubled.
 import { createHash, randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
@@ -93,24 +93,6 @@ test('a deleted pod and an evicted one are named, and their work is fetched from
     signIn();
   }
   expect(await output('cat ~/.claude/talk')).toBe('deleted\nevicted\n');
-});
-
-test('a task outlives its node, and goes on on the other', { timeout: 240_000 }, async () => {
-  const { w, cluster, sandy, output, live, pods } = await clusterTask();
-  const box = await live();
-  await output('echo before >>a.txt; git commit -qam Before; echo talk >~/.claude/talk; sync');
-  const { nodeName } = (await pods())[0].spec;
-  w.defer(() => cluster.startNode(nodeName));
-  await cluster.stopNode(nodeName);
-  await box.supervisor.waitFor(RegExp(`node ${nodeName} does not answer`), 120_000);
-  box.supervisor.kill('SIGTERM');
-  await box.supervisor.done;
-
-  expect((await sandy('--diff')).stdout).toContain('+before');
-  const again = await live();
-  expect((await pods()).map(({ spec }) => spec.nodeName === nodeName)).toEqual([false]);
-  expect(await output('git log -1 --format=%s; cat ~/.claude/talk')).toBe('Before\ntalk\n');
-  await again.end();
 });
 
 test('a pod whose supervisor never returns ends by itself, and a lost claim costs only what was not fetched', async () => {
