@@ -8,7 +8,7 @@ export type Listing = Map<string, Entry>;
 export type Entry = string;
 
 export const UNREADABLE = 'unreadable';
-export const MAX_ENTRIES = 500_000;
+export const MAX_ENTRIES = 300_000;
 const MAX_PATH_LENGTH = 3500;
 const ENTRY = /^(folder [0-7]{3}|file [0-7]{3} \d{1,15} [\w-]{22}|link [\w-]{22}|unreadable)$/;
 

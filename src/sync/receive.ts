@@ -1,8 +1,9 @@
 // Carries out a transfer. A file is written beside the tree and then renamed into it, so each is old or new, never a part.
-import { type FileHandle, open } from 'node:fs/promises';
+import { closeSync, fchmodSync, fsync, futimesSync, openSync, writeFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
+import { promisify } from 'node:util';
 import { decodeFrames, type Frame } from '../link/frames.ts';
-import { errorCode } from '../shared/errors.ts';
+import { errorCode, unless } from '../shared/errors.ts';
 import { makeFolder, removeTree } from '../shared/files.ts';
 import * as untrusted from '../untrusted/index.ts';
 import { type Entry, fileEntry, folderEntry, lineage, linkEntry, newHash, portableMode } from './listing.ts';
@@ -60,7 +61,7 @@ async function writeDraft(
   room: { bytes: number },
 ): Promise<Entry> {
   removeTree(draft);
-  const file: FileHandle = await open(draft, 'wx', 0o600);
+  const file = openSync(draft, 'wx', 0o600);
   try {
     const hash = newHash();
     let bytes = 0;
@@ -71,14 +72,14 @@ async function writeDraft(
       room.bytes -= payload.length;
       if (room.bytes < 0) throw new Error('a transfer of files is larger than it was said to be');
       hash.update(payload);
-      await file.writeFile(payload);
+      writeFileSync(file, payload);
     }
-    await file.chmod(portableMode('file', mode));
-    await file.utimes(Date.now() / 1000, Math.max(0, mtimeMs) / 1000);
-    if (syncsEachFile) await file.sync();
+    fchmodSync(file, portableMode('file', mode));
+    futimesSync(file, Date.now() / 1000, Math.max(0, mtimeMs) / 1000);
+    if (syncsEachFile) await promisify(fsync)(file);
     return fileEntry(mode, bytes, hash);
   } finally {
-    await file.close();
+    closeSync(file);
   }
 }
 
@@ -86,9 +87,10 @@ function tryToPlace(receiver: Receiver, header: Header): boolean {
   const { root } = receiver;
   const parent = dirname(header.path);
   try {
+    const isPlaced = unless(['EACCES'], () => place(receiver, header) ?? true);
     // A tool may have made its directory read-only, as Go does.
-    if (parent !== '.' && untrusted.statEntry(root, parent)) untrusted.unlockFolder(root, parent);
-    place(receiver, header);
+    if (!isPlaced && untrusted.unlockFolder(root, parent)) place(receiver, header);
+    else if (!isPlaced) return false;
     return true;
   } catch (error) {
     if (error instanceof untrusted.UntrustedPathError || IN_THE_WAY.includes(errorCode(error) ?? '')) return false;

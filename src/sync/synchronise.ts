@@ -26,6 +26,8 @@ export interface Pair extends FolderRules {
   draft: string;
   /** The most that the pod's files may take on the host. */
   maxBytes: number;
+  /** Hears how many paths a pass is about to carry. */
+  onTransfer?(count: number): void;
   willPull?(path: string, entry: Entry | undefined): void;
 }
 
@@ -42,11 +44,15 @@ export async function synchronise(pair: Pair, { isTwinUnchanged = false } = {}):
     for (const path of agreed) settle(base, path, host.get(path));
     const open = new Set([...pathsOf(pull), ...pathsOf(push)]);
     const planned = open.size;
+    pair.onTransfer?.(planned);
     const done = (path: string, entry: Entry | undefined): void => {
       if (open.delete(path)) settle(base, path, entry);
     };
     if (pathsOf(pull).length > 0) await fetchChanges(pair, pull, host, done);
     if (pathsOf(push).length > 0) for (const row of await twin.write(sendChanges(pair.root, push))) done(...row);
+    // A directory that still holds something, such as dependencies, stays, and the next pass makes it on the other side.
+    for (const path of [...pull.removals, ...push.removals])
+      if (base.get(path)?.startsWith('folder')) done(path, undefined);
     if (open.size === planned || isTwinUnchanged || pass === MAX_PASSES) return [...unreadable, ...outermost(open)];
   }
 }

@@ -3,14 +3,17 @@ import { join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
 import { named } from '../../checkpoints/summary.ts';
 import { CLAIM_DIR } from '../../link/sidecar.ts';
+import { SandyError } from '../../shared/errors.ts';
 import { printable } from '../../shared/text.ts';
 import type { ClusterRecord } from '../../store/schemas/cluster.ts';
+import { MAX_ENTRIES } from '../../sync/listing.ts';
 import type { SidecarConnection } from './connection.ts';
 import { MirroredFolder } from './mirror.ts';
 import { type Owned, writeClusterRecord } from './records.ts';
 
 /** No login stays on a claim, be it a placeholder or one that was made inside. */
 const LOGINS = AGENTS.map(({ login }) => join(CLAIM_DIR, login.stored));
+const MAX_NAMED = 100;
 
 export class OpenClaim {
   readonly connection: SidecarConnection;
@@ -39,15 +42,25 @@ export class OpenClaim {
     return new OpenClaim(owned, record, connection, String(generation).slice(0, 100));
   }
 
+  /** Sends what the host has changed to a claim that no agent has written since the last fetch. */
+  async send(): Promise<void> {
+    const unsent = await this.carry({ isTwinUnchanged: true });
+    // Git would see them as deleted, and the agent might commit that.
+    if (unsent.length > 0)
+      throw new SandyError(
+        'start_failed',
+        `These paths of the task cannot be sent to the pod: ${printable(named(unsent))}.`,
+        `They are unreadable, or the task has more than ${MAX_ENTRIES} entries. Run it on this machine with another SANDY_ENGINE.`,
+      );
+  }
+
   /** Both ways. Gives a warning if other paths than the last time could not be brought across. */
-  async synchronise(options?: { isTwinUnchanged: boolean }): Promise<string | undefined> {
-    const { record } = this;
-    const work = Promise.all(this.folders.map((folder) => folder.synchronise(options)));
-    const unfetched = (await this.connection.patiently(work)).flat().slice(0, 100);
-    const isNews = unfetched.some((path) => !record.unfetched.includes(path));
-    if (!options?.isTwinUnchanged) this.save({ unfetched });
+  async synchronise(): Promise<string | undefined> {
+    const unfetched = await this.carry();
+    const isNews = unfetched.some((path) => !this.record.unfetched.includes(path));
+    this.save({ unfetched });
     if (!isNews) return undefined;
-    return `These paths differ between the pod and this machine, and diffs and applies go by this machine's: ${printable(named(unfetched))}.\nThey are unreadable, larger than SANDY_KUBERNETES_STORAGE allows, or have names that this disk cannot tell apart.`;
+    return `These paths differ between the pod and this machine, and diffs and applies go by this machine's: ${printable(named(unfetched))}.\nThey are unreadable, too many, larger than SANDY_KUBERNETES_STORAGE allows, or have names that this disk cannot tell apart.`;
   }
 
   /** Once no agent runs there. Afterwards the host has all of the work, and needs the cluster only to run more. */
@@ -63,6 +76,11 @@ export class OpenClaim {
   async close(): Promise<void> {
     this.connection.close();
     await Promise.all(this.folders.map((folder) => folder.idle()));
+  }
+
+  private async carry(options?: { isTwinUnchanged: boolean }): Promise<string[]> {
+    const work = Promise.all(this.folders.map((folder) => folder.synchronise(options)));
+    return (await this.connection.patiently(work)).flat().slice(0, MAX_NAMED);
   }
 
   private save(changes: Partial<ClusterRecord>): void {

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, type OutgoingHttpHeaders } from 'node:http2';
 import { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Log } from '../../host/log.ts';
 import { jsonOf, sendJson } from '../../link/bodies.ts';
 import { CONNECTION_WINDOW_BYTES } from '../../link/protocol.ts';
 import { ResumableStream } from '../../link/resumable.ts';
@@ -85,6 +86,10 @@ export class SidecarConnection {
     const failure = await Promise.race([resumed, connection.lost]);
     if (failure) throw failure;
     return connection;
+  }
+
+  get log(): Log {
+    return this.kubectl.context.log;
   }
 
   get isUp(): boolean {

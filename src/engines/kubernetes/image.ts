@@ -30,6 +30,15 @@ export function requireImageSource({ prebuilt, repository }: ImagePlan): void {
   );
 }
 
+/** The name of an image that sandy has pushed tells which agents or project it was built for. */
+export function warnOfOtherImage({ log }: Context, image: ImagePlan): void {
+  const builtFor = /:(sandy-[\w.-]+)-[0-9a-f]{16}$/.exec(image.prebuilt ?? '')?.[1];
+  if (builtFor && builtFor !== stemOf(image) && (builtFor !== 'sandy-full' || stemOf(image) !== image.agents[0]?.image))
+    log.warn(
+      `SANDY_KUBERNETES_IMAGE was built as ${builtFor}, and these agents and this project would get ${stemOf(image)}. It may lack what they need.`,
+    );
+}
+
 export async function provideImage(context: Context, image: ImagePlan, options: PrepareOptions): Promise<string> {
   requireImageSource(image);
   const ready = (): string | undefined => (options.effort === 'trust' ? knownImage(context, image) : image.prebuilt);
@@ -57,7 +66,7 @@ async function push(context: Context, image: ImagePlan, { effort, signal }: Prep
   const client = new Client(builder.name, context);
   const tag = localTag(image);
   // A node keeps what it has pulled under a name, so a rebuilt image needs a new one.
-  const name = `${image.repository}:${tag.split(':')[0]?.slice(0, 100)}-${(await imageId(client, tag))?.slice(0, 16)}`;
+  const name = `${image.repository}:${stemOf(image)}-${(await imageId(client, tag))?.slice(0, 16)}`;
   log.info(`Pushing ${name}…`);
   await client.run(['tag', tag, name]);
   const { status } = await followChild(client.spawn(['push', name], ['ignore', 'pipe', 'pipe']), { log, signal });
@@ -78,6 +87,10 @@ async function push(context: Context, image: ImagePlan, { effort, signal }: Prep
 /** By the local tag, its name in the repository. */
 function pushed(context: Context, { repository }: ImagePlan): Record<string, string> {
   return cachedProbe(context, CACHE_NAME, repository) ?? {};
+}
+
+function stemOf(image: ImagePlan): string {
+  return localTag(image).replace(/:.*/, '').slice(0, 100);
 }
 
 function localTag(image: ImagePlan): string {

@@ -16,14 +16,7 @@ import type {
   RunningSandbox,
   StartOptions,
 } from '../types.ts';
-import { endOfAgent } from './endings.ts';
-import { knownImage, provideImage } from './image.ts';
-import { Kubectl, kubectlMissing } from './kubectl.ts';
-import { adoptPod, launchPod } from './launch.ts';
-import { requireFitForCluster } from './preconditions.ts';
 import { ownedBy, readClusterRecord } from './records.ts';
-import { LATE_FETCH_MS, retrieveWork } from './retrieve.ts';
-import { findGarbage } from './upkeep.ts';
 
 const CAPABILITIES: EngineCapabilities = {
   images: true,
@@ -35,7 +28,11 @@ const CAPABILITIES: EngineCapabilities = {
   sharedDisk: false,
 };
 
-/** Runs a task in a pod. docs/kubernetes.md has the design. */
+const images = () => import('./image.ts');
+const launches = () => import('./launch.ts');
+const retrievals = () => import('./retrieve.ts');
+
+/** Runs a task in a pod. Every launch makes one of these, so it loads the rest only on use. */
 export class KubernetesEngine implements Engine {
   readonly name = 'kubernetes';
   readonly capabilities = CAPABILITIES;
@@ -47,7 +44,7 @@ export class KubernetesEngine implements Engine {
 
   /** Which cluster is meant depends on the plan, so only `examine` and a launch ask one. */
   async probe(): Promise<SandyError | undefined> {
-    return kubectlMissing(this.context);
+    return (await import('./kubectl.ts')).kubectlMissing(this.context);
   }
 
   async report(): Promise<EngineReport> {
@@ -55,8 +52,8 @@ export class KubernetesEngine implements Engine {
     return { summary: 'for tasks, through kubectl', limits };
   }
 
-  checkPlan(plan: Plan): Promise<void> {
-    return requireFitForCluster(this.context, plan);
+  async checkPlan(plan: Plan): Promise<void> {
+    return (await import('./preconditions.ts')).requireFitForCluster(this.context, plan);
   }
 
   async examine(plan: Plan): Promise<EngineCheck[]> {
@@ -68,40 +65,41 @@ export class KubernetesEngine implements Engine {
   }
 
   async workToPrepare(image: ImagePlan): Promise<Preparation> {
-    return knownImage(this.context, image) ? 'nothing' : 'build';
+    return (await images()).knownImage(this.context, image) ? 'nothing' : 'build';
   }
 
   async prepare(image: ImagePlan, options: PrepareOptions): Promise<void> {
-    await provideImage(this.context, image, options);
+    await (await images()).provideImage(this.context, image, options);
   }
 
   async start(plan: Plan, accept: (link: Duplex) => void, options: StartOptions): Promise<RunningSandbox> {
-    const image = await provideImage(this.context, plan.image, { effort: 'trust', signal: options.signal });
-    return launchPod(this.context, image, { ...options, plan, accept });
+    const image = await (await images()).provideImage(this.context, plan.image, {
+      effort: 'trust',
+      signal: options.signal,
+    });
+    return (await launches()).launchPod(this.context, image, { ...options, plan, accept });
   }
 
   async isRunning(plan: Plan): Promise<boolean> {
-    const record = readClusterRecord(ownedBy(plan));
-    return (
-      record?.isAhead === true && !endOfAgent(await new Kubectl(this.context, record.place).get('pods', record.pod))
-    );
+    return (await retrievals()).hasLiveAgent(this.context, ownedBy(plan));
   }
 
-  adopt(plan: Plan, accept: (link: Duplex) => void, options: StartOptions): Promise<RunningSandbox> {
-    return adoptPod(this.context, { ...options, plan, accept });
+  async adopt(plan: Plan, accept: (link: Duplex) => void, options: StartOptions): Promise<RunningSandbox> {
+    return (await launches()).adoptPod(this.context, { ...options, plan, accept });
   }
 
   async isStale(running: Plan, wanted: Plan): Promise<boolean> {
-    const current = knownImage(this.context, wanted.image);
+    const current = (await images()).knownImage(this.context, wanted.image);
     return current !== undefined && current !== readClusterRecord(ownedBy(running))?.image;
   }
 
-  garbage(needs: InUse): Promise<Garbage[]> {
-    return findGarbage(this.context, needs);
+  async garbage(needs: InUse): Promise<Garbage[]> {
+    return (await import('./upkeep.ts')).findGarbage(this.context, needs);
   }
 
   /** A failure costs nothing: the task's record says that its claim is ahead, and the next command tries again. */
   async recover(run: RunPlace): Promise<void> {
+    const { retrieveWork, LATE_FETCH_MS } = await retrievals();
     await retrieveWork(this.context, ownedBy(run), { startTimeoutMs: LATE_FETCH_MS }).catch((error) => {
       const { message, fix } = asSandyError(error);
       this.context.log.warn(`${message}\n${fix}`);

@@ -18,6 +18,7 @@ import { claimManifest, sandboxPod } from './manifests.ts';
 import type { Metadata, Pod } from './objects.ts';
 import { startPod } from './pods.ts';
 import { claimOwnership, newName, ownedBy, readClusterRecord, writeClusterRecord } from './records.ts';
+import { retrieveWork } from './retrieve.ts';
 import { RunningPod } from './running-pod.ts';
 import { readTemplate } from './template.ts';
 import { twinOf } from './twin.ts';
@@ -44,7 +45,7 @@ export async function draftRecord(context: Context, plan: Plan, layout: Layout, 
     format: 1,
     place: before?.place ?? (await resolvePlace(context, cluster)),
     claim: before?.claim ?? newName(plan.sandbox.id),
-    isAhead: before?.isAhead ?? false,
+    isAhead: false,
     unfetched: before?.unfetched ?? [],
     folders: layout.folders,
     pod: newName(plan.sandbox.id),
@@ -58,10 +59,11 @@ export async function launchPod(context: Context, image: string, launch: Launch)
   const { plan, signal } = launch;
   const [owned, cluster, layout] = [ownedBy(plan), plan.cluster as ClusterPlan, layOut(plan)];
   for (const warning of layout.warnings) context.log.warn(warning);
+  // The supervisor has done this too, but a start that it tries again may have left the claim ahead.
+  await retrieveWork(context, owned, { signal });
   const isNew = !readClusterRecord(owned);
   const record = await draftRecord(context, plan, layout, image);
   const kubectl = new Kubectl(context, record.place);
-  const isAhead = record.isAhead;
   claimOwnership(plan.home);
   // First, so that no object is made that SANDY_HOME does not know of.
   writeClusterRecord(owned, Object.assign(record, { isAhead: true }));
@@ -90,9 +92,8 @@ export async function launchPod(context: Context, image: string, launch: Launch)
     context.log.step(`The fence holds: ${await proveFence(kubectl, connection, pod)}`);
     const more = { folders: layout.copies.map(({ root }) => root), emptyFiles: layout.emptyFiles };
     claim = await OpenClaim.open(owned, record, connection, more);
-    const warning = await Promise.race([sendFiles(claim, layout.copies, isAhead), interruption(signal)]);
+    await Promise.race([sendFiles(claim, layout.copies), interruption(signal)]);
     signal.throwIfAborted();
-    if (typeof warning === 'string') context.log.warn(warning);
     context.log.step('The pod has its files');
     const running = await RunningPod.open({ plan, kubectl, record, layout, claim, warn: launch.warn }, launch.accept);
     // The agent's container may still fail to start.
@@ -104,7 +105,7 @@ export async function launchPod(context: Context, image: string, launch: Launch)
     connection?.close();
     await Promise.allSettled([started, claim?.close()]);
     // No agent has run, so the claim holds nothing new. A first one goes, since the next launch may need another.
-    if (!claim || isNew) writeClusterRecord(owned, Object.assign(record, { isAhead }));
+    if (!claim || isNew) writeClusterRecord(owned, Object.assign(record, { isAhead: false }));
     await (isNew
       ? releaseClaim(context, owned, { isQuiet: true })
       : kubectl.remove('pods', record.pod).catch(() => undefined));
@@ -146,8 +147,7 @@ async function replaceIfGone(
   await create();
 }
 
-/** Gives a warning, if some of the task's files could not be sent. */
-async function sendFiles(claim: OpenClaim, copies: Copy[], isAhead: boolean): Promise<string | undefined> {
+async function sendFiles(claim: OpenClaim, copies: Copy[]): Promise<void> {
   const send = async ({ source, root, kind, skips }: Copy): Promise<unknown> => {
     const writes = kind === 'file' ? [basename(source)] : [...(await scan(source, { skips, cache: new Map() })).keys()];
     return twinOf(claim.connection, { root }).write(
@@ -155,5 +155,5 @@ async function sendFiles(claim: OpenClaim, copies: Copy[], isAhead: boolean): Pr
     );
   };
   for (const copy of copies.filter(({ kind }) => kind !== 'mail')) await claim.connection.patiently(send(copy));
-  return claim.synchronise({ isTwinUnchanged: !isAhead });
+  await claim.send();
 }

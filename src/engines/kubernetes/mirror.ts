@@ -15,6 +15,7 @@ import type { SidecarConnection } from './connection.ts';
 import type { Owned } from './records.ts';
 import { twinOf } from './twin.ts';
 
+const MANY_PATHS = 5000;
 const MAX_OUTBOX_BYTES = 256 << 20;
 
 export class MirroredFolder {
@@ -74,6 +75,8 @@ export class MirroredFolder {
       cache: new Map(stored?.cache),
       draft: files.draft,
       maxBytes: this.maxBytes,
+      onTransfer: (count) =>
+        count > MANY_PATHS && this.connection.log.info(`Carrying ${count} files to or from the pod…`),
       willPull(path, entry) {
         changedFolders.add(dirname(join(root, path)));
         appendFileSync(files.journal, `${JSON.stringify({ generation, path, entry })}\n`, { mode: 0o600 });

@@ -2,7 +2,7 @@
 import type { Context } from '../../host/context.ts';
 import type { Plan } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
-import { requireImageSource } from './image.ts';
+import { requireImageSource, warnOfOtherImage } from './image.ts';
 import { kubectlMissing } from './kubectl.ts';
 import { readTemplate } from './template.ts';
 
@@ -17,6 +17,7 @@ export async function requireFitForCluster(context: Context, plan: Plan): Promis
   if (missing) throw missing;
   requireNoCredentials(plan);
   requireImageSource(plan.image);
+  warnOfOtherImage(context, plan.image);
   await readTemplate(plan.cluster?.template);
 }
 

@@ -5,7 +5,7 @@ import { within } from '../../shared/waiting.ts';
 import type { ClusterRecord } from '../../store/schemas/cluster.ts';
 import { OpenClaim } from './claim.ts';
 import { SidecarConnection } from './connection.ts';
-import { endOfPod } from './endings.ts';
+import { endOfAgent, endOfPod } from './endings.ts';
 import { Kubectl } from './kubectl.ts';
 import { sidecarPod } from './manifests.ts';
 import { AGENT, hasLostNode, type Pod, SIDECAR, stateOf } from './objects.ts';
@@ -44,8 +44,13 @@ export async function retrieveWork(context: Context, owned: Owned, retrieval: Re
   }
 }
 
+export async function hasLiveAgent(context: Context, owned: Owned): Promise<boolean> {
+  const record = readClusterRecord(owned);
+  return record?.isAhead === true && !endOfAgent(await new Kubectl(context, record.place).get('pods', record.pod));
+}
+
 /** Those that may still write to the claim. */
-export async function podsOf(kubectl: Kubectl, owned: Owned, record: ClusterRecord): Promise<Pod[]> {
+async function podsOf(kubectl: Kubectl, owned: Owned, record: ClusterRecord): Promise<Pod[]> {
   const pods = await kubectl.list('pods', selectorOf(labelsOf(owned)));
   // A SANDY_HOME that has moved has other labels than its last pod.
   const last = pods.some(({ metadata }) => metadata.name === record.pod)
@@ -54,7 +59,7 @@ export async function podsOf(kubectl: Kubectl, owned: Owned, record: ClusterReco
   return last ? [...pods, last] : pods;
 }
 
-export function isReachable(pod: Pod): boolean {
+function isReachable(pod: Pod): boolean {
   return !endOfPod(pod) && !hasLostNode(pod) && stateOf(pod, SIDECAR)?.running !== undefined;
 }
 

@@ -43,7 +43,14 @@ export async function releaseClaim(context: Context, owned: Owned, { isQuiet = f
 /** In each namespace that a task of this SANDY_HOME uses. One that does not answer is told to `isDown`. */
 export async function findGarbage(context: Context, { live, sandboxes, isDown }: InUse): Promise<Garbage[]> {
   const { home, log } = context;
-  const records = sandboxes.flatMap((id) => readClusterRecord({ home, id }) ?? []);
+  const records = sandboxes.flatMap((id) => {
+    try {
+      return readClusterRecord({ home, id }) ?? [];
+    } catch (error) {
+      isDown(asSandyError(error));
+      return [];
+    }
+  });
   const discarded = discardedClaims(home);
   const known = new Set([...records, ...discarded].map(({ claim }) => claim));
   const selector = selectorOf({ [OWNER_LABEL]: ownerLabel(home) });

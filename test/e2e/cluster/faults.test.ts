@@ -10,12 +10,12 @@ import { clusterTask, expireToken, recordExecs } from './kit.ts';
 const sha256 = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
 
 test('a command, its streams and its mail go on through a dead kubectl, a frozen one and an expired token', async () => {
-  const { w, cwd, sandy } = await clusterTask({ SANDY_HANDOFF_INTERVAL: '0' });
+  const { w, cwd, sandy, kubectl, pods } = await clusterTask({ SANDY_HANDOFF_INTERVAL: '0' });
   const execs = recordExecs(w);
   const helper = w.workspace('helper');
   await sandy('--pair', helper);
   await w.sandy(['--exec', 'true'], { cwd: helper, env: { SANDY_ENGINE: 'docker' } });
-  const mail = `(until [ -e go ]; do sleep .1; done; sleep 2;
+  const mail = `(until [ -e go ]; do sleep .1; done;
     for n in 1 2 3; do echo "letter $n" | sandy-handoff send --to helper --topic t$n; done; touch sent) >/dev/null 2>&1 &`;
   const running = w.spawn(['--task', 'fix', '--exec', 'bash', '-c', `${mail} echo up >&2; tee echoed; wait`], { cwd });
   await running.waitFor(/^up/m);
@@ -27,9 +27,9 @@ test('a command, its streams and its mail go on through a dead kubectl, a frozen
   await until(() => execs().length === 2 && running.child.stdout.bytesRead === sent.length, { timeoutMs: 60_000 });
 
   // As after a laptop's sleep, the connection is dead and nothing says so.
-  await sandy('--exec', 'touch', 'go');
   process.kill(execs().at(-1), 'SIGSTOP');
   const signIn = expireToken(w);
+  await kubectl(['exec', (await pods())[0].metadata.name, '--', 'touch', 'go']);
   await running.waitFor(/link to the pod is down.*sign-in/, 60_000);
   expect(await handoffs(w)).toEqual([]);
   signIn();

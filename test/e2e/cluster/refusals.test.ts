@@ -19,6 +19,10 @@ test('settings that a cluster cannot honour are refused before anything is made'
     { SANDY_KUBERNETES_TEMPLATE: w.write('pod.yaml', 'spec:\n  hostNetwork: true\n') },
     /spec\.hostNetwork: a template cannot/,
   );
+  await refusal(
+    { SANDY_AGENT: 'codex', SANDY_KUBERNETES_TEMPLATE: '/none' },
+    /built as sandy-claude-code.*get sandy-codex.*not a file/s,
+  );
   expect(existsSync(join(w.sandyHome, 'sandboxes'))).toBe(false);
   expect(await list('pvc,pods')).toEqual([]);
 
@@ -28,10 +32,11 @@ test('settings that a cluster cannot honour are refused before anything is made'
   };
   const running = w.spawn(['--task', 'fix', '--exec', 'sh', '-c', 'echo up; cat'], {
     cwd,
-    env: { ...noEngine, SANDY_MEM: '2g' },
+    env: { ...noEngine, SANDY_MEM: '2g', SANDY_KUBERNETES_PULL_SECRET: 'registry' },
   });
   await running.waitFor(/^up/m);
   const [{ metadata, spec }] = await list('pods');
+  expect(spec.imagePullSecrets).toEqual([{ name: 'registry' }]);
   expect(metadata.labels.team).toBe('payments');
   expect(spec).toMatchObject({ automountServiceAccountToken: false, nodeSelector: { 'kubernetes.io/os': 'linux' } });
   expect(spec.containers[1].resources).toEqual({

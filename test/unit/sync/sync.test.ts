@@ -135,6 +135,18 @@ test('an edit that keeps the size and the time is seen, and times and names that
   }
 });
 
+test('a directory that the host has removed stays where the pod keeps something unlisted in it', async () => {
+  const w = world();
+  const { host, pod, pair } = twins(w);
+  w.write(join(host, 'lib/file'), '');
+  await synchronise(pair);
+  execFileSync('mkfifo', [join(pod, 'lib/fifo')]);
+  rmSync(join(host, 'lib'), { recursive: true });
+  expect(await synchronise(pair, { isTwinUnchanged: true })).toEqual([]);
+  expect(await synchronise(pair)).toEqual([]);
+  expect([host, pod].map((root) => readdirSync(join(root, 'lib')))).toEqual([[], ['fifo']]);
+});
+
 test('past the cap the largest files stay behind and are named, and none is taken for deleted', async () => {
   const w = world();
   const { host, pod, pair } = twins(w);
