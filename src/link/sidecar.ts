@@ -36,6 +36,8 @@ export interface FolderRules {
 export interface RemoteFolder extends FolderRules {
   /** In the sidecar. */
   root: string;
+  /** As for `scan`. */
+  maxBytes?: number;
 }
 
 export interface Endpoint {

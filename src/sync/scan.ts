@@ -21,6 +21,8 @@ export type HashCache = Map<string, [stamp: string, entry: Entry]>;
 export interface ScanOptions extends FolderRules {
   /** The scan brings it up to date. */
   cache: HashCache;
+  /** A larger file counts as unreadable, and so do those past twice this in all. A sparse one could take days to read. */
+  maxBytes?: number;
   /** Of these directories, gives those to look into. The others are listed as empty. Default: all. */
   enters?(folders: string[], listing: Listing): Promise<string[]>;
 }
@@ -36,13 +38,14 @@ export function scan(root: string, options: ScanOptions): Promise<Listing> {
   return new Scanner(root, options).run();
 }
 
-/** Reads an open file to its end, and closes it. */
-export function* chunksOf(descriptor: number, sizeHint: number): Generator<Buffer> {
+/** Reads an open file up to this size, which it may have outgrown meanwhile, and closes it. */
+export function* chunksOf(descriptor: number, size: number): Generator<Buffer> {
   try {
-    for (;;) {
-      const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, Math.max(sizeHint, 4096)));
+    for (let left = size; left > 0; ) {
+      const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, left));
       const count = readSync(descriptor, buffer);
       if (count === 0) return;
+      left -= count;
       yield buffer.subarray(0, count);
     }
   } finally {
@@ -56,6 +59,7 @@ class Scanner {
   private readonly skips: Set<string>;
   private readonly listing: Listing = new Map();
   private readonly startedMs = Date.now();
+  private bytes = 0;
   private yieldedAt = performance.now();
 
   constructor(root: string, options: ScanOptions) {
@@ -113,7 +117,9 @@ class Scanner {
   }
 
   private async describeFile(reader: untrusted.FolderReader, name: string, path: string, stats: Stats): Promise<Entry> {
-    const { cache } = this.options;
+    const { cache, maxBytes = Number.POSITIVE_INFINITY } = this.options;
+    if (stats.size > maxBytes || this.bytes + stats.size > 2 * maxBytes) return UNREADABLE;
+    this.bytes += stats.size;
     const stamp = `${stats.size} ${stats.ctimeMs} ${stats.ino}`;
     const known = cache.get(path);
     if (known?.[0] === stamp) return known[1];
@@ -121,7 +127,7 @@ class Scanner {
     if (!file) return UNREADABLE;
     const hash = newHash();
     let bytes = 0;
-    for (const chunk of chunksOf(file.descriptor, file.size)) {
+    for (const chunk of chunksOf(file.descriptor, stats.size)) {
       hash.update(chunk);
       bytes += chunk.length;
       await this.pause();

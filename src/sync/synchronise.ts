@@ -38,7 +38,7 @@ const MAX_PASSES = 3;
 export async function synchronise(pair: Pair, { isTwinUnchanged = false } = {}): Promise<string[]> {
   const { base, twin } = pair;
   for (let pass = 1; ; pass++) {
-    const host = await scan(pair.root, pair);
+    const host = await scanHost(pair);
     const pod = isTwinUnchanged ? new Map(base) : capped(await twin.list(base, host), pair.maxBytes);
     const { pull, push, agreed, unreadable } = reconcile(base, host, pod);
     for (const path of agreed) settle(base, path, host.get(path));
@@ -75,6 +75,11 @@ async function fetchChanges(
     willChange: willPull,
     didChange,
   });
+}
+
+/** The cap is on what the pod sends, and not on what the host has. */
+export function scanHost({ root, skips, skipsDotFiles, cache }: Pair): Promise<Listing> {
+  return scan(root, { skips, skipsDotFiles, cache });
 }
 
 export function settle(base: Listing, path: string, entry: Entry | undefined): void {

@@ -42,6 +42,8 @@ const TRIES_AT_FIRST = 3;
 const EARLY_TRIES_MS = [450, 50, 150];
 /** A request gives up once there has been no connection for this long. */
 const PATIENCE_MS = 15_000;
+/** The agent decides how much there is to list and to fetch, so that has an end too. */
+const LONGEST_WORK_MS = 30 * 60_000;
 
 export class SidecarConnection {
   /** Resolves, with the cause, when the pod has ended. */
@@ -97,7 +99,7 @@ export class SidecarConnection {
   }
 
   get isOpen(): boolean {
-    return !this.closing.signal.aborted;
+    return !this.session.destroyed;
   }
 
   request(name: string, headers: OutgoingHttpHeaders = {}): ClientHttp2Stream {
@@ -118,7 +120,14 @@ export class SidecarConnection {
       (value) => ({ value }),
       (error) => ({ error }),
     );
+    const deadline = performance.now() + LONGEST_WORK_MS;
     do {
+      if (performance.now() > deadline)
+        throw new SandyError(
+          'timeout',
+          "The pod's files took too long to carry.",
+          'Try again, which goes on from there.',
+        );
       const outcome = await within(250, settled);
       if (outcome && 'value' in outcome) return outcome.value;
       if (outcome) throw this.ending ?? outcome.error;
@@ -142,7 +151,7 @@ export class SidecarConnection {
       const start = this.hasConnected || (await (pauseMs === undefined ? started : within(pauseMs, started)));
       if (start instanceof SandyError) return start;
       const { wasUp, said } = await this.connectOnce(hello);
-      if (!this.isOpen) return undefined;
+      if (this.closing.signal.aborted) return undefined;
       if (!start && !wasUp) continue;
       if (this.stream.destroyed)
         return new SandyError('sandbox_ended', 'The link to the pod has failed.', 'Launch the task again.');
@@ -155,7 +164,7 @@ export class SidecarConnection {
       if (isCertain) this.outage = outage;
       const delayMs = Math.min(FIRST_REDIAL_MS * 2 ** failures, SLOWEST_REDIAL_MS);
       await sleep(delayMs, undefined, { signal: this.closing.signal }).catch(() => undefined);
-      if (!this.isOpen) return undefined;
+      if (this.closing.signal.aborted) return undefined;
     }
   }
 

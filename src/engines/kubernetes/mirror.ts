@@ -8,8 +8,7 @@ import { updateSynced } from '../../store/durable.ts';
 import { IN_CLUSTER_SYNC, IN_SANDBOX, sandboxDir } from '../../store/layout.ts';
 import { type ClusterRecord, SyncBaseSchema } from '../../store/schemas/cluster.ts';
 import { hasEntry, readIfIntact } from '../../store/stored-json.ts';
-import { scan } from '../../sync/scan.ts';
-import { type Pair, settle, synchronise } from '../../sync/synchronise.ts';
+import { type Pair, scanHost, settle, synchronise } from '../../sync/synchronise.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import type { SidecarConnection } from './connection.ts';
 import type { Owned } from './records.ts';
@@ -37,10 +36,10 @@ export class MirroredFolder {
     const { base, journal, draft } = IN_CLUSTER_SYNC;
     this.kind = kind;
     this.root = join(sandboxDir(home, id), path);
-    this.remote = { root: join(CLAIM_DIR, path), skips, skipsDotFiles: kind === 'outbox' };
     this.connection = claim.connection;
     this.generation = claim.generation;
     this.maxBytes = kind === 'outbox' ? MAX_OUTBOX_BYTES : claim.bytes;
+    this.remote = { root: join(CLAIM_DIR, path), skips, skipsDotFiles: kind === 'outbox', maxBytes: this.maxBytes };
     this.files = {
       base: join(records, base(path)),
       journal: join(records, journal(path)),
@@ -95,7 +94,7 @@ export class MirroredFolder {
 
   /** What a killed fetch had already written would otherwise pass for the host's own changes, and be sent back. */
   private async replayJournal(pair: Pair): Promise<void> {
-    const host = await scan(this.root, pair);
+    const host = await scanHost(pair);
     for (const line of readText(this.files.journal)?.split('\n') ?? []) {
       const { generation, path, entry } = parseObject(line) ?? {};
       if (generation === this.generation && host.get(String(path)) === entry)

@@ -79,12 +79,14 @@ async function retrieve(kubectl: Kubectl, owned: Owned, record: ClusterRecord, r
     const hasAgent = stateOf(live, AGENT)?.running !== undefined;
     const fetching = fetchFrom(kubectl, owned, record, {
       pod: record.pod,
+      signal,
       agent: hasAgent ? (keepsAgent ? 'keep' : 'end') : undefined,
     });
     if (hasAgent && keepsAgent) return fetching;
     // Its node may have gone down too recently for the cluster to know. A new pod can still fetch the work.
     await fetching.catch((error) => log.step(`The pod gave no work: ${asSandyError(error).message}`));
   }
+  signal?.throwIfAborted();
   if (!record.isAhead)
     return void (await Promise.all(pods.map(({ metadata }) => kubectl.remove('pods', metadata.name))));
   await removePods(kubectl, pods);
@@ -99,7 +101,7 @@ async function retrieve(kubectl: Kubectl, owned: Owned, record: ClusterRecord, r
   const pod = newName(owned.id);
   try {
     await startPod(kubectl, { ...record, startTimeoutMs }, sidecarPod(owned, record, pod), { signal });
-    await fetchFrom(kubectl, owned, record, { pod });
+    await fetchFrom(kubectl, owned, record, { pod, signal });
   } finally {
     // It ends by itself if this fails.
     await kubectl.remove('pods', pod).catch(() => undefined);
@@ -110,13 +112,16 @@ async function fetchFrom(
   kubectl: Kubectl,
   owned: Owned,
   record: ClusterRecord,
-  { pod, agent }: { pod: string; agent?: 'keep' | 'end' },
+  { pod, agent, signal }: { pod: string; agent?: 'keep' | 'end'; signal?: AbortSignal },
 ): Promise<void> {
   const connection = await SidecarConnection.open(kubectl, pod, {
     orphanMs: agent === 'keep' ? record.orphanMs : FETCH_ORPHAN_MS,
   });
+  const giveUp = (): void => connection.close();
+  signal?.addEventListener('abort', giveUp);
   let claim: OpenClaim | undefined;
   try {
+    signal?.throwIfAborted();
     claim = await OpenClaim.open(owned, record, connection);
     if (agent === 'end')
       await endAgent(
@@ -126,6 +131,7 @@ async function fetchFrom(
     const warning = await (agent === 'keep' ? claim.synchronise() : claim.fetchLast());
     if (warning) kubectl.context.log.warn(warning);
   } finally {
+    signal?.removeEventListener('abort', giveUp);
     connection.close();
     await claim?.close();
   }

@@ -159,6 +159,13 @@ test('past the cap the largest files stay behind and are named, and none is take
   expect(statSync(join(pod, 'grows')).size).toBe(2 << 20);
 });
 
+test('a huge sparse file is not read', async () => {
+  const root = world().workspace('app', { files: { small: 'read' } });
+  execFileSync('truncate', ['-s', '1T', join(root, 'disk.img')]);
+  const found = await scan(root, { cache: new Map(), maxBytes: 1 << 20 });
+  expect([...found.values()]).toEqual(['unreadable', expect.stringMatching(/^file \d+ 4 /)]);
+});
+
 test('a hostile pod writes nothing outside the copy, nothing unasked and nothing past the cap', async () => {
   const w = world();
   const { root, host, pair } = twins(w);
