@@ -27,7 +27,7 @@ export async function joinLiveSandbox(
   await reviveIfOrphaned(context, sandbox, signal);
   const answer = await askUntilAnswered(context, sandbox, signal, async () => {
     requireLiveRuntime(context, sandbox);
-    const attempt = await openRequest(context.home, sandbox.id, 'run', { command });
+    const attempt = await openRequest(context.home, sandbox.id, 'run', { command }, signal);
     return attempt?.reply.started ? attempt : undefined;
   });
   if (answer) await warnOfUnusedBudget(context, sandbox.id);

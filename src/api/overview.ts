@@ -178,7 +178,7 @@ export class Overview {
 }
 
 export function needsUser(row: Row): boolean {
-  return row.activity === 'waiting' || row.pendingHandoffs > 0 || mishapOf(row) !== undefined;
+  return row.activity === 'waiting' || row.pendingHandoffs > 0 || !!row.vitals?.offline || mishapOf(row) !== undefined;
 }
 
 /** In the background, nobody sees an agent fail or end. */

@@ -205,6 +205,7 @@ export const KEYS = {
   // The environment only
   SANDY_AUTO_APPROVE_PRIVILEGED: envOnly(is.bool, '0.11.2', "Take a workspace's settings as approved for this run. For CI.", { stability: 'internal' }),
   SANDY_DEBUG_CLEANUP: envOnly(is.bool, '0.11.4', 'Say what clean-up removes.', { stability: 'internal' }),
+  SANDY_KUBERNETES_FETCH: envOnly(is.bool, '1.8.0', "Fetch a task's latest work from its cluster before a diff or an apply. With 0, they take what was last fetched.", on),
   SANDY_HOST_ID: envOnly(is.matching(/^[A-Za-z0-9._-]{1,128}$/, 'up to 128 letters, digits, dots, dashes and underscores'), '1.8.0', 'The `host_id` in `--print-state`. Default: the host name.'),
 } as const;
 

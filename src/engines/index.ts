@@ -60,9 +60,7 @@ export async function checkRuntime(engine: Engine, plan: Plan): Promise<RuntimeR
   throw new SandyError(
     'unsupported',
     `SANDY_RUNTIME is ${runtime}, but this launch would use the ${engine.name} engine, which has no OCI runtimes.`,
-    engine.capabilities.sharedDisk
-      ? 'Set SANDY_ENGINE to docker or podman, or unset SANDY_RUNTIME. sandy --doctor shows which engines work.'
-      : "A pod's runtime goes by SANDY_KUBERNETES_RUNTIME_CLASS. Set that, and unset SANDY_RUNTIME.",
+    'Set SANDY_ENGINE to docker or podman, or unset SANDY_RUNTIME. sandy --doctor shows which engines work.',
   );
 }
 

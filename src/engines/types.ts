@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { ImagePlan } from '../images/types.ts';
+import type { Carrier } from '../link/host-end.ts';
 import type { ExpectedMount } from '../link/protocol.ts';
 import type { Plan, RunPlace } from '../plan/types.ts';
 import type { Protection } from '../protection/watch/mount-watch.ts';
@@ -119,6 +120,8 @@ export interface EngineCheck {
 
 /** A sandbox's files, where the engine has no `sharedDisk`. Both reject while the sandbox cannot be reached. */
 export interface RemoteFiles {
+  /** Changes when the storage is a new one, with none of what was installed before. */
+  generation: string;
   /** Brings the host's copy of the task and the sandbox's to the same content. */
   synchronise(): Promise<void>;
   /** Resolves once the sandbox has its inbox as it is now. */
@@ -129,6 +132,7 @@ export interface RunningSandbox {
   /** What the guest must find, where that is not the plan's mounts. */
   mounts?: ExpectedMount[];
   files?: RemoteFiles;
+  carrier?: Carrier;
   /** After a command was killed: the cause and its fix, if the engine has ended the sandbox. */
   causeOfEnd?(): Promise<string | undefined>;
   /** Resolves when the sandbox has ended, with what the engine or the guest last said. */

@@ -42,14 +42,14 @@ export async function runCommand(sandbox: Sandbox, command: Command, stream: Dup
 export async function runPrompt(
   sandbox: Sandbox,
   { agent, conversation }: Request<'prompt'>,
-  openStream: () => Duplex,
+  openStream: () => Promise<Duplex>,
   monitor: Monitor,
 ): Promise<void> {
   const found = sandbox.agents.find(({ place }) => place.name === agent);
   if (!found) throw new Error(`the sandbox was started without ${agent}`);
   if (conversation !== undefined && !isConversationId(conversation)) throw new Error('that is not a conversation id');
   const argv = found.inside.promptCommand(found.place, conversation);
-  await runAgent(sandbox, found, { argv }, openStream(), await monitor());
+  await runAgent(sandbox, found, { argv }, await openStream(), await monitor());
 }
 
 function headlessCommand({ inside, place }: GuestAgent): string[] {

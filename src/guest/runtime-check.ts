@@ -1,5 +1,9 @@
 // Tells from inside whether the kernel is one that the chosen OCI runtime would give.
+
+import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
 import type { ExpectedRuntime, RuntimeVerdict } from '../link/protocol.ts';
+import { END_MARK } from '../link/sidecar.ts';
 import { readText } from '../shared/files.ts';
 import { DIRECTFS_RISK, runtimeKind } from '../shared/oci-runtime.ts';
 import { IS_GVISOR } from './gvisor.ts';
@@ -22,8 +26,10 @@ export function judgeRuntime({ name, hostBootId }: ExpectedRuntime, kernel: Kern
 /** What the operator should hear of gVisor's set-up, also where it is the engine's default and nobody named it. */
 export function runtimeHints(): string[] {
   if (!IS_GVISOR) return [];
-  const how = 'SANDY_RUNTIME=runsc sandy --doctor shows the set-up.';
-  const isFiltered = /^Seccomp:\s*2/m.test(readText('/proc/self/status') ?? '');
+  // In a pod, Node cannot start under --oci-seccomp, since the profile there is not sandy's.
+  const isInPod = existsSync(dirname(END_MARK));
+  const how = isInPod ? 'Add that flag to the runtime class.' : 'SANDY_RUNTIME=runsc sandy --doctor shows the set-up.';
+  const isFiltered = isInPod || /^Seccomp:\s*2/m.test(readText('/proc/self/status') ?? '');
   return [
     ...(usesDirectfs(thisKernel())
       ? [`This sandbox runs on gVisor without --directfs=false, so ${DIRECTFS_RISK}. ${how}`]

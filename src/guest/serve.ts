@@ -66,12 +66,12 @@ export async function main(): Promise<number> {
     },
     async run(command) {
       limits?.wake();
-      await runCommand(await sandbox(), command, link.dialBack(command.stream), monitor);
+      await runCommand(await sandbox(), command, await link.dialBackIfWanted(command.stream), monitor);
       return {};
     },
     async prompt(request) {
       limits?.wake();
-      await runPrompt(await sandbox(), request, () => link.dialBack(request.stream), monitor);
+      await runPrompt(await sandbox(), request, () => link.dialBackIfWanted(request.stream), monitor);
       return {};
     },
     async openPanes(size) {

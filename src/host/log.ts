@@ -61,6 +61,10 @@ export class Log {
     for (const value of values) if (value.length >= 8) this.secrets.add(value);
   }
 
+  hidden(): string[] {
+    return [...this.secrets];
+  }
+
   redact(text: string): string {
     return [...this.secrets].reduce((shown, secret) => shown.replaceAll(secret, '[redacted]'), text);
   }

@@ -52,6 +52,15 @@ export class GuestEnd {
     return this.open(`/back/${id}`);
   }
 
+  /** Like `dialBack`, but rejects if the supervisor has given up on the order, which must then not be carried out. */
+  dialBackIfWanted(id: string): Promise<ClientHttp2Stream> {
+    const stream = this.dialBack(id);
+    return new Promise((resolve, reject) => {
+      stream.once('response', (headers) => (headers[':status'] === 200 ? resolve(stream) : stream.end().resume()));
+      stream.once('close', () => reject(new Error('the order came too late')));
+    });
+  }
+
   close(): void {
     this.closed = true;
     this.session?.destroy();

@@ -6,6 +6,7 @@ import {
   type ServerHttp2Stream,
 } from 'node:http2';
 import type { Duplex } from 'node:stream';
+import { SandyError } from '../shared/errors.ts';
 import { asObject, type JsonObject } from '../shared/json.ts';
 import { onLines, writeLine } from '../shared/json-lines.ts';
 import { type Deferred, deferred, within } from '../shared/waiting.ts';
@@ -34,8 +35,20 @@ const FIRST_STREAM_MS = 5000;
 /** The order was sent, so the guest may have carried it out. */
 export class LinkBroke extends Error {}
 
+/** Nothing was sent, and nothing will be. */
+export class LinkDown extends SandyError {}
+
+/** What carries a link that can pause. It would deliver an order long after its sender has given up. */
+export interface Carrier {
+  /** True while the link is known to be down. */
+  isDown(): boolean;
+  /** Resolves once the other end has answered just now. Otherwise throws `LinkDown`. */
+  confirm(timeoutMs: number): Promise<void>;
+}
+
 /** The supervisor's end of the link. It outlives any one connection, and trusts nothing that arrives. */
 export class HostEnd {
+  carrier: Carrier | undefined;
   private readonly handlers = new Map<string, StreamHandler>();
   private readonly connections = new Set<Duplex>();
   private readonly replies = new Map<unknown, Deferred<JsonObject>>();
@@ -90,6 +103,7 @@ export class HostEnd {
     request: Request<Name>,
     timeoutMs = ORDER_TIMEOUT_MS,
   ): Promise<Claim<Name>> {
+    if (this.carrier) await this.carrier.confirm(timeoutMs);
     if (!this.control) throw new Error('the sandbox is not connected');
     if (this.replies.size >= MAX_OPEN_ORDERS || this.control.writableLength > STREAM_WINDOW_BYTES) {
       throw new Error('the sandbox is not reading its orders');

@@ -1,3 +1,4 @@
+import { MIN_KEY_LENGTH } from '../shared/credentials.ts';
 import type { PlanInput } from './index.ts';
 import { GIGABYTE } from './limits.ts';
 import type { PlanPart } from './types.ts';
@@ -26,6 +27,13 @@ export interface ClusterPlan {
 /** A task keeps its engine, so one with `SANDY_ENGINE=auto` may be a cluster's too. */
 export function planCluster({ config, facts }: PlanInput, parts: PlanPart[]): ClusterPlan | undefined {
   if (facts.sandbox.task === undefined && config.SANDY_ENGINE !== 'kubernetes') return undefined;
+  const keys = parts
+    .flatMap((part) => Object.values(part.hostSecrets ?? {}))
+    .filter((key) => key.length >= MIN_KEY_LENGTH);
+  // A key is one under any name.
+  const renamed = Object.entries(facts.extraEnv ?? {}).flatMap(([name, value]) =>
+    keys.some((key) => value.includes(key)) ? name : [],
+  );
   return {
     context: config.SANDY_KUBERNETES_CONTEXT,
     namespace: config.SANDY_KUBERNETES_NAMESPACE,
@@ -39,6 +47,6 @@ export function planCluster({ config, facts }: PlanInput, parts: PlanPart[]): Cl
     orphanMs: config.SANDY_KUBERNETES_ORPHAN_TIMEOUT * 1000,
     cpus: config.SANDY_CPUS ?? 2,
     memoryBytes: config.SANDY_MEM ?? 4 * GIGABYTE,
-    credentials: [...new Set(parts.flatMap((part) => part.credentials ?? []))],
+    credentials: [...new Set([...parts.flatMap((part) => part.credentials ?? []), ...renamed])],
   };
 }

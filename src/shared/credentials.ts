@@ -4,6 +4,9 @@
 /** A program's source is full of variables named `token`, so there only a value that looks generated counts. */
 export type TextKind = 'settings' | 'program';
 
+/** A shorter value is a local server's stand-in for a key, such as "not-needed", which any README may quote. */
+export const MIN_KEY_LENGTH = 20;
+
 const PRIVATE_NAME =
   /credential|secret|^\.?(env|netrc|pgpass|htpasswd)(\.(local|prod\w*|dev\w*))?$|token$|^auth\.json$|^id_[a-z0-9]+$|\.(key|p12|pfx|jks|keystore|keytab|password)$/i;
 

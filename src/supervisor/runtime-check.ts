@@ -13,13 +13,14 @@ export function expectedRuntime({ runtime }: Plan): ExpectedRuntime | undefined 
 }
 
 /** `verdict` is the guest's answer. It counts only before the first command, when no agent can have forged it. */
-export function requireRuntime({ runtime }: Plan, verdict: unknown): void {
+export function requireRuntime({ runtime, cluster }: Plan, verdict: unknown): void {
   if (runtime === undefined || verdict === 'fits') return;
   const refusal = (found: string, fix: string): WrongRuntime =>
     new WrongRuntime('start_failed', `SANDY_RUNTIME is ${runtime}, but ${found}, so nothing was started.`, fix);
   if (verdict === 'directfs')
     throw refusal(`with its flags ${DIRECTFS_RISK}`, 'Give runsc --directfs=false. sandy --doctor shows the set-up.');
-  const mend = `Check which program the engine has registered as ${runtime}. sandy --doctor shows it.`;
+  const orClass = cluster?.runtimeClass ? ' In a cluster, check SANDY_KUBERNETES_RUNTIME_CLASS.' : '';
+  const mend = `Check which program the engine has registered as ${runtime}. sandy --doctor shows it.${orClass}`;
   const kind = runtimeKind(runtime);
   if (kind === 'gvisor') throw refusal("the sandbox's kernel is not gVisor", mend);
   if (kind === 'kata') throw refusal('the sandbox has no virtual machine of its own', mend);

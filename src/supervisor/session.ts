@@ -2,7 +2,7 @@ import type { RemoteFiles } from '../engines/types.ts';
 import type { BrokerStep } from '../gateway/broker.ts';
 import type { Context } from '../host/context.ts';
 import { Log } from '../host/log.ts';
-import { HostEnd } from '../link/host-end.ts';
+import { HostEnd, LinkDown } from '../link/host-end.ts';
 import type { NoticeResult } from '../link/protocol.ts';
 import type { Plan, Secrets } from '../plan/types.ts';
 import type { Protection } from '../protection/watch/mount-watch.ts';
@@ -143,7 +143,7 @@ export class Session {
     if (undelivered) return { outcome: 'blocked', reason: shortReason(undelivered) };
     const { outcome, reason } = await this.link
       .order('notify', { agent: this.plan.noticeTarget, text }, NOTICE_TIMEOUT_MS)
-      .catch((error) => ({ outcome: 'unknown', reason: errorMessage(error) }));
+      .catch((error) => ({ outcome: error instanceof LinkDown ? 'blocked' : 'unknown', reason: errorMessage(error) }));
     return { outcome: outcome === 'taken' || outcome === 'blocked' ? outcome : 'unknown', reason: shortReason(reason) };
   }
 }

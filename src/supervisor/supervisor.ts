@@ -90,7 +90,7 @@ export class Supervisor {
     const { plan, engine } = this;
     const { context } = this.session;
     await clearLeftovers(context, plan.sandbox.id);
-    await fetchRemoteWork(context, plan.sandbox.id, { signal });
+    await fetchRemoteWork(context, plan.sandbox.id, { signal, isPatient: true });
     openSandbox(context, plan, engine);
     sayOnce(context, plan, plan.hints);
     this.ownsRun = true;
@@ -219,6 +219,7 @@ export class Supervisor {
   private async awaitGuest(sandbox: RunningSandbox, signal: AbortSignal): Promise<SandyError | undefined> {
     this.sandbox = sandbox;
     this.session.remoteFiles = sandbox.files;
+    this.session.link.carrier = sandbox.carrier;
     this.session.link.prepare();
     const ending = sandbox.ended.then(
       ({ status, said, fix = 'Run sandy --doctor.' }) =>

@@ -26,6 +26,8 @@ export interface Pair extends FolderRules {
   draft: string;
   /** The most that the pod's files may take on the host. */
   maxBytes: number;
+  /** A path for which this is true is not sent, and counts as one that could not be brought across. */
+  withholds?(path: string): boolean;
   /** Hears how many paths a pass is about to carry. */
   onTransfer?(count: number): void;
   willPull?(path: string, entry: Entry | undefined): void;
@@ -49,7 +51,8 @@ export async function synchronise(pair: Pair, { isTwinUnchanged = false } = {}):
       if (open.delete(path)) settle(base, path, entry);
     };
     if (pathsOf(pull).length > 0) await fetchChanges(pair, pull, host, done);
-    if (pathsOf(push).length > 0) for (const row of await twin.write(sendChanges(pair.root, push))) done(...row);
+    const sent = { ...push, writes: push.writes.filter((path) => !pair.withholds?.(path)) };
+    if (pathsOf(sent).length > 0) for (const row of await twin.write(sendChanges(pair.root, sent))) done(...row);
     // A directory that still holds something, such as dependencies, stays, and the next pass makes it on the other side.
     for (const path of [...pull.removals, ...push.removals])
       if (base.get(path)?.startsWith('folder')) done(path, undefined);

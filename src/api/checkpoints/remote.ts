@@ -1,4 +1,5 @@
 // The host's copy of a task in a cluster is a mirror, which is brought up to date before it is read.
+import { hostConfig } from '../../config/load.ts';
 import { fetchRemoteWork, remoteWork } from '../../engines/remote-work.ts';
 import type { Context } from '../../host/context.ts';
 import type { SandboxIdentity } from '../../store/identity.ts';
@@ -24,6 +25,8 @@ export async function synchroniseCopy(
     return undefined;
   };
   while (remoteWork(context, id)?.isAhead) {
+    if (!hostConfig(context).SANDY_KUBERNETES_FETCH)
+      return context.log.warn('SANDY_KUBERNETES_FETCH is off, so the cluster may have newer work than this.');
     if (await askUntilAnswered(context, sandbox, signal, throughSupervisor, PATIENCE_MS)) return;
     const lock = await tryLock(lockDir(home, id));
     if ('release' in lock)

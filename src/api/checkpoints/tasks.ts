@@ -3,6 +3,7 @@ import type { ChangeResult } from '../../checkpoints/change-types.ts';
 import type { History, Planned } from '../../checkpoints/history.ts';
 import { named } from '../../checkpoints/summary.ts';
 import type { Entry } from '../../checkpoints/trees.ts';
+import { hostConfig } from '../../config/load.ts';
 import { remoteWork } from '../../engines/remote-work.ts';
 import type { Context } from '../../host/context.ts';
 import { errorMessage } from '../../shared/errors.ts';
@@ -62,11 +63,13 @@ export async function discardTask(
 export async function workAtRisk(context: Context, task: SandboxIdentity, signal?: AbortSignal): Promise<string[]> {
   const failure = await synchroniseCopy(context, task, signal).catch(errorMessage);
   signal?.throwIfAborted();
-  const { unfetched = [] } = remoteWork(context, task.id) ?? {};
+  const { unfetched = [], isAhead } = remoteWork(context, task.id) ?? {};
+  const isUnasked = isAhead && !hostConfig(context).SANDY_KUBERNETES_FETCH;
   return [
     ...(await openStoredHistory(context, task, unappliedWork, signal)),
     ...(unfetched.length > 0 ? [`Only in the cluster: ${named(unfetched)}`] : []),
     ...(failure ? [failure] : []),
+    ...(isUnasked ? ['Whatever it has done in the cluster since the last fetch'] : []),
   ];
 }
 

@@ -62,6 +62,8 @@ export interface SandboxSummary {
   state: 'stopped' | 'foreground' | 'background' | 'unsupervised' | 'bash';
   /** The most urgent among its agents, by its own account. Absent when no agent runs. */
   activity?: Activity;
+  /** The link to its pod is down, so `activity` may be out of date. */
+  offline?: true;
   /** Those of its last launch. */
   agents: string[];
   /** When its panes last changed or, for a stopped one, when it was last launched. */

@@ -26,7 +26,7 @@ export function diskUse({ home }: Context, id: string): number {
 
 async function summarise({ home }: Context, sandbox: Surveyed): Promise<SandboxSummary> {
   const { id, workspace, task, engine, state, pendingHandoffs } = sandbox;
-  const [panes, agents] = await Promise.all([
+  const [panes, { agents, offline }] = await Promise.all([
     sandbox.holder?.alive ? askPanes(home, id) : undefined,
     askActivity(home, sandbox),
   ]);
@@ -38,6 +38,7 @@ async function summarise({ home }: Context, sandbox: Surveyed): Promise<SandboxS
     engine,
     state,
     ...(activity && { activity }),
+    ...(offline && { offline }),
     agents: lastAgents(sandbox),
     activeAt: panes?.activeAt
       ? new Date(panes.activeAt * 1000)

@@ -25,7 +25,7 @@ export async function machineState(context: Context, full: boolean): Promise<Jso
     clients: async (name) => (await askPanes(home, name))?.clients,
   });
   const surveyed: Surveyed[] = survey(home);
-  const activities = await Promise.all(surveyed.map((sandbox) => askActivity(home, sandbox)));
+  const activities = await Promise.all(surveyed.map(async (sandbox) => (await askActivity(home, sandbox)).agents));
   const sandboxes = surveyed.map((sandbox, index) => describeSandbox(sandbox, activities[index] ?? [], full));
   const { installed_images, ...docker } = await asked;
   // The bash sandy's container can run with no lock, as after a reboot.

@@ -4,7 +4,6 @@ import { existsSync, statSync } from 'node:fs';
 import { recordedEngine } from '../../engines/index.ts';
 import { pendingHandoffs } from '../../handoff/mail.ts';
 import type { ImagePlan } from '../../images/types.ts';
-import type { AgentActivity } from '../../shared/activity.ts';
 import { namesIn, readRecord } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
 import { within } from '../../shared/waiting.ts';
@@ -13,6 +12,7 @@ import { IN_SANDBOX, lockDir, runsDir, sandboxesDir } from '../../store/layout.t
 import { type Holder, lockHolder } from '../../store/lock.ts';
 import { recordedTask, recordedWorkspace, sandboxIds } from '../../store/sandbox-records.ts';
 import { callSupervisor } from '../../supervisor/control/client.ts';
+import type { ControlReply } from '../../supervisor/control/protocol.ts';
 import type { Description } from '../../supervisor/pane-reports.ts';
 import { type RunRecord, readRunRecord } from '../../supervisor/run-record.ts';
 
@@ -79,10 +79,10 @@ export async function askPanes(home: string, name: string): Promise<Description 
 }
 
 /** Empty when it runs no agent, does not answer, or has a supervisor of an earlier release. */
-export async function askActivity(home: string, { id, holder }: Surveyed): Promise<AgentActivity[]> {
-  if (!holder?.alive) return [];
+export async function askActivity(home: string, { id, holder }: Surveyed): Promise<ControlReply<'activity'>> {
+  if (!holder?.alive) return { agents: [] };
   const asking = callSupervisor(home, id, 'activity', {}).catch(() => undefined);
-  return (await within(3000, asking))?.agents ?? [];
+  return (await within(3000, asking)) ?? { agents: [] };
 }
 
 function stateOf(holder: Holder | undefined, record: RunRecord | undefined): Surveyed['state'] {

@@ -17,7 +17,7 @@ export async function run(context: Context): Promise<number> {
   const isAnyAside = newestFirst.some(({ setAside }) => setAside > 0);
   // These come last and only when they say something, so that the other columns keep their places.
   const extras = [
-    ['ACTIVITY', ...newestFirst.map(({ activity }) => activity ?? '-')],
+    ['ACTIVITY', ...newestFirst.map(({ activity, offline }) => (offline ? 'offline' : (activity ?? '-')))],
     ['SET ASIDE', ...newestFirst.map(({ setAside }) => String(setAside || '-'))],
     ['TASK', ...newestFirst.map(({ task }) => task ?? '-')],
   ].filter((column) => column.slice(1).some((cell) => cell !== '-'));

@@ -18,6 +18,7 @@ const STYLES: Record<string, Style> = {
   working: 'green',
   exited: 'red',
   failed: 'red',
+  offline: 'red',
   stopped: 'faint',
 };
 const DETAIL_LINES = 8;
@@ -82,6 +83,7 @@ function rowLine(row: Row, isSelected: boolean, nameWidth: number, { width, pain
 
 function wordFor(row: Row): string {
   const { activity, state, pendingHandoffs } = row;
+  if (row.vitals?.offline) return 'offline';
   if (pendingHandoffs > 0 && activity !== 'waiting') return 'handoff';
   return (
     (activity === 'idle' ? mishapOf(row) : undefined) ??

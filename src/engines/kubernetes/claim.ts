@@ -10,6 +10,7 @@ import { MAX_ENTRIES } from '../../sync/listing.ts';
 import type { SidecarConnection } from './connection.ts';
 import { MirroredFolder } from './mirror.ts';
 import { type Owned, writeClusterRecord } from './records.ts';
+import { HOW_TO_WITHHOLD, holdsKey } from './withheld.ts';
 
 /** No login stays on a claim, be it a placeholder or one that was made inside. */
 const LOGINS = AGENTS.map(({ login }) => join(CLAIM_DIR, login.stored));
@@ -18,12 +19,14 @@ const MAX_NAMED = 100;
 export class OpenClaim {
   readonly connection: SidecarConnection;
   readonly folders: MirroredFolder[];
+  readonly generation: string;
   private readonly owned: Owned;
   private readonly record: ClusterRecord;
 
   private constructor(owned: Owned, record: ClusterRecord, connection: SidecarConnection, generation: string) {
     this.owned = owned;
     this.record = record;
+    this.generation = generation;
     this.connection = connection;
     const claim = { connection, generation, bytes: record.storageBytes };
     this.folders = record.folders.map((folder) => new MirroredFolder(owned, folder, claim));
@@ -45,6 +48,13 @@ export class OpenClaim {
   /** Sends what the host has changed to a claim that no agent has written since the last fetch. */
   async send(): Promise<void> {
     const unsent = await this.carry({ isTwinUnchanged: true });
+    const keys = unsent.filter((path) => this.folders.some(({ root }) => holdsKey(root, path, this.connection.log)));
+    if (keys.length > 0)
+      throw new SandyError(
+        'unsupported',
+        `No key or token goes into a cluster, and these files of the task hold one: ${printable(named(keys))}.`,
+        HOW_TO_WITHHOLD,
+      );
     // Git would see them as deleted, and the agent might commit that.
     if (unsent.length > 0)
       throw new SandyError(
@@ -60,7 +70,7 @@ export class OpenClaim {
     const isNews = unfetched.some((path) => !this.record.unfetched.includes(path));
     this.save({ unfetched });
     if (!isNews) return undefined;
-    return `These paths differ between the pod and this machine, and diffs and applies go by this machine's: ${printable(named(unfetched))}.\nThey are unreadable, too many, larger than SANDY_KUBERNETES_STORAGE allows, or have names that this disk cannot tell apart.`;
+    return `These paths differ between the pod and this machine, and diffs and applies go by this machine's: ${printable(named(unfetched))}.\nThey hold a key, are unreadable, too many, larger than SANDY_KUBERNETES_STORAGE allows, or have names that this disk cannot tell apart.`;
   }
 
   /** Once no agent runs there. Afterwards the host has all of the work, and needs the cluster only to run more. */

@@ -5,6 +5,7 @@ import { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Log } from '../../host/log.ts';
 import { jsonOf, sendJson } from '../../link/bodies.ts';
+import { type Carrier, LinkDown } from '../../link/host-end.ts';
 import { CONNECTION_WINDOW_BYTES } from '../../link/protocol.ts';
 import { ResumableStream } from '../../link/resumable.ts';
 import {
@@ -45,7 +46,7 @@ const PATIENCE_MS = 15_000;
 /** The agent decides how much there is to list and to fetch, so that has an end too. */
 const LONGEST_WORK_MS = 30 * 60_000;
 
-export class SidecarConnection {
+export class SidecarConnection implements Carrier {
   /** Resolves, with the cause, when the pod has ended. */
   readonly lost: Promise<SandyError>;
   private readonly kubectl: Kubectl;
@@ -55,6 +56,7 @@ export class SidecarConnection {
   private readonly session: ClientHttp2Session;
   private readonly closing = new AbortController();
   private hasConnected = false;
+  private ping: Promise<boolean> | undefined;
   private downAt = 0;
   private ending: SandyError | undefined;
   /** Why the last try to connect failed. */
@@ -69,9 +71,10 @@ export class SidecarConnection {
       .on('error', () => this.stream.destroy())
       .once('connect', (session) => session.destroyed || session.setLocalWindowSize(CONNECTION_WINDOW_BYTES));
     this.stream.on('resumed', () => {
-      if (this.outage && this.hasConnected) options.tell?.('The link to the pod is back.');
+      const isBack = this.outage && this.hasConnected;
       this.hasConnected = true;
       this.outage = undefined;
+      if (isBack) options.tell?.('The link to the pod is back.');
     });
     const lost = deferred<SandyError>();
     this.lost = lost.promise;
@@ -100,6 +103,21 @@ export class SidecarConnection {
 
   get isOpen(): boolean {
     return !this.session.destroyed;
+  }
+
+  isDown(): boolean {
+    return this.outage !== undefined;
+  }
+
+  async confirm(timeoutMs: number): Promise<void> {
+    if (this.isOpen && !this.outage) {
+      this.ping ??= new Promise<boolean>((resolve) => this.session.ping((error) => resolve(!error))).finally(() => {
+        this.ping = undefined;
+      });
+      if (await within(timeoutMs, this.ping)) return;
+    }
+    const { message = 'It gives no answer.', fix = 'Try again in a minute.' } = this.ending ?? this.outage ?? {};
+    throw new LinkDown('engine_unavailable', `The link to the pod is down, so nothing was sent. ${message}`, fix);
   }
 
   request(name: string, headers: OutgoingHttpHeaders = {}): ClientHttp2Stream {
@@ -159,9 +177,10 @@ export class SidecarConnection {
       const { ending, outage, isCertain = failures > 0 } = await this.diagnose(said);
       if (ending) return ending;
       if (!this.hasConnected && (failures >= TRIES_AT_FIRST || outage.code === 'permission_denied')) return outage;
-      if (this.hasConnected && isCertain && outage.fix !== this.outage?.fix && this.isOpen)
-        this.options.tell?.(`The link to the pod is down, and sandy keeps trying. ${outage.message}\n${outage.fix}`);
+      const isNews = this.hasConnected && isCertain && outage.fix !== this.outage?.fix && this.isOpen;
       if (isCertain) this.outage = outage;
+      if (isNews)
+        this.options.tell?.(`The link to the pod is down, and sandy keeps trying. ${outage.message}\n${outage.fix}`);
       const delayMs = Math.min(FIRST_REDIAL_MS * 2 ** failures, SLOWEST_REDIAL_MS);
       await sleep(delayMs, undefined, { signal: this.closing.signal }).catch(() => undefined);
       if (this.closing.signal.aborted) return undefined;

@@ -41,7 +41,11 @@ export async function examineCluster(context: Context, plan: Plan): Promise<Engi
   });
   const local = [
     await check('cluster:image', () => describeImage(context, plan)),
-    await check('cluster:keys', async () => requireNoCredentials(plan) ?? 'none would enter the pod'),
+    await check(
+      'cluster:keys',
+      async () =>
+        requireNoCredentials(plan) ?? "your settings put none in the pod. A launch also searches the task's files",
+    ),
   ];
   if (!found) return [reach, ...local];
   const { kubectl, record } = found;
@@ -119,7 +123,10 @@ async function describeFence(kubectl: Kubectl, { fence, runtimeClass }: ClusterP
   if (fence === 'init-container') return `an init container, ${PROVEN_LATER}`;
   const policies = kubectl.list('networkpolicies').catch((error) => (runtimeClass ? [] : Promise.reject(error)));
   const gap = gapIn(await policies, pod.metadata.labels ?? {});
-  if (!gap) return `a network policy, ${PROVEN_LATER}`;
-  if (runtimeClass) return `the runtime class ${runtimeClass}, if it gives a pod no network, ${PROVEN_LATER}`;
+  const ways = [
+    ...(runtimeClass ? [`the runtime class ${runtimeClass}, if it gives a pod no network`] : []),
+    ...(gap ? [] : ['a network policy']),
+  ];
+  if (ways.length > 0) return `${ways.join(', or else ')}, ${PROVEN_LATER}`;
   throw new SandyError('start_failed', `a pod would have none: ${gap}`, WAYS_TO_A_FENCE);
 }

@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
 import type { ImagePlan } from '../../images/types.ts';
 import type { Plan, RunPlace } from '../../plan/types.ts';
-import { asSandyError, type SandyError } from '../../shared/errors.ts';
+import { asSandyError, SandyError } from '../../shared/errors.ts';
 import type {
   Engine,
   EngineCapabilities,
@@ -14,6 +14,7 @@ import type {
   Preparation,
   PrepareOptions,
   RunningSandbox,
+  RuntimeReport,
   StartOptions,
 } from '../types.ts';
 import { ownedBy, readClusterRecord } from './records.ts';
@@ -54,6 +55,17 @@ export class KubernetesEngine implements Engine {
 
   async checkPlan(plan: Plan): Promise<void> {
     return (await import('./preconditions.ts')).requireFitForCluster(this.context, plan);
+  }
+
+  /** The runtime class chooses the runtime. The guest then checks its kernel against the name, as on any engine. */
+  async checkRuntime({ runtime, cluster }: Plan & { runtime: string }): Promise<RuntimeReport> {
+    if (cluster?.runtimeClass)
+      return { summary: `each launch checks that the runtime class ${cluster.runtimeClass} gives ${runtime}` };
+    throw new SandyError(
+      'invalid_setting',
+      `SANDY_RUNTIME is ${runtime}, and a pod gets its runtime from a runtime class.`,
+      `Set SANDY_KUBERNETES_RUNTIME_CLASS to one that has ${runtime}, or unset SANDY_RUNTIME.`,
+    );
   }
 
   async examine(plan: Plan): Promise<EngineCheck[]> {
@@ -99,8 +111,8 @@ export class KubernetesEngine implements Engine {
 
   /** A failure costs nothing: the task's record says that its claim is ahead, and the next command tries again. */
   async recover(run: RunPlace): Promise<void> {
-    const { retrieveWork, LATE_FETCH_MS } = await retrievals();
-    await retrieveWork(this.context, ownedBy(run), { startTimeoutMs: LATE_FETCH_MS }).catch((error) => {
+    const { retrieveWork } = await retrievals();
+    await retrieveWork(this.context, ownedBy(run)).catch((error) => {
       const { message, fix } = asSandyError(error);
       this.context.log.warn(`${message}\n${fix}`);
     });

@@ -1,10 +1,12 @@
 // From a plan to a pod whose fence is proven and whose files are in place.
 import { basename, dirname } from 'node:path';
 import type { Duplex } from 'node:stream';
+import { named } from '../../checkpoints/summary.ts';
 import type { Context } from '../../host/context.ts';
 import type { ClusterPlan } from '../../plan/cluster.ts';
 import type { Plan } from '../../plan/types.ts';
 import { asSandyError, SandyError } from '../../shared/errors.ts';
+import { printable } from '../../shared/text.ts';
 import { deferred, interruption, poll } from '../../shared/waiting.ts';
 import type { ClusterRecord } from '../../store/schemas/cluster.ts';
 import { scan } from '../../sync/scan.ts';
@@ -24,6 +26,7 @@ import { readTemplate } from './template.ts';
 import { twinOf } from './twin.ts';
 import { releaseClaim } from './upkeep.ts';
 import { type Copy, type Layout, layOut } from './volumes.ts';
+import { holdsKey } from './withheld.ts';
 
 const CLAIM_REMOVAL_MS = 60_000;
 
@@ -149,10 +152,14 @@ async function replaceIfGone(
 
 async function sendFiles(claim: OpenClaim, copies: Copy[]): Promise<void> {
   const send = async ({ source, root, kind, skips }: Copy): Promise<unknown> => {
-    const writes = kind === 'file' ? [basename(source)] : [...(await scan(source, { skips, cache: new Map() })).keys()];
-    return twinOf(claim.connection, { root }).write(
-      sendChanges(kind === 'file' ? dirname(source) : source, { removals: [], writes }),
-    );
+    const { log } = claim.connection;
+    const folder = kind === 'file' ? dirname(source) : source;
+    const paths = kind === 'file' ? [basename(source)] : [...(await scan(source, { skips, cache: new Map() })).keys()];
+    const withheld = paths.filter((path) => holdsKey(folder, path, log));
+    if (withheld.length > 0)
+      log.warn(`The pod goes without these files of ${folder}, which hold a key: ${printable(named(withheld))}.`);
+    const writes = paths.filter((path) => !withheld.includes(path));
+    return twinOf(claim.connection, { root }).write(sendChanges(folder, { removals: [], writes }));
   };
   for (const copy of copies.filter(({ kind }) => kind !== 'mail')) await claim.connection.patiently(send(copy));
   await claim.send();

@@ -13,6 +13,7 @@ import * as untrusted from '../../untrusted/index.ts';
 import type { SidecarConnection } from './connection.ts';
 import type { Owned } from './records.ts';
 import { twinOf } from './twin.ts';
+import { holdsKey } from './withheld.ts';
 
 const MANY_PATHS = 5000;
 const MAX_OUTBOX_BYTES = 256 << 20;
@@ -76,6 +77,7 @@ export class MirroredFolder {
       maxBytes: this.maxBytes,
       onTransfer: (count) =>
         count > MANY_PATHS && this.connection.log.info(`Carrying ${count} files to or from the pod…`),
+      withholds: (path) => this.kind !== 'outbox' && holdsKey(root, path, this.connection.log),
       willPull(path, entry) {
         changedFolders.add(dirname(join(root, path)));
         appendFileSync(files.journal, `${JSON.stringify({ generation, path, entry })}\n`, { mode: 0o600 });

@@ -40,7 +40,7 @@ export async function startPod(
     const pod = await kubectl.get('pods', name);
     if (hasStarted(pod, record)) return pod as Pod;
     const obstacle = await obstacleTo(kubectl, record, pod as Pod);
-    if (performance.now() > deadline || obstacle.code === 'invalid_setting') throw obstacle;
+    if (performance.now() > deadline || obstacle.code !== 'start_failed') throw obstacle;
     if (obstacle.message !== told) kubectl.context.log.info(`${obstacle.message}\nWaiting for it…`);
     told = obstacle.message;
     await sleep(watchedFrom + 1000 - performance.now());
@@ -97,7 +97,7 @@ function failedPull(pod: Pod, { image }: ClusterRecord): SandyError | undefined 
   );
 }
 
-/** One with the code `invalid_setting` will not go away by waiting. */
+/** Only one with the code `start_failed` is worth waiting out. */
 async function obstacleTo(kubectl: Kubectl, record: ClusterRecord, pod: Pod): Promise<SandyError> {
   const warningAbout = async (name: string): Promise<string | undefined> => {
     const events = await kubectl.list('events', { fieldSelector: `involvedObject.name=${name}` }).catch(() => []);
@@ -105,6 +105,7 @@ async function obstacleTo(kubectl: Kubectl, record: ClusterRecord, pod: Pod): Pr
   };
   const later = 'SANDY_KUBERNETES_START_TIMEOUT sets how long sandy waits.';
   const unscheduled = pod.status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
+  const said = unscheduled?.message?.replace(/ (no new claims|preemption:).*/, '');
   const claim = pod.spec.nodeName ? undefined : await kubectl.get('persistentvolumeclaims', record.claim);
   const unbound = claim?.status?.phase === 'Pending' && (await warningAbout(record.claim));
   if (unbound || /unbound .*PersistentVolumeClaims/.test(unscheduled?.message ?? ''))
@@ -113,10 +114,17 @@ async function obstacleTo(kubectl: Kubectl, record: ClusterRecord, pod: Pod): Pr
       `The pod is Pending, since its volume claim has no volume: ${unbound || 'none was provisioned'}`,
       `Set SANDY_KUBERNETES_STORAGE_CLASS to one that this lists: ${kubectl.shown} get storageclasses`,
     );
+  const node = claim?.metadata.annotations?.['volume.kubernetes.io/selected-node'];
+  if (/volume.*node affinity/i.test(unscheduled?.message ?? ''))
+    return new SandyError(
+      'start_failed',
+      `The pod is Pending, since its volume is tied to ${node ? `the node ${node} or its zone` : 'some nodes'}, and no node there takes it: ${said}`,
+      `Bring that node back, or make room on it. ${later}`,
+    );
   if (unscheduled)
     return new SandyError(
       'start_failed',
-      `The pod is Pending, since no node takes it: ${unscheduled.message?.replace(/ (no new claims|preemption:).*/, '')}`,
+      `The pod is Pending, since no node takes it: ${said}`,
       `Stop other tasks or add nodes, or change the selectors, tolerations and requests in SANDY_KUBERNETES_TEMPLATE. ${later}`,
     );
   const warning = await warningAbout(pod.metadata.name);

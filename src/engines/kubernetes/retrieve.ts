@@ -15,13 +15,12 @@ import { dropClusterRecord, labelsOf, newName, type Owned, readClusterRecord, se
 export interface Retrieval {
   /** An agent that still runs is left running, for a supervisor that may take it over. */
   keepsAgent?: boolean;
-  /** Caps the task's own setting. */
-  startTimeoutMs?: number;
+  /** For a launch. Other commands wait at most a minute for a new pod. */
+  isPatient?: boolean;
   signal?: AbortSignal;
 }
 
-/** A run that is ending does not wait as long for a new pod as a launch would. */
-export const LATE_FETCH_MS = 60_000;
+const BRIEF_WAIT_MS = 60_000;
 const AGENT_END_MS = 20_000;
 /** A pod that only fetches has nothing to keep for a host that has gone. */
 const FETCH_ORPHAN_MS = 60_000;
@@ -39,7 +38,7 @@ export async function retrieveWork(context: Context, owned: Owned, retrieval: Re
     throw new SandyError(
       code,
       `The task's latest work lies on the volume claim ${record.claim}, and could not be fetched. ${message}`,
-      `${fix}\nThe next command for this task tries again. To give that work up and go on from what was last fetched: ${kubectl.shown} delete pvc ${record.claim} --wait=false`,
+      `${fix}\nThe next command for this task tries again. With SANDY_KUBERNETES_FETCH=0, --diff, --branch and --apply take what was last fetched.\nTo give the newer work up: ${kubectl.shown} delete pvc ${record.claim} --wait=false`,
     );
   }
 }
@@ -71,7 +70,7 @@ export async function endAgent(connection: SidecarConnection, hasEnded: Promise<
 
 async function retrieve(kubectl: Kubectl, owned: Owned, record: ClusterRecord, retrieval: Retrieval): Promise<void> {
   const { keepsAgent, signal } = retrieval;
-  const startTimeoutMs = Math.min(record.startTimeoutMs, retrieval.startTimeoutMs ?? Infinity);
+  const startTimeoutMs = Math.min(record.startTimeoutMs, retrieval.isPatient ? Infinity : BRIEF_WAIT_MS);
   const { log } = kubectl.context;
   const pods = await podsOf(kubectl, owned, record);
   const live = pods.find((pod) => pod.metadata.name === record.pod && isReachable(pod));

@@ -2,6 +2,7 @@
 import type { Server } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connectTo } from '../../host/unix-socket.ts';
+import type { Carrier } from '../../link/host-end.ts';
 import type { ExpectedMount } from '../../link/protocol.ts';
 import { splice } from '../../link/splice.ts';
 import type { Plan } from '../../plan/types.ts';
@@ -14,7 +15,7 @@ import type { OpenClaim } from './claim.ts';
 import { endOfAgent } from './endings.ts';
 import type { Kubectl } from './kubectl.ts';
 import { MailCarrier } from './mail.ts';
-import { endAgent, LATE_FETCH_MS, retrieveWork } from './retrieve.ts';
+import { endAgent, retrieveWork } from './retrieve.ts';
 import { expectedMountsOf, type Layout } from './volumes.ts';
 
 export interface PodParts extends Pick<StartOptions, 'warn'> {
@@ -27,11 +28,13 @@ export interface PodParts extends Pick<StartOptions, 'warn'> {
 
 /** A guest that has crashed is back sooner than this. */
 const LOOK_EVERY_MS = 1500;
+const CONFIRM_MS = 30_000;
 
 export class RunningPod implements RunningSandbox {
   readonly ended: RunningSandbox['ended'];
   readonly mounts: ExpectedMount[];
   readonly files: RemoteFiles;
+  readonly carrier: Carrier;
   private readonly parts: PodParts;
   private readonly mail: MailCarrier;
   /** With no cause, the guest has exited by itself. */
@@ -51,8 +54,14 @@ export class RunningPod implements RunningSandbox {
       const { message } = asSandyError(error);
       if (told.size < told.add(message).size) warn(`Mail could not be carried to or from the pod: ${message}`);
     });
+    this.carrier = connection;
     this.files = {
-      synchronise: () => claim.synchronise().then((warning) => void (warning && warn(warning))),
+      generation: claim.generation,
+      async synchronise() {
+        await connection.confirm(CONFIRM_MS);
+        const warning = await claim.synchronise();
+        if (warning) warn(warning);
+      },
       deliverMail: () =>
         connection.isUp
           ? connection.patiently(this.mail.deliver())
@@ -159,9 +168,7 @@ export class RunningPod implements RunningSandbox {
     this.server?.close();
     this.agentEnded.resolve({});
     const owned = { home: plan.home, id: plan.sandbox.id };
-    const finishing = record.isAhead
-      ? retrieveWork(context, owned, { startTimeoutMs: LATE_FETCH_MS })
-      : kubectl.remove('pods', record.pod);
+    const finishing = record.isAhead ? retrieveWork(context, owned) : kubectl.remove('pods', record.pod);
     await finishing.catch((error) => {
       const { message, fix } = asSandyError(error);
       context.log.warn(

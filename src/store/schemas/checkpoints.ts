@@ -60,6 +60,8 @@ const TaskStateSchema = v.object({
   /** Work that an apply or a branch could not take along, in words. */
   leftBehind: v.array(v.string()),
   isSetUp: v.boolean(),
+  /** The generation of the volume claim on which the set-up ran. Absent when it ran on this machine. */
+  setUpOn: v.optional(v.string()),
 });
 export type TaskState = v.InferOutput<typeof TaskStateSchema>;
 

@@ -2,8 +2,9 @@
 import type { Duplex } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
 import { DIALOG, DRAFT, squeezed } from '../../agents/common/paste.ts';
+import { LinkDown } from '../../link/host-end.ts';
 import { type Activity, type AgentActivity, type AgentLogEntry, mostUrgent } from '../../shared/activity.ts';
-import { SandyError } from '../../shared/errors.ts';
+import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { printable } from '../../shared/text.ts';
 import { sleep, within } from '../../shared/waiting.ts';
 import { commandFor } from '../../store/identity.ts';
@@ -120,7 +121,11 @@ async function deliver(
     await session.beforeTurn();
     signal.throwIfAborted();
     listen();
-    const { outcome, reason } = await session.link.order('send', { agent, text: turn.text }, SEND_TIMEOUT_MS);
+    const { outcome, reason } = await session.link
+      .order('send', { agent, text: turn.text }, SEND_TIMEOUT_MS)
+      .catch((error) => {
+        throw error instanceof LinkDown ? error : unconfirmed(session, errorMessage(error));
+      });
     if (outcome === 'taken') break;
     if (outcome !== 'blocked') throw unconfirmed(session, reason);
     if (reason === DIALOG) return 'waiting';

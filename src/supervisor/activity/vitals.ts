@@ -50,10 +50,15 @@ export function vitalsFeeds(session: Session): () => Duplex {
     });
 }
 
-async function sums({ agents, handlers }: Session): Promise<Pick<Vitals, 'agents' | 'tokens' | 'trafficBytes'>> {
+async function sums({
+  agents,
+  handlers,
+  link,
+}: Session): Promise<Pick<Vitals, 'agents' | 'offline' | 'tokens' | 'trafficBytes'>> {
   const hosts = (await handlers.egress?.({}))?.hosts ?? [];
   return {
     agents: agents.all(),
+    ...(link.carrier?.isDown() && { offline: true as const }),
     tokens: (await handlers.usage?.({}))?.total_tokens ?? 0,
     trafficBytes: hosts.reduce((sum, host) => sum + host.bytes_sent + host.bytes_received, 0),
   };

@@ -78,7 +78,7 @@ interface Replies {
   describe: { background?: boolean; description?: Description };
   diagnose: { cause?: string };
   events: Empty;
-  activity: { agents: AgentActivity[] };
+  activity: { agents: AgentActivity[]; offline?: true };
   send: Empty;
   wait: Empty;
   logs: Empty;
@@ -98,6 +98,8 @@ interface Replies {
 /** What a live sandbox looks like from outside. The counts are sums over its run. */
 export interface Vitals {
   agents: AgentStatus[];
+  /** Its link is down, so the rest may be out of date. */
+  offline?: true;
   tokens: number;
   trafficBytes: number;
   /** As `HOST:PORT`, those that it was refused and has not been allowed since. The latest comes first. */

@@ -33,7 +33,7 @@ export function activityService(session: Session): void {
   Object.assign(session.handlers, {
     async activity({ settled }) {
       if (settled) await agents.settled;
-      return { agents: await currentActivity(session) };
+      return { agents: await currentActivity(session), ...(link.carrier?.isDown() && { offline: true as const }) };
     },
     send: (request) => ({ stream: sendFeed(session, request) }),
     wait: (request) => ({ stream: waitFeed(session, request) }),

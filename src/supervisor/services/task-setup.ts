@@ -1,4 +1,4 @@
-// Runs SANDY_TASK_SETUP inside a task, until it has succeeded once.
+// Runs SANDY_TASK_SETUP inside a task, until it has succeeded once on the storage that the task has now.
 import { withHistory } from '../../checkpoints/history.ts';
 import { CheckpointStore } from '../../checkpoints/store.ts';
 import { exitStatusIn, readFrames, writeFrame } from '../../link/command-stream.ts';
@@ -15,8 +15,11 @@ export function taskSetupService(session: Session): void {
   const { sandbox, checkpoints: settings } = plan;
   const command = plan.task?.setUp;
   if (!command || !settings || adopted) return;
-  if (new CheckpointStore(context, workspaceId(sandbox)).readTimeline(sandbox.id)?.task?.isSetUp !== false) return;
+  const state = new CheckpointStore(context, workspaceId(sandbox)).readTimeline(sandbox.id)?.task;
   session.beforeFirstCommand.push(async (signal) => {
+    // What it has installed stays on a volume claim, and does not follow the task.
+    const setUpOn = session.remoteFiles?.generation;
+    if (!state || (state.isSetUp && state.setUpOn === setUpOn)) return;
     context.log.info(`Setting the task up: ${printable(command)}`);
     const ended = await Promise.race([runInside(session, command), interruption(signal).then(() => undefined)]);
     signal.throwIfAborted();
@@ -27,7 +30,7 @@ export function taskSetupService(session: Session): void {
         `The next launch runs it again. To go on without it: SANDY_TASK_SETUP=true ${commandFor(sandbox)}`,
       );
     await withHistory(context, sandbox, settings, async (history) => {
-      if (history.timeline.task) history.timeline.task.isSetUp = true;
+      if (history.timeline.task) Object.assign(history.timeline.task, { isSetUp: true, setUpOn });
       await history.save();
     });
   });

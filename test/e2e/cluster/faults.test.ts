@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { until } from '../../lab/index.ts';
+import { background, obedient } from '../activity/kit.ts';
 import { handoffs } from '../handoff/kit.ts';
 import { clusterTask, expireToken, recordExecs } from './kit.ts';
 
@@ -39,6 +40,28 @@ test('a command, its streams and its mail go on through a dead kubectl, a frozen
   const { code, stdoutBytes } = await running.done;
   expect([code, sha256(stdoutBytes)]).toEqual([0, sha256(sent)]);
   expect((await handoffs(w)).map(({ topic }) => topic).sort()).toEqual(['t1', 't2', 't3']);
+});
+
+test('what is asked of a pod while its link is down fails with the cause, and does not run later', async () => {
+  const { w, cwd, sh, output } = await clusterTask();
+  const execs = recordExecs(w);
+  const model = await w.model(obedient());
+  const box = await background(w, cwd, '--task', 'fix');
+  const refused = { code: 1, stderr: expect.stringMatching(/link to the pod is down, so nothing was sent/) };
+
+  process.kill(execs().at(-1), 'SIGSTOP');
+  expect(await sh('echo silent >>a.txt')).toMatchObject(refused);
+  const signIn = expireToken(w);
+  await until(async () => /offline +fix/.test((await w.sandy(['--list'])).stdout));
+  const top = w.terminal(['--top'], { columns: 100, rows: 30 });
+  await top.waitFor(/fix.* offline/);
+  expect(await sh('echo known >>a.txt')).toMatchObject({ code: 1, stderr: expect.stringContaining('sign-in') });
+  expect(await box.sandy('--send', 'please say Late.;')).toMatchObject(refused);
+
+  signIn();
+  await top.waitFor(/fix.* idle/);
+  expect(await box.sandy('--send', 'please say Now.;', '--wait')).toMatchObject({ stdout: 'Now.\n' });
+  expect([await output('cat a.txt'), model.heard('Late.')]).toEqual(['one\n', false]);
 });
 
 test('a fetch that is cut, and one whose supervisor is killed, lose nothing', async () => {
@@ -96,7 +119,10 @@ test('a deleted pod and an evicted one are named, and their work is fetched from
 });
 
 test('a pod whose supervisor never returns ends by itself, and a lost claim costs only what was not fetched', async () => {
-  const { kubectl, sandy, sh, output, live, pods, list } = await clusterTask({ SANDY_KUBERNETES_ORPHAN_TIMEOUT: '5' });
+  const { kubectl, sandy, sh, output, live, pods, list } = await clusterTask({
+    SANDY_KUBERNETES_ORPHAN_TIMEOUT: '5',
+    SANDY_TASK_SETUP: 'mkdir -p node_modules; echo set-up >>node_modules/log',
+  });
   const box = await live();
   await output('echo orphaned >>a.txt');
   box.supervisor.kill('SIGKILL');
@@ -104,8 +130,9 @@ test('a pod whose supervisor never returns ends by itself, and a lost claim cost
   expect((await sandy('--diff')).stdout).toContain('+orphaned');
 
   await kubectl(['delete', 'pvc', (await list('pvc'))[0].metadata.name, '--wait=false']);
-  expect(await sh('cat a.txt; git status --short')).toMatchObject({
-    stdout: 'one\norphaned\n M a.txt\n',
+  expect(await sh('cat a.txt node_modules/log; git status --short')).toMatchObject({
+    stdout: 'one\norphaned\nset-up\n M a.txt\n',
     stderr: expect.stringMatching(/volume claim \S+ is gone/),
   });
+  expect(await output('cat node_modules/log')).toBe('set-up\n');
 });

@@ -62,7 +62,7 @@ test('with no fence no agent runs, and a network policy counts only where it is 
 
 test.each([
   ['a runtime class with no network', {}, 'restricted'],
-  ['gVisor', { SANDY_KUBERNETES_RUNTIME_CLASS: 'gvisor' }, 'restricted'],
+  ['gVisor', { SANDY_KUBERNETES_RUNTIME_CLASS: 'gvisor', SANDY_RUNTIME: 'runsc' }, 'restricted'],
   ['an init container', { ...NO_CLASS, SANDY_KUBERNETES_FENCE: 'init-container' }, 'privileged'],
 ] as const)('%s leaves a pod only its link', async (name, env, podSecurity) => {
   const task = await clusterTask(env, { podSecurity });

@@ -2,7 +2,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { until } from '../../lab/index.ts';
+import { BUSYBOX } from '../../lab/cluster.ts';
+import { DUMMY_KEYS, until } from '../../lab/index.ts';
 import { EXAMPLES } from '../../lab/kubernetes.ts';
 import { clusterTask, expireToken } from './kit.ts';
 
@@ -13,6 +14,11 @@ test('settings that a cluster cannot honour are refused before anything is made'
   expect((await w.sandy(['--exec', 'true'], { cwd })).stderr).toMatch(/works on a copy.*--task NAME/s);
   await refusal({ SANDY_BROKER: '0' }, /would put these in the pod: ANTHROPIC_API_KEY/);
   await refusal({ SANDY_EXTRA_ENV: 'NPM_TOKEN', NPM_TOKEN: 'npm_0123456789abcdef' }, /in the pod: NPM_TOKEN/);
+  await refusal({ SANDY_EXTRA_ENV: 'OTHER', OTHER: DUMMY_KEYS.ANTHROPIC_API_KEY }, /in the pod: OTHER/);
+  await refusal(
+    { SANDY_RUNTIME: 'runsc', SANDY_KUBERNETES_RUNTIME_CLASS: undefined },
+    /Set SANDY_KUBERNETES_RUNTIME_CLASS/,
+  );
   await refusal({ SANDY_EGRESS_NO_ISOLATION: '1' }, /gives no real network/);
   await refusal({ SANDY_KUBERNETES_IMAGE: undefined }, /needs an image.*SANDY_KUBERNETES_REPOSITORY/s);
   await refusal(
@@ -72,6 +78,7 @@ test("each of the cluster's refusals is named", async () => {
     /Pod Security admission refuses.*NET_ADMIN.*"privileged"/s,
   );
   await refusal({ SANDY_KUBERNETES_RUNTIME_CLASS: 'kata' }, /no such runtime class.*get runtimeclasses/s);
+  await refusal({ SANDY_KUBERNETES_IMAGE: BUSYBOX }, /image cannot run a sandbox.*SANDY_KUBERNETES_IMAGE/s);
   await refusal({ SANDY_KUBERNETES_CONTEXT: 'prod' }, /no context named prod/);
   const signIn = expireToken(w);
   await refusal({}, /does not accept your sign-in.*Sign in again/s);
@@ -94,6 +101,26 @@ test("each of the cluster's refusals is named", async () => {
   expect(hog.stderr).toMatch(/ran out of memory\. Raise SANDY_MEM/);
   await until(async () => (await list('quota'))[0].status.used['limits.memory'] === '0');
   expect(await output('cat kept.txt')).toBe('before\n');
+});
+
+test("a task's files that hold a key are not sent, and the launch names them", async () => {
+  const { w, cwd, sandy, sh, list } = await clusterTask();
+  w.write(join(cwd, '.env'), `KEY=${DUMMY_KEYS.ANTHROPIC_API_KEY}\n`);
+  w.git(cwd, 'remote', 'add', 'origin', 'https://ada:dummy-password@git.example.com/app.git');
+  w.git(w.workspace('app/lib', { git: true }), 'config', 'http.extraheader', 'AUTHORIZATION: basic ZHVtbXk=');
+  expect(await sh('echo ran')).toMatchObject({
+    stdout: '',
+    stderr: expect.stringMatching(/hold one: \.env, \.git\/config, lib\/\.git\/config\..*SANDY_HIDE/s),
+  });
+  await until(async () => (await list('pvc,pods')).length === 0);
+
+  w.git(cwd, 'remote', 'set-url', 'origin', 'https://ada@git.example.com/app.git');
+  w.git(join(cwd, 'lib'), 'config', '--unset', 'http.extraheader');
+  expect(await sandy('--discard')).toMatchObject({ code: 0 });
+  expect(await sh('ls -A', { SANDY_HIDE: '.env' })).toMatchObject({
+    code: 0,
+    stdout: '.git\n.gitignore\na.txt\nlib\n',
+  });
 });
 
 test('--doctor checks the cluster, and makes nothing there', async () => {

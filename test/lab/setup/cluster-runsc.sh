@@ -5,7 +5,7 @@ set -euo pipefail
 . "$SANDY_LAB/cluster/settings"
 # The containers of a pod can share a Unix socket only through the node's kernel, which takes --host-uds=all.
 # It has no --oci-seccomp: under that and the RuntimeDefault profile, Node cannot start a thread.
-runsc=("$cache/gvisor/runsc" --network=none --host-uds=all)
+runsc=("$cache/gvisor/runsc" --network=none --host-uds=all --directfs=false)
 
 case " $* " in
   *" create "*)

@@ -103,3 +103,22 @@ test('frames survive any split of the bytes', async () => {
 test('a frame that claims a huge size is refused before it is buffered', async () => {
   await expect(readFrames(Readable.from([Buffer.from([5, 255, 0, 0, 0])])).next()).rejects.toThrow('malformed');
 });
+
+test('a guest learns that the supervisor has given up on an order, before it carries that out', async () => {
+  const w = world();
+  const { host } = await supervisor(w);
+  const outcomes: string[] = [];
+  const link = guest(w, {
+    async run({ stream }) {
+      await link.dialBackIfWanted(stream).then(
+        () => outcomes.push('wanted'),
+        (error) => outcomes.push(error.message),
+      );
+      return {};
+    },
+  });
+  await until(() => host.connected);
+  await host.dialBack('run', { run: 'agent' });
+  await host.order('run', { run: 'agent', stream: 'forgotten' });
+  expect(outcomes).toEqual(['wanted', 'the order came too late']);
+});
