@@ -211,13 +211,16 @@ export class SidecarConnection implements Carrier {
   private async diagnose(said: string): Promise<{ ending?: SandyError; outage: SandyError; isCertain?: true }> {
     try {
       const pod = await this.kubectl.get('pods', this.pod);
-      if (!pod || !hasLostNode(pod)) return { ending: endOfPod(pod), outage: explainRefusal(this.kubectl, said) };
+      const [ending, refusal] = [endOfPod(pod), explainRefusal(this.kubectl, said)];
+      const isLost = pod !== undefined && hasLostNode(pod);
+      // The API server has just answered, so what stays silent lies behind it, even if the pod's status does not show that.
+      if (!isLost && (refusal.code !== 'engine_unavailable' || !this.hasConnected)) return { ending, outage: refusal };
       const outage = new SandyError(
         'engine_unavailable',
-        `The pod's node ${pod.spec.nodeName} does not answer.`,
+        `The pod's node ${pod?.spec.nodeName} does not answer.`,
         'Wait for it, or stop the task and launch it again: it then moves to another node, if its storage allows.',
       );
-      return { ending: endOfPod(pod), outage, isCertain: true };
+      return { ending, outage, isCertain: isLost || undefined };
     } catch (error) {
       return { outage: asSandyError(error), isCertain: true };
     }

@@ -100,8 +100,8 @@ export async function launchPod(context: Context, image: string, launch: Launch)
     context.log.step('The pod has its files');
     const running = await RunningPod.open({ plan, kubectl, record, layout, claim, warn: launch.warn }, launch.accept);
     // The agent's container may still fail to start.
-    started.catch((error) => running.end(asSandyError(error)));
-    void running.ended.then(() => abandoned.abort());
+    started.catch((error) => abandoned.signal.aborted || running.end(asSandyError(error)));
+    void Promise.race([running.firstDial.promise, running.ended]).then(() => abandoned.abort());
     return running;
   } catch (error) {
     abandoned.abort();

@@ -32,6 +32,8 @@ const CONFIRM_MS = 30_000;
 
 export class RunningPod implements RunningSandbox {
   readonly ended: RunningSandbox['ended'];
+  /** Resolves when the guest first dials, which shows that its container has started. */
+  readonly firstDial = deferred<true>();
   readonly mounts: ExpectedMount[];
   readonly files: RemoteFiles;
   readonly carrier: Carrier;
@@ -138,6 +140,7 @@ export class RunningPod implements RunningSandbox {
         !this.hasAgentEnded && (await dialled) && (await connectTo(linkSocketPath(plan)).catch(() => undefined));
       if (!socket) return;
       this.hasGuest = true;
+      this.firstDial.resolve(true);
       // A link has no use for a half-close, and one that is left half open would hide the guest's exit.
       splice(
         socket,

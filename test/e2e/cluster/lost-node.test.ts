@@ -5,7 +5,7 @@ import { clusterTask } from './kit.ts';
 test('a task outlives its node: it goes on on the other, or waits if its volume cannot', {
   timeout: 240_000,
 }, async () => {
-  const { w, cwd, cluster, sandy, output, live, pods } = await clusterTask();
+  const { w, cwd, cluster, kubectl, sandy, output, live, pods } = await clusterTask();
   const box = await live();
   await output('echo before >>a.txt; git commit -qam Before; echo talk >~/.claude/talk; sync');
   const { nodeName } = (await pods())[0].spec;
@@ -20,6 +20,8 @@ test('a task outlives its node: it goes on on the other, or waits if its volume 
   });
   await tiedBox.waitFor(/^up/m);
 
+  // Otherwise the cluster may never learn that the pod ran, and its removal takes 40 s longer.
+  await kubectl(['wait', '--for=condition=Ready', ...(await pods()).map(({ metadata }) => `pod/${metadata.name}`)]);
   w.defer(() => cluster.startNode(nodeName));
   await cluster.stopNode(nodeName);
   const ends = [box.supervisor, tiedBox].map(async (running) => {
