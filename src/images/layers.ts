@@ -73,6 +73,11 @@ export function imageLayers(image: ImagePlan): Layer[] {
   return layers;
 }
 
+/** The tag of the image that a sandbox runs. */
+export function finalTag(image: ImagePlan): string {
+  return (imageLayers(image).at(-1) as Layer).tag;
+}
+
 /** What the `install-agent` script needs to know. */
 export function installVariables(agent: ImagePlan['agents'][number]): Record<string, string> {
   const { name, version, command, program = '' } = agent;

@@ -6,7 +6,7 @@ export interface Frame<Kind> {
 }
 
 const HEADER_BYTES = 5;
-export const MAX_FRAME_BYTES = 1 << 20;
+const MAX_FRAME_BYTES = 1 << 20;
 
 export function encodeFrame<Kind>(kinds: readonly Kind[], kind: Kind, payload: Buffer | string = ''): Buffer {
   const body = typeof payload === 'string' ? Buffer.from(payload) : payload;

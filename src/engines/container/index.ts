@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
-import { imageLayers, type Layer } from '../../images/layers.ts';
+import { finalTag, imageLayers, type Layer } from '../../images/layers.ts';
 import type { ImagePlan } from '../../images/types.ts';
 import { notePackVersions } from '../../images/versions.ts';
 import type { Plan, RunPlace } from '../../plan/types.ts';
@@ -103,7 +103,7 @@ export class ContainerEngine implements Engine {
   }
 
   async workToPrepare(image: ImagePlan): Promise<Preparation> {
-    return (await imageId(this.client, (imageLayers(image).at(-1) as Layer).tag)) ? 'nothing' : 'build';
+    return (await imageId(this.client, finalTag(image))) ? 'nothing' : 'build';
   }
 
   async prepare(image: ImagePlan, options: PrepareOptions): Promise<void> {
@@ -148,7 +148,7 @@ export class ContainerEngine implements Engine {
       : linkMount(plan);
     const container = {
       plan,
-      image: (imageLayers(plan.image).at(-1) as Layer).tag,
+      image: finalTag(plan.image),
       mounts: withHomeAliases(plan, prepareMounts(plan, [...plan.mounts, link])),
       network: plan.network.mode === 'off' ? await openNetwork(this.client, plan, info) : undefined,
       ociRuntime,
@@ -173,7 +173,7 @@ export class ContainerEngine implements Engine {
   }
 
   async isStale(running: Plan, wanted: Plan): Promise<boolean> {
-    const current = await imageId(this.client, (imageLayers(wanted.image).at(-1) as Layer).tag);
+    const current = await imageId(this.client, finalTag(wanted.image));
     return current !== undefined && current !== (await this.inspect(running))?.imageId;
   }
 

@@ -79,7 +79,6 @@ async function describeImage(context: Context, { image }: Plan): Promise<string>
   const known = knownImage(context, image);
   if (known) return known;
   const builder = await builderFor(context);
-  if (builder instanceof SandyError) throw builder;
   return `${builder.name} would build it, and push it to ${image.repository}`;
 }
 

@@ -1,7 +1,7 @@
 // Gets an image to where the nodes can pull it. Docker or Podman on this machine builds and pushes it.
 import { join } from 'node:path';
 import type { Context } from '../../host/context.ts';
-import { imageLayers, type Layer } from '../../images/layers.ts';
+import { finalTag } from '../../images/layers.ts';
 import type { ImagePlan } from '../../images/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { cacheDir, IN_CACHE } from '../../store/layout.ts';
@@ -18,7 +18,7 @@ const MAX_REMEMBERED = 50;
 
 /** What a pod would run, if that is known with no build or push. */
 export function knownImage(context: Context, image: ImagePlan): string | undefined {
-  return image.prebuilt ?? pushed(context, image)[localTag(image)];
+  return image.prebuilt ?? pushed(context, image)[finalTag(image)];
 }
 
 export function requireImageSource({ prebuilt, repository }: ImagePlan): void {
@@ -49,9 +49,9 @@ export async function provideImage(context: Context, image: ImagePlan, options: 
   );
 }
 
-export async function builderFor(context: Context): Promise<Engine | SandyError> {
+export async function builderFor(context: Context): Promise<Engine> {
   for (const engine of localEngines(context)) if (engine.capabilities.images && !(await engine.probe())) return engine;
-  return new SandyError(
+  throw new SandyError(
     'engine_unavailable',
     "The cluster's image has to be built, and neither Docker nor Podman answers on this machine.",
     'Start one. Or run sandy --build-only on a machine that has one, and set SANDY_KUBERNETES_IMAGE to the name that it prints.',
@@ -61,10 +61,9 @@ export async function builderFor(context: Context): Promise<Engine | SandyError>
 async function push(context: Context, image: ImagePlan, { effort, signal }: PrepareOptions): Promise<string> {
   const { log } = context;
   const builder = await builderFor(context);
-  if (builder instanceof SandyError) throw builder;
   await builder.prepare(image, { effort: effort === 'rebuild' ? effort : 'check', signal });
   const client = new Client(builder.name, context);
-  const tag = localTag(image);
+  const tag = finalTag(image);
   // A node keeps what it has pulled under a name, so a rebuilt image needs a new one.
   const name = `${image.repository}:${stemOf(image)}-${(await imageId(client, tag))?.slice(0, 16)}`;
   log.info(`Pushing ${name}…`);
@@ -90,9 +89,5 @@ function pushed(context: Context, { repository }: ImagePlan): Record<string, str
 }
 
 function stemOf(image: ImagePlan): string {
-  return localTag(image).replace(/:.*/, '').slice(0, 100);
-}
-
-function localTag(image: ImagePlan): string {
-  return (imageLayers(image).at(-1) as Layer).tag;
+  return finalTag(image).replace(/:.*/, '').slice(0, 100);
 }

@@ -6,11 +6,11 @@ import type { Plan } from '../../plan/types.ts';
 import { GUEST_DIR, LINK_DIR } from '../../shared/layout.ts';
 import type { ClusterRecord } from '../../store/schemas/cluster.ts';
 import { AGENT, type Pod, SIDECAR } from './objects.ts';
-import { labelsOf, type Owned } from './records.ts';
+import { labelsOf, type Owned, ownedBy } from './records.ts';
 import { podCommand, podScript } from './scripts.ts';
 import { type Layout, VOLUMES } from './volumes.ts';
 
-/** A network policy selects sandy's pods by the first of these. */
+/** A network policy selects sandy's pods by this label. */
 export const POD_LABELS = { 'app.kubernetes.io/name': 'sandy-sandbox' };
 const MANAGED_BY = { 'app.kubernetes.io/managed-by': 'sandy' };
 const MEBIBYTE = 1 << 20;
@@ -79,7 +79,7 @@ export function sidecarPod(owned: Owned, record: ClusterRecord, name: string): P
 }
 
 export function sandboxPod(plan: Plan, cluster: ClusterPlan, record: ClusterRecord, layout: Layout): Pod {
-  const pod = sidecarPod({ home: plan.home, id: plan.sandbox.id }, record, record.pod);
+  const pod = sidecarPod(ownedBy(plan), record, record.pod);
   const { metadata, spec } = pod;
   const milliCpus = Math.round(cluster.cpus * 1000);
   const requests = {

@@ -15,6 +15,7 @@ import type { OpenClaim } from './claim.ts';
 import { endOfAgent } from './endings.ts';
 import type { Kubectl } from './kubectl.ts';
 import { MailCarrier } from './mail.ts';
+import { ownedBy } from './records.ts';
 import { endAgent, retrieveWork } from './retrieve.ts';
 import { expectedMountsOf, type Layout } from './volumes.ts';
 
@@ -170,8 +171,7 @@ export class RunningPod implements RunningSandbox {
     await claim.close();
     this.server?.close();
     this.agentEnded.resolve({});
-    const owned = { home: plan.home, id: plan.sandbox.id };
-    const finishing = record.isAhead ? retrieveWork(context, owned) : kubectl.remove('pods', record.pod);
+    const finishing = record.isAhead ? retrieveWork(context, ownedBy(plan)) : kubectl.remove('pods', record.pod);
     await finishing.catch((error) => {
       const { message, fix } = asSandyError(error);
       context.log.warn(

@@ -6,7 +6,7 @@ import { accountFiles } from '../../plan/sandbox.ts';
 import type { Plan } from '../../plan/types.ts';
 import { GUEST_DIR } from '../../shared/layout.ts';
 import type { BindMount, Mount, TmpfsMount } from '../../shared/mounts.ts';
-import { isWithin } from '../../shared/paths.ts';
+import { holderOf, isWithin } from '../../shared/paths.ts';
 import { STATE_DIRS } from '../../store/layout.ts';
 import type { ClusterRecord } from '../../store/schemas/cluster.ts';
 import * as untrusted from '../../untrusted/index.ts';
@@ -155,8 +155,7 @@ class Arrangement {
   }
 
   private holderOf(path: string): VolumeMount | undefined {
-    const above = this.layout.mounts.filter(({ mountPath }) => isWithin(mountPath, dirname(path)));
-    return above.sort((a, b) => b.mountPath.length - a.mountPath.length)[0];
+    return holderOf(new Map(this.layout.mounts.map((mount) => [mount.mountPath, mount])), path);
   }
 
   private inside(outer: Mount): Mount[] {
