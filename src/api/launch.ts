@@ -1,13 +1,15 @@
 import { chooseEngine } from '../engines/index.ts';
+import type { Engine } from '../engines/types.ts';
 import type { Context } from '../host/context.ts';
 import type { Planned } from '../plan/index.ts';
 import type { Plan } from '../plan/types.ts';
+import { HeadStart, rememberStart } from '../supervisor/head-start.ts';
 import { BusyError, lockSandbox } from '../supervisor/lock.ts';
 import { recoverCrashedRun } from '../supervisor/recovery/index.ts';
 import { Supervisor } from '../supervisor/supervisor.ts';
 import { runInForeground } from './foreground.ts';
 import { joinLiveSandbox } from './join.ts';
-import type { LaunchOptions } from './planning/index.ts';
+import type { LaunchOptions, PlannedLaunch } from './planning/index.ts';
 import { planLaunch, planWithoutWorkspace } from './planning/index.ts';
 import type { Terminal } from './terminal.ts';
 
@@ -36,16 +38,52 @@ export async function startSandbox(
   check?: (plan: Plan) => void,
 ): Promise<Supervisor> {
   await recoverCrashedRun(context, options.sandbox);
-  const planned = await planLaunch(context, options);
-  const engine = await chooseEngine(context, planned.plan);
-  check?.(planned.plan);
-  await engine.prepare(planned.plan.image, { effort: options.rebuild ? 'rebuild' : 'trust', signal });
-  const supervisor = new Supervisor(context, planned, engine, await lockSandbox(context, options.sandbox));
+  const { planned, engine, headStart } = await planWithHeadStart(context, options, check, signal);
+  const lock = headStart?.lock ?? (await lockSandbox(context, options.sandbox));
+  const supervisor = new Supervisor(context, planned, engine, lock);
   try {
-    await supervisor.start(signal);
+    await supervisor.start(signal, headStart);
+    if (!headStart) rememberStart(context, planned.plan, planned.config, engine.name);
     return supervisor;
   } catch (error) {
     await supervisor.stop();
+    throw error;
+  }
+}
+
+/** Plans, and prepares the engine. A sandbox that was started meanwhile is kept only if it is the one that was planned. */
+async function planWithHeadStart(
+  context: Context,
+  options: LaunchOptions,
+  check: ((plan: Plan) => void) | undefined,
+  signal: AbortSignal,
+): Promise<{ planned: PlannedLaunch; engine: Engine; headStart?: HeadStart }> {
+  let headStart: HeadStart | undefined;
+  const abandon = async (): Promise<void> => {
+    const abandoned = headStart;
+    headStart = undefined;
+    await abandoned?.abandon();
+  };
+  const { approve } = options;
+  // A question may stay open for hours, and nothing should run or stay locked meanwhile.
+  const asking = {
+    ...options,
+    approve: approve && (async (request) => abandon().then(() => approve(request))),
+  } satisfies LaunchOptions;
+  try {
+    const planned = await planLaunch(context, asking, async (config, stamp) => {
+      if (!options.rebuild) headStart = await HeadStart.begin(context, options.sandbox, config, stamp);
+    });
+    const engine = await chooseEngine(context, planned.plan);
+    check?.(planned.plan);
+    if (headStart && !headStart.fits(planned.plan, engine.name)) {
+      context.log.step('Starting anew, since the plan has changed');
+      await abandon();
+    }
+    await engine.prepare(planned.plan.image, { effort: options.rebuild ? 'rebuild' : 'trust', signal });
+    return { planned, engine, headStart };
+  } catch (error) {
+    await abandon();
     throw error;
   }
 }

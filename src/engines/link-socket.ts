@@ -1,18 +1,18 @@
 import type { Server, Socket } from 'node:net';
 import { basename, join } from 'node:path';
 import { listenAt } from '../host/unix-socket.ts';
-import type { Plan } from '../plan/types.ts';
+import type { EnginePlan } from '../plan/types.ts';
 import { makeFolder } from '../shared/files.ts';
 import { LINK_DIR, LINK_SOCKET } from '../shared/layout.ts';
 import type { BindMount } from '../shared/mounts.ts';
 import { IN_MOUNTS } from '../store/layout.ts';
 
-export function linkSocketPath(plan: Plan): string {
+export function linkSocketPath(plan: EnginePlan): string {
   return join(linkMount(plan).source, basename(LINK_SOCKET));
 }
 
 /** The folder is mounted, not the socket, so that the guest can reach a later supervisor's. */
-export function linkMount(plan: Plan): BindMount {
+export function linkMount(plan: EnginePlan): BindMount {
   return {
     kind: 'bind',
     role: 'generated',
@@ -22,7 +22,7 @@ export function linkMount(plan: Plan): BindMount {
   };
 }
 
-export function listenForGuest(plan: Plan, accept: (link: Socket) => void): Promise<Server> {
+export function listenForGuest(plan: EnginePlan, accept: (link: Socket) => void): Promise<Server> {
   makeFolder(linkMount(plan).source);
   return listenAt(linkSocketPath(plan), accept);
 }

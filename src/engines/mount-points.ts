@@ -3,7 +3,7 @@
 
 import { appendFileSync, lstatSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import type { Plan, RunPlace } from '../plan/types.ts';
+import type { EnginePlan, RunPlace } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import { readText } from '../shared/files.ts';
 import type { BindMount, Mount } from '../shared/mounts.ts';
@@ -15,7 +15,7 @@ import * as untrusted from '../untrusted/index.ts';
 type Kind = 'file' | 'folder';
 
 /** Makes the place of `mount` on the host, if it lies in a writable bind among `earlier`, which are by target. */
-export function prepareMountPoint(plan: Plan, mount: Mount, earlier: ReadonlyMap<string, Mount>): void {
+export function prepareMountPoint(plan: EnginePlan, mount: Mount, earlier: ReadonlyMap<string, Mount>): void {
   const holder = holderOf(earlier, mount.target);
   if (holder?.kind !== 'bind' || holder.readOnly) return;
   const path = relative(holder.target, mount.target);
@@ -36,6 +36,20 @@ export function prepareMountPoint(plan: Plan, mount: Mount, earlier: ReadonlyMap
   recordMountPoint(plan, point);
   if (isFile) untrusted.writeFileAtomic(holder.source, path, '', 'stopped');
   else untrusted.makeFolder(holder.source, path, 'stopped');
+}
+
+/** The host's paths that a plan mounts or mounts over, but for those that are made for the run. */
+export function pathsBehind({ mounts, mountsDir, runDir }: EnginePlan): string[] {
+  const byTarget = new Map(mounts.map((mount) => [mount.target, mount]));
+  const paths = mounts.flatMap((mount) => {
+    const holder = holderOf(byTarget, mount.target);
+    const isOnHost = holder?.kind === 'bind' && !holder.readOnly;
+    return [
+      ...(mount.kind === 'bind' ? [mount.source] : []),
+      ...(isOnHost ? [holder.source + mount.target.slice(holder.target.length)] : []),
+    ];
+  });
+  return [...new Set(paths)].filter((path) => !isWithin(mountsDir ?? runDir, path));
 }
 
 /** In the sandbox's own folders: makes a plain file or folder, setting aside whatever else has its name. */
@@ -59,7 +73,7 @@ export function requirePlainSource(root: string, { source }: BindMount): void {
 }
 
 /** Records a mount point for `removeMountPoints`. Record a directory before what lies in it. */
-export function recordMountPoint(plan: Plan, path: string): void {
+export function recordMountPoint(plan: EnginePlan, path: string): void {
   appendFileSync(mountPointList(plan), `${path}\0`);
 }
 

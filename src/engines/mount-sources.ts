@@ -1,6 +1,6 @@
 import { chmodSync, cpSync, existsSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import type { Plan } from '../plan/types.ts';
+import type { EnginePlan } from '../plan/types.ts';
 import { SandyError, unless } from '../shared/errors.ts';
 import { makeFolder, removeTree } from '../shared/files.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
@@ -15,7 +15,7 @@ import { ensureEntry, prepareMountPoint, requirePlainSource } from './mount-poin
 const MAX_COPY_BYTES = 256 << 20;
 
 /** Makes each mount's source and place exist on the host. A generated file becomes a bind of a file in the run's folder. */
-export function prepareMounts(plan: Plan, mounts: Mount[]): (BindMount | TmpfsMount)[] {
+export function prepareMounts(plan: EnginePlan, mounts: Mount[]): (BindMount | TmpfsMount)[] {
   const generated = join(plan.mountsDir ?? plan.runDir, IN_MOUNTS.generatedFiles);
   makeFolder(generated);
   const writable = mounts.flatMap((mount) => (mount.kind === 'bind' && !mount.readOnly ? [mount.source] : []));

@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { ImagePlan } from '../images/types.ts';
 import type { Carrier } from '../link/host-end.ts';
 import type { ExpectedMount } from '../link/protocol.ts';
-import type { Plan, RunPlace } from '../plan/types.ts';
+import type { EnginePlan, Plan, RunPlace } from '../plan/types.ts';
 import type { Protection } from '../protection/watch/mount-watch.ts';
 import type { CgroupCounts } from '../shared/cgroup-events.ts';
 import type { SandyError } from '../shared/errors.ts';
@@ -47,6 +47,11 @@ export interface Engine {
   prepare(image: ImagePlan, options: PrepareOptions): Promise<void>;
   /** Starts the guest, and hands each connection from it to `accept`. */
   start(plan: Plan, accept: (link: Duplex) => void, options: StartOptions): Promise<RunningSandbox>;
+  /**
+   * Like `start`, for a plan that is only a guess. It starts nothing unless the caches show that all is prepared. Absent
+   * where a start is too costly to take back.
+   */
+  startIfPrepared?(plan: EnginePlan, accept: (link: Duplex) => void): Promise<RunningSandbox | undefined>;
   /** For a sandbox whose supervisor has died. Throws if the engine is down. */
   isRunning(plan: Plan): Promise<boolean>;
   /** Takes over a sandbox for which `isRunning` holds. */

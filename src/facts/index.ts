@@ -18,17 +18,21 @@ import type { SetupFacts } from './setup/inventory.ts';
 import { timeZone } from './time-zone.ts';
 import { screenshotFolder } from './user-files.ts';
 
+/** What tells one run from the next. */
+export interface RunStamp {
+  now: Date;
+  nonce: string;
+  /** Random for each launch, whereas the operator may choose the nonce. */
+  runId: string;
+}
+
 /** All that a plan needs to know about this machine and this workspace. */
-export interface Facts extends Placement {
+export interface Facts extends Placement, RunStamp {
   home: string;
   userHome: string;
   user: { uid: number; gid: number };
   cpus: number;
   memoryBytes: number;
-  now: Date;
-  nonce: string;
-  /** Random for each launch, whereas the operator may choose the nonce. */
-  runId: string;
   npm: PublicNpmSettings;
   /** Where the host's pnpm keeps its store for this workspace. */
   pnpmStore: string | undefined;
@@ -56,6 +60,7 @@ export async function gatherFacts(
   agents: Agent[],
   config: Config,
   remote = false,
+  stamp = newRunStamp(context),
 ): Promise<Omit<Facts, 'image' | keyof Placement>> {
   const { home, userHome } = context;
   const { workspace } = located;
@@ -65,9 +70,7 @@ export async function gatherFacts(
     user: { uid: process.getuid?.() ?? 0, gid: process.getgid?.() ?? 0 },
     cpus: availableParallelism(),
     memoryBytes: totalmem(),
-    now: new Date(),
-    nonce: sessionNonce(context),
-    runId: randomBytes(4).toString('hex'),
+    ...stamp,
     npm: await npmFacts(context),
     pnpmStore: await pnpmStore(context, workspace.path),
     timeZone: timeZone(context.env),
@@ -77,6 +80,10 @@ export async function gatherFacts(
     network: await networkFacts(context, located, config),
     handoff: handoffFacts(context, located, config.SANDY_HANDOFF_PEERS),
   };
+}
+
+export function newRunStamp(context: Context): RunStamp {
+  return { now: new Date(), nonce: sessionNonce(context), runId: randomBytes(4).toString('hex') };
 }
 
 function sessionNonce({ env, log }: Context): string {

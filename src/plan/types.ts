@@ -90,6 +90,15 @@ export interface CheckpointPlan extends CheckpointSettings {
 /** The paths of a run. They can be derived even when its plan is lost. */
 export type RunPlace = Pick<Plan, 'sandbox' | 'workspace' | 'home' | 'sandboxDir' | 'runDir'>;
 
+/** All that an engine on this machine may read to make a sandbox. So where two of these are equal, so are the sandboxes. */
+export interface EnginePlan
+  extends RunPlace,
+    Pick<Plan, 'mountsDir' | 'user' | 'launchedAt' | 'daemon' | 'updatedAt'>,
+    Pick<Plan, 'image' | 'limits' | 'gpu' | 'link' | 'runtime' | 'mounts'> {
+  network: Pick<NetworkPlan, 'mode' | 'lan' | 'blocked' | 'allowOpenLan'>;
+  guest: Pick<GuestPlan, 'home' | 'homeAliases' | 'workspace' | 'path'> & { env: { PYTHONUSERBASE?: string } };
+}
+
 /** `panes` is the agents in tmux. `headless` is the first agent alone, with no terminal interface, and with `acp` it serves an editor. */
 export type LaunchCommand = { kind: 'panes' } | { kind: 'headless'; acp?: true } | { kind: 'exec'; argv: string[] };
 

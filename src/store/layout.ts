@@ -47,6 +47,8 @@ export const IN_SANDBOX = {
   engine: '.sandy_engine',
   /** What the last launch ran, so that `--gc` keeps it and `--list` can name its agents. */
   lastImage: '.sandy_image.json',
+  /** What the engine was last told, from which the next launch gets a head start. */
+  lastStart: '.sandy_start.json',
   versions: VERSIONS_FILE,
   /** A copy of the file by which a program inside can tell that it is sandboxed. */
   sessionMarker: 'sandy-session.json',
@@ -142,6 +144,8 @@ export const IN_CLUSTER_SYNC = {
 /** In a run's directory. */
 export const IN_RUN = {
   record: 'run.json',
+  /** Names the engine that was started before the plan was known. Until there is a `record`, no agent has run. */
+  headStart: 'head-start',
   controlSocket: 'operator.sock',
   /** Where the `--update-sessions` with this pid waits for the process that does its work. */
   updaterSocket: (pid: number): string => `update-${pid}.sock`,

@@ -16,6 +16,7 @@ import type { ControlRequest, HandlerResult, RequestHandlers } from './control/p
 import { settingDigest } from './control/protocol.ts';
 import { serveControl } from './control/server.ts';
 import { LiveDiagnosis } from './diagnosis/live.ts';
+import type { HeadStart } from './head-start.ts';
 import { sayOnce } from './hints.ts';
 import { expectedMounts, MountsMissing, requireMounts } from './mount-check.ts';
 import { openSandbox } from './open-sandbox.ts';
@@ -86,20 +87,19 @@ export class Supervisor {
     } satisfies RequestHandlers);
   }
 
-  async start(signal: AbortSignal): Promise<void> {
+  /** `headStart` must fit the plan, and hold the lock that this supervisor was given. */
+  async start(signal: AbortSignal, headStart?: HeadStart): Promise<void> {
     const { plan, engine } = this;
     const { context } = this.session;
-    await clearLeftovers(context, plan.sandbox.id);
-    await fetchRemoteWork(context, plan.sandbox.id, { signal, isPatient: true });
-    openSandbox(context, plan, engine);
-    sayOnce(context, plan, plan.hints);
-    this.ownsRun = true;
-    writeRunRecord({ engine: engine.name, hasPanes: false, plan });
-    for (const service of SERVICES) await service(this.session, signal);
-    context.log.step(`Starting the sandbox on ${engine.name}`);
-    const boot = async (): Promise<SandyError | undefined> =>
-      this.awaitGuest(await engine.start(plan, this.accept, { signal, warn: this.warn }), signal);
-    if (await boot()) {
+    this.ownsRun = headStart !== undefined;
+    const early = await this.beginRun(signal)
+      .then(() => headStart?.take(this.accept))
+      .finally(() => headStart?.end());
+    const boot = async (): Promise<SandyError | undefined> => {
+      context.log.step(`Starting the sandbox on ${engine.name}`);
+      return this.awaitGuest(await engine.start(plan, this.accept, { signal, warn: this.warn }), signal);
+    };
+    if (await (early ? this.awaitGuest(early, signal) : boot())) {
       // The cached state of the engine may be stale: it has stopped, an image is gone, or a container was left.
       await engine.recover(plan);
       await engine.prepare(plan.image, { effort: 'check', signal });
@@ -184,6 +184,19 @@ export class Supervisor {
   stop(): Promise<void> {
     this.stopped ??= this.shutDown();
     return this.stopped;
+  }
+
+  /** All that must be in place before the guest gets its first order. */
+  private async beginRun(signal: AbortSignal): Promise<void> {
+    const { plan, engine } = this;
+    const { context } = this.session;
+    if (!this.ownsRun) await clearLeftovers(context, plan.sandbox.id);
+    await fetchRemoteWork(context, plan.sandbox.id, { signal, isPatient: true });
+    openSandbox(context, plan, engine);
+    sayOnce(context, plan, plan.hints);
+    this.ownsRun = true;
+    writeRunRecord({ engine: engine.name, hasPanes: false, plan });
+    for (const service of SERVICES) await service(this.session, signal);
   }
 
   private async shutDown(): Promise<void> {

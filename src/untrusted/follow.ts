@@ -36,6 +36,12 @@ export function stampAt(path: string): string | undefined {
   return stats && `${stats.ino}:${stats.ctimeMs}:${stats.size}`;
 }
 
+/** Tells a file or directory from whatever replaces it. `undefined` for a symlink. It opens nothing. */
+export function inodeAt(path: string): string | undefined {
+  const stats = unless(OUT_OF_REACH, () => lstatSync(path, { throwIfNoEntry: false }));
+  return stats && !stats.isSymbolicLink() ? `${stats.dev}:${stats.ino}:${stats.birthtimeMs}` : undefined;
+}
+
 /**
  * Resolves `path` from the symlink-free directory `from`, as the kernel would. It opens nothing, so under a live
  * sandbox the answer may already be stale.

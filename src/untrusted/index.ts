@@ -2,8 +2,8 @@
 //
 // Import it as `* as untrusted`, since `shared/files.ts` has functions of the same names that do follow symlinks.
 //
-// The functions named `…At` take an absolute path that holds no symlink. `follow`, `stampAt`, `statEach` and `walk` open
-// no file, and their answers are only hints.
+// The functions named `…At` take an absolute path that holds no symlink. `follow`, `stampAt`, `inodeAt`, `statEach` and
+// `walk` open no file, and their answers are only hints.
 //
 // Each of the rest takes a trusted `root` and a relative path. A root is trusted when the agent can replace neither it
 // nor any of its parents: a mount's source, or a folder above one. Below the root no link is followed, at any depth.
@@ -25,7 +25,7 @@ export {
 } from './change.ts';
 export { type Content, contentAt, fileMode, fingerprint, putContent, SYMLINK_MODE } from './content.ts';
 export { type PathProblem, UntrustedPathError } from './error.ts';
-export { type Destination, follow, MAX_PATH_LENGTH, stampAt } from './follow.ts';
+export { type Destination, follow, inodeAt, MAX_PATH_LENGTH, stampAt } from './follow.ts';
 export {
   type Entry,
   type EntryKind,

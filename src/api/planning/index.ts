@@ -5,7 +5,7 @@ import type { Setting } from '../../config/file.ts';
 import type { Config } from '../../config/keys.ts';
 import { appliedSettings, configFrom, extraEnv, readSources } from '../../config/load.ts';
 import { knownVersions } from '../../facts/image.ts';
-import { gatherFacts } from '../../facts/index.ts';
+import { gatherFacts, newRunStamp, type RunStamp } from '../../facts/index.ts';
 import { type ProtectionFacts, protectionFacts } from '../../facts/protection.ts';
 import { setupFacts } from '../../facts/setup/index.ts';
 import type { Context } from '../../host/context.ts';
@@ -29,12 +29,16 @@ export interface LaunchOptions extends Asking, Located {
 
 export type PlannedLaunch = Planned & Required<Launchable>;
 
+/** Runs once the settings are valid and approved, before any fact is gathered. */
+type OnSettled = (config: Config, stamp: RunStamp) => Promise<void>;
+
 /** Settings and facts in, plan out. It writes nothing but what the operator approves. */
-export function planLaunch(context: Context, options: LaunchOptions): Promise<PlannedLaunch> {
-  return planWith(context, options, async (config, approver, placement) => {
+export function planLaunch(context: Context, options: LaunchOptions, onSettled?: OnSettled): Promise<PlannedLaunch> {
+  const survey = async (config: Config, approver: Approver, placement: Placement): Promise<ProtectionFacts> => {
     await approver.toWorkspace();
     return protectionFacts(context, placement, config, approver);
-  });
+  };
+  return planWith(context, options, survey, onSettled);
 }
 
 /** For callers that need only the image or the secrets. It skips the scan for protected files, so no sandbox may start from it. */
@@ -46,6 +50,7 @@ async function planWith(
   context: Context,
   options: LaunchOptions,
   survey: (config: Config, approver: Approver, placement: Placement) => Promise<ProtectionFacts | undefined>,
+  onSettled?: OnSettled,
 ): Promise<PlannedLaunch> {
   const { log } = context;
   const { sandbox, workspace, settings } = options;
@@ -59,8 +64,10 @@ async function planWith(
   const agents = selectAgents(config.SANDY_AGENT);
   const request = withSubcommand(options.request, agents);
   const placement = placeWorkspace(context, { sandbox, workspace }, config.SANDY_PATHS);
+  const stamp = newRunStamp(context);
+  await onSettled?.(config, stamp);
   const [machine, protection, setup] = await Promise.all([
-    gatherFacts(context, placement, agents, config, request.remote),
+    gatherFacts(context, placement, agents, config, request.remote, stamp),
     survey(config, approver, placement),
     setupFacts(context, placement, agents, config),
   ]);

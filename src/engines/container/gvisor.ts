@@ -1,6 +1,6 @@
 // Where a container under gVisor needs other flags than one on a Linux kernel.
 import { basename, join } from 'node:path';
-import type { Plan } from '../../plan/types.ts';
+import type { EnginePlan } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { replaceFile } from '../../shared/files.ts';
 import { DIRECTFS_RISK } from '../../shared/oci-runtime.ts';
@@ -33,11 +33,11 @@ const SECCOMP_PROFILE = {
   ],
 };
 
-export function seccompProfilePath(plan: Plan): string {
+export function seccompProfilePath(plan: EnginePlan): string {
   return join(plan.mountsDir ?? plan.runDir, IN_MOUNTS.seccompProfile);
 }
 
-export function writeSeccompProfile(plan: Plan): void {
+export function writeSeccompProfile(plan: EnginePlan): void {
   replaceFile(seccompProfilePath(plan), JSON.stringify(SECCOMP_PROFILE));
 }
 
@@ -63,7 +63,7 @@ export function opensHostSockets(args: string[]): boolean {
 }
 
 /** Throws if the plan needs what runsc, with these arguments, does not give. */
-export function requireGvisorCanRun(plan: Plan, { path, args }: OciRuntime, setUp: string): void {
+export function requireGvisorCanRun(plan: EnginePlan, { path, args }: OciRuntime, setUp: string): void {
   if (plan.network.mode === 'off') {
     throw new SandyError(
       'unsupported',

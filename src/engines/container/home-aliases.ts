@@ -2,7 +2,7 @@
 
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { Plan } from '../../plan/types.ts';
+import type { EnginePlan } from '../../plan/types.ts';
 import { makeFolder, removeTree } from '../../shared/files.ts';
 import type { BindMount, TmpfsMount } from '../../shared/mounts.ts';
 import { isWithin } from '../../shared/paths.ts';
@@ -15,7 +15,7 @@ type Realised = BindMount | TmpfsMount;
  * Adds a mount on `/home`. It is a tmpfs in which the guest makes the symlinks, unless a mount must also appear under
  * an alias: the symlinks must then exist before the container starts.
  */
-export function withHomeAliases(plan: Plan, mounts: Realised[]): Realised[] {
+export function withHomeAliases(plan: EnginePlan, mounts: Realised[]): Realised[] {
   const { home, homeAliases } = plan.guest;
   if (homeAliases.length === 0) return mounts;
   const listed = mounts.flatMap((it) =>

@@ -4,7 +4,7 @@ import type { Context } from '../../host/context.ts';
 import { finalTag, imageLayers, type Layer } from '../../images/layers.ts';
 import type { ImagePlan } from '../../images/types.ts';
 import { notePackVersions } from '../../images/versions.ts';
-import type { Plan, RunPlace } from '../../plan/types.ts';
+import type { EnginePlan, Plan, RunPlace } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { LINK_DIR } from '../../shared/layout.ts';
 import type { Mount } from '../../shared/mounts.ts';
@@ -93,7 +93,7 @@ export class ContainerEngine implements Engine {
     };
   }
 
-  async checkRuntime(plan: Plan & { runtime: string }): Promise<RuntimeReport> {
+  async checkRuntime(plan: EnginePlan & { runtime: string }): Promise<RuntimeReport> {
     this.ociRuntime = await findOciRuntime(this.runtime, this.client, await this.info(), plan);
     return describeOciRuntime(this.runtime, this.ociRuntime);
   }
@@ -106,15 +106,16 @@ export class ContainerEngine implements Engine {
     return (await imageId(this.client, finalTag(image))) ? 'nothing' : 'build';
   }
 
+  async startIfPrepared(plan: EnginePlan, accept: (link: Duplex) => void): Promise<RunningSandbox | undefined> {
+    return this.isPrepared(plan.image) ? this.start(plan, accept) : undefined;
+  }
+
   async prepare(image: ImagePlan, options: PrepareOptions): Promise<void> {
+    if (options.effort === 'trust' && !this.known && this.isPrepared(image)) return;
     const { context } = this.client;
     const layers = imageLayers(image);
     const { tag } = layers.at(-1) as Layer;
-    const before = cachedProbe<ProbeResult>(context, this.name, this.runtime.endpoint(context));
-    if (options.effort === 'trust' && !this.known && before?.images.includes(tag)) {
-      this.known = before;
-      return;
-    }
+    const before = this.cachedProbe();
     const info = await this.info();
     const { buildImages, BuildError, runOnce } = await import('./build.ts');
     await buildImages(this.client, image, layers, options).catch(async (error) => {
@@ -129,7 +130,7 @@ export class ContainerEngine implements Engine {
     cacheProbe(context, this.name, this.runtime.endpoint(context), { info, images });
   }
 
-  async start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
+  async start(plan: EnginePlan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
     const info = await this.info();
     if (plan.gpu && !info.offersGpus) {
       this.client.context.log.warn(
@@ -206,6 +207,19 @@ export class ContainerEngine implements Engine {
     if ('network' in plan && plan.network.mode === 'off') await closeNetwork(this.client, plan);
   }
 
+  /** Goes by the probe cache, and takes the engine's description from it too. */
+  private isPrepared(image: ImagePlan): boolean {
+    const before = this.cachedProbe();
+    if (!before?.images.includes(finalTag(image))) return false;
+    this.known ??= before;
+    return true;
+  }
+
+  private cachedProbe(): ProbeResult | undefined {
+    const { context } = this.client;
+    return cachedProbe<ProbeResult>(context, this.name, this.runtime.endpoint(context));
+  }
+
   private async info(): Promise<EngineInfo> {
     const failure = this.known ? undefined : await this.probe();
     if (failure) throw unavailable(this, failure);
@@ -214,7 +228,7 @@ export class ContainerEngine implements Engine {
 
   /** `watcher` is a client command that lasts as long as the container. */
   private async supervise(
-    plan: Plan,
+    plan: EnginePlan,
     accept: (link: Duplex) => void,
     watcher: string[],
     overStdio: boolean,
@@ -249,7 +263,7 @@ export class ContainerEngine implements Engine {
     };
   }
 
-  private explain({ runtime }: Plan, status: number, said: string): Awaited<RunningSandbox['ended']> {
+  private explain({ runtime }: EnginePlan, status: number, said: string): Awaited<RunningSandbox['ended']> {
     const cause = runtime && runtimeKind(runtime) === 'gvisor' && explainRunscFailure(runtime, said);
     if (cause) return { status, said: cause, fix: this.runtime.gvisorSetUp(runtime) };
     // sandy has just made or checked every mount source, so an engine that cannot find one does not share this disk.
@@ -276,7 +290,7 @@ export class ContainerEngine implements Engine {
   }
 }
 
-function usesStdio({ link }: Plan, info: EngineInfo, ociRuntime?: OciRuntime): boolean {
+function usesStdio({ link }: EnginePlan, info: EngineInfo, ociRuntime?: OciRuntime): boolean {
   if (link !== 'auto') return link === 'stdio';
   return !info.sharesKernel || (ociRuntime !== undefined && !reachesHostSockets(ociRuntime));
 }

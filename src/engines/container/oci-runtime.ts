@@ -1,5 +1,5 @@
 // SANDY_RUNTIME on Docker and Podman: whether the engine has that OCI runtime, and what follows from it.
-import type { Plan } from '../../plan/types.ts';
+import type { EnginePlan } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { type RuntimeKind, runtimeKind } from '../../shared/oci-runtime.ts';
 import type { RuntimeReport } from '../types.ts';
@@ -19,7 +19,7 @@ export async function findOciRuntime(
   engine: ContainerRuntime,
   client: Client,
   info: EngineInfo,
-  plan: Plan & { runtime: string },
+  plan: EnginePlan & { runtime: string },
 ): Promise<OciRuntime> {
   const name = plan.runtime;
   const isGvisor = runtimeKind(name) === 'gvisor';

@@ -1,6 +1,6 @@
 // SANDY_EGRESS_NO_ISOLATION: a bridge network of the sandbox's own, with the LAN blocked where that can be done.
 
-import type { Plan } from '../../plan/types.ts';
+import type { EnginePlan } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
@@ -12,7 +12,7 @@ import { containerName } from './run-arguments.ts';
 import type { EngineInfo } from './runtime.ts';
 
 /** Makes the network and its rules, and gives the flags that put a container on it. */
-export async function openNetwork(client: Client, plan: Plan, info: EngineInfo): Promise<string[]> {
+export async function openNetwork(client: Client, plan: EnginePlan, info: EngineInfo): Promise<string[]> {
   const { network } = namesFor(plan);
   await closeNetwork(client, plan);
   // Podman's resolver would listen on the host's end of the bridge, which the rules block.
@@ -41,7 +41,7 @@ export async function openNetwork(client: Client, plan: Plan, info: EngineInfo):
 }
 
 /** Takes a running container off the network. True if it is off, also when it was already. */
-export async function leaveNetwork(client: Client, plan: Plan): Promise<boolean> {
+export async function leaveNetwork(client: Client, plan: EnginePlan): Promise<boolean> {
   const [{ network }, container] = [namesFor(plan), containerName(plan.sandbox.id)];
   await client.run(['network', 'disconnect', '--force', network, container]);
   const attached = await client.run([
@@ -55,7 +55,7 @@ export async function leaveNetwork(client: Client, plan: Plan): Promise<boolean>
 }
 
 /** Safe to call when nothing is there. While a container is still attached, the rules stay. */
-export async function closeNetwork(client: Client, plan: Plan): Promise<void> {
+export async function closeNetwork(client: Client, plan: EnginePlan): Promise<void> {
   const { network, chain } = namesFor(plan);
   await client.run(['network', 'rm', network]);
   if (!PLATFORM.hasIptables || (await client.run(['network', 'inspect', network])).status === 0) return;
@@ -68,13 +68,13 @@ export async function closeNetwork(client: Client, plan: Plan): Promise<void> {
  * The names of the network and its iptables chain. They are the same at each launch, so a launch can clear what a crash
  * has left.
  */
-function namesFor({ runDir }: Plan): { network: string; chain: string } {
+function namesFor({ runDir }: EnginePlan): { network: string; chain: string } {
   const id = sha256(runDir).slice(0, 12);
   return { network: `sandy-net-${id}`, chain: `SANDY-${id}` };
 }
 
 /** Adds the iptables rules that block the LAN. Returns the reason if that cannot be done. */
-async function blockLan(client: Client, plan: Plan, info: EngineInfo): Promise<string | undefined> {
+async function blockLan(client: Client, plan: EnginePlan, info: EngineInfo): Promise<string | undefined> {
   if (!PLATFORM.hasIptables || !info.sharesKernel) return 'the engine runs in a virtual machine';
   if (info.rootless) return "a rootless engine's traffic does not pass the host's firewall";
   const { network, chain } = namesFor(plan);
@@ -89,7 +89,7 @@ async function blockLan(client: Client, plan: Plan, info: EngineInfo): Promise<s
   return undefined;
 }
 
-function lanRules({ network }: Plan, bridge: string, resolvers: string[]): string[][] {
+function lanRules({ network }: EnginePlan, bridge: string, resolvers: string[]): string[][] {
   const pass = (...match: string[]): string[] => [...match, '-j', 'RETURN'];
   const drop = (...match: string[]): string[] => [...match, '-j', 'DROP'];
   return [

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { defaultMemory } from '../../plan/limits.ts';
-import type { Plan } from '../../plan/types.ts';
+import type { EnginePlan } from '../../plan/types.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { GUEST_DIR } from '../../shared/layout.ts';
 import type { BindMount, TmpfsMount } from '../../shared/mounts.ts';
@@ -26,7 +26,7 @@ export function homeLabel(home: string): string {
 }
 
 export interface Container {
-  plan: Plan;
+  plan: EnginePlan;
   image: string;
   mounts: (BindMount | TmpfsMount)[];
   /** The flags for a real network, if it gets one. */
@@ -57,7 +57,7 @@ export function runArguments(runtime: ContainerRuntime, info: EngineInfo, contai
   ];
 }
 
-function labels(plan: Plan): string[] {
+function labels(plan: EnginePlan): string[] {
   const daemon = {
     'sandy.daemon': 'true',
     'sandy.workspace_path': plan.workspace.path,
@@ -70,7 +70,7 @@ function labels(plan: Plan): string[] {
   return Object.entries(all).flatMap(([name, value]) => ['--label', `${name}=${value}`]);
 }
 
-function limits({ limits, runtime }: Plan, info: EngineInfo): string[] {
+function limits({ limits, runtime }: EnginePlan, info: EngineInfo): string[] {
   const memory = String(limits.memoryIsDefault ? defaultMemory(info.memoryBytes) : limits.memoryBytes);
   const processes = info.enforces.processes ? ['--pids-limit', String(limits.processes)] : [];
   return [

@@ -1,5 +1,5 @@
 import type { Context } from '../../host/context.ts';
-import type { Plan } from '../../plan/types.ts';
+import type { EnginePlan } from '../../plan/types.ts';
 import type { SandyError } from '../../shared/errors.ts';
 import type { Client } from './client.ts';
 
@@ -37,7 +37,7 @@ export interface ContainerRuntime {
   /** The engine's complaint when it does not answer, or an error when it answers and cannot run a sandbox. */
   probe(client: Client): Promise<EngineInfo | string | SandyError>;
   /** The flags that make the sandbox's files the host user's, and the ids that its processes then have. */
-  identity(plan: Plan, info: EngineInfo): { flags: string[]; uid: number; gid: number };
+  identity(plan: EnginePlan, info: EngineInfo): { flags: string[]; uid: number; gid: number };
   /** Where an image's first container takes minutes to create: the flags that cause it. */
   slowFirstRun?(info: EngineInfo): string[] | undefined;
   /** The OCI runtime of that name, or the engine's complaint. */

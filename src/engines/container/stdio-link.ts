@@ -1,6 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
 import { connectTo } from '../../host/unix-socket.ts';
-import type { Plan } from '../../plan/types.ts';
+import type { EnginePlan } from '../../plan/types.ts';
 import { GUEST_DIR } from '../../shared/layout.ts';
 import { finished } from '../../shared/run.ts';
 import { sleep } from '../../shared/waiting.ts';
@@ -15,7 +15,7 @@ const SLOWEST_RETRY_MS = 2000;
  * Keeps a bridge running in the container. Its stdio is a connection to the supervisor's own link socket, so the bytes
  * never pass through JavaScript on the host. Returns a function that ends it.
  */
-export function keepBridgeRunning(client: Client, plan: Plan): () => void {
+export function keepBridgeRunning(client: Client, plan: EnginePlan): () => void {
   const args = ['exec', '--interactive', containerName(plan.sandbox.id), 'node', `${GUEST_DIR}/guest.cjs`, 'bridge'];
   let bridge: ChildProcess | undefined;
   let ended = false;

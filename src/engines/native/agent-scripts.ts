@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import type { Plan } from '../../plan/types.ts';
+import type { EnginePlan } from '../../plan/types.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
 import type { BindMount } from '../../shared/mounts.ts';
 import { IN_RUN } from '../../store/layout.ts';
@@ -11,7 +11,7 @@ import { peek } from './tools/host-files.ts';
 const FINDS_NODE_ON_PATH = /^#!\/usr\/bin\/env (-S )?node\b/;
 
 /** Makes the agents that are Node scripts run on sandy's own Node. The project's may be too old for them. */
-export function agentScriptsOnOwnNode({ home, image, runDir }: Plan): BindMount[] {
+export function agentScriptsOnOwnNode({ home, image, runDir }: EnginePlan): BindMount[] {
   return agentMounts(home, image).flatMap(({ source, target }, index): BindMount[] => {
     const script = realpathSync(join(source, 'bin', image.agents[index]?.command ?? ''));
     if (!FINDS_NODE_ON_PATH.test(peek(script).text)) return [];

@@ -1,6 +1,6 @@
 // Two bubblewraps, one inside the other. The outer owns the network namespace and holds capabilities just long enough
 // to open its low ports. The inner builds the file system and keeps none.
-import type { Plan } from '../../plan/types.ts';
+import type { EnginePlan } from '../../plan/types.ts';
 import { GUEST_DIR } from '../../shared/layout.ts';
 import type { BindMount, TmpfsMount } from '../../shared/mounts.ts';
 import type { Argv } from '../../shared/run.ts';
@@ -32,7 +32,7 @@ export function outerCommand({ path }: Pick<Bubblewrap, 'path'>, asRoot: boolean
 }
 
 export interface SandboxSpec {
-  plan: Plan;
+  plan: EnginePlan;
   system: SystemView;
   mounts: (BindMount | TmpfsMount)[];
   /** Arguments for bash's `ulimit`. */

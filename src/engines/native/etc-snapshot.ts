@@ -3,7 +3,7 @@
 
 import { copyFileSync, existsSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import type { Plan } from '../../plan/types.ts';
+import type { EnginePlan } from '../../plan/types.ts';
 import { unless } from '../../shared/errors.ts';
 import { makeFolder, namesIn, readText, removeTree, replaceFile } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
@@ -20,7 +20,11 @@ import type { SurveyCache } from './tools/survey-cache.ts';
 const TARGET = `${MIRROR_DIR}/etc`;
 
 /** `supplied` are the paths in /etc that the sandbox has from elsewhere. */
-export function etcSnapshot(plan: Plan, cached: SurveyCache, supplied: string[]): { mount: BindMount; links: Link[] } {
+export function etcSnapshot(
+  plan: EnginePlan,
+  cached: SurveyCache,
+  supplied: string[],
+): { mount: BindMount; links: Link[] } {
   const { name, paths } = cached('etc', (dependOn) => {
     const { paths } = etcFiles(dependOn);
     return { paths, name: sha256(JSON.stringify(paths.map((path) => [path, statsOf(path)?.ctimeMs]))).slice(0, 16) };

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
 import type { ImagePlan } from '../../images/types.ts';
-import type { Plan, RunPlace } from '../../plan/types.ts';
+import type { EnginePlan, Plan, RunPlace } from '../../plan/types.ts';
 import { cgroupCounts } from '../../shared/cgroup-events.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
@@ -85,16 +85,20 @@ export class NativeEngine implements Engine {
     return agents.every((agent) => isInstalled(this.context.home, agent)) ? 'nothing' : 'install';
   }
 
+  async startIfPrepared(plan: EnginePlan, accept: (link: Duplex) => void): Promise<RunningSandbox | undefined> {
+    this.known ??= cachedProbe<Bubblewrap>(this.context, this.name, this.probeKey());
+    return this.known && (await this.workToPrepare(plan.image)) === 'nothing' ? this.start(plan, accept) : undefined;
+  }
+
   async prepare(image: ImagePlan, options: PrepareOptions): Promise<void> {
-    const path = findProgram('bwrap', this.context.env.PATH);
-    const key = [path, path && statSync(path).mtimeMs];
+    const key = this.probeKey();
     const before = options.effort === 'trust' ? cachedProbe<Bubblewrap>(this.context, this.name, key) : undefined;
     this.known ??= before;
     if (!before) cacheProbe(this.context, this.name, key, await this.bubblewrap());
     await installAgents(this.context, image, options);
   }
 
-  async start(plan: Plan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
+  async start(plan: EnginePlan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
     const bubblewrap = await this.bubblewrap();
     const asRoot = plan.user.uid === 0;
     const parents = findParents();
@@ -185,6 +189,11 @@ export class NativeEngine implements Engine {
     await this.bubblewrap();
   }
 
+  private probeKey(): unknown {
+    const path = findProgram('bwrap', this.context.env.PATH);
+    return [path, path && statSync(path).mtimeMs];
+  }
+
   private async bubblewrap(): Promise<Bubblewrap> {
     const failure = this.known ? undefined : await this.probe();
     if (failure) throw unavailable(this, failure);
@@ -197,7 +206,7 @@ function cgroupRecord({ runDir }: RunPlace): string {
 }
 
 /** No descriptor and no variable of the operator's goes in, and a session of its own leaves it no terminal. */
-function spawnSandbox({ runDir }: Plan, args: string[]): ChildProcess {
+function spawnSandbox({ runDir }: RunPlace, args: string[]): ChildProcess {
   const opened: number[] = [];
   const open = (name: string, flags: 'r' | 'w'): number => {
     const descriptor = openSync(join(runDir, name), flags, 0o600);

@@ -2,7 +2,7 @@
 // and never their user's settings.
 import { basename, dirname, isAbsolute, join, relative } from 'node:path';
 import type { Context } from '../../host/context.ts';
-import type { Plan } from '../../plan/types.ts';
+import type { EnginePlan } from '../../plan/types.ts';
 import { namesIn } from '../../shared/files.ts';
 import type { FileMount, Mount } from '../../shared/mounts.ts';
 import { holderOf, isWithin } from '../../shared/paths.ts';
@@ -38,7 +38,7 @@ export interface SearchPath {
 /** Where npm and its kin keep their global settings when they are installed with the system. */
 const SYSTEM_SETTINGS = ['/usr/etc', '/usr/local/etc'];
 
-export function hostToolchains(context: Context, plan: Plan): { mounts: Mount[]; path: SearchPath } {
+export function hostToolchains(context: Context, plan: EnginePlan): { mounts: Mount[]; path: SearchPath } {
   const cached = surveyCacheIn(context.home);
   const boundary = boundaryOf(context, plan);
   const inventory = surveyTools(context, plan, boundary, cached);
@@ -82,7 +82,7 @@ export function hostToolchains(context: Context, plan: Plan): { mounts: Mount[];
 
 export function surveyTools(
   { env, userHome }: Context,
-  plan: Plan,
+  plan: EnginePlan,
   boundary: Boundary,
   cached: SurveyCache,
 ): Inventory {
@@ -118,7 +118,7 @@ function defaultRust(boundary: Boundary, rustup = ''): string[] {
 /** What tells the version managers which versions the user has chosen. */
 function versionSettings(
   { env, userHome }: Context,
-  plan: Plan,
+  plan: EnginePlan,
   boundary: Boundary,
   { managers }: Inventory,
 ): { mounts: FileMount[]; variables: Record<string, string> } {
@@ -142,7 +142,7 @@ function versionSettings(
 /** The sandbox has a user site of its own. A `.pth` file there adds what `pip install --user` put on the host. */
 function userSite(
   { userHome }: Context,
-  { guest }: Plan,
+  { guest }: EnginePlan,
   python: string | undefined,
   inside: (path: string) => string | undefined,
 ): FileMount[] {
@@ -156,7 +156,7 @@ function userSite(
 }
 
 /** A mount point left in the sandbox's state would look like a broken tool to uv, so each is removed at exit. */
-function recordToolMountPoints(plan: Plan, mounts: Mount[]): void {
+function recordToolMountPoints(plan: EnginePlan, mounts: Mount[]): void {
   const all = new Map([...plan.mounts, ...mounts].map((mount) => [mount.target, mount]));
   for (const { target } of mounts) {
     const holder = holderOf(all, target);

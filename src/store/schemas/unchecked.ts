@@ -77,3 +77,9 @@ export interface HostTraffic {
 }
 
 export type EgressReport = { schema: 1; mode: 'permissive' | 'strict' | 'off'; hosts: HostTraffic[] };
+
+/** `plan` is an engine's plan as JSON. It is used only while `key`, a hash of it and of the settings, still fits. */
+export interface LastStartRecord {
+  key: string;
+  plan: string;
+}

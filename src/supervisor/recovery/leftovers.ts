@@ -1,12 +1,14 @@
 // What a killed supervisor leaves, and how it is cleared.
 
 import { join } from 'node:path';
-import { engineNamed, recordedEngine, UNKNOWN_ENGINE } from '../../engines/index.ts';
+import { allEngines, engineNamed, recordedEngine, UNKNOWN_ENGINE } from '../../engines/index.ts';
+import { removeMountPoints } from '../../engines/mount-points.ts';
 import type { Engine } from '../../engines/types.ts';
 import type { Context } from '../../host/context.ts';
 import type { Plan, RunPlace } from '../../plan/types.ts';
 import { isAnother, storedBaseline } from '../../protection/watch/baseline.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { readRecord } from '../../shared/files.ts';
 import { IN_RUN, removeRunFolders, runDir, sandboxDir } from '../../store/layout.ts';
 import { recordedTask, recordedWorkspace } from '../../store/sandbox-records.ts';
 import { hasEntry } from '../../store/stored-json.ts';
@@ -41,25 +43,45 @@ export async function clearLeftovers(context: Context, name: string, { leaving, 
   const record = readRunRecord(home, name);
   if (record) await sweepUp(context, record.plan, engineNamed(context, record.engine), { leaving, here });
   else if (hasLostRecord(home, name)) {
-    const folder = sandboxDir(home, name);
-    const path = recordedWorkspace(folder) ?? here;
+    const place = placeWithoutRecord(home, name, here);
     // The run's directory stays, so that the next launch in that workspace sweeps it.
-    if (!path) return;
-    const engine = recordedEngine(folder) ?? UNKNOWN_ENGINE;
-    const workspace = { path, typedPath: path, sandboxPath: path, name };
-    const place = {
-      sandbox: { id: name, workspace: path, task: recordedTask(folder) },
-      workspace,
-      home,
-      sandboxDir: folder,
-      runDir: runDir(home, name),
-    };
+    if (!place) return;
+    const engine = recordedEngine(place.sandboxDir) ?? UNKNOWN_ENGINE;
     await sweepUp(context, place, engine === UNKNOWN_ENGINE ? undefined : engineNamed(context, engine), {
       leaving,
       here,
     });
-  }
+  } else await endHeadStart(context, name, { leaving, here });
   removeRunFolders(home, name);
+}
+
+function placeWithoutRecord(home: string, name: string, here: string | undefined): RunPlace | undefined {
+  const folder = sandboxDir(home, name);
+  const path = recordedWorkspace(folder) ?? here;
+  if (!path) return undefined;
+  return {
+    sandbox: { id: name, workspace: path, task: recordedTask(folder) },
+    workspace: { path, typedPath: path, sandboxPath: path, name },
+    home,
+    sandboxDir: folder,
+    runDir: runDir(home, name),
+  };
+}
+
+/** For a launch that was killed while it planned. No agent has run, so the workspace needs no sweep. */
+async function endHeadStart(context: Context, name: string, { leaving, here }: Clearing): Promise<void> {
+  const named = readRecord(join(runDir(context.home, name), IN_RUN.headStart));
+  const engine = named ? allEngines(context).find((it) => it.name === named) : undefined;
+  const place = engine && placeWithoutRecord(context.home, name, here);
+  if (!place) return;
+  await recover(engine, place, leaving);
+  removeMountPoints(place);
+}
+
+function recover(engine: Engine, run: Plan | RunPlace, leaving: boolean | undefined): Promise<void> {
+  return engine.recover(run).catch((error) => {
+    if (!(leaving && error instanceof SandyError)) throw error;
+  });
 }
 
 /** A run was started, and its record is damaged or gone. */
@@ -75,9 +97,7 @@ async function sweepUp(
   { leaving, here }: Clearing,
 ): Promise<void> {
   context.log.step('Clearing what a crashed run left');
-  await engine?.recover(run).catch((error) => {
-    if (!(leaving && error instanceof SandyError)) throw error;
-  });
+  if (engine) await recover(engine, run, leaving);
   const crashed = inspectCrashedRun(context, run, engine, here);
   for (const task of AFTER_CRASH) {
     try {

@@ -1,7 +1,7 @@
 // Decides which of the host's paths may be mounted into a native sandbox as part of a tool.
 import { join } from 'node:path';
 import type { Context } from '../../../host/context.ts';
-import type { Plan } from '../../../plan/types.ts';
+import type { EnginePlan } from '../../../plan/types.ts';
 import { isWithin } from '../../../shared/paths.ts';
 import type { Destination } from '../../../untrusted/index.ts';
 import * as untrusted from '../../../untrusted/index.ts';
@@ -22,7 +22,7 @@ const SHARED = ['/opt', '/usr', '/usr/local', '/home', '/srv', '/mnt', '/media',
 const SHARED_IN_HOME = ['.local', '.local/share', '.local/state', '.config', '.cache'];
 const SHARED_BY_VARIABLE = ['XDG_DATA_HOME', 'XDG_STATE_HOME', 'XDG_CONFIG_HOME', 'XDG_CACHE_HOME', 'XDG_RUNTIME_DIR'];
 
-export function boundaryOf(context: Context, plan: Plan): Boundary {
+export function boundaryOf(context: Context, plan: EnginePlan): Boundary {
   const { env, home, userHome } = context;
   const guarded = [
     home,
