@@ -5,7 +5,7 @@ import { SandyError, unless } from '../shared/errors.ts';
 import { makeFolder, removeTree } from '../shared/files.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
 import type { BindMount, Mount, TmpfsMount } from '../shared/mounts.ts';
-import { isWithin } from '../shared/paths.ts';
+import { foldersAbove, isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
 import { scratchName } from '../store/durable.ts';
 import { IN_MOUNTS } from '../store/layout.ts';
@@ -14,24 +14,29 @@ import { ensureEntry, prepareMountPoint, requirePlainSource } from './mount-poin
 
 const MAX_COPY_BYTES = 256 << 20;
 
-/** Makes each mount's source and place exist on the host. A generated file becomes a bind of a file in the run's folder. */
-export function prepareMounts(plan: EnginePlan, mounts: Mount[]): (BindMount | TmpfsMount)[] {
+/**
+ * Makes each mount's source and place exist on the host. A generated file becomes a bind of a file in the run's folder.
+ * The mounts in `apart` are checked like the rest, and left out of the result.
+ */
+export function prepareMounts(
+  plan: EnginePlan,
+  mounts: Mount[],
+  apart?: ReadonlySet<Mount>,
+): (BindMount | TmpfsMount)[] {
   const generated = join(plan.mountsDir ?? plan.runDir, IN_MOUNTS.generatedFiles);
   makeFolder(generated);
-  const writable = mounts.flatMap((mount) => (mount.kind === 'bind' && !mount.readOnly ? [mount.source] : []));
-  writable.sort((a, b) => a.length - b.length);
+  const writable = new Set(mounts.flatMap((mount) => (mount.kind === 'bind' && !mount.readOnly ? [mount.source] : [])));
   // A workspace that holds SANDY_HOME cannot write there, since it is masked.
   const writableAbove = (source: string): string | undefined =>
-    writable.find(
-      (it) => it !== source && isWithin(it, source) && isWithin(plan.home, it) === isWithin(plan.home, source),
-    );
+    foldersAbove(source).findLast((it) => writable.has(it) && isWithin(plan.home, it) === isWithin(plan.home, source));
   const earlier = new Map<string, Mount>();
-  return mounts.map((mount, index) => {
+  return mounts.flatMap((mount, index) => {
     const root = mount.kind === 'bind' ? writableAbove(mount.source) : undefined;
     if (mount.kind === 'bind') createSource(mount, root);
     prepareMountPoint(plan, mount, earlier);
     earlier.set(mount.target, mount);
     if (mount.kind === 'bind' && root) requirePlainSource(root, mount);
+    if (apart?.has(mount)) return [];
     if (mount.kind !== 'file') return mount;
     const source = join(generated, String(index));
     writeFileSync(source, mount.content);

@@ -10,7 +10,7 @@ import { MAX_OVERLAY, wasSynced } from '../protection/overlays.ts';
 import { protectedPaths } from '../protection/protected-paths.ts';
 import { type Scan, scanTree } from '../protection/scan.ts';
 import { ToolFileFinder } from '../protection/tool-files.ts';
-import { isWithin } from '../shared/paths.ts';
+import { isWithin, isWithinAny } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
 import { OVERLAY_DIRS, sandboxDir } from '../store/layout.ts';
 import type { Guards, Overlay } from '../store/schemas/guards.ts';
@@ -132,14 +132,14 @@ function guardReadOnlyShare(list: GuardList, root: string, { hidden, settingsFol
 
 function repositoriesIn(list: GuardList): ProtectionFacts['repositories'] {
   const { workTrees, gitFolders, readOnly } = list.guards;
+  const sealed = new Set(readOnly.map(({ path }) => path));
   return workTrees.flatMap((workTree) => {
     const gitDir = gitFolderOf(workTree)?.path;
-    if (!gitDir || !gitFolders.includes(gitDir) || readOnly.some(({ path }) => isWithin(path, gitDir))) return [];
+    if (!gitDir || !gitFolders.includes(gitDir) || isWithinAny(sealed, gitDir)) return [];
     const info = untrusted.statAt(join(gitDir, 'info'))?.kind;
     // A linked worktree has none of its own, unless it is sparse.
     const hasInfo = info !== undefined || !commonFolderOf(gitDir);
-    const isInfoFree =
-      info === 'folder' && !readOnly.some(({ path }) => path === join(gitDir, 'info')) && !commonFolderOf(gitDir);
+    const isInfoFree = info === 'folder' && !sealed.has(join(gitDir, 'info')) && !commonFolderOf(gitDir);
     return (info ?? 'folder') === 'folder' ? [{ workTree, gitDir, hasInfo, isInfoFree }] : [];
   });
 }

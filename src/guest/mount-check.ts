@@ -1,25 +1,19 @@
 import { readFileSync, realpathSync } from 'node:fs';
 import type { ExpectedMount } from '../link/protocol.ts';
 import { unless } from '../shared/errors.ts';
-
-interface MountEntry {
-  id: string;
-  parent: string;
-  point: string;
-  readOnly: boolean;
-}
+import { type MountEntry, parseMountinfo } from '../shared/mountinfo.ts';
 
 /** The targets at which no mount is visible, or a writable one in place of a read-only one. */
 export function missingMounts(
   expected: ExpectedMount[],
   mountinfo = readFileSync('/proc/self/mountinfo', 'utf8'),
 ): string[] {
-  const visibleAt = mountTree(mountinfo.split('\n').filter(Boolean).map(parseEntry));
+  const visibleAt = mountTree(parseMountinfo(mountinfo));
   // A target such as /lib/x may lead through a symlink of the image's.
   const resolved = (path: string): string => unless(['ENOENT', 'ENOTDIR', 'EACCES'], () => realpathSync(path)) ?? path;
   return expected.flatMap(({ target, readOnly }) => {
     const mount = visibleAt(target) ?? visibleAt(resolved(target));
-    return mount && (mount.readOnly || !readOnly) ? [] : target;
+    return mount && (mount.options.includes('ro') || !readOnly) ? [] : target;
   });
 }
 
@@ -40,16 +34,5 @@ function mountTree(entries: MountEntry[]): (path: string) => MountEntry | undefi
       mount = topmost(mount, reached);
     }
     return mount?.point === reached ? mount : undefined;
-  };
-}
-
-/** See proc_pid_mountinfo(5). Spaces, tabs, line feeds and backslashes in a path are written in octal. */
-function parseEntry(line: string): MountEntry {
-  const [id = '', parent = '', , , point = '', options = ''] = line.split(' ');
-  return {
-    id,
-    parent,
-    point: point.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8))),
-    readOnly: options.split(',').includes('ro'),
   };
 }

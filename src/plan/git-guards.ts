@@ -4,10 +4,12 @@ import { join, relative } from 'node:path';
 import type { ProtectionFacts } from '../facts/protection.ts';
 import { GIT_GUARDS_FILE, GIT_ORIGINALS, GIT_STATE, type GitGuards, type GuardedTree } from '../shared/git/guards.ts';
 import type { Mount } from '../shared/mounts.ts';
-import { isWithin } from '../shared/paths.ts';
+import { foldersAbove, isWithin, isWithinAny } from '../shared/paths.ts';
 import { STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import { gitFilePath } from './git-defaults.ts';
 import type { PlanInput } from './index.ts';
+
+type GuardLists = Omit<GuardedTree, 'workTree' | 'gitDir'>;
 
 const PRIVATE_BYTES = 16 << 20;
 
@@ -19,8 +21,9 @@ export function gitGuardMounts(
 ): Mount[] {
   const { guards, repositories, generatedHooks, git } = protection;
   const mounts: Mount[] = [];
-  const covers = [...guards.masked.map(({ path }) => path), ...guards.copied, ...overlayPaths(protection)];
-  const isOpen = (path: string): boolean => inside(path) !== undefined && !covers.some((it) => isWithin(it, path));
+  const covers = new Set([...pathsOf(guards.masked), ...guards.copied, ...pathsOf(guards.overlays)]);
+  const guardedIn = guardsByWorkTree(protection);
+  const isOpen = (path: string): boolean => inside(path) !== undefined && !isWithinAny(covers, path);
   const original = (source: string): string => {
     const target = `${GIT_ORIGINALS}/${mounts.length}`;
     mounts.push({ kind: 'bind', role: 'guard', source, target, readOnly: true, create: 'folder' });
@@ -35,7 +38,7 @@ export function gitGuardMounts(
   const trees = repositories
     .filter(({ workTree, gitDir }) => isOpen(workTree) && isOpen(gitDir))
     .flatMap(({ workTree, gitDir, hasInfo, isInfoFree }): GuardedTree[] => {
-      const lists = guardedIn(workTree, protection);
+      const lists = guardedIn(workTree);
       const present = [lists.readOnly, lists.hidden, lists.overlays].flat();
       if (present.length === 0 && !guards.roots.includes(workTree)) return [];
       const tree = { workTree: inside(workTree) ?? '', gitDir: inside(gitDir) ?? '', ...lists };
@@ -45,10 +48,10 @@ export function gitGuardMounts(
       return [{ ...tree, hasPrivateInfo: true, originalInfo }];
     });
   const copies = generatedHooks
-    .filter((folder) => isOpen(folder) && !covers.some((it) => isWithin(folder, it)))
+    .filter((folder) => isOpen(folder) && ![...covers].some((it) => isWithin(folder, it)))
     .map((folder) => ({ original: original(folder), path: privateFolder(folder) }));
-  const hasReadOnlyConfig = (gitDir: string): boolean =>
-    guards.readOnly.some(({ path }) => path === join(gitDir, 'config'));
+  const readOnly = new Set(pathsOf(guards.readOnly));
+  const hasReadOnlyConfig = (gitDir: string): boolean => readOnly.has(join(gitDir, 'config'));
   const wrapper: GitGuards = {
     trees,
     copies,
@@ -73,31 +76,37 @@ export function gitGuardMounts(
   return [...mounts, { kind: 'file', role: 'generated', target: GIT_GUARDS_FILE, content }];
 }
 
-function overlayPaths({ guards }: ProtectionFacts): string[] {
-  return (guards.overlays ?? []).map(({ path }) => path);
+function pathsOf(list: { path: string }[] = []): string[] {
+  return list.map(({ path }) => path);
 }
 
-/** The guarded paths of this work tree, without those in a nested work tree or in a git directory. */
-function guardedIn(workTree: string, protection: ProtectionFacts): Omit<GuardedTree, 'workTree' | 'gitDir'> {
-  const { guards, venv } = protection;
-  const others = [
-    join(workTree, '.git'),
-    ...[...guards.gitFolders, ...guards.workTrees].filter((it) => it !== workTree && isWithin(workTree, it)),
-  ];
-  const own = (paths: string[]): string[] => [
-    ...new Set(
-      paths
-        .filter((path) => path !== workTree && isWithin(workTree, path) && !others.some((it) => isWithin(it, path)))
-        .map((path) => relative(workTree, path)),
-    ),
-  ];
-  const pathsOf = (list: { path: string }[]): string[] => list.map(({ path }) => path);
-  return {
-    readOnly: own([...pathsOf(guards.readOnly), ...pathsOf(guards.links), ...guards.copied]),
-    links: own(pathsOf(guards.links)),
-    hidden: own(pathsOf(guards.masked)),
-    absent: own(pathsOf(guards.absent)),
-    overlays: own(overlayPaths(protection)),
-    ownFolders: own(venv ? [venv.path] : []),
+/** Gives the guarded paths of a work tree, without those in a nested work tree or in a git directory. */
+function guardsByWorkTree({ guards, venv }: ProtectionFacts): (workTree: string) => GuardLists {
+  const bounds = new Set([...guards.gitFolders, ...guards.workTrees.flatMap((tree) => [tree, join(tree, '.git')])]);
+  const byOwner = (paths: string[]): ((workTree: string) => string[]) => {
+    const lists = new Map<string, string[]>();
+    for (const path of new Set(paths)) {
+      const owner = bounds.has(path) ? undefined : foldersAbove(path).find((folder) => bounds.has(folder));
+      if (owner)
+        lists
+          .set(owner, lists.get(owner) ?? [])
+          .get(owner)
+          ?.push(relative(owner, path));
+    }
+    return (workTree) => lists.get(workTree) ?? [];
   };
+  const readOnly = byOwner([...pathsOf(guards.readOnly), ...pathsOf(guards.links), ...guards.copied]);
+  const links = byOwner(pathsOf(guards.links));
+  const hidden = byOwner(pathsOf(guards.masked));
+  const absent = byOwner(pathsOf(guards.absent));
+  const overlays = byOwner(pathsOf(guards.overlays));
+  const ownFolders = byOwner(venv ? [venv.path] : []);
+  return (workTree) => ({
+    readOnly: readOnly(workTree),
+    links: links(workTree),
+    hidden: hidden(workTree),
+    absent: absent(workTree),
+    overlays: overlays(workTree),
+    ownFolders: ownFolders(workTree),
+  });
 }

@@ -4,7 +4,7 @@ import type { ProtectionFacts } from '../facts/protection.ts';
 import { SandyError } from '../shared/errors.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
 import type { BindMount, Mount, MountRole } from '../shared/mounts.ts';
-import { expandTilde, isWithin } from '../shared/paths.ts';
+import { expandTilde, foldersAbove, isWithin } from '../shared/paths.ts';
 import { shellWord } from '../shared/text.ts';
 import { IN_MOUNTS, mountsDir, STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import type { Share } from '../workspace/git/outside.ts';
@@ -65,14 +65,14 @@ function guardMounts({ facts }: PlanInput, { guards, venv, worktreeRecord }: Pro
   const ownVenv = venv ? [{ path: venv.path, store: join(sandboxDir(home, facts.sandbox.id), STATE_DIRS.venv) }] : [];
   const overlays = [...(guards.overlays ?? []), ...ownVenv];
   const run = mountsDir(home, facts.sandbox.id, facts.runId);
-  const replaced = [...guards.masked.map(({ path }) => path), ...guards.copied, ...overlays.map(({ path }) => path)];
-  const sealed = [...replaced, ...guards.readOnly.map(({ path }) => path)];
-  const at = (path: string, covers: string[], mount: (target: string, view: Share) => Mount): Mount[] =>
+  const replaced = new Set([...guards.copied, ...[...guards.masked, ...overlays].map(({ path }) => path)]);
+  const sealed = new Set([...replaced, ...guards.readOnly.map(({ path }) => path)]);
+  const at = (path: string, covers: Set<string>, mount: (target: string, view: Share) => Mount): Mount[] =>
     views.flatMap((view) => {
       const { source, target } = view;
       // Where another share lies over this part of the view, that one's guards hold.
       if (!isWithin(source, path) || (view.readOnly && isCoveredByAnother(views, view, path))) return [];
-      if (covers.some((cover) => cover !== path && isWithin(cover, path) && isWithin(source, cover))) return [];
+      if (foldersAbove(path).some((cover) => covers.has(cover) && isWithin(source, cover))) return [];
       return [mount(join(target, relative(source, path)), view)];
     });
   const own = (role: MountRole, source: string, target: string, readOnly: boolean): BindMount => ({

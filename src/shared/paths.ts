@@ -5,6 +5,18 @@ export function isWithin(folder: string, path: string): boolean {
   return path === folder || path.startsWith(folder.endsWith('/') ? folder : `${folder}/`);
 }
 
+/** The parents of an absolute path, from the nearest up to `/`. */
+export function foldersAbove(path: string): string[] {
+  const folders: string[] = [];
+  for (let end = path.lastIndexOf('/'); end > 0; end = path.lastIndexOf('/', end - 1)) folders.push(path.slice(0, end));
+  return path === '/' ? folders : [...folders, '/'];
+}
+
+/** Whether one of `folders` is `path` or lies above it. It takes the same time however many there are. */
+export function isWithinAny(folders: ReadonlySet<string>, path: string): boolean {
+  return folders.has(path) || foldersAbove(path).some((folder) => folders.has(folder));
+}
+
 export function expandTilde(path: string, userHome: string): string {
   return path === '~' || path.startsWith('~/') ? join(userHome, path.slice(1)) : path;
 }

@@ -1,4 +1,4 @@
-import { closeSync, constants, mkdirSync, openSync, realpathSync } from 'node:fs';
+import { closeSync, constants, mkdirSync, openSync, readlinkSync, realpathSync } from 'node:fs';
 import { errorCode, unless } from '../shared/errors.ts';
 import { PLATFORM } from '../shared/platform.ts';
 import { UntrustedPathError } from './error.ts';
@@ -22,6 +22,7 @@ const HOLD = constants.O_DIRECTORY | (PINS_FOLDERS ? LINUX_O_PATH : constants.O_
 export class HeldFolder {
   readonly path: Buffer;
   private readonly descriptor: number;
+  private holders = 1;
 
   private constructor(path: Buffer, flags: number) {
     this.descriptor = openSync(path, flags);
@@ -40,8 +41,20 @@ export class HeldFolder {
     return new HeldFolder(this.at(name), HOLD | NO_FOLLOW);
   }
 
+  /** Whether this is where the kernel has it now. It appends " (deleted)" to the path of one that is gone. */
+  liesAt(path: string): boolean {
+    const now = unless(['ENAMETOOLONG'], () => readlinkSync(this.path, 'buffer'));
+    return !path.endsWith(' (deleted)') && now?.equals(encodeName(path)) === true;
+  }
+
+  /** Adds a holder, who must close it too. */
+  share(): HeldFolder {
+    this.holders++;
+    return this;
+  }
+
   close(): void {
-    closeSync(this.descriptor);
+    if (--this.holders === 0) closeSync(this.descriptor);
   }
 
   /** Runs `action`, then lets the folder go. */
@@ -63,15 +76,43 @@ export function namesOf(root: string, path: string): string[] {
   return names;
 }
 
+/**
+ * The directories on the last path that was walked from `/`. Thousands of guards share most of their path, and one
+ * look at where a directory lies now is as sure as walking to it again. They are let go before the next event.
+ */
+const trail: { name: string; folder: HeldFolder }[] = [];
+const MAX_TRAIL = 32;
+
+/** Shortens the trail to what it shares with `names`, and gives that length. */
+function rejoinTrail(names: readonly string[]): number {
+  let length = 0;
+  while (length < trail.length && trail[length]?.name === names[length]) length++;
+  if (!trail[length - 1]?.folder.liesAt(`/${names.slice(0, length).join('/')}`)) length = 0;
+  cutTrail(length);
+  return length;
+}
+
+function cutTrail(length: number): void {
+  for (const { folder } of trail.splice(length)) folder.close();
+}
+
+function extendTrail(name: string, folder: HeldFolder): void {
+  if (trail.length === 0) queueMicrotask(() => cutTrail(0));
+  if (trail.length < MAX_TRAIL) trail.push({ name, folder: folder.share() });
+}
+
 /** Walks down from the root, one name at a time. With `createMode`, missing folders are made on the way. */
 export function openFolder(root: string, names: readonly string[], createMode?: number): HeldFolder {
-  let folder = HeldFolder.trusted(root);
+  const usesTrail = PINS_FOLDERS && root === '/';
+  const known = usesTrail ? rejoinTrail(names) : 0;
+  let folder = trail[known - 1]?.folder.share() ?? HeldFolder.trusted(root);
   try {
-    for (const name of names) {
+    for (const name of names.slice(known)) {
       folder = folder.use((parent) => {
         if (createMode !== undefined) unless(['EEXIST'], () => mkdirSync(parent.at(name), createMode));
         return parent.enter(name);
       });
+      if (usesTrail) extendTrail(name, folder);
     }
     return folder;
   } catch (error) {

@@ -1,4 +1,4 @@
-import { lstatSync, readlinkSync, statSync } from 'node:fs';
+import { lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { unless } from '../shared/errors.ts';
 import { type EntryKind, kindOf } from './inspect.ts';
@@ -47,8 +47,14 @@ export function inodeAt(path: string): string | undefined {
  * sandbox the answer may already be stale.
  */
 export function follow(from: string, path: string): Destination {
-  const found: Destination = { path: path.startsWith('/') ? '/' : from, kind: 'folder', links: [], turns: [] };
-  const names = path.split('/');
+  const start = path.startsWith('/') ? plainParent(path) : undefined;
+  const found: Destination = {
+    path: start ?? (path.startsWith('/') ? '/' : from),
+    kind: 'folder',
+    links: [],
+    turns: [],
+  };
+  const names = path.slice(start?.length).split('/');
   for (let name = names.shift(); name !== undefined; name = names.shift()) {
     if (name === '' || name === '.') continue;
     if (name === '..') {
@@ -71,4 +77,10 @@ export function follow(from: string, path: string): Destination {
     if (text.startsWith('/')) found.path = '/';
   }
   return found;
+}
+
+/** The directory that holds an absolute path, if the way there has no link. One call to libc spares one for each name. */
+function plainParent(path: string): string | undefined {
+  const parent = dirname(path);
+  return unless(OUT_OF_REACH, () => realpathSync.native(`${parent}/`)) === parent ? parent : undefined;
 }

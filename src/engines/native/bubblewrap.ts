@@ -35,12 +35,17 @@ export interface SandboxSpec {
   plan: EnginePlan;
   system: SystemView;
   mounts: (BindMount | TmpfsMount)[];
+  /** Empty directories to make. */
+  folders: string[];
   /** Arguments for bash's `ulimit`. */
   rlimits: string[];
 }
 
 /** Pure. */
-export function innerCommand(bubblewrap: Bubblewrap, { plan, system, mounts, rlimits }: SandboxSpec): string[] {
+export function innerCommand(
+  bubblewrap: Bubblewrap,
+  { plan, system, mounts, folders, rlimits }: SandboxSpec,
+): string[] {
   // `ulimit` fails only where the host's own limit is lower already.
   const limited = ['/bin/bash', '-c', `ulimit "$@" 2>/dev/null; exec ${GUEST_DIR}/keeper`, 'bash', ...rlimits];
   return [
@@ -51,6 +56,7 @@ export function innerCommand(bubblewrap: Bubblewrap, { plan, system, mounts, rli
     ...['--die-with-parent', '--seccomp', String(FILTER_FD), '--info-fd', String(INFO_FD)],
     ...['--proc', '/proc', '--dev', '/dev', ...system.arguments],
     ...mounts.flatMap((mount) => mountArguments(bubblewrap, mount)),
+    ...folders.flatMap((folder) => ['--dir', folder]),
     ...plan.guest.homeAliases.flatMap((alias) => ['--symlink', plan.guest.home, alias]),
     ...system.lateArguments,
     ...['--remount-ro', '/', '--chdir', plan.guest.workspace],

@@ -1,18 +1,13 @@
-import { type ChildProcess, spawn } from 'node:child_process';
-import { closeSync, openSync, statSync, writeFileSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
 import type { ImagePlan } from '../../images/types.ts';
 import type { EnginePlan, Plan, RunPlace } from '../../plan/types.ts';
-import { cgroupCounts } from '../../shared/cgroup-events.ts';
 import { SandyError } from '../../shared/errors.ts';
-import { readText, replaceFile } from '../../shared/files.ts';
-import { sha256 } from '../../shared/hash.ts';
-import { findProgram, finished } from '../../shared/run.ts';
+import { readText } from '../../shared/files.ts';
+import { findProgram } from '../../shared/run.ts';
 import { IN_RUN } from '../../store/layout.ts';
-import { linkMount, listenForGuest } from '../link-socket.ts';
-import { prepareMounts } from '../mount-sources.ts';
 import { cachedProbe, cacheProbe, unavailable } from '../probing.ts';
 import type {
   Engine,
@@ -25,22 +20,10 @@ import type {
   PrepareOptions,
   RunningSandbox,
 } from '../types.ts';
-import { type Bubblewrap, innerCommand, outerCommand } from './bubblewrap.ts';
-import { agentMounts, installAgents, installsInUse, isInstalled, oldInstalls, recordInstalls } from './installs.ts';
-import { cgroupFolders, describeLimits, findParents, makeCgroups, removeCgroups, rlimits } from './limits.ts';
-import { remount } from './remount.ts';
-import { seccompFilter } from './seccomp.ts';
-import { SYSTEM_FILES, SYSTEM_PATH, systemView } from './system-view.ts';
-import { hostToolchains } from './toolchains.ts';
-
-/**
- * Shell code that kills the process group once stdin closes. `--die-with-parent` alone misses a supervisor that dies
- * while bubblewrap is still setting up. It first writes to descriptor 5, and that file's mtime tells the next launch
- * when the sandbox ended.
- */
-const KILL_ON_EOF = 'exec 4<&0 </dev/null; (read -r _ <&4; echo ended >&5; kill -KILL 0) 2>&- 3<&- & exec 4<&- 5>&-';
-/** Enters each cgroup named before `--`, then runs what follows. */
-const ENTER_CGROUPS = 'while [ "$1" != -- ]; do echo 0 >"$1" || exit; shift; done; shift; exec "$@"';
+import type { Bubblewrap } from './bubblewrap.ts';
+import { agentMounts, installAgents, installsInUse, isInstalled, oldInstalls } from './installs.ts';
+import { describeLimits, findParents, removeCgroups } from './limits.ts';
+import { cgroupRecord, startSandbox } from './start.ts';
 
 const CAPABILITIES: EngineCapabilities = {
   images: false,
@@ -58,6 +41,8 @@ export class NativeEngine implements Engine {
   readonly capabilities = CAPABILITIES;
   private readonly context: Context;
   private known: Bubblewrap | undefined;
+  /** A start has failed. A security module may have kept `mount` out, so the next leaves every mount to bubblewrap. */
+  private hasFailed = false;
 
   constructor(context: Context) {
     this.context = context;
@@ -100,65 +85,7 @@ export class NativeEngine implements Engine {
 
   async start(plan: EnginePlan, accept: (link: Duplex) => void): Promise<RunningSandbox> {
     const bubblewrap = await this.bubblewrap();
-    const asRoot = plan.user.uid === 0;
-    const parents = findParents();
-    const cgroup = `sandy-${sha256(plan.runDir).slice(0, 16)}`;
-    const installs = agentMounts(this.context.home, plan.image);
-    recordInstalls(plan.runDir, installs);
-    const toolchains = hostToolchains(this.context, plan);
-    const supplied = SYSTEM_FILES.filter((file) => !plan.mounts.some(({ target }) => target === file.target));
-    const mounts = prepareMounts(plan, [
-      ...supplied,
-      ...plan.mounts,
-      ...installs,
-      ...toolchains.mounts,
-      linkMount(plan),
-    ]);
-    const spec = {
-      plan,
-      mounts,
-      system: systemView(this.context, asRoot, toolchains.path),
-      rlimits: rlimits(parents, plan.limits),
-    };
-    // Recorded first, so that a crash leaves none that the next launch does not know of.
-    replaceFile(cgroupRecord(plan), cgroupFolders(parents, cgroup).join('\0'));
-    const procsFiles = makeCgroups(parents, cgroup, plan.limits);
-    const args = [
-      '-c',
-      `${KILL_ON_EOF}; ${ENTER_CGROUPS}`,
-      'sh',
-      ...procsFiles,
-      '--',
-      ...outerCommand(bubblewrap, asRoot),
-      ...innerCommand(bubblewrap, spec),
-    ];
-
-    writeFileSync(join(plan.runDir, IN_RUN.seccompFilter), seccompFilter(process.arch));
-    const server = await listenForGuest(plan, accept);
-    this.context.log.command(['/bin/sh', ...args]);
-    let child: ChildProcess;
-    try {
-      child = spawnSandbox(plan, args);
-    } catch (error) {
-      server.close();
-      throw error;
-    }
-    const ended = finished(child, 4000).then(({ status, stderr }) => ({ status, said: stderr.trim() }));
-    return {
-      ended,
-      ranOutOfMemory: async () => cgroupCounts(cgroupFolders(parents, cgroup)).memory > 0,
-      cgroupCounts: () => cgroupCounts(cgroupFolders(parents, cgroup)),
-      remount: (target, protection, isFolder) =>
-        child.exitCode === null &&
-        remount(readText(join(plan.runDir, IN_RUN.sandboxInfo)), target, protection, isFolder),
-      cutNetwork: async () => undefined,
-      async remove() {
-        server.close();
-        child.kill('SIGKILL');
-        await ended;
-        await removeCgroups(cgroupFolders(parents, cgroup));
-      },
-    };
+    return startSandbox(this.context, plan, accept, { bubblewrap, mountsLate: !this.hasFailed });
   }
 
   async isRunning(): Promise<boolean> {
@@ -186,6 +113,7 @@ export class NativeEngine implements Engine {
   async recover(plan: RunPlace): Promise<void> {
     await removeCgroups(readText(cgroupRecord(plan))?.split('\0').filter(Boolean) ?? []);
     this.known = undefined;
+    this.hasFailed = true;
     await this.bubblewrap();
   }
 
@@ -198,34 +126,5 @@ export class NativeEngine implements Engine {
     const failure = this.known ? undefined : await this.probe();
     if (failure) throw unavailable(this, failure);
     return this.known as Bubblewrap;
-  }
-}
-
-function cgroupRecord({ runDir }: RunPlace): string {
-  return join(runDir, IN_RUN.cgroups);
-}
-
-/** No descriptor and no variable of the operator's goes in, and a session of its own leaves it no terminal. */
-function spawnSandbox({ runDir }: RunPlace, args: string[]): ChildProcess {
-  const opened: number[] = [];
-  const open = (name: string, flags: 'r' | 'w'): number => {
-    const descriptor = openSync(join(runDir, name), flags, 0o600);
-    opened.push(descriptor);
-    return descriptor;
-  };
-  try {
-    const [filter, ended, info] = [
-      open(IN_RUN.seccompFilter, 'r'),
-      open(IN_RUN.sandboxEnded, 'w'),
-      open(IN_RUN.sandboxInfo, 'w'),
-    ];
-    return spawn('/bin/sh', args, {
-      env: { PATH: SYSTEM_PATH },
-      cwd: '/',
-      detached: true,
-      stdio: ['pipe', 'ignore', 'pipe', filter, 'ignore', ended, info],
-    });
-  } finally {
-    for (const descriptor of opened) closeSync(descriptor);
   }
 }

@@ -1,40 +1,61 @@
 // The user owns a native sandbox's user namespace, and so may add mounts to it from outside while it runs.
+// `info` is what the inner bubblewrap wrote to its `--info-fd`.
 import { spawnSync } from 'node:child_process';
 import type { Protection } from '../../protection/watch/mount-watch.ts';
 import { unless } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { parseObject } from '../../shared/json.ts';
 import { GUEST_DIR } from '../../shared/layout.ts';
+import { escapeMountPath } from '../../shared/mountinfo.ts';
+import { run } from '../../shared/run.ts';
 import { SYSTEM_PATH } from './system-view.ts';
 
-/** `info` is what the inner bubblewrap wrote to its `--info-fd`. */
+const PLACE = { env: { PATH: SYSTEM_PATH }, cwd: '/' };
+/** It is the host's own: the sandbox's system directories are read-only. */
+const MOUNT = ['mount', '--no-mtab', '--internal-only', '--no-canonicalize'];
+const MOUNT_ALL_TIMEOUT_MS = 60_000;
+
 export function remount(info: string | undefined, target: string, protection: Protection, isFolder: boolean): boolean {
-  const init = Number(parseObject(info)?.['child-pid']);
-  const proc = (file: string): string => unless(['EACCES', 'ESRCH'], () => readText(`/proc/${init}/${file}`)) ?? '';
-  // Its parent is in the outer user namespace, where the user is root.
-  const outer = /^PPid:\s*(\d+)/m.exec(proc('status'))?.[1];
-  if (!outer) return false;
+  const init = initOf(info);
+  const namespaces = namespacesOf(init);
+  if (!namespaces) return false;
   const options = `${protection === 'pinned' ? 'rw' : 'ro'},nosuid,nodev`;
   const cover = isFolder ? ['-t', 'tmpfs', 'tmpfs'] : ['--bind', `${GUEST_DIR}/empty`];
-  const namespaces = [`--user=/proc/${outer}/ns/user`, `--mount=/proc/${init}/ns/mnt`, '--preserve-credentials'];
-  // `mount` is the host's own: the sandbox's system directories are read-only.
-  const mount = [
-    'mount',
-    '-n',
-    '-i',
-    '-c',
-    '-o',
-    options,
-    ...(protection === 'hidden' ? cover : ['--rbind', target]),
-    target,
-  ];
-  const { status } = spawnSync('nsenter', [...namespaces, ...mount], {
-    env: { PATH: SYSTEM_PATH },
-    cwd: '/',
+  const what = protection === 'hidden' ? cover : ['--rbind', target];
+  const { status } = spawnSync('nsenter', [...namespaces, ...MOUNT, '-o', options, ...what, target], {
+    ...PLACE,
     stdio: 'ignore',
     timeout: 5000,
   });
   // Had the agent swapped in a symlink, the mount would be elsewhere.
-  const place = target.replace(/[ \t\n\\]/g, (it) => `\\${it.charCodeAt(0).toString(8).padStart(3, '0')}`);
-  return status === 0 && proc('mountinfo').includes(` ${place} ${options.slice(0, 2)},`);
+  return status === 0 && procFile(init, 'mountinfo').includes(` ${escapeMountPath(target)} ${options.slice(0, 2)},`);
+}
+
+/** Makes the mounts that a file inside lists. Only before any command has run. Gives the complaint if it fails. */
+export async function mountAll(info: string | undefined, fstab: string): Promise<string | undefined> {
+  const init = initOf(info);
+  const namespaces = namespacesOf(init);
+  if (!namespaces) return 'the sandbox has gone';
+  // `--all` reads /proc/self, which is there only for a process of the sandbox's own.
+  const { status, stderr } = await run(
+    ['nsenter', ...namespaces, `--pid=/proc/${init}/ns/pid`, ...MOUNT, '--all', '--fstab', fstab],
+    { ...PLACE, timeoutMs: MOUNT_ALL_TIMEOUT_MS },
+  );
+  return status === 0 ? undefined : stderr.trim().split('\n')[0] || `mount exited with status ${status}`;
+}
+
+function initOf(info: string | undefined): number {
+  return Number(parseObject(info)?.['child-pid']);
+}
+
+function namespacesOf(init: number): string[] | undefined {
+  // Its parent is in the outer user namespace, where the user is root.
+  const outer = /^PPid:\s*(\d+)/m.exec(procFile(init, 'status'))?.[1];
+  return outer
+    ? [`--user=/proc/${outer}/ns/user`, `--mount=/proc/${init}/ns/mnt`, '--preserve-credentials']
+    : undefined;
+}
+
+function procFile(pid: number, name: string): string {
+  return unless(['EACCES', 'ESRCH'], () => readText(`/proc/${pid}/${name}`)) ?? '';
 }

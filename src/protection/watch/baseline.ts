@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { bootId } from '../../host/process-identity.ts';
 import { askGit } from '../../shared/git/repository.ts';
 import { sha256 } from '../../shared/hash.ts';
-import { isWithin } from '../../shared/paths.ts';
+import { isWithinAny } from '../../shared/paths.ts';
 import { replaceSynced } from '../../store/durable.ts';
 import { IN_RUN } from '../../store/layout.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
@@ -22,15 +22,18 @@ export const CLOCK_SLACK_MS = 20;
 
 export function takeBaseline(env: NodeJS.ProcessEnv, guards: Guards, workspace: string): Baseline {
   const mounted: Baseline['mounted'] = {};
-  for (const path of [...guards.pinned, ...guards.copied, ...guards.masked.map((it) => it.path)]) {
-    mounted[path] = { identity: identityOf(path), lines: [] };
-  }
-  for (const { path, role } of guards.readOnly) {
-    mounted[path] = { identity: identityOf(path), lines: linesOf(path, role).map((line) => sha256(line)) };
+  const roles = new Map(guards.readOnly.map(({ path, role }) => [path, role]));
+  // Neighbours in a row, since each look-up then starts where the last one ended.
+  const paths = [...guards.pinned, ...guards.copied, ...guards.masked.map((it) => it.path), ...roles.keys()].sort();
+  for (const path of paths) {
+    const [role, found] = [roles.get(path), untrusted.statAt(path)];
+    const lines = role && found?.kind === 'file' ? linesOf(path, role) : [];
+    mounted[path] = { identity: identityFrom(found), lines: lines.map((line) => sha256(line)) };
   }
   const folders = guards.roots.filter((root) => untrusted.statAt(root)?.kind === 'folder');
   const finder = ToolFileFinder.forDisk(guards.ignoresCase === true);
-  const isTrackable = guards.readOnly.some(({ path }) => !guards.gitFolders.some((it) => isWithin(it, path)));
+  const gitFolders = new Set(guards.gitFolders);
+  const isTrackable = guards.readOnly.some(({ path }) => !isWithinAny(gitFolders, path));
   const repository = isTrackable ? hostRepository(env, workspace) : undefined;
   return {
     format: 1,
@@ -55,7 +58,10 @@ export function storedBaseline(runDir: string): Baseline | undefined {
 
 /** Device, inode and birth time. A new file can reuse the inode number of a deleted one, but not its birth time. */
 export function identityOf(path: string): string | undefined {
-  const found = untrusted.statAt(path);
+  return identityFrom(untrusted.statAt(path));
+}
+
+function identityFrom(found: untrusted.EntryStat | undefined): string | undefined {
   return found && `${found.dev}:${found.ino}:${found.birthtimeMs}`;
 }
 

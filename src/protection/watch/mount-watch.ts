@@ -1,6 +1,6 @@
 // When the host replaces or deletes a path, the kernel drops every mount on it.
 import { join } from 'node:path';
-import { isWithin } from '../../shared/paths.ts';
+import { foldersAbove, isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
 import type { Baseline } from '../../store/schemas/baseline.ts';
 import type { Guards } from '../../store/schemas/guards.ts';
@@ -28,12 +28,15 @@ export class MountWatch {
   private readonly unmounted = new Set<string>();
   private readonly seenMissing = new Set<string>();
   private readonly identities: Map<string, string | undefined>;
+  /** The paths that are mounted read-only or hidden. */
+  private readonly sealed: Set<string>;
   private readonly guards: Guards;
   private readonly listener: MountListener;
 
   constructor(guards: Guards, { mounted }: Baseline, listener: MountListener) {
-    const parentsFirst = Object.entries(mounted).sort(([a], [b]) => a.length - b.length);
+    const parentsFirst = Object.entries(mounted).sort(([a], [b]) => (a < b ? -1 : 1));
     this.identities = new Map(parentsFirst.map(([path, { identity }]) => [path, identity]));
+    this.sealed = new Set([...guards.copied, ...[...guards.readOnly, ...guards.masked].map(({ path }) => path)]);
     this.guards = guards;
     this.listener = listener;
   }
@@ -48,7 +51,8 @@ export class MountWatch {
       const now = identityOf(path);
       if (now === undefined) this.seenMissing.add(path);
       // A path that is merely missing gives the agent nothing. Whatever appears there later counts as a replacement.
-      if (now !== undefined && !hasIdentity(path, identity) && !isSpared(path)) this.lost(path, now);
+      if (now !== undefined && now !== identity && !hasIdentity(path, identity) && !isSpared(path))
+        this.lost(path, now);
     }
   }
 
@@ -56,10 +60,7 @@ export class MountWatch {
    * Whether a directory above the path is still mounted read-only or hidden. The host may then replace the path freely.
    */
   isBelowIntactMount(path: string): boolean {
-    const { readOnly, masked, copied } = this.guards;
-    const covers = (folder: string): boolean =>
-      folder !== path && isWithin(folder, path) && !this.unmounted.has(folder);
-    return readOnly.some((it) => covers(it.path)) || masked.some((it) => covers(it.path)) || copied.some(covers);
+    return foldersAbove(path).some((folder) => this.sealed.has(folder) && !this.unmounted.has(folder));
   }
 
   private lost(path: string, identity: string): void {

@@ -1,6 +1,6 @@
 // Lists the files that the host's tools would run or obey, and that the agent can write.
 import { join, resolve } from 'node:path';
-import { isWithin } from '../../shared/paths.ts';
+import { isWithin, isWithinAny } from '../../shared/paths.ts';
 import type { Guards } from '../../store/schemas/guards.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import { gitFolderOf, verifiedCommonFolder } from '../../workspace/git/folders.ts';
@@ -74,9 +74,7 @@ export function surveyTools(
 /** Tests for the paths that a mount or another check already guards. */
 function guardedPaths({ readOnly, masked, copied, absent, overlays = [] }: Guards): (path: string) => boolean {
   const tops = new Set([...copied, ...[...readOnly, ...masked, ...absent, ...overlays].map(({ path }) => path)]);
-  const isGuarded = (path: string): boolean =>
-    path !== '' && (tops.has(path) || isGuarded(path.slice(0, path.lastIndexOf('/'))));
-  return isGuarded;
+  return (path) => isWithinAny(tops, path);
 }
 
 /** The hooks that git on the host may run in a work tree, with husky's scripts. */
