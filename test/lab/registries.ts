@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { createReadStream, readdirSync, readFileSync, statSync } from 'node:fs';
 import type { ServerResponse } from 'node:http';
 import { basename, join, normalize } from 'node:path';
+import { readText } from '../../src/shared/files.ts';
 import type { World } from './world.ts';
 
 export interface Registry {
@@ -17,6 +18,11 @@ interface Tarball {
   file: string;
   integrity: string;
   manifest: { name: string; version: string };
+}
+
+interface NpmCacheEntry {
+  integrity: string;
+  metadata: Record<'reqHeaders' | 'resHeaders', Record<string, string | undefined>>;
 }
 
 const described = new Map<string, Tarball>();
@@ -45,6 +51,31 @@ export function serveNpm(w: World, name: string, folder: string): Promise<Regist
       }),
     );
   });
+}
+
+/**
+ * Stands in for the machine's npm registry, under that registry's own name. It answers with what the real one sent
+ * when the lab filled its npm cache: sandy's dependencies and the latest Claude Code.
+ */
+export async function replayNpm(w: World): Promise<void> {
+  const { hostname, origin } = new URL(process.env.npm_config_registry ?? '');
+  const cache = join(process.env.SANDY_LAB_NPM_CACHE ?? '', '_cacache');
+  const spread = (hex: string): string => join(hex.slice(0, 2), hex.slice(2, 4), hex.slice(4));
+  await w.host(hostname).serve(({ url, headers }, response) => {
+    const key = createHash('sha256').update(`make-fetch-happen:request-cache:${origin}${url}`).digest('hex');
+    const entries: NpmCacheEntry[] = (readText(join(cache, 'index-v5', spread(key))) ?? '')
+      .split('\n')
+      .flatMap((line) => (line ? [JSON.parse(line.slice(line.indexOf('\t')))] : []))
+      .filter(({ integrity }) => integrity);
+    // A package has a full and an abbreviated description at one URL.
+    const entry = entries.findLast(({ metadata }) => metadata.reqHeaders.accept === headers.accept) ?? entries.at(-1);
+    if (!entry) return void response.writeHead(404).end('{}');
+    const [algorithm = '', digest = ''] = entry.integrity.split('-');
+    response.setHeader('content-type', entry.metadata.resHeaders['content-type'] ?? 'application/octet-stream');
+    sendFile(join(cache, 'content-v2', algorithm, spread(Buffer.from(digest, 'base64').toString('hex'))), response);
+  });
+  // A `cafile` in the machine's own npm settings would otherwise hide the lab's authority.
+  w.env.npm_config_cafile = w.env.SANDY_CA_CERTS;
 }
 
 /** A Python package index, with the simple API below `simple/`, for the wheels in `folder`. */

@@ -26,6 +26,7 @@ take_slot() {
 clear_slot() {
   stop_networks
   clear_cluster
+  stop_empty_engine
   stop_engine
   rm -rf --one-file-system "$run"
 }
