@@ -5,6 +5,7 @@ import { labPool, NETWORKS } from './test/lab/pool.ts';
 const ENGINE_WIDE = [
   'test/e2e/background/background.test.ts',
   'test/e2e/upkeep/commands.test.ts',
+  'test/e2e/upkeep/state.test.ts',
   'test/e2e/workshop/images.test.ts',
   'test/e2e/workshop/npm-settings.test.ts',
 ];

@@ -4,9 +4,17 @@ import { type JsonObject, parseObject } from '../../shared/json.ts';
 import { TMUX_SESSION } from '../../shared/layout.ts';
 import { Client } from './client.ts';
 import { docker } from './docker.ts';
-import { danglingImages, deadContainers, orphanNetworks } from './garbage.ts';
+import { danglingImages, deadContainers, orphanNetworks, sandyContainerIds } from './garbage.ts';
 import { ContainerEngine } from './index.ts';
-import { imageId, inspectContainers, lines } from './inspect.ts';
+import {
+  bare,
+  type ContainerFacts,
+  findImage,
+  type ImageFacts,
+  inspectContainers,
+  inspectImages,
+  lines,
+} from './inspect.ts';
 
 export interface StateQuery {
   full: boolean;
@@ -20,7 +28,22 @@ export interface StateQuery {
 const PS_FIELDS = { id: '.ID', name: '.Names', image: '.Image', started_at: '.CreatedAt' };
 const PS_LABELS = ['session', 'daemon', 'updated_at'];
 const ANSWER_MS = 10_000;
+const PROXY_IMAGE = 'sandy-proxy';
 
+/** What only the full document has. */
+interface Details {
+  /** The newest image of that name, if there is one. */
+  newest(name: string): ImageFacts | undefined;
+  /** Whether the name that a container was started from now means another image. `null` if it means none. */
+  isStale(container: string): boolean | null;
+  danglingImages: number;
+  deadContainers: number;
+}
+
+/**
+ * It makes at most eight calls, however many images, containers and networks there are. Only a background container
+ * with no supervisor to ask adds calls of its own, to its tmux.
+ */
 export async function dockerState(context: Context, query: StateQuery) {
   const client = new Client(docker.program, context);
   const columns = [...Object.entries(PS_FIELDS), ...PS_LABELS.map((name) => [name, `(.Label "sandy.${name}")`])];
@@ -30,38 +53,67 @@ export async function dockerState(context: Context, query: StateQuery) {
     orphanNetworks(client),
   ]);
   const reachable = listing.status === 0;
-  const detailed = reachable && query.full;
   const rows = listing.stdout
     .split('\n')
     .map((line) => parseObject(line) ?? {})
     .filter(({ name, image, session }) => [name, image, session].some((text) => /^sandy[-_]/.test(String(text))));
-  const [images, proxy, containers, dangling, dead] = await Promise.all([
-    detailed ? Promise.all(query.images.map((name) => describeImage(client, name))) : [],
-    detailed ? describeImage(client, 'sandy-proxy') : undefined,
+  const running = rows.map(({ id }) => String(id));
+  const [containers, details] = await Promise.all([
     Promise.all(rows.map((row) => describeContainer(client, row, query))),
-    detailed ? danglingImages(client) : undefined,
-    detailed ? deadContainers(client, query.live(), 0) : undefined,
+    reachable && query.full ? askDetails(client, running, query) : undefined,
   ]);
+  if (details) for (const container of containers) container.image_stale = details.isStale(String(container.id));
   return {
-    installed_images: images.filter((image) => image !== undefined),
+    installed_images: query.images.flatMap((name) => {
+      const image = details?.newest(name);
+      return image ? [{ name, id: image.id, created: image.created }] : [];
+    }),
     docker_reachable: reachable,
     running_containers: reachable ? containers : null,
     orphan_networks: reachable ? networks.length : null,
-    dangling_images: dangling?.length ?? null,
-    orphaned_containers: dead?.length ?? null,
-    proxy_image_created: proxy?.created ?? null,
+    dangling_images: details?.danglingImages ?? null,
+    orphaned_containers: details?.deadContainers ?? null,
+    proxy_image_created: details?.newest(PROXY_IMAGE)?.created ?? null,
   };
 }
 
-/** The newest image of that name. */
-async function describeImage(
-  client: Client,
-  name: string,
-): Promise<{ name: string; id: string; created: string } | undefined> {
-  const [newest] = await lines(client, ['images', '--quiet', name]);
-  const [details] = newest ? await lines(client, ['image', 'inspect', '--format', '{{.Id}} {{.Created}}', newest]) : [];
-  const [id, created] = details?.split(' ') ?? [];
-  return id && created ? { name, id, created } : undefined;
+async function askDetails(client: Client, running: string[], query: StateQuery): Promise<Details> {
+  const [named, newestIds, dangling] = await Promise.all([
+    sandyContainerIds(client),
+    newestImageIds(client, [...query.images, PROXY_IMAGE]),
+    danglingImages(client),
+  ]);
+  const containers = await inspectContainers(client, [...new Set([...running, ...named])]);
+  const among = (shortIds: string[]): ContainerFacts[] =>
+    containers.filter(({ id }) => shortIds.some((short) => id.startsWith(short)));
+  const [images, dead] = await Promise.all([
+    inspectImages(client, [...newestIds.values(), ...among(running).map(({ image }) => image)]),
+    deadContainers(client, among(named), query.live(), 0),
+  ]);
+  return {
+    newest(name) {
+      const id = newestIds.get(name);
+      return id === undefined ? undefined : findImage(images, id);
+    },
+    isStale(id) {
+      const [container] = among([id]);
+      const current = container && findImage(images, container.image);
+      return current ? bare(current.id) !== container.imageId : null;
+    },
+    danglingImages: dangling.length,
+    deadContainers: dead.length,
+  };
+}
+
+/** By name, for those of these names that have an image. */
+async function newestImageIds(client: Client, names: string[]): Promise<Map<string, string>> {
+  const ids = new Map<string, string>();
+  // Engines list the newest first. Podman puts a registry before each name.
+  for (const line of await lines(client, ['images', '--format', '{{.Repository}} {{.ID}}', 'sandy-*'])) {
+    const [, name = '', id = ''] = /([^/]+) (\S+)$/.exec(line) ?? [];
+    if (names.includes(name) && !ids.has(name)) ids.set(name, id);
+  }
+  return ids;
 }
 
 async function describeContainer(client: Client, row: JsonObject, query: StateQuery): Promise<JsonObject> {
@@ -73,7 +125,6 @@ async function describeContainer(client: Client, row: JsonObject, query: StateQu
     ...{ id, name, image, started_at, sandbox, daemon },
     attached_clients: daemon ? ((await query.clients(sandbox)) ?? (await countClients(client, String(id)))) : null,
     updated_at: updated_at || null,
-    ...(query.full && { image_stale: await isStale(client, String(id)) }),
   };
 }
 
@@ -81,12 +132,6 @@ async function countClients(client: Client, id: string): Promise<number | null> 
   const tmux = ['tmux', 'list-clients', '-t', TMUX_SESSION];
   const { status, stdout } = await client.run(['exec', '--user', String(process.getuid?.()), id, ...tmux], ANSWER_MS);
   return status === 0 ? stdout.split('\n').filter(Boolean).length : null;
-}
-
-async function isStale(client: Client, id: string): Promise<boolean | null> {
-  const [container] = await inspectContainers(client, [id]);
-  const current = container && (await imageId(client, container.image));
-  return current ? current !== container.imageId : null;
 }
 
 /** Removes the networks whose sandy has died, and gives their names. Throws if Docker is down. */

@@ -16,7 +16,9 @@ import type { ContainerRuntime } from './runtime.ts';
 export async function findGarbage(client: Client, runtime: ContainerRuntime, needs: InUse): Promise<Garbage[]> {
   const { home } = client.context;
   const [containers, networks, images, dangling] = await Promise.all([
-    deadContainers(client, needs.live, 5000),
+    sandyContainerIds(client).then(async (ids) =>
+      deadContainers(client, await inspectContainers(client, ids), needs.live, 5000),
+    ),
     orphanNetworks(client),
     oldImages(client, needs),
     danglingImages(client),
@@ -38,13 +40,19 @@ export async function findGarbage(client: Client, runtime: ContainerRuntime, nee
   ];
 }
 
-/** This SANDY_HOME's containers that nobody owns, a bash sandy's among them. */
-export async function deadContainers(client: Client, live: Set<string>, patienceMs: number): Promise<ContainerFacts[]> {
+/** The short ids of all containers that are named like a sandbox's, stopped ones included. */
+export function sandyContainerIds(client: Client): Promise<string[]> {
+  return lines(client, ['ps', '--all', '--quiet', '--filter', 'name=^/?sandy-']);
+}
+
+/** Of these containers, this SANDY_HOME's that nobody owns, a bash sandy's among them. */
+export async function deadContainers(
+  client: Client,
+  all: ContainerFacts[],
+  live: Set<string>,
+  patienceMs: number,
+): Promise<ContainerFacts[]> {
   const { home } = client.context;
-  const all = await inspectContainers(
-    client,
-    await lines(client, ['ps', '--all', '--quiet', '--filter', 'name=^/?sandy-']),
-  );
   const unowned = all.filter((container) => isOurs(container, home) && !live.has(sandboxOf(container)));
   // A bash sandy's daemon comes back after a reboot with no supervisor, and its proxy must stay with it.
   const resurrected = new Set<string>();
@@ -77,10 +85,9 @@ export async function orphanNetworks(client: Client): Promise<string[]> {
     const owner = /^sandy_(?:net|sidecar|egress)_(.+)$/.exec(name)?.[1];
     return owner !== undefined && !identify(Number(owner));
   });
-  const attached = await Promise.all(
-    ownerless.map((name) => lines(client, ['ps', '--quiet', '--filter', `network=${name}`])),
-  );
-  return ownerless.filter((_, index) => attached[index]?.length === 0);
+  if (ownerless.length === 0) return [];
+  const attached = (await client.run(['ps', '--format', '{{.Networks}}'])).stdout.split(/[^\w.-]+/);
+  return ownerless.filter((name) => !attached.includes(name));
 }
 
 export function danglingImages(client: Client): Promise<string[]> {

@@ -12,6 +12,14 @@ export interface ContainerFacts {
   mountSources: string[];
 }
 
+export interface ImageFacts {
+  /** As the engine prints it: Docker with `sha256:`, and Podman without. */
+  id: string;
+  created: string;
+  /** Its tags and digests. */
+  references: string[];
+}
+
 /** A container that does not exist is left out. */
 export async function inspectContainers(client: Client, names: string[]): Promise<ContainerFacts[]> {
   if (names.length === 0) return [];
@@ -26,6 +34,30 @@ export async function inspectContainers(client: Client, names: string[]): Promis
     labels: asObject(asObject(Config).Labels) as ContainerFacts['labels'],
     mountSources: (Array.isArray(Mounts) ? Mounts : []).map((mount) => String(asObject(mount).Source)),
   }));
+}
+
+/** An image that does not exist is left out. */
+export async function inspectImages(client: Client, names: string[]): Promise<ImageFacts[]> {
+  if (names.length === 0) return [];
+  const format = '{{.Id}}|{{.Created}}{{range .RepoTags}}|{{.}}{{end}}{{range .RepoDigests}}|{{.}}{{end}}';
+  return (await lines(client, ['image', 'inspect', '--format', format, ...new Set(names)])).map((line) => {
+    const [id = '', created = '', ...references] = line.split('|');
+    // Podman prints a date, a time and a zone, with spaces between them.
+    return { id, created: created.split(' ')[0] ?? '', references };
+  });
+}
+
+/** The image that the engine would take this tag, digest or id to mean. */
+export function findImage(images: ImageFacts[], name: string): ImageFacts | undefined {
+  return (
+    images.find(({ references }) => references.map(normalised).includes(normalised(name))) ??
+    images.find(({ id }) => bare(id).startsWith(bare(name)))
+  );
+}
+
+/** Docker Hub and `latest` are the defaults, and a digest overrides a tag. */
+function normalised(reference: string): string {
+  return reference.replace(/^((index\.)?docker\.io\/)?(library\/)?/, '').replace(/:[\w.-]+(?=@)|:latest$/, '');
 }
 
 export async function imageId(client: Client, name: string): Promise<string | undefined> {
@@ -54,6 +86,6 @@ export async function ranOutOfMemory(client: Client, container: string, since: s
   return events.stdout !== '';
 }
 
-function bare(id: string): string {
+export function bare(id: string): string {
   return id.replace(/^sha256:/, '');
 }
