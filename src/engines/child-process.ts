@@ -6,7 +6,7 @@ import { finished, type RunResult } from '../shared/run.ts';
 const KEPT_CHARACTERS = 8000;
 
 interface Following {
-  log: Log;
+  log: Pick<Log, 'output'>;
   signal: AbortSignal | undefined;
   /** Ends the child when `signal` is aborted. Default: SIGTERM. */
   kill?(): void;

@@ -1,10 +1,15 @@
 import { printableLines, shellWord } from '../shared/text.ts';
 
 export interface LogEntry {
-  /** `output` is what a build or an install printed. `replay` is text that a background supervisor saved earlier. */
+  /**
+   * `output` is what a build or an install printed: all of it with `SANDY_VERBOSE`, else its end if it failed. `replay`
+   * is text that a background supervisor saved earlier.
+   */
   level: 'info' | 'warning' | 'error' | 'detail' | 'output' | 'replay';
   /** It may quote a sandbox, control characters included. */
   text: string;
+  /** On the `info` entries with which a step of a build or an install starts and ends. Steps can overlap. */
+  step?: { number: number; of: number; state: 'started' | 'done' | 'failed' | 'cancelled' };
 }
 
 const COLOURS = { info: 36, warning: 33, error: 31, detail: 90 } as const;
@@ -69,8 +74,8 @@ export class Log {
     return [...this.secrets].reduce((shown, secret) => shown.replaceAll(secret, '[redacted]'), text);
   }
 
-  write({ level, text }: LogEntry): void {
-    this.sink({ level, text: this.redact(text) });
+  write(entry: LogEntry): void {
+    this.sink({ ...entry, text: this.redact(entry.text) });
   }
 }
 

@@ -9,15 +9,19 @@ import { within } from '../../shared/waiting.ts';
 import { cacheDir, IN_CACHE } from '../../store/layout.ts';
 import { withLock } from '../../store/lock.ts';
 import { followChild } from '../child-process.ts';
+import { type RunningStep, runSteps, type Step } from '../steps.ts';
 import type { PrepareOptions } from '../types.ts';
 import type { Client } from './client.ts';
 import { imageId } from './inspect.ts';
 import { BUILDER_LABEL, homeLabel } from './run-arguments.ts';
 
+/** Enough for the toolchains' images on a slow line. A pull that is cut off starts again from nothing. */
+const PULL_MS = 3_600_000;
+
 /** A layer could not be built. */
 export class BuildError extends SandyError {}
 
-/** Builds the layers that the engine lacks. Launches that race wait for one build. */
+/** Builds the layers that the engine lacks, each as soon as its parents are there. Launches that race share one build. */
 export async function buildImages(
   client: Client,
   image: ImagePlan,
@@ -26,31 +30,60 @@ export async function buildImages(
 ): Promise<void> {
   const { home, log } = client.context;
   const rebuild = options.effort === 'rebuild';
-  const exists = async ({ tag }: Layer): Promise<boolean> => (await imageId(client, tag)) !== undefined;
-  if (!rebuild && (await exists(layers.at(-1) as Layer))) return;
+  const lacks = async (name: string): Promise<boolean> => rebuild || (await imageId(client, name)) === undefined;
+  if (!(await lacks((layers.at(-1) as Layer).tag))) return;
   const waiting = (): void => log.info('Waiting for another sandy to finish building…');
   await withLock(join(cacheDir(home), IN_CACHE.buildLock), { waiting, signal: options.signal }, async () => {
-    for (const layer of layers) if (rebuild || !(await exists(layer))) await build(client, image, layer, options);
+    const missing = await filter(layers, ({ tag }) => lacks(tag));
+    const sources = await filter(
+      missing.flatMap(({ args }) => args.SOURCE ?? []),
+      lacks,
+    );
+    const contexts = join(cacheDir(home), IN_CACHE.buildContext);
+    // By the image that each step provides, so that a layer can wait for those that its arguments name.
+    const steps = new Map<string, Step>();
+    const pulling: Step = {
+      title: "Pulling the toolchains' images",
+      run: ({ signal }) => pull(client, sources, signal),
+    };
+    for (const source of sources) steps.set(source, pulling);
+    for (const [index, layer] of missing.entries()) {
+      const folder = join(contexts, String(index));
+      steps.set(layer.tag, {
+        title: `Building ${layer.title} (${layer.tag})`,
+        after: Object.values(layer.args).flatMap((name) => steps.get(name) ?? []),
+        run: (step) => build(client, image, layer, { folder, rebuild }, step),
+      });
+    }
+    await runSteps(log, [...new Set(steps.values())], options.signal).finally(() => removeTree(contexts));
   });
+}
+
+async function filter<T>(items: T[], test: (item: T) => Promise<boolean>): Promise<T[]> {
+  const passed = await Promise.all(items.map(test));
+  return items.filter((_, index) => passed[index]);
+}
+
+/** A failure is passed over: an older copy may be here, and if not, the build that needs the image says why. */
+async function pull(client: Client, names: string[], signal: AbortSignal): Promise<void> {
+  await Promise.all(names.map((name) => client.run(['pull', '--quiet', name], PULL_MS, signal)));
+  signal.throwIfAborted();
 }
 
 async function build(
   client: Client,
   image: ImagePlan,
   layer: Layer,
-  { effort, signal }: PrepareOptions,
+  { folder, rebuild }: { folder: string; rebuild: boolean },
+  { output, signal }: RunningStep,
 ): Promise<void> {
-  const { home, log } = client.context;
-  const folder = join(cacheDir(home), IN_CACHE.buildContext);
+  const { home } = client.context;
   const npm = npmSettings(client.context);
   const runsNpm = layer.files.Dockerfile?.includes('ARG REGISTRY');
   const args = Object.entries({ ...layer.args, ...(runsNpm && npmArguments(client.context.env, npm, image.network)) });
-  log.info(`Building ${layer.title} (${layer.tag})…`);
   writeBuildContext(folder, { ...layer.files, ...(await layer.fetch?.(client.context, signal)) }, image.caCerts, npm);
-  const upstream = [layer.args.PARENT, layer.args.SOURCE].filter((name) => name && !/^(sandy-|localhost\/)/.test(name));
-  // If a pull fails, the copy that is here will do.
-  if (effort === 'rebuild')
-    for (const name of upstream) await client.run(['pull', '--quiet', String(name)], 600_000, signal);
+  const { PARENT: parent } = layer.args;
+  if (rebuild && parent && !/^(sandy-|localhost\/)/.test(parent)) await pull(client, [parent], signal);
   const child = client.spawn(
     [
       ...[
@@ -63,16 +96,15 @@ async function build(
         '--tag',
         layer.tag,
       ],
-      ...(effort === 'rebuild' ? ['--no-cache'] : []),
+      ...(rebuild ? ['--no-cache'] : []),
       ...(image.network ? ['--network', image.network] : []),
       ...args.flatMap(([name, value]) => ['--build-arg', `${name}=${value}`]),
       folder,
     ],
     ['ignore', 'pipe', 'pipe'],
   );
-  const { status, stdout, stderr } = await followChild(child, { log, signal });
-  removeTree(folder);
-  signal?.throwIfAborted();
+  const { status, stdout, stderr } = await followChild(child, { log: { output }, signal });
+  signal.throwIfAborted();
   if (status === 0) return;
   if (/no space left on device|ENOSPC|enough free space/i.test(stdout + stderr)) {
     throw new BuildError(

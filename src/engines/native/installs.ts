@@ -17,6 +17,7 @@ import { distPath } from '../../shared/release.ts';
 import { IN_RUN, installLink, installsDir, installsLock, runDir } from '../../store/layout.ts';
 import { lockHolder, withLock } from '../../store/lock.ts';
 import { followChild } from '../child-process.ts';
+import { type RunningStep, runSteps, type Step } from '../steps.ts';
 import type { Garbage, InUse, PrepareOptions } from '../types.ts';
 
 type Wanted = ImagePlan['agents'][number];
@@ -31,7 +32,13 @@ export async function installAgents(
   if (!image.agents.some(needed)) return;
   const waiting = (): void => log.info('Waiting for another sandy to finish installing…');
   await withLock(installsLock(home), { waiting, signal }, async () => {
-    for (const agent of image.agents) if (needed(agent)) await install(context, image, agent, signal);
+    const steps = image.agents.filter(needed).map(
+      (agent): Step => ({
+        title: `Installing ${agent.package}@${agent.version}`,
+        run: (running) => install(context, image, agent, running),
+      }),
+    );
+    await runSteps(log, steps, signal);
   });
 }
 
@@ -81,12 +88,16 @@ function pointer(home: string, agent: Wanted): string {
   return installLink(home, agent.name, sha256(JSON.stringify([process.arch, installVariables(agent)])));
 }
 
-async function install(context: Context, image: ImagePlan, agent: Wanted, signal?: AbortSignal): Promise<void> {
+async function install(
+  context: Context,
+  image: ImagePlan,
+  agent: Wanted,
+  { output, signal }: RunningStep,
+): Promise<void> {
   const { home, env, log } = context;
   const npmEnv = hostNpmEnvironment(context, image.caCerts);
   const current = pointer(home, agent);
   const folder = `${current}.${Date.now().toString(36)}`;
-  log.info(`Installing ${agent.package}@${agent.version} in ${installsDir(home)}. This happens once…`);
   makeFolder(folder);
   const child = spawn('/bin/sh', [distPath('recipes', 'install-agent'), folder], {
     cwd: folder,
@@ -97,14 +108,14 @@ async function install(context: Context, image: ImagePlan, agent: Wanted, signal
       ...installVariables(agent),
       PATH: `${dirname(process.execPath)}:${env.PATH}`,
       REGISTRY: '',
-      npm_config_loglevel: 'http',
+      npm_config_loglevel: log.verbosity > 0 ? 'http' : 'warn',
     },
   });
   const killGroup = (): unknown => child.pid && process.kill(-child.pid, 'SIGKILL');
-  const { status } = await followChild(child, { log, signal, kill: killGroup });
+  const { status } = await followChild(child, { log: { output }, signal, kill: killGroup });
   if (status !== 0) {
     removeTree(folder);
-    signal?.throwIfAborted();
+    signal.throwIfAborted();
     throw new SandyError(
       'build_failed',
       `Installing ${agent.package} failed; the cause is above.`,
