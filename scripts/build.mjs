@@ -121,18 +121,21 @@ const origin = (process.env._PACOTE_NO_PREPARE_ ?? '')
 // A code cache differs from build to build, and the guest's folder is named for what it does.
 const guestHash = digest(node, ...guest.filter(([name]) => !name.endsWith('.cache')).flat());
 const BUILD = JSON.stringify({ origin, commit: git.stdout?.trim() ?? '', guestHash });
-emit('yaml.cjs', await bundle('yaml'));
-// The UI library looks beside its own file for a native helper, which sandy does not ship and does without.
-emit('toolkit.cjs', await bundle('src/cli/top/toolkit.ts', { 'import.meta.url': '"file:///nonexistent/toolkit.cjs"' }));
-emit('mcp.cjs', await bundle('src/cli/mcp/server.ts', { BUILD }, [YAML_APART, without('inside')]));
-const sandy = await bundle('src/cli/main.ts', { BUILD }, [
-  YAML_APART,
-  apart(/^\.\/toolkit\.ts$/, 'toolkit.cjs'),
-  apart(/\/mcp\/server\.ts$/, 'mcp.cjs'),
-  without('inside', 'route'),
+const [yaml, toolkit, mcp, sandy, peer, library] = await Promise.all([
+  bundle('yaml'),
+  // The UI library looks beside its own file for a native helper, which sandy does not ship and does without.
+  bundle('src/cli/top/toolkit.ts', { 'import.meta.url': '"file:///nonexistent/toolkit.cjs"' }),
+  bundle('src/cli/mcp/server.ts', { BUILD }, [YAML_APART, without('inside')]),
+  bundle('src/cli/main.ts', { BUILD }, [
+    YAML_APART,
+    apart(/^\.\/toolkit\.ts$/, 'toolkit.cjs'),
+    apart(/\/mcp\/server\.ts$/, 'mcp.cjs'),
+    without('inside', 'route'),
+  ]),
+  bundle('src/cli/peer/main.ts', { BUILD }, [YAML_APART, without('inside')]),
+  bundle('src/api/index.ts', { BUILD }, [YAML_APART, without('inside')]),
 ]);
-const peer = await bundle('src/cli/peer/main.ts', { BUILD }, [YAML_APART, without('inside')]);
-emit('library.cjs', await bundle('src/api/index.ts', { BUILD }, [YAML_APART, without('inside')]));
+for (const [name, code] of Object.entries({ yaml, toolkit, mcp, library })) emit(`${name}.cjs`, code);
 // One copy of the code serves `import` and `require`, so `instanceof SandyError` holds across both.
 emit('library.mjs', "import library from './library.cjs';\nexport const { Sandy, SandyError } = library;\n");
 const brief = ['--version', '--print-version', '--print-schema', '--print-state', '--help', '--supervise'];
