@@ -1,13 +1,16 @@
 // Brings a clone's dependencies and build up to date. Several copies may start at once.
-import { spawnSync } from 'node:child_process';
+// usage: set-up.mjs [--dev] [--verbose]. With --dev it also installs what only the checks and the tests need.
 import { createHash } from 'node:crypto';
 import {
+  copyFileSync,
   existsSync,
   mkdirSync,
   readdirSync,
   readFileSync,
   readlinkSync,
   realpathSync,
+  renameSync,
+  rmSync,
   statSync,
   symlinkSync,
   unlinkSync,
@@ -15,19 +18,30 @@ import {
 } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { buildDependencies } from './build-dependencies.mjs';
+import { runStep } from './set-up-step.mjs';
 
 const LOCK = '.build/set-up.lock';
+const STAGING = '.build/install';
+/** Holds the hash of the lockfile that was installed, and then `BUILD_ONLY` unless all of it was. */
 const INSTALLED = 'node_modules/.sandy-installed';
+const BUILD_ONLY = ' build-only';
+const NPM_CI = [
+  'npm',
+  'ci',
+  '--global=false',
+  // Keeps npm in this folder. `--prefix` would too, but it hides npm's global settings, such as a company's mirror.
+  '--workspaces=false',
+  '--ignore-scripts',
+  '--include=dev',
+  // The UI library asks for a newer Node than the parts of it that sandy bundles need.
+  '--engine-strict=false',
+  '--no-update-notifier',
+];
 
 function fail(message) {
   console.error(`[sandy] Error: ${message}`);
   process.exit(1);
-}
-
-function run(what, program, ...args) {
-  console.error(`[sandy] ${what}…`);
-  const { status, error } = spawnSync(program, args, { stdio: ['ignore', 2, 2] });
-  if (status !== 0) fail(`${what} failed${error ? `: ${error.message}` : ''}. Mend the cause and run sandy again.`);
 }
 
 /** The lock is a dangling symlink, which `rmSync` in Node 23 to 24.12 leaves in place. */
@@ -40,7 +54,7 @@ function removeLock() {
 }
 
 async function takeLock() {
-  for (;;) {
+  for (let tries = 0; ; tries++) {
     try {
       mkdirSync('.build', { recursive: true });
       symlinkSync(String(process.pid), LOCK);
@@ -53,6 +67,7 @@ async function takeLock() {
     } catch (error) {
       if (error.code !== 'ENOENT') removeLock();
     }
+    if (tries === 10) console.error('[sandy] Waiting for another sandy to finish setting up…');
     await sleep(100);
   }
 }
@@ -76,6 +91,20 @@ function undoGlobalLink() {
   mkdirSync(place);
 }
 
+/** npm installs all of a lockfile or none, so it gets a shorter one, in a folder of its own. */
+async function installForBuild(npmCi) {
+  rmSync(STAGING, { recursive: true, force: true });
+  mkdirSync(STAGING);
+  const lockfile = buildDependencies(JSON.parse(readFileSync('package-lock.json', 'utf8')));
+  writeFileSync(`${STAGING}/package-lock.json`, JSON.stringify(lockfile));
+  writeFileSync(`${STAGING}/package.json`, JSON.stringify(lockfile.packages['']));
+  if (existsSync('.npmrc')) copyFileSync('.npmrc', `${STAGING}/.npmrc`);
+  await npmCi(STAGING);
+  rmSync('node_modules', { recursive: true, force: true });
+  renameSync(`${STAGING}/node_modules`, 'node_modules');
+  rmSync(STAGING, { recursive: true });
+}
+
 const [major, minor] = process.versions.node.split('.').map(Number);
 if (major < 20 || (major === 20 && minor < 19))
   fail(`This is Node ${process.versions.node}. sandy needs 20.19 or later.`);
@@ -83,21 +112,33 @@ if (major < 20 || (major === 20 && minor < 19))
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 undoGlobalLink();
 await takeLock();
-const wanted = createHash('sha256').update(readFileSync('package-lock.json')).digest('hex');
-if (!existsSync(INSTALLED) || readFileSync(INSTALLED, 'utf8') !== wanted) {
-  run(
-    'Installing dependencies',
-    'npm',
-    'ci',
-    '--global=false',
-    // Keeps npm in this folder. `--prefix` would too, but it hides npm's global settings, such as a company's mirror.
-    '--workspaces=false',
-    '--ignore-scripts',
-    '--include=dev',
-    // The UI library asks for a newer Node than the parts of it that sandy bundles need.
-    '--engine-strict=false',
-    '--loglevel=error',
-  );
+
+const verbose = process.argv.includes('--verbose') || /^[1-3]$/.test(process.env.SANDY_VERBOSE ?? '');
+// A clone that has the test tools keeps them when the lockfile changes.
+const isForDevelopment = process.argv.includes('--dev') || existsSync('node_modules/vitest');
+const hash = createHash('sha256').update(readFileSync('package-lock.json')).digest('hex');
+const wanted = isForDevelopment ? hash : hash + BUILD_ONLY;
+const mustInstall = !existsSync(INSTALLED) || ![hash, wanted].includes(readFileSync(INSTALLED, 'utf8'));
+const mustBuild = !isBuilt();
+const count = Number(mustInstall) + Number(mustBuild);
+
+if (mustInstall) {
+  const npmCi = (cwd) =>
+    runStep([...NPM_CI, `--loglevel=${verbose ? 'http' : 'error'}`], {
+      number: `[1/${count}]`,
+      title: "Installing sandy's dependencies",
+      fix: 'sandy uses your npm settings. Check that `npm view esbuild version` works, then run sandy again.',
+      cwd,
+      verbose,
+    });
+  await (isForDevelopment ? npmCi('.') : installForBuild(npmCi));
   writeFileSync(INSTALLED, wanted);
 }
-if (!isBuilt()) run('Building', process.execPath, 'scripts/build.mjs');
+if (mustBuild) {
+  await runStep([process.execPath, 'scripts/build.mjs'], {
+    number: `[${count}/${count}]`,
+    title: 'Building sandy',
+    fix: 'Mend the source that it names, or delete node_modules if a package is missing. Then run sandy again.',
+    verbose,
+  });
+}

@@ -38,5 +38,5 @@ install_packages() {
     -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
 }
 
-# As ./sandy would, but with your npm settings, which the lab's clean environment lacks.
-install_node_modules() { node "$root/scripts/set-up.mjs" </dev/null; }
+# With your npm settings, which the lab's clean environment lacks.
+install_node_modules() { node "$root/scripts/set-up.mjs" --dev </dev/null; }
