@@ -109,6 +109,8 @@ async function install(
       PATH: `${dirname(process.execPath)}:${env.PATH}`,
       REGISTRY: '',
       npm_config_loglevel: log.verbosity > 0 ? 'http' : 'warn',
+      // After a failure npm would point to its log file, which is removed with the folder.
+      npm_config_logs_max: '0',
     },
   });
   const killGroup = (): unknown => child.pid && process.kill(-child.pid, 'SIGKILL');
