@@ -53,6 +53,10 @@ test('in a fresh clone with an empty HOME and no engine, ./sandy --demo exits 0'
     stderr: expect.stringContaining('Installing'),
   });
   expect(w.git(clone, 'status', '--porcelain')).toBe('');
+  expect(demo.stderr).not.toMatch(/added \d+ package|npm http/);
+  expect(readdirSync(join(clone, 'node_modules/.bin')).filter((name) => /biome|esbuild|tsc|vitest/.test(name))).toEqual(
+    ['esbuild'],
+  );
 
   const link = join(env.HOME, 'bin/sandy');
   symlinkSync('../../a clone/sandy', link);
@@ -78,6 +82,31 @@ test('in a fresh clone with an empty HOME and no engine, ./sandy --demo exits 0'
     stdout: expect.stringMatching(/^changed 1\.8\.0\S*\n$/),
     stderr: expect.stringContaining('Building'),
   });
+
+  expect(await w.run(['node', 'scripts/set-up.mjs', '--dev'], { cwd: clone, env })).toMatchObject(ok);
+  expect(existsSync(join(clone, 'node_modules/.bin/vitest'))).toBe(true);
+});
+
+test("a clone's set-up shows npm's log only on failure or with -v, and Ctrl-C ends it", async () => {
+  const env = newcomer('unlucky');
+  const cwd = join(env.HOME, 'sandy');
+  w.git(w.root, 'clone', '-q', origin, cwd);
+  const npmDoes = (script: string) => w.write(join(env.HOME, 'bin/npm'), `#!/bin/sh\n${script}\n`, 0o755);
+
+  npmDoes('seq 100; echo no route; exit 1');
+  const failed = await w.run(['./sandy', '--version'], { cwd, env });
+  expect(failed).toMatchObject({ code: 1, stdout: '', stderr: expect.not.stringMatching(/^1$/m) });
+  expect(failed.stderr).toMatch(/100\nno route\n\[sandy\] Error: Installing .* failed.*\n.*npm view/);
+  expect((await w.run(['./sandy', '--build-only', '-v'], { cwd, env })).stderr).toMatch(/^1$/m);
+
+  npmDoes('echo fetching; exec sleep 600');
+  const terminal = w.terminalProgram(['./sandy'], { cwd, env });
+  await terminal.waitFor(/dependencies… [1-9]\d* s/);
+  terminal.press('C-c');
+  expect(await terminal.exited()).toBe(130);
+  expect(terminal.screen().trim()).toMatch(
+    /^\[sandy\] \[1\/2\] Installing sandy's dependencies… cancelled after \d+ s$/,
+  );
 });
 
 test("a clone in a monorepo installs for itself, with npm's global settings", { timeout: 300_000 }, async () => {
