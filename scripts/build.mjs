@@ -3,15 +3,14 @@ import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
-import { Script } from 'node:vm';
 import { build } from 'esbuild';
+import { cacheName, codeCache } from '../src/images/recipes/code-cache.cjs';
 
 const root = join(import.meta.dirname, '..');
 const dist = resolve(process.argv[2] ?? join(root, 'dist'));
 const startedAt = new Date();
 const written = new Set();
-const node = `${process.version}-${statSync(process.execPath).size}`;
+const { node } = cacheName('');
 
 /** For a large library that few runs need. The imports that match load this file, which is built by itself. */
 function apart(filter, file) {
@@ -58,8 +57,7 @@ async function program(name, code, brief) {
   // The loader reads one byte as one character, which is quicker than decoding.
   const ascii = code.replace(/[\x80-\uffff]/g, (it) => `\\u${it.charCodeAt(0).toString(16).padStart(4, '0')}`);
   const source = `(function (require, __dirname) {${ascii}\n})`;
-  // V8 checks a code cache against the source's length only, so the caches are named for the source.
-  const stem = `${name}-${digest(source)}`;
+  const stem = `${name}-${cacheName(source).hash}`;
   const filename = `${name}.bundle.js`;
   const define = { BUNDLE: `'${filename}'`, CACHE_STEM: `'${stem}'`, BRIEF: JSON.stringify(brief) };
   return [
@@ -68,15 +66,6 @@ async function program(name, code, brief) {
     [filename, source],
     [`${name}.cjs`, await bundle('src/shared/loader.ts', define)],
   ];
-}
-
-function codeCache(source, filename, laziness) {
-  // Otherwise V8 would hand back the script that it compiled before.
-  setFlagsFromString(`${laziness} --no-compilation-cache`);
-  const script = new Script(source, { filename });
-  // A cache is accepted only under the flags that were set when it was written.
-  setFlagsFromString('--lazy --compilation-cache');
-  return script.createCachedData();
 }
 
 /** A sandy that is starting meanwhile sees each file whole. */

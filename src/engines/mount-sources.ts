@@ -79,7 +79,7 @@ function copyFolder({ of: from, without }: NonNullable<BindMount['copy']>, to: s
 }
 
 /** A copy, because a virtual machine may not see where sandy is installed, and an upgrade must not change a live guest. */
-function copyGuest(folder: string): void {
+export function copyGuest(folder: string): void {
   const draft = folder + scratchName();
   makeFolder(dirname(folder));
   cpSync(distPath('guest'), draft, { recursive: true });

@@ -142,6 +142,8 @@ export interface RunningSandbox {
   causeOfEnd?(): Promise<string | undefined>;
   /** Resolves when the sandbox has ended, with what the engine or the guest last said. */
   ended: Promise<{ status: number; said: string; fix?: string }>;
+  /** Waits until no process is left inside, where the engine can tell that before `ended`. */
+  emptied?(timeoutMs: number): Promise<unknown>;
   ranOutOfMemory(): Promise<boolean>;
   /** How often the sandbox has hit its limits. `undefined` where the guest can read its own cgroup. */
   cgroupCounts(): CgroupCounts | undefined;

@@ -20,6 +20,9 @@ const extent = BRIEF.includes(process.argv[2] ?? '') ? 'outline' : 'whole';
 // A code cache works only with the Node binary that made it. V8 checks just the version, so the size is in its name
 // too.
 const node = `${process.version}-${statSync(process.execPath, { throwIfNoEntry: false })?.size}`;
-const cache = `${import.meta.dirname}/${CACHE_STEM}.${node}.${extent}.cache`;
-const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
+// In a container, the second kind is the one that was made with its image.
+const cache = [extent, process.env.SANDY_CODE_CACHE]
+  .map((kind) => `${import.meta.dirname}/${CACHE_STEM}.${node}.${kind}.cache`)
+  .find(existsSync);
+const cachedData = cache ? readFileSync(cache) : undefined;
 new Script(readFileSync(filename, 'latin1'), { filename, cachedData }).runInThisContext()(load, import.meta.dirname);

@@ -49,6 +49,8 @@ export const IN_SANDBOX = {
   lastImage: '.sandy_image.json',
   /** What the engine was last told, from which the next launch gets a head start. */
   lastStart: '.sandy_start.json',
+  /** The engine's client that was still removing the last run's container when sandy exited. */
+  containerRemover: '.sandy_remover',
   versions: VERSIONS_FILE,
   /** A copy of the file by which a program inside can tell that it is sandboxed. */
   sessionMarker: 'sandy-session.json',

@@ -208,7 +208,7 @@ export class Supervisor {
       if (this.plan.command.kind !== 'exec') await this.diagnosis.warnOfLimits(this.sandbox);
       // The guest exits in place of a reply.
       link.order('stop', {}).catch(() => undefined);
-      await within(STOP_GRACE_MS, this.sandbox.ended);
+      await (this.sandbox.emptied?.(STOP_GRACE_MS) ?? within(STOP_GRACE_MS, this.sandbox.ended));
     }
     const removals = [
       () => this.sandbox?.remove(),

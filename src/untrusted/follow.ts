@@ -1,4 +1,4 @@
-import { lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { unless } from '../shared/errors.ts';
 import { type EntryKind, kindOf } from './inspect.ts';
@@ -82,5 +82,7 @@ export function follow(from: string, path: string): Destination {
 /** The directory that holds an absolute path, if the way there has no link. One call to libc spares one for each name. */
 function plainParent(path: string): string | undefined {
   const parent = dirname(path);
+  // Most of the paths that are watched for have no parent yet, and an exception costs more than this look.
+  if (!existsSync(parent)) return undefined;
   return unless(OUT_OF_REACH, () => realpathSync.native(`${parent}/`)) === parent ? parent : undefined;
 }

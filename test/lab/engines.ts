@@ -1,7 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, chownSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { isAlive } from '../../src/host/process-identity.ts';
 import { imageLayers } from '../../src/images/layers.ts';
+import { namesIn, readRecord } from '../../src/shared/files.ts';
+import { poll } from '../../src/shared/waiting.ts';
+import { IN_SANDBOX, sandboxDir, sandboxesDir } from '../../src/store/layout.ts';
 import { SANDY, type World } from './world.ts';
 
 /** One way to run a sandbox. */
@@ -59,9 +63,18 @@ export function shareInstalls(sandyHome: string): void {
     symlinkSync(process.env.SANDY_LAB_AGENTS ?? '', join(sandyHome, 'agents'));
 }
 
+/** sandy exits once its container is empty, and the engine's client may still be removing that. */
+export async function removalsDone(w: World): Promise<void> {
+  for (const id of namesIn(sandboxesDir(w.sandyHome))) {
+    const remover = readRecord(join(sandboxDir(w.sandyHome, id), IN_SANDBOX.containerRemover));
+    if (remover) await poll({ timeoutMs: 10_000, everyMs: 5 }, () => !isAlive(remover));
+  }
+}
+
 /** What a finished run must not leave: containers, pods, processes, locks, sockets and temporary files. */
 export async function leftovers(w: World): Promise<string[]> {
   const list = (folder: string) => (existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : []);
+  await removalsDone(w);
   const engine = w.env.SANDY_ENGINE ?? 'docker';
   const names = list(join(w.sandyHome, 'sandboxes')).map((path) => `sandy-${path.split('/').at(-1)}`);
   const livePods = '{{range .items}}{{if not .metadata.deletionTimestamp}}{{.metadata.name}} {{end}}{{end}}';

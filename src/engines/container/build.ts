@@ -21,17 +21,20 @@ const PULL_MS = 3_600_000;
 /** A layer could not be built. */
 export class BuildError extends SandyError {}
 
-/** Builds the layers that the engine lacks, each as soon as its parents are there. Launches that race share one build. */
+/**
+ * Builds the layers that the engine lacks, each as soon as its parents are there. Launches that race share one build.
+ * False if the image was there already.
+ */
 export async function buildImages(
   client: Client,
   image: ImagePlan,
   layers: Layer[],
   options: PrepareOptions,
-): Promise<void> {
+): Promise<boolean> {
   const { home, log } = client.context;
   const rebuild = options.effort === 'rebuild';
   const lacks = async (name: string): Promise<boolean> => rebuild || (await imageId(client, name)) === undefined;
-  if (!(await lacks((layers.at(-1) as Layer).tag))) return;
+  if (!(await lacks((layers.at(-1) as Layer).tag))) return false;
   const waiting = (): void => log.info('Waiting for another sandy to finish building…');
   await withLock(join(cacheDir(home), IN_CACHE.buildLock), { waiting, signal: options.signal }, async () => {
     const missing = await filter(layers, ({ tag }) => lacks(tag));
@@ -57,6 +60,7 @@ export async function buildImages(
     }
     await runSteps(log, [...new Set(steps.values())], options.signal).finally(() => removeTree(contexts));
   });
+  return true;
 }
 
 async function filter<T>(items: T[], test: (item: T) => Promise<boolean>): Promise<T[]> {

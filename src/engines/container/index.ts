@@ -1,4 +1,4 @@
-import type { ChildProcess } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import type { Duplex } from 'node:stream';
 import type { Context } from '../../host/context.ts';
 import { finalTag, imageLayers, type Layer } from '../../images/layers.ts';
@@ -9,9 +9,9 @@ import { SandyError } from '../../shared/errors.ts';
 import { LINK_DIR } from '../../shared/layout.ts';
 import type { Mount } from '../../shared/mounts.ts';
 import { runtimeKind } from '../../shared/oci-runtime.ts';
-import { findProgram, finished } from '../../shared/run.ts';
-import { poll, within } from '../../shared/waiting.ts';
-import { linkMount, listenForGuest } from '../link-socket.ts';
+import { findProgram } from '../../shared/run.ts';
+import { guestsDir } from '../../store/layout.ts';
+import { linkMount } from '../link-socket.ts';
 import { prepareMounts } from '../mount-sources.ts';
 import { cachedProbe, cacheProbe, unavailable } from '../probing.ts';
 import type {
@@ -27,14 +27,15 @@ import type {
   RuntimeReport,
 } from '../types.ts';
 import { Client } from './client.ts';
-import { explainRunscFailure, writeSeccompProfile } from './gvisor.ts';
+import { hasGuestCache, makeGuestCache } from './guest-cache.ts';
+import { writeSeccompProfile } from './gvisor.ts';
 import { withHomeAliases } from './home-aliases.ts';
-import { type ContainerFacts, imageId, inspectContainers, ranOutOfMemory } from './inspect.ts';
+import { imageId } from './inspect.ts';
 import { describeOciRuntime, droppedLimits, findOciRuntime, reachesHostSockets } from './oci-runtime.ts';
-import { closeNetwork, leaveNetwork, openNetwork } from './open-network.ts';
+import { closeNetwork, openNetwork } from './open-network.ts';
 import { containerName, HOME_LABEL, homeLabel, runArguments } from './run-arguments.ts';
+import { awaitLastRemoval, inspectOwn, removeContainer, superviseContainer } from './running-container.ts';
 import type { ContainerRuntime, EngineInfo, OciRuntime } from './runtime.ts';
-import { keepBridgeRunning } from './stdio-link.ts';
 
 interface ProbeResult {
   info: EngineInfo;
@@ -118,13 +119,16 @@ export class ContainerEngine implements Engine {
     const before = this.cachedProbe();
     const info = await this.info();
     const { buildImages, BuildError, runOnce } = await import('./build.ts');
-    await buildImages(this.client, image, layers, options).catch(async (error) => {
+    const isNew = await buildImages(this.client, image, layers, options).catch(async (error) => {
       if (!(error instanceof BuildError)) throw error;
       const advice = await (await import('../alternatives.ts')).adviseAnotherEngine(context, this.name, image);
       throw new SandyError('build_failed', error.message, [error.fix, ...advice].join('\n'));
     });
     const slowFlags = this.runtime.slowFirstRun?.(info);
     if (slowFlags) await runOnce(this.client, tag, slowFlags, options.signal);
+    // A home that has launched before may have an image that outlived an upgrade, whose guest is new.
+    if (isNew || (existsSync(guestsDir(context.home)) && !hasGuestCache(context.home, tag)))
+      await makeGuestCache(this.client, tag, options.signal);
     notePackVersions(context.home, image, options.effort === 'rebuild');
     const images = [tag, ...(before?.images ?? []).filter((other) => other !== tag)].slice(0, 100);
     cacheProbe(context, this.name, this.runtime.endpoint(context), { info, images });
@@ -155,12 +159,14 @@ export class ContainerEngine implements Engine {
       ociRuntime,
     };
     if (runtimeKind(runtime) === 'gvisor') writeSeccompProfile(plan);
-    return this.supervise(plan, accept, runArguments(this.runtime, info, container), overStdio);
+    await awaitLastRemoval(plan);
+    const watcher = runArguments(this.runtime, info, container);
+    return superviseContainer(this.runtime, this.client, plan, { accept, watcher, overStdio });
   }
 
   async isRunning(plan: Plan): Promise<boolean> {
     await this.info();
-    const found = await this.inspect(plan);
+    const found = await inspectOwn(this.client, plan);
     return found?.running === true && found.labels[HOME_LABEL] === homeLabel(plan.home);
   }
 
@@ -169,13 +175,14 @@ export class ContainerEngine implements Engine {
     const overStdio =
       plan.runtime === undefined
         ? usesStdio(plan, await this.info())
-        : !(await this.inspect(plan))?.mountSources.includes(linkMount(plan).source);
-    return this.supervise(plan, accept, ['wait', containerName(plan.sandbox.id)], overStdio);
+        : !(await inspectOwn(this.client, plan))?.mountSources.includes(linkMount(plan).source);
+    const watcher = ['wait', containerName(plan.sandbox.id)];
+    return superviseContainer(this.runtime, this.client, plan, { accept, watcher, overStdio });
   }
 
   async isStale(running: Plan, wanted: Plan): Promise<boolean> {
     const current = await imageId(this.client, finalTag(wanted.image));
-    return current !== undefined && current !== (await this.inspect(running))?.imageId;
+    return current !== undefined && current !== (await inspectOwn(this.client, running))?.imageId;
   }
 
   async garbage(needs: InUse): Promise<Garbage[]> {
@@ -189,7 +196,7 @@ export class ContainerEngine implements Engine {
   async recover(plan: Plan | RunPlace): Promise<void> {
     this.known = undefined;
     await this.info();
-    const found = await this.inspect(plan);
+    const found = await inspectOwn(this.client, plan);
     const name = containerName(plan.sandbox.id);
     // A running container with no home label is a bash sandy's, which may live under another SANDY_HOME.
     if (
@@ -203,7 +210,7 @@ export class ContainerEngine implements Engine {
         `End that session, or remove it with: ${this.name} rm -f ${name}`,
       );
     }
-    if (found) await this.removeContainer(plan);
+    if (found) await removeContainer(this.runtime, this.client, plan);
     if ('network' in plan && plan.network.mode === 'off') await closeNetwork(this.client, plan);
   }
 
@@ -224,69 +231,6 @@ export class ContainerEngine implements Engine {
     const failure = this.known ? undefined : await this.probe();
     if (failure) throw unavailable(this, failure);
     return (this.known as ProbeResult).info;
-  }
-
-  /** `watcher` is a client command that lasts as long as the container. */
-  private async supervise(
-    plan: EnginePlan,
-    accept: (link: Duplex) => void,
-    watcher: string[],
-    overStdio: boolean,
-  ): Promise<RunningSandbox> {
-    const server = await listenForGuest(plan, accept);
-    const child: ChildProcess = this.client.spawn(watcher, ['ignore', 'ignore', 'pipe']);
-    const endBridge = overStdio ? keepBridgeRunning(this.client, plan) : undefined;
-    const ended = finished(child, 4000).then(({ status, stderr }) => this.explain(plan, status, stderr.trim()));
-    return {
-      ended,
-      ranOutOfMemory: () => ranOutOfMemory(this.client, containerName(plan.sandbox.id), plan.launchedAt),
-      cgroupCounts: () => undefined,
-      remount: () => false,
-      cutNetwork: async () => {
-        if (plan.network.mode === 'off' && !(await leaveNetwork(this.client, plan))) await this.removeContainer(plan);
-      },
-      remove: async () => {
-        endBridge?.();
-        server.close();
-        // After a clean end, `run --rm` has removed the container by the time that it returns.
-        if (watcher[0] !== 'run' || child.exitCode !== 0) {
-          // A client that is still creating the container would outrun one removal.
-          await poll({ timeoutMs: 15_000, everyMs: 0 }, async () => {
-            if ((await this.inspect(plan))?.labels[HOME_LABEL] === homeLabel(plan.home))
-              await this.removeContainer(plan);
-            return within(200, ended);
-          });
-          child.kill('SIGKILL');
-        }
-        if (plan.network.mode === 'off') await closeNetwork(this.client, plan);
-      },
-    };
-  }
-
-  private explain({ runtime }: EnginePlan, status: number, said: string): Awaited<RunningSandbox['ended']> {
-    const cause = runtime && runtimeKind(runtime) === 'gvisor' && explainRunscFailure(runtime, said);
-    if (cause) return { status, said: cause, fix: this.runtime.gvisorSetUp(runtime) };
-    // sandy has just made or checked every mount source, so an engine that cannot find one does not share this disk.
-    const unseen =
-      /(?:bind source path does not exist: |statfs |[Mm]ounts denied:\s+The path )(.+?)(?:\.?$|: no such| is not shared)/m.exec(
-        said,
-      );
-    if (!unseen) return { status, said };
-    return {
-      status,
-      said: `${this.runtime.title} cannot see ${unseen[1]}, so it runs on another machine or shares too few folders.`,
-      fix: 'Use an engine on this machine (see DOCKER_HOST and your context), or share the workspace and SANDY_HOME with its virtual machine.',
-    };
-  }
-
-  private async inspect(plan: RunPlace): Promise<ContainerFacts | undefined> {
-    return (await inspectContainers(this.client, [containerName(plan.sandbox.id)]))[0];
-  }
-
-  private async removeContainer(plan: RunPlace): Promise<void> {
-    await this.client.run([...this.runtime.forceRemove, containerName(plan.sandbox.id)]);
-    // The engine may be removing it already, and then refuses a second removal.
-    await poll({ timeoutMs: 10_000, everyMs: 50 }, async () => !(await this.inspect(plan)));
   }
 }
 

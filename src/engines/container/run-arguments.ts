@@ -6,6 +6,7 @@ import { GUEST_DIR } from '../../shared/layout.ts';
 import type { BindMount, TmpfsMount } from '../../shared/mounts.ts';
 import { runtimeKind } from '../../shared/oci-runtime.ts';
 import { isWithin } from '../../shared/paths.ts';
+import { cacheKeyOf } from './guest-cache.ts';
 import { processLimitFlags, seccompProfilePath } from './gvisor.ts';
 import type { ContainerRuntime, EngineInfo, OciRuntime } from './runtime.ts';
 
@@ -52,7 +53,14 @@ export function runArguments(runtime: ContainerRuntime, info: EngineInfo, contai
     ...(plan.gpu && info.offersGpus ? runtime.gpuFlags(plan.gpu) : []),
     ...runtime.runFlags,
     ...withWritableParents(mounts).flatMap((mount) => mountFlag(mount, runtime.tmpfsOwner(uid, gid))),
-    ...['--env', `HOME=${plan.guest.home}`, '--workdir', plan.guest.workspace],
+    ...[
+      '--env',
+      `HOME=${plan.guest.home}`,
+      '--env',
+      `SANDY_CODE_CACHE=${cacheKeyOf(image)}`,
+      '--workdir',
+      plan.guest.workspace,
+    ],
     ...['--entrypoint', `${GUEST_DIR}/keeper`, image],
   ];
 }

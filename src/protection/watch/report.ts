@@ -36,6 +36,7 @@ export function closingReport(
 }
 
 export function hasContent(path: string): boolean {
+  if (!untrusted.stampAt(path)) return false;
   const end = untrusted.follow('/', path);
   return end.kind !== undefined && untrusted.entriesAt(end.path)?.length !== 0;
 }
