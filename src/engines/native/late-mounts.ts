@@ -2,13 +2,16 @@
 // worse. A workspace with many guards gets them from one `mount --all` instead, once bubblewrap has made the rest.
 import { GUEST_DIR } from '../../shared/layout.ts';
 import { escapeMountPath, type MountEntry } from '../../shared/mountinfo.ts';
-import type { BindMount, Mount } from '../../shared/mounts.ts';
+import type { Mount } from '../../shared/mounts.ts';
 import { foldersAbove, holderOf, isWithin } from '../../shared/paths.ts';
 
 /** Up to this many, bubblewrap is quicker than starting `mount`. */
 const FEW = 30;
 /** A remount in a user namespace must repeat these where the host's mount has them. */
 const INHERITED = ['noexec', 'nosymfollow'];
+
+/** A line of an fstab, less its target. */
+type Entry = [source: string, type: string, options: string[]];
 
 export interface LateMounts {
   mounts: Set<Mount>;
@@ -25,62 +28,71 @@ export interface LateMounts {
 export function lateMounts(mounts: Mount[], emptyFolder: string, host: () => MountEntry[]): LateMounts | undefined {
   if (mounts.filter(({ role }) => role === 'guard').length <= FEW) return undefined;
   const byTarget = new Map(mounts.map((mount) => [mount.target, mount]));
-  const parents = new Set([...byTarget.keys()].flatMap(foldersAbove));
   const stacked = new Set(mounts.filter((it) => byTarget.get(it.target) !== it).map(({ target }) => target));
-  const onHost = new Map(host().map((entry) => [entry.point, entry]));
-  const aboveHostMounts = new Set([...onHost.keys()].flatMap(foldersAbove));
-  // A remount makes only the top mount read-only, whereas bubblewrap covers those below it too.
-  const readOnlyOptions = (source: string): string[] | undefined => {
-    if (onHost.has(source) || aboveHostMounts.has(source)) return undefined;
-    const inherited = holderOf(onHost, source)?.options.filter((option) => INHERITED.includes(option)) ?? [];
-    return ['ro', 'nosuid', 'nodev', ...inherited];
-  };
-  const isOntoItself = (mount: Mount | undefined): boolean => {
-    const holder = mount && holderOf(byTarget, mount.target);
-    if (mount?.kind !== 'bind' || holder?.kind !== 'bind' || (holder.readOnly && !mount.readOnly)) return false;
+  const parents = new Set([...byTarget.keys()].flatMap(foldersAbove));
+  const readOnlyOptions = readOnlyOptionsOn(host());
+  const isOntoItself = (mount: Mount): boolean => {
+    const holder = holderOf(byTarget, mount.target);
+    if (mount.kind !== 'bind' || holder?.kind !== 'bind' || (holder.readOnly && !mount.readOnly)) return false;
     return mount.source === holder.source + mount.target.slice(holder.target.length);
   };
-  const views = mounts.filter(
-    (it): it is BindMount => it.kind === 'bind' && it.role === 'workspace' && !isOntoItself(it),
-  );
-  const covers = new Map(
-    [...byTarget].filter(([, it]) => !isOntoItself(it) && !(it.kind === 'tmpfs' && it.role === 'guard')),
-  );
-  const seenAt = (source: string): string | undefined =>
-    views
-      .filter((view) => isWithin(view.source, source))
-      .map((view) => ({ view, path: view.target + source.slice(view.source.length) }))
-      .find(({ view, path }) => !covers.has(path) && holderOf(covers, path) === view)?.path;
+  const candidates = mounts.filter(({ target }) => !stacked.has(target));
+  const leaves = new Set(candidates.filter(({ role, target }) => role === 'guard' && !parents.has(target)));
 
-  const late: LateMounts = { mounts: new Set(), fstab: '', folders: [] };
-  // These go first, while no other late mount covers their sources.
-  const elsewhere: string[] = [];
-  const inPlace: string[] = [];
-  for (const mount of mounts) {
-    const { target } = mount;
-    const add = (lines: string[], source: string, type: string, options: string[]): void => {
-      late.mounts.add(mount);
-      lines.push(`${escapeMountPath(source)} ${escapeMountPath(target)} ${type} ${options.join(',')} 0 0\n`);
-    };
-    const hasHolder = holderOf(byTarget, target) !== undefined;
-    if (stacked.has(target)) continue;
+  const inPlace = new Map<Mount, Entry>();
+  for (const mount of candidates.filter(({ target }) => holderOf(byTarget, target))) {
     if (mount.kind === 'bind' && isOntoItself(mount)) {
       const options = mount.readOnly ? readOnlyOptions(mount.source) : [];
       // `rbind` brings along what bubblewrap has mounted below.
-      if (options) add(inPlace, target, 'none', ['rbind', ...options]);
-    } else if (mount.role !== 'guard' || parents.has(target)) continue;
-    else if (mount.kind === 'file') {
-      if (hasHolder && mount.content === '') add(inPlace, `${GUEST_DIR}/empty`, 'none', ['bind']);
-    } else if (mount.kind === 'tmpfs') {
-      if (hasHolder) add(inPlace, 'tmpfs', 'tmpfs', ['nosuid', 'nodev', 'mode=755', `size=${mount.sizeBytes}`]);
-    } else if (mount.source === emptyFolder) {
-      if (hasHolder) add(inPlace, 'tmpfs', 'tmpfs', ['ro', 'nosuid', 'nodev', 'mode=700']);
-    } else if (!hasHolder && mount.readOnly && mount.create === 'folder' && !mount.copy) {
-      const [source, options] = [seenAt(mount.source), readOnlyOptions(mount.source)];
-      if (!source || !options) continue;
-      add(elsewhere, source, 'none', ['bind', ...options]);
-      late.folders.push(target);
+      if (options) inPlace.set(mount, [mount.target, 'none', ['rbind', ...options]]);
+    } else {
+      const cover = leaves.has(mount) && coverFor(mount, emptyFolder);
+      if (cover) inPlace.set(mount, cover);
     }
   }
-  return { ...late, fstab: [...elsewhere, ...inPlace].join('') };
+
+  // A second view of a directory of the workspace, outside any other mount.
+  const early = new Map([...byTarget].filter(([, mount]) => !inPlace.has(mount)));
+  const views = new Map<Mount, Entry>();
+  for (const mount of leaves) {
+    if (mount.kind !== 'bind' || holderOf(byTarget, mount.target) || !mount.readOnly || mount.create !== 'folder')
+      continue;
+    const [source, options] = [seenAt(early, mount.source), readOnlyOptions(mount.source)];
+    if (source && options) views.set(mount, [source, 'none', ['bind', ...options]]);
+  }
+
+  // The views go first, while no late mount covers their sources.
+  const all = new Map([...views, ...inPlace]);
+  const lines = [...all].map(
+    ([{ target }, [source, type, options]]) =>
+      `${escapeMountPath(source)} ${escapeMountPath(target)} ${type} ${options.join(',')} 0 0\n`,
+  );
+  return { mounts: new Set(all.keys()), fstab: lines.join(''), folders: [...views.keys()].map(({ target }) => target) };
+}
+
+/** For a mount that shows nothing of the host's. */
+function coverFor(mount: Mount, emptyFolder: string): Entry | undefined {
+  if (mount.kind === 'tmpfs') return ['tmpfs', 'tmpfs', ['nosuid', 'nodev', 'mode=755', `size=${mount.sizeBytes}`]];
+  if (mount.kind === 'file') return mount.content === '' ? [`${GUEST_DIR}/empty`, 'none', ['bind']] : undefined;
+  return mount.source === emptyFolder ? ['tmpfs', 'tmpfs', ['ro', 'nosuid', 'nodev', 'mode=700']] : undefined;
+}
+
+/** Where these mounts show a path of the workspace. */
+function seenAt(mounts: Map<string, Mount>, source: string): string | undefined {
+  for (const view of mounts.values()) {
+    if (view.kind !== 'bind' || view.role !== 'workspace' || !isWithin(view.source, source)) continue;
+    const path = view.target + source.slice(view.source.length);
+    if (!mounts.has(path) && holderOf(mounts, path) === view) return path;
+  }
+  return undefined;
+}
+
+/** A remount makes only the top mount read-only. So a path with a disk mounted at or below it gets no options. */
+function readOnlyOptionsOn(table: MountEntry[]): (source: string) => string[] | undefined {
+  const byPoint = new Map(table.map((entry) => [entry.point, entry]));
+  const holdsDisk = new Set([...byPoint.keys()].flatMap((point) => [point, ...foldersAbove(point)]));
+  return (source) => {
+    const inherited = holderOf(byPoint, source)?.options.filter((option) => INHERITED.includes(option)) ?? [];
+    return holdsDisk.has(source) ? undefined : ['ro', 'nosuid', 'nodev', ...inherited];
+  };
 }
