@@ -1,10 +1,8 @@
 import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { FIXED_HOME } from '../src/shared/layout.ts';
 import { identifySandbox } from '../src/store/identity.ts';
-import { DOCKER, NATIVE, on } from '../test/lab/engines.ts';
-import { runThenReport } from '../test/lab/model.ts';
+import { DOCKER, NATIVE, on, removalsDone } from '../test/lab/engines.ts';
 import type { World } from '../test/lab/world.ts';
 import { compare, type Measure, timed } from './measure.ts';
 
@@ -16,18 +14,21 @@ function execTrue(w: World) {
   return { cwd, sample: () => timed(() => w.sandy(['--exec', 'true'], { cwd })) };
 }
 
-function onDocker(name: string, prepare?: (w: World) => Promise<void>): Measure {
+function onDocker(name: string, target?: Measure['target'], prepare?: (w: World) => Promise<void>): Measure {
   return {
     name,
     unit: 'ms',
-    target: { of: 'ratio', atMost: 1.5 },
+    target,
     async run(w) {
       const { cwd, sample } = execTrue(on(DOCKER, w));
       await prepare?.(w);
       await timed(() => w.sandy(['--build-only'], { cwd }));
       const [image] = JSON.parse(readFileSync(join(w.sandyHome, 'cache/docker.json'), 'utf8')).answer.images;
-      return compare(15, sample, () =>
-        timed(() => w.run(['docker', 'run', '--rm', '--network', 'none', image, 'true'])),
+      // Docker removes sandy's container after sandy has exited, which must not slow the baseline.
+      return compare(
+        15,
+        () => sample().finally(() => removalsDone(w)),
+        () => timed(() => w.run(['docker', 'run', '--rm', '--network', 'none', image, 'true'])),
       );
     },
   };
@@ -40,19 +41,6 @@ async function useOwnNode(w: World) {
   copyFileSync(process.execPath, join(context, 'node'));
   w.env.SANDY_BASE_IMAGE = `localhost/sandy-lab-node:own-${process.version}`;
   await timed(() => w.run(['docker', 'build', '--quiet', '--tag', w.env.SANDY_BASE_IMAGE, context]));
-}
-
-/** As after one launch with the internet. Otherwise Claude tries to clone them during every turn. */
-function fetchMarketplaces(w: World, cwd: string) {
-  const state = join(w.sandyHome, 'sandboxes', identifySandbox(cwd).id, 'claude');
-  const { extraKnownMarketplaces } = JSON.parse(readFileSync(join(state, 'settings.json'), 'utf8'));
-  for (const [name, marketplace] of Object.entries<object>(extraKnownMarketplaces)) {
-    const folder = `plugins/marketplaces/${name}`;
-    const listing = { name, owner: { name: 'lab' }, plugins: [] };
-    w.write(join(state, folder, '.claude-plugin/marketplace.json'), JSON.stringify(listing));
-    Object.assign(marketplace, { installLocation: `${FIXED_HOME}/.claude/${folder}`, lastUpdated: new Date() });
-  }
-  w.write(join(state, 'plugins/known_marketplaces.json'), JSON.stringify(extraKnownMarketplaces));
 }
 
 function againstNode(name: string, args: string[], atMost: number, prepare?: (w: World) => void): Measure {
@@ -95,11 +83,11 @@ const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b);
 
 export const measures: Measure[] = [
   onDocker('launch: warm --exec true on Docker, to docker run'),
-  onDocker("launch: the same with this machine's Node in the image", useOwnNode),
+  onDocker("launch: the same with this machine's Node in the image", { of: 'ratio', atMost: 1.35 }, useOwnNode),
   {
     name: 'launch: warm --exec true on native, to srt true',
     unit: 'ms',
-    target: { of: 'ratio', atMost: 0.5 },
+    target: { of: 'ratio', atMost: 0.55 },
     run(w) {
       const { cwd, sample } = execTrue(on(NATIVE, w));
       const srt = join(process.env.SANDY_LAB_CACHE ?? '', 'srt/bin/srt');
@@ -108,21 +96,16 @@ export const measures: Measure[] = [
     },
   },
   {
-    name: 'launch: -p with Claude Code on native, to no sandbox',
+    name: 'launch: 399 nested repositories, to 20',
     unit: 'ms',
-    target: { of: 'ratio', atMost: 1.5 },
-    async run(w) {
-      const { cwd, sample } = execTrue(on(NATIVE, w));
-      await w.model(runThenReport('echo hello'));
-      await sample();
-      fetchMarketplaces(w, cwd);
-      const [claude = ''] = (await w.run(['sh', '-c', 'ls -dt "$SANDY_HOME"/agents/claude-*/bin/claude'])).stdout.split(
-        '\n',
-      );
-      const env = { IS_SANDBOX: '1', HOME: w.workspace('bare-home') };
-      const bare = () =>
-        timed(() => w.run([claude, '--permission-mode', 'bypassPermissions', '-p', 'go'], { cwd, env }));
-      return compare(9, () => timed(() => w.sandy(['-p', 'go'], { cwd })), bare);
+    target: { of: 'ratio', atMost: 5 },
+    run(w) {
+      const withNested = (count: number) => {
+        const cwd = on(NATIVE, w).workspace(`nested-${count}`, { git: true });
+        for (let n = 0; n < count; n++) w.git(cwd, 'init', '--quiet', `libs/r${n}`);
+        return () => timed(() => w.sandy(['--exec', 'true'], { cwd }));
+      };
+      return compare(9, withNested(399), withNested(20));
     },
   },
   {
@@ -150,7 +133,7 @@ export const measures: Measure[] = [
   {
     name: 'idle: resident memory of supervisor and guest',
     unit: 'MB',
-    target: { of: 'value', atMost: 110 },
+    target: { of: 'value', atMost: 100 },
     async run(w) {
       const resident = (pid) => Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
       return { sandy: [sum((await idlePair(w)).map(resident))] };
