@@ -1,7 +1,7 @@
 // The gateway's files. None lies in a mounted folder.
 
 import { join } from 'node:path';
-import { readText, replaceFile } from '../shared/files.ts';
+import { readText, updateFile } from '../shared/files.ts';
 import { parseObject, prettyJson } from '../shared/json.ts';
 import { replaceSynced } from '../store/durable.ts';
 import { IN_RUN, IN_SANDBOX } from '../store/layout.ts';
@@ -43,5 +43,5 @@ export function readReport(sandboxDir: string): EgressReport | undefined {
 }
 
 export function writeReport(sandboxDir: string, report: EgressReport): void {
-  replaceFile(join(sandboxDir, IN_SANDBOX.egressReport), prettyJson(report));
+  updateFile(join(sandboxDir, IN_SANDBOX.egressReport), prettyJson(report));
 }

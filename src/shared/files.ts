@@ -50,6 +50,11 @@ export function replaceFile(path: string, content: string | Uint8Array, mode = 0
   });
 }
 
+/** Like `replaceFile`, for a file that most launches leave as it is. On ext4 a rename over a file waits for the disk. */
+export function updateFile(path: string, content: string, mode?: number): void {
+  if (readRecord(path) !== content) replaceFile(path, content, mode);
+}
+
 /** Renames `draft` to `path` once it is written. A failure leaves no draft. */
 export function replaceThrough(draft: string, path: string, write: (draft: string) => void): void {
   makeFolder(dirname(path));

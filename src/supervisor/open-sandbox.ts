@@ -10,7 +10,7 @@ import { INBOX, OUTBOX } from '../handoff/format/mailbox.ts';
 import type { Context } from '../host/context.ts';
 import type { Plan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
-import { makeFolder, readRecord, replaceFile } from '../shared/files.ts';
+import { makeFolder, readRecord, replaceFile, updateFile } from '../shared/files.ts';
 import { parseObject, prettyJson } from '../shared/json.ts';
 import { SESSION_MARKER } from '../shared/layout.ts';
 import { isOlder, MIN_COMPATIBLE, VERSION } from '../shared/release.ts';
@@ -80,7 +80,7 @@ function recordTask({ home, sandbox, sandboxDir: folder }: Plan): void {
 
 function recordLaunch(plan: Plan): void {
   const { workspace, sandboxDir, launchedAt } = plan;
-  const write = (name: string, content: string): void => replaceFile(join(sandboxDir, name), content, 0o644);
+  const write = (name: string, content: string): void => updateFile(join(sandboxDir, name), content, 0o644);
   const before = parseObject(readRecord(join(sandboxDir, IN_SANDBOX.workspace)));
   if (!existsSync(join(sandboxDir, IN_SANDBOX.createdVersion))) write(IN_SANDBOX.createdVersion, `${VERSION}\n`);
   write(IN_SANDBOX.lastVersion, `${VERSION}\n`);

@@ -1,4 +1,4 @@
-import { removeTree, replaceFile } from '../../shared/files.ts';
+import { removeTree, updateFile } from '../../shared/files.ts';
 import { asObject, type JsonObject } from '../../shared/json.ts';
 import { writeSkills } from '../common/instructions.ts';
 import { JSON_SETTINGS, updateSettings } from '../common/settings-file.ts';
@@ -21,7 +21,7 @@ export async function seed(place: AgentPlace): Promise<string[]> {
   // Its records are named by pid, and pids start anew in each run.
   removeTree(`${home}/.claude/sessions`);
   // A rule is loaded in every conversation, and leaves the sandbox's own CLAUDE.md alone.
-  replaceFile(`${home}/.claude/rules/sandy.md`, place.note);
+  updateFile(`${home}/.claude/rules/sandy.md`, place.note);
   writeSkills(`${home}/.claude/skills`, place.skills);
   linkSkillPacks(place);
   return [...warnings, ...(await seedChannels(place))];
