@@ -43,6 +43,27 @@ async function useOwnNode(w: World) {
   await timed(() => w.run(['docker', 'build', '--quiet', '--tag', w.env.SANDY_BASE_IMAGE, context]));
 }
 
+function againstSrt(
+  name: string,
+  target?: Measure['target'],
+  prepare?: (w: World, cwd: string) => Promise<unknown>,
+): Measure {
+  return {
+    name,
+    unit: 'ms',
+    target,
+    async run(w) {
+      const { cwd, sample } = execTrue(on(NATIVE, w));
+      await prepare?.(w, cwd);
+      const srt = join(process.env.SANDY_LAB_CACHE ?? '', 'srt/bin/srt');
+      // Its sockets need a short path.
+      return compare(15, sample, () => timed(() => w.run([srt, 'true'], { cwd, env: { TMPDIR: process.env.TMPDIR } })));
+    },
+  };
+}
+
+const keepLive = (w: World, cwd: string) => w.spawn(['--exec', 'sh', '-c', 'echo up; cat'], { cwd }).waitFor(/up/);
+
 function againstNode(name: string, args: string[], atMost: number, prepare?: (w: World) => void): Measure {
   return {
     name: `${name}, to node -e 0`,
@@ -81,20 +102,17 @@ async function idlePair(w: World) {
 
 const sum = (numbers: number[]) => numbers.reduce((a, b) => a + b);
 
+function idleMemory(name: string, field: string, target?: Measure['target']): Measure {
+  const megabytes = (pid) =>
+    Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+  return { name, unit: 'MB', target, run: async (w) => ({ sandy: [sum((await idlePair(w)).map(megabytes))] }) };
+}
+
 export const measures: Measure[] = [
   onDocker('launch: warm --exec true on Docker, to docker run'),
   onDocker("launch: the same with this machine's Node in the image", { of: 'ratio', atMost: 1.35 }, useOwnNode),
-  {
-    name: 'launch: warm --exec true on native, to srt true',
-    unit: 'ms',
-    target: { of: 'ratio', atMost: 0.55 },
-    run(w) {
-      const { cwd, sample } = execTrue(on(NATIVE, w));
-      const srt = join(process.env.SANDY_LAB_CACHE ?? '', 'srt/bin/srt');
-      // Its sockets need a short path.
-      return compare(15, sample, () => timed(() => w.run([srt, 'true'], { cwd, env: { TMPDIR: process.env.TMPDIR } })));
-    },
-  },
+  againstSrt('launch: warm --exec true on native, to srt true', { of: 'ratio', atMost: 0.55 }),
+  againstSrt('launch: the same in a spare that is already up', undefined, keepLive),
   {
     name: 'launch: 399 nested repositories, to 20',
     unit: 'ms',
@@ -114,7 +132,7 @@ export const measures: Measure[] = [
     target: { of: 'ratio', atMost: 3 },
     async run(w) {
       const { cwd, sample } = execTrue(on(NATIVE, w));
-      await w.spawn(['--exec', 'sh', '-c', 'echo up; cat'], { cwd }).waitFor(/up/);
+      await keepLive(w, cwd);
       return compare(21, sample, bareNode(w));
     },
   },
@@ -130,15 +148,8 @@ export const measures: Measure[] = [
   againstNode('cli: --version', ['--version'], 1.5),
   againstNode('cli: --print-schema', ['--print-schema'], 1.5),
   againstNode('cli: --print-state light over 1,000 sandboxes', ['--print-state', 'light'], 4, manySandboxes),
-  {
-    name: 'idle: resident memory of supervisor and guest',
-    unit: 'MB',
-    target: { of: 'value', atMost: 100 },
-    async run(w) {
-      const resident = (pid) => Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
-      return { sandy: [sum((await idlePair(w)).map(resident))] };
-    },
-  },
+  idleMemory('idle: resident memory of supervisor and guest', 'VmRSS', { of: 'value', atMost: 100 }),
+  idleMemory('idle: the part of it that no other process shares', 'RssAnon'),
   {
     name: 'idle: processor time of supervisor and guest, with their children',
     unit: '% of a core',

@@ -1,6 +1,8 @@
 import { chooseEngine } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
+import { newRunId } from '../facts/index.ts';
 import type { Context } from '../host/context.ts';
+import { withRunId } from '../plan/engine-plan.ts';
 import type { Planned } from '../plan/index.ts';
 import type { Plan } from '../plan/types.ts';
 import { HeadStart, rememberStart } from '../supervisor/head-start.ts';
@@ -59,9 +61,11 @@ async function planWithHeadStart(
   signal: AbortSignal,
 ): Promise<{ planned: PlannedLaunch; engine: Engine; headStart?: HeadStart }> {
   let headStart: HeadStart | undefined;
+  let wasAbandoned = false;
   const abandon = async (): Promise<void> => {
     const abandoned = headStart;
     headStart = undefined;
+    wasAbandoned ||= abandoned !== undefined;
     await abandoned?.abandon();
   };
   const { approve } = options;
@@ -81,6 +85,8 @@ async function planWithHeadStart(
       await abandon();
     }
     await engine.prepare(planned.plan.image, { effort: options.rebuild ? 'rebuild' : 'trust', signal });
+    // No engine may be given a directory that it has mounted from and that was deleted since. See `mountsDir`.
+    if (wasAbandoned) planned.plan = withRunId(planned.plan, newRunId());
     return { planned, engine, headStart };
   } catch (error) {
     await abandon();

@@ -83,7 +83,11 @@ export async function gatherFacts(
 }
 
 export function newRunStamp(context: Context): RunStamp {
-  return { now: new Date(), nonce: sessionNonce(context), runId: randomBytes(4).toString('hex') };
+  return { now: new Date(), nonce: sessionNonce(context), runId: newRunId() };
+}
+
+export function newRunId(): string {
+  return randomBytes(4).toString('hex');
 }
 
 function sessionNonce({ env, log }: Context): string {

@@ -28,15 +28,22 @@ export function enginePlanOf(plan: Plan): EnginePlan {
 
 /** An earlier run's plan, as a new run would get it if nothing else had changed. */
 export function restamp(earlier: EnginePlan, { now, nonce, runId }: RunStamp): EnginePlan {
-  const before = earlier.mountsDir ?? earlier.runDir;
-  const folder = mountsDir(earlier.home, earlier.sandbox.id, runId);
   const launchedAt = utcSeconds(now);
-  const renew = (mount: Mount): Mount => {
-    if (mount.kind === 'bind' && isWithin(before, mount.source))
-      return { ...mount, source: folder + mount.source.slice(before.length) };
+  const mounts = earlier.mounts.map((mount): Mount => {
     if (mount.kind !== 'file' || mount.target !== SESSION_MARKER) return mount;
     const marker = { ...parseObject(mount.content), launched_at: launchedAt, session_nonce: nonce };
     return { ...mount, content: prettyJson(marker) };
-  };
-  return { ...earlier, mountsDir: folder, launchedAt, mounts: earlier.mounts.map(renew) };
+  });
+  return withRunId({ ...earlier, launchedAt, mounts }, runId);
+}
+
+/** Moves what is made for the run to the directory of another id. */
+export function withRunId<P extends EnginePlan>(plan: P, runId: string): P {
+  const [before, after] = [plan.mountsDir ?? plan.runDir, mountsDir(plan.home, plan.sandbox.id, runId)];
+  const mounts = plan.mounts.map((mount) =>
+    mount.kind === 'bind' && isWithin(before, mount.source)
+      ? { ...mount, source: after + mount.source.slice(before.length) }
+      : mount,
+  );
+  return { ...plan, mountsDir: after, mounts };
 }

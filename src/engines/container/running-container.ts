@@ -2,6 +2,7 @@ import { basename, join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { identify, isAlive, type ProcessIdentity } from '../../host/process-identity.ts';
 import type { EnginePlan, RunPlace } from '../../plan/types.ts';
+import { SandyError, unless } from '../../shared/errors.ts';
 import { readRecord, removeTree, replaceFile } from '../../shared/files.ts';
 import { runtimeKind } from '../../shared/oci-runtime.ts';
 import { PLATFORM } from '../../shared/platform.ts';
@@ -44,7 +45,15 @@ export async function superviseContainer(
     seeksInit = false;
     accept(link);
   });
-  const child = client.spawn(watcher, ['ignore', 'ignore', 'pipe']);
+  const child = unless(['E2BIG'], () => client.spawn(watcher, ['ignore', 'ignore', 'pipe']));
+  if (!child) {
+    server.close();
+    throw new SandyError(
+      'limit_exceeded',
+      `The sandbox needs ${plan.mounts.length} mounts, which is more than a command line for ${engine.title} can hold.`,
+      'Each hidden file takes one. In SANDY_HIDE, name their directories instead.',
+    );
+  }
   const endBridge = overStdio ? keepBridgeRunning(client, plan) : undefined;
   const ended = finished(child, 4000).then(({ status, stderr }) => explain(engine, plan, status, stderr.trim()));
   const isEmpty = (): boolean => init !== undefined && !isAlive(init);

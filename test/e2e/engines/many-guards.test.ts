@@ -98,3 +98,16 @@ test.each([
   const result = await w.sandy(['--exec', 'sh', '-c', 'find keys -type f | wc -l; cat keys/*/*'], { cwd });
   expect(result).toMatchObject({ code: 0, stdout: `${count + 1}\npublic\n` });
 });
+
+test('more hidden files than a command line holds are refused, and hiding their directory works', async () => {
+  const w = on(DOCKER, world({ env: { SANDY_CHECKPOINTS: '0' } }));
+  const keys = Array.from({ length: 800 }, (_, n) => [`keys/${n}.pem`, 'secret\n']);
+  const cwd = w.workspace('app', { files: Object.fromEntries(keys) });
+  // The kernel allows a command line a quarter of the stack.
+  const launch = (hide: string) =>
+    w.run(['prlimit', '--stack=524288', ...SANDY, '--exec', 'ls', 'keys'], { cwd, env: { SANDY_HIDE: hide } });
+
+  expect(await launch('*.pem')).toMatchObject({ code: 1, stderr: expect.stringMatching(/8\d\d mounts.*SANDY_HIDE/s) });
+  expect(await leftovers(w)).toEqual([]);
+  expect(await launch('keys')).toMatchObject({ code: 0, stdout: '' });
+});

@@ -45,4 +45,9 @@ test('no folder that an engine has mounted from is deleted and then used again',
   const deleted = (await sourcesOfLaunch()).filter((path) => !existsSync(path));
   expect(deleted.length).toBeGreaterThan(3);
   expect((await sourcesOfLaunch()).filter((path) => deleted.includes(path))).toEqual([]);
+
+  // A new guard ends the sandbox that was started from the last plan, and a second one takes its place.
+  w.write(join(cwd, 'docs/.env'), '');
+  const links = (await sourcesOfLaunch()).filter((path) => path.endsWith('/link'));
+  expect([links.length, new Set(links).size]).toEqual([2, 2]);
 });
