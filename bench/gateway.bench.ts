@@ -43,7 +43,7 @@ const throughLinks = (['socket', 'stdio'] as const).flatMap((link): Measure[] =>
     (scheme): Measure => ({
       name: `gateway: ${scheme} download, ${link} link`,
       unit: 'MB/s',
-      target: { of: 'ratio', atLeast: link === 'socket' ? 0.5 : 0.2 },
+      target: scheme === 'https' ? { of: 'ratio', atLeast: link === 'socket' ? 0.75 : 0.2 } : undefined,
       run: (world) => race(world, link, [...DOWNLOAD, `${scheme}://${SITE}/big`], ([speed = 0]) => speed / 1e6),
     }),
   ),

@@ -1,4 +1,6 @@
 import type { Duplex } from 'node:stream';
+import { DataStream } from '../link/data-stream.ts';
+import { copyOf } from '../link/read-buffers.ts';
 import { reset } from '../link/splice.ts';
 
 /** Half of the link's HTTP/2 streams, so that commands always find a free one. */
@@ -38,23 +40,21 @@ export class ConnectionLimits {
     const backlog = this.backlogs.get(stream);
     if (backlog === undefined) return chunk;
     this.backlogs.set(stream, stream.readableLength > 0 ? backlog + 1 : 0);
-    if (stream.readableLength === 0) return chunk;
+    if (stream.readableLength === 0 && !stream.isPaused()) return chunk;
     this.sinceSweep += chunk.length + CHUNK_BYTES;
     if (this.sinceSweep > SWEEP_EVERY_BYTES) {
       this.sinceSweep = 0;
       setImmediate(() => this.sweep());
     }
     // A chunk is a slice of one read from the link, and would keep all of that alive while it waits.
-    const copy = Buffer.allocUnsafeSlow(chunk.length);
-    chunk.copy(copy);
-    return copy;
+    return stream.readableLength > 0 ? copyOf(chunk) : chunk;
   }
 
-  /** HTTP/2 bounds each stream's unread bytes and not their sum, so past the budget the fullest ones are reset. */
+  /** Flow control bounds each stream's unread bytes and not their sum, so past the budget the fullest ones are reset. */
   private sweep(): void {
     const holders = [...this.backlogs]
       .filter(([stream]) => stream.readableLength > 0 && !stream.destroyed)
-      .map(([stream, chunks]) => ({ stream, bytes: stream.readableLength + chunks * CHUNK_BYTES }))
+      .map(([stream, chunks]) => ({ stream, bytes: unreadBytes(stream) + chunks * CHUNK_BYTES }))
       .sort((a, b) => a.bytes - b.bytes);
     let total = 0;
     for (const { stream, bytes } of holders) {
@@ -62,4 +62,8 @@ export class ConnectionLimits {
       if (total > MAX_UNREAD_BYTES) reset(stream);
     }
   }
+}
+
+function unreadBytes(stream: Duplex): number {
+  return stream instanceof DataStream ? stream.unreadBytes : stream.readableLength;
 }

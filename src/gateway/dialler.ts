@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, type LookupFunction, type Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
+import { connectRecycling } from '../link/read-buffers.ts';
 import { readText } from '../shared/files.ts';
 import type { Endpoint, Host } from './endpoint.ts';
 import { Refusal } from './failure.ts';
@@ -71,9 +72,9 @@ export class Dialler {
     return proxyFor(this.proxySettings(target), target, true) !== undefined;
   }
 
-  /** A connection that leads to the route's target. */
-  async open(dialPlan: DialPlan): Promise<Socket> {
-    if (!dialPlan.proxy) return dial(dialPlan.addresses, dialPlan.target.port);
+  /** A connection that leads to the route's target. `toSplice`: its bytes are only passed on, from reused buffers. */
+  async open(dialPlan: DialPlan, { toSplice = false } = {}): Promise<Socket> {
+    if (!dialPlan.proxy) return dial(dialPlan.addresses, dialPlan.target.port, toSplice ? connectRecycling : connect);
     const socket = await this.openProxy(dialPlan.proxy);
     await askForTunnel(socket, dialPlan.proxy, dialPlan.target);
     return socket;
@@ -103,10 +104,10 @@ export class Dialler {
 }
 
 /** Node tries each address in turn, and asks no resolver but this list. */
-function dial(addresses: string[], port: number): Promise<Socket> {
+function dial(addresses: string[], port: number, open: typeof connectRecycling = connect): Promise<Socket> {
   const list = addresses.map((address) => ({ address, family: address.includes(':') ? 6 : 4 }));
   const checked: LookupFunction = (_name, _options, done) => process.nextTick(done, null, list);
-  const socket = connect({
+  const socket = open({
     ...{ host: 'checked.invalid', port, lookup: checked },
     ...{ autoSelectFamily: true, autoSelectFamilyAttemptTimeout: NEXT_ADDRESS_MS },
     ...{ allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 },

@@ -1,8 +1,8 @@
-import type { Http2Session, IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
+import type { Http2Session, ServerHttp2Stream } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import type { BrokerRoute } from '../agents/types.ts';
 import type { NpmSettings } from '../config/npm-settings.ts';
-import { type GatewayStream, HOST_HEADER, PORT_HEADER } from '../link/network.ts';
+import type { ConnectionRequest } from '../link/network.ts';
 import { reset } from '../link/splice.ts';
 import type { BrokerStep } from './broker.ts';
 import { ConnectionLimits, MAX_CONNECTIONS } from './connection-limits.ts';
@@ -56,17 +56,16 @@ export class Gateway {
     this.dialler = new Dialler(this.policy, options.env, options.plan.caFile, (target) => this.proxySettings(target));
   }
 
-  async serve(kind: GatewayStream, stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {
-    const spelling = String(headers[HOST_HEADER] ?? kind);
+  async serve(stream: Duplex, request: ConnectionRequest): Promise<void> {
+    const { kind, host: spelling = kind } = request;
     const host = parseHost(spelling);
-    const port = parsePort(String(headers[PORT_HEADER]));
+    const port = parsePort(request.port ?? '');
     const asked = { host: host?.text ?? spelling, port: port ?? 0 };
     if (stream.destroyed) return;
     if (!this.connections.admit(stream)) {
       this.traffic.failed(asked, new Refusal(`the sandbox already has ${MAX_CONNECTIONS} connections open`));
       return reset(stream);
     }
-    stream.respond({ ':status': 200 });
     if (kind === 'tcp') return tunnel(this, stream, host && port ? { host, port } : undefined, asked);
     if (kind !== 'ssh-agent') return (await this.http()).serve(stream, { kind });
     const agent = this.options.plan.sshAgent ? this.options.env.SSH_AUTH_SOCK : undefined;

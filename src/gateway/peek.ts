@@ -5,7 +5,11 @@ const MAX_READS = 2048;
 const TIMEOUT_MS = 30_000;
 
 /** Reads until `judge` has a verdict on the bytes so far, and puts them back. `undefined` if it never has one. */
-export function peek<T>(stream: Readable, judge: (bytes: Buffer) => T | undefined): Promise<T | undefined> {
+export function peek<T>(
+  stream: Readable,
+  judge: (bytes: Buffer) => T | undefined,
+  timeoutMs = TIMEOUT_MS,
+): Promise<T | undefined> {
   return new Promise((resolve) => {
     let bytes: Buffer = Buffer.alloc(0);
     let reads = 0;
@@ -21,7 +25,7 @@ export function peek<T>(stream: Readable, judge: (bytes: Buffer) => T | undefine
       const verdict = judge(bytes);
       if (verdict !== undefined || bytes.length > MAX_BYTES || ++reads > MAX_READS) finish(verdict);
     };
-    const timer = setTimeout(giveUp, TIMEOUT_MS).unref();
+    const timer = setTimeout(giveUp, timeoutMs).unref();
     if (stream.destroyed || stream.readableEnded) giveUp();
     else stream.on('data', read).on('end', giveUp).on('close', giveUp).resume();
   });

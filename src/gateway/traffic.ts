@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { reset } from '../link/splice.ts';
 import { printable } from '../shared/text.ts';
 import type { HostTraffic } from '../store/schemas/unchecked.ts';
 import { failureReason, Refusal } from './failure.ts';
@@ -58,8 +59,9 @@ export class Traffic {
     return [...copies.values()];
   }
 
+  /** With a reset, so that no server takes what it has got for the whole. */
   closeAll(): void {
-    for (const socket of this.open.keys()) socket.destroy();
+    for (const socket of this.open.keys()) reset(socket);
   }
 
   private row(attempt: Attempt): HostTraffic {

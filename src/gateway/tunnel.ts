@@ -34,7 +34,7 @@ export async function tunnel(
     }
     const dialPlan = await gateway.dialler.planDial(permit, false);
     if (client.destroyed) return;
-    server = await gateway.dialler.open(dialPlan);
+    server = await gateway.dialler.open(dialPlan, { toSplice: true });
     accept();
     if (permit.checkName && !(await namesTarget(client, target))) return reset(client);
     gateway.traffic.reached(asked, server);

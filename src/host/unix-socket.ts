@@ -1,7 +1,7 @@
 // A socket's address holds about 100 bytes, and SANDY_HOME may be longer. A long path is reached by a short alias.
 
 import { closeSync, mkdtempSync, openSync, symlinkSync } from 'node:fs';
-import { connect, createServer, type Server, type Socket } from 'node:net';
+import { connect, createServer, type Server, type ServerOpts, type Socket } from 'node:net';
 import { basename, dirname, join } from 'node:path';
 import { removeTree } from '../shared/files.ts';
 import { PLATFORM } from '../shared/platform.ts';
@@ -9,10 +9,14 @@ import { PLATFORM } from '../shared/platform.ts';
 const MAX_ADDRESS_BYTES = 100;
 
 /** Replaces a socket that a dead process left. Closing the server removes the socket. */
-export async function listenAt(path: string, accept: (socket: Socket) => void): Promise<Server> {
+export async function listenAt(
+  path: string,
+  accept: (socket: Socket) => void,
+  options: ServerOpts = {},
+): Promise<Server> {
   removeTree(path);
   const alias = shortAlias(path);
-  const server = createServer(accept).once('close', alias.release);
+  const server = createServer(options, accept).once('close', alias.release);
   try {
     return await new Promise((resolve, reject) => server.on('error', reject).listen(alias.path, () => resolve(server)));
   } catch (error) {

@@ -1,5 +1,5 @@
 // The gateway's streams. The guest only carries bytes: all parsing and every decision is the host's.
-import { SCRATCH_DIR } from '../shared/layout.ts';
+import { LINK_DIR, SCRATCH_DIR } from '../shared/layout.ts';
 
 /**
  * `tcp`: a connection to the name and port in the headers below. `proxy`: a connection to the proxy port, which serves
@@ -16,6 +16,28 @@ export const PORT_HEADER = 'sandy-port';
 export const ABORT_STREAM = 'abort';
 /** A claim that a connection to the name in its headers met a port on which the guest did not listen. 0 is unknown. */
 export const CLOSED_PORT_STREAM = 'closed-port';
+
+/** It exists only where the sandbox can reach the host's sockets. Each connection to it is a `DataStream`. */
+export const DATA_SOCKET = `${LINK_DIR}/data.sock`;
+
+/** What a connection is for: the headers of an HTTP/2 stream, or the first line of a `DataStream`. */
+export interface ConnectionRequest {
+  kind: GatewayStream;
+  /** For `tcp`. Either may be any text. */
+  host?: string;
+  port?: string;
+}
+
+export function encodeRequest({ kind, host = '', port = '' }: ConnectionRequest): string {
+  return `${kind} ${host} ${port}\n`;
+}
+
+/** `undefined` if it is of no known kind. */
+export function decodeRequest(line: string): ConnectionRequest | undefined {
+  const [name, host, port] = line.trimEnd().split(' ');
+  const kind = GATEWAY_STREAMS.find((known) => known === name);
+  return kind && { kind, host, port };
+}
 
 export { HOST_ALIAS } from '../shared/layout.ts';
 export { PROXY_PORT, PROXY_URL } from '../shared/web-fetch.ts';

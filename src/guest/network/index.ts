@@ -1,11 +1,16 @@
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import type { ClientHttp2Stream } from 'node:http2';
 import { connect, createServer, type ListenOptions, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { openDataStream } from '../../link/data-stream.ts';
 import type { GuestEnd } from '../../link/guest-end.ts';
 import {
   ABORT_STREAM,
   CLOSED_PORT_STREAM,
+  type ConnectionRequest,
+  DATA_SOCKET,
+  type GatewayStream,
   type GuestNetwork,
   HOST_ALIAS,
   HOST_HEADER,
@@ -36,6 +41,7 @@ export class Network {
     lastOutput,
   });
   private isolated = true;
+  private hasDataSocket = false;
 
   constructor(link: GuestEnd) {
     this.link = link;
@@ -44,13 +50,14 @@ export class Network {
   /** Returns warnings. */
   async start(plan: GuestNetwork): Promise<string[]> {
     this.isolated = plan.isolated;
+    this.hasDataSocket = existsSync(DATA_SOCKET);
     const sockets = Object.entries(plan.sockets).map(([kind, path]) => {
       removeTree(path);
-      return this.listen({ path }, (client) => this.carry(client, kind));
+      return this.listen({ path }, (client) => this.carry(client, { kind: kind as GatewayStream }));
     });
     const results = await Promise.allSettled([
       this.isolated && serveDns(this.names, (...query) => this.prepareAnswer(...query)),
-      this.listen({ host: '127.0.0.1', port: PROXY_PORT }, (client) => this.carry(client, 'proxy')),
+      this.listen({ host: '127.0.0.1', port: PROXY_PORT }, (client) => this.carry(client, { kind: 'proxy' })),
       this.openPorts(plan),
       ...sockets,
     ]);
@@ -113,7 +120,7 @@ export class Network {
     const isHostPort = this.hostPorts.has(port) && address.startsWith('127.');
     const name = this.names.at(address) ?? (isHostPort ? HOST_ALIAS : undefined);
     if (name) this.onDemand.connected(name, port);
-    if (name) this.carry(client, 'tcp', { [HOST_HEADER]: name, [PORT_HEADER]: String(port) });
+    if (name) void this.carry(client, { kind: 'tcp', host: name, port: String(port) });
     else reset(client.on('error', () => client.destroy()));
   }
 
@@ -126,7 +133,16 @@ export class Network {
     }
   }
 
-  private carry(client: Socket, kind: string, headers: Record<string, string> = {}): void {
+  private async carry(client: Socket, request: ConnectionRequest): Promise<void> {
+    client.on('error', () => client.destroy());
+    // It fails if the socket's backlog is full, or an older supervisor has taken over.
+    const stream = this.hasDataSocket && (await openDataStream(DATA_SOCKET, request).catch(() => undefined));
+    if (stream) splice(client, stream, { readingAhead: this.readingAhead });
+    else this.carryOverLink(client, request);
+  }
+
+  private carryOverLink(client: Socket, { kind, host, port }: ConnectionRequest): void {
+    const headers = { [HOST_HEADER]: host, [PORT_HEADER]: port };
     this.join(client, () => this.link.open(`/${kind}`, headers));
   }
 

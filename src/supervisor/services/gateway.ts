@@ -1,5 +1,9 @@
-import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
+import type { IncomingHttpHeaders } from 'node:http2';
+import { dirname } from 'node:path';
+import type { Duplex } from 'node:stream';
 import { DEFAULT_REGISTRY, npmSettings } from '../../config/npm-settings.ts';
+import { dataSocketPath } from '../../engines/link-socket.ts';
+import { listenForData } from '../../gateway/data-socket.ts';
 import { entriesForUrl } from '../../gateway/default-hosts.ts';
 import { EgressLog } from '../../gateway/egress-log.ts';
 import { parseHost, parsePort } from '../../gateway/endpoint.ts';
@@ -10,10 +14,18 @@ import { publish } from '../../gateway/publish.ts';
 import { type Additions, readAdditions, writeAdditions, writeReport } from '../../gateway/stored.ts';
 import { Traffic } from '../../gateway/traffic.ts';
 import type { PublishedPort } from '../../gateway/types.ts';
-import { ABORT_STREAM, CLOSED_PORT_STREAM, GATEWAY_STREAMS, HOST_HEADER, PORT_HEADER } from '../../link/network.ts';
+import {
+  ABORT_STREAM,
+  CLOSED_PORT_STREAM,
+  type ConnectionRequest,
+  GATEWAY_STREAMS,
+  HOST_HEADER,
+  PORT_HEADER,
+} from '../../link/network.ts';
 import { reset } from '../../link/splice.ts';
 import { publishedPorts } from '../../plan/network.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { makeFolder } from '../../shared/files.ts';
 import type { EgressReport } from '../../store/schemas/unchecked.ts';
 import type { Session } from '../session.ts';
 import { hostAndPort } from '../status-bar.ts';
@@ -58,8 +70,14 @@ class GatewayService {
     this.log.write(`ready (mode=${mode}, proxy_ip=127.0.0.1, ${builtIn.length + allow.length} allow entries)`);
     session.events.emit({ type: 'egress-mode', mode });
     for (const kind of GATEWAY_STREAMS) {
-      session.link.handle(kind, (stream, headers) => this.withGateway(stream, (it) => it.serve(kind, stream, headers)));
+      session.link.handle(kind, (stream, headers) => {
+        stream.respond({ ':status': 200 });
+        this.serve(stream, { kind, host: headers[HOST_HEADER]?.toString(), port: headers[PORT_HEADER]?.toString() });
+      });
     }
+    const dataSocket = dataSocketPath(session.plan);
+    makeFolder(dirname(dataSocket));
+    session.afterStop(await listenForData(dataSocket, (stream, request) => this.serve(stream, request)));
     session.link.handle(ABORT_STREAM, (stream, headers) => {
       const id = Number(headers[':path']?.split('/')[2]);
       const { session: connection } = stream;
@@ -109,9 +127,9 @@ class GatewayService {
     return this.gateway;
   }
 
-  private withGateway(stream: ServerHttp2Stream, action: (gateway: Gateway) => Promise<void>): void {
+  private serve(stream: Duplex, request: ConnectionRequest): void {
     this.load()
-      .then((gateway) => (this.session.cutOff.signal.aborted ? reset(stream) : action(gateway)))
+      .then((gateway) => (this.session.cutOff.signal.aborted ? reset(stream) : gateway.serve(stream, request)))
       .catch((error) => {
         this.log.write(`a connection was dropped (${errorMessage(error)})`);
         reset(stream);

@@ -1,7 +1,9 @@
 // What every engine must do alike, as root and as an ordinary user, on both kinds of link.
 import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { GVISOR_SETUPS, KUBERNETES, leftovers, on, type Running, SETUPS, sharedWorld, until } from '../../lab/index.ts';
 import { onCluster } from '../../lab/kubernetes.ts';
@@ -62,9 +64,24 @@ describe.each(process.env.IN_CLUSTER ? [KUBERNETES] : [...SETUPS, ...GVISOR_SETU
 
     test("it sees none of the host's home, processes, sockets or environment", async () => {
       const { stdout } = await sh(`cat ${w.home}/private.txt ~/private.txt; ls ${w.sandyHome} ~/.sandy
-        find /run /var /tmp /opt /etc -type s ! -path /run/sandy/link.sock; grep -l 'value of the hos[t]' /proc/[0-9]*/environ
+        find /run /var /tmp /opt /etc -type s ! -path /run/sandy/link.sock ! -path /run/sandy/data.sock; grep -l 'value of the hos[t]' /proc/[0-9]*/environ
         grep -l 'sandy[.]cjs' /proc/[0-9]*/cmdline; env | grep -c ^SANDY_WORKSPACE=`);
       expect(stdout).toBe('1\n');
+    });
+
+    test('a connection carries bulk data whole, and its half-close and its reset', async () => {
+      const echo = createServer({ allowHalfOpen: true }, async (socket) => {
+        const bytes = await buffer(socket.iterator({ destroyOnReturn: false }));
+        if (bytes.length > 0) socket.end(bytes);
+        else socket.resetAndDestroy();
+      });
+      await w.host('echo.example.com').listen(echo, 443);
+      const script = `import os, socket
+for sent in os.urandom(5 << 20), b"":
+    s = socket.create_connection(("echo.example.com", 443)); s.sendall(sent); s.shutdown(1)
+    try: print(s.makefile("rb").read() == sent)
+    except ConnectionResetError: print("reset")`;
+      expect(await sh('python3', script)).toMatchObject({ stdout: 'True\nreset\n', stderr: '' });
     });
 
     test('stdin, stdout and stderr pass byte for byte, as real pipes', async () => {

@@ -50,6 +50,29 @@ function flood(count: number, headers: object, bytes: number): string {
     process.exit();`;
 }
 
+/** The same on the data socket, where each connection is one frame with a request and `bytes` more. */
+function floodSockets(count: number, request: string, bytes: number): string {
+  return `
+    import net from 'node:net';
+    const frame = Buffer.concat([Buffer.from('7fffffff', 'hex'), Buffer.from(${JSON.stringify(request)}), Buffer.alloc(${bytes})]);
+    const sockets = [];
+    while (sockets.length < ${count}) {
+      const socket = net.connect('/run/sandy/data.sock');
+      sockets.push(socket);
+      await new Promise((done) => socket.on('connect', done).on('error', done));
+      for (let at = 0; at < frame.length; at += 1 << 20) socket.write(frame.subarray(at, at + (1 << 20)));
+    }
+    // Until the sockets have gone quiet, or ten seconds have passed.
+    for (let last, turns = 0; turns < 30; turns++) {
+      const waiting = sockets.reduce((sum, socket) => sum + socket.writableLength, 0);
+      if (waiting === last) break;
+      last = waiting;
+      await new Promise((done) => setTimeout(done, 300));
+    }
+    console.log(sockets.filter((socket) => socket.bytesWritten > 0).length > 500);
+    process.exit();`;
+}
+
 const to = (host: string) => ({ ':path': '/tcp', 'sandy-host': host, 'sandy-port': '443' });
 
 test('garbage on the link and on the proxy port ends only that connection', async () => {
@@ -66,6 +89,7 @@ test('garbage on the link and on the proxy port ends only that connection', asyn
     for (let round = 0; round < 200; round++) {
       const noise = createHash('shake128', { outputLength: round * 10 }).update(String(round)).digest();
       await send(round % 2 ? 3128 : '/run/sandy/link.sock', starts[round % 5], noise);
+      await send('/run/sandy/data.sock', round % 2 ? '' : '\\0\\0\\0\\x08proxy  \\n', noise);
     }
     // Settings that are too large, after which HTTP/2 reads no more.
     await send('/run/sandy/link.sock', PREFACE, Buffer.from('9b3f660400000000000000', 'hex'));`);
@@ -78,6 +102,8 @@ test.each([
   ['streams that send to a server that never reads', flood(600, to('deaf.example.com'), 6 << 20)],
   ['5,000 streams of no known kind', flood(5000, { ':path': '/unknown' }, 1 << 18)],
   ['streams to the proxy port that hold no request', flood(1000, { ':path': '/proxy' }, 1 << 20)],
+  ['2,000 sockets that are never read', floodSockets(2000, 'tcp talker.example.com 443\n', 1)],
+  ['sockets that send to a server that never reads', floodSockets(600, 'tcp deaf.example.com 443\n', 6 << 20)],
 ])('%s leave the supervisor alive and small', async (_, script) => {
   expect(await box.node(script)).toMatchObject({ stdout: 'true\n', stderr: '' });
   await expectHealthy();
@@ -97,6 +123,19 @@ test('a download that loses its supervisor looks broken', async () => {
   await until(() => seen().includes('status'));
   expect(seen()).toMatch(/reset by peer\nstatus 1/);
   expect((await doomed.sh('true')).code).toBe(0);
+});
+
+test('an upload that loses its guest looks broken', async () => {
+  const seen: string[] = [];
+  const server = createServer((socket) => {
+    socket.on('end', () => seen.push('end')).on('error', (error) => seen.push(error.message));
+    socket.resume().write('go\n');
+  });
+  await w.host('upload.example.com').listen(server, 443);
+  const script = 'exec 3<>/dev/tcp/upload.example.com/443; read -r <&3; kill -KILL $PPID; cat <&3';
+  await w.sandy(['--exec', 'bash', '-c', script], { cwd: w.workspace('uploader') });
+  await until(() => seen.length > 0);
+  expect(seen).toEqual(['read ECONNRESET']);
 });
 
 test('commands still start while the sandbox holds all the connections that it may', async () => {

@@ -6,7 +6,7 @@ import { readFileSync } from 'node:fs';
 import { createServer as createHttpServer } from 'node:http';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { type LiveSandbox, liveSandbox, sharedWorld, type TestHost, until } from '../../lab/index.ts';
 
 const w = sharedWorld();
@@ -118,8 +118,15 @@ test('events arrive one by one', async () => {
   expect((await curl.done).stdout).toBe('data: one\n\ndata: two\n\n');
 });
 
-const python = (port: number, body: string) =>
-  box.sh(`python3 -c 'import socket, struct\ns = socket.create_connection(("raw.example.com", ${port}))\n${body}'`);
+const python = (port: number, body: string, sandbox = box) =>
+  sandbox.sh(`python3 -c 'import socket, struct\ns = socket.create_connection(("raw.example.com", ${port}))\n${body}'`);
+
+test('a connection has a Unix socket of its own', async () => {
+  const { stdout } =
+    await box.sh(`exec 3<>/dev/tcp/site.example.com/80; printf 'GET / HTTP/1.1\\r\\nHost: x\\r\\n\\r\\n' >&3
+    read -r <&3; cat /proc/net/unix`);
+  expect(stdout).toContain('/data.sock');
+});
 
 test('half-close passes through', async () => {
   const counter = createServer({ allowHalfOpen: true }, (socket) => {
@@ -131,29 +138,40 @@ test('half-close passes through', async () => {
   expect(stdout).toBe('5000000\n');
 });
 
-test('a stream that breaks looks broken, from either side', async () => {
-  await raw.listen(
-    createServer((socket) => socket.once('data', () => socket.resetAndDestroy())),
-    7002,
-  );
-  expect((await python(7002, 's.send(b"x"); s.recv(1)')).stderr).toContain('ConnectionResetError');
+test.each(['socket', 'stdio'])(
+  'a stream that breaks looks broken, from either side, over the %s link',
+  async (link) => {
+    const env = {
+      SANDY_ENGINE: 'docker',
+      SANDY_LINK: link,
+      SANDY_ALLOW_HOSTS: 'raw.example.com:7002,raw.example.com:7003',
+    };
+    const sandbox = link === 'socket' ? box : await liveSandbox(w, w.workspace(link), { env });
+    const breaker = createServer((socket) => socket.once('data', () => socket.resetAndDestroy()));
+    await raw.listen(breaker, 7002);
+    onTestFinished(() => void breaker.close());
+    expect((await python(7002, 's.send(b"x"); s.recv(1)', sandbox)).stderr).toContain('ConnectionResetError');
 
-  const seen: string[] = [];
-  const watcher = createServer((socket) => {
-    socket.on('end', () => seen.push('end')).on('error', (error) => seen.push(error.message));
-    socket.resume().write('x');
-  });
-  await raw.listen(watcher, 7003);
-  const abort = 's.recv(1); s.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)); s.close()';
-  // More than an HTTP/2 server takes from one client before it hangs up.
-  const result = await python(
-    7003,
-    `for _ in range(1300): ${abort}; s = socket.create_connection(("raw.example.com", 7003))\n${abort}`,
-  );
-  expect(result).toMatchObject({ code: 0, stderr: '' });
-  await until(() => seen.length === 1301);
-  expect(new Set(seen)).toEqual(new Set(['read ECONNRESET']));
-});
+    const seen: string[] = [];
+    const watcher = createServer((socket) => {
+      socket.on('end', () => seen.push('end')).on('error', (error) => seen.push(error.message));
+      socket.resume().write('x');
+    });
+    await raw.listen(watcher, 7003);
+    onTestFinished(() => void watcher.close());
+    const abort = 's.recv(1); s.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)); s.close()';
+    // More than an HTTP/2 server takes from one client before it hangs up.
+    const count = link === 'stdio' ? 1300 : 20;
+    const result = await python(
+      7003,
+      `for _ in range(${count}): ${abort}; s = socket.create_connection(("raw.example.com", 7003))\n${abort}`,
+      sandbox,
+    );
+    expect(result).toMatchObject({ code: 0, stderr: '' });
+    await until(() => seen.length === count + 1);
+    expect(new Set(seen)).toEqual(new Set(['read ECONNRESET']));
+  },
+);
 
 test('the log and the summary say what happened', async () => {
   const { sandboxDir } = JSON.parse((await box.sandy('--print-plan')).stdout);
