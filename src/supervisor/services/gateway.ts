@@ -77,7 +77,11 @@ class GatewayService {
     }
     const dataSocket = dataSocketPath(session.plan);
     makeFolder(dirname(dataSocket));
-    session.afterStop(await listenForData(dataSocket, (stream, request) => this.serve(stream, request)));
+    // A supervisor that has failed to adopt the sandbox may still listen here, and must give it no network.
+    const stop = await listenForData(dataSocket, (stream, request) =>
+      session.link.connected ? this.serve(stream, request) : reset(stream),
+    );
+    session.afterStop(stop);
     session.link.handle(ABORT_STREAM, (stream, headers) => {
       const id = Number(headers[':path']?.split('/')[2]);
       const { session: connection } = stream;
