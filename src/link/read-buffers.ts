@@ -2,11 +2,11 @@
 import { connect, type NetConnectOpts, type Socket } from 'node:net';
 
 const SCRATCH_BYTES = 64 << 10;
-const BULK_BUFFER_BYTES = 1 << 20;
+const BULK_BUFFER_BYTES = 2 << 20;
 /** A shorter read is copied out, and suggests that the bulk has passed. */
 const SHORT_READ_BYTES = 16 << 10;
 /** With the buffer for the next read, these two cap the memory of the whole process. */
-const MAX_BULK_READERS = 8;
+const MAX_BULK_READERS = 4;
 const MAX_LOANS = 3;
 
 /** Every socket reads into this until it fills it. What lands here is copied out at once. */
