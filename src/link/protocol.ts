@@ -1,6 +1,7 @@
 // The link is one HTTP/2 connection, with the guest as its client. The first name of a stream's path is its kind.
 // `/control` carries the host's orders and the guest's replies, one JSON object a line. `/back/ID` is a stream that
 // an order asked for. `/activity` carries `AgentReport`s, one a line. Other kinds belong to the host's services.
+// The gateway's connections go over its data socket instead, where there is one: see network.ts.
 import type { Activity, TranscriptEntry } from '../shared/activity.ts';
 import type { GuestPlan, GuestSecrets } from './guest-plan.ts';
 
