@@ -1,4 +1,4 @@
-import { appendFileSync, chmodSync, cpSync, symlinkSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chmodSync, cpSync, existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { unless } from '../../shared/errors.ts';
 import { readText, replaceFile } from '../../shared/files.ts';
@@ -43,7 +43,11 @@ export async function prepareGit({ env, plan }: Sandbox): Promise<string[]> {
 
 function fillInfo({ gitDir, originalInfo }: GuardedTree): void {
   const info = join(gitDir, 'info');
-  for (const name of LINKED) if (originalInfo) symlinkSync(join(originalInfo, name), join(info, name));
+  for (const name of LINKED) {
+    // A dangling symlink stops tools that walk the tree, such as `node --test`. The host may yet write an `exclude`.
+    if (originalInfo && (name === 'exclude' || existsSync(join(originalInfo, name))))
+      symlinkSync(join(originalInfo, name), join(info, name));
+  }
   for (const name of COPIED)
     writeFileSync(join(info, name), (originalInfo && readText(join(originalInfo, name))) ?? '');
   // A new file here would be lost at exit. Where the engine owns the directory, this cannot be helped.

@@ -94,6 +94,7 @@ class GatewayService {
     });
     session.cutOff.signal.addEventListener('abort', () => this.cutTraffic());
     session.onReady(() => this.greetGuest());
+    session.events.subscribe((event) => event.type === 'command-started' && event.kind !== 'exec' && this.warmUp());
     session.handlers.egress = () => this.report();
     session.handlers.allow = ({ entries }) => this.allow(entries);
     session.handlers.publish = ({ ports }) => this.publishMore(ports);
@@ -105,6 +106,15 @@ class GatewayService {
         session.adopted ? session.warn('network', error.message) : Promise.reject(error),
       );
     }
+  }
+
+  /** An agent takes a while to start, and then calls its model. A failure here comes again at that connection. */
+  private warmUp(): void {
+    setImmediate(() => {
+      this.load()
+        .then((gateway) => gateway.http())
+        .catch(() => undefined);
+    });
   }
 
   /** The gateway is loaded at the first connection, so a launch that makes none does not pay for it. */

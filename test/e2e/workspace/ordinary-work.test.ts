@@ -81,3 +81,12 @@ test('the operator approves settings and symlinks once, and a later symlink is a
   expect(refusal.code).toBe(1);
   expect(refusal.stderr).toMatch(/later -> .*keys\/id/);
 });
+
+test('a tool that walks the whole tree meets no dangling symlink in .git', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app', { git: true, files: { '.envrc': '', 'a.test.js': '' } });
+  w.write(join(cwd, '.git/info/attributes'), '*.js marked\n');
+
+  const script = 'find . -xtype l; node --test >/dev/null && git check-attr marked a.test.js';
+  expect(await inside(w, cwd, script)).toMatchObject({ code: 0, stdout: 'a.test.js: marked: set\n' });
+});
