@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { chooseEngine } from '../engines/index.ts';
 import type { Engine } from '../engines/types.ts';
 import { newRunId } from '../facts/index.ts';
@@ -84,6 +85,8 @@ async function planWithHeadStart(
       context.log.step('Starting anew, since the plan has changed');
       await abandon();
     }
+    // Planning never yields, and the engine may be waiting to make the early sandbox's last mounts.
+    if (headStart) await setImmediate();
     await engine.prepare(planned.plan.image, { effort: options.rebuild ? 'rebuild' : 'trust', signal });
     // No engine may be given a directory that it has mounted from and that was deleted since. See `mountsDir`.
     if (wasAbandoned) planned.plan = withRunId(planned.plan, newRunId());

@@ -97,7 +97,7 @@ export function syncFolderAt(path: string): void {
   openFolder('/', namesOf('/', path.slice(1))).use((folder) => unless(['EACCES'], () => syncPath(folder.path)));
 }
 
-function syncPath(path: Buffer): void {
+function syncPath(path: string | Buffer): void {
   const descriptor = openSync(path, 'r');
   try {
     fsyncSync(descriptor);

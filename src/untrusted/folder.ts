@@ -2,7 +2,7 @@ import { closeSync, constants, mkdirSync, openSync, readlinkSync, realpathSync }
 import { errorCode, unless } from '../shared/errors.ts';
 import { PLATFORM } from '../shared/platform.ts';
 import { UntrustedPathError } from './error.ts';
-import { encodeName } from './names.ts';
+import { encodeName, systemPath } from './names.ts';
 
 /**
  * Whether a path can be resolved from an open directory, safe from renames. Node has no `openat`, but Linux has
@@ -20,21 +20,26 @@ const HOLD = constants.O_DIRECTORY | (PINS_FOLDERS ? LINUX_O_PATH : constants.O_
 
 /** A folder that was reached through no link. Names are bytes, since the agent's need not be UTF-8. */
 export class HeldFolder {
-  readonly path: Buffer;
+  readonly path: string | Buffer;
   private readonly descriptor: number;
   private holders = 1;
 
-  private constructor(path: Buffer, flags: number) {
+  private constructor(path: string | Buffer, flags: number) {
     this.descriptor = openSync(path, flags);
-    this.path = PINS_FOLDERS ? Buffer.from(`/proc/self/fd/${this.descriptor}`) : path;
+    this.path = PINS_FOLDERS ? `/proc/self/fd/${this.descriptor}` : path;
   }
 
   static trusted(root: string): HeldFolder {
-    return new HeldFolder(Buffer.from(PINS_FOLDERS ? root : realpathSync.native(root)), HOLD);
+    return new HeldFolder(PINS_FOLDERS ? root : realpathSync.native(root), HOLD);
   }
 
-  at(name: string | Buffer): Buffer {
-    return Buffer.concat([this.path, Buffer.from('/'), typeof name === 'string' ? encodeName(name) : name]);
+  at(name: string | Buffer): string | Buffer {
+    if (typeof this.path === 'string' && typeof name === 'string') return systemPath(`${this.path}/${name}`);
+    return Buffer.concat([
+      Buffer.from(this.path),
+      Buffer.from('/'),
+      typeof name === 'string' ? encodeName(name) : name,
+    ]);
   }
 
   enter(name: string | Buffer): HeldFolder {
@@ -43,8 +48,9 @@ export class HeldFolder {
 
   /** Whether this is where the kernel has it now. It appends " (deleted)" to the path of one that is gone. */
   liesAt(path: string): boolean {
-    const now = unless(['ENAMETOOLONG'], () => readlinkSync(this.path, 'buffer'));
-    return !path.endsWith(' (deleted)') && now?.equals(encodeName(path)) === true;
+    // U+FFFD could stand for any name that is not UTF-8.
+    if (path.endsWith(' (deleted)') || path.includes('\ufffd')) return false;
+    return unless(['ENAMETOOLONG'], () => readlinkSync(this.path)) === path;
   }
 
   /** Adds a holder, who must close it too. */
@@ -83,13 +89,11 @@ export function namesOf(root: string, path: string): string[] {
 const trail: { name: string; folder: HeldFolder }[] = [];
 const MAX_TRAIL = 32;
 
-/** Shortens the trail to what it shares with `names`, and gives that length. */
-function rejoinTrail(names: readonly string[]): number {
-  let length = 0;
-  while (length < trail.length && trail[length]?.name === names[length]) length++;
-  if (!trail[length - 1]?.folder.liesAt(`/${names.slice(0, length).join('/')}`)) length = 0;
-  cutTrail(length);
-  return length;
+/** How many of these names, from `/`, are known to be directories at this moment. */
+export function knownDepth(names: readonly string[]): number {
+  let depth = 0;
+  while (depth < trail.length && trail[depth]?.name === names[depth]) depth++;
+  return trail[depth - 1]?.folder.liesAt(`/${names.slice(0, depth).join('/')}`) ? depth : 0;
 }
 
 function cutTrail(length: number): void {
@@ -104,7 +108,8 @@ function extendTrail(name: string, folder: HeldFolder): void {
 /** Walks down from the root, one name at a time. With `createMode`, missing folders are made on the way. */
 export function openFolder(root: string, names: readonly string[], createMode?: number): HeldFolder {
   const usesTrail = PINS_FOLDERS && root === '/';
-  const known = usesTrail ? rejoinTrail(names) : 0;
+  const known = usesTrail ? knownDepth(names) : 0;
+  if (usesTrail) cutTrail(known);
   let folder = trail[known - 1]?.folder.share() ?? HeldFolder.trusted(root);
   try {
     for (const name of names.slice(known)) {

@@ -1,6 +1,7 @@
-import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { lstatSync, readlinkSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { unless } from '../shared/errors.ts';
+import { knownDepth } from './folder.ts';
 import { type EntryKind, kindOf } from './inspect.ts';
 
 export interface Destination {
@@ -47,14 +48,9 @@ export function inodeAt(path: string): string | undefined {
  * sandbox the answer may already be stale.
  */
 export function follow(from: string, path: string): Destination {
-  const start = path.startsWith('/') ? plainParent(path) : undefined;
-  const found: Destination = {
-    path: start ?? (path.startsWith('/') ? '/' : from),
-    kind: 'folder',
-    links: [],
-    turns: [],
-  };
-  const names = path.slice(start?.length).split('/');
+  const names = path.split('/');
+  const start = path.startsWith('/') ? names.splice(0, 1 + knownDepth(names.slice(1))).join('/') || '/' : from;
+  const found: Destination = { path: start, kind: 'folder', links: [], turns: [] };
   for (let name = names.shift(); name !== undefined; name = names.shift()) {
     if (name === '' || name === '.') continue;
     if (name === '..') {
@@ -77,12 +73,4 @@ export function follow(from: string, path: string): Destination {
     if (text.startsWith('/')) found.path = '/';
   }
   return found;
-}
-
-/** The directory that holds an absolute path, if the way there has no link. One call to libc spares one for each name. */
-function plainParent(path: string): string | undefined {
-  const parent = dirname(path);
-  // Most of the paths that are watched for have no parent yet, and an exception costs more than this look.
-  if (!existsSync(parent)) return undefined;
-  return unless(OUT_OF_REACH, () => realpathSync.native(`${parent}/`)) === parent ? parent : undefined;
 }

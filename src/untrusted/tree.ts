@@ -56,7 +56,7 @@ export function removeBelow(parent: HeldFolder, name: string): void {
   enterWritable(parent, name).use((top) => {
     const queue = namesIn(top);
     // A folder too deep to hold moves up to the top, and takes its turn from there.
-    const hoist = (path: Buffer): void => {
+    const hoist = (path: string | Buffer): void => {
       const hoisted = scratchName();
       renameSync(path, top.at(hoisted));
       queue.push(Buffer.from(hoisted));
@@ -76,13 +76,13 @@ export function isScratchName(name: string): boolean {
   return /^\.sandy-\d+-\w+\.tmp$/.test(name);
 }
 
-function removeChild(parent: HeldFolder, name: Buffer, depth: number, hoist: (path: Buffer) => void): void {
+function removeChild(parent: HeldFolder, name: Buffer, depth: number, hoist: (path: string | Buffer) => void): void {
   const path = parent.at(name);
   unless(['ENOENT'], () => {
     if (!lstatSync(path).isDirectory()) return unlinkSync(path);
     const folder = enterWritable(parent, name);
     // macOS paths end at 1024 bytes, and one more name can take 256.
-    if (depth >= MAX_DEPTH || (depth > 1 && folder.path.length > 500)) return folder.use(() => hoist(path));
+    if (depth >= MAX_DEPTH || (depth > 1 && Buffer.byteLength(folder.path) > 500)) return folder.use(() => hoist(path));
     folder.use(() => {
       for (const child of namesIn(folder)) removeChild(folder, child, depth + 1, hoist);
     });

@@ -3,7 +3,7 @@
 import { dirname, join, relative } from 'node:path';
 import type { Context } from '../../host/context.ts';
 import type { RunPlace } from '../../plan/types.ts';
-import { excludeRemoved, hasVersion, heldPaths } from '../../protection/git/holds.ts';
+import { excludeRemoved, hasHolds, hasVersion, heldPaths } from '../../protection/git/holds.ts';
 import { mirrorFolder, stampOf, syncOverlay } from '../../protection/overlays.ts';
 import {
   lapsedHoldWarnings,
@@ -78,12 +78,12 @@ export function pendingService(session: Session): void {
       });
     }
   };
+  const places = placesOf(guards);
   attempt('Held files could not be checked', () => {
-    for (const text of session.adopted ? [] : lapsedHoldWarnings(context.env, placesOf(guards)))
-      session.warn('git', text);
+    for (const text of session.adopted ? [] : lapsedHoldWarnings(context.env, places)) session.warn('git', text);
   });
   refresh(session.adopted ? 'running' : 'stopped');
-  savePlaces(plan.sandboxDir, placesOf(guards));
+  savePlaces(plan.sandboxDir, places);
   const job = new PacedJob(() => {
     // Otherwise a workspace that has moved would pass for one whose files were all deleted.
     session.checkWorkspace();
@@ -140,14 +140,14 @@ export async function reportPending(
   }
 }
 
-/** With the worktrees that were made during the run. */
+/** With the worktrees that were made during the run, and without the work trees that have no held file. */
 function placesOf({ workTrees, gitFolders, roots, overlays = [] }: Guards): Places {
   const made = gitFolders.flatMap(innerGitFolders).flatMap((gitDir) => {
     const tree = gitFolders.includes(gitDir) ? undefined : claimedWorkTree(gitDir);
     return tree && gitFolderOf(tree)?.path === gitDir && roots.some((root) => isWithin(root, tree)) ? [tree] : [];
   });
   const isMounted = (tree: string): boolean => gitFolders.includes(gitFolderOf(tree)?.path ?? '');
-  return { workTrees: [...new Set([...workTrees.filter(isMounted), ...made])], overlays };
+  return { workTrees: [...new Set([...workTrees.filter(hasHolds).filter(isMounted), ...made])], overlays };
 }
 
 /** Protected files that changed in HEAD behind the git wrapper's back, as when jj or libgit2 moved HEAD. */

@@ -90,3 +90,13 @@ test('a tool that walks the whole tree meets no dangling symlink in .git', async
   const script = 'find . -xtype l; node --test >/dev/null && git check-attr marked a.test.js';
   expect(await inside(w, cwd, script)).toMatchObject({ code: 0, stdout: 'a.test.js: marked: set\n' });
 });
+
+test('the git commands with which agents look around start no Node', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app', { git: true, files: { '.envrc': '' } });
+  const looks = ['config --list', 'branch --list', 'worktree list', 'stash list', 'status --short', 'log -1'];
+  const script = [...looks, 'stash', 'worktree prune', 'config core.hooksPath hooks']
+    .map((words) => `SANDY_NODE=false git -c core.hooksPath=/dev/null ${words} >/dev/null || echo '${words}'`)
+    .join('\n');
+  expect((await inside(w, cwd, script)).stdout).toBe('stash\nworktree prune\nconfig core.hooksPath hooks\n');
+});

@@ -1,4 +1,4 @@
-// A walk from the root starts where the last one ended, and `follow` asks libc about the parent. Neither may change an answer.
+// A look-up from the root starts where the last one ended. That may change no answer.
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
