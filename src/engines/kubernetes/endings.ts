@@ -35,15 +35,15 @@ function endOfContainer(pod: Pod, container: string): SandyError | undefined {
   const { reason, message = '', exitCode } = terminated;
   if (reason === 'OOMKilled' && container === AGENT)
     return ended('The sandbox ran out of memory.', `Raise SANDY_MEM. ${KEPT}`);
-  if (reason === 'StartError' || exitCode === 127)
-    return ended(
-      `The image cannot run a sandbox: ${message.trim().slice(-300)}`,
-      'Set SANDY_KUBERNETES_IMAGE to one that sandy --build-only has pushed, or unset it.',
-    );
   if (/exec format error/i.test(message))
     return ended(
       `The image is for another kind of processor than the node ${pod.spec.nodeName} has.`,
       'Select nodes by kubernetes.io/arch in SANDY_KUBERNETES_TEMPLATE, or build on a machine like them and set SANDY_KUBERNETES_IMAGE.',
+    );
+  if (reason === 'StartError' || exitCode === 127)
+    return ended(
+      `The image cannot run a sandbox: ${message.trim().slice(-300)}`,
+      'Set SANDY_KUBERNETES_IMAGE to one that sandy --build-only has pushed, or unset it.',
     );
   return ended(
     `The pod's container ${container} ended with status ${exitCode} (${reason}). ${message.trim().slice(-500)}`.trim(),

@@ -155,6 +155,14 @@ test.each([
     /another kind of processor/,
   ],
   [
+    {
+      containerStatuses: [
+        { name: 'agent', state: { terminated: { reason: 'StartError', message: 'exec format error', exitCode: 128 } } },
+      ],
+    },
+    /another kind of processor/,
+  ],
+  [
     { phase: 'Failed', reason: 'Evicted', message: 'The node was low on resource: memory.' },
     /evicted: The node was low/,
   ],
