@@ -28,6 +28,7 @@ function fetchMarketplaces(w: World, cwd: string) {
 /** A project that has had one launch, and the command and variables that run its Claude Code with no sandbox. */
 async function project(w: World) {
   const cwd = on(NATIVE, w).workspace('app', { git: true, files: { 'README.md': 'hello\n' } });
+  w.env.SANDY_TOOLCHAINS = undefined;
   await w.model(runThenReport('echo hello'));
   await timed(() => w.sandy(['--exec', 'true'], { cwd }));
   fetchMarketplaces(w, cwd);

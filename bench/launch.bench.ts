@@ -14,7 +14,12 @@ function execTrue(w: World) {
   return { cwd, sample: () => timed(() => w.sandy(['--exec', 'true'], { cwd })) };
 }
 
-function onDocker(name: string, target?: Measure['target'], prepare?: (w: World) => Promise<void>): Measure {
+function onDocker(
+  name: string,
+  target?: Measure['target'],
+  prepare?: (w: World) => Promise<void>,
+  inARow = 1,
+): Measure {
   return {
     name,
     unit: 'ms',
@@ -27,7 +32,12 @@ function onDocker(name: string, target?: Measure['target'], prepare?: (w: World)
       // Docker removes sandy's container after sandy has exited, which must not slow the baseline.
       return compare(
         15,
-        () => sample().finally(() => removalsDone(w)),
+        async () => {
+          let total = 0;
+          for (let n = 0; n < inARow; n++) total += await sample();
+          await removalsDone(w);
+          return total / inARow;
+        },
         () => timed(() => w.run(['docker', 'run', '--rm', '--network', 'none', image, 'true'])),
       );
     },
@@ -54,6 +64,7 @@ function againstSrt(
     target,
     async run(w) {
       const { cwd, sample } = execTrue(on(NATIVE, w));
+      w.env.SANDY_TOOLCHAINS = undefined;
       await prepare?.(w, cwd);
       const srt = join(process.env.SANDY_LAB_CACHE ?? '', 'srt/bin/srt');
       // Its sockets need a short path.
@@ -111,8 +122,9 @@ function idleMemory(name: string, field: string, target?: Measure['target']): Me
 export const measures: Measure[] = [
   onDocker('launch: warm --exec true on Docker, to docker run'),
   onDocker("launch: the same with this machine's Node in the image", { of: 'ratio', atMost: 1.35 }, useOwnNode),
+  onDocker('launch: each of five of those in a row', undefined, useOwnNode, 5),
   againstSrt('launch: warm --exec true on native, to srt true', { of: 'ratio', atMost: 0.55 }),
-  againstSrt('launch: the same in a spare that is already up', undefined, keepLive),
+  againstSrt('launch: the same in a sandbox that is up, as the best that a spare could do', undefined, keepLive),
   {
     name: 'launch: 399 nested repositories, to 20',
     unit: 'ms',

@@ -30,7 +30,11 @@ function showProgress(number, title, redraws) {
     console.error(`${PREFIX} ${number} ${title}…`);
     return (_, sentence) => console.error(`${PREFIX} ${number} ${sentence(elapsed())}`);
   }
-  const draw = (words) => stderr.write(`\r\x1b[K${PREFIX} ${number} ${title}… ${words}${elapsed()}`);
+  const draw = (words) => {
+    // A line that wrapped would stay on the screen at the next redraw.
+    const room = Math.max(1, (stderr.columns || 80) - `[sandy] … ${words}${elapsed()}^C `.length);
+    stderr.write(`\r\x1b[K${PREFIX} ${`${number} ${title}`.slice(0, room)}… ${words}${elapsed()}`);
+  };
   draw('');
   const timer = setInterval(draw, 1000, '');
   return (words) => {

@@ -146,8 +146,8 @@ export const IN_CLUSTER_SYNC = {
 /** In a run's directory. */
 export const IN_RUN = {
   record: 'run.json',
-  /** Names the engine that was started before the plan was known. Until there is a `record`, no agent has run. */
-  headStart: 'head-start',
+  /** Names the engine, and is there only until the guest may get its first order. So while it is, no agent has run. */
+  starting: 'starting',
   controlSocket: 'operator.sock',
   /** Where the `--update-sessions` with this pid waits for the process that does its work. */
   updaterSocket: (pid: number): string => `update-${pid}.sock`,

@@ -18,10 +18,11 @@ import { sha256 } from '../shared/hash.ts';
 import { parseObject } from '../shared/json.ts';
 import { FULL_VERSION, GUEST_HASH } from '../shared/release.ts';
 import type { SandboxIdentity } from '../store/identity.ts';
-import { IN_RUN, IN_SANDBOX, lockDir, removeRunFolders, runDir, sandboxDir } from '../store/layout.ts';
+import { IN_SANDBOX, lockDir, removeRunFolders, runDir, sandboxDir } from '../store/layout.ts';
 import { type Lock, tryLock } from '../store/lock.ts';
 import type { LastStartRecord } from '../store/schemas/unchecked.ts';
 import * as untrusted from '../untrusted/index.ts';
+import { markStarting } from './run-record.ts';
 
 /** A sandbox that was started before its plan was known. It holds the sandbox's lock. */
 export class HeadStart {
@@ -35,12 +36,18 @@ export class HeadStart {
   private accept = (connection: Duplex): void => void this.waiting.push(connection.on('error', () => undefined));
   private sandbox: RunningSandbox | undefined;
 
-  private constructor(context: Context, engine: string, plan: EnginePlan, lock: Lock) {
+  private constructor(
+    context: Context,
+    engine: string,
+    plan: EnginePlan,
+    identities: HeadStart['identities'],
+    lock: Lock,
+  ) {
     this.context = context;
     this.engine = engine;
     this.plan = plan;
+    this.identities = identities;
     this.lock = lock;
-    this.identities = pathsBehind(plan).map(untrusted.inodeAt);
   }
 
   /** `undefined` unless the last run had these settings, and its sandbox can start with nothing built or created. */
@@ -50,18 +57,28 @@ export class HeadStart {
     config: Config,
     stamp: RunStamp,
   ): Promise<HeadStart | undefined> {
-    const { home } = context;
+    const { home, log } = context;
+    const decline = (reason: string): undefined => void log.step(`No head start: ${reason}`);
     const folder = sandboxDir(home, sandbox.id);
     const engine = wantedEngine({ engine: config.SANDY_ENGINE, sandboxDir: folder });
     const last = parseObject(readRecord(join(folder, IN_SANDBOX.lastStart))) as LastStartRecord | undefined;
-    if (!engine || typeof last?.plan !== 'string' || last.key !== keyOf(context, sandbox, config, engine, last.plan))
-      return undefined;
+    if (!engine || !last) return undefined;
+    if (last.key !== keyOf(context, sandbox, config, engine, last))
+      return decline('the settings or sandy have changed');
+    const plan = restamp(JSON.parse(last.plan), stamp);
+    const paths = pathsBehind(plan);
+    const identities = paths.map(untrusted.inodeAt);
+    // Otherwise the engine would make a mount point or a source, in the user's workspace and on a guess.
+    const changed = paths.find(
+      (_, index) => last.kinds[index] === '?' || last.kinds[index] !== kindLetter(identities[index]),
+    );
+    if (changed) return decline(`${changed} is missing, or of another kind`);
     const lock = await tryLock(lockDir(home, sandbox.id));
     if (!('release' in lock)) return undefined;
     // A run has come and crashed since the caller looked, and the usual start sweeps up after it.
     if (existsSync(runDir(home, sandbox.id))) return void lock.release();
-    const headStart = new HeadStart(context, engine, restamp(JSON.parse(last.plan), stamp), lock);
-    await headStart.start().catch((error) => context.log.step(`No head start: ${errorMessage(error)}`));
+    const headStart = new HeadStart(context, engine, plan, identities, lock);
+    await headStart.start().catch((error) => decline(errorMessage(error)));
     if (headStart.sandbox) return headStart;
     await headStart.abandon();
     return undefined;
@@ -112,10 +129,8 @@ export class HeadStart {
 
   private async start(): Promise<void> {
     const { context, plan } = this;
-    // A mount point that the engine made in the workspace would pass for the user's own file in the scan.
-    if (this.identities.includes(undefined)) return;
     const engine = engineNamed(context, this.engine);
-    replaceFile(join(plan.runDir, IN_RUN.headStart), engine.name);
+    markStarting(plan, engine.name);
     this.sandbox = await engine.startIfPrepared?.(plan, (connection) => this.accept(connection));
     if (this.sandbox) context.log.step(`Started the sandbox on ${engine.name} from the last run's plan`);
   }
@@ -129,14 +144,27 @@ export function rememberStart(context: Context, plan: Plan, config: Config, engi
     removeTree(path);
     return;
   }
-  const text = JSON.stringify(enginePlanOf(plan));
-  const record: LastStartRecord = { key: keyOf(context, plan.sandbox, config, engine, text), plan: text };
+  const kinds = pathsBehind(plan).map(untrusted.inodeAt).map(kindLetter).join('');
+  const stored = { plan: JSON.stringify(enginePlanOf(plan)), kinds };
+  const record: LastStartRecord = { key: keyOf(context, plan.sandbox, config, engine, stored), ...stored };
   replaceFile(path, JSON.stringify(record));
 }
 
+function kindLetter(identity: string | undefined): string {
+  return identity?.startsWith('folder:') ? 'd' : identity?.startsWith('file:') ? 'f' : '?';
+}
+
 /** It covers the stored plan too, so a damaged one is never used. */
-function keyOf({ home }: Context, sandbox: SandboxIdentity, config: Config, engine: string, plan: string): string {
+function keyOf(
+  { home }: Context,
+  sandbox: SandboxIdentity,
+  { SANDY_VERBOSE: _, ...config }: Config,
+  engine: string,
+  { plan, kinds }: Omit<LastStartRecord, 'key'>,
+): string {
   const isSecret = (name: string): boolean => isKeyName(name) && KEYS[name].type.name === 'secret';
   const settings = Object.entries(config).map(([name, value]) => [name, isSecret(name) ? Boolean(value) : value]);
-  return sha256(JSON.stringify([FULL_VERSION, GUEST_HASH, home, sandbox, process.getuid?.(), engine, settings]) + plan);
+  return sha256(
+    JSON.stringify([FULL_VERSION, GUEST_HASH, home, sandbox, process.getuid?.(), engine, settings, plan, kinds]),
+  );
 }

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
-import type { Plan } from '../plan/types.ts';
-import { replaceSynced } from '../store/durable.ts';
+import type { Plan, RunPlace } from '../plan/types.ts';
+import { readRecord, removeTree, updateFile } from '../shared/files.ts';
+import { replaceSynced, syncPath } from '../store/durable.ts';
 import { IN_RUN, lockDir, runDir } from '../store/layout.ts';
 import { type Holder, lockHolder } from '../store/lock.ts';
 import { RunRecordSchema } from '../store/schemas/run-record.ts';
@@ -23,6 +24,21 @@ export interface RunState {
 
 export function writeRunRecord(record: Omit<RunRecord, 'format'>): void {
   replaceSynced(join(record.plan.runDir, IN_RUN.record), JSON.stringify({ format: 1, ...record }));
+}
+
+export function markStarting({ runDir }: RunPlace, engine: string): void {
+  updateFile(join(runDir, IN_RUN.starting), engine);
+}
+
+/** It waits for the disk: if the mark came back after a power cut, nobody would sweep up after the agent. */
+export function markBegun({ runDir }: RunPlace): void {
+  removeTree(join(runDir, IN_RUN.starting));
+  syncPath(runDir);
+}
+
+/** The engine of a run in which no agent can have run yet. */
+export function startingEngine(home: string, name: string): string | undefined {
+  return readRecord(join(runDir(home, name), IN_RUN.starting));
 }
 
 export function readRunRecord(home: string, name: string): RunRecord | undefined {

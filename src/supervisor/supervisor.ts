@@ -22,7 +22,7 @@ import { expectedMounts, MountsMissing, requireMounts } from './mount-check.ts';
 import { openSandbox } from './open-sandbox.ts';
 import { type Description, readDescription } from './pane-reports.ts';
 import { clearLeftovers } from './recovery/leftovers.ts';
-import { writeRunRecord } from './run-record.ts';
+import { markBegun, markStarting, writeRunRecord } from './run-record.ts';
 import { expectedRuntime, requireRuntime, WrongRuntime } from './runtime-check.ts';
 import { SERVICES } from './services/index.ts';
 import { Session } from './session.ts';
@@ -195,8 +195,10 @@ export class Supervisor {
     openSandbox(context, plan, engine);
     sayOnce(context, plan, plan.hints);
     this.ownsRun = true;
+    markStarting(plan, engine.name);
     writeRunRecord({ engine: engine.name, hasPanes: false, plan });
     for (const service of SERVICES) await service(this.session, signal);
+    markBegun(plan);
   }
 
   private async shutDown(): Promise<void> {

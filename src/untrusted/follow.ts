@@ -37,10 +37,10 @@ export function stampAt(path: string): string | undefined {
   return stats && `${stats.ino}:${stats.ctimeMs}:${stats.size}`;
 }
 
-/** Tells a file or directory from whatever replaces it. `undefined` for a symlink. It opens nothing. */
+/** Tells an entry from whatever replaces it. It starts with the entry's kind and a colon. It opens nothing. */
 export function inodeAt(path: string): string | undefined {
   const stats = unless(OUT_OF_REACH, () => lstatSync(path, { throwIfNoEntry: false }));
-  return stats && !stats.isSymbolicLink() ? `${stats.dev}:${stats.ino}:${stats.birthtimeMs}` : undefined;
+  return stats && `${kindOf(stats)}:${stats.dev}:${stats.ino}:${stats.birthtimeMs}`;
 }
 
 /**

@@ -10,7 +10,7 @@ import { makeRoom } from '../../store/reserve.ts';
 import { callSupervisor } from '../../supervisor/control/client.ts';
 import { lockSandbox } from '../../supervisor/lock.ts';
 import { clearLeftovers, hasLostRecord, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
-import { type RunState, runState } from '../../supervisor/run-record.ts';
+import { type RunState, runState, startingEngine } from '../../supervisor/run-record.ts';
 import { dropStartOptions } from '../../supervisor/start-options.ts';
 import { showUnread } from '../../supervisor/unread-log.ts';
 import { survey } from '../upkeep/survey.ts';
@@ -97,8 +97,9 @@ async function endSupervisor(owner: string, timeoutMs: number): Promise<void> {
 
 async function endOrphan(context: Context, sandbox: SandboxIdentity): Promise<boolean> {
   const { holder, record } = runState(context.home, sandbox.id);
-  if (holder?.alive || !(record || hasLostRecord(context.home, sandbox.id))) return false;
-  makeRoom(context.home);
+  const { home } = context;
+  if (holder?.alive || !(record || hasLostRecord(home, sandbox.id) || startingEngine(home, sandbox.id))) return false;
+  makeRoom(home);
   const lock = await lockSandbox(context, sandbox);
   try {
     const running = await outlivesSupervisor(context, record);

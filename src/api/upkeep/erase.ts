@@ -23,7 +23,7 @@ import { makeRoom } from '../../store/reserve.ts';
 import { recordedTask, recordedWorkspace, sandboxIds } from '../../store/sandbox-records.ts';
 import { BusyError, lockSandbox } from '../../supervisor/lock.ts';
 import { clearLeftovers, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
-import { runState } from '../../supervisor/run-record.ts';
+import { runState, startingEngine } from '../../supervisor/run-record.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import { survey } from './survey.ts';
 
@@ -95,7 +95,8 @@ export function erasedPaths({ home }: Context, { name, entries, approvals, store
 async function refuseIfInUse(context: Context, name: string): Promise<void> {
   const { holder, record } = runState(context.home, name);
   if (holder?.alive) throw new BusyError(context, record?.plan.sandbox ?? { id: name, workspace: name }, holder);
-  if ((await outlivesSupervisor(context, record)) || (!record && (await runningWithoutLock(context, name)))) {
+  const isKnown = record !== undefined || startingEngine(context.home, name) !== undefined;
+  if ((await outlivesSupervisor(context, record)) || (!isKnown && (await runningWithoutLock(context, name)))) {
     throw new SandyError(
       'sandbox_busy',
       `The sandbox ${name} is still running.`,

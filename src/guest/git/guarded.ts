@@ -10,6 +10,7 @@ import { poll } from '../../shared/waiting.ts';
 import { onlyLooksAtPatch } from './apply.ts';
 import { type CommandLine, hasOption } from './command-line.ts';
 import { stashAction } from './edits.ts';
+import { linkInfo } from './info.ts';
 import { type Invocation, NESTED, named, programOf, refusal, runRealGit, tell } from './invocation.ts';
 import { holdRestoredLinks } from './links.ts';
 import { move } from './move.ts';
@@ -84,13 +85,18 @@ async function announce(invocation: Invocation, tree: GuardedTree, before: Holds
 }
 
 /** Waits for the supervisor to list newly removed held files in `info/exclude`, which only the host can write. */
-async function awaitExcludes({ commonDir }: Invocation, before: Holds, after: Holds): Promise<void> {
+async function awaitExcludes({ commonDir, guards }: Invocation, before: Holds, after: Holds): Promise<void> {
   const lines = (): string[] => readText(join(commonDir, 'info/exclude'))?.split('\n') ?? [];
   const isUpToDate = (path: string): boolean => lines().includes(exactPattern(path)) === after.removed.includes(path);
   const changed = [...before.removed, ...after.removed].filter(
     (it) => before.removed.includes(it) !== after.removed.includes(it),
   );
-  await poll({ timeoutMs: EXCLUDE_WAIT_MS, everyMs: 10 }, () => changed.every(isUpToDate));
+  const main = guards.trees.find(({ gitDir }) => gitDir === commonDir);
+  await poll({ timeoutMs: EXCLUDE_WAIT_MS, everyMs: 10 }, () => {
+    // The repository may have had no such file until now.
+    if (main && changed.length > 0) linkInfo(main);
+    return changed.every(isUpToDate);
+  });
 }
 
 /** `git clean` fails at a mount point. With `-X` an `--exclude` would name more to delete, and `!` spares it. */

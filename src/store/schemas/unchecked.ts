@@ -82,4 +82,6 @@ export type EgressReport = { schema: 1; mode: 'permissive' | 'strict' | 'off'; h
 export interface LastStartRecord {
   key: string;
   plan: string;
+  /** A letter for the kind of each path of the host's that the plan mounts or mounts over. */
+  kinds: string;
 }

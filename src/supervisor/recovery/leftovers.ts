@@ -8,13 +8,13 @@ import type { Context } from '../../host/context.ts';
 import type { Plan, RunPlace } from '../../plan/types.ts';
 import { isAnother, storedBaseline } from '../../protection/watch/baseline.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
-import { readRecord } from '../../shared/files.ts';
+import { removeTree } from '../../shared/files.ts';
 import { IN_RUN, removeRunFolders, runDir, sandboxDir } from '../../store/layout.ts';
 import { recordedTask, recordedWorkspace } from '../../store/sandbox-records.ts';
 import { hasEntry } from '../../store/stored-json.ts';
-import { intactRunRecord, type RunRecord, readRunRecord } from '../run-record.ts';
+import { intactRunRecord, type RunRecord, readRunRecord, startingEngine } from '../run-record.ts';
 import { AFTER_CRASH } from '../services/index.ts';
-import { inspectCrashedRun } from './crashed-run.ts';
+import { type CrashedRun, inspectCrashedRun } from './crashed-run.ts';
 
 /**
  * True when the agents of a dead supervisor still run, and a successor could guard them: the baseline is whole, and the
@@ -41,17 +41,15 @@ export interface Clearing {
 export async function clearLeftovers(context: Context, name: string, { leaving, here }: Clearing = {}): Promise<void> {
   const { home } = context;
   const record = readRunRecord(home, name);
-  if (record) await sweepUp(context, record.plan, engineNamed(context, record.engine), { leaving, here });
-  else if (hasLostRecord(home, name)) {
-    const place = placeWithoutRecord(home, name, here);
+  const starting = allEngines(context).find((it) => it.name === startingEngine(home, name));
+  if (record || starting || hasLostRecord(home, name)) {
+    const run = record?.plan ?? placeWithoutRecord(home, name, here);
     // The run's directory stays, so that the next launch in that workspace sweeps it.
-    if (!place) return;
-    const engine = recordedEngine(place.sandboxDir) ?? UNKNOWN_ENGINE;
-    await sweepUp(context, place, engine === UNKNOWN_ENGINE ? undefined : engineNamed(context, engine), {
-      leaving,
-      here,
-    });
-  } else await endHeadStart(context, name, { leaving, here });
+    if (!run) return;
+    const named = record?.engine ?? starting?.name ?? recordedEngine(run.sandboxDir) ?? UNKNOWN_ENGINE;
+    const engine = named === UNKNOWN_ENGINE && !record ? undefined : engineNamed(context, named);
+    await sweepUp(context, run, engine, { leaving, here, hasBegun: !starting });
+  }
   removeRunFolders(home, name);
 }
 
@@ -68,22 +66,6 @@ function placeWithoutRecord(home: string, name: string, here: string | undefined
   };
 }
 
-/** For a launch that was killed while it planned. No agent has run, so the workspace needs no sweep. */
-async function endHeadStart(context: Context, name: string, { leaving, here }: Clearing): Promise<void> {
-  const named = readRecord(join(runDir(context.home, name), IN_RUN.headStart));
-  const engine = named ? allEngines(context).find((it) => it.name === named) : undefined;
-  const place = engine && placeWithoutRecord(context.home, name, here);
-  if (!place) return;
-  await recover(engine, place, leaving);
-  removeMountPoints(place);
-}
-
-function recover(engine: Engine, run: Plan | RunPlace, leaving: boolean | undefined): Promise<void> {
-  return engine.recover(run).catch((error) => {
-    if (!(leaving && error instanceof SandyError)) throw error;
-  });
-}
-
 /** A run was started, and its record is damaged or gone. */
 export function hasLostRecord(home: string, name: string): boolean {
   const traces = [IN_RUN.record, IN_RUN.baseline].map((file) => join(runDir(home, name), file));
@@ -94,11 +76,13 @@ async function sweepUp(
   context: Context,
   run: Plan | RunPlace,
   engine: Engine | undefined,
-  { leaving, here }: Clearing,
+  { leaving, here, hasBegun }: Clearing & { hasBegun: boolean },
 ): Promise<void> {
   context.log.step('Clearing what a crashed run left');
-  if (engine) await recover(engine, run, leaving);
-  const crashed = inspectCrashedRun(context, run, engine, here);
+  await engine?.recover(run).catch((error) => {
+    if (!(leaving && error instanceof SandyError)) throw error;
+  });
+  const crashed = hasBegun ? inspectCrashedRun(context, run, engine, here) : forgetStart(run);
   for (const task of AFTER_CRASH) {
     try {
       await task(context, run, crashed);
@@ -106,4 +90,11 @@ async function sweepUp(
       context.log.warn(`A step of the clean-up after a crash failed: ${errorMessage(error)}`);
     }
   }
+}
+
+/** No agent has run, so what has changed since is the user's work: it is neither swept nor put down to the run. */
+function forgetStart(run: RunPlace): CrashedRun {
+  removeTree(join(run.runDir, IN_RUN.checkpointed));
+  removeMountPoints(run);
+  return { guardState: undefined, endedMs: undefined, hadVenvOverlay: false };
 }

@@ -13,8 +13,8 @@ async function launchedOnce(setup: Setup) {
   const w = on(setup, world({ env: { SANDY_VERBOSE: '1', SANDY_HIDE: '.env' } }));
   const cwd = w.workspace('app', { git: true, files: { '.envrc': 'mine\n' } });
   const sh = (script: string, env = {}) => w.sandy(['--exec', 'sh', '-c', script], { cwd, env });
-  const first = await sh('cat /etc/sandy-session.json');
-  expect(first).toMatchObject({ code: 0, stderr: expect.not.stringContaining(EARLY) });
+  const first = await sh('cat /etc/sandy-session.json', { SANDY_VERBOSE: '0' });
+  expect(first.code).toBe(0);
   const { id } = identifySandbox(cwd);
 
   /** Runs some code in sandy's own process as it begins its scan, once the early guest has connected. */
@@ -26,7 +26,7 @@ async function launchedOnce(setup: Setup) {
         try { return fs.readFileSync('/proc/' + pid + '/comm', 'utf8') === 'sandy-guest\\n' && fs.readFileSync('/proc/' + pid + '/mountinfo', 'utf8').includes(${JSON.stringify(cwd)}); } catch { return false; }
       });
       fs.readdirSync = (path, ...rest) => {
-        if (path === ${JSON.stringify(cwd)} && fs.existsSync(${JSON.stringify(join(runDir(w.sandyHome, id), IN_RUN.headStart))})) {
+        if (path === ${JSON.stringify(cwd)} && fs.existsSync(${JSON.stringify(join(runDir(w.sandyHome, id), IN_RUN.starting))})) {
           fs.readdirSync = list;
           for (const end = Date.now() + 30000; !isConnected() && Date.now() < end; ) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
           ${code};
@@ -88,6 +88,39 @@ describe.each([NATIVE, DOCKER])('on $name', (setup) => {
     expect(next).toMatchObject({ code: 0, stderr: expect.not.stringContaining('Warning') });
     expect([existsSync(hook), existsSync(join(cwd, 'ran')), await leftovers(w)]).toEqual([true, false, []]);
   });
+});
+
+test('after a kill while it plans, the sandbox can be removed with its container', async () => {
+  const { w, cwd, id, sh, duringScan } = await launchedOnce(DOCKER);
+  await sh('true', duringScan("process.kill(process.pid, 'SIGKILL')"));
+  expect(await leftovers(w)).toContain(`sandy-${id}`);
+
+  expect(await w.sandy(['--remove-sandbox', '--yes'], { cwd })).toMatchObject({ code: 0 });
+  expect((await w.run(['docker', 'ps', '--all', '--quiet', '--filter', `name=sandy-${id}`])).stdout).toBe('');
+});
+
+test("a kill after the run's record and before any command puts none of the user's later edits down to the run", async () => {
+  const { w, cwd, sh } = await launchedOnce(NATIVE);
+  const preload = `
+    const fs = require('node:fs');
+    const rename = fs.renameSync;
+    fs.renameSync = (from, to) => String(to).endsWith('/${IN_RUN.baseline}') ? process.kill(process.pid, 'SIGKILL') : rename(from, to);`;
+  const killed = await sh('true', { NODE_OPTIONS: `--require ${w.write(join(w.root, 'preload.cjs'), preload)}` });
+  expect(killed).toMatchObject({ code: 137, stderr: expect.stringContaining('Took a checkpoint') });
+  w.git(cwd, 'config', 'core.sshCommand', 'ssh -i key');
+  w.write(join(cwd, 'notes'), 'mine');
+
+  expect(await sh('true', { SANDY_VERBOSE: '0' })).toMatchObject({ code: 0, stderr: '' });
+  expect([w.git(cwd, 'config', 'core.sshCommand'), await leftovers(w)]).toEqual(['ssh -i key', []]);
+});
+
+test("a file of the user's where the last run mounted a directory is left alone", async () => {
+  const { w, cwd, sh } = await launchedOnce(NATIVE);
+  rmSync(join(cwd, '.git/info'), { recursive: true });
+  const file = w.write(join(cwd, '.git/info'), 'mine');
+
+  expect(await sh('true')).toMatchObject({ code: 0, stderr: expect.stringMatching(/No head start: .*\.git\/info/) });
+  expect(readFileSync(file, 'utf8')).toBe('mine');
 });
 
 test('a launch that the new plan refuses runs nothing and leaves nothing', async () => {

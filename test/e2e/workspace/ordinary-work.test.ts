@@ -1,7 +1,7 @@
-import { readFileSync, symlinkSync } from 'node:fs';
+import { readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { ENGINES, NATIVE, on, world } from '../../lab/index.ts';
+import { ENGINES, NATIVE, NATIVE_USER, on, world } from '../../lab/index.ts';
 import { expectHostGitIsSafe, inside } from './kit.ts';
 
 test.each(ENGINES)("git works in a packed clone under the host user's name, on $name", async (setup) => {
@@ -85,10 +85,24 @@ test('the operator approves settings and symlinks once, and a later symlink is a
 test('a tool that walks the whole tree meets no dangling symlink in .git', async () => {
   const w = on(NATIVE, world());
   const cwd = w.workspace('app', { git: true, files: { '.envrc': '', 'a.test.js': '' } });
+  rmSync(join(cwd, '.git/info/exclude'));
   w.write(join(cwd, '.git/info/attributes'), '*.js marked\n');
 
   const script = 'find . -xtype l; node --test >/dev/null && git check-attr marked a.test.js';
   expect(await inside(w, cwd, script)).toMatchObject({ code: 0, stdout: 'a.test.js: marked: set\n' });
+});
+
+test('a protected file that git has removed is ignored, also where the repository had no exclude file', async () => {
+  const w = on(NATIVE_USER, world());
+  const cwd = w.workspace('app', { git: true, files: { '.envrc': 'mine', 'a.txt': '' } });
+  w.git(cwd, 'switch', '-qc', 'without');
+  w.git(cwd, 'rm', '-q', '.envrc');
+  w.git(cwd, 'commit', '-qm', 'Remove it');
+  w.git(cwd, 'switch', '-q', 'main');
+  rmSync(join(cwd, '.git/info/exclude'));
+
+  const result = await inside(w, cwd, 'git switch -q without && git status --short && git check-ignore .envrc');
+  expect(result).toMatchObject({ code: 0, stdout: '.envrc\n' });
 });
 
 test('the git commands with which agents look around start no Node', async () => {
