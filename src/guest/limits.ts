@@ -4,6 +4,7 @@ import type { LimitCounts, LimitName } from '../link/protocol.ts';
 import { cgroupCounts } from '../shared/cgroup-events.ts';
 import { unless } from '../shared/errors.ts';
 import { namesIn, readText } from '../shared/files.ts';
+import { unescapeMountPath } from '../shared/mountinfo.ts';
 import { isWithin } from '../shared/paths.ts';
 import { IS_GVISOR } from './gvisor.ts';
 
@@ -118,7 +119,7 @@ function limitedFolders(home: string): Folder[] {
   const inHome = lines
     .map((line) => line.split(' '))
     .filter(([, , type]) => type === 'tmpfs')
-    .map(([, path = '']) => path.replace(/\\(\d{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8))))
+    .map(([, path = '']) => unescapeMountPath(path))
     .filter((path) => isWithin(home, path) && statFolder(path)?.blocks === statFolder(home)?.blocks);
   const folder = (path: string, limit: LimitName): Folder => ({ path, limit, used: 0, peak: 0 });
   return [folder('/tmp', 'tmp'), folder('/dev/shm', 'shm'), ...inHome.map((path) => folder(path, 'home'))];

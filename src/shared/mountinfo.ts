@@ -13,9 +13,12 @@ export function parseMountinfo(text: string): MountEntry[] {
     .filter(Boolean)
     .map((line) => {
       const [id = '', parent = '', , , point = '', options = ''] = line.split(' ');
-      const plain = point.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
-      return { id, parent, point: plain, options: options.split(',') };
+      return { id, parent, point: unescapeMountPath(point), options: options.split(',') };
     });
+}
+
+export function unescapeMountPath(text: string): string {
+  return text.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
 }
 
 export function escapeMountPath(path: string): string {

@@ -31,7 +31,7 @@ export class HeadStart {
   private readonly engine: string;
   private readonly plan: EnginePlan;
   /** Of the host's files behind the mounts, from before the engine mounted them. */
-  private readonly identities: (string | undefined)[];
+  private readonly identities: Map<string, string | undefined>;
   private readonly waiting: Duplex[] = [];
   private accept = (connection: Duplex): void => void this.waiting.push(connection.on('error', () => undefined));
   private sandbox: RunningSandbox | undefined;
@@ -66,11 +66,10 @@ export class HeadStart {
     if (last.key !== keyOf(context, sandbox, config, engine, last))
       return decline('the settings or sandy have changed');
     const plan = restamp(JSON.parse(last.plan), stamp);
-    const paths = pathsBehind(plan);
-    const identities = paths.map(untrusted.inodeAt);
+    const identities = new Map(pathsBehind(plan).map((path) => [path, untrusted.inodeAt(path)]));
     // Otherwise the engine would make a mount point or a source, in the user's workspace and on a guess.
-    const changed = paths.find(
-      (_, index) => last.kinds[index] === '?' || last.kinds[index] !== kindLetter(identities[index]),
+    const changed = [...identities.keys()].find(
+      (path, index) => last.kinds[index] === '?' || last.kinds[index] !== kindLetter(identities.get(path)),
     );
     if (changed) return decline(`${changed} is missing, or of another kind`);
     const lock = await tryLock(lockDir(home, sandbox.id));
@@ -94,7 +93,7 @@ export class HeadStart {
    * replaced since the start, the sandbox is ended instead.
    */
   async take(accept: (link: Duplex) => void): Promise<RunningSandbox | undefined> {
-    const replaced = pathsBehind(this.plan).find((path, index) => untrusted.inodeAt(path) !== this.identities[index]);
+    const replaced = [...this.identities.keys()].find((path) => untrusted.inodeAt(path) !== this.identities.get(path));
     if (replaced) {
       this.context.log.step(`Starting anew, since ${replaced} was replaced`);
       await this.end();

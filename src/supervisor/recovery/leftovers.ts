@@ -41,7 +41,8 @@ export interface Clearing {
 export async function clearLeftovers(context: Context, name: string, { leaving, here }: Clearing = {}): Promise<void> {
   const { home } = context;
   const record = readRunRecord(home, name);
-  const starting = allEngines(context).find((it) => it.name === startingEngine(home, name));
+  const marked = startingEngine(home, name);
+  const starting = allEngines(context).find((it) => it.name === marked);
   if (record || starting || hasLostRecord(home, name)) {
     const run = record?.plan ?? placeWithoutRecord(home, name, here);
     // The run's directory stays, so that the next launch in that workspace sweeps it.
