@@ -1,52 +1,95 @@
-import {
-  COMMAND_OPTIONS,
-  COMMANDS,
-  type CommandFlag,
-  type Flag,
-  LAUNCH_COMMANDS,
-  LAUNCH_OPTIONS,
-  optionsOf,
-  usageOf,
-} from '../flags.ts';
+import { COMMAND_OPTIONS, COMMANDS, type CommandFlag, type Flag, LAUNCH_COMMANDS, optionsOf } from '../flags.ts';
 
-const INTRODUCTION = `sandy runs a coding agent with its permission prompts off, in a sandbox for this project.
+type Row = [usage: string, description: string];
 
-Usage:
-  sandy [OPTION…] [AGENT ARG…]   Open the agent and resume the last conversation
-  sandy -p "PROMPT"              Run one prompt with no terminal interface
-  sandy --task NAME …            Do any of this in a private copy of the project
+const WIDTH = 80;
+/** Where descriptions start. */
+const COLUMN = 29;
 
-sandy --COMMAND --help shows one command with its options.
-Arguments that sandy does not know go to the agent, and so does everything after --.
--vv shows each step and command, and -vvv the plan too. Settings go in ~/.sandy/config.
+const INTRODUCTION = `sandy runs a coding agent with its permission prompts off, in a sandbox for the
+current directory, which is called the workspace.
+
+Usage: sandy [OPTION…] [AGENT ARG…]
 `;
-const COLUMN = 31;
+
+const EVERY_DAY: Row[] = [
+  ['sandy', 'Open the agent, and resume the last conversation'],
+  ['sandy -p "PROMPT"', 'Run one prompt, and print the answer'],
+  ['sandy --diff', 'Show what the last run changed'],
+  ['sandy --undo', 'Take back the last run'],
+  ['sandy --task NAME', 'Work in a private copy of the workspace'],
+  ['sandy --task NAME --apply', "Merge that copy's work into the workspace"],
+  ['sandy --start', 'Start the agent in the background'],
+  ['sandy --attach', 'Open the background agent in this terminal'],
+  ['sandy --stop', 'End the background agent'],
+  ['sandy --top', 'Watch and steer all agents on one screen'],
+];
+
+/** The flags that `EVERY_DAY` does not show. An option of one command is listed by that command's group. */
+const GROUPS: Record<string, string> = {
+  'Launch options': '--agent --new --resume --workspace --mount --publish --timeout --remote --rebuild',
+  'Other ways to run': '--exec --shell --acp --mcp --demo',
+  'Checkpoints and tasks':
+    '--checkpoints --save-checkpoint --branch --refresh --discard --accept --from --turn --stat --force --accept-protected',
+  'Background agents': '--list --send --wait --logs --events --stop-all --update-sessions --idle-for',
+  'Network and spending': '--egress --allow --save --usage --token-budget',
+  'Handoff between sandboxes':
+    '--pair --incoming --unpair --handoffs --show --thread --approve --reject --apply --offline',
+  'Installing and diagnosing': '--doctor --self-test --build-only --upgrade --completions --help --version',
+  'Cleaning up': '--gc --prune-orphans --reset-sandbox --keep-approvals --remove-sandbox --sandbox --orphans',
+  'For scripts': '--print-plan --print-state --print-schema --print-protected-paths --print-version --validate-config',
+  'Options of several commands': '--dry-run --yes --json --follow',
+};
+
+const CLOSING = `sandy --COMMAND --help shows one command with its options.
+Arguments that sandy does not know go to the agent, as does everything after --.
+-vv shows each step and command, and -vvv the plan too.
+Settings go in ~/.sandy/config. New to sandy? Read docs/first-hour.md.
+`;
 
 export function report(): string {
-  const sections = [
-    section(
-      'Launching',
-      LAUNCH_COMMANDS.map((command) => ({ ...command, options: [] })),
-    ),
-    section('Options', LAUNCH_OPTIONS),
-    section('Other commands', COMMANDS),
-    section('Their options', COMMAND_OPTIONS),
-  ];
-  return [INTRODUCTION, ...sections].join('\n');
+  const groups = Object.entries(GROUPS).map(([title, names]) =>
+    section(title, optionsOf({ options: names.split(' ') }).map(overviewRow)),
+  );
+  return [INTRODUCTION, section('Every day', EVERY_DAY), ...groups, CLOSING].join('\n');
 }
 
 export function helpFor(command: CommandFlag): string {
-  const options = optionsOf(command);
-  const parts = [`${usageOf(command)}\n`, `${command.description}.\n`];
-  const bare = options.map(({ name, arg, description }) => ({ name, arg, description }));
-  return [...parts, ...(options.length > 0 ? [section('Options', bare)] : [])].join('\n');
+  const options = optionsOf(command).map((option): Row => [spelling(option), option.description]);
+  const own = [command.name, command.arg];
+  const others = options.length > 0 ? '[OPTION…]' : undefined;
+  // All that follows --exec is its command.
+  const words = command.name === '--exec' ? [others, ...own] : [...own, others];
+  return [
+    `Usage: sandy ${[...words, command.operands].filter(Boolean).join(' ')}\n`,
+    `${wrap(`${command.description}.`, WIDTH).join('\n')}\n`,
+    ...(options.length > 0 ? [section('Options', options)] : []),
+  ].join('\n');
 }
 
-function section(title: string, flags: (Flag & Partial<CommandFlag>)[]): string {
-  const lines = flags.map(({ name, short, arg, operands, options, description }) => {
-    const usage = [short ? `${short}, ${name}` : name, arg, operands].filter(Boolean).join(' ');
-    const takes = options?.length ? `\n  ${' '.repeat(COLUMN)}with ${options.join(', ')}` : '';
-    return `  ${`${usage} `.padEnd(COLUMN)}${description}${takes}\n`;
+/** An option that means nothing by itself names the commands that take it. */
+function overviewRow(flag: Flag & Partial<CommandFlag>): Row {
+  const takers = [...LAUNCH_COMMANDS, ...COMMANDS].filter(({ options }) => options?.includes(flag.name));
+  const isOfFew = COMMAND_OPTIONS.includes(flag) && takers.length <= 2;
+  const note = isOfFew ? ` (with ${takers.map(({ name }) => name).join(' or ')})` : '';
+  return [[spelling(flag), flag.operands].filter(Boolean).join(' '), `${flag.description}${note}`];
+}
+
+function spelling({ name, short, arg }: Flag): string {
+  return [short ? `${short}, ${name}` : name, arg].filter(Boolean).join(' ');
+}
+
+function section(title: string, rows: Row[]): string {
+  const indent = `\n${' '.repeat(COLUMN)}`;
+  const lines = rows.map(([usage, description]) => {
+    const left = `  ${usage}  `;
+    const start = left.length > COLUMN ? `${left.trimEnd()}${indent}` : left.padEnd(COLUMN);
+    return `${start}${wrap(description, WIDTH - COLUMN).join(indent)}\n`;
   });
   return `${title}:\n${lines.join('')}`;
+}
+
+function wrap(text: string, width: number): string[] {
+  const lines = text.match(new RegExp(`\\S.{0,${width - 1}}(?= |$)|\\S+`, 'g'));
+  return lines ?? [];
 }

@@ -45,7 +45,7 @@ test("--help after a command is that command's", async () => {
   const w = world();
   expect(await w.sandy(['--handoffs', '--help'])).toMatchObject({
     code: 0,
-    stdout: expect.stringMatching(/^Usage: sandy --handoffs .*--approve ID/),
+    stdout: expect.stringMatching(/^Usage: sandy --handoffs .*--approve ID/s),
   });
   const { stdout } = await w.run([...PEER, 'handoff', 'wait', '--help']);
   expect([stdout.includes('handoff wait --correlation-id'), stdout.includes('handoff watch')]).toEqual([true, false]);
