@@ -10,8 +10,11 @@ import { peek } from './tools/host-files.ts';
 
 const FINDS_NODE_ON_PATH = /^#!\/usr\/bin\/env (-S )?node\b/;
 
-/** Makes the agents that are Node scripts run on sandy's own Node. The project's may be too old for them. */
-export function agentScriptsOnOwnNode({ home, image, runDir }: EnginePlan): BindMount[] {
+/**
+ * Makes the agents that are Node scripts run on sandy's own Node. The project's may be too old for them. `home` holds
+ * the installs, and is not the plan's when the demo or the self-test runs in a throwaway home.
+ */
+export function agentScriptsOnOwnNode(home: string, { image, runDir }: EnginePlan): BindMount[] {
   return agentMounts(home, image).flatMap(({ source, target }, index): BindMount[] => {
     const script = realpathSync(join(source, 'bin', image.agents[index]?.command ?? ''));
     if (!FINDS_NODE_ON_PATH.test(peek(script).text)) return [];

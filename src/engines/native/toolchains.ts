@@ -63,7 +63,7 @@ export function hostToolchains(context: Context, plan: EnginePlan): { mounts: Mo
   const settings = versionSettings(context, plan, boundary, inventory);
   const mounts = [
     etc.mount,
-    ...(hasOwnNode ? agentScriptsOnOwnNode(plan) : []),
+    ...(hasOwnNode ? agentScriptsOnOwnNode(context.home, plan) : []),
     ...placed.mounts,
     ...settings.mounts,
     ...userSite(context, plan, real('python3'), placed.inside),

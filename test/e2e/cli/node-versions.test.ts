@@ -24,6 +24,14 @@ describe.each(PREFIXES.map((prefix) => ({ name: basename(prefix), bin: join(pref
     await until(async () => (await leftovers(w)).length === 0);
   });
 
+  test('the self-test passes with this Node first on the PATH, as a version manager puts it', async () => {
+    const w = on(NATIVE, world());
+    const { code, stdout, stderr } = await w.sandy(['--doctor', '--self-test'], {
+      env: { PATH: `${bin}:${w.env.PATH}` },
+    });
+    expect(code, stdout + stderr).toBe(0);
+  });
+
   test("a clone builds itself past a dead builder's lock, and leaves none", async () => {
     const w = world();
     const clone = w.workspace('clone', { files: { '.build/empty': '' } });
