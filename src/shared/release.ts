@@ -12,7 +12,7 @@ interface Build {
 declare const BUILD: Build | undefined;
 const build = typeof BUILD === 'undefined' ? undefined : BUILD;
 
-export const VERSION = '1.8.0';
+export const VERSION = '1.9.0';
 /** The oldest sandy whose sandboxes still open. */
 export const MIN_COMPATIBLE = '0.7.10';
 export const COMMIT = build?.commit ?? '';

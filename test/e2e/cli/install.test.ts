@@ -1,7 +1,20 @@
 // From a copy of the sources to a working command, by each way that the README names.
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
+import { Client } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { beforeAll, expect, test } from 'vitest';
+import { VERSION } from '../../../src/shared/release.ts';
 import { findProgram } from '../../../src/shared/run.ts';
 import { sharedWorld, shareInstalls } from '../../lab/index.ts';
 import { toolPrefix } from '../../lab/tools.ts';
@@ -63,23 +76,26 @@ test('in a fresh clone with an empty HOME and no engine, ./sandy --demo exits 0'
   const version = () => w.run([link, '--version'], { cwd: '/', env });
   expect(await version()).toMatchObject({
     ...ok,
-    stdout: `sandy 1.8.0-${w.git(clone, 'rev-parse', '--short', 'HEAD')}\n`,
+    stdout: `sandy ${VERSION}-${w.git(clone, 'rev-parse', '--short', 'HEAD')}\n`,
     stderr: '',
   });
   const offer = (version: string) => {
-    w.write(join(origin, 'package.json'), readFileSync(join(ROOT, 'package.json'), 'utf8').replace('1.8.0', version));
+    w.write(
+      join(origin, 'package.json'),
+      readFileSync(join(ROOT, 'package.json'), 'utf8').replace(`"version": "${VERSION}"`, `"version": "${version}"`),
+    );
     w.git(origin, 'commit', '-qam', version);
     return w.run([link, '--upgrade'], { env });
   };
   const head = w.git(clone, 'rev-parse', 'HEAD');
-  expect(await offer('1.7.9')).toMatchObject({ code: 1, stderr: expect.stringContaining('older than 1.8.0') });
+  expect(await offer('1.7.9')).toMatchObject({ code: 1, stderr: expect.stringContaining(`older than ${VERSION}`) });
   expect(w.git(clone, 'rev-parse', 'HEAD')).toBe(head);
-  expect(await offer('1.8.0')).toMatchObject(ok);
+  expect(await offer(VERSION)).toMatchObject(ok);
   expect(w.git(clone, 'rev-parse', 'HEAD')).toBe(w.git(origin, 'rev-parse', 'HEAD'));
 
   await w.run(['sed', '-i', 's/`sandy /`changed /', 'src/cli/commands/version.ts'], { cwd: clone });
   expect(await version()).toMatchObject({
-    stdout: expect.stringMatching(/^changed 1\.8\.0\S*\n$/),
+    stdout: expect.stringMatching(new RegExp(`^changed ${VERSION}\\S*\n$`)),
     stderr: expect.stringContaining('Building'),
   });
 
@@ -121,42 +137,80 @@ test("a clone in a monorepo installs for itself, with npm's global settings", { 
   expect(readdirSync(monorepo).sort()).toEqual(['package.json', 'sandy']);
 });
 
-/** The command that npm has put in a newcomer's home, with the lab's agents. */
-function installedIn(env: { HOME: string }) {
+/** Runs the demo, the library, the MCP server and the dashboard from the copy that npm has put in a newcomer's home. */
+async function expectAllToRun(given: { HOME: string; PATH: string }, upgrade: string) {
+  const PATH = given.PATH.split(':')
+    .filter((directory) => !directory.startsWith(ROOT))
+    .join(':');
+  const env = { ...w.env, ...given, PATH };
   shareInstalls(join(env.HOME, '.sandy'));
   const cwd = join(env.HOME, 'app');
   mkdirSync(cwd);
-  return (...args: string[]) => w.run([join(env.HOME, 'bin/sandy'), ...args], { cwd, env });
+  const command = join(env.HOME, 'bin/sandy');
+  const sandy = (...args: string[]) => w.run([command, ...args], { cwd, env });
+  expect(realpathSync(command)).toBe(join(env.HOME, 'lib/node_modules/sandy/dist/sandy.cjs'));
+  expect(JSON.parse((await sandy('--print-version')).stdout).version).toBe(VERSION);
+  expect((await sandy('--upgrade')).stdout).toBe(`npm install -g ${upgrade}\n`);
+  expect(await sandy('--exec', 'echo', 'inside')).toMatchObject({ ...ok, stdout: 'inside\n' });
+
+  const demo = await sandy('--demo');
+  expect(demo, demo.stderr).toMatchObject({ ...ok, stdout: expect.stringContaining('--undo brought back') });
+
+  // Node finds a global package only from a file beside its node_modules.
+  const program = w.write(
+    join(env.HOME, 'lib/program.mjs'),
+    `import { Sandy } from 'sandy';
+    const box = await new Sandy({ env: process.env }).open({ workspace: process.cwd(), task: 'note' });
+    console.log((await box.exec(['sh', '-c', 'echo from the library | tee note.txt'])).stdout.trim());
+    await box.close();`,
+  );
+  expect(await w.run(['node', program], { cwd, env })).toMatchObject({ ...ok, stdout: 'from the library\n' });
+
+  const client = new Client({ name: 'outer', version: '1' });
+  w.defer(() => client.close());
+  await client.connect(new StdioClientTransport({ command, args: ['--mcp', cwd], cwd, env, stderr: 'ignore' }));
+  const { content } = await client.callTool({ name: 'read_diff', arguments: { task: 'note' } });
+  expect(content.at(-1).text).toContain('+from the library');
+  await client.close();
+
+  const top = w.terminalProgram([command, '--top'], { cwd, env });
+  await top.waitFor(/^[> ] app\/note /m);
+  top.press('q');
+  expect(await top.exited()).toBe(0);
 }
 
-test('npm install -g works from a tarball, and the demo then runs outside the checkout', {
-  timeout: 300_000,
-}, async () => {
+/** A clone to install from, which the test deletes before it runs what was installed. */
+function cloneFor(name: string) {
+  const clone = join(w.root, `source-of-${name}`);
+  w.git(w.root, 'clone', '-q', origin, clone);
+  return clone;
+}
+
+test('npm install -g works from a tarball, and all runs with the clone gone', { timeout: 400_000 }, async () => {
   const env = newcomer('tarball');
   const npm = (cwd: string, ...args: string[]) => w.run(['npm', ...args], { cwd, env });
-  const packing = join(w.root, 'packing');
-  w.git(w.root, 'clone', '-q', origin, packing);
-  expect(await npm(packing, 'pack', '--pack-destination', w.root)).toMatchObject(ok);
-  await w.run(['rm', '-r', packing]);
-  expect(await npm(env.HOME, 'install', '-g', '--prefix', env.HOME, join(w.root, 'sandy-1.8.0.tgz'))).toMatchObject(ok);
-  const sandy = installedIn(env);
-  expect((await sandy('--upgrade')).stdout).toBe('npm install -g TARBALL_OR_GIT_URL\n');
-  expect(await sandy('--demo')).toMatchObject(ok);
+  const clone = cloneFor('tarball');
+  expect(await npm(clone, 'pack', '--pack-destination', w.root)).toMatchObject(ok);
+  rmSync(clone, { recursive: true });
+  const tarball = join(w.root, `sandy-${VERSION}.tgz`);
+  expect(await npm(env.HOME, 'install', '-g', '--prefix', env.HOME, tarball)).toMatchObject(ok);
+  await expectAllToRun(env, 'TARBALL_OR_GIT_URL');
 });
 
 test.each([
   { name: "this machine's npm", tools: [] },
   { name: 'npm 12', tools: ['npm-12', 'node-26'] },
-] as const)("the README's installation works with $name", { timeout: 300_000 }, async ({ tools }) => {
-  const base = newcomer(`git-${tools.length}`);
+] as const)("the README's installation works with $name", { timeout: 400_000 }, async ({ tools }) => {
+  const name = `git-${tools.length}`;
+  const base = newcomer(name);
   const PATH = [...tools.map((tool) => join(toolPrefix(tool), 'bin')), base.PATH].join(':');
   const env = { ...base, PATH, npm_config_prefix: base.HOME };
   const [command = ''] = /^npm install -g.*/m.exec(readFileSync(join(ROOT, 'README.md'), 'utf8')) ?? [];
-  const installation = await w.run(['sh', '-c', command], { cwd: origin, env });
+  const clone = cloneFor(name);
+  const installation = await w.run(['sh', '-c', command], { cwd: clone, env });
   expect(installation.code, installation.stderr).toBe(0);
-  const sandy = installedIn(env);
-  expect((await sandy('--upgrade')).stdout).toBe(`npm install -g git+file://${origin} --allow-git=all\n`);
-  expect(await sandy('--exec', 'echo', 'inside')).toMatchObject({ ...ok, stdout: 'inside\n' });
+  rmSync(clone, { recursive: true });
+  await expectAllToRun(env, `git+file://${clone} --allow-git=all`);
 });
 
 test.each([

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { VERSION } from '../../../src/shared/release.ts';
 import { identifySandbox } from '../../../src/store/identity.ts';
 import { DUMMY_KEYS, leftovers, runThenReport, until, world } from '../../lab/index.ts';
 
@@ -122,8 +123,8 @@ test('the container has the limits and labels, and the records follow the bash s
     `  "workspace_path_uncanonicalized": "${w.home}/alias",`,
     '  "first_seen_at": "T",',
     '  "last_seen_at": "T",',
-    '  "sandy_version_first": "1.8.0",',
-    '  "sandy_version_last": "1.8.0"',
+    `  "sandy_version_first": "${VERSION}",`,
+    `  "sandy_version_last": "${VERSION}"`,
     '}',
     '',
   ]);

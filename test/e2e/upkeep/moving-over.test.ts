@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { VERSION } from '../../../src/shared/release.ts';
 import { bashSandbox } from '../../lab/bash-home.ts';
 import { DOCKER, NATIVE, on, world } from '../../lab/index.ts';
 
@@ -32,7 +33,7 @@ test.each([false, true])(
     );
     expect([read(folder, '.sandy_created_version'), read(folder, '.sandy_last_version'), read(approval)]).toEqual([
       '1.7.0\n',
-      '1.8.0\n',
+      `${VERSION}\n`,
       approved,
     ]);
     expect(existsSync(join(folder, 'settings.json'))).toBe(false);
@@ -69,7 +70,7 @@ test.each([
   const cwd = w.workspace('app');
   const { folder } = bashSandbox(w, cwd, { version });
   expect(await w.sandy(['--exec', 'true'], { cwd })).toMatchObject({ code, stderr: expect.stringMatching(said) });
-  expect(read(folder, '.sandy_last_version')).toBe(code === 0 ? '1.8.0\n' : `${version}\n`);
+  expect(read(folder, '.sandy_last_version')).toBe(code === 0 ? `${VERSION}\n` : `${version}\n`);
 });
 
 test("a link in place of a sandbox's version record is not read", async () => {
