@@ -9,6 +9,19 @@ const ROOT = join(import.meta.dirname, '../..');
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
 const DOCS = readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []));
 const PAGES = ['README.md', 'CONTRIBUTING.md', ...DOCS];
+/** Of a table as it is displayed: with its columns aligned, and without markup or link targets. */
+const TABLE_WIDTH = 120;
+const WIDE_PAGES = ['CONTRIBUTING.md', 'docs/limits.md'];
+
+/** Each table as rows of cells, without the rule below its head. */
+function tablesOf(page: string): string[][][] {
+  const cellsOf = (row: string) =>
+    row
+      .split(/(?<!\\)\|/)
+      .slice(1, -1)
+      .map((cell) => cell.trim());
+  return (read(page).match(/(^\|.*\n)+/gm) ?? []).map((table) => table.trim().split('\n').toSpliced(1, 1).map(cellsOf));
+}
 
 test.each(PAGES)('each link in %s leads to a page and a heading', (page) => {
   const anchorsOf = (path: string) =>
@@ -36,13 +49,23 @@ test('the README lists every page, and the manual has every flag', () => {
 });
 
 test('each guarantee names a test that exists', () => {
-  const [table] = /^\| Guarantee[\s\S]*?\n\n/m.exec(read('docs/security.md')) ?? [''];
-  const rows = table.trim().split('\n').slice(2);
-  expect(rows.length).toBeGreaterThan(0);
-  for (const row of rows) {
-    const [, , file, title] = row.split('|').map((cell) => cell.trim());
-    expect(title !== '' && read(`test/${file.replaceAll('`', '')}.test.ts`).includes(title), row).toBe(true);
+  const tables = tablesOf('docs/security.md');
+  expect(tables.length).toBeGreaterThan(0);
+  for (const [, cell] of tables.flatMap((rows) => rows.slice(1))) {
+    const [, title, file] = /^\[(.+)\]\(\.\.\/(test\/.+\.test\.ts)\)$/.exec(cell) ?? [];
+    expect(file !== undefined && read(file).includes(title), cell).toBe(true);
   }
+});
+
+test.each(PAGES.filter((page) => !WIDE_PAGES.includes(page)))('each table in %s fits the screen', (page) => {
+  const shown = (cell: string) => cell.replace(/\[([^\]]*)\](\([^)]*\)|\[[\w-]+\])/g, '$1').replace(/`|\*\*|\\/g, '');
+  const widthOf = (rows: string[][]) =>
+    rows[0].reduce(
+      (sum, _, column) => sum + Math.max(...rows.map((row) => shown(row[column]).length)) + ' | '.length,
+      1,
+    );
+  const tooWide = tablesOf(page).filter((rows) => widthOf(rows) > TABLE_WIDTH);
+  expect(tooWide.map((rows) => `${widthOf(rows)} columns: ${rows[0].join(' | ')}`)).toEqual([]);
 });
 
 test('the manual has every error code and every type of event', () => {

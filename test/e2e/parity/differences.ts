@@ -1,4 +1,4 @@
-// Every way in which a job is meant to go differently in a sandbox. docs/parity.md has the same table, and
+// Every way in which a job is meant to go differently in a sandbox. docs/parity.md has the same list, and
 // differences.test.ts runs each example on both sides.
 
 export interface Difference {
@@ -155,7 +155,10 @@ export const DIFFERENCES: Difference[] = [
   },
 ];
 
-/** The cells of the manual's table. */
-export function differenceRows(): string[][] {
-  return DIFFERENCES.map(({ topic, only, inside, remedy }) => [topic, only ?? 'all', inside, remedy]);
+/** The items of the manual's list. */
+export function differenceEntries(): string[] {
+  return DIFFERENCES.map(
+    ({ topic, only, inside, remedy }) =>
+      `- **${topic}**${only ? ` (${only} only)` : ''}. ${inside}. _What to do:_ ${remedy}.`,
+  );
 }
