@@ -1,6 +1,6 @@
 // A home and projects that last for one command, for the demo and the self-test.
 
-import { mkdtempSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Setting } from '../config/file.ts';
 import { readConfigFiles } from '../config/sources.ts';
@@ -37,8 +37,8 @@ export async function withThrowawayHome<T>(
   use: (context: Context) => Promise<T>,
 ): Promise<T> {
   // Not in /tmp, which an engine's virtual machine may not share.
-  makeFolder(cacheDir(real.home));
-  const userHome = mkdtempSync(join(cacheDir(real.home), IN_CACHE.scratch(name)));
+  const userHome = join(cacheDir(real.home), IN_CACHE.scratch(name));
+  makeFolder(userHome);
   const env = { PATH: real.env.PATH, HOME: userHome, GIT_CONFIG_NOSYSTEM: '1' };
   try {
     writeFileSync(join(userHome, '.gitconfig'), `[user]\n\tname = sandy ${name}\n\temail = ${name}@example.com\n`);

@@ -36,6 +36,8 @@ export class CheckpointStore {
   readonly home: string;
   readonly folder: string;
   readonly log: Log;
+  /** Where the host's programs are found. */
+  readonly searchPath: string | undefined;
   readonly objects: ObjectStore;
   readonly trees: Trees;
 
@@ -44,6 +46,7 @@ export class CheckpointStore {
     this.home = home;
     this.folder = checkpointsDir(home, id);
     this.log = log;
+    this.searchPath = env.PATH;
     this.objects = new ObjectStore(this.folder, env.PATH);
     this.trees = new Trees(this.objects);
   }

@@ -9,6 +9,7 @@ import { readText } from '../shared/files.ts';
 import type { BindMount, Mount } from '../shared/mounts.ts';
 import { holderOf, isWithin } from '../shared/paths.ts';
 import { printable } from '../shared/text.ts';
+import { syncPath } from '../store/durable.ts';
 import { IN_RUN } from '../store/layout.ts';
 import * as untrusted from '../untrusted/index.ts';
 
@@ -75,6 +76,7 @@ export function requirePlainSource(root: string, { source }: BindMount): void {
 /** Records a mount point for `removeMountPoints`. Record a directory before what lies in it. */
 export function recordMountPoint(plan: EnginePlan, path: string): void {
   appendFileSync(mountPointList(plan), `${path}\0`);
+  syncPath(mountPointList(plan));
 }
 
 /** Once the sandbox has stopped: removes the mount points made in the user's folders, if still empty. Names them. */

@@ -1,13 +1,13 @@
-import { chmodSync, cpSync, existsSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import type { EnginePlan } from '../plan/types.ts';
-import { SandyError, unless } from '../shared/errors.ts';
+import { SandyError } from '../shared/errors.ts';
 import { makeFolder, removeTree } from '../shared/files.ts';
 import { GUEST_DIR } from '../shared/layout.ts';
 import type { BindMount, Mount, TmpfsMount } from '../shared/mounts.ts';
 import { foldersAbove, isWithin } from '../shared/paths.ts';
 import { distPath } from '../shared/release.ts';
-import { scratchName } from '../store/durable.ts';
+import { createTree } from '../store/durable.ts';
 import { IN_MOUNTS } from '../store/layout.ts';
 import * as untrusted from '../untrusted/index.ts';
 import { ensureEntry, prepareMountPoint, requirePlainSource } from './mount-points.ts';
@@ -80,9 +80,5 @@ function copyFolder({ of: from, without }: NonNullable<BindMount['copy']>, to: s
 
 /** A copy, because a virtual machine may not see where sandy is installed, and an upgrade must not change a live guest. */
 export function copyGuest(folder: string): void {
-  const draft = folder + scratchName();
-  makeFolder(dirname(folder));
-  cpSync(distPath('guest'), draft, { recursive: true });
-  unless(['ENOTEMPTY', 'EEXIST'], () => renameSync(draft, folder));
-  removeTree(draft);
+  createTree(folder, (draft) => cpSync(distPath('guest'), draft, { recursive: true }));
 }

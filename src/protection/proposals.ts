@@ -1,7 +1,7 @@
 // What taking a pending change to a protected file would do to the copy on the host.
 
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
@@ -73,8 +73,8 @@ function gitOnCopies(
   contents: (Content | undefined)[],
   args: string[],
 ): { status: number; stdout: Buffer } {
-  makeFolder(cacheDir(home));
-  const folder = mkdtempSync(join(cacheDir(home), IN_CACHE.scratch('accept')));
+  const folder = join(cacheDir(home), IN_CACHE.scratch('accept'));
+  makeFolder(folder);
   try {
     for (const [index, content] of contents.entries()) writeFileSync(join(folder, String(index)), content?.bytes ?? '');
     const { status, stdout, error } = spawnSync('git', [...args, ...contents.map((_, index) => String(index))], {

@@ -15,6 +15,8 @@ export interface Platform {
   hrtimeCountsSleep: boolean;
   /** Programs keep their logins in the Keychain. */
   hasKeychain: boolean;
+  /** The command that writes out all that is in memory for the file system of the current directory. */
+  syncCommand: [string, ...string[]];
   /** Raises a desktop notification. Its title and its text follow. */
   notifier: [string, ...string[]];
   /** Where pnpm and its kin keep settings and data when no XDG variable is set, relative to the home. */
@@ -29,6 +31,7 @@ const LINUX: Platform = {
   pinsFolders: true,
   hrtimeCountsSleep: false,
   hasKeychain: false,
+  syncCommand: ['sync', '-f', '.'],
   notifier: ['notify-send', '--app-name=sandy', '--'],
   userFolders: { config: '.config', data: '.local/share' },
 };
@@ -41,6 +44,7 @@ export const MACOS: Platform = {
   pinsFolders: false,
   hrtimeCountsSleep: true,
   hasKeychain: true,
+  syncCommand: ['sync'],
   notifier: [
     'osascript',
     '-e',

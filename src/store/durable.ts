@@ -6,16 +6,20 @@ import {
   linkSync,
   mkdirSync,
   openSync,
+  readdirSync,
   renameSync,
   rmSync,
   statSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { unless } from '../shared/errors.ts';
+import { SandyError, unless } from '../shared/errors.ts';
 import { namesIn, readRecord, replaceThrough } from '../shared/files.ts';
+import { PLATFORM } from '../shared/platform.ts';
+import { run } from '../shared/run.ts';
 
 const SCRATCH_LIFE_MS = 60 * 60 * 1000;
+const SYNC_TIMEOUT_MS = 30 * 60 * 1000;
 
 export type Files = Record<string, string | Uint8Array>;
 
@@ -48,6 +52,42 @@ export function createFolder(path: string, files: Files, staging: string): boole
   }
   syncPath(dirname(path));
   return true;
+}
+
+/** Publishes a small tree that `fill` writes, unless another process does so first. A power cut leaves all or none. */
+export function createTree(path: string, fill: (draft: string) => void): void {
+  const draft = path + scratchName();
+  makeFolders(dirname(path));
+  try {
+    fill(draft);
+    syncTree(draft);
+    unless(['ENOTEMPTY', 'EEXIST'], () => renameSync(draft, path));
+  } finally {
+    rmSync(draft, { recursive: true, force: true });
+  }
+}
+
+function syncTree(folder: string): void {
+  for (const entry of readdirSync(folder, { withFileTypes: true })) {
+    if (entry.isDirectory()) syncTree(join(folder, entry.name));
+    else if (entry.isFile()) syncPath(join(folder, entry.name));
+  }
+  syncPath(folder);
+}
+
+/**
+ * Waits until a large tree is on the disk. Without that, a power cut can leave its files with their names and no content.
+ * One call for the whole file system is far quicker than an fsync for each file, and Node has no such call.
+ */
+export async function syncLargeTree(folder: string, searchPath: string | undefined): Promise<void> {
+  const env = { PATH: [searchPath, '/bin'].filter(Boolean).join(':') };
+  const { status, stderr } = await run(PLATFORM.syncCommand, { env, cwd: folder, timeoutMs: SYNC_TIMEOUT_MS });
+  if (status === 0) return;
+  throw new SandyError(
+    'host_command_failed',
+    `${folder} could not be written to the disk: ${stderr.trim()}`,
+    'Check that the disk has room and no errors, then run the same command again.',
+  );
 }
 
 /** Replaces a file in one step that survives a power cut. */

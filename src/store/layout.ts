@@ -4,6 +4,7 @@
 import { join } from 'node:path';
 import { namesIn, removeTree } from '../shared/files.ts';
 import { sha256 } from '../shared/hash.ts';
+import { scratchName } from './durable.ts';
 import { ID_HASH } from './identity.ts';
 
 /** The same record lies in SANDY_HOME and in each sandbox's directory. */
@@ -201,8 +202,8 @@ export const IN_CACHE = {
   hostSurvey: (name: string): string => `${name}.json`,
   latestVersion: (agentOrPack: string): string => `latest-${agentOrPack}.json`,
   npmCertificates: (hash: string): string => `npm-ca-${hash}.pem`,
-  /** The prefix to give `mkdtemp`. */
-  scratch: (purpose: string): string => `${purpose}-`,
+  /** A directory for one command. Its name is a draft's, so that `--gc` removes it after a kill. */
+  scratch: (purpose: string): string => purpose + scratchName(),
 } as const;
 
 export function sandboxesDir(home: string): string {

@@ -3,6 +3,10 @@ import { join } from 'node:path';
 
 const FOLDER = 'logins';
 
+export function loginsDir(home: string): string {
+  return join(home, FOLDER);
+}
+
 export function renewalLock(home: string, agent: string): string {
   return join(home, FOLDER, `${agent}.lock`);
 }

@@ -10,12 +10,12 @@ import { INBOX, OUTBOX } from '../handoff/format/mailbox.ts';
 import type { Context } from '../host/context.ts';
 import type { Plan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
-import { makeFolder, readRecord, replaceFile, updateFile } from '../shared/files.ts';
+import { makeFolder, readRecord, updateFile } from '../shared/files.ts';
 import { parseObject, prettyJson } from '../shared/json.ts';
 import { SESSION_MARKER } from '../shared/layout.ts';
 import { isOlder, MIN_COMPATIBLE, VERSION } from '../shared/release.ts';
 import { shellWord } from '../shared/text.ts';
-import { updateSynced } from '../store/durable.ts';
+import { replaceSynced, syncPath, updateSynced } from '../store/durable.ts';
 import { ID_HASH, workspaceId } from '../store/identity.ts';
 import { IN_SANDBOX, STATE_DIRS, sandboxDir } from '../store/layout.ts';
 import { keepReserve } from '../store/reserve.ts';
@@ -74,7 +74,7 @@ function recordTask({ home, sandbox, sandboxDir: folder }: Plan): void {
   // The workspace's own directory holds the approvals that its tasks share, and marks it as a place that agents write to.
   const shared = sandboxDir(home, workspaceId(sandbox));
   const record = { schema_version: 1, sandbox_name: workspaceId(sandbox), workspace_path: sandbox.workspace };
-  if (!recordedWorkspace(shared)) replaceFile(join(shared, IN_SANDBOX.workspace), prettyJson(record), 0o644);
+  if (!recordedWorkspace(shared)) replaceSynced(join(shared, IN_SANDBOX.workspace), prettyJson(record), 0o644);
   updateSynced(join(folder, IN_SANDBOX.task), prettyJson({ format: 1, name: sandbox.task }));
 }
 
@@ -82,7 +82,9 @@ function recordLaunch(plan: Plan): void {
   const { workspace, sandboxDir, launchedAt } = plan;
   const write = (name: string, content: string): void => updateFile(join(sandboxDir, name), content, 0o644);
   const before = parseObject(readRecord(join(sandboxDir, IN_SANDBOX.workspace)));
-  if (!existsSync(join(sandboxDir, IN_SANDBOX.createdVersion))) write(IN_SANDBOX.createdVersion, `${VERSION}\n`);
+  // No later launch writes it again, so a power cut must not leave it empty.
+  const created = join(sandboxDir, IN_SANDBOX.createdVersion);
+  if (!existsSync(created)) replaceSynced(created, `${VERSION}\n`, 0o644);
   write(IN_SANDBOX.lastVersion, `${VERSION}\n`);
   // The bash sandy reads this one line by line, so it keeps one key a line.
   write(
@@ -98,6 +100,8 @@ function recordLaunch(plan: Plan): void {
       sandy_version_last: VERSION,
     } satisfies WorkspaceRecord),
   );
+  // Listings and tasks find a sandbox's workspace by this file.
+  if (!before) syncPath(join(sandboxDir, IN_SANDBOX.workspace));
   write(IN_SANDBOX.lastImage, prettyJson({ format: 1, image: plan.image } satisfies LastImageRecord<Plan['image']>));
   const marker = plan.mounts.find(({ target }) => target === SESSION_MARKER);
   if (marker?.kind === 'file') write(IN_SANDBOX.sessionMarker, marker.content);

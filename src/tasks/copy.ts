@@ -12,6 +12,7 @@ import { below, covers, type Entry, isGitName, nameOf, OUTSIDE } from '../checkp
 import { unpack } from '../checkpoints/unpack.ts';
 import { makeFolder } from '../shared/files.ts';
 import { printable } from '../shared/text.ts';
+import { syncLargeTree, syncPath } from '../store/durable.ts';
 import { IN_SANDBOX } from '../store/layout.ts';
 import * as untrusted from '../untrusted/index.ts';
 import { copyUncovered } from './uncovered.ts';
@@ -48,7 +49,8 @@ export async function makeCopy(task: History, wanted: string[]): Promise<Snapsho
 
   task.place = draft;
   store.forget(sandbox.id);
-  const copy = await task.snapshot({ written: tree });
+  // After a power cut, files that had lost their content would count as the task's work, and be applied.
+  const [copy] = await Promise.all([task.snapshot({ written: tree }), syncLargeTree(draft.root, store.searchPath)]);
   Object.assign(task.timeline, {
     outside: workspace.timeline.outside,
     hide: settings.hide,
@@ -59,6 +61,7 @@ export async function makeCopy(task: History, wanted: string[]): Promise<Snapsho
   await task.save();
   // Last, so that a copy under its real name is always whole, and is never made again.
   renameSync(draft.root, place.root);
+  syncPath(folder);
   task.place = place;
   return copy;
 }

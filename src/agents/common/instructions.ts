@@ -25,7 +25,8 @@ export function syncMarkedFiles(folder: string, wanted: Map<string, string>, fil
   for (const name of new Set([...present, ...wanted.keys()])) {
     const path = `${folder}/${name}`;
     const [text, next] = [readText(path), wanted.get(name)];
-    const isOurs = text === undefined || text.includes(MARK) || text.includes(OLD_HELPERS);
+    // A power cut can leave a new file empty.
+    const isOurs = (next !== undefined && !text) || text?.includes(MARK) || text?.includes(OLD_HELPERS);
     if (text === next || !isOurs) continue;
     if (next !== undefined) replaceFile(path, next);
     else {

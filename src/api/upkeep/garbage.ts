@@ -1,27 +1,18 @@
 import { existsSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import { allEngines } from '../../engines/index.ts';
 import type { Garbage } from '../../engines/types.ts';
 import type { Context } from '../../host/context.ts';
-import { identify } from '../../host/process-identity.ts';
 import type { SandyError } from '../../shared/errors.ts';
 import { namesIn, removeTree } from '../../shared/files.ts';
 import { GUEST_HASH } from '../../shared/release.ts';
-import {
-  cacheDir,
-  guestDir,
-  guestsDir,
-  lockDir,
-  runDir,
-  runsDir,
-  sandboxesDir,
-  sandboxLockedBy,
-} from '../../store/layout.ts';
+import { guestDir, guestsDir, lockDir, runDir, runsDir, sandboxesDir, sandboxLockedBy } from '../../store/layout.ts';
 import { lockHolder, tryLock } from '../../store/lock.ts';
 import { makeRoom } from '../../store/reserve.ts';
 import { clearLeftovers, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
 import { readRunRecord } from '../../supervisor/run-record.ts';
 import { checkpointGarbage } from './checkpoint-garbage.ts';
+import { debris } from './debris.ts';
 import { lastImage, survey } from './survey.ts';
 
 /** What can go, in the order of removal, and the engines that should have answered and did not. */
@@ -60,7 +51,8 @@ export async function collectGarbage(context: Context): Promise<{ garbage: Garba
       ...engines.flatMap(({ garbage }) => garbage),
       ...owned.filter((name) => !live.has(name)).map((name) => crashedRun(context, name)),
       ...(await checkpointGarbage(context)),
-      ...[...oldGuests(home, live), ...abandonedDrafts(home, needs.sandboxes)].map(file),
+      ...oldGuests(home, live).map(file),
+      ...debris(home, needs.sandboxes, live),
     ],
     down: [
       ...engines.flatMap(({ failure, isLocal, isUsed }) =>
@@ -95,17 +87,6 @@ function oldGuests(home: string, live: Set<string>): string[] {
   const inUse = [GUEST_HASH, ...mounts.flatMap((mount) => (mount.kind === 'bind' ? [basename(mount.source)] : []))];
   const unused = namesIn(guestsDir(home)).filter((name) => /^[0-9a-f]{16}$/.test(name) && !inUse.includes(name));
   return unused.map((name) => guestDir(home, name));
-}
-
-/** Temporary files of interrupted writes. Each name holds its writer's pid, which tells whether the writer is gone. */
-function abandonedDrafts(home: string, sandboxes: string[]): string[] {
-  const folders = [cacheDir(home), guestsDir(home), ...sandboxes.map((name) => join(sandboxesDir(home), name))];
-  return folders.flatMap((folder) =>
-    namesIn(folder).flatMap((name) => {
-      const writer = /\.(\d+)(?:\.new|-\w+\.tmp)$/.exec(name)?.[1];
-      return writer && !identify(Number(writer)) ? [join(folder, name)] : [];
-    }),
-  );
 }
 
 function file(path: string): Garbage {

@@ -1,15 +1,14 @@
 // A copy of the chosen files of /etc. It takes one mount in place of hundreds, and a password that is added to the
 // host's file later does not show in a live sandbox.
 
-import { copyFileSync, existsSync, readlinkSync, renameSync, symlinkSync } from 'node:fs';
+import { copyFileSync, existsSync, readlinkSync, symlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { EnginePlan } from '../../plan/types.ts';
-import { unless } from '../../shared/errors.ts';
 import { makeFolder, namesIn, readText, removeTree, replaceFile } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import type { BindMount } from '../../shared/mounts.ts';
 import { isWithin } from '../../shared/paths.ts';
-import { scratchName } from '../../store/durable.ts';
+import { createTree } from '../../store/durable.ts';
 import { cacheDir, IN_CACHE, IN_RUN, runsDir } from '../../store/layout.ts';
 import { etcFiles } from './etc-files.ts';
 import { MIRROR_DIR } from './system-folders.ts';
@@ -32,7 +31,7 @@ export function etcSnapshot(
   const source = join(cacheDir(plan.home), IN_CACHE.etcSnapshots, name);
   replaceFile(join(plan.runDir, IN_RUN.etcSnapshotInUse), name);
   if (!existsSync(source)) {
-    copy(paths, source);
+    createTree(source, (draft) => copy(paths, draft));
     removeUnused(plan.home, dirname(source));
   }
   const taken = [...supplied, ...plan.mounts.map(({ target }) => target)];
@@ -42,8 +41,7 @@ export function etcSnapshot(
   return { mount: { kind: 'bind', role: 'tool', source, target: TARGET, readOnly: true }, links };
 }
 
-function copy(paths: string[], folder: string): void {
-  const draft = folder + scratchName();
+function copy(paths: string[], draft: string): void {
   makeFolder(draft);
   for (const path of paths) {
     const target = join(draft, path.slice('/etc'.length));
@@ -51,8 +49,6 @@ function copy(paths: string[], folder: string): void {
     if (statsOf(path)?.isSymbolicLink()) symlinkSync(resolve(dirname(path), readlinkSync(path)), target);
     else copyFileSync(path, target);
   }
-  unless(['ENOTEMPTY', 'EEXIST'], () => renameSync(draft, folder));
-  removeTree(draft);
 }
 
 function removeUnused(home: string, copies: string): void {

@@ -14,6 +14,7 @@ import { sha256 } from '../../shared/hash.ts';
 import { AGENTS_DIR } from '../../shared/layout.ts';
 import type { BindMount } from '../../shared/mounts.ts';
 import { distPath } from '../../shared/release.ts';
+import { syncLargeTree } from '../../store/durable.ts';
 import { IN_RUN, installLink, installsDir, installsLock, runDir } from '../../store/layout.ts';
 import { lockHolder, withLock } from '../../store/lock.ts';
 import { followChild } from '../child-process.ts';
@@ -124,6 +125,7 @@ async function install(
       `sandy uses your npm settings. Check that \`npm view ${agent.package} version\` works, then run sandy again.`,
     );
   }
+  await syncLargeTree(folder, env.PATH);
   symlinkSync(basename(folder), `${folder}.link`);
   renameSync(`${folder}.link`, current);
 }
