@@ -1,6 +1,6 @@
 // Disks with the faults of real ones. Each is mounted for one test.
 import { execFileSync, spawn } from 'node:child_process';
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, renameSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { until } from './until.ts';
 import type { World } from './world.ts';
@@ -29,6 +29,13 @@ export async function caselessDisk(w: World, path: string): Promise<void> {
 export interface SmallDisk {
   /** Leaves what was on the disk at this instant, without what was only in memory. `kill` ends its users. */
   cutPower(kill: () => Promise<unknown>): Promise<void>;
+  /** Writes out all that is in memory. */
+  sync(): void;
+  /** Writes out names and sizes, and no content that is only in memory, as ext4 does every few seconds. */
+  commitJournal(): void;
+  /** Takes every free block, until `free`. */
+  fill(): void;
+  free(): void;
 }
 
 /** Puts a directory on an ext4 of its own, with what it holds. Only the native engine sees it. */
@@ -37,17 +44,40 @@ export function smallDisk(w: World, path: string, megabytes: number): SmallDisk 
   mkdirSync(path, { recursive: true });
   writeFileSync(image, '');
   truncateSync(image, megabytes << 20);
-  execFileSync('/usr/sbin/mkfs.ext4', ['-q', '-m', '0', '-b', '4096', '-I', '256', '-d', path, image]);
-  const mount = (file: string) => execFileSync('mount', ['-o', 'loop', file, path]);
+  execFileSync('/usr/sbin/mkfs.ext4', [
+    '-q',
+    '-m',
+    '0',
+    '-b',
+    '4096',
+    '-I',
+    '256',
+    '-E',
+    'lazy_itable_init=0',
+    '-d',
+    path,
+    image,
+  ]);
+  const mount = (file: string) => execFileSync('mount', ['-o', 'loop,commit=600', file, path]);
   const unmount = () => execFileSync('umount', ['--lazy', path]);
   mount(image);
   w.defer(unmount);
+  const filler = join(path, 'lost+found/filler');
+  const sh = (script: string) => void execFileSync('sh', ['-c', script, filler], { stdio: 'pipe' });
   return {
     async cutPower(kill) {
-      cpSync(image, `${image}.cut`);
+      execFileSync('cp', ['--sparse=always', image, `${image}.cut`]);
       await kill();
       unmount();
-      mount(`${image}.cut`);
+      renameSync(`${image}.cut`, image);
+      mount(image);
     },
+    sync: () => sh('sync --file-system "$(dirname "$0")"'),
+    commitJournal: () => sh(': >"$0" && sync "$0" && rm "$0"'),
+    fill: () =>
+      sh(
+        `fallocate -l ${megabytes}M "$0"; cat /dev/zero >>"$0"; for n in $(seq 64); do echo >"$0.$n" || break; done; true`,
+      ),
+    free: () => sh('rm -f "$0"*'),
   };
 }

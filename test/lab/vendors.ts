@@ -1,11 +1,11 @@
 // Stand-ins for the vendors behind each subscription login, under their real names on the lab's internet.
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Model } from './model.ts';
-import type { World } from './world.ts';
+import { DUMMY_KEYS, type World } from './world.ts';
 
 export interface Vendor {
   /** Each request, as `METHOD HOST/PATH AUTHORIZATION`. */
@@ -136,6 +136,25 @@ const DIALECTS: Record<string, Dialect> = {
     },
   },
 };
+
+/** The real agent's program, as a user has it installed on the host. */
+export function hostProgram(name: string): string {
+  const folder = process.env.SANDY_LAB_AGENTS ?? '';
+  const install = readdirSync(folder).find((entry) => new RegExp(`^${name}-[0-9a-f]+$`).test(entry));
+  return join(folder, install, 'bin', name);
+}
+
+/** Makes the world's user one who has no key, with the real agent installed on the host and its vendor on the internet. */
+export function subscribe(w: World, agent: string, model: Model): Promise<Vendor> {
+  for (const name of Object.keys({ ...DUMMY_KEYS, ...model.env })) delete w.env[name];
+  const program = join(w.root, 'bin', agent);
+  mkdirSync(dirname(program));
+  symlinkSync(hostProgram(agent), program);
+  const authorities = w.env.SANDY_CA_CERTS;
+  Object.assign(w.env, { SANDY_AGENT: agent, PATH: `${dirname(program)}:${w.env.PATH}` });
+  Object.assign(w.env, { NODE_EXTRA_CA_CERTS: authorities, SSL_CERT_FILE: authorities });
+  return startVendor(w, agent, model);
+}
 
 /**
  * A vendor whose refresh token works once. A second use ends the login, as with the strictest real ones. Every access

@@ -1,24 +1,16 @@
-import { mkdirSync, statSync, symlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { statSync } from 'node:fs';
 import { DUMMY_KEYS, NATIVE, on, type World, world } from '../../lab/index.ts';
-import { startVendor } from '../../lab/vendors.ts';
-import { hostProgram } from './setup-kit.ts';
+import { subscribe } from '../../lab/vendors.ts';
 
 export const NO_KEYS = Object.fromEntries(Object.keys(DUMMY_KEYS).map((name) => [name, undefined]));
 
-/** A user who has no key, with the real agent installed on the host and its vendor on the internet. */
+/** A world whose user signs in to this agent with a subscription. */
 export async function subscriber(agent: string, env = {}) {
-  const w = on(NATIVE, world({ env: { ...NO_KEYS, SANDY_AGENT: agent } }));
-  Object.assign(w.env, env);
+  const w = on(NATIVE, world());
   const model = await w.model(({ input }) => ({ text: `Answered ${input.match(/question-\d+/g)?.at(-1)}.` }));
-  for (const name of Object.keys(model.env)) delete w.env[name];
-  const program = join(w.root, 'bin', agent);
-  mkdirSync(dirname(program));
-  symlinkSync(hostProgram(agent), program);
-  const authorities = w.env.SANDY_CA_CERTS;
-  Object.assign(w.env, { PATH: `${dirname(program)}:${w.env.PATH}` });
-  Object.assign(w.env, { NODE_EXTRA_CA_CERTS: authorities, SSL_CERT_FILE: authorities });
-  return { w, model, vendor: await startVendor(w, agent, model) };
+  const vendor = await subscribe(w, agent, model);
+  Object.assign(w.env, env);
+  return { w, model, vendor };
 }
 
 /**

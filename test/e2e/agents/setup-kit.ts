@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
+import { mkdirSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -59,11 +59,4 @@ export function dotfile(w: World, path: string, content: string, top = path) {
 
 export function described(name: string, mark: string) {
   return `---\nname: ${name}\ndescription: ${mark}\n---\n\nSteps.\n`;
-}
-
-/** The real agent, with no sandbox. */
-export function hostProgram(name: string) {
-  const folder = process.env.SANDY_LAB_AGENTS ?? '';
-  const install = readdirSync(folder).find((entry) => new RegExp(`^${name}-[0-9a-f]+$`).test(entry));
-  return join(folder, install, 'bin', name);
 }

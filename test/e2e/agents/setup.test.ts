@@ -4,8 +4,9 @@ import { stringify } from 'smol-toml';
 import { expect, test } from 'vitest';
 import { NATIVE, on } from '../../lab/engines.ts';
 import { runThenReport, world } from '../../lab/index.ts';
+import { hostProgram } from '../../lab/vendors.ts';
 import { MODELS } from './kit.ts';
-import { described, dotfile, hostProgram, remoteServer, stdioServer } from './setup-kit.ts';
+import { described, dotfile, remoteServer, stdioServer } from './setup-kit.ts';
 
 const TOKEN = 'ghp_0123456789abcdefghijABCDEFGHIJ456789';
 const HEADERS = { Authorization: `Bearer ${TOKEN}` };

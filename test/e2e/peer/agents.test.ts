@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { identifySandbox } from '../../../src/store/identity.ts';
 import { DUMMY_KEYS, NATIVE, on, until, type World, world } from '../../lab/index.ts';
-import { hostProgram } from '../agents/setup-kit.ts';
+import { hostProgram } from '../../lab/vendors.ts';
 import { AT_PROMPT, handoffs, inside, noticedId } from '../handoff/kit.ts';
 import { about, PEER, peer } from './kit.ts';
 

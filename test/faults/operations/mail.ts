@@ -1,0 +1,74 @@
+// Sending a handoff, and approving one.
+import assert from 'node:assert/strict';
+import { until } from '../../lab/until.ts';
+import type { Operation, Scene } from '../scene.ts';
+
+const send = (topic: string) => `echo body-of-${topic} | sandy-handoff send --to receiver --topic ${topic}`;
+const DRAIN_OUTBOX =
+  'for _ in $(seq 300); do ls ~/handoff/outbox/*.md >/dev/null 2>&1 || exit 0; sleep 0.1; done; exit 1';
+
+async function pair(scene: Scene) {
+  const [sender, receiver] = [scene.project('sender'), scene.project('receiver')];
+  scene.w.env.SANDY_HANDOFF_INTERVAL = '0';
+  await scene.sandy(sender, ['--pair', receiver]);
+  for (const cwd of [receiver, sender]) await scene.inside(cwd, 'true');
+  const listed = async () => JSON.parse((await scene.sandy(sender, ['--handoffs', '--json'])).stdout).handoffs;
+  return { sender, receiver, listed };
+}
+
+export const handoff: Operation = async (scene) => {
+  const { sender, receiver, listed } = await pair(scene);
+  const stored = new Set<string>();
+  return async (n) => ({
+    cwd: sender,
+    args: ['--exec', 'sh', '-c', send(`letter-${n}`)],
+    async verify({ stdout }) {
+      await scene.inside(sender, DRAIN_OUTBOX);
+      const all = await listed();
+      const copies = all.filter(({ topic }) => topic === `letter-${n}`).map(({ id }) => id);
+      const [promised] = stdout.match(/^[0-9a-f-]{36}$/m) ?? copies;
+      assert.deepEqual(copies, promised ? [promised] : []);
+      if (promised) {
+        stored.add(promised);
+        const text = await scene.inside(receiver, `sandy-handoff read ${promised}`);
+        assert.match(text, new RegExp(`body-of-letter-${n}\n`));
+      }
+      const waiting = all.filter(({ stored_at, reason }) => stored_at && reason === 'awaiting_approval');
+      assert.deepEqual(new Set(waiting.map(({ id }) => id)), stored);
+      await scene.expectPolicy(sender);
+    },
+  });
+};
+
+export const approve: Operation = async (scene) => {
+  const { sender, receiver, listed } = await pair(scene);
+  const unapproved = (await scene.inside(sender, send('never-approved'))).trim();
+  return async (n) => {
+    const id = (await scene.inside(sender, send(`letter-${n}`))).trim();
+    await scene.sandy(receiver, ['--start']);
+    const view = async () => (await listed()).find((it) => it.id === id);
+    return {
+      cwd: receiver,
+      args: ['--handoffs', '--approve', id],
+      supervised: receiver,
+      settled: () => until(() => scene.turnsWith(id)),
+      async verify({ code }) {
+        await scene.sandy(receiver, ['--start']);
+        if (code !== 0) await scene.sandy(receiver, ['--handoffs', '--approve', id]);
+        let last = await view();
+        const hasEnded = async () => {
+          last = await view();
+          return last.notified_at || last.reason === 'notice_unknown';
+        };
+        await until(hasEnded, { timeoutMs: 90_000, describe: () => `a notice for ${JSON.stringify(last)}` });
+        // The agent takes its turns in order, so any notice that it got is answered before this.
+        await scene.expectAnswer(receiver, `question-${n}`);
+        assert.ok((last.notified_at ? [1] : [0, 1]).includes(scene.turnsWith(id)), 'The notice was lost or doubled.');
+        assert.equal(scene.turnsWith(unapproved), 0);
+        assert.match(await scene.inside(receiver, `sandy-handoff read ${id}`), new RegExp(`body-of-letter-${n}\n`));
+        await scene.expectPolicy(receiver);
+        await scene.sandy(receiver, ['--stop']);
+      },
+    };
+  };
+};

@@ -1,0 +1,73 @@
+// What the operator decides: accepting protected files, allowing a host for good, and unpairing.
+import assert from 'node:assert/strict';
+import type { Operation } from '../scene.ts';
+
+/** One file lies in an overlay, and the other was set aside. */
+export const accept: Operation = async (scene) => {
+  const cwd = scene.project('app');
+  await scene.onHost(cwd, 'mkdir -p .claude/commands; echo first >.claude/commands/review.md');
+  let expected = 'first\n';
+  return async (n) => {
+    await scene.onHost(cwd, 'rm -f .envrc');
+    await scene.inside(cwd, `echo step-${n} >>.claude/commands/review.md; echo export N=${n} >.envrc`);
+    expected += `step-${n}\n`;
+    return {
+      cwd,
+      args: ['--accept', '--yes'],
+      async verify({ code }) {
+        if (code !== 0) await scene.sandy(cwd, ['--accept', '--yes']);
+        await scene.expectPolicy(cwd);
+        const both = 'cat .claude/commands/review.md .envrc';
+        assert.equal(await scene.onHost(cwd, both), `${expected}export N=${n}\n`);
+        assert.equal(await scene.inside(cwd, both), `${expected}export N=${n}\n`);
+      },
+    };
+  };
+};
+
+export const allow: Operation = async (scene) => {
+  const cwd = scene.project('app');
+  const saved: string[] = [];
+  return async (n) => {
+    await scene.sandy(cwd, ['--start']);
+    const args = ['--allow', `host-${n}.example.com`, '--save'];
+    return {
+      cwd,
+      args,
+      supervised: cwd,
+      async verify({ code }) {
+        await scene.sandy(cwd, ['--start']);
+        if (code !== 0) await scene.sandy(cwd, args);
+        saved.push(args[1]);
+        await scene.expectPolicy(cwd);
+        await scene.sandy(cwd, ['--stop']);
+        const { stdout } = await scene.sandy(cwd, ['--print-plan']);
+        assert.deepEqual(new Set(stdout.match(/host-\d+\.example\.com/g)), new Set(saved));
+      },
+    };
+  };
+};
+
+export const unpair: Operation = async (scene) => {
+  const [sender, receiver] = [scene.project('sender'), scene.project('receiver')];
+  scene.w.env.SANDY_HANDOFF_INTERVAL = '0';
+  const send = (n: number) => `echo ${n} | sandy-handoff send --to ${receiver} --topic letter-${n}`;
+  return async (n) => {
+    await scene.sandy(sender, ['--pair', receiver]);
+    await scene.inside(receiver, 'true');
+    const id = (await scene.inside(sender, send(2 * n))).trim();
+    const args = ['--unpair', receiver];
+    return {
+      cwd: sender,
+      args,
+      async verify({ code }) {
+        if (code !== 0) await scene.sandy(sender, args);
+        await scene.inside(sender, `! ${send(2 * n + 1)}`);
+        const { handoffs } = JSON.parse((await scene.sandy(sender, ['--handoffs', '--json'])).stdout);
+        assert.equal(handoffs.at(-1).id, id);
+        assert.deepEqual(new Set(handoffs.map(({ reason }) => reason)), new Set(['unpaired']));
+        await scene.expectPolicy(sender);
+      },
+    };
+  };
+};
