@@ -33,13 +33,15 @@ export interface SurveyRules {
   /** `stamp` changes with each ignore file and index. */
   ignored(questions: Question[], stamp: string): Promise<Set<string>>;
   maxBytes: number;
+  /** Once it has seen this many, it skips each further directory. Default: `MAX_ENTRIES`. */
+  maxEntries?: number;
 }
 
 const MAX_FILE_BYTES = 100 << 20;
 const MAX_IGNORED_FILE_BYTES = 10 << 20;
 /** An ignored directory with more than this is taken for a build's output, unless it holds a repository. */
 const BULKY = { entries: 2000, bytes: 100 << 20 };
-const MAX_ENTRIES = 2_000_000;
+export const MAX_ENTRIES = 2_000_000;
 const MAX_DEPTH = 100;
 /** What git keeps only while a command runs. A lock that came back would block the repository. */
 const TRANSIENT_IN_GIT = /\.lock$|^tmp_(obj|pack|idx)_|^gc\.pid$/;
@@ -135,7 +137,8 @@ export class Survey {
   private weighFolder(folder: Found, workTree: string | undefined, depth: number): Totals | undefined {
     const { name, path } = folder;
     const isOptional = !this.rules.mustCover(path);
-    if (depth > MAX_DEPTH || (isOptional && this.entries > MAX_ENTRIES)) return void skip(folder, 'too many');
+    if (depth > MAX_DEPTH || (isOptional && this.entries > (this.rules.maxEntries ?? MAX_ENTRIES)))
+      return void skip(folder, 'too many');
     if (workTree === undefined || !isOptional) return this.list(folder, workTree, depth);
     if (DEPENDENCY_FOLDERS.has(name) || BUILD_FOLDERS.has(name) || this.rules.wasIgnored(path))
       return void this.questions.push({ found: folder, workTree });

@@ -1,10 +1,12 @@
 import { posix } from 'node:path';
+import { SandyError } from '../shared/errors.ts';
 import { sha256 } from '../shared/hash.ts';
 import { byteOrder } from '../shared/text.ts';
 import * as untrusted from '../untrusted/index.ts';
 import type { Approval } from './approvals.ts';
 
-const MAX_FILE_BYTES = 256 << 20;
+/** For all the files together, since they are held in memory until the build. */
+const MAX_BYTES = 256 << 20;
 const SETTINGS = ['config', '.secrets'];
 
 /** Whether the workspace has a `.sandy/Dockerfile`. `irregular` means a symlink on the way, or not a regular file. */
@@ -20,14 +22,22 @@ export function dockerfileState(workspace: string): 'absent' | 'irregular' | 'pl
  */
 export function buildApproval(workspace: string): { approval: Approval; files: Map<string, Buffer> } {
   const pathsIn = (folder: string): string[] =>
-    (untrusted.listEntries(workspace, `.sandy/${folder}`) ?? []).flatMap(({ name, kind }) => {
+    untrusted.listAllEntries(workspace, `.sandy/${folder}`).flatMap(({ name, kind }) => {
       if (kind === 'folder') return pathsIn(posix.join(folder, name));
       return kind === 'file' && !SETTINGS.includes(name) ? [posix.join(folder, name)] : [];
     });
   const files = new Map<string, Buffer>();
+  let room = MAX_BYTES;
   for (const path of pathsIn('').sort(byteOrder)) {
-    const bytes = untrusted.readFile(workspace, `.sandy/${path}`, MAX_FILE_BYTES);
+    if ((untrusted.statEntry(workspace, `.sandy/${path}`)?.size ?? 0) > room)
+      throw new SandyError(
+        'limit_exceeded',
+        `${workspace}/.sandy holds more than 256 MiB.`,
+        'Move its large files elsewhere.',
+      );
+    const bytes = untrusted.readFile(workspace, `.sandy/${path}`, room);
     if (bytes) files.set(path, bytes);
+    room -= bytes?.length ?? 0;
   }
   // A line feed in a name could pass for two files.
   const listing = [...files].map(([path, bytes]) => `${sha256(bytes)}  ${path.replaceAll('\n', '\0')}\n`).join('');

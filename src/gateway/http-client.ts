@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { readCapped } from '../shared/streams.ts';
+import { limitText } from '../shared/text.ts';
 import { Dialler } from './dialler.ts';
 import { endpointOfUrl } from './endpoint.ts';
 
@@ -41,7 +42,7 @@ export async function httpsRequest(
       return await httpsRequest(new URL(headers.location, url).href, options, redirects + 1);
     }
     const body = await readCapped(response, maxBytes);
-    if (body.length > maxBytes) throw new Error('the reply is too large');
+    if (body.length > maxBytes) throw new Error(`the reply is over ${limitText(maxBytes)}`);
     return { status, body };
   } finally {
     socket.destroy();

@@ -6,6 +6,8 @@ import type { Files } from './layers.ts';
 import type { SkillPack } from './skill-packs.ts';
 import type { ImagePlan } from './types.ts';
 
+const DOWNLOAD_MS = 300_000;
+
 type Transport = Pick<ImagePlan, 'caCerts'>;
 
 export async function downloadPack(
@@ -16,11 +18,12 @@ export async function downloadPack(
   signal?: AbortSignal,
 ): Promise<Files> {
   const url = `${repo}/archive/${version}.tar.gz`;
+  const timeUp = AbortSignal.timeout(DOWNLOAD_MS);
   try {
     const { status, body } = await httpsRequest(url, {
       env,
       caFile: caCerts,
-      signal: AbortSignal.any([AbortSignal.timeout(300_000), ...(signal ? [signal] : [])]),
+      signal: AbortSignal.any([timeUp, ...(signal ? [signal] : [])]),
       maxBytes: 512 << 20,
     });
     if (status !== 200) throw new Error(`it answered ${status}`);
@@ -29,7 +32,7 @@ export async function downloadPack(
     signal?.throwIfAborted();
     throw new SandyError(
       'build_failed',
-      `${url} could not be fetched: ${errorMessage(error)}`,
+      `${url} could not be fetched: ${timeUp.aborted ? `it took over ${DOWNLOAD_MS / 1000} s` : errorMessage(error)}`,
       'Try again when online, or unset SANDY_SKILL_PACKS.',
     );
   }

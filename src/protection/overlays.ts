@@ -101,11 +101,11 @@ function filesBelow(top: string): string[] {
   if (untrusted.statAt(top)?.kind !== 'folder') return names;
   // The agent decides how much a copy grows.
   const { bytes = 0, entries: count = 0 } =
-    untrusted.treeSize('/', top.slice(1), MAX_GROWTH * MAX_OVERLAY.entries) ?? {};
-  if (bytes > MAX_GROWTH * MAX_OVERLAY.bytes || count >= MAX_GROWTH * MAX_OVERLAY.entries)
+    untrusted.treeSize('/', top.slice(1), MAX_GROWTH * MAX_OVERLAY.entries + 1) ?? {};
+  if (bytes > MAX_GROWTH * MAX_OVERLAY.bytes || count > MAX_GROWTH * MAX_OVERLAY.entries)
     throw new SandyError(
       'limit_exceeded',
-      `${top} holds too much to compare.`,
+      `${top} holds too much to compare: over 256 MiB or 40,000 entries.`,
       'Remove its large files, or run sandy --reset-sandbox.',
     );
   for (const { folder, entries = [] } of untrusted.walk(top, (name) => !isDotGit(name))) {

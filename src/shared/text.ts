@@ -41,3 +41,9 @@ export function withoutPasswords(text: string): string {
 export function byteOrder(one: string, other: string): number {
   return Buffer.compare(Buffer.from(one), Buffer.from(other));
 }
+
+/** A limit in bytes, in the largest unit that gives a whole number: `256 KiB`. */
+export function limitText(bytes: number): string {
+  const power = [3, 2, 1].find((it) => bytes >= 1024 ** it && bytes % 1024 ** it === 0) ?? 0;
+  return `${(bytes / 1024 ** power).toLocaleString('en-US')} ${['bytes', 'KiB', 'MiB', 'GiB'][power]}`;
+}

@@ -23,6 +23,8 @@ export interface ScanOptions extends FolderRules {
   cache: HashCache;
   /** A larger file counts as unreadable, and so do those past twice this in all. A sparse one could take days to read. */
   maxBytes?: number;
+  /** A directory that takes the listing past this counts as unreadable. Default: `MAX_ENTRIES`. */
+  maxEntries?: number;
   /** Of these directories, gives those to look into. The others are listed as empty. Default: all. */
   enters?(folders: string[], listing: Listing): Promise<string[]>;
 }
@@ -88,7 +90,10 @@ class Scanner {
     const reader = new untrusted.FolderReader(root, folder);
     const pathOf = (name: string): string => (folder ? `${folder}/${name}` : name);
     try {
-      const fits = listing.size + found.length <= MAX_ENTRIES && found.every(([name]) => isPlainPath(pathOf(name)));
+      const { maxEntries = MAX_ENTRIES } = this.options;
+      if (!folder && found.length > maxEntries)
+        throw new Error(`${root} has more than ${maxEntries.toLocaleString('en-US')} entries`);
+      const fits = listing.size + found.length <= maxEntries && found.every(([name]) => isPlainPath(pathOf(name)));
       if (!isReadable || !reader.isOpen || !fits) {
         if (!folder) throw new Error(`${root} cannot be read`);
         listing.set(folder, UNREADABLE);

@@ -7,6 +7,7 @@ const PROBLEMS = {
   'not-folder': ['lies behind a link or a file where a folder belongs', 'Replace that entry with a real folder.'],
   'not-file': ['is not a regular file', 'Replace it with a regular file, or remove it.'],
   'too-large': ['is larger than sandy will read', 'Make it smaller, or remove it.'],
+  'too-many': ['has more entries than sandy will read', 'Move some of them elsewhere.'],
   running: ['cannot be changed safely on this system while its sandbox runs', 'Stop the sandbox and try again.'],
 } as const;
 
@@ -16,9 +17,11 @@ export type PathProblem = keyof typeof PROBLEMS;
 export class UntrustedPathError extends SandyError {
   readonly problem: PathProblem;
 
-  constructor(problem: PathProblem, root: string, path: string) {
+  /** `limit` says in words how much sandy does read. */
+  constructor(problem: PathProblem, root: string, path: string, limit?: string) {
     const [cause, fix] = PROBLEMS[problem];
-    super('unsafe_path', `${printable(problem === 'bad-path' ? path : join(root, path))} ${cause}`, fix);
+    const shown = printable(problem === 'bad-path' ? path : join(root, path));
+    super('unsafe_path', `${shown} ${cause}${limit ? ` (${limit})` : ''}`, fix);
     this.problem = problem;
   }
 }

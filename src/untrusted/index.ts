@@ -30,6 +30,7 @@ export {
   type Entry,
   type EntryKind,
   type EntryStat,
+  listAllEntries,
   listEntries,
   readFile,
   readLink,

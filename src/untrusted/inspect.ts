@@ -11,6 +11,7 @@ import {
   type Stats,
 } from 'node:fs';
 import { unless } from '../shared/errors.ts';
+import { limitText } from '../shared/text.ts';
 import { UntrustedPathError } from './error.ts';
 import { type HeldFolder, inParent, NO_FOLLOW, namesOf, openFolder } from './folder.ts';
 
@@ -56,7 +57,7 @@ export function readFile(root: string, path: string, maxBytes: number): Buffer |
         const stats = fstatSync(descriptor);
         if (!stats.isFile()) throw new UntrustedPathError('not-file', root, path);
         const bytes = stats.size > maxBytes ? undefined : readToEnd(descriptor, stats.size, maxBytes);
-        if (bytes === undefined) throw new UntrustedPathError('too-large', root, path);
+        if (bytes === undefined) throw new UntrustedPathError('too-large', root, path, limitText(maxBytes));
         return bytes;
       } finally {
         closeSync(descriptor);
@@ -87,6 +88,13 @@ export function listEntries(root: string, path = '', maxEntries = DEFAULT_MAX_EN
       return entries.sort((a, b) => (a.name < b.name ? -1 : 1));
     }),
   );
+}
+
+/** Like `listEntries`, for a copy, which must not lack a part unnoticed. Throws `too-many` in place of a partial list. */
+export function listAllEntries(root: string, path: string): Entry[] {
+  const entries = listEntries(root, path, DEFAULT_MAX_ENTRIES + 1) ?? [];
+  if (entries.length <= DEFAULT_MAX_ENTRIES) return entries;
+  throw new UntrustedPathError('too-many', root, path, DEFAULT_MAX_ENTRIES.toLocaleString('en-US'));
 }
 
 /** Describes the entry itself, also when it is a link. */

@@ -1,8 +1,10 @@
 import { chmodSync, lstatSync, readdirSync, renameSync, rmdirSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { unless } from '../shared/errors.ts';
+import { limitText } from '../shared/text.ts';
+import { UntrustedPathError } from './error.ts';
 import { type HeldFolder, namesOf, openFolder, PINS_FOLDERS } from './folder.ts';
-import { listEntries, readFile, readLink, statEntry } from './inspect.ts';
+import { listAllEntries, readFile, readLink, statEntry } from './inspect.ts';
 
 export interface TreeSize {
   /** The sum of the lengths of regular files. */
@@ -117,7 +119,7 @@ export type TreeItem = { path: string; mode: number } & (
 
 /**
  * All that a copy of a tree needs, each folder before what it holds. Links stay links, and special files are left out.
- * Throws `too-large` at the file that takes the sum past `maxBytes`.
+ * Throws `too-large` at the file that takes the sum past `maxBytes`, and `too-many` at a folder that is too full to list.
  */
 export function readTree(
   root: string,
@@ -132,13 +134,14 @@ export function readTree(
     const item = { path, mode: (found?.mode ?? 0) & 0o777 };
     if (found?.kind === 'link') yield { ...item, kind: 'link', text: readLink(root, source) ?? '.' };
     if (found?.kind === 'file') {
+      if (found.size > room) throw new UntrustedPathError('too-large', root, source, `${limitText(maxBytes)} in all`);
       const bytes = readFile(root, source, room) ?? Buffer.alloc(0);
       room -= bytes.length;
       yield { ...item, kind: 'file', bytes };
     }
     if (found?.kind !== 'folder') return;
     yield { ...item, kind: 'folder' };
-    for (const { name } of listEntries(root, source) ?? []) yield* from(join(path, name));
+    for (const { name } of listAllEntries(root, source)) yield* from(join(path, name));
   }
   return from('');
 }

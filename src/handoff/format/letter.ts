@@ -26,7 +26,7 @@ const TIME = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z|[+-]\d\d:
 /** Reads a file with front matter, a flat subset of YAML. Its kind and topic come from its name. */
 export function parseLetter(text: string, name: { kind: Kind; topic: string }): Letter {
   const parts = splitFrontMatter(text);
-  if (parts === undefined) throw bad('the file must open with a block between two "---" lines');
+  if (parts === undefined) throw bad('the file must open with a block of at most 16 KiB between two "---" lines');
   const fields = parseFields(parts.header);
   const field = (key: string): string | null => fields.get(key) ?? null;
 

@@ -1,9 +1,11 @@
 // Moves objects between two scratch repositories. The receiver hashes each one again, so a forged one is of no use.
+
 import { renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Git, GitFailure } from '../../checkpoints/git/program.ts';
 import type { Shadow } from '../../checkpoints/git/shadow.ts';
 import { parseBatch } from '../../checkpoints/objects.ts';
+import { limitText } from '../../shared/text.ts';
 import { unsafeResult } from '../hostile.ts';
 
 const MAX_BYTES: Record<string, number> = { blob: 512 << 20, tree: 32 << 20, commit: 4 << 20, tag: 4 << 20 };
@@ -31,7 +33,7 @@ export async function packRange(
     total += Number(size);
     if (Number(size) > (MAX_BYTES[type] ?? 0))
       throw unsafeResult(
-        `has a ${type} of ${Math.ceil(Number(size) / 2 ** 20)} MiB in its history, which is too large`,
+        `has a ${type} of ${Math.ceil(Number(size) / 2 ** 20)} MiB in its history, which is too large: the limit is ${limitText(MAX_BYTES[type] ?? 0)}`,
       );
   }
   if (total > MAX_TOTAL_BYTES) throw unsafeResult('adds more than 4 GiB to the history');
