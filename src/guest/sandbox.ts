@@ -41,10 +41,11 @@ export async function describeSandbox(plan: GuestPlan, secrets: GuestSecrets): P
 export async function attempt(
   { plan, env }: Omit<Sandbox, 'agents'>,
   argv: Argv,
-  timeoutMs?: number,
+  timeoutMs = 30_000,
 ): Promise<string | undefined> {
-  const { status, stdout, stderr } = await run(argv, { env, cwd: plan.workspace, timeoutMs });
+  const { status, stdout, stderr, timedOut } = await run(argv, { env, cwd: plan.workspace, timeoutMs });
   if (status === 0) return undefined;
+  if (timedOut) return `it did not end within ${timeoutMs / 1000} s`;
   if (!findProgram(argv[0], env.PATH)) return `the sandbox has no ${argv[0]}`;
   return (stderr.trim() || stdout.trim()).replace(/\s+/g, ' ').slice(-300) || `status ${status}`;
 }

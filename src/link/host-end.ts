@@ -8,12 +8,14 @@ import {
 import type { Duplex } from 'node:stream';
 import { SandyError } from '../shared/errors.ts';
 import { asObject, type JsonObject } from '../shared/json.ts';
-import { onLines, writeLine } from '../shared/json-lines.ts';
+import { onLines } from '../shared/json-lines.ts';
+import { limitText } from '../shared/text.ts';
 import { type Deferred, deferred, within } from '../shared/waiting.ts';
 import {
   type Claim,
   CONNECTION_WINDOW_BYTES,
   LINK_VERSION,
+  MAX_ORDER_BYTES,
   MAX_REPLY_BYTES,
   MAX_STREAMS,
   type OrderName,
@@ -34,6 +36,9 @@ const FIRST_STREAM_MS = 5000;
 
 /** The order was sent, so the guest may have carried it out. */
 export class LinkBroke extends Error {}
+
+/** The time was up. The guest may still carry the order out. */
+export class NoAnswer extends Error {}
 
 /** Nothing was sent, and nothing will be. */
 export class LinkDown extends SandyError {}
@@ -109,11 +114,19 @@ export class HostEnd {
       throw new Error('the sandbox is not reading its orders');
     }
     const id = ++this.lastId;
+    const line = JSON.stringify({ id, name, request });
+    // The guest would drop the link at such a line, and could not say why.
+    if (line.length > MAX_ORDER_BYTES)
+      throw new SandyError(
+        'limit_exceeded',
+        `What sandy has to send to the sandbox is over ${limitText(MAX_ORDER_BYTES)}.`,
+        "Make your agents' settings files smaller, or carry less with SANDY_CARRY.",
+      );
     const reply = deferred<JsonObject>();
     this.replies.set(id, reply);
-    writeLine(this.control, { id, name, request });
+    if (this.control.writable) this.control.write(`${line}\n`);
     const answer = await within(timeoutMs, reply.promise).finally(() => this.replies.delete(id));
-    if (!answer) throw new Error('the sandbox did not answer in time');
+    if (!answer) throw new NoAnswer('the sandbox did not answer in time');
     if (answer.error !== undefined) throw new Error(typeof answer.error === 'string' ? answer.error : 'it failed');
     return asObject(answer.reply) as Claim<Name>;
   }

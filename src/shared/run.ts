@@ -27,6 +27,8 @@ export interface RunResult {
   stderr: string;
   /** Tells a program that never ran from one that exited with 127. */
   notStarted?: true;
+  /** It was killed because `timeoutMs` had passed. */
+  timedOut?: true;
 }
 
 /** A child, less any output that the caller reads itself. */
@@ -45,13 +47,22 @@ export function run([program, ...args]: Argv, options: RunOptions = {}): Promise
     child.stdout.destroy();
     child.stderr.destroy();
   };
-  const timer = setTimeout(kill, signal?.aborted ? 0 : timeoutMs);
+  let isLate = false;
+  const timer = setTimeout(
+    () => {
+      isLate = !signal?.aborted;
+      kill();
+    },
+    signal?.aborted ? 0 : timeoutMs,
+  );
   signal?.addEventListener('abort', kill);
   const result = keepFirst === undefined ? finished(child) : collect(child, (text) => text.slice(0, keepFirst));
-  return result.finally(() => {
-    clearTimeout(timer);
-    signal?.removeEventListener('abort', kill);
-  });
+  return result
+    .then((it): RunResult => (isLate ? { ...it, timedOut: true } : it))
+    .finally(() => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', kill);
+    });
 }
 
 /** Does nothing when the group is gone. */

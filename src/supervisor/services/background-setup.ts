@@ -1,3 +1,4 @@
+import { NoAnswer } from '../../link/host-end.ts';
 import { errorMessage } from '../../shared/errors.ts';
 import type { Session } from '../session.ts';
 
@@ -9,7 +10,13 @@ export function backgroundSetupService(session: Session): void {
   session.onFirstReady(() => {
     session.link.order('doChores', { interactive: session.plan.command.kind === 'panes' }, TIMEOUT_MS).then(
       ({ warnings }) => session.passOnWarnings(warnings),
-      (error) => session.context.log.detail(2, `The sandbox's set-up was cut short: ${errorMessage(error)}`),
+      (error) =>
+        error instanceof NoAnswer
+          ? session.warn(
+              'supervisor',
+              `The sandbox's set-up has not finished in ${TIMEOUT_MS / 60_000} minutes, so a Python or a plugin may be missing. The next launch tries again.`,
+            )
+          : session.context.log.detail(2, `The sandbox's set-up was cut short: ${errorMessage(error)}`),
     );
   });
 }

@@ -32,8 +32,7 @@ export class CommandStore implements TokenStore {
     const command = hostCommand(this.host, wanted);
     if (typeof command === 'string') return command;
     const { argv, env, cwd } = command;
-    const deadline = performance.now() + TIMEOUT_MS;
-    const { status, stdout } = await run(argv, {
+    const { status, stdout, timedOut } = await run(argv, {
       env,
       cwd,
       timeoutMs: TIMEOUT_MS,
@@ -42,9 +41,7 @@ export class CommandStore implements TokenStore {
     });
     // What it printed may be a secret, and the cause also reaches the agent.
     if (status !== 0)
-      return performance.now() >= deadline
-        ? `it did not end within ${TIMEOUT_MS / 1000} s`
-        : `it ended with status ${status}`;
+      return timedOut ? `it did not end within ${TIMEOUT_MS / 1000} s` : `it ended with status ${status}`;
     const value = headerValue(stdout);
     if (!value) return 'it did not print one line';
     this.host.hide([value]);

@@ -78,7 +78,8 @@ export class TokenKeeper {
       await within(WAIT_MS, this.running);
       token = await this.store.read();
     }
-    return token && !hasExpired(token) ? token : this.store.complaint(this.cause);
+    if (token && !hasExpired(token)) return token;
+    return this.store.complaint(this.running ? `its renewal has taken over ${WAIT_MS / 1000} s` : this.cause);
   }
 
   /** The vendor has answered this token with a 401. */
