@@ -2,6 +2,7 @@
 // version of it and the host's file keeps the old content.
 
 import { join } from 'node:path';
+import { SandyError } from '../shared/errors.ts';
 import { askGit, indexEntries } from '../shared/git/repository.ts';
 import { prettyJson } from '../shared/json.ts';
 import { isWithin } from '../shared/paths.ts';
@@ -68,11 +69,24 @@ export async function settlePlaces(env: NodeJS.ProcessEnv, places: Places, accep
     await releaseHolds(repository, { isSettled, isInOverlay });
 }
 
-/** Changes nothing. Sorted by path. */
-export function pendingChanges(env: NodeJS.ProcessEnv, places: Places, sandbox: SandboxState): PendingChange[] {
+/** Changes nothing. Sorted by path. With `onTooLarge`, an overlay that is too large to compare is passed over. */
+export function pendingChanges(
+  env: NodeJS.ProcessEnv,
+  places: Places,
+  sandbox: SandboxState,
+  onTooLarge?: (error: SandyError) => void,
+): PendingChange[] {
   const held = repositoriesIn(env, places, sandbox).flatMap((repository) => heldChanges(repository, places));
   const inOverlays = places.overlays
-    .flatMap(overlayChanges)
+    .flatMap((overlay) => {
+      try {
+        return overlayChanges(overlay);
+      } catch (error) {
+        if (!onTooLarge || !(error instanceof SandyError) || error.code !== 'limit_exceeded') throw error;
+        onTooLarge(error);
+        return [];
+      }
+    })
     .filter(({ path }) => !held.some((change) => change.path === path))
     .map(({ path, stored, content }) => ({
       path,

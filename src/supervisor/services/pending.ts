@@ -110,7 +110,7 @@ export async function reportPending(
   const places = placesOf(guards);
   unless(DISK_FULL, () => savePlaces(sandboxDir, places));
   await settlePlaces(env, places);
-  const all = pendingChanges(env, places, 'stopped');
+  const all = pendingChanges(env, places, 'stopped', ({ message, fix }) => log.warn(`${message}\n${fix}`));
   // An overlay may differ from the host's directory for ever, so it is reported only when this run changed it.
   const isFresh = (stored = '/'): boolean =>
     (untrusted.statAt(stored)?.ctimeMs ?? 0) >= baseline.startedMs ||
