@@ -9,6 +9,7 @@ import type { Terminal } from './terminal.ts';
 
 /** The agent can end the guest as often as it likes, and must not keep the operator's terminal busy that way. */
 export const MAX_REATTACHES = 20;
+export const TOO_MANY_REATTACHES = `sandy has lost the sandbox's screen more than ${MAX_REATTACHES} times, so it lets go of the terminal.`;
 
 /** Runs the plan's command on the operator's stdio, and gives its exit status. */
 export async function runInForeground(
@@ -74,6 +75,7 @@ async function attachUntilLeft(
 ): Promise<Description | undefined> {
   // tmux outlives a crash of the guest, so a broken channel means "attach again".
   for (let tries = 0; (await relay(supervisor, terminal, 'attach', signal)) === undefined; tries++) {
+    if (tries === MAX_REATTACHES) supervisor.session.alarm('supervisor', TOO_MANY_REATTACHES);
     if (tries === MAX_REATTACHES || !(await supervisor.reconnected())) return undefined;
   }
   return supervisor.describe();

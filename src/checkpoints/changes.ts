@@ -1,4 +1,5 @@
 // What differs between two trees, in the user's terms.
+
 import { ToolFileFinder } from '../protection/tool-files.ts';
 import type { Changes, CommitSummary, FileChange, RefChange } from './change-types.ts';
 import { branchOf, type Refs, type Repository, repositoriesIn, resolveRef } from './git/repositories.ts';
@@ -6,6 +7,7 @@ import { changedPaths } from './git/revert.ts';
 import { Shadow } from './git/shadow.ts';
 import { absolutePath, type Place } from './place.ts';
 import type { CheckpointStore } from './store.ts';
+import { MAX_COMMITS } from './summary.ts';
 import {
   below,
   covers,
@@ -19,7 +21,6 @@ import {
   type Slot,
 } from './trees.ts';
 
-const MAX_COMMITS = 1000;
 /** The parts of a git directory that someone chose, and that no ref or index entry stands for. */
 const NOTABLE = [
   'config',

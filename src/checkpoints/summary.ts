@@ -3,6 +3,8 @@ import type { Changes, RefChange } from './change-types.ts';
 import type { Skipped } from './snapshot.ts';
 import { covers } from './trees.ts';
 
+/** A list of one repository's commits stops here. */
+export const MAX_COMMITS = 1000;
 const MAX_NAMED = 8;
 const REASONS: Record<Skipped['reason'], string> = {
   dependencies: 'dependencies or a cache',
@@ -43,13 +45,23 @@ export function describeGitPart(path: string): string {
   return path.endsWith('/index') ? `what is staged (${path})` : path;
 }
 
+/** Whether the list may lack older commits. */
+export function isCutShort(commits: Changes['commits']): boolean {
+  const repositories = new Set(commits.map(({ repository }) => repository));
+  return [...repositories].some((it) => commits.filter(({ repository }) => repository === it).length >= MAX_COMMITS);
+}
+
+function countOf(commits: Changes['commits']): string {
+  return `${isCutShort(commits) ? 'at least ' : ''}${commits.length}`;
+}
+
 /** One line for each kind of change that there is. */
 export function summarise({ files, refs, commits, droppedCommits, git, onlyInGit, uncovered }: Changes): string[] {
   const ofStatus = (['added', 'modified', 'deleted'] as const).flatMap((status) => {
     const count = files.filter((file) => file.status === status).length;
     return count > 0 ? `${count} ${status}` : [];
   });
-  const dropped = droppedCommits.length > 0 ? [`${droppedCommits.length} no longer on any branch`] : [];
+  const dropped = droppedCommits.length > 0 ? [`${countOf(droppedCommits)} no longer on any branch`] : [];
   // Each commit changes the index too.
   const isNews = (path: string): boolean => commits.length === 0 || !path.endsWith('/index');
   // A nested repository that came or went is named once, without its branches.
@@ -57,7 +69,7 @@ export function summarise({ files, refs, commits, droppedCommits, git, onlyInGit
   const isInWhole = (path: string): boolean => whole.some(({ repository }) => covers(repository, path));
   const lines: [string, string[]][] = [
     ['Files', ofStatus],
-    ['Commits', [...(commits.length > 0 ? [`${commits.length} new`] : []), ...dropped]],
+    ['Commits', [...(commits.length > 0 ? [`${countOf(commits)} new`] : []), ...dropped]],
     ['Branches', refs.filter(({ repository }) => !isInWhole(repository)).map(describeRef)],
     ['Repositories', whole.map(({ repository, to }) => `${repository} ${to ? 'added' : 'deleted'}`)],
     ['In git', git.filter((path) => isNews(path) && !isInWhole(path)).map(describeGitPart)],

@@ -2,7 +2,7 @@
 import type { Consent } from '../api/checkpoints/write.ts';
 import type { ChangePlan, ChangeResult } from '../checkpoints/change-types.ts';
 import { isEmpty } from '../checkpoints/changes.ts';
-import { describeGitPart, describeRef } from '../checkpoints/summary.ts';
+import { describeGitPart, describeRef, isCutShort, MAX_COMMITS } from '../checkpoints/summary.ts';
 import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
 import { printable } from '../shared/text.ts';
@@ -72,6 +72,9 @@ export function planLines(plan: ChangePlan, max: number): string[] {
     ),
     ...section('Changed only in commits or the index, so --diff has no patch for it:', capped(plan.onlyInGit)),
     ...section('Not included, since no checkpoint covers it:', capped(plan.uncovered)),
+    ...([plan.commits, plan.droppedCommits].some(isCutShort)
+      ? [`Only the newest ${MAX_COMMITS} commits are listed. Any older ones are part of this too.`]
+      : []),
     ...capped(plan.notes),
   ];
 }

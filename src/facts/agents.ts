@@ -34,20 +34,22 @@ export async function agentFacts(
       files[id] && isAgentWritable(context, workspace, path) ? id : [],
     );
     const found = await agent.lookUp?.({ config, files, agentWritable, remote, env });
-    const ownLogin = readOwnLogin(sandboxDir(home, sandbox.id), agent);
+    const ownLogin = readOwnLogin(sandboxDir(home, sandbox.id), agent, (text) => context.log.warn(text));
     const folders = pickVariables(env, Object.keys(agent.folderVariables ?? {}));
     return [agent.name, { files: { ...files, ...found }, agentWritable, folders, ownLogin }];
   };
   return Object.fromEntries(await Promise.all(agents.map(gather)));
 }
 
-export function readOwnLogin(folder: string, { login }: Agent): string | undefined {
+export function readOwnLogin(folder: string, { login }: Agent, warn?: (text: string) => void): string | undefined {
   try {
     return (
       unless(['ENOENT', 'EACCES'], () => untrusted.readText(folder, login.stored, MAX_LOGIN_BYTES))?.trim() || undefined
     );
   } catch (error) {
-    if (error instanceof untrusted.UntrustedPathError) return undefined;
-    throw error;
+    if (!(error instanceof untrusted.UntrustedPathError)) throw error;
+    if (error.problem === 'too-large')
+      warn?.(`${error.message}, so it does not count as a login. Remove it, and sign in again.`);
+    return undefined;
   }
 }

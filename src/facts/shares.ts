@@ -53,9 +53,7 @@ export async function gatherShares(
 
   const interpreters = new Map(links.map((link) => [link, interpreterShares(context, link)]));
   const others = links.filter((link) => !interpreters.get(link));
-  const approved = await approver.toLinks(
-    escapingLinks(context, workspace, others).filter((it) => !isMounted(it.source)),
-  );
+  const approved = await approver.toLinks(escapingLinks(context, workspace, others, isMounted));
   const top = mounted.find(({ source }) => source === above);
   const git = await gitShares(context, top ? { path: top.source, sandboxPath: top.target } : workspace, approver);
   return {

@@ -15,7 +15,12 @@ export class ConnectionLimits {
   readonly readingAhead = new Set<Duplex>();
   /** For each open stream, how many chunks have come since it was last read to the end. */
   private readonly backlogs = new Map<Duplex, number>();
+  private readonly onReset: (reason: string) => void;
   private sinceSweep = 0;
+
+  constructor(onReset: (reason: string) => void = () => undefined) {
+    this.onReset = onReset;
+  }
 
   /** Starts counting a stream. False when there are too many already. */
   admit(stream: Duplex): boolean {
@@ -59,7 +64,9 @@ export class ConnectionLimits {
     let total = 0;
     for (const { stream, bytes } of holders) {
       total += bytes;
-      if (total > MAX_UNREAD_BYTES) reset(stream);
+      if (total <= MAX_UNREAD_BYTES) continue;
+      reset(stream);
+      this.onReset(`the sandbox has sent over ${MAX_UNREAD_BYTES >> 20} MiB that no server reads`);
     }
   }
 }

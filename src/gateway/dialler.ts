@@ -116,7 +116,10 @@ function dial(addresses: string[], port: number, open: typeof connectRecycling =
 }
 
 async function established(socket: Socket, event: string): Promise<Socket> {
-  const timer = setTimeout(() => socket.destroy(new Error('the connection timed out')), DIAL_TIMEOUT_MS).unref();
+  const timer = setTimeout(
+    () => socket.destroy(new Error(`the connection timed out after ${DIAL_TIMEOUT_MS / 1000} s`)),
+    DIAL_TIMEOUT_MS,
+  ).unref();
   socket.on('error', () => socket.destroy());
   await once(socket, event).finally(() => clearTimeout(timer));
   return socket;

@@ -4,7 +4,7 @@ import { unless } from '../shared/errors.ts';
 import { printable } from '../shared/text.ts';
 import { IN_SANDBOX } from '../store/layout.ts';
 
-export const MAX_LOG_BYTES = 4 << 20;
+const MAX_LOG_BYTES = 4 << 20;
 const MAX_LINE = 700;
 
 /** `proxy.log`, in the format that the bash sandy's proxy wrote. */

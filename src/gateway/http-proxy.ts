@@ -48,6 +48,8 @@ export class HttpProxy {
   private queue(request: IncomingMessage, response: ServerResponse): void {
     const connection = this.connections.get(request.socket);
     if (!connection || ++connection.requests > MAX_PIPELINED) {
+      if (connection?.requests === MAX_PIPELINED + 1)
+        this.gateway.traffic.dropped(`it has over ${MAX_PIPELINED} pipelined requests`);
       reset(request.socket);
       return;
     }

@@ -44,7 +44,7 @@ export class Gateway {
   readonly traffic: Traffic;
   readonly policy: Policy;
   readonly dialler: Dialler;
-  readonly connections = new ConnectionLimits();
+  readonly connections = new ConnectionLimits((reason) => this.traffic.dropped(reason));
   private agentClients = 0;
   private httpProxy: Promise<HttpProxy> | undefined;
   private completed: Promise<void> | undefined;
@@ -69,7 +69,11 @@ export class Gateway {
     if (kind === 'tcp') return tunnel(this, stream, host && port ? { host, port } : undefined, asked);
     if (kind !== 'ssh-agent') return (await this.http()).serve(stream, { kind });
     const agent = this.options.plan.sshAgent ? this.options.env.SSH_AUTH_SOCK : undefined;
-    if (!agent || this.agentClients >= MAX_AGENT_CLIENTS) return reset(stream);
+    if (!agent) return reset(stream);
+    if (this.agentClients >= MAX_AGENT_CLIENTS) {
+      this.traffic.failed(asked, new Refusal(`the SSH agent already has ${MAX_AGENT_CLIENTS} clients`));
+      return reset(stream);
+    }
     this.agentClients++;
     stream.once('close', () => this.agentClients--);
     return (await import('./ssh-agent.ts')).forwardSshAgent(stream, agent);

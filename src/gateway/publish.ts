@@ -8,7 +8,11 @@ import type { PublishedPort } from './types.ts';
 const MAX_CLIENTS = 256;
 
 /** Listens on the host's loopback, and joins each client to what `dialIn` opens. Returns a function that stops it. */
-export async function publish({ host, sandbox }: PublishedPort, dialIn: () => Promise<Duplex>): Promise<() => void> {
+export async function publish(
+  { host, sandbox }: PublishedPort,
+  dialIn: () => Promise<Duplex>,
+  warn: (text: string) => void,
+): Promise<() => void> {
   const clients = new Set<Socket>();
   const server: Server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
     clients.add(client.on('error', () => client.destroy()).once('close', () => clients.delete(client)));
@@ -18,6 +22,9 @@ export async function publish({ host, sandbox }: PublishedPort, dialIn: () => Pr
     );
   });
   server.maxConnections = MAX_CLIENTS;
+  server.once('drop', () =>
+    warn(`Port ${host} has ${MAX_CLIENTS} clients, so sandy turns more away until some close.`),
+  );
   await once(server.listen(host, '127.0.0.1'), 'listening').catch((error) => {
     const why = errorCode(error) === 'EADDRINUSE' ? 'is in use' : `cannot be opened (${errorCode(error)})`;
     throw new SandyError(

@@ -30,7 +30,7 @@ export class Resolver {
 
   /** A look-up cannot be cancelled, so their number has a cap. */
   private lookUp(name: string): Promise<string[]> {
-    if (this.lookups.size >= MAX_LOOKUPS) throw new Error('too many names are being resolved');
+    if (this.lookups.size >= MAX_LOOKUPS) throw new Error(`${MAX_LOOKUPS} names are being resolved already`);
     const found = addressesOf(name);
     const forget = (): boolean => this.lookups.delete(name);
     this.lookups.set(name, found);

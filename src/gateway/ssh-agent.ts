@@ -39,7 +39,7 @@ async function* messages(stream: Duplex): AsyncGenerator<Buffer, undefined> {
     pending = Buffer.concat([pending, chunk]);
     while (pending.length >= 4) {
       const end = 4 + pending.readUInt32BE(0);
-      if (end > MAX_MESSAGE_BYTES) throw new Error('a message for the SSH agent is too long');
+      if (end > MAX_MESSAGE_BYTES) throw new Error('a message for the SSH agent is over 256 KiB');
       if (pending.length < end) break;
       yield pending.subarray(0, end);
       pending = pending.subarray(end);

@@ -52,6 +52,11 @@ export class Traffic {
     if (refused) this.listeners.refused({ host, port: attempt.port }, row.reason);
   }
 
+  /** For a limit that ends a connection which has no host to count it under. */
+  dropped(reason: string): void {
+    this.listeners.log(`a connection was dropped (${reason})`);
+  }
+
   /** Open connections count with what they have carried so far. */
   snapshot(): HostTraffic[] {
     const copies = new Map([...this.hosts.values()].map((row) => [row, { ...row }]));

@@ -26,7 +26,7 @@ import type { LedgerStore } from './ledger/store.ts';
 import { isoTime } from './view.ts';
 
 // The sandbox decides how many refusals there are, so only the newest notes and results stay.
-export const MAX_NOTES = 50;
+const MAX_NOTES = 50;
 const MAX_RESULTS = 200;
 
 export class Mailbox {

@@ -27,8 +27,8 @@ export class EventStream {
   warn(source: WarningSource, text: string, urgent = false): void {
     const count = urgent ? 0 : ++this.warnings;
     if (count > MAX_WARNINGS + 1) return;
-    const shown =
-      count > MAX_WARNINGS ? 'There are more warnings than sandy will show.' : text.slice(0, MAX_WARNING_LENGTH);
+    const fitted = text.length > MAX_WARNING_LENGTH ? `${text.slice(0, MAX_WARNING_LENGTH - 1)}…` : text;
+    const shown = count > MAX_WARNINGS ? 'There are more warnings than sandy will show.' : fitted;
     this.emit({ type: 'warning', source, urgent, text: shown });
   }
 

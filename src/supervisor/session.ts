@@ -123,7 +123,12 @@ export class Session {
   /** For the warnings in a guest's reply. They have a cap of their own, so that they cannot crowd out the host's. */
   passOnWarnings(claim: unknown): void {
     const claimed = Array.isArray(claim) ? claim.filter((warning) => typeof warning === 'string') : [];
-    for (const warning of claimed) if (this.guestWarnings++ < MAX_GUEST_WARNINGS) this.warn('guest', warning);
+    for (const warning of claimed) {
+      const count = ++this.guestWarnings;
+      if (count <= MAX_GUEST_WARNINGS) this.warn('guest', warning);
+      else if (count === MAX_GUEST_WARNINGS + 1)
+        this.warn('guest', 'The sandbox has more warnings than sandy will show.');
+    }
   }
 
   /** With no `blocked`, a notice could go in now. */

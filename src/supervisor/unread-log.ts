@@ -50,6 +50,8 @@ export function showUnread({ home, log }: Context, name: string): void {
   if (!text) return;
   removeTree(unreadLogPath(home, name));
   log.replay(text);
+  if (Buffer.byteLength(text) > MAX_BYTES)
+    log.warn('Those messages filled the 1 MiB that sandy keeps, so any later ones were dropped.');
 }
 
 /** Shows the end of it, and leaves it for the command that attaches or stops. */

@@ -23,10 +23,15 @@ const LINK_LISTS = { write: IN_SANDBOX.writableSymlinks, read: IN_SANDBOX.readOn
 const MAX_DEPTH = 8;
 
 /** The links that lead out of the workspace to something in the user's home. Any other resolves within the sandbox. */
-export function escapingLinks({ home, userHome, log }: Context, workspace: Workspace, paths: string[]): EscapingLink[] {
-  return paths.flatMap((path): EscapingLink[] => {
+export function escapingLinks(
+  { home, userHome, log }: Context,
+  workspace: Workspace,
+  paths: string[],
+  isMounted: (source: string) => boolean,
+): EscapingLink[] {
+  const tooDeep: string[] = [];
+  const found = paths.flatMap((path): EscapingLink[] => {
     const link = relative(workspace.path, path);
-    if (link.split('/').length > MAX_DEPTH) return [];
     const { path: source, kind, links } = untrusted.follow(workspace.path, link);
     const text = links[0]?.text;
     if (!text || !kind || kind === 'other' || isWithin(workspace.path, source)) return [];
@@ -34,11 +39,22 @@ export function escapingLinks({ home, userHome, log }: Context, workspace: Works
       log.warn(`The symlink ${printable(link)} would expose SANDY_HOME, so its target is not mounted.`);
       return [];
     }
-    if (source === userHome || !isWithin(userHome, source)) return [];
+    if (source === userHome || !isWithin(userHome, source) || isMounted(source)) return [];
+    if (link.split('/').length > MAX_DEPTH) {
+      tooDeep.push(link);
+      return [];
+    }
     const spelt = resolve(dirname(path), text);
     const isDirect = !isWithin(workspace.path, spelt) && untrusted.follow('/', spelt).path === source;
     return [{ link, source, target: isDirect ? resolve(workspace.sandboxPath, dirname(link), text) : undefined }];
   });
+  if (tooDeep[0]) {
+    const others = tooDeep.length > 1 ? `, like ${tooDeep.length - 1} more` : '';
+    log.warn(
+      `The symlink ${printable(tooDeep[0])} lies over ${MAX_DEPTH} levels deep${others}, so it leads nowhere inside. --mount shows its target.`,
+    );
+  }
+  return found;
 }
 
 export function linkLine({ link, source }: EscapingLink): string {

@@ -4,7 +4,7 @@ import { openRequest } from '../../supervisor/control/client.ts';
 import { subscribe } from '../../supervisor/control/subscription.ts';
 import type { SandboxEvent } from '../../supervisor/event-types.ts';
 import { showUnread } from '../../supervisor/unread-log.ts';
-import { MAX_REATTACHES } from '../foreground.ts';
+import { MAX_REATTACHES, TOO_MANY_REATTACHES } from '../foreground.ts';
 import { requireLiveRuntime } from '../live-runtime.ts';
 import type { Terminal } from '../terminal.ts';
 import { revive } from './start.ts';
@@ -29,6 +29,7 @@ export async function attach(
     for (let tries = 0; ; tries++) {
       const left = await attachOnce(context, sandbox, terminal, signal);
       if (!(await isLive())) return 'ended';
+      if (!left && tries === MAX_REATTACHES) context.log.warn(TOO_MANY_REATTACHES);
       if (left || tries === MAX_REATTACHES) return 'detached';
     }
   } finally {

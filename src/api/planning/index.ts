@@ -57,6 +57,8 @@ async function planWith(
   const approver = new Approver(context, sandbox, options);
   const sources = readSources(context, workspace.path);
   for (const { message } of sources.problems.slice(0, MAX_PROBLEMS_SHOWN)) log.warn(message);
+  const unshown = sources.problems.length - MAX_PROBLEMS_SHOWN;
+  if (unshown > 0) log.warn(`sandy --validate-config shows ${unshown} more about your config files.`);
   const choices = { approved: await approver.toSettings(sources), flags: settings };
   const config = configFrom(context, sources, choices);
   checkSettings(context, config, appliedSettings(context, sources, choices), workspace.path);

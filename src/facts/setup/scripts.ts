@@ -16,12 +16,23 @@ const MAX_SCRIPTS = 200;
 
 export function carryLoaded(inventory: Inventory, script: Located, text: string): void {
   const { followed, context } = inventory;
-  if (followed.has(script.real) || followed.size >= MAX_SCRIPTS) return;
+  if (followed.has(script.real)) return;
+  if (followed.size >= MAX_SCRIPTS) {
+    inventory.note(
+      `Your set-up has over ${MAX_SCRIPTS} scripts, so files that the rest load are left out. --mount shows them.`,
+    );
+    return;
+  }
   followed.add(script.real);
   const folder = dirname(script.source);
   const holdsState = [context.userHome, inventory.source(inventory.agent.userSetup?.keeps[0] ?? '')].includes(folder);
   const isOwnData = ({ source }: Located): boolean => !holdsState && isWithin(folder, source) && DATA.test(source);
-  for (const path of [...homePathsIn(text, context.userHome), ...relativePathsIn(text)].slice(0, MAX_MENTIONS)) {
+  const paths = [...homePathsIn(text, context.userHome), ...relativePathsIn(text)];
+  if (paths.length > MAX_MENTIONS)
+    inventory.note(
+      `${inventory.shown(script.source)} names over ${MAX_MENTIONS} paths, so the later ones are left out. --mount shows them.`,
+    );
+  for (const path of paths.slice(0, MAX_MENTIONS)) {
     const found = findNamed(inventory, script, path, 'quietly');
     // A script may run all that lies in a directory beside it.
     const isBeside = found?.kind === 'folder' && !holdsState && dirname(found.source) === folder;

@@ -15,6 +15,7 @@ import { readLetter } from './read-letter.ts';
 import type { RelaySettings } from './settings.ts';
 
 const MAX_LISTED = 5000;
+const FULL_NOTE = `sandy reads only ${MAX_LISTED} entries of the outbox, so new mail may wait. Delete what you do not need there.`;
 /** The most tickets and time for one pass, so that a flood cannot keep the supervisor from its other work. */
 const BATCH = 25;
 const BATCH_MS = 250;
@@ -29,6 +30,7 @@ export class Outbox {
   private readonly mailbox: Mailbox;
   private readonly drafts: Drafts;
   private readonly onTaken: (intent: MailIntent) => void;
+  private isFull = false;
 
   constructor(handoffs: HandoffContext, settings: RelaySettings, onTaken: (intent: MailIntent) => void) {
     this.onTaken = onTaken;
@@ -63,7 +65,10 @@ export class Outbox {
   private list(): { tickets: Ticket[]; drafts: string[] } {
     const tickets: { ticket: Ticket; time: number }[] = [];
     const drafts: string[] = [];
-    for (const { name } of untrusted.listEntries(this.folder, '', MAX_LISTED) ?? []) {
+    const entries = untrusted.listEntries(this.folder, '', MAX_LISTED) ?? [];
+    if (entries.length === MAX_LISTED && !this.isFull) this.mailbox.leaveNote('outbox_full', FULL_NOTE);
+    this.isFull = entries.length === MAX_LISTED;
+    for (const { name } of entries) {
       const ticket = parseTicketName(name);
       if (ticket && ticketName(ticket) === name) {
         tickets.push({ ticket, time: untrusted.statEntry(this.folder, name)?.mtimeMs ?? 0 });

@@ -221,11 +221,15 @@ class GatewayService {
         'Choose another.',
       );
     const { connections } = await this.load();
-    const stop = await publish(port, async () => {
-      const stream = await this.session.link.dialBack('dialPort', { port: port.sandbox });
-      if (this.session.cutOff.signal.aborted || !connections.admit(stream)) reset(stream);
-      return stream;
-    });
+    const stop = await publish(
+      port,
+      async () => {
+        const stream = await this.session.link.dialBack('dialPort', { port: port.sandbox });
+        if (this.session.cutOff.signal.aborted || !connections.admit(stream)) reset(stream);
+        return stream;
+      },
+      (text) => this.session.warn('network', text),
+    );
     this.published.set(port.host, port.sandbox);
     this.session.afterStop(stop);
     this.session.events.emit({ type: 'port-published', hostPort: port.host, sandboxPort: port.sandbox });
