@@ -72,7 +72,7 @@ test('a stored log of format 1 is shown, and a bad timeout is named', async () =
     '                       All pass.',
     '',
   ]);
-  for (const seconds of ['0', '5m', '1e99', '9999999999'])
+  for (const seconds of ['0', '5m', '1e99', '2147484'])
     expect(await w.sandy(['--wait', '--timeout', seconds], { cwd })).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('takes seconds'),

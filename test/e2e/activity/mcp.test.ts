@@ -54,6 +54,9 @@ test('the official client runs a task, and can reach no further', async () => {
   expect(
     await call('run_command', { ...task, argv: ['sh', '-c', 'seq 400000; sleep 60'], timeout_seconds: 2 }),
   ).toEqual([{ status: null, note: expect.stringContaining('time was up') }, quote('1\n2\n.*left out.*\n400000')]);
+  const printing = async (length: number) =>
+    (await call('run_command', { ...task, argv: ['printf', `%${length}s`] }))[1].includes('the middle is left out');
+  expect([await printing(80_000), await printing(80_001)]).toEqual([false, true]);
   expect(await call('read_log', { ...task, entries: 2 })).toEqual([
     { entries: 2 },
     quote('tool: Bash: .*message: Ran it.'),

@@ -55,6 +55,7 @@ test('streams carry any bytes, a signal or an abort ends a command, and output h
     stderr: expect.stringContaining('missing'),
   });
   await expect(box.exec(['echo', 'x'.repeat(200_000)])).rejects.toMatchObject({ code: 'invalid_argument' });
+  await expect(box.exec(['echo', ...Array(11).fill('x'.repeat(100_000))])).rejects.toThrow('is too long');
   await expect(box.prompt('go', { continue: '--flag' })).rejects.toMatchObject({ code: 'invalid_argument' });
   const deaf = await box.spawn(['sleep', '0.1']);
   expect(await new Promise((done) => deaf.stdin.write(bytes, done))).toMatchObject({ code: 'EPIPE' });

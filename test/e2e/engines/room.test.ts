@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { ENGINES, liveSandbox, NATIVE, NATIVE_USER, on, runThenReport, world } from '../../lab/index.ts';
+import { DOCKER, ENGINES, liveSandbox, NATIVE, NATIVE_USER, on, runThenReport, world } from '../../lab/index.ts';
 import { CLAUDE, openAgent } from '../agents/kit.ts';
 
 const SMALL = { SANDY_TMP_SIZE: '64m', SANDY_HOME_SIZE: '80m', SANDY_SHM_SIZE: '96m', SANDY_PROCESSES: '150' };
@@ -63,4 +63,19 @@ test('a workspace may lower a limit, and needs approval to raise one', async () 
     (await w.sandy(['--exec', 'df', '-h', '--output=size', '/tmp', '/dev/shm'], { cwd, env })).stdout.match(/\d\S+/g);
   expect(await sizes()).toEqual(['4.0G', '128M']);
   expect(await sizes({ SANDY_AUTO_APPROVE_PRIVILEGED: '1' })).toEqual(['9.0G', '128M']);
+});
+
+test('a command that wants more than SANDY_CPUS is slowed, and still ends well', async () => {
+  const w = on(DOCKER, world({ env: { SANDY_CPUS: '0.5' } }));
+  const throttled =
+    'cat /sys/fs/cgroup/cpu.stat /sys/fs/cgroup/cpu/cpu.stat 2>/dev/null | grep -q "^nr_throttled [1-9]"';
+  const script = `for n in $(seq 100); do timeout 0.3 sh -c 'while :; do :; done'; ${throttled} && exit; done; exit 1`;
+  expect(await w.sandy(['--exec', 'sh', '-c', script], { cwd: w.workspace('app') })).toMatchObject({ code: 0 });
+});
+
+test('Claude asks its provider for no longer a reply than CLAUDE_CODE_MAX_OUTPUT_TOKENS', async () => {
+  const w = on(NATIVE, world({ env: { CLAUDE_CODE_MAX_OUTPUT_TOKENS: '4321' } }));
+  const model = await w.model(() => ({ text: 'Hello.' }));
+  expect((await w.sandy(['-p', 'go'], { cwd: w.workspace('app') })).code).toBe(0);
+  expect(model.requests.map(({ body }) => /"max_tokens":(\d+)/.exec(body)?.[1])).toContain('4321');
 });

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { EgressLog, MAX_LOG_BYTES } from '../../../src/gateway/egress-log.ts';
+import { EgressLog } from '../../../src/gateway/egress-log.ts';
 import { Refusal } from '../../../src/gateway/failure.ts';
 import { readAdditions, readReport, savedHosts, saveHosts } from '../../../src/gateway/stored.ts';
 import { Traffic } from '../../../src/gateway/traffic.ts';
@@ -27,7 +27,7 @@ test('the log and the table of hosts are capped, and hold no control characters'
   for (let count = 0; count < 10_000; count++) {
     traffic.failed({ host: `\x1b[2J\n${count}${'a'.repeat(300)}`, port: 443 }, new Refusal('\x07'.padEnd(400, 'b')));
   }
-  expect(statSync(log.path).size).toBeLessThanOrEqual(MAX_LOG_BYTES);
+  expect(Math.ceil(statSync(log.path).size / 2 ** 16)).toBe(4 * 16);
   const text = readFileSync(log.path, 'utf8');
   expect(text.slice(-100)).toContain('the log is full');
   expect(/\p{Cc}/u.test(text.replaceAll('\n', ''))).toBe(false);

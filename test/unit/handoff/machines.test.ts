@@ -11,7 +11,6 @@ import { readAllMail } from '../../../src/handoff/mail.ts';
 import { recordPair } from '../../../src/handoff/pairs.ts';
 import { consentOf } from '../../../src/handoff/peers.ts';
 import { call } from '../../../src/handoff/remote/greeting.ts';
-import { MAX_LETTERS_A_DAY } from '../../../src/handoff/remote/inbound.ts';
 import { Reply, Welcome, Wire, WireError } from '../../../src/handoff/remote/wire.ts';
 import { settleAll } from '../../../src/handoff/settle.ts';
 import { operatorView } from '../../../src/handoff/view.ts';
@@ -209,8 +208,7 @@ describe('a machine that lies', () => {
   it('cannot fill the disk', async () => {
     const { b, meet } = twoMachines();
     const indexes = new Indexes(b.handoffs);
-    for (let count = 1; count < MAX_LETTERS_A_DAY; count++)
-      indexes.addTurn(b.ends.there.sandbox, randomUUID(), b.handoffs.clock());
+    for (let count = 1; count < 200; count++) indexes.addTurn(b.ends.there.sandbox, randomUUID(), b.handoffs.clock());
     expect((await say(meet, parcel(), parcel())).replies.map(({ is }) => is)).toEqual(['taken', 'later']);
     b.pass(24 * 3_600_000);
     expect((await say(meet, parcel())).replies[0].is).toBe('taken');

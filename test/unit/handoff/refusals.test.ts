@@ -3,7 +3,6 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { formatLetter } from '../../../src/handoff/format/letter.ts';
-import { MAX_NOTES } from '../../../src/handoff/mailbox.ts';
 import { recordPair } from '../../../src/handoff/pairs.ts';
 import { peersFile } from '../../../src/store/handoff-layout.ts';
 import { eventually, letter, refusal, town } from './town.ts';
@@ -124,8 +123,8 @@ it('refuses hand-made entries that are not plain text files, and keeps them for 
 it('keeps a bounded number of notes under a flood, and starts no turn with them', async () => {
   const { launch } = town();
   const a = launch('a', ['b'], { autoTurn: true });
-  await Promise.allSettled(Array.from({ length: MAX_NOTES * 2 }, () => a.send({ topic: 'BAD' })));
+  await Promise.allSettled(Array.from({ length: 100 }, () => a.send({ topic: 'BAD' })));
   await eventually(() => fs.readdirSync(a.outbox)).toEqual([]);
-  expect(a.notes()).toHaveLength(MAX_NOTES);
+  expect(a.notes()).toHaveLength(50);
   expect(a.notices).toEqual([]);
 });

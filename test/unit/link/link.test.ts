@@ -9,7 +9,7 @@ import { listenAt } from '../../../src/host/unix-socket.ts';
 import { readFrames, writeFrame } from '../../../src/link/command-stream.ts';
 import { GuestEnd } from '../../../src/link/guest-end.ts';
 import { HostEnd } from '../../../src/link/host-end.ts';
-import { LINK_VERSION, MAX_REPLY_BYTES } from '../../../src/link/protocol.ts';
+import { LINK_VERSION } from '../../../src/link/protocol.ts';
 import { until, type World, world } from '../../lab/index.ts';
 
 async function supervisor(w: World) {
@@ -51,7 +51,7 @@ test('a dial-back carries bytes both ways, and one that nobody asked for is refu
 test('an oversized reply breaks the link and fails the order', async () => {
   const w = world();
   const { host } = await supervisor(w);
-  guest(w, { describe: () => ({ screen: 'x'.repeat(MAX_REPLY_BYTES) }) });
+  guest(w, { describe: () => ({ screen: 'x'.repeat(256 << 10) }) });
   await until(() => host.connected);
   await expect(host.order('describe', {})).rejects.toThrow('broke');
 });
