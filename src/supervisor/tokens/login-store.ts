@@ -1,15 +1,18 @@
+import { dirname } from 'node:path';
 import { hostPath } from '../../agents/common/host-paths.ts';
 import { latestLogin, tokensIn } from '../../agents/common/logins.ts';
 import type { LoginSource, Token } from '../../agents/tokens.ts';
 import { readUserFile } from '../../facts/user-files.ts';
 import { Log } from '../../host/log.ts';
 import { parseObject } from '../../shared/json.ts';
+import { isNearlyFull } from '../../store/reserve.ts';
 import { hostCommand, type TokenHost } from './host.ts';
 import type { TokenStore } from './keeper.ts';
 import { renewOnce } from './renewal.ts';
 
 /** Asking a keyring starts a program. A renewal always asks anew. */
 const KEYRING_CACHE_MS = 30_000;
+const DISK_FULL = 'the disk that holds it is full';
 
 /** A login of the user's own CLI, which sandy only reads. */
 export class LoginStore implements TokenStore {
@@ -55,6 +58,8 @@ export class LoginStore implements TokenStore {
     const command = hostCommand(this.host, { ...renewal, obeys: [...files, ...renewal.obeys] });
     if (typeof command === 'string') return command;
     const { agent, context } = this.host;
+    // The CLI would spend the refresh token and fail to save the next one, which signs the user out.
+    if (files.some((path) => isNearlyFull(dirname(hostPath(agent, context, path))))) return DISK_FULL;
     const cause = await renewOnce(
       { home: context.home, agent: agent.name, stale, isReplaced },
       command,
@@ -66,6 +71,7 @@ export class LoginStore implements TokenStore {
 
   complaint(cause: string | undefined): string {
     const { title, signIn } = this.source;
-    return `${title} could not be renewed${cause ? `: ${cause}` : ''}. Sign in on the host with \`${signIn}\`. The sandbox then goes on with no restart.`;
+    const fix = cause === DISK_FULL ? 'Free some space' : `Sign in on the host with \`${signIn}\``;
+    return `${title} could not be renewed${cause ? `: ${cause}` : ''}. ${fix}. The sandbox then goes on with no restart.`;
   }
 }

@@ -47,11 +47,13 @@ export function renewOnce(
     const token = sha256(`${stale.value} ${stale.expiresAt}`);
     if ((await isReplaced()) || (last.token === token && !last.process && age() < PAUSE_MS)) return undefined;
 
+    const record = (process?: string): void => replaceFile(path, JSON.stringify({ token, at: Date.now(), process }));
+    // If this process is killed before it can record the CLI's pid, the pause still keeps a second CLI from starting.
+    record();
     const child = start(command, dialogue);
     const ended = new Promise<string | undefined>((resolve) => {
       child.once('error', (error) => resolve(error.message)).once('exit', () => resolve(undefined));
     });
-    const record = (process?: string): void => replaceFile(path, JSON.stringify({ token, at: Date.now(), process }));
     record(child.pid ? identify(child.pid) : undefined);
     const outcome = await within(
       PATIENCE_MS,

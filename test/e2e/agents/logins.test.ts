@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { identifySandbox } from '../../../src/store/identity.ts';
-import { type LiveSandbox, liveSandbox, until, type World } from '../../lab/index.ts';
+import { type LiveSandbox, liveSandbox, smallDisk, until, type World } from '../../lab/index.ts';
 import { CLAUDE, CODEX, GEMINI, GROK, openAgent, submit } from './kit.ts';
 import { secretsInside, subscriber } from './login-kit.ts';
 
@@ -73,6 +73,25 @@ test.for([
     expect(vendor).toMatchObject({ exchanges: 2, reuses: 0 });
   },
 );
+
+test('no login is renewed on a full disk, where the CLI would spend the refresh token and lose the next', async () => {
+  const { w, vendor } = await subscriber('codex');
+  const disk = smallDisk(w, join(w.home, '.codex'), 64);
+  vendor.signIn();
+  vendor.expire();
+  const [cwd, login] = [w.workspace('app'), vendor.hostLogin()];
+  disk.fill();
+  const refused = await w.sandy(
+    ['--exec', 'curl', '-s', 'http://127.0.0.1:3128/chatgpt-account/backend-api/wham/usage'],
+    { cwd },
+  );
+  expect([vendor.exchanges, vendor.hostLogin()]).toEqual([0, login]);
+  expect(refused.stderr).toMatch(/could not be renewed: the disk that holds it is full\. Free some space/);
+
+  disk.free();
+  await expectAnswer(w, cwd);
+  expect(vendor).toMatchObject({ exchanges: 1, reuses: 0 });
+});
 
 test('the broker adds a login to model calls alone, counts them, and says when the host must sign in', async () => {
   const { w, vendor } = await subscriber('codex');
