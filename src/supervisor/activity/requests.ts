@@ -1,9 +1,8 @@
 // Sending a prompt to an agent in its pane, and waiting for it.
 import type { Duplex } from 'node:stream';
-import { stripVTControlCharacters } from 'node:util';
-import { DIALOG, DRAFT, squeezed } from '../../agents/common/paste.ts';
+import { DIALOG, DRAFT } from '../../agents/common/paste.ts';
 import { LinkDown } from '../../link/host-end.ts';
-import { type Activity, type AgentActivity, type AgentLogEntry, mostUrgent } from '../../shared/activity.ts';
+import { type Activity, type AgentActivity, mostUrgent } from '../../shared/activity.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { printable } from '../../shared/text.ts';
 import { sleep, within } from '../../shared/waiting.ts';
@@ -12,6 +11,7 @@ import { feed } from '../control/feed.ts';
 import type { ControlRequest, Feeds } from '../control/protocol.ts';
 import { readDescription } from '../pane-reports.ts';
 import type { Session } from '../session.ts';
+import { TurnRecord } from './turn-record.ts';
 
 const SEND_TIMEOUT_MS = 45_000;
 /** How long an agent that counts as idle may refuse input, as while it draws its prompt. */
@@ -73,37 +73,6 @@ export function sendFeed(session: Session, { agent: named, text, wait }: Control
       unsubscribe?.();
     }
   });
-}
-
-/** The entries of the conversation that took a prompt, up to the next prompt. */
-class TurnRecord {
-  readonly text: string;
-  conversation: string | undefined;
-  private isAnswered = false;
-  private last: AgentLogEntry | undefined;
-
-  constructor(text: string) {
-    // Colours in piped output would go in as stray brackets and digits.
-    this.text = stripVTControlCharacters(text);
-  }
-
-  add(entry: AgentLogEntry): void {
-    // An agent may change the white space of a paste, or wrap it.
-    if (entry.kind === 'prompt' && squeezed(entry.text).includes(squeezed(this.text).slice(0, 30)))
-      this.conversation ??= entry.conversation;
-    if (entry.conversation !== this.conversation) return;
-    if (entry.kind !== 'tool') this.last = entry;
-    this.isAnswered = entry.kind === 'message';
-  }
-
-  result(activity: Activity): Pick<Feeds['send'], 'answer' | 'failure'> {
-    const { kind, text = '' } = this.last ?? {};
-    if (kind === 'error') return { answer: '', failure: text };
-    const answer = kind === 'message' ? text : '';
-    // An agent that is interrupted early records nothing of it.
-    const isCutOff = activity === 'idle' && this.conversation !== undefined && !this.isAnswered;
-    return isCutOff ? { answer, failure: 'It ended with no answer, and may have been interrupted.' } : { answer };
-  }
 }
 
 /** Waits for the running turn, enters the prompt, and waits for the agent to take it. Otherwise gives what is in the way. */
