@@ -5,8 +5,9 @@ import { removeTree } from '../shared/files.ts';
 import { printable } from '../shared/text.ts';
 import { replaceUnsynced } from '../store/durable.ts';
 import { commandFor } from '../store/identity.ts';
-import { IN_RUN, runDir } from '../store/layout.ts';
+import { IN_RUN, IN_SANDBOX, runDir, sandboxDir } from '../store/layout.ts';
 import type { Operation } from '../store/schemas/checkpoints.ts';
+import { hasEntry } from '../store/stored-json.ts';
 import type { Changes } from './change-types.ts';
 import type { History } from './history.ts';
 import { pruneIfDue } from './prune.ts';
@@ -17,6 +18,7 @@ import { named, summarise } from './summary.ts';
 /** Gives a hint that names what the checkpoint skips, if it skips anything that the agent can ruin. */
 export async function beginRun(history: History, taken?: Snapshot): Promise<string | undefined> {
   const { timeline, store, sandbox } = history;
+  await endOverdueRun(history);
   if (timeline.unfinished) store.log.warn(unfinishedNotice(history, timeline.unfinished).join(' '));
   const { tree, skipped } = taken ?? (await history.snapshot({ afresh: !timeline.task && !timeline.unfinished }));
   const { id } = history.record(tree, 'before a run');
@@ -34,12 +36,29 @@ export async function beginRun(history: History, taken?: Snapshot): Promise<stri
 }
 
 /** `isLate`: its supervisor was killed, and this is a later command. */
-export async function endRun(history: History, isLate: boolean): Promise<void> {
-  const checkpoint = history.record((await history.snapshot()).tree, isLate ? 'after a crashed run' : 'after a run');
+export function endRun(history: History, isLate: boolean): Promise<void> {
+  return takeLastCheckpoint(history, isLate ? 'crashed' : 'ended');
+}
+
+/** Ends a run whose last checkpoint failed, as on a full disk. Otherwise an undo would pass over that run. */
+export async function endOverdueRun(history: History): Promise<void> {
+  const mark = join(sandboxDir(history.store.home, history.sandbox.id), IN_SANDBOX.overdueCheckpoint);
+  if (!hasEntry(mark)) return;
+  if (!history.isRunOpen) await takeLastCheckpoint(history, 'overdue');
+  removeTree(mark);
+}
+
+const SUBJECTS = { ended: 'This run', crashed: 'The run that crashed', overdue: 'The last run' };
+
+async function takeLastCheckpoint(history: History, ending: keyof typeof SUBJECTS): Promise<void> {
+  const isLate = ending !== 'ended';
+  const reason = ending === 'crashed' ? 'after a crashed run' : 'after a run';
+  const checkpoint = history.record((await history.snapshot()).tree, reason);
   const lastPart = await history.closeRun(checkpoint, isLate ? { isLate } : {});
   await history.save();
   removeTree(markerOf(history));
-  if (lastPart || earlierParts(history).length > 0) await tellChanges(history, lastPart, checkpoint.id, isLate);
+  if (lastPart || earlierParts(history).length > 0)
+    await tellChanges(history, lastPart, checkpoint.id, SUBJECTS[ending]);
   await pruneIfDue(history);
 }
 
@@ -47,7 +66,7 @@ async function tellChanges(
   history: History,
   lastPart: Changes | undefined,
   end: number,
-  isLate: boolean,
+  subject: string,
 ): Promise<void> {
   const { store, sandbox, timeline } = history;
   const [first] = earlierParts(history);
@@ -66,7 +85,7 @@ async function tellChanges(
     : `To take it back: ${command} --undo`;
   const next = sandbox.task ? `To bring it home: ${command} --apply` : back;
   if (lines.length > 0) {
-    const heading = `${isLate ? 'The run that crashed' : 'This run'} changed ${sandbox.task ? "the task's copy" : 'the workspace'}.`;
+    const heading = `${subject} changed ${sandbox.task ? "the task's copy" : 'the workspace'}.`;
     const advice = canUndo ? [`To see it: ${command} --diff`, next] : [];
     store.log.info([heading, ...lines.map((line) => `  ${printable(line)}`), ...advice].join('\n'));
   }

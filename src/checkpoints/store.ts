@@ -57,7 +57,11 @@ export class CheckpointStore {
     return mkdtempSync(join(this.folder, IN_CHECKPOINTS.scratch, 'work-'));
   }
 
+  /** It also removes the report that git leaves when an import fails or loses its input. */
   clearScratch(): void {
+    const { repository } = this.objects;
+    for (const name of namesIn(repository))
+      if (name.startsWith('fast_import_crash_')) removeTree(join(repository, name));
     untrusted.removeTree(this.folder, IN_CHECKPOINTS.scratch, 'stopped');
   }
 

@@ -78,7 +78,7 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
   if (ended && present && ended !== present)
     notes.add(`You have switched from ${ended} to ${present} since. The files change on ${present}.`);
   if (steps.some(({ operation }) => operation?.isLate))
-    notes.add('That run crashed. What changed until sandy next ran here counts as part of it.');
+    notes.add('That run got its last checkpoint late, as after a crash. What changed until then counts as part of it.');
   const sources = from === undefined ? steps.map(({ operation }) => operation?.from ?? 0) : [from];
   if (history.isLive) notes.add('The agent is not told of this. Say so in your next prompt.');
   const isUnswept = history.isLive || sources.some((id) => history.checkpoint(id).isLive);

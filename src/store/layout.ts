@@ -62,6 +62,8 @@ export const IN_SANDBOX = {
   /** What the agents said and did in the latest run that had any. */
   agentLog: 'agents.jsonl',
   olderAgentLog: 'agents.older.jsonl',
+  /** The run's `checkpointed` mark, moved here when its last checkpoint failed, so that a later command takes that. */
+  overdueCheckpoint: '.sandy_checkpoint_due',
   /** Hashes of the hints that were shown already. */
   hints: '.sandy_hints',
   allowedHosts: 'allowed-hosts.json',

@@ -1,4 +1,5 @@
 import { type History, withHistory } from '../../checkpoints/history.ts';
+import { endOverdueRun } from '../../checkpoints/runs.ts';
 import { checkpointSettings } from '../../checkpoints/settings.ts';
 import { configFrom, readSources } from '../../config/load.ts';
 import type { Context } from '../../host/context.ts';
@@ -14,7 +15,7 @@ export async function openHistory<T>(
   signal?: AbortSignal,
 ): Promise<T> {
   await synchroniseCopy(context, sandbox, signal);
-  return openStoredHistory(context, sandbox, use, signal);
+  return openStoredHistory(context, sandbox, (history) => endOverdueRun(history).then(() => use(history)), signal);
 }
 
 /** Runs `use` with the store locked, under the settings that the workspace has now. */

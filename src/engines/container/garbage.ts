@@ -1,10 +1,11 @@
+import { join } from 'node:path';
 import { identify } from '../../host/process-identity.ts';
 import { bashImageName, isNotedBashImage } from '../../images/bash-images.ts';
 import { imageLayers } from '../../images/layers.ts';
 import { TMUX_SESSION } from '../../shared/layout.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { poll } from '../../shared/waiting.ts';
-import { lockDir, sandboxesDir } from '../../store/layout.ts';
+import { cacheDir, IN_CACHE, lockDir, sandboxesDir } from '../../store/layout.ts';
 import { lockHolder } from '../../store/lock.ts';
 import type { Garbage, InUse } from '../types.ts';
 import type { Client } from './client.ts';
@@ -21,7 +22,8 @@ export async function findGarbage(client: Client, runtime: ContainerRuntime, nee
     ),
     orphanNetworks(client),
     oldImages(client, needs),
-    danglingImages(client),
+    // A build's finished steps are dangling images until it ends.
+    lockHolder(join(cacheDir(home), IN_CACHE.buildLock))?.alive ? [] : danglingImages(client),
   ]);
   const succeeds = async (...args: string[]): Promise<boolean> => (await client.run(args, 120_000)).status === 0;
   return [

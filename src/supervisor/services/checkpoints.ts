@@ -1,4 +1,5 @@
 // The checkpoints before and after a run, and the copy of a new task.
+import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { type History, withHistory } from '../../checkpoints/history.ts';
 import { beginRun, endRun } from '../../checkpoints/runs.ts';
@@ -6,11 +7,12 @@ import { checkpointSettings } from '../../checkpoints/settings.ts';
 import { hostConfig } from '../../config/load.ts';
 import type { Context } from '../../host/context.ts';
 import type { Plan, RunPlace } from '../../plan/types.ts';
-import { asSandyError } from '../../shared/errors.ts';
+import { asSandyError, unless } from '../../shared/errors.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable } from '../../shared/text.ts';
 import { commandFor } from '../../store/identity.ts';
-import { IN_RUN, STATE_DIRS } from '../../store/layout.ts';
+import { IN_RUN, IN_SANDBOX, STATE_DIRS } from '../../store/layout.ts';
+import { DISK_FULL } from '../../store/reserve.ts';
 import { hasEntry } from '../../store/stored-json.ts';
 import { sayOnce } from '../hints.ts';
 import type { Session } from '../session.ts';
@@ -76,7 +78,8 @@ async function lastCheckpoint(
   run: RunPlace & Pick<Plan, 'checkpoints'>,
   isLate: boolean,
 ): Promise<void> {
-  if (!hasEntry(join(run.runDir, IN_RUN.checkpointed))) return;
+  const mark = join(run.runDir, IN_RUN.checkpointed);
+  if (!hasEntry(mark)) return;
   if (run.sandbox.task === undefined && !hasEntry(run.sandbox.workspace)) return;
   const settings = run.checkpoints ?? checkpointSettings(hostConfig(context));
   try {
@@ -84,8 +87,14 @@ async function lastCheckpoint(
   } catch (error) {
     const { message, fix } = asSandyError(error);
     const command = commandFor(run.sandbox);
-    context.log.warn(
-      `The checkpoint after the run failed. ${message} ${fix}\nThe one before it is kept: find it with ${command} --checkpoints, and go back with --undo --from ID.`,
+    // A rename works on a full disk.
+    const isDue = unless(
+      [...DISK_FULL, 'ENOENT'],
+      () => renameSync(mark, join(run.sandboxDir, IN_SANDBOX.overdueCheckpoint)) ?? true,
     );
+    const next = isDue
+      ? `The next launch, ${command} --diff or --undo takes it.`
+      : `The one before it is kept: find it with ${command} --checkpoints, and go back with --undo --from ID.`;
+    context.log.warn(`The checkpoint after the run failed. ${message} ${fix}\n${next}`);
   }
 }

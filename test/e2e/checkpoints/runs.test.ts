@@ -59,7 +59,7 @@ test('a live run is shown and not undone, and a crash loses neither checkpoint',
   expect(sh('cat a.txt')).toBe('second');
 
   await killSupervisor(w, cwd);
-  expect((await sandy('--undo', '--from', '2', '--yes')).stdout).toContain('That run crashed');
+  expect((await sandy('--undo', '--from', '2', '--yes')).stdout).toContain('as after a crash');
   expect(sh('cat a.txt')).toBe('first');
   expect((await sandy('--undo', '--from', '1', '--yes')).code).toBe(0);
   expect(sh('git status --porcelain')).toBe('');
