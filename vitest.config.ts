@@ -4,6 +4,7 @@ import { labPool, NETWORKS } from './test/lab/pool.ts';
 /** These list, retag or remove containers and images across the whole engine, so no other file may run beside them. */
 const ENGINE_WIDE = [
   'test/e2e/background/background.test.ts',
+  'test/e2e/faults/docker.test.ts',
   'test/e2e/upkeep/commands.test.ts',
   'test/e2e/upkeep/state.test.ts',
   'test/e2e/workshop/images.test.ts',

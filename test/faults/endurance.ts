@@ -1,6 +1,6 @@
 // Many busy sandboxes for a long time, with the dashboard open, and whether what they use levels off.
 import assert from 'node:assert/strict';
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DOCKER, NATIVE, on } from '../lab/engines.ts';
 import { createWorld } from '../lab/world.ts';
@@ -24,9 +24,9 @@ export interface Endured {
 /** Small, so that each store fills up and is pruned several times in an hour. */
 const STORE_CAP = '2m';
 const TRAFFIC = `while curl -fsS -o /dev/null http://files.example.com/ -o /dev/null https://files.example.com/; do sleep 10; done`;
-const workOf = (round: number, peer: string) =>
-  `head -c 150000 /dev/urandom >output.dat; mkdir -p rounds/${round}; echo ${round} >rounds/${round}/a; rm -rf rounds/${round - 3}; ` +
-  `curl -fsS -o /dev/null https://files.example.com/ && echo ${round} | sandy-handoff send --to ${peer} --topic steady`;
+/** A turn's work, given the round and the peer. */
+const WORK = `set -e; head -c 150000 /dev/urandom >output.dat; mkdir -p rounds/$1; echo $1 >rounds/$1/a; rm -rf rounds/$(($1 - 3))
+  curl -fsS -o /dev/null https://files.example.com/; echo $1 | sandy-handoff send --to $2 --topic steady; echo all-done`;
 
 /** A ring of background sandboxes with real agents. Every third is on Docker, and every other one runs Codex. */
 export async function endure({ sandboxes, rounds, roundMs, onSample }: Load): Promise<Endured> {
@@ -36,8 +36,9 @@ export async function endure({ sandboxes, rounds, roundMs, onSample }: Load): Pr
     const counts = { requests: 0, turns: 0, checkpoints: 0, handoffs: 0 };
     await w.host('files.example.com').serve((_, response) => response.end(Buffer.alloc(256 << 10, ++counts.requests)));
     scene.model.script = ({ input, afterTool }) => {
-      const shell = afterTool ? undefined : [...input.matchAll(/Run this: (.*) Thanks/g)].at(-1)?.[1];
-      return shell ? { shell } : { text: 'Done.' };
+      if (afterTool) return { text: input.includes('all-done') ? 'Done.' : input };
+      const shell = input.match(/sh work\.sh \d+ w\d+/g)?.at(-1);
+      return shell ? { shell } : { text: 'Noted.' };
     };
     const ring = Array.from({ length: sandboxes }, (_, n) => scene.project(`w${n}`));
     Object.assign(w.env, {
@@ -51,6 +52,7 @@ export async function endure({ sandboxes, rounds, roundMs, onSample }: Load): Pr
       SANDY_CHECKPOINTS_SIZE: STORE_CAP,
     });
     for (const [n, cwd] of ring.entries()) {
+      w.write(join(cwd, 'work.sh'), WORK);
       const engine = n % 3 === 2 ? DOCKER : NATIVE;
       await scene.sandy(cwd, ['--start'], { SANDY_ENGINE: engine.name, SANDY_AGENT: n % 2 ? 'codex' : 'claude' });
     }
@@ -65,7 +67,7 @@ export async function endure({ sandboxes, rounds, roundMs, onSample }: Load): Pr
     for (let round = 0; round < rounds; round++) {
       const turns = ring.map(async (cwd, n) => {
         await sleep(began + roundMs * (round + n / sandboxes) - performance.now());
-        const prompt = `Run this: ${workOf(round, basename(ring[(n + 1) % sandboxes]))} Thanks`;
+        const prompt = `Run sh work.sh ${round} ${basename(ring[(n + 1) % sandboxes])}`;
         assert.equal((await scene.sandy(cwd, ['--send', prompt, '--wait'])).stdout, 'Done.\n');
         counts.turns++;
       });
@@ -73,7 +75,7 @@ export async function endure({ sandboxes, rounds, roundMs, onSample }: Load): Pr
       // One receiver in each round also takes a turn for its newest letter.
       const letter = (await listed()).findLast(({ to }) => to === ring[round % sandboxes]);
       await scene.sandy(w.home, ['--handoffs', '--approve', letter.id]);
-      await scene.model.waitForTurn(new RegExp(letter.id), 120_000);
+      await scene.model.waitForTurn(new RegExp(`Handoff ${letter.id} arrived`), 120_000);
       counts.turns++;
       // The scripted model remembers every request, each with the whole conversation.
       scene.model.requests.length = 0;

@@ -49,7 +49,7 @@ export async function killDuring(operation: string, setup: Setup, count: number,
         // The machine's load changes, so the span follows it, with about one kill in ten coming too late.
         spanMs *= hasHit ? 1.01 : 0.92;
         doing += `\nIt exited ${result.code}: ${result.stderr}`;
-        if (collectsFirst) await scene.sandy(w.home, ['--gc', '--yes']);
+        if (collectsFirst) await scene.collectGarbage();
         await trial.verify(result);
         await scene.expectNothingAfterGc();
       }

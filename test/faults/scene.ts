@@ -130,8 +130,14 @@ export class Scene {
       .filter((pid) => this.owns(pid));
   }
 
+  /** A native world leaves Docker out, since other tests may be building images there. */
+  async collectGarbage(): Promise<void> {
+    const env = this.w.env.SANDY_ENGINE === 'native' ? { DOCKER_HOST: 'unix:///nowhere' } : {};
+    await this.sandy(this.w.home, ['--gc', '--yes'], env);
+  }
+
   async expectNothingAfterGc(): Promise<void> {
-    await this.sandy(this.w.home, ['--gc', '--yes']);
+    await this.collectGarbage();
     let found: string[] = [];
     const isClean = async () => {
       const processes = this.processes().map((pid) => `process ${pid}: ${readOrEmpty(`/proc/${pid}/cmdline`)}`);

@@ -35,8 +35,9 @@ export const launchOf =
       return {
         cwd,
         args: ['--exec', 'sh', '-ec', work(n)],
-        async verify({ stdout }) {
+        async verify({ stdout, stderr }) {
           await scene.expectPolicy(cwd);
+          if (stderr.includes('No checkpoint was taken')) await scene.onHost(cwd, `rm -f work-${n}.txt`);
           await expectUndoableWork(scene, cwd, n, before, stdout.includes('worked'));
         },
       };
