@@ -3,7 +3,7 @@
 import { randomBytes } from 'node:crypto';
 import { statfsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ifExists, unless } from '../shared/errors.ts';
+import { ifExists, SandyError, unless } from '../shared/errors.ts';
 import { makeFolder, namesIn, removeTree } from '../shared/files.ts';
 import { IN_HOME } from './layout.ts';
 
@@ -47,6 +47,14 @@ export function makeRoom(home: string): boolean {
 export function isNearlyFull(folder: string): boolean {
   const disk = ifExists(() => statfsSync(folder));
   return disk !== undefined && disk.blocks > 0 && disk.bavail * disk.bsize <= PIECES.length * PIECE_BYTES;
+}
+
+export function fullDisk(folder: string): SandyError {
+  return new SandyError(
+    'disk_full',
+    `The disk that holds ${folder} is full.`,
+    'Free some space; sandy --gc reclaims what sandy no longer needs.',
+  );
 }
 
 function write(path: string, bytes: Buffer): boolean {

@@ -8,13 +8,14 @@ import type { LogEntry } from '../host/log.ts';
 import { formatEntry, Log } from '../host/log.ts';
 import type { TerminalSize } from '../link/protocol.ts';
 import type { ErrorJson } from '../shared/errors.ts';
-import { asSandyError, errorToJson, Interrupted } from '../shared/errors.ts';
+import { asSandyError, errorToJson, Interrupted, unless } from '../shared/errors.ts';
 import { interruption, within } from '../shared/waiting.ts';
+import { DISK_FULL } from '../store/reserve.ts';
 import type { ControlRequest } from './control/protocol.ts';
 import { BusyError, lockSandbox } from './lock.ts';
 import { awaitPrompts } from './readiness.ts';
 import type { SavedStart } from './start-options.ts';
-import { dropStartOptions, keepStartOptionsWithRun, saveStartOptions } from './start-options.ts';
+import { dropStartOptions, keepStartOptionsWithRun, recoverStartOptions, saveStartOptions } from './start-options.ts';
 import type { Launchable } from './supervisor.ts';
 import { Supervisor } from './supervisor.ts';
 import { UnreadLog } from './unread-log.ts';
@@ -67,6 +68,7 @@ export async function supervise(
       await lockSandbox(context, plan.sandbox),
     );
     await (fresh ? startAgents(supervisor, fresh, signal) : supervisor.adopt(signal));
+    if (!fresh) unless(DISK_FULL, () => recoverStartOptions(context, plan));
     const serving = serve(supervisor, signal);
     detached = true;
     log.verbosity = 0;
@@ -90,13 +92,14 @@ async function startAgents(
   { size, startOptions }: NonNullable<DaemonConfig['fresh']>,
   signal: AbortSignal,
 ): Promise<void> {
-  const { home, sandbox, signIns } = supervisor.plan;
+  const { home, sandbox } = supervisor.plan;
   await supervisor.start(signal);
+  // From here on the agents can outlive a kill. A start that fails takes this copy with it.
+  keepStartOptionsWithRun(home, sandbox.id, startOptions);
   await supervisor.openPanes(size);
-  const notes = await awaitPrompts(() => supervisor.describe(), signIns, signal);
+  const notes = await awaitPrompts(() => supervisor.describe(), supervisor.plan, signal);
   for (const note of notes) supervisor.session.context.log.warn(note);
   saveStartOptions(home, sandbox.id, startOptions);
-  keepStartOptionsWithRun(home, sandbox.id, startOptions);
 }
 
 /** Until a signal comes, the last agent has gone or the sandbox has ended. */

@@ -3,6 +3,7 @@ import type { PaneReport } from '../link/protocol.ts';
 import type { Plan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import { sleep } from '../shared/waiting.ts';
+import { fullDisk, isNearlyFull } from '../store/reserve.ts';
 import type { Description } from './pane-reports.ts';
 
 export type Describe = () => Promise<Description | undefined>;
@@ -14,6 +15,7 @@ const DIALOG_MS = 1000;
 const STEADY_MS = 300;
 /** On an idle machine, a screen that stays the same for this long shows a dialog that sandy does not recognise. */
 const STILL_MS = 25_000;
+const FULL_DISK_MS = 5000;
 
 /**
  * Resolves once every agent is at its prompt or, having no credentials, asks for a sign-in. Gives a note for each of
@@ -21,7 +23,7 @@ const STILL_MS = 25_000;
  */
 export async function awaitPrompts(
   describe: Describe,
-  signIns: Plan['signIns'],
+  { signIns, sandboxDir }: Pick<Plan, 'signIns' | 'sandboxDir'>,
   signal: AbortSignal,
 ): Promise<string[]> {
   const began = performance.now();
@@ -40,6 +42,10 @@ export async function awaitPrompts(
     signal.throwIfAborted();
     const panes = (await describe())?.panes;
     const now = performance.now();
+    // An agent that cannot write its state may exit, or may never say that it is ready.
+    const isHeldUp = ({ state }: PaneReport): boolean =>
+      state === 'exited' || (state === 'starting' && now - began > FULL_DISK_MS);
+    if (panes?.some(isHeldUp) && isNearlyFull(sandboxDir)) throw fullDisk(sandboxDir);
     const exited = panes?.find(({ state }) => state === 'exited');
     if (exited) throw failure(exited, exited.status === undefined ? 'exited' : `exited with status ${exited.status}`);
     const waiting = (panes ?? []).filter((pane) => unchangedFor(pane, now) > patienceFor(pane));

@@ -10,7 +10,7 @@ import type { RunPlace } from '../plan/types.ts';
 import { removeTree } from '../shared/files.ts';
 import { prettyJson } from '../shared/json.ts';
 import { commaList } from '../shared/text.ts';
-import { replaceSynced } from '../store/durable.ts';
+import { replaceSynced, updateSynced } from '../store/durable.ts';
 import { IN_RUN, IN_SANDBOX, runDir, sandboxDir } from '../store/layout.ts';
 import { StartOptionsSchema } from '../store/schemas/start-options.ts';
 import { hasEntry, readIfIntact, readStored } from '../store/stored-json.ts';
@@ -37,7 +37,7 @@ export function restoreSettings(env: NodeJS.ProcessEnv, { variables = {} }: Save
 }
 
 export function saveStartOptions(home: string, name: string, startOptions: SavedStart): void {
-  replaceSynced(join(sandboxDir(home, name), IN_SANDBOX.startOptions), prettyJson({ format: 1, ...startOptions }));
+  updateSynced(join(sandboxDir(home, name), IN_SANDBOX.startOptions), prettyJson({ format: 1, ...startOptions }));
 }
 
 /** A second copy, since nothing else could tell options that were lost from none. */
@@ -45,11 +45,10 @@ export function keepStartOptionsWithRun(home: string, name: string, startOptions
   replaceSynced(join(runDir(home, name), IN_RUN.startOptions), prettyJson({ format: 1, ...startOptions }));
 }
 
-/** After a crash, while the run's directory is still there. */
+/** After a crash, while the run's directory is still there. Its copy is written first, and so is never the older. */
 export function recoverStartOptions(_context: Context, { home, sandbox: { id: name } }: RunPlace): void {
   const copy = readIfIntact(join(runDir(home, name), IN_RUN.startOptions), StartOptionsSchema);
-  if (copy && !readIfIntact(join(sandboxDir(home, name), IN_SANDBOX.startOptions), StartOptionsSchema))
-    saveStartOptions(home, name, copy);
+  if (copy) saveStartOptions(home, name, copy);
 }
 
 /** Throws for a damaged one, which may have held strict mode. */

@@ -6,6 +6,7 @@ import { errorFromJson, SandyError } from '../../shared/errors.ts';
 import { distPath } from '../../shared/release.ts';
 import { interruption } from '../../shared/waiting.ts';
 import type { SandboxIdentity } from '../../store/identity.ts';
+import { sandboxDir } from '../../store/layout.ts';
 import { requireWritableHome } from '../../store/writable-home.ts';
 import type { DaemonConfig, Progress } from '../../supervisor/daemon.ts';
 import { BusyError } from '../../supervisor/lock.ts';
@@ -36,7 +37,8 @@ export async function startInBackground(context: Context, asked: StartRequest, s
       requireLiveRuntime(context, sandbox, asked.settings);
       const describe: Describe = async () => (await settledStatus(context, sandbox, signal))?.description;
       const signIns = runState(context.home, sandbox.id).record?.plan.signIns ?? {};
-      for (const note of await awaitPrompts(describe, signIns, signal)) context.log.warn(note);
+      const place = { signIns, sandboxDir: sandboxDir(context.home, sandbox.id) };
+      for (const note of await awaitPrompts(describe, place, signal)) context.log.warn(note);
       showUnread(context, sandbox.id);
       await warnOfUnusedBudget(context, sandbox.id);
       return false;

@@ -88,7 +88,7 @@ async function withSandboxes<T>(
     endings.push(() => supervisor.stop());
     await supervisor.start(signal);
     await supervisor.openPanes({ columns: 120, rows: 40 });
-    await awaitPrompts(() => supervisor.describe(), planned.plan.signIns, signal);
+    await awaitPrompts(() => supervisor.describe(), planned.plan, signal);
     return { path: planned.plan.workspace.path, agent, supervisor };
   };
 

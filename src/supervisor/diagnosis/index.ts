@@ -5,7 +5,7 @@ import type { Plan } from '../../plan/types.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { runtimeKind } from '../../shared/oci-runtime.ts';
 import { within } from '../../shared/waiting.ts';
-import { isNearlyFull } from '../../store/reserve.ts';
+import { fullDisk, isNearlyFull } from '../../store/reserve.ts';
 import { OUT_OF_MEMORY } from './limits.ts';
 
 export function wasKilled(status: number | undefined): boolean {
@@ -19,8 +19,10 @@ export async function diagnose(
   limitsMet: string[],
 ): Promise<string | undefined> {
   const full = [plan.workspace.path, plan.sandboxDir].find(isNearlyFull);
-  if (full)
-    return `The disk that holds ${full} is full. Free some space; sandy --gc reclaims what sandy no longer needs.`;
+  if (full) {
+    const { message, fix } = fullDisk(full);
+    return `${message} ${fix}`;
+  }
   if (limitsMet.length > 0) return limitsMet.join('\n');
   if (!killed || !sandbox) return undefined;
   if (sandbox.causeOfEnd) return sandbox.causeOfEnd();

@@ -42,3 +42,23 @@ test('a successor keeps what the operator added, and lets no more out or in than
   expect(moved.stderr).toContain('meant for another base URL');
   expect(await sh('curl -s $ANTHROPIC_BASE_URL')).toContain('holds no key');
 });
+
+test('a start that is killed before its prompt, and taken over, is as strict after a reboot', async () => {
+  const w = on(DOCKER, world());
+  await w.model(() => ({ text: 'An answer' }));
+  const cwd = w.workspace('app');
+  w.defer(() => w.sandy(['--stop'], { cwd }));
+  const { id } = identifySandbox(cwd);
+  const supervisor = () => Number(readFileSync(join(w.sandyHome, 'sandboxes', `.${id}.lock/pid`), 'utf8'));
+  const starting = w.spawn(['--start'], { cwd, env: { SANDY_EGRESS_STRICT: '1' } });
+  await until(() => JSON.parse(readFileSync(join(w.sandyHome, 'run', id, 'run.json'), 'utf8')).hasPanes);
+  process.kill(supervisor(), 'SIGKILL');
+  expect((await starting.done).code).toBe(1);
+  expect((await w.sandy(['--start'], { cwd })).code).toBe(0);
+
+  // A shutdown asks each process to end.
+  process.kill(supervisor(), 'SIGTERM');
+  await until(() => !existsSync(join(w.sandyHome, 'sandboxes', `.${id}.lock`)));
+  expect((await w.sandy(['--start'], { cwd })).code).toBe(0);
+  expect((await w.sandy(['--exec', 'cat', '/etc/sandy-session.json'], { cwd })).stdout).toContain('strict');
+});

@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, truncateSyn
 import { join, relative } from 'node:path';
 import { expect, test } from 'vitest';
 import { identifySandbox } from '../../../src/store/identity.ts';
+import { awaitPrompts } from '../../../src/supervisor/readiness.ts';
 import { leftovers, liveSandbox, NATIVE, on, smallDisk, until, type World, world } from '../../lab/index.ts';
 import { expectHostGitIsSafe, inside, killSupervisor, PLANT } from '../workspace/kit.ts';
 
@@ -134,4 +135,23 @@ test('on a disk that the agent has filled, warnings arrive and the cleaning comm
   await fillFromTheHost();
   expect(await w.sandy(['--remove-sandbox', '--yes'], { cwd: other.cwd })).toMatchObject({ code: 0 });
   expect(await leftovers(w)).toEqual([]);
+});
+
+test('an agent that a full disk keeps from its prompt is not waited for, and the disk is named', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app');
+  const disk = smallDisk(w, join(w.sandyHome, 'sandboxes'), 64);
+  const panes = [{ agent: 'claude', state: 'starting', screen: '' }];
+  const plan = { signIns: {}, sandboxDir: join(w.sandyHome, 'sandboxes') };
+  disk.fill();
+  await expect(awaitPrompts(async () => ({ panes }), plan, AbortSignal.timeout(60_000))).rejects.toMatchObject({
+    code: 'disk_full',
+  });
+  expect(await w.sandy(['--start'], { cwd })).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/disk.* is full/),
+  });
+  disk.free();
+  w.defer(() => w.sandy(['--stop'], { cwd }));
+  expect((await w.sandy(['--start'], { cwd })).code).toBe(0);
 });

@@ -66,6 +66,8 @@ export const startOf =
         supervised: cwd,
         async verify() {
           await scene.sandy(cwd, ['--start'], env);
+          // What a bare --start would go by after a reboot.
+          assert.match(await scene.onHost(scene.w.sandyHome, 'cat sandboxes/*/background.json'), /SANDY_EGRESS_STRICT/);
           await scene.expectPolicy(cwd);
           await scene.expectAnswer(cwd, `question-${n}`);
           await scene.sandy(cwd, ['--stop']);

@@ -10,7 +10,11 @@ function startThatTakes(minutes: number) {
   const describe = async () => ({
     panes: [{ agent: 'toy', state: ++minute < minutes ? 'starting' : 'ready', screen: `step ${minute}` }],
   });
-  return awaitPrompts(describe, { toy: { source: 'a key' } }, new AbortController().signal);
+  return awaitPrompts(
+    describe,
+    { signIns: { toy: { source: 'a key' } }, sandboxDir: '/nowhere' },
+    new AbortController().signal,
+  );
 }
 
 test('a slow start has ten minutes', async () => {
