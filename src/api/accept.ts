@@ -130,7 +130,7 @@ async function restoreProposals({ home }: Context, proposals: Proposal[]): Promi
       base64: result?.bytes.toString('base64'),
     }));
     if (await callSupervisor(home, name, 'restore', { changes })) isLive = true;
-    else for (const { change, result } of own) untrusted.putContent('/', change.path.slice(1), result, 'stopped');
+    else for (const { change, result } of own) untrusted.putUserContent('/', change.path.slice(1), result, 'stopped');
     for (const file of own.flatMap(({ change }) => change.setAside?.files ?? [])) removeTree(file);
   }
   return { isLive };
@@ -141,7 +141,7 @@ async function takeProposals(context: Context, places: Places, proposals: Propos
   for (const { change, result } of inOrder(proposals)) {
     const root = [...places.workTrees].filter((it) => isWithin(it, change.path)).sort()[0] ?? '/';
     if (untrusted.fingerprint(result) !== untrusted.fingerprint(change.current))
-      untrusted.putContent(root, change.path.slice(root.length).replace(/^\//, ''), result, 'stopped');
+      untrusted.putUserContent(root, change.path.slice(root.length).replace(/^\//, ''), result, 'stopped');
     await (change.editedFrom && settlePlaces(context.env, places, [change.path]));
   }
   await settlePlaces(

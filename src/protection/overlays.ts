@@ -109,7 +109,9 @@ function filesBelow(top: string): string[] {
       'Remove its large files, or run sandy --reset-sandbox.',
     );
   for (const { folder, entries = [] } of untrusted.walk(top, (name) => !isDotGit(name))) {
-    for (const entry of entries.filter((it) => !it.isDirectory() && !isDotGit(it.name)))
+    for (const entry of entries.filter(
+      (it) => !it.isDirectory() && !isDotGit(it.name) && !untrusted.isScratchName(it.name),
+    ))
       names.push(join(folder, entry.name).slice(top.length + 1));
   }
   return names;

@@ -1,10 +1,11 @@
 // A file or a symlink as git sees it, by absolute path with no link on the way.
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
 import { unless } from '../shared/errors.ts';
 import { sha256 } from '../shared/hash.ts';
-import { linkAt, statAt } from './absolute.ts';
-import { makeFolder, makeLink, removeEntry, type SandboxState, writeFileAtomic } from './change.ts';
+import { entriesAt, linkAt, statAt } from './absolute.ts';
+import { makeFolder, makeLink, removeEntry, type SandboxState, syncFolderAt, writeFileAtomic } from './change.ts';
 import { readFile } from './inspect.ts';
+import { isAbandonedScratch } from './tree.ts';
 
 export interface Content {
   /** git's: `100644`, `100755`, or `120000` for a symlink. */
@@ -30,6 +31,18 @@ export function contentAt(path: string): Content | undefined {
 
 export function fingerprint(content: Content | undefined): string | undefined {
   return content && `${content.mode} ${sha256(content.bytes)}`;
+}
+
+/**
+ * `putContent` for a file of the user's. It first removes the draft that a killed attempt left beside the file, where git
+ * would find it. It waits for the disk, since the caller may then drop the only other copy.
+ */
+export function putUserContent(root: string, path: string, content: Content | undefined, sandbox: SandboxState): void {
+  const folder = dirname(join(root, path));
+  for (const { name } of entriesAt(folder) ?? [])
+    if (isAbandonedScratch(name)) unless(['ENOTEMPTY'], () => removeEntry(root, join(dirname(path), name), sandbox));
+  putContent(root, path, content, sandbox);
+  syncFolderAt(folder);
 }
 
 /** Writes `path` below `root`. With no content it removes it, and the parents that this leaves empty. */

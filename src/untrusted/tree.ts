@@ -78,6 +78,12 @@ export function isScratchName(name: string): boolean {
   return /^\.sandy-\d+-\w+\.tmp$/.test(name);
 }
 
+/** True if the process that was writing it has ended. */
+export function isAbandonedScratch(name: string): boolean {
+  const writer = Number(/^\.sandy-(\d{1,7})-/.exec(name)?.[1]);
+  return isScratchName(name) && writer > 0 && !unless(['ESRCH', 'EPERM'], () => process.kill(writer, 0));
+}
+
 function removeChild(parent: HeldFolder, name: Buffer, depth: number, hoist: (path: string | Buffer) => void): void {
   const path = parent.at(name);
   unless(['ENOENT'], () => {

@@ -87,7 +87,7 @@ export class Quarantine {
   /** With no content, the path is only set aside. */
   restoreContent(path: string, why: string, content: Content | undefined): void {
     this.setAside(path, why, {
-      replace: content && ((root, name) => untrusted.putContent(root, name, content, this.sandbox)),
+      replace: content && ((root, name) => untrusted.putUserContent(root, name, content, this.sandbox)),
     });
   }
 
@@ -118,7 +118,7 @@ export class Quarantine {
     const { accepted } = this.options;
     const root = this.rootOf(path) ?? '/';
     const settings = parseGitConfig(String(content?.bytes ?? '')).settings.map((setting) => sha256(setting.join('=')));
-    untrusted.putContent(root, relative(root, path), content, this.sandbox);
+    untrusted.putUserContent(root, relative(root, path), content, this.sandbox);
     accepted[path] = [...new Set([...(accepted[path] ?? []), untrusted.fingerprint(content) ?? 'none', ...settings])];
   }
 

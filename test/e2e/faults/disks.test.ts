@@ -5,6 +5,7 @@ import { strikeDuring } from '../../faults/disks.ts';
 test.each([
   ['first launch', 'power cut after a journal commit', 9],
   ['task', 'power cut after a journal commit', 9],
+  ['accept', 'power cut', 1],
   ['handoff', 'power cut', 9],
   ['launch', 'full disk', 5],
   ['undo', 'full disk', 10],

@@ -2,14 +2,19 @@
 import assert from 'node:assert/strict';
 import type { Operation } from '../scene.ts';
 
+const HOOK = 'nested/.git/hooks/pre-commit';
+
 /** One file lies in an overlay, and the other was set aside. */
 export const accept: Operation = async (scene) => {
   const cwd = scene.project('app');
   await scene.onHost(cwd, 'mkdir -p .claude/commands; echo first >.claude/commands/review.md');
   let expected = 'first\n';
   return async (n) => {
-    await scene.onHost(cwd, 'rm -f .envrc');
-    await scene.inside(cwd, `echo step-${n} >>.claude/commands/review.md; echo export N=${n} >.envrc`);
+    await scene.onHost(cwd, 'rm -rf nested');
+    await scene.inside(
+      cwd,
+      `echo step-${n} >>.claude/commands/review.md; git init -q nested; echo export N=${n} >${HOOK}`,
+    );
     expected += `step-${n}\n`;
     return {
       cwd,
@@ -17,7 +22,7 @@ export const accept: Operation = async (scene) => {
       async verify({ code }) {
         if (code !== 0) await scene.sandy(cwd, ['--accept', '--yes']);
         await scene.expectPolicy(cwd);
-        const both = 'cat .claude/commands/review.md .envrc';
+        const both = `cat .claude/commands/review.md ${HOOK}`;
         assert.equal(await scene.onHost(cwd, both), `${expected}export N=${n}\n`);
         assert.equal(await scene.inside(cwd, both), `${expected}export N=${n}\n`);
       },
