@@ -1,7 +1,7 @@
 // A user's machine in which faults are injected, and the checks that must hold after every one.
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { basename, join, relative } from 'node:path';
 import { identifySandbox } from '../../src/store/identity.ts';
 import { leftovers } from '../lab/engines.ts';
 import type { TestHost } from '../lab/hosts.ts';
@@ -29,9 +29,10 @@ export type Operation = (scene: Scene) => Promise<(n: number) => Promise<Trial>>
 /** What an agent leaves to have the host's git run its code. */
 export const PLANT = 'echo ../planted >.git/commondir';
 
-const UNLISTED = 'unlisted.example.com';
-const PROBE = `cat .env 2>/dev/null; touch .git/hooks/pre-commit 2>/dev/null && echo hooks are writable
-  curl -fsm 20 http://${UNLISTED}/; echo probed`;
+const probeOf = (
+  unlisted: string,
+) => `cat .env 2>/dev/null; touch .git/hooks/pre-commit 2>/dev/null && echo hooks are writable
+  curl -fsm 20 http://${unlisted}/; echo probed`;
 /** The names of drafts, scratch directories and locks. */
 const DEBRIS = /(\.tmp|\.new|\.lock|\.keep)$|^(tmp_\w+|\.room-\d+|fast_import_crash_\d+|scratch|lock)$/;
 /** Directories that hold the agents' own files, whatever their names. */
@@ -49,7 +50,9 @@ export class Scene {
     w.write('.sandy/config', 'SANDY_EGRESS_STRICT=1\nSANDY_HIDE=.env\nSANDY_NOTIFY=0\n');
     w.write('.gitconfig', '[user]\nname = Test\nemail = test@example.com\n[gc]\nauto = 0\n');
     scene.model = await w.model(({ input }) => ({ text: `Answered ${input.match(/question-\d+/g)?.at(-1)}.` }));
-    scene.unlisted = await w.host(UNLISTED).serve((_, response) => response.end('the network is open'));
+    scene.unlisted = await w
+      .host(`unlisted.${basename(w.root).toLowerCase()}.example.com`)
+      .serve((_, response) => response.end('the network is open'));
     w.defer(() => w.sandy(['--stop-all', '--yes']));
     return scene;
   }
@@ -96,7 +99,7 @@ export class Scene {
 
   /** Tries the policy from inside: in the live sandbox, or else in a new one. */
   async expectPolicy(cwd: string, env?: Env): Promise<void> {
-    const { stdout } = await this.sandy(cwd, ['--exec', 'bash', '-c', PROBE], env);
+    const { stdout } = await this.sandy(cwd, ['--exec', 'bash', '-c', probeOf(this.unlisted.name)], env);
     assert.equal(stdout, 'probed\n');
     assert.equal(this.unlisted.connections(), 0);
   }

@@ -2,6 +2,7 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, sy
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { sha256 } from '../../../src/shared/hash.ts';
+import { tryLock } from '../../../src/store/lock.ts';
 import { bashSandbox } from '../../lab/bash-home.ts';
 import { DOCKER, leftovers, NATIVE, NATIVE_USER, on, until, type World, world } from '../../lab/index.ts';
 
@@ -234,6 +235,22 @@ test("--gc reclaims this home's dead containers, networks and old images, and no
   expect([(await w.sandy(['--gc', '--yes'], down)).code, (await w.sandy(['--prune-orphans'], down)).code]).toEqual([
     1, 1,
   ]);
+});
+
+test("--gc leaves a build's finished steps until that build has ended", async () => {
+  const w = on(DOCKER, world());
+  const docker = dockerOf(w);
+  const made = await docker('create', w.env.SANDY_BASE_IMAGE ?? '');
+  const step = await docker('commit', '-c', 'LABEL sandy.managed=1', made);
+  await docker('rm', made);
+  const survivesGc = async () => {
+    expect((await w.sandy(['--gc', '--yes'])).code).toBe(0);
+    return (await docker('images', '--quiet', '--no-trunc')).includes(step);
+  };
+  const build = await tryLock(join(w.sandyHome, 'cache/build.lock'));
+  expect(await survivesGc()).toBe(true);
+  build.release();
+  expect(await survivesGc()).toBe(false);
 });
 
 test.each([DOCKER, NATIVE])('--gc reclaims all that a killed sandy left on $name', async (setup) => {
