@@ -70,7 +70,7 @@ export function gitGuardMounts(
   const flags = (['overlays', 'hidden', 'links'] as const).filter((kind) =>
     trees.some((tree) => tree[kind].length > 0),
   );
-  // With an empty first line the wrapper hands every command to the real git, as a task's copy needs no help.
+  // With an empty first line the wrapper looks only at `git worktree`, as a task's copy needs no other help.
   const isGuarded = facts.sandbox.task === undefined || trees.length + wrapper.gitDirs.length > 0;
   const content = `${isGuarded ? ['guarded', ...flags].join(' ') : ''}\n${JSON.stringify(wrapper)}\n`;
   return [...mounts, { kind: 'file', role: 'generated', target: GIT_GUARDS_FILE, content }];

@@ -141,3 +141,17 @@ test("a task of a linked worktree has a copy of the repository's git directory t
   expect((await w.sandy(['--task', 'fix', '--apply', '--yes'], { cwd })).code).toBe(0);
   expect(sh('git log -1 --format=%s side; git log -1 --format=%s main; git -C ../side status -s')).toBe('Two\nFirst');
 });
+
+test.each([NATIVE, DOCKER])(
+  'a worktree that would end with the sandbox is refused in a task on $name',
+  async (setup) => {
+    const { inTask } = project(on(setup, world()));
+    expect(await inTask('git worktree add ../side')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('would be lost when the sandbox ends'),
+    });
+    expect((await inTask('git worktree add -q .worktrees/kept; echo work >.worktrees/kept/new')).code).toBe(0);
+    const { stdout } = await inTask("git branch --format='%(refname:short)'; cat .worktrees/kept/new");
+    expect(stdout).toBe('kept\nmain\nwork\n');
+  },
+);
