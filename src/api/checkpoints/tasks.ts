@@ -6,15 +6,15 @@ import type { Entry } from '../../checkpoints/trees.ts';
 import { hostConfig } from '../../config/load.ts';
 import { remoteWork } from '../../engines/remote-work.ts';
 import type { Context } from '../../host/context.ts';
-import { errorMessage } from '../../shared/errors.ts';
-import { identifySandbox, type SandboxIdentity } from '../../store/identity.ts';
+import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { commandFor, identifySandbox, type SandboxIdentity } from '../../store/identity.ts';
 import { lockDir } from '../../store/layout.ts';
 import { lockHolder } from '../../store/lock.ts';
 import { recoverCrashedRun } from '../../supervisor/recovery/index.ts';
 import { planApply } from '../../tasks/apply.ts';
 import { planBranch } from '../../tasks/branch.ts';
 import { planRefresh } from '../../tasks/refresh.ts';
-import { stateOf } from '../../tasks/task.ts';
+import { hasCopy, stateOf } from '../../tasks/task.ts';
 import { unappliedWork } from '../../tasks/unapplied.ts';
 import { requireTaskExists } from '../../workspace/identity.ts';
 import { erase, planRemoval, requireRemovable } from '../upkeep/erase.ts';
@@ -54,9 +54,22 @@ export async function discardTask(
 ): Promise<boolean> {
   requireTaskExists(context, task);
   await requireRemovable(context, task.id);
-  if (!(await decide(await workAtRisk(context, task, signal)))) return false;
+  const lost = await workAtRisk(context, task, signal);
+  const shown = await openStoredHistory(context, task, treeOfCopy, signal);
+  if (!(await decide(lost))) return false;
+  // A question can stay open for hours, and the task can run meanwhile.
+  if ((await openStoredHistory(context, task, treeOfCopy, signal)) !== shown)
+    throw new SandyError(
+      'conflict',
+      `The task ${task.task} has changed since you were asked, so it was not discarded.`,
+      `To see what would be lost now, run ${commandFor(task)} --discard again.`,
+    );
   await erase(context, planRemoval(context, task.id));
   return true;
+}
+
+async function treeOfCopy(task: History): Promise<string | undefined> {
+  return hasCopy(task) && task.timeline.task ? (await task.snapshot()).tree.id : undefined;
 }
 
 /** In words. A task whose cluster is gone for good can still be discarded, once the operator has agreed. */

@@ -1,5 +1,8 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { discardTask } from '../../../src/api/checkpoints/tasks.ts';
+import { createContext } from '../../../src/host/context.ts';
+import { identifySandbox } from '../../../src/store/identity.ts';
 import { GIT_STATE, picture, project, REPOSITORY } from './kit.ts';
 
 const LOG = "git fsck --no-dangling --no-progress; git log --format='%an %s'; git status --porcelain -uall";
@@ -418,4 +421,15 @@ test("a task's work is in reach after its workspace has moved, and no subdirecto
     code: 0,
     stdout: expect.stringContaining('+two'),
   });
+});
+
+test('a yes to --discard does not cover work that was done while the question was open', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo draft >new.txt');
+  const discard = (meanwhile: string) =>
+    discardTask(createContext({ ...p.w.env }), identifySandbox(p.cwd, 'fix'), () => task.sh(meanwhile) === '');
+  await expect(discard('echo finished >>new.txt')).rejects.toMatchObject({ code: 'conflict' });
+  expect(task.sh('cat new.txt')).toBe('draft\nfinished');
+  expect([await discard('true'), existsSync(task.path)]).toEqual([true, false]);
 });
