@@ -10,21 +10,36 @@ import { stateOf } from './task.ts';
 
 /** What a task and `workspace` have in common. A branch that the user has merged with git counts as applied. */
 export async function commonBase(task: History, workspace: Entry): Promise<Entry> {
-  const { trees } = task.store;
+  const { base, delivered } = stateOf(task);
+  const status = await deliveryStatus(task, workspace);
+  if (status === 'checked out')
+    throw new SandyError(
+      'conflict',
+      "The workspace has the task's own delivery checked out, so nothing was changed.",
+      'Switch to the branch that is to get the work.',
+    );
+  return task.store.trees.load(status === 'merged' && delivered ? delivered : base);
+}
+
+/** Where the work that is not applied yet begins. Unlike `commonBase` it refuses nothing, and needs no workspace. */
+export async function appliedBase(task: History): Promise<Entry> {
+  const { base, delivered, delivery } = stateOf(task);
+  const workspace = task.sibling(undefined);
+  if (!delivered || delivery?.base !== base || !hasEntry(workspace.place.root)) return task.store.trees.load(base);
+  const { tree } = await workspace.snapshot({ alsoHide: task.timeline.hide });
+  return task.store.trees.load((await deliveryStatus(task, tree)) === 'merged' ? delivered : base);
+}
+
+async function deliveryStatus(task: History, workspace: Entry): Promise<'merged' | 'checked out' | 'not merged'> {
   const { base, delivered, delivery } = stateOf(task);
   const tips = delivery?.base === base ? delivery.tips.filter(({ isCurrent }) => isCurrent) : [];
-  if (!delivered || tips.length === 0) return trees.load(base);
+  if (!delivered || tips.length === 0) return 'not merged';
   for (const { workTree, id } of tips) {
     const twin = await twinAt(task, workspace, workTree);
-    if (!twin?.head || !(await isAncestor(twin.shadow.git, id, twin.head))) return trees.load(base);
-    if (/^refs\/heads\/sandy[/-]/.test(branchOf(twin.refs) ?? ''))
-      throw new SandyError(
-        'conflict',
-        "The workspace has the task's own delivery checked out, so nothing was changed.",
-        'Switch to the branch that is to get the work.',
-      );
+    if (!twin?.head || !(await isAncestor(twin.shadow.git, id, twin.head))) return 'not merged';
+    if (/^refs\/heads\/sandy[/-]/.test(branchOf(twin.refs) ?? '')) return 'checked out';
   }
-  return trees.load(delivered);
+  return 'merged';
 }
 
 /** The copy as it was delivered, if the workspace still has all those commits. */

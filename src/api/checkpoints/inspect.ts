@@ -13,6 +13,7 @@ import { SandyError } from '../../shared/errors.ts';
 import { printable } from '../../shared/text.ts';
 import { commandFor, type SandboxIdentity } from '../../store/identity.ts';
 import type { Checkpoint } from '../../store/schemas/checkpoints.ts';
+import { appliedBase } from '../../tasks/delivery.ts';
 import { stateOf } from '../../tasks/task.ts';
 import { Approver } from '../planning/approvals.ts';
 import { openHistory, openStoredHistory } from './open.ts';
@@ -69,7 +70,7 @@ async function endsOf(
     const ids = lastTurn(history);
     return { from: ids.from, to: ids.to, before: await history.treeOf(ids.from), after: await history.treeOf(ids.to) };
   }
-  if (base) return { before: await store.trees.load(base), after: await present() };
+  if (base) return { before: await appliedBase(history), after: await present() };
   const { lastRun, operations } = timeline;
   if (!lastRun)
     throw new SandyError(

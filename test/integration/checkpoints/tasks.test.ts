@@ -315,8 +315,11 @@ test('a branch that the user has merged counts as applied', async () => {
   expect((await task.sandy('--apply', '--yes')).code).toBe(1);
   p.sh('git switch -q sandy/fix');
   expect((await task.sandy('--apply', '--yes')).stderr).toContain('own delivery checked out');
+  expect((await task.sandy('--diff')).stdout).toContain('+agent');
   p.sh('git switch -q main; git merge -q sandy/fix || true; echo both >a.txt; git commit -qam Merged');
+  expect(await task.sandy('--diff')).toMatchObject({ ...OK, stdout: '' });
   task.sh('echo n >n; git add n; git commit -qm Next');
+  expect((await task.sandy('--diff', '--stat')).stdout).toMatch(/^A .* n\n1 file changed/);
 
   expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
   expect(p.sh('git log -2 --first-parent --format=%s; git status -s; cat a.txt n')).toBe('Next\nMerged\nboth\nn');
