@@ -187,8 +187,13 @@ async function addRefChanges(
     await fresh.addObjects({ alsoOf: old });
     return (await commitsIn(fresh, wanted, [...hidden])).map((commit) => ({ repository, ...commit }));
   };
-  changes.commits.push(...(await onlyIn(after, before)));
-  changes.droppedCommits.push(...(await onlyIn(before, after)));
+  // A linked worktree's commits are mostly on a branch, and so were listed with the repository that has the branches.
+  const add = (list: CommitSummary[], found: CommitSummary[]): void => {
+    const listed = new Set(ownsRefs ? [] : list.map(({ id }) => id));
+    list.push(...found.filter(({ id }) => !listed.has(id)));
+  };
+  add(changes.commits, await onlyIn(after, before));
+  add(changes.droppedCommits, await onlyIn(before, after));
 }
 
 /** Newest first. Empty where the repository is too damaged to tell. */

@@ -285,3 +285,11 @@ test('a path can be taken out of an undo, and put back', async () => {
     expect(p.sh('cat a.txt')).toBe(text);
   }
 });
+
+test('a commit in a linked worktree counts once, on a branch or not', async () => {
+  const p = project();
+  await p.run(`git worktree add -q side; git -C side commit -q --allow-empty -m Side
+    git worktree add -q --detach loose; git -C loose commit -q --allow-empty -m Loose`);
+  expect(p.said.join('\n')).toContain('Commits: 2 new');
+  expect((await p.sandy('--undo', '--dry-run')).stdout.match(/drop commit/g)).toHaveLength(2);
+});
