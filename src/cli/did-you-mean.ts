@@ -9,7 +9,7 @@ import { COMMANDS, type Invocation, LAUNCH_COMMANDS, LAUNCH_OPTIONS } from './fl
 
 const NAMES = [...COMMANDS, ...LAUNCH_COMMANDS].map(({ name }) => name);
 const VALUED_OPTIONS = LAUNCH_OPTIONS.filter(({ arg }) => arg).map(({ name }) => name);
-/** Shorter words get no suggestion, since an agent's own short flags are often one letter from one of sandy's. */
+/** Shorter words get a stricter match, since an agent's own short flags are often one letter from one of sandy's. */
 const SHORTEST_GUESS = '--start'.length;
 /** Flags that agents have too, and that are most likely meant for them. */
 const AGENTS_OWN = ['--version', '--agents'];
@@ -44,10 +44,21 @@ export function didYouMean([first = '']: string[], agents?: string): string | un
 function meaningOf(word: string, agents: string | undefined): string | undefined {
   const known = OTHER_NAMES.get(word) ?? NAMES.find((name) => name === word || name === `--${word}`);
   if (known) return known;
+  const flags = [...NAMES, ...VALUED_OPTIONS];
   if (word.startsWith('--'))
-    return word.length >= SHORTEST_GUESS ? nearest(word, [...NAMES, ...VALUED_OPTIONS]) : undefined;
+    return word.length >= SHORTEST_GUESS ? nearest(word, flags) : flags.find((flag) => typosOf(flag).includes(word));
   if (AGENTS.some(({ name }) => name === word)) return `--agent ${agents ? `${agents.replace(/,$/, '')},` : ''}${word}`;
   return /^\.{1,2}$|\//.test(word) && isFolder(word) ? `--workspace ${shellWord(word)}` : undefined;
+}
+
+/** The flag with one letter left out, or with two neighbours swapped. */
+function typosOf(flag: string): string[] {
+  return [...flag]
+    .flatMap((letter, at) => [
+      flag.slice(0, at) + flag.slice(at + 1),
+      flag.slice(0, at) + flag.charAt(at + 1) + letter + flag.slice(at + 2),
+    ])
+    .filter((typo) => typo !== flag);
 }
 
 function isFolder(path: string): boolean | undefined {
