@@ -8,6 +8,7 @@ import { commandFor } from '../store/identity.ts';
 import { IN_RUN, IN_SANDBOX, runDir, sandboxDir } from '../store/layout.ts';
 import type { Operation } from '../store/schemas/checkpoints.ts';
 import { hasEntry } from '../store/stored-json.ts';
+import { commandFrom } from '../workspace/identity.ts';
 import type { Changes } from './change-types.ts';
 import type { History } from './history.ts';
 import { pruneIfDue } from './prune.ts';
@@ -79,7 +80,7 @@ async function tellChanges(
     return was !== undefined && (was.kind === 'large' || was.kind !== is?.kind);
   };
   const lines = summarise({ ...changes, uncovered: changes.uncovered.filter(isLoss) });
-  const command = commandFor(sandbox);
+  const command = commandFrom(store, sandbox);
   const back = first
     ? `To take it back, with what was applied meanwhile: ${command} --undo --from ${first.from}`
     : `To take it back: ${command} --undo`;

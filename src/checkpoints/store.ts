@@ -36,16 +36,19 @@ export class CheckpointStore {
   readonly home: string;
   readonly folder: string;
   readonly log: Log;
+  /** The directory in which the operator will type the commands that a message names. */
+  readonly cwd: string | undefined;
   /** Where the host's programs are found. */
   readonly searchPath: string | undefined;
   readonly objects: ObjectStore;
   readonly trees: Trees;
 
   /** Without the lock, it is good only for reading timelines. */
-  constructor({ home, env, log }: Context, id: string) {
+  constructor({ home, env, log, cwd }: Context, id: string) {
     this.home = home;
     this.folder = checkpointsDir(home, id);
     this.log = log;
+    this.cwd = cwd;
     this.searchPath = env.PATH;
     this.objects = new ObjectStore(this.folder, env.PATH);
     this.trees = new Trees(this.objects);

@@ -3,10 +3,10 @@ import { dirname, resolve } from 'node:path';
 import type { Context } from '../host/context.ts';
 import { fromCwd, userPath } from '../host/context.ts';
 import { SandyError, unless } from '../shared/errors.ts';
-import { expandTilde } from '../shared/paths.ts';
+import { expandTilde, isWithin } from '../shared/paths.ts';
 import { shellWord } from '../shared/text.ts';
 import type { SandboxIdentity } from '../store/identity.ts';
-import { identifySandbox } from '../store/identity.ts';
+import { commandFor, identifySandbox } from '../store/identity.ts';
 import { sandboxDir } from '../store/layout.ts';
 import { recordedTask, recordedWorkspace, sandboxIds } from '../store/sandbox-records.ts';
 import { dropFromSearchPath } from './search-path.ts';
@@ -75,6 +75,12 @@ export function nearestWorkspace({ home }: Context, start: string, task?: string
   for (let folder = start; folder !== '/'; folder = dirname(folder))
     if (existsSync(sandboxDir(home, identifySandbox(folder, task).id))) return folder;
   return undefined;
+}
+
+/** For messages: how a command for this sandbox begins when it is typed in `cwd`, which may be another project. */
+export function commandFrom({ cwd }: Pick<Context, 'cwd'>, sandbox: Omit<SandboxIdentity, 'id'>): string {
+  const isElsewhere = cwd !== undefined && !isWithin(sandbox.workspace, cwd);
+  return commandFor(sandbox) + (isElsewhere ? ` --workspace ${shellWord(sandbox.workspace)}` : '');
 }
 
 /** Throws if a task is meant, and there is none of that name. */

@@ -1,7 +1,7 @@
 import { applyTask, branchTask } from '../../api/checkpoints/tasks.ts';
 import type { Context } from '../../host/context.ts';
 import { SandyError } from '../../shared/errors.ts';
-import { commandFor } from '../../store/identity.ts';
+import { commandFrom } from '../../workspace/identity.ts';
 import { consentFrom, report } from '../change-plan.ts';
 import type { Invocation } from '../flags.ts';
 import { namedTask, pathsGiven } from '../target.ts';
@@ -14,7 +14,7 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   const consent = consentFrom(invocation);
   if (!asBranch)
     return report(context, await applyTask(context, task, paths, consent), {
-      written: `Applied. sandy --undo takes it back, and ${commandFor(task)} --discard removes the task.`,
+      written: `Applied. ${commandFrom(context, { workspace: task.workspace })} --undo takes it back, and ${commandFrom(context, task)} --discard removes the task.`,
       nothing: 'Nothing new to apply.',
     });
   if (paths.length > 0)

@@ -1,6 +1,6 @@
 import { refreshTask } from '../../api/checkpoints/tasks.ts';
 import type { Context } from '../../host/context.ts';
-import { commandFor } from '../../store/identity.ts';
+import { commandFrom } from '../../workspace/identity.ts';
 import { consentFrom, report } from '../change-plan.ts';
 import type { Invocation } from '../flags.ts';
 import { namedTask } from '../target.ts';
@@ -9,7 +9,7 @@ import { namedTask } from '../target.ts';
 export async function run(context: Context, invocation: Invocation): Promise<number> {
   const task = namedTask(context, invocation, '--refresh');
   return report(context, await refreshTask(context, task, { ...consentFrom(invocation), confirm: undefined }), {
-    written: `Refreshed. ${commandFor(task)} --undo takes it back.`,
+    written: `Refreshed. ${commandFrom(context, task)} --undo takes it back.`,
     nothing: 'The task has all that the workspace has.',
   });
 }

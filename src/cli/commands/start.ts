@@ -2,7 +2,7 @@ import { startInBackground } from '../../api/background/start.ts';
 import type { Context } from '../../host/context.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { shellWord } from '../../shared/text.ts';
-import { commandFor } from '../../store/identity.ts';
+import { commandFrom } from '../../workspace/identity.ts';
 import { warnOfTypos } from '../did-you-mean.ts';
 import { rehearse } from '../dry-run.ts';
 import type { Invocation } from '../flags.ts';
@@ -27,7 +27,7 @@ export async function run(context: Context, invocation: Invocation): Promise<num
     catchSignals(),
   );
   if (!started) warnOfUnused(context, invocation);
-  const command = commandFor(options.sandbox);
+  const command = commandFrom(context, options.sandbox);
   context.log.info(
     `${started ? 'Started' : 'Running'} in the background. Use ${command} --attach, and ${command} --stop to end it.`,
   );

@@ -1,6 +1,6 @@
 import { undo } from '../../api/checkpoints/undo.ts';
 import type { Context } from '../../host/context.ts';
-import { commandFor } from '../../store/identity.ts';
+import { commandFrom } from '../../workspace/identity.ts';
 import { consentFrom, report } from '../change-plan.ts';
 import type { Invocation } from '../flags.ts';
 import { checkpointGiven, nearestSandbox, pathsGiven } from '../target.ts';
@@ -15,7 +15,7 @@ export async function run(context: Context, invocation: Invocation): Promise<num
     force: invocation.flags.has('--force'),
   };
   return report(context, await undo(context, sandbox, request, consentFrom(invocation)), {
-    written: `Undone. A second ${commandFor(sandbox)} --undo takes this back.`,
+    written: `Undone. A second ${commandFrom(context, sandbox)} --undo takes this back.`,
     nothing: 'Nothing is left to undo there.',
   });
 }

@@ -98,3 +98,23 @@ test('a config that its user may not read stops the launch', async () => {
     chmodSync(join(cwd, closed), 0o755);
   }
 });
+
+test('the command that is offered after a run with --workspace acts on that workspace', async () => {
+  const w = on(NATIVE, world());
+  const [shop, api] = [w.workspace('shop'), w.workspace('api')];
+  const sandy = (...args: string[]) => w.sandy(args, { cwd: shop });
+  const follow = (text: string, flag: string) =>
+    sandy(...(new RegExp(`sandy ((?:--(?:task|workspace) \\S+ )*${flag})`).exec(text)?.[1].split(' ') ?? []), '--yes');
+  const present = () => [readdirSync(shop), readdirSync(api)];
+  expect((await sandy('--exec', 'touch', 'mine')).stderr).toContain('To take it back: sandy --undo');
+
+  const undone = await follow((await sandy('--workspace', api, '--exec', 'touch', 'theirs')).stderr, '--undo');
+  expect(present()).toEqual([['mine'], []]);
+  await follow(undone.stdout, '--undo');
+  expect(present()).toEqual([['mine'], ['theirs']]);
+  const { stderr } = await sandy('--workspace', api, '--task', 'fix', '--exec', 'rm', 'theirs');
+  const applied = await follow(stderr, '--apply');
+  expect(present()).toEqual([['mine'], []]);
+  await follow(applied.stdout, '--undo');
+  expect(present()).toEqual([['mine'], ['theirs']]);
+});
