@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { pathInWorkspace } from '../checkpoints/place.ts';
 import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
+import { shellWord } from '../shared/text.ts';
 import type { SandboxIdentity } from '../store/identity.ts';
 import { knownSandbox, locateWorkspace, nearestWorkspace, requireTaskExists } from '../workspace/identity.ts';
 import type { Invocation } from './flags.ts';
@@ -33,6 +34,23 @@ export function refuseNamesake(context: Context, { flags }: Invocation, { worksp
     'invalid_argument',
     `The task ${task} belongs to ${above}.`,
     'Run the command there. For a new task of this folder alone, add --workspace .',
+  );
+}
+
+/** For the commands that control a live sandbox. They do not guess, so in a subdirectory they name the workspace above. */
+export function refuseSubdirectory(
+  context: Context,
+  { flags }: Invocation,
+  { workspace, task }: SandboxIdentity,
+  exitCode?: number,
+): void {
+  const above = flags.has('--workspace') ? undefined : nearestWorkspace(context, workspace, task);
+  if (!above || above === workspace) return;
+  throw new SandyError(
+    'not_running',
+    `${workspace} has no sandbox of its own. It lies in the workspace ${above}.`,
+    `For that one, add --workspace ${shellWord(above)}. For this folder alone, add --workspace .`,
+    exitCode,
   );
 }
 

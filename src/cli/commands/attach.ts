@@ -4,13 +4,16 @@ import { commandFor, placeOf } from '../../store/identity.ts';
 import { locateSandbox } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { catchSignals } from '../signals.ts';
+import { refuseSubdirectory } from '../target.ts';
 import { terminal } from '../terminal/index.ts';
 
 const STATUS = { ended: 0, detached: 3, none: 4 };
 
-export async function run(context: Context, { flags }: Invocation): Promise<number> {
+export async function run(context: Context, invocation: Invocation): Promise<number> {
+  const { flags } = invocation;
   const { sandbox } = locateSandbox(context, flags.get('--workspace'), flags.get('--task'));
   const outcome = await attach(context, sandbox, terminal, catchSignals());
+  if (outcome === 'none') refuseSubdirectory(context, invocation, sandbox, STATUS.none);
   if (outcome === 'none')
     context.log.error(
       `No background sandbox runs in ${placeOf(sandbox)}.`,

@@ -8,14 +8,17 @@ import type { HostTraffic } from '../../store/schemas/unchecked.ts';
 import { locateSandbox } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
 import { printJson } from '../output.ts';
+import { refuseSubdirectory } from '../target.ts';
 
 const FOLLOW_MS = 300;
 const HEAD = ['HOST', 'REACHED', 'REFUSED', 'FAILED', 'SENT', 'RECEIVED', 'REASON'];
 
 /** `--egress`: of the live sandbox, else of its last run. */
-export async function run(context: Context, { flags }: Invocation): Promise<number> {
+export async function run(context: Context, invocation: Invocation): Promise<number> {
+  const { flags } = invocation;
   const { log } = context;
   const { sandbox } = locateSandbox(context, flags.get('--workspace'), flags.get('--task'));
+  refuseSubdirectory(context, invocation, sandbox);
   const report = await egressReport(context, sandbox);
   if (!report || (!report.live && flags.has('--follow')))
     throw notRunning(sandbox, 'Start one there, or name another with --workspace.');

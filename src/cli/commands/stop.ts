@@ -4,11 +4,13 @@ import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { placeOf } from '../../store/identity.ts';
 import { knownSandbox } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
+import { refuseSubdirectory } from '../target.ts';
 
 const NOT_RUNNING = 4;
 const FAILED = 5;
 
-export async function run(context: Context, { flags }: Invocation): Promise<number> {
+export async function run(context: Context, invocation: Invocation): Promise<number> {
+  const { flags } = invocation;
   const sandbox = knownSandbox(context, flags.get('--workspace'), flags.get('--task'));
   const isDry = flags.has('--dry-run');
   const found = await stopSandbox(context, sandbox, { dry: isDry }).catch((error) => {
@@ -19,6 +21,7 @@ export async function run(context: Context, { flags }: Invocation): Promise<numb
       FAILED,
     );
   });
+  if (!found) refuseSubdirectory(context, invocation, sandbox, NOT_RUNNING);
   if (!found)
     throw new SandyError(
       'not_running',

@@ -2,7 +2,7 @@
 import { chmodSync, existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { NATIVE, NATIVE_USER, on, SANDY, world } from '../../lab/index.ts';
+import { liveSandbox, NATIVE, NATIVE_USER, on, SANDY, world } from '../../lab/index.ts';
 import { PEER } from '../peer/kit.ts';
 
 test.each([
@@ -117,4 +117,24 @@ test('the command that is offered after a run with --workspace acts on that work
   expect(present()).toEqual([['mine'], []]);
   await follow(applied.stdout, '--undo');
   expect(present()).toEqual([['mine'], ['theirs']]);
+});
+
+test('in a subdirectory, a command for the live sandbox names the workspace above and makes no sandbox', async () => {
+  const w = on(NATIVE, world());
+  const shop = w.workspace('shop', { files: { 'src/a.txt': '' } });
+  const live = await liveSandbox(w, shop);
+  const sandy = (typed: string) => w.sandy(typed.split(' '), { cwd: join(shop, 'src') });
+  const statuses = {
+    '--stop': 4,
+    '--attach': 4,
+    '--egress': 1,
+    '--token-budget 9': 1,
+    '--allow example.com --save': 1,
+  };
+  for (const [typed, code] of Object.entries(statuses))
+    expect(await sandy(typed)).toMatchObject({ code, stderr: expect.stringContaining(`add --workspace ${shop}.`) });
+  expect(readdirSync(join(w.sandyHome, 'sandboxes')).filter((name) => name.startsWith('src-'))).toEqual([]);
+  expect((await sandy(`--allow example.com --workspace ${shop}`)).code).toBe(0);
+  expect((await sandy('--allow example.com --save --workspace .')).code).toBe(0);
+  await live.end();
 });
