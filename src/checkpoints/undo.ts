@@ -2,7 +2,7 @@
 
 import { SandyError } from '../shared/errors.ts';
 import { printable } from '../shared/text.ts';
-import { commandFor } from '../store/identity.ts';
+import { commandFor, placeOf } from '../store/identity.ts';
 import type { BaseMove, Operation } from '../store/schemas/checkpoints.ts';
 import type { ChangePlan } from './change-types.ts';
 import { fileChanges } from './changes.ts';
@@ -203,7 +203,8 @@ function describe(history: History, operation: Operation | undefined): string {
 }
 
 function nothingToUndo({ timeline, sandbox, isLive }: History, paths: string[]): SandyError {
-  const what = paths.length > 0 ? paths.map((path) => printable(path || '.')).join(', ') : 'anything here';
+  const what =
+    paths.length > 0 ? paths.map((path) => printable(path || '.')).join(', ') : `anything in ${placeOf(sandbox)}`;
   return new SandyError(
     'not_found',
     timeline.checkpoints.length > 0

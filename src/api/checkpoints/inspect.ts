@@ -86,6 +86,9 @@ async function endsOf(
     store.log.info(
       `The last run changed nothing. For what came before it: ${commandFor(sandbox)} --diff --from ${last.from}`,
     );
+  // A subdirectory that once had a launch is a workspace of its own, and the operator may mean the one above it.
+  if (!last && !first && lastRun.from === lastRun.to)
+    store.log.info(`The last run in ${sandbox.workspace} changed nothing.`);
   return { ...start, to: lastRun.to, after: await history.treeOf(lastRun.to) };
 }
 

@@ -293,3 +293,17 @@ test('a commit in a linked worktree counts once, on a branch or not', async () =
   expect(p.said.join('\n')).toContain('Commits: 2 new');
   expect((await p.sandy('--undo', '--dry-run')).stdout.match(/drop commit/g)).toHaveLength(2);
 });
+
+test('a subdirectory that is a workspace too says that it is the one with no changes', async () => {
+  const p = project();
+  const inner = project('true', p.w, 'app/src');
+  await inner.run('true');
+  await p.run('echo bad >src/main.c');
+  expect(await inner.sandy('--diff')).toMatchObject({
+    code: 0,
+    stdout: '',
+    stderr: expect.stringContaining(inner.cwd),
+  });
+  expect(await inner.sandy('--undo', '--yes')).toMatchObject({ code: 1, stderr: expect.stringContaining(inner.cwd) });
+  expect(await p.sandy('--diff')).toMatchObject({ stdout: expect.stringContaining('+bad'), stderr: '' });
+});
