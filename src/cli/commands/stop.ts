@@ -4,9 +4,9 @@ import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { placeOf } from '../../store/identity.ts';
 import { knownSandbox } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
+import { NOT_RUNNING, noBackgroundSandbox } from '../no-background.ts';
 import { refuseSubdirectory } from '../target.ts';
 
-const NOT_RUNNING = 4;
 const FAILED = 5;
 
 export async function run(context: Context, invocation: Invocation): Promise<number> {
@@ -21,14 +21,10 @@ export async function run(context: Context, invocation: Invocation): Promise<num
       FAILED,
     );
   });
-  if (!found) refuseSubdirectory(context, invocation, sandbox, NOT_RUNNING);
-  if (!found)
-    throw new SandyError(
-      'not_running',
-      `No background sandbox runs in ${placeOf(sandbox)}.`,
-      'See sandy --list.',
-      NOT_RUNNING,
-    );
+  if (!found) {
+    refuseSubdirectory(context, invocation, sandbox, NOT_RUNNING);
+    throw noBackgroundSandbox(context, sandbox, 'See sandy --list.');
+  }
   context.log.info(isDry ? `Would stop the background sandbox in ${placeOf(sandbox)}.` : 'Stopped.');
   return 0;
 }

@@ -138,3 +138,19 @@ test('in a subdirectory, a command for the live sandbox names the workspace abov
   expect((await sandy('--allow example.com --save --workspace .')).code).toBe(0);
   await live.end();
 });
+
+test('--stop and --attach say so when the sandbox runs in the foreground', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('shop');
+  const live = await liveSandbox(w, cwd);
+  for (const command of ['--stop', '--attach'])
+    expect(await w.sandy([command], { cwd })).toMatchObject({
+      code: 4,
+      stderr: expect.stringContaining('in the foreground'),
+    });
+  await live.end();
+  expect(await w.sandy(['--attach'], { cwd })).toMatchObject({
+    code: 4,
+    stderr: expect.stringContaining('sandy --start'),
+  });
+});
