@@ -5,6 +5,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { enforceNetworkPolicies } from './cluster-policies.ts';
+import { skipWithout } from './micromamba.ts';
 import { type Env, start } from './process.ts';
 import { labNetwork } from './require-lab.ts';
 import { until } from './until.ts';
@@ -100,6 +101,7 @@ async function expose(w: World, url: string, address: string): Promise<string> {
 function labCluster(...args: string[]): Promise<string> {
   const { PATH, SANDY_LAB = '' } = process.env;
   const command = join(SANDY_LAB, 'cluster/bin/lab-cluster');
+  skipWithout('cluster');
   if (!existsSync(command)) throw new Error('The lab has no cluster. Put SANDY_LAB_CLUSTER=1 before ./scripts/lab.');
   return output([command, ...args], { PATH, SANDY_LAB, SANDY_LAB_NETWORK: labNetwork() });
 }

@@ -1,10 +1,12 @@
 // The last words of scripts/test, from the reports in the given folder. In CI, a skip is a failure.
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
 
 const report = (name) => join(process.argv[2], name);
 const failures = existsSync(report('check.failed')) ? ['npm run check'] : [];
-const skips = [];
+/** By reason, the files or tests that it kept from running. */
+const skips = new Map();
+let skipped = 0;
 let passed = 0;
 
 for (const project of ['unit', 'integration', 'e2e']) {
@@ -14,31 +16,57 @@ for (const project of ['unit', 'integration', 'e2e']) {
 }
 if (passed + failures.length === 0) failures.push('no test ran');
 
-for (const skip of skips) console.log(`skipped: ${skip}`);
+for (const [reason, lines] of skips) {
+  console.log(`skipped, since ${reason}:`);
+  for (const line of lines) console.log(`  ${line}`);
+}
 for (const failure of failures) console.log(`failed: ${failure}`);
-const failed = failures.length + (process.env.CI === 'true' ? skips.length : 0);
+const failed = failures.length + (process.env.CI === 'true' ? skipped : 0);
 console.log(`${passed} passed, ${failed} failed`);
 process.exitCode = failed === 0 ? 0 : 1;
 
+function skip(reason, lines, count) {
+  skips.set(reason, [...(skips.get(reason) ?? []), ...lines]);
+  skipped += count;
+}
+
+/** One line for each folder. */
 function skipProject(project) {
-  const reason = readFileSync(report(`${project}.skipped`), 'utf8').trim();
-  for (const file of readdirSync(`test/${project}`, { recursive: true })) {
-    if (file.endsWith('.test.ts')) skips.push(`test/${project}/${file}: ${reason}`);
-  }
+  const files = readdirSync(`test/${project}`, { recursive: true }).filter((file) => file.endsWith('.test.ts'));
+  const lines = [...grouped(files.sort(), dirname)].map(
+    ([folder, inside]) =>
+      `${join('test', project, folder)}/: ${inside.map((it) => basename(it, '.test.ts')).join(', ')}`,
+  );
+  skip(readFileSync(report(`${project}.skipped`), 'utf8').trim(), lines, files.length);
 }
 
 function countProject(project) {
   const before = failures.length;
   for (const file of JSON.parse(readFileSync(report(`${project}.json`), 'utf8')).testResults) {
     const path = relative('.', file.name);
-    for (const { status, fullName } of file.assertionResults) {
-      if (status === 'passed') passed++;
-      else (status === 'failed' ? failures : skips).push(`${path}: ${fullName}`);
+    const tests = file.assertionResults;
+    const failedTests = tests.filter(({ status }) => status === 'failed');
+    passed += tests.filter(({ status }) => status === 'passed').length;
+    failures.push(...failedTests.map(({ fullName }) => `${path}: ${fullName}`));
+    if (file.status === 'failed' && failedTests.length === 0) failures.push(path);
+    const notRun = tests.filter(({ status }) => status !== 'passed' && status !== 'failed');
+    const otherwise = file.status === 'failed' ? 'their file failed' : 'a filter or a condition leaves them out';
+    for (const [reason, some] of grouped(notRun, ({ meta }) => meta?.skipReason ?? otherwise)) {
+      const names = some.length === tests.length ? ['every test'] : some.map(({ fullName }) => fullName);
+      skip(
+        reason,
+        names.map((name) => `${path}: ${name}`),
+        some.length,
+      );
     }
-    if (file.status === 'failed' && file.assertionResults.every((test) => test.status !== 'failed'))
-      failures.push(path);
   }
   if (failures.length === before && existsSync(report(`${project}.failed`))) {
     failures.push(`an error outside any ${project} test`);
   }
+}
+
+function grouped(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
+  return groups;
 }

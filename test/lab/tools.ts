@@ -1,6 +1,7 @@
 // Where the real tools are that test/lab/setup/tools.sh installs. The lab installs them for tests that import this file.
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { skipWithout } from './micromamba.ts';
 import { type Registry, serveNpm, servePypi } from './registries.ts';
 import type { World } from './world.ts';
 
@@ -20,6 +21,7 @@ const NPM_HOST = 'npm.example.com';
 /** The folder that holds the tool's `bin`. */
 export function toolPrefix(tool: Tool | 'tarballs' | 'wheels'): string {
   const prefix = join(process.env.SANDY_LAB_CACHE ?? '', 'tools', tool);
+  skipWithout(tool);
   if (!existsSync(prefix)) throw new Error(`The lab has no ${tool}. Put SANDY_LAB_TOOLS=1 before ./scripts/lab.`);
   return prefix;
 }
@@ -31,6 +33,7 @@ export function useTools(w: World, ...tools: Tool[]): void {
 
 /** Gives the world the Go, Rust, uv and Bun that the stand-in toolchain images have. */
 export function useToolchains(w: World): void {
+  skipWithout('toolchains');
   const own = join(process.env.SANDY_LAB_CACHE ?? '', 'toolchains');
   const folders = ['go/usr/local/go/bin', 'rust/usr/local/cargo/bin', 'uv', 'bun/usr/local/bin'];
   w.env.PATH = [...folders.map((folder) => join(own, folder)), w.env.PATH].join(':');

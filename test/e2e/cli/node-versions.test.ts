@@ -3,12 +3,16 @@ import { cpSync, readdirSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { DOCKER, leftovers, NATIVE, on, SANDY, until, world } from '../../lab/index.ts';
+import { needing } from '../../lab/micromamba.ts';
 import { toolPrefix } from '../../lab/tools.ts';
 
 const ROOT = join(import.meta.dirname, '../../..');
-const PREFIXES = process.env.SANDY_LAB_NODES?.split(':') ?? [toolPrefix('node-24.12')];
+const NAMED = process.env.SANDY_LAB_NODES?.split(':');
+const OPTIONS = NAMED ? {} : needing('node-24.12');
+const PREFIXES = NAMED ?? [OPTIONS.skip ? 'node-24.12' : toolPrefix('node-24.12')];
+const NODES = PREFIXES.map((prefix) => ({ name: basename(prefix), bin: join(prefix, 'bin') }));
 
-describe.each(PREFIXES.map((prefix) => ({ name: basename(prefix), bin: join(prefix, 'bin') })))('$name', ({ bin }) => {
+describe.each(NODES)('$name', OPTIONS, ({ bin }) => {
   test.each([NATIVE, DOCKER])('a launch, a crash and a relaunch on $name leave nothing', async (setup) => {
     const w = on(setup, world());
     const cwd = w.workspace('app', { git: true });

@@ -1,15 +1,18 @@
 // The lab's cluster itself, with no sandy in it.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { BUSYBOX, type Cluster, NODES, useCluster } from '../../lab/cluster.ts';
 import { runThenReport, sharedWorld, until, world } from '../../lab/index.ts';
+import { reasonToSkip, skipWithout } from '../../lab/micromamba.ts';
 
 const shared = sharedWorld();
 let cluster: Cluster;
 let namespace: string;
 
+beforeEach(() => skipWithout('cluster'));
 beforeAll(async () => {
+  if (reasonToSkip('cluster')) return;
   [cluster] = await Promise.all([useCluster(), useCluster()]);
   namespace = await cluster.namespace(shared, { podSecurity: 'restricted' });
 });

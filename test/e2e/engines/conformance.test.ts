@@ -7,12 +7,16 @@ import { buffer } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { GVISOR_SETUPS, KUBERNETES, leftovers, on, type Running, SETUPS, sharedWorld, until } from '../../lab/index.ts';
 import { onCluster } from '../../lab/kubernetes.ts';
+import { needing } from '../../lab/micromamba.ts';
 
 /** By prctl(PR_GET_NO_NEW_PRIVS), since gVisor leaves it out of /proc/self/status. */
 const NO_NEW_PRIVS = `python3 -c 'import ctypes; print("no_new_privs:", ctypes.CDLL(None).prctl(39, 0, 0, 0, 0))'`;
 
 // The project e2e-cluster runs this file a second time, so that the cluster is not up beside the other files.
-describe.each(process.env.IN_CLUSTER ? [KUBERNETES] : [...SETUPS, ...GVISOR_SETUPS])('$name', (setup) => {
+const { IN_CLUSTER } = process.env;
+const OPTIONS = IN_CLUSTER ? needing('cluster') : {};
+
+describe.each(IN_CLUSTER ? [KUBERNETES] : [...SETUPS, ...GVISOR_SETUPS])('$name', OPTIONS, (setup) => {
   const task = setup === KUBERNETES ? ['--task', 'conform'] : [];
   const w = sharedWorld({ env: { HOST_ONLY: 'a value of the host' } });
   const cwd = w.workspace(`dev/odd: "name", it's $HOME #1; é\\ ${'x'.repeat(120)}`);

@@ -11,6 +11,7 @@ import {
   until,
   world,
 } from '../../lab/index.ts';
+import { skipWithout } from '../../lab/micromamba.ts';
 
 const w = sharedWorld({ env: { SANDY_EGRESS_STRICT: '1', SANDY_ALLOW_HOSTS: '*.allowed.example.com' } });
 const sitesAskedFor: string[] = [];
@@ -101,6 +102,7 @@ print(s.recv(1)[0])'`);
 });
 
 test('WebSockets work', async () => {
+  skipWithout('image-node');
   const server = createHttpServer().on('upgrade', (request, socket) => {
     const key = `${request.headers['sec-websocket-key']}258EAFA5-E914-47DA-95CA-C5AB0DC85B11`;
     const accept = `Sec-WebSocket-Accept: ${createHash('sha1').update(key).digest('base64')}`;

@@ -49,6 +49,7 @@ func TestScratch(t *testing.T) {
     '.gitignore': 'bin\n',
   },
   serve: serveModule,
+  needs: ['toolchains'],
   equip: useToolchains,
   env: { GOPROXY: 'https://go.example.com', GOSUMDB: 'off', GOFLAGS: '-modcacherw', GOTOOLCHAIN: 'local' },
   image: { toolchains: 'all' },

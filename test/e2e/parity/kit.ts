@@ -2,6 +2,7 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { GVISOR, NATIVE_USER, on, type Result, type Setup, sharedWorld, type World } from '../../lab/index.ts';
+import { needing, type Part } from '../../lab/micromamba.ts';
 import { serveFolder } from '../../lab/registries.ts';
 import { observe, type State, withoutHome } from './observe.ts';
 
@@ -23,6 +24,8 @@ export interface Job {
 export interface Project {
   /** Its first commit. */
   files: Record<string, string>;
+  /** What it takes of the things that micromamba installs. */
+  needs?: Part[];
   /** Starts the registries and remotes that all runs share. */
   serve?(w: World): Promise<unknown>;
   /** Installs the user's tools and settings. */
@@ -76,7 +79,8 @@ export function parity(project: Project): void {
     }
   }, SLOW_MS);
 
-  describe.each(project.alsoOnGvisor && !runtime ? [...SANDBOXES, GVISOR] : SANDBOXES)('$name', (setup) => {
+  const setups = project.alsoOnGvisor && !runtime ? [...SANDBOXES, GVISOR] : SANDBOXES;
+  describe.each(setups)('$name', needing(...(project.needs ?? [])), (setup) => {
     const w = on(setup, sharedWorld());
     let cwd = '';
     const onHost = (script: string): Promise<Result> => w.run(bash(project, script), { cwd });

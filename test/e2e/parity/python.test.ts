@@ -36,6 +36,7 @@ class Sorter(unittest.TestCase):
 `,
     '.gitignore': '.venv\n__pycache__\n',
   },
+  needs: ['toolchains', 'uv', 'wheels'],
   serve: usePythonIndex,
   async equip(w) {
     useTools(w, 'uv');

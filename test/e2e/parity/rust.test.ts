@@ -29,6 +29,7 @@ fn has_a_unit() { assert!(total().ends_with("apples")); }
       answer: `mkdir src; echo '${crate('answer')}' >Cargo.toml; echo 'pub const ANSWER: u8 = 42;' >src/lib.rs
         git add -A; git commit -qm Answer`,
     }),
+  needs: ['toolchains'],
   equip: useToolchains,
   image: { toolchains: 'all' },
   generated: ['target'],

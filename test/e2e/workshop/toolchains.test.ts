@@ -2,6 +2,7 @@ import { existsSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { DOCKER, NATIVE, on, type Setup, type World, withoutCheckpoints, world } from '../../lab/index.ts';
+import { skipWithout } from '../../lab/micromamba.ts';
 
 const FILES = {
   'c/Makefile': 'test: add\n\t./add\n',
@@ -30,6 +31,7 @@ for name in ('pip_tool', 'uv_tool'):
 };
 
 function workshop(setup: Setup): World {
+  skipWithout('toolchains');
   const w = on(setup, world());
   w.env.SANDY_TOOLCHAINS = undefined;
   if (setup !== NATIVE) return w;

@@ -12,8 +12,8 @@ wants_cluster() {
 
 prepare_cluster() {
   wants_cluster "$@" || return 0
-  if ! command -v micromamba >/dev/null && [ ! -d "$cache/cluster/kubernetes" ]; then
-    say "no micromamba, so the tests that use the cluster will fail"
+  if ! has_micromamba && [ ! -f "$cache/cluster/.done/kubernetes" ]; then
+    say "no micromamba, so the tests that use the cluster are skipped"
     return 0
   fi
   with_cache_lock cluster install_cluster

@@ -3,7 +3,7 @@
 
 prepare_empty_engine() {
   [[ $* =~ bench/run\.mjs( --json)?$ || $* == *bench/run.mjs*first* ]] || return 0
-  if ! command -v micromamba >/dev/null && [ ! -f "$toolchains_tarball" ]; then
+  if ! has_micromamba && [ ! -f "$toolchains_tarball" ]; then
     say "no micromamba, so the benchmark of a first launch on Docker will fail"
     return 0
   fi

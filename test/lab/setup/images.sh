@@ -45,7 +45,7 @@ debian_mirror() {
 add_node() {
   local target=$1 prefix=$cache/node24 library
   if [ ! -x "$prefix/bin/node" ] &&
-    ! micromamba create -y -q -r "$cache/mamba" -p "$prefix" -c conda-forge nodejs=24 >&2; then
+    ! { has_micromamba && micromamba create -y -q -r "$cache/mamba" -p "$prefix" -c conda-forge nodejs=24 >&2; }; then
     say "no Node 24 from conda-forge: the base image gets this machine's Node $(node --version)"
     prefix=$(dirname "$(dirname "$(realpath "$(command -v node)")")")
   fi

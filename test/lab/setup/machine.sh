@@ -20,6 +20,9 @@ lab_obstacle() {
   fi
 }
 
+# Without it the lab leaves out what comes from conda-forge, and test/lab/micromamba.ts skips the tests that need that.
+has_micromamba() { command -v micromamba >/dev/null; }
+
 install_lab_packages() {
   install_packages "${LAB_PACKAGES[@]}" $(command -v dockerd >/dev/null || echo docker.io)
 }

@@ -64,6 +64,7 @@ set_lab_env() {
     "SANDY_LAB=$run"
     "SANDY_LAB_CACHE=$cache"
   )
+  has_micromamba || lab_env+=(SANDY_LAB_NO_MICROMAMBA=1)
   [ -z "${CI:-}" ] || lab_env+=("CI=$CI")
 }
 

@@ -5,8 +5,8 @@ TOOLCHAIN_IMAGES=(golang:1.26-trixie rust:1-slim-trixie oven/bun:1-slim ghcr.io/
 
 load_toolchain_images() {
   local wanted=${SANDY_TOOLCHAINS:-none}
-  if ! command -v micromamba >/dev/null && [ ! -f "$toolchains_tarball" ]; then
-    say "no micromamba, so the lab's image has no toolchains and their tests will fail"
+  if ! has_micromamba && [ ! -f "$toolchains_tarball" ]; then
+    say "no micromamba, so the lab's image has no toolchains and their tests are skipped"
     wanted=none
   fi
   lab_env+=("SANDY_TOOLCHAINS=$wanted")

@@ -44,7 +44,7 @@ prepare_project_image() {
 
 prepare_tools() {
   wants_tools "$@" || return 0
-  command -v micromamba >/dev/null || { say "no micromamba, so the tests that use real tools will fail"; return 0; }
+  has_micromamba || say "no micromamba, so the tests that use conda-forge's tools are skipped"
   with_cache_lock tools install_tools
 }
 
@@ -53,14 +53,15 @@ install_tools() {
   umask 022 # tests also run as an ordinary user
   mkdir -p "$tools/.done"
   install_packages "${TOOL_PACKAGES[@]}"
-  for tool in "${CONDA_TOOLS[@]}"; do install_once install_conda_tool $tool; done
   install_once pack_npm_packages tarballs "${NPM_PACKAGES[@]}"
   install_once install_npm_tool pnpm pnpm@12.30.1
   install_once install_npm_tool pnpm-10 pnpm@10.34.10
+  install_once unpack_rbenv rbenv
+  has_micromamba || return 0
+  for tool in "${CONDA_TOOLS[@]}"; do install_once install_conda_tool $tool; done
   PATH=$tools/node-26/bin:$PATH install_once install_npm_tool pnpm-11 pnpm@11.29.1
   PATH=$tools/node-26/bin:$PATH install_once install_npm_tool npm-12 npm@12
   install_once pack_wheels wheels pre-commit pip
-  install_once unpack_rbenv rbenv
 }
 
 # Runs `STEP FOLDER ARG...` to fill an empty folder, unless the same step has filled it before.
