@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
-import { userInfo } from 'node:os';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { ownAccount } from '../shared/account.ts';
 import { SandyError, unless } from '../shared/errors.ts';
 import { expandTilde } from '../shared/paths.ts';
 import { Log } from './log.ts';
@@ -22,7 +22,9 @@ export interface Context {
 
 /** `env` becomes the context's own, and sandy takes unsafe directories off its `PATH`. */
 export function createContext(env: NodeJS.ProcessEnv, log = new Log(), cwd?: string): Context {
-  const userHome = physicalPath(fromCwd({ cwd }, env.HOME || userInfo().homedir));
+  const given = env.HOME || ownAccount()?.homedir;
+  if (!given) throw new SandyError('invalid_setting', 'HOME is not set, and this user has no account.', 'Set HOME.');
+  const userHome = physicalPath(fromCwd({ cwd }, given));
   const home = physicalPath(fromCwd({ cwd }, expandTilde(env.SANDY_HOME || '~/.sandy', userHome)));
   anchorPathVariables(env, cwd);
   return { env, userHome, home, cwd, log };

@@ -1,5 +1,5 @@
 // Claude Code's subscription login.
-import { userInfo } from 'node:os';
+import { ownAccount } from '../../shared/account.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { asObject, type JsonObject, parseObject } from '../../shared/json.ts';
 import { LOGINS_DIR } from '../../shared/layout.ts';
@@ -110,7 +110,7 @@ function hasMcpLogins(login: string | undefined): boolean {
 /** Where Claude Code keeps its login on macOS. Each `CLAUDE_CONFIG_DIR` has an item of its own. */
 export async function keychainLogin(env: NodeJS.ProcessEnv): Promise<string | undefined> {
   const suffix = env.CLAUDE_CONFIG_DIR ? `-${sha256(env.CLAUDE_CONFIG_DIR.normalize('NFC')).slice(0, 8)}` : '';
-  const item = ['-s', `Claude Code-credentials${suffix}`, '-a', env.USER ?? userInfo().username];
+  const item = ['-s', `Claude Code-credentials${suffix}`, '-a', env.USER ?? ownAccount()?.username ?? ''];
   const { status, stdout } = await run(['security', 'find-generic-password', ...item, '-w'], { env, cwd: '/' });
   if (status !== 0) return undefined;
   // It prints a value that is not plain ASCII in hexadecimal.

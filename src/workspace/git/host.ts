@@ -1,7 +1,6 @@
-import { userInfo } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { Context } from '../../host/context.ts';
-import { unless } from '../../shared/errors.ts';
+import { ownAccount } from '../../shared/account.ts';
 import { findProgram, run } from '../../shared/run.ts';
 import { type GitConfig, type GitSetting, readGitConfig, valuesOf } from './config.ts';
 
@@ -42,7 +41,7 @@ export async function effectiveSettings(
 /** Who the host's git would commit as. */
 export function gitIdentity({ env }: Context, settings: GitSetting[]): GitIdentity {
   const last = (key: string): string | undefined => valuesOf(settings, key).at(-1);
-  const login = env.USER || unless(['ERR_SYSTEM_ERROR'], () => userInfo().username) || 'sandy';
+  const login = env.USER || ownAccount()?.username || 'sandy';
   return {
     name: env.GIT_USER_NAME || env.GIT_AUTHOR_NAME || last('user.name') || login,
     email: env.GIT_USER_EMAIL || env.GIT_AUTHOR_EMAIL || last('user.email') || env.EMAIL || `${login}@localhost`,

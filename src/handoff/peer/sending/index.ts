@@ -1,7 +1,8 @@
-import { hostname, userInfo } from 'node:os';
+import { hostname } from 'node:os';
 import { Deadline } from '../../../agents/delivery/deadline.ts';
 import { usageError } from '../../../agents/delivery/failure.ts';
 import { characters } from '../../../agents/delivery/frame.ts';
+import { ownAccount } from '../../../shared/account.ts';
 import { addressMessage, resolveTarget } from '../binding.ts';
 import { routeFor } from '../machine.ts';
 import type { Operation, OperationResult } from '../operation.ts';
@@ -72,7 +73,7 @@ async function sendUntracked(job: Send): Promise<OperationResult> {
 
 function claimsOf({ anonymous, replyTo }: SendRequest): string[] {
   return [
-    ...(anonymous ? [] : [`From: ${userInfo().username}@${hostname()}`]),
+    ...(anonymous ? [] : [`From: ${ownAccount()?.username ?? process.getuid?.()}@${hostname()}`]),
     ...(replyTo ? [`Reply-To: ${replyTo}`] : []),
   ];
 }
