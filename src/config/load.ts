@@ -26,6 +26,9 @@ export interface Sources {
   problems: Problem[];
 }
 
+/** Only this many lines of a file get a "Did you mean", since each is compared with every key. */
+const MAX_GUESSES = 1000;
+
 /** The host's own settings, for a command that concerns no workspace. */
 export function hostConfig(context: Context): Config {
   return configFrom(context, readSources(context), { approved: false });
@@ -49,9 +52,11 @@ export function readSources(context: Context, workspace?: string, files?: string
   const { userHome } = context;
   const hosts = resolveConfig([...host, ...env], userHome);
   const gated = own.filter((it) => isKeyName(it.name) && loosens(it.name, parse(it.name, it, userHome), hosts));
-  const extraNames = resolveConfig([...host, ...own, ...env], userHome).SANDY_EXTRA_ENV;
+  const extraNames = new Set(resolveConfig([...host, ...own, ...env], userHome).SANDY_EXTRA_ENV);
   const misnamed = (settings: Setting[], strays: boolean): Problem[] =>
-    settings.filter(({ name }) => !extraNames.includes(name)).flatMap((it) => nameProblem(it, strays) ?? []);
+    settings
+      .filter(({ name }) => !extraNames.has(name))
+      .flatMap((it, index) => nameProblem(it, strays, index < MAX_GUESSES) ?? []);
   return {
     host,
     workspace: own,
@@ -165,22 +170,23 @@ function parse(name: KeyName, { text, origin }: Setting, userHome: string): unkn
   throw new SandyError('invalid_setting', `${name} in ${origin} is not valid${shown}.`, fix);
 }
 
-function nameProblem({ name, origin }: Setting, reportStrays: boolean): Problem | undefined {
+function nameProblem({ name, origin }: Setting, reportStrays: boolean, guesses: boolean): Problem | undefined {
   const problem = (why: string): Problem => ({ key: name, message: `${origin}: ${name} is ignored. ${why}` });
   if (isKeyName(name)) return KEYS[name].tier === 'env-only' ? problem('Set it in the environment.') : undefined;
-  const meant = nearest(name, KEY_NAMES);
+  const meant = guesses && nearest(name, KEY_NAMES);
   if (meant) return problem(`Did you mean ${meant}?`);
   if (/^sandy_/i.test(name)) return problem('There is no such setting; sandy --print-schema lists them.');
   return reportStrays ? problem('To pass it into the sandbox, list it in SANDY_EXTRA_ENV.') : undefined;
 }
 
 /** The environment holds other names that start like ours, so only one that is very near a key counts. */
-function misspeltVariables(env: NodeJS.ProcessEnv, extraNames: string[]): Problem[] {
+function misspeltVariables(env: NodeJS.ProcessEnv, extraNames: Set<string>): Problem[] {
   const strays = Object.keys(env).filter(
     (name) =>
       name.startsWith('SANDY_') &&
       !isKeyName(name) &&
-      !['SANDY_HOME', 'SANDY_NODE', 'SANDY_FROM_CLONE', ...extraNames].includes(name),
+      !extraNames.has(name) &&
+      !['SANDY_HOME', 'SANDY_NODE', 'SANDY_FROM_CLONE'].includes(name),
   );
   return strays.flatMap((key) => {
     const meant = nearest(key, KEY_NAMES, 2);

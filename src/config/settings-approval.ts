@@ -38,8 +38,9 @@ export function judgeApprovals(
   const ofBash = lines.flatMap(readAsBash).filter((it) => isGatedByBash(it) && !env[it.name]);
   const shared = approvalOf(workspace, ofBash.map(withoutLoneEquals));
   // A line that the two programs read differently, such as one with a comment, is approved in each on its own.
-  const isShared = (one: Assignment): boolean => ofBash.some((other) => lineOf(one) === lineOf(other));
-  const agree = ofBash.every((one) => own.some((other) => lineOf(one) === lineOf(other)));
+  const [bashLines, ownLines] = [new Set(ofBash.map(lineOf)), new Set(own.map(lineOf))];
+  const isShared = (one: Assignment): boolean => bashLines.has(lineOf(one));
+  const agree = ofBash.every((one) => ownLines.has(lineOf(one)));
   const approvals = ofBash.length === 0 || shared.hash === whole.hash ? [whole] : agree ? [shared, apart] : [apart];
   if ([whole, apart].some((it) => isApproved(home, it))) return { pending: [], approvals };
   return { pending: isApproved(home, shared) ? gated.filter((it) => !isShared(it)) : gated, approvals };

@@ -20,7 +20,7 @@ export async function listenForData(path: string, serve: Serve): Promise<() => v
   const sockets = new Set<Socket>();
   const take = (socket: Socket): void => {
     sockets.add(socket.once('close', () => sockets.delete(socket)));
-    void accept(new DataStream(socket), serve);
+    void acceptData(new DataStream(socket), serve);
   };
   // A paused socket then holds one chunk at most, and never thousands of tiny ones.
   const server = await listenAt(path, take, { allowHalfOpen: true, highWaterMark: 1 });
@@ -34,7 +34,8 @@ export async function listenForData(path: string, serve: Serve): Promise<() => v
   };
 }
 
-async function accept(stream: DataStream, serve: Serve): Promise<void> {
+/** Reads what a connection is for from its first line, and hands the rest to `serve`. */
+export async function acceptData(stream: DataStream, serve: Serve): Promise<void> {
   const length = await peek(stream, lineLength, REQUEST_TIMEOUT_MS);
   const request = length ? decodeRequest(String(stream.read(length))) : undefined;
   if (request) serve(stream, request);

@@ -1,6 +1,7 @@
 import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { reset } from '../link/splice.ts';
+import { PendingBytes } from '../shared/pending-bytes.ts';
 
 const MAX_MESSAGE_BYTES = 256 << 10;
 const FAILURE = Buffer.from([0, 0, 0, 1, 5]);
@@ -34,15 +35,14 @@ function isAllowed(message: Buffer): boolean {
 
 /** Each with its length in front. */
 async function* messages(stream: Duplex): AsyncGenerator<Buffer, undefined> {
-  let pending: Buffer = Buffer.alloc(0);
+  const pending = new PendingBytes();
   for await (const chunk of stream.iterator({ destroyOnReturn: false })) {
-    pending = Buffer.concat([pending, chunk]);
+    pending.append(chunk);
     while (pending.length >= 4) {
-      const end = 4 + pending.readUInt32BE(0);
+      const end = 4 + pending.bytes.readUInt32BE(0);
       if (end > MAX_MESSAGE_BYTES) throw new Error('a message for the SSH agent is over 256 KiB');
       if (pending.length < end) break;
-      yield pending.subarray(0, end);
-      pending = pending.subarray(end);
+      yield pending.take(end);
     }
   }
 }

@@ -1,4 +1,5 @@
 // Messages on a byte stream. Each is a kind byte, a 32-bit length and the payload. `kinds` gives each byte its name.
+import { PendingBytes } from '../shared/pending-bytes.ts';
 
 export interface Frame<Kind> {
   kind: Kind;
@@ -21,16 +22,16 @@ export async function* decodeFrames<Kind>(
   kinds: readonly Kind[],
   stream: AsyncIterable<Buffer>,
 ): AsyncGenerator<Frame<Kind>> {
-  let pending: Buffer = Buffer.alloc(0);
+  const pending = new PendingBytes();
   for await (const chunk of stream) {
-    pending = pending.length > 0 ? Buffer.concat([pending, chunk]) : chunk;
+    pending.append(chunk);
     while (pending.length >= HEADER_BYTES) {
-      const kind = kinds[pending.readUInt8(0)];
-      const length = pending.readUInt32BE(1);
+      const { bytes } = pending;
+      const kind = kinds[bytes.readUInt8(0)];
+      const length = bytes.readUInt32BE(1);
       if (!kind || length > MAX_FRAME_BYTES) throw new Error('a frame on the link is malformed');
       if (pending.length < HEADER_BYTES + length) break;
-      yield { kind, payload: pending.subarray(HEADER_BYTES, HEADER_BYTES + length) };
-      pending = pending.subarray(HEADER_BYTES + length);
+      yield { kind, payload: pending.take(HEADER_BYTES + length).subarray(HEADER_BYTES) };
     }
   }
 }

@@ -1,5 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
 import { type JsonObject, parseObject } from './json.ts';
+import { PendingBytes } from './pending-bytes.ts';
 
 export function writeLine(stream: Writable, value: unknown): void {
   if (stream.writable) stream.write(`${JSON.stringify(value)}\n`);
@@ -14,8 +15,8 @@ export function onLines(stream: Readable, maxBytes: number, handle: (value: Json
     pending = lines.pop() ?? '';
     for (const line of lines) {
       const value = line.length <= maxBytes ? parseObject(line) : undefined;
-      if (!value) stream.destroy();
-      else if (!stream.destroyed) handle(value);
+      if (!value || stream.destroyed) return void stream.destroy();
+      handle(value);
     }
     if (pending.length > maxBytes) stream.destroy();
   });
@@ -36,7 +37,7 @@ export async function* linesOf(stream: Readable, maxLength = Number.POSITIVE_INF
 /** Reads one line and leaves what follows it in the stream. `undefined` if no valid line comes. */
 export function firstLine(stream: Readable, maxBytes: number): Promise<JsonObject | undefined> {
   return new Promise((resolve) => {
-    let bytes = Buffer.alloc(0);
+    const line = new PendingBytes();
     const finish = (value?: JsonObject): void => {
       stream.off('readable', read).off('close', closed);
       resolve(value);
@@ -44,11 +45,11 @@ export function firstLine(stream: Readable, maxBytes: number): Promise<JsonObjec
     const closed = (): void => finish();
     const read = (): void => {
       for (let chunk = stream.read(); chunk !== null; chunk = stream.read()) {
-        bytes = Buffer.concat([bytes, chunk]);
-        const end = bytes.indexOf('\n');
-        if (end < 0 && bytes.length <= maxBytes) continue;
-        finish(end < 0 ? undefined : parseObject(bytes.toString('utf8', 0, end)));
-        if (end >= 0 && end + 1 < bytes.length) stream.unshift(bytes.subarray(end + 1));
+        const end = chunk.indexOf('\n');
+        line.append(end < 0 ? chunk : chunk.subarray(0, end));
+        if (end < 0 && line.length <= maxBytes) continue;
+        finish(line.length > maxBytes ? undefined : parseObject(line.bytes.toString()));
+        if (end >= 0 && end + 1 < chunk.length) stream.unshift(chunk.subarray(end + 1));
         return;
       }
     };

@@ -21,9 +21,10 @@ export function parseHeader(payload: Buffer): Header {
   const { kind, path, mode, mtimeMs, base64 } = parseObject(String(payload)) ?? {};
   if (isPlainPath(path)) {
     if (kind === 'removal') return { kind, path };
-    if (kind === 'folder') return { kind, path, mode: Number(mode) };
-    if (kind === 'link') return { kind, path, base64: String(base64) };
-    if (kind === 'file') return { kind, path, mode: Number(mode), mtimeMs: Number(mtimeMs) || 0 };
+    if (kind === 'folder' && typeof mode === 'number') return { kind, path, mode };
+    if (kind === 'link' && typeof base64 === 'string') return { kind, path, base64 };
+    if (kind === 'file' && typeof mode === 'number' && typeof mtimeMs === 'number')
+      return { kind, path, mode, mtimeMs };
   }
   throw new Error('a transfer of files is malformed');
 }

@@ -51,7 +51,9 @@ export function follow(from: string, path: string): Destination {
   const names = path.split('/');
   const start = path.startsWith('/') ? names.splice(0, 1 + knownDepth(names.slice(1))).join('/') || '/' : from;
   const found: Destination = { path: start, kind: 'folder', links: [], turns: [] };
-  for (let name = names.shift(); name !== undefined; name = names.shift()) {
+  // A stack, since taking the first item of a long array moves all the others.
+  names.reverse();
+  for (let name = names.pop(); name !== undefined; name = names.pop()) {
     if (name === '' || name === '.') continue;
     if (name === '..') {
       found.turns.push(found.path);
@@ -69,7 +71,7 @@ export function follow(from: string, path: string): Destination {
     const text = unless(OUT_OF_REACH, () => readlinkSync(next));
     if (text === undefined || found.links.length >= MAX_LINKS) return { ...found, path: next, kind: undefined };
     found.links.push({ path: next, text });
-    names.unshift(...text.split('/'));
+    names.push(...text.split('/').reverse());
     if (text.startsWith('/')) found.path = '/';
   }
   return found;

@@ -22,6 +22,8 @@ export class MeteredRequest {
   private readonly isCompressed: boolean;
   private sentBytes = 0;
   private model: string | undefined;
+  /** The end of the body so far, in which the model's name may have begun. */
+  private tail = Buffer.alloc(0);
   private reply: ReplyReader | undefined;
   private wasRejected = false;
 
@@ -38,7 +40,10 @@ export class MeteredRequest {
 
   readRequest(chunk: Buffer): void {
     this.sentBytes += chunk.length;
-    this.model ??= modelIn(chunk);
+    if (this.model !== undefined) return;
+    const bytes = Buffer.concat([this.tail, chunk]);
+    this.model = modelIn(bytes);
+    this.tail = Buffer.from(bytes.subarray(-MAX_MODEL_BYTES));
   }
 
   readReply(answer: IncomingMessage): void {
@@ -78,8 +83,10 @@ export class MeteredRequest {
 }
 
 /** Parsing a long prompt would hold it up. A search is enough, since the name counts only where the reply gives none. */
-function modelIn(chunk: Buffer): string | undefined {
-  const at = chunk.indexOf(MODEL_MEMBER);
-  if (at < 0) return undefined;
-  return /^ *"([^"]+)"/.exec(chunk.toString('utf8', at + MODEL_MEMBER.length, at + MAX_MODEL_BYTES))?.[1];
+function modelIn(bytes: Buffer): string | undefined {
+  for (let at = bytes.indexOf(MODEL_MEMBER); at >= 0; at = bytes.indexOf(MODEL_MEMBER, at + 1)) {
+    const name = /^ *"([^"]+)"/.exec(bytes.toString('utf8', at + MODEL_MEMBER.length, at + MAX_MODEL_BYTES))?.[1];
+    if (name) return name;
+  }
+  return undefined;
 }

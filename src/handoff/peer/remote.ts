@@ -1,30 +1,38 @@
 // The far end of `ssh.ts`.
 import { randomUUID } from 'node:crypto';
+import * as v from 'valibot';
 import { Deadline } from '../../agents/delivery/deadline.ts';
 import { PeerError } from '../../agents/delivery/failure.ts';
-import type { Address, Delivery, ListOptions, OutgoingMessage, Recipient } from '../../agents/delivery/types.ts';
+import type { Delivery } from '../../agents/delivery/types.ts';
 import type { Context } from '../../host/context.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { type JsonObject, parseObject } from '../../shared/json.ts';
-import type { Stamp } from '../../store/schemas/ledger.ts';
+import { StampSchema } from '../../store/schemas/ledger.ts';
 import { isId, OPERATOR } from '../format/names.ts';
 import { elapsedMs, systemClock } from '../ledger/clock.ts';
 import { type Answer, answerTo } from './answers.ts';
 import { thisMachine } from './machine.ts';
 import { SenderLedger } from './sender-ledger.ts';
-import { REMOTE_VERSION } from './ssh.ts';
+import { REMOTE_VERSION, RecipientSchema } from './ssh.ts';
 
-interface Request {
-  do: string;
-  forMs: number;
-  options: ListOptions;
-  address: Address;
-  target: Recipient;
-  parcel: OutgoingMessage;
-  anchor: Stamp;
-  id: string;
-  for?: string;
-}
+/** Beside the fields that they name, these carry each route's own options. */
+const Option = v.union([v.string(), v.boolean()]);
+const Address = v.objectWithRest({ to: v.string() }, Option);
+const timing = { forMs: v.number(), anchor: v.optional(StampSchema) };
+const RequestSchema = v.variant('do', [
+  v.object({ do: v.literal('list'), ...timing, options: v.objectWithRest({ all: v.optional(v.boolean()) }, Option) }),
+  v.object({ do: v.literal('resolve'), ...timing, address: Address }),
+  v.object({ do: v.literal('await'), ...timing, id: v.string(), for: v.optional(v.string()) }),
+  v.object({
+    do: v.literal('deliver'),
+    ...timing,
+    address: Address,
+    target: RecipientSchema,
+    // No postscript: all that comes from another machine stays inside the quote.
+    parcel: v.object({ body: v.string(), claims: v.array(v.string()), id: v.optional(v.string()) }),
+  }),
+]);
+type Request = v.InferOutput<typeof RequestSchema>;
 
 export const MAX_REQUEST_BYTES = 32 << 20;
 export const MAX_TIMEOUT_MS = 60_000;
@@ -36,14 +44,15 @@ export async function answerRequest(
   signal: AbortSignal,
 ): Promise<JsonObject> {
   try {
-    const request = parseObject(text);
-    if (request?.version !== REMOTE_VERSION)
+    const sent = parseObject(text);
+    const request = v.safeParse(RequestSchema, sent, { abortEarly: true });
+    if (sent?.version !== REMOTE_VERSION || !request.success)
       throw new PeerError(
         'remote_version_unsupported',
         'The request is cut off, or from another version.',
         'Use the same sandy on both machines.',
       );
-    return { result: await carryOut(context, request as unknown as Request, signal) };
+    return { result: await carryOut(context, request.output, signal) };
   } catch (error) {
     const { fix, exitCode } = error instanceof SandyError ? error : { fix: '', exitCode: 1 };
     return {
@@ -57,12 +66,12 @@ export async function answerRequest(
 
 async function carryOut(context: Context, request: Request, signal: AbortSignal): Promise<unknown> {
   const clock = systemClock();
-  const { address, anchor = clock(), forMs } = request;
+  const { anchor = clock(), forMs } = request;
   const spentMs = anchor.bootId === clock().bootId ? elapsedMs(anchor, clock()) : -1;
   const deadline = new Deadline(spentMs < 0 ? 0 : Math.min(forMs, MAX_TIMEOUT_MS) - spentMs, signal);
   const machine = thisMachine(context, deadline);
   if (request.do === 'list') return machine.list(request.options);
-  if (request.do === 'resolve') return { target: await machine.resolve(address), anchor: clock() };
+  if (request.do === 'resolve') return { target: await machine.resolve(request.address), anchor: clock() };
   if (request.do === 'await') return awaitMail(context, request, deadline);
   if (deadline.isOver)
     return {
@@ -70,14 +79,13 @@ async function carryOut(context: Context, request: Request, signal: AbortSignal)
       reason: 'deadline_before_effect',
       error: 'The request arrived too late.',
     } satisfies Delivery;
-  const { body, claims, id } = request.parcel;
-  // No postscript: all that comes from another machine stays inside the quote.
-  return machine.deliver(address, request.target, { body, claims, id: id && isId(id) ? id : randomUUID() });
+  const { address, target, parcel } = request;
+  return machine.deliver(address, target, { ...parcel, id: parcel.id && isId(parcel.id) ? parcel.id : randomUUID() });
 }
 
 async function awaitMail(
   { home }: Context,
-  request: Request,
+  request: Extract<Request, { do: 'await' }>,
   deadline: Deadline,
 ): Promise<{ receiptId?: string; answer?: Answer }> {
   const ledger = new SenderLedger(home, request.id);

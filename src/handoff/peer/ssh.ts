@@ -17,14 +17,15 @@ export const REMOTE_VERSION = 1;
 
 const Short = v.pipe(v.string(), v.maxLength(4096));
 const Shown = v.record(v.string(), v.unknown());
+export const RecipientSchema = v.object({
+  route: v.picklist(['sandbox', ...HOST_AGENTS]),
+  id: Short,
+  generation: v.nullable(v.pipe(v.string(), v.maxLength(256))),
+  context: v.optional(Short),
+  shown: Shown,
+});
 const Resolved = v.object({
-  target: v.object({
-    route: v.picklist(['sandbox', ...HOST_AGENTS]),
-    id: Short,
-    generation: v.nullable(v.pipe(v.string(), v.maxLength(256))),
-    context: v.optional(Short),
-    shown: Shown,
-  }),
+  target: RecipientSchema,
   anchor: v.object({ utcMs: v.number(), bootId: Short, monotonicMs: v.number() }),
 });
 const Delivered = v.object({
@@ -69,24 +70,19 @@ export function remoteMachine({ context, deadline, ssh = {} }: Operation, host: 
       cwd: context.cwd,
     });
     // A login script may print first. A whole answer counts even if the connection then broke.
-    const answer = parseObject(/^(\{.*\})\n$(?![\s\S])/m.exec(stdout ?? '')?.[1]);
+    const answer = parseObject(lastLineOf(stdout ?? ''));
     const result = v.safeParse(schema, answer?.result);
     // ssh prints this before the other side can print anything.
     const fingerprint = /^debug1: Server host key: \S+ (SHA256:\S+)/m.exec(stderr)?.[1];
     if (fingerprint) identity = { sshIdentity: { status: answer ? 'verified' : 'observed', fingerprint } };
     if (result.success) return result.output;
     if (answer?.reason === undefined) deadline.signal.throwIfAborted();
-    const {
-      reason = 'remote_unavailable',
-      error = `${host} gave no answer. ${complaint}`,
-      fix = `Check that "ssh ${host} sandy-peer --version" works with no prompt.`,
-    } = answer ?? {};
-    const [said, what, how] = [reason, error, fix].map((text) => printable(String(text)).slice(0, 1000)) as [
-      string,
-      string,
-      string,
-    ];
-    throw new PeerError(said, what, how, { exitCode: answer?.exitCode === 2 ? 2 : 1 });
+    throw new PeerError(
+      shownText(answer?.reason, 'remote_unavailable'),
+      shownText(answer?.error, `${host} gave no answer. ${complaint}`),
+      shownText(answer?.fix, `Check that "ssh ${host} sandy-peer --version" works with no prompt.`),
+      { exitCode: answer?.exitCode === 2 ? 2 : 1 },
+    );
   };
   return {
     host,
@@ -106,4 +102,13 @@ export function remoteMachine({ context, deadline, ssh = {} }: Operation, host: 
     awaitReceipt: async (id) => (await ask(Awaited, { do: 'await', id })).receiptId,
     awaitAnswer: async (id) => (await ask(Awaited, { do: 'await', for: 'answered', id })).answer,
   };
+}
+
+function shownText(said: unknown, otherwise: string): string {
+  return printable(typeof said === 'string' ? said : otherwise).slice(0, 1000);
+}
+
+/** `undefined` unless it is whole. Only a line feed ends a line: JSON leaves U+2028 and U+2029 unescaped. */
+function lastLineOf(text: string): string | undefined {
+  return text.endsWith('\n') ? text.slice(text.lastIndexOf('\n', text.length - 2) + 1) : undefined;
 }

@@ -106,23 +106,41 @@ export interface GitConfig {
  */
 export function readGitConfig(paths: string[], userHome: string): GitConfig {
   const config: GitConfig = { settings: [], files: [], partlyRead: new Set() };
+  // A file has endless spellings, and each may lead to other includes. Its own settings count once.
+  const byRealPath = new Map<string, { includes: GitSetting[]; whole: boolean }>();
   const read = (path: string): void => {
     if (config.files.includes(path)) return;
     config.files.push(path);
     const real = untrusted.follow('/', path);
-    const text = real.kind === 'file' ? untrusted.textAt(real.path) : '';
-    const { settings, whole } = parseGitConfig(text ?? '');
-    if (text === undefined || !whole) config.partlyRead.add(path);
-    for (const [key, value] of settings) {
-      config.settings.push([key, value]);
-      if (!/^include(if\..*)?\.path$/s.test(key)) continue;
-      const included = expandTilde(value, userHome);
-      if (config.files.length >= MAX_FILES) config.partlyRead.add(path);
-      else read(included.startsWith('/') ? included : `${dirname(path)}/${included}`);
+    if (real.kind !== 'file') return;
+    const known = byRealPath.get(real.path);
+    const { settings, whole } = known ? { ...known, settings: known.includes } : parseFile(real.path);
+    if (!known) byRealPath.set(real.path, { includes: distinctIncludes(settings), whole });
+    if (!whole) config.partlyRead.add(path);
+    for (const setting of settings) {
+      if (!known) config.settings.push(setting);
+      if (!isInclude(setting)) continue;
+      const written = expandTilde(setting[1], userHome);
+      const included = written.startsWith('/') ? written : `${dirname(path)}/${written}`;
+      if (config.files.length >= MAX_FILES || included.length > untrusted.MAX_PATH_LENGTH) config.partlyRead.add(path);
+      else read(included);
     }
   };
   paths.forEach(read);
   return config;
+}
+
+function parseFile(realPath: string): ReturnType<typeof parseGitConfig> {
+  const text = untrusted.textAt(realPath);
+  return text === undefined ? { settings: [], whole: false } : parseGitConfig(text);
+}
+
+function distinctIncludes(settings: GitSetting[]): GitSetting[] {
+  return [...new Map(settings.filter(isInclude).map((setting) => [setting[1], setting])).values()].slice(0, MAX_FILES);
+}
+
+function isInclude([key]: GitSetting): boolean {
+  return /^include(if\..*)?\.path$/s.test(key);
 }
 
 export function valuesOf(settings: GitSetting[], key: string): string[] {

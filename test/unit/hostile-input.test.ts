@@ -1,0 +1,115 @@
+// Inputs that `npm run fuzz` has found, each with its right result.
+import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
+import fc from 'fast-check';
+import { expect, test, vi } from 'vitest';
+import { Deadline } from '../../src/agents/delivery/deadline.ts';
+import { readSources } from '../../src/config/load.ts';
+import { MeteredRequest } from '../../src/gateway/usage/metered-request.ts';
+import { answerRequest } from '../../src/handoff/peer/remote.ts';
+import { remoteMachine } from '../../src/handoff/peer/ssh.ts';
+import { createContext } from '../../src/host/context.ts';
+import { onLines } from '../../src/shared/json-lines.ts';
+import { PendingBytes } from '../../src/shared/pending-bytes.ts';
+import { parseHeader } from '../../src/sync/transfer.ts';
+import { readGitConfig } from '../../src/workspace/git/config.ts';
+import { world } from '../lab/index.ts';
+
+test('pending bytes come out as they went in, and a slice outlives later chunks', () => {
+  const steps = fc.array(fc.tuple(fc.uint8Array({ maxLength: 20 }), fc.nat(15)));
+  fc.assert(
+    fc.property(steps, (all) => {
+      const pending = new PendingBytes();
+      const taken = all.map(([chunk, count]) => {
+        pending.append(Buffer.from(chunk));
+        return pending.take(count);
+      });
+      expect(Buffer.concat([...taken, pending.bytes])).toEqual(Buffer.concat(all.map(([chunk]) => chunk)));
+    }),
+    { seed: 1 },
+  );
+});
+
+test('a frame that arrives a byte at a time moves to a new buffer only as often as its size doubles', () => {
+  const pending = new PendingBytes();
+  const buffers = new Set();
+  for (let count = 0; count < 1 << 16; count++) {
+    pending.append(Buffer.of(1));
+    buffers.add(pending.bytes.buffer);
+  }
+  expect(buffers.size).toBeLessThanOrEqual(17);
+});
+
+test('no line is parsed after the first bad one', () => {
+  const [stream, values] = [new PassThrough(), []];
+  onLines(stream, 100, (value) => values.push(value));
+  const parse = vi.spyOn(JSON, 'parse');
+  stream.emit('data', `{"a":1}\n${'\n'.repeat(50)}{"b":2}\n`);
+  const parsed = parse.mock.calls.length;
+  parse.mockRestore();
+  expect([values, parsed, stream.destroyed]).toEqual([[{ a: 1 }], 2, true]);
+});
+
+test('each of many misspelt keys is reported, and the first thousand with a guess', () => {
+  const w = world();
+  const cwd = w.workspace('app', { files: { '.sandy/config': 'SANDY_MODLE=a\n'.repeat(1001) } });
+  const { problems } = readSources(createContext({ HOME: w.home }), cwd);
+  expect(problems.slice(999).map(({ message }) => message.split('ignored. ')[1])).toEqual([
+    'Did you mean SANDY_MODEL?',
+    'There is no such setting; sandy --print-schema lists them.',
+  ]);
+});
+
+test('a git config that includes itself gives its settings once, and counts as partly read', () => {
+  const w = world();
+  const path = w.write('git/config', '[a]\nb = c\n[include]\npath = ./config\n');
+  const { settings, partlyRead } = readGitConfig([path], w.home);
+  expect([settings.map(([key]) => key), partlyRead.size]).toEqual([['a.b', 'include.path'], 1]);
+});
+
+test('an include whose path is too long for the system is not followed', () => {
+  const w = world();
+  w.write('git/other', '[a]\nb = c\n');
+  const read = (way: string) => readGitConfig([w.write('git/config', `[include]\npath = ${way}other\n`)], w.home);
+  expect([read('./').settings.length, read('./').partlyRead.size]).toEqual([2, 0]);
+  expect([read('./'.repeat(2048)).settings.length, read('./'.repeat(2048)).partlyRead.size]).toEqual([1, 1]);
+});
+
+test("a request's model is found wherever its body is cut", () => {
+  const body = Buffer.from('{"system":"x","model":"opus"}');
+  for (let at = 0; at < body.length; at++) {
+    const request = new MeteredRequest({ url: '/v1/messages', headers: {} });
+    for (const chunk of [body.subarray(0, at), body.subarray(at)]) request.readRequest(chunk);
+    expect(request.charge().model).toBe('opus');
+  }
+});
+
+test("a transfer's header with a mode that is no number is malformed", () => {
+  const header = (mode: unknown) => Buffer.from(JSON.stringify({ kind: 'folder', path: 'a', mode }));
+  expect(parseHeader(header(0o755))).toEqual({ kind: 'folder', path: 'a', mode: 0o755 });
+  expect(() => parseHeader(header({ toString: 1 }))).toThrow('malformed');
+});
+
+test('a request from another machine that lacks a field is refused with a fix', async () => {
+  const context = createContext({ HOME: world().home });
+  const ask = (fields: object) =>
+    answerRequest(context, JSON.stringify({ version: 1, forMs: 9000, ...fields }), new AbortController().signal);
+  expect(await ask({ do: 'deliver' })).toMatchObject({
+    reason: 'remote_version_unsupported',
+    fix: 'Use the same sandy on both machines.',
+  });
+  expect(await ask({ do: 'list', options: {} })).toMatchObject({ result: { sessions: [] } });
+});
+
+test("another machine's answer may hold a line separator, and a refusal that is no text is still a refusal", async () => {
+  const w = world();
+  const list = (answer: object) => {
+    const printed = w.write('printed', `Welcome!\n${JSON.stringify(answer)}\n`);
+    w.write('bin/ssh', `#!/bin/sh\nexec /bin/cat '${printed}'\n`, 0o755);
+    const context = createContext({ HOME: w.home, PATH: join(w.home, 'bin') });
+    return remoteMachine({ context, deadline: new Deadline(15_000) }, 'far').list({});
+  };
+  const sessions = [{ name: 'a\u2028b' }];
+  expect(await list({ result: { sessions, errors: [] } })).toMatchObject({ sessions });
+  await expect(list({ reason: { toString: 1 } })).rejects.toMatchObject({ reason: 'remote_unavailable' });
+});
