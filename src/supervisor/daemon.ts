@@ -56,8 +56,8 @@ export async function supervise(
   log.hide(Object.values(config.secrets.host));
   const context = { ...createContext(env, log, '/'), home: plan.home };
   const abandoned = new AbortController();
-  // A parent that leaves before the prompt is up has given up on this start.
-  void interruption(parent.gone).then(() => detached || abandoned.abort(new Interrupted('SIGTERM', 143)));
+  // A parent that leaves before the prompt is up has given up on this start. Agents that already ran still need a supervisor.
+  if (fresh) void interruption(parent.gone).then(() => detached || abandoned.abort(new Interrupted('SIGTERM', 143)));
   const signal = AbortSignal.any([stop, abandoned.signal]);
   let supervisor: Supervisor | undefined;
   try {

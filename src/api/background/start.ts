@@ -138,14 +138,17 @@ async function detach(
     child.on('message', (progress: Progress) => ('entry' in progress ? log.write(progress.entry) : resolve(progress)));
     void Promise.race([gone, interruption(signal)]).finally(() => resolve(undefined));
   });
-  if (outcome && 'ready' in outcome) {
+  const isReady = outcome !== undefined && 'ready' in outcome;
+  // A takeover goes on when this command is interrupted, since a supervisor that is told to stop ends its agents.
+  if (isReady || (signal.aborted && !config.fresh)) {
     if (child.connected) child.disconnect();
     child.unref();
+    if (!isReady) signal.throwIfAborted();
     return true;
   }
   child.kill('SIGTERM');
   await gone;
-  if (signal.aborted && config.fresh) log.info('The start was interrupted, so its agents were ended.');
+  if (signal.aborted) log.info('The start was interrupted, so its agents were ended.');
   signal.throwIfAborted();
   if (!outcome || !('failed' in outcome))
     throw new SandyError('start_failed', 'The supervisor died while it was starting.', 'Run sandy --start again.');

@@ -62,3 +62,24 @@ test('a start that is killed before its prompt, and taken over, is as strict aft
   expect((await w.sandy(['--start'], { cwd })).code).toBe(0);
   expect((await w.sandy(['--exec', 'cat', '/etc/sandy-session.json'], { cwd })).stdout).toContain('strict');
 });
+
+test.each(['SIGKILL', 'SIGINT'] as const)('a takeover is finished when its command gets %s', async (signal) => {
+  const w = on(DOCKER, world());
+  await w.model(() => ({ text: 'An answer' }));
+  const cwd = w.workspace('app');
+  w.defer(() => w.sandy(['--stop'], { cwd }));
+  const lock = join(w.sandyHome, 'sandboxes', `.${identifySandbox(cwd).id}.lock/pid`);
+  const supervisor = () => existsSync(lock) && Number(readFileSync(lock, 'utf8'));
+  await w.sandy(['--start'], { cwd });
+  await w.sandy(['--exec', 'sh', '-c', 'echo same >/tmp/mark'], { cwd });
+  const first = supervisor();
+  process.kill(first, 'SIGKILL');
+  await until(() => !existsSync(`/proc/${first}/fd/0`));
+
+  const starting = w.spawn(['--start'], { cwd });
+  const successor = await until(() => supervisor() !== first && supervisor());
+  starting.kill(signal);
+  await starting.done;
+  expect(await w.sandy(['--exec', 'cat', '/tmp/mark'], { cwd })).toMatchObject({ code: 0, stdout: 'same\n' });
+  expect(supervisor()).toBe(successor);
+});
