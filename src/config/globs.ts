@@ -7,6 +7,8 @@ export type Mistake = [shape: RegExp, fix: string];
 
 const MAX_ALTERNATIVES = 100;
 const MAX_LENGTH = 4096;
+/** In all settings together, with braces expanded. Each path of a workspace is matched against every one. */
+export const MAX_GLOBS = 10_000;
 const CLASS = /\[[!^]?[^/][^\]/]*\]/g;
 
 // biome-ignore format: one mistake a line reads as a table
@@ -38,6 +40,15 @@ export function globList(...ownMistakes: Mistake[]): ValueType<string[]> {
     explain,
     parse: (text, userHome) => (explain(text, userHome) ? undefined : entriesOf(text).flatMap(alternatives)),
   };
+}
+
+/** It stops counting at the limit, so that a huge list is refused before it is expanded. */
+export function hasTooManyGlobs(lists: string[]): boolean {
+  let count = 0;
+  return lists.flatMap(entriesOf).some((entry) => {
+    count += entry.length > MAX_LENGTH ? 1 : alternatives(entry).length;
+    return count > MAX_GLOBS;
+  });
 }
 
 function mistakeIn(entry: string, mistakes: Mistake[], userHome: string): string | undefined {

@@ -3,6 +3,7 @@ import { SandyError } from '../shared/errors.ts';
 import { commaList } from '../shared/text.ts';
 import type { Approval } from './approvals.ts';
 import type { Problem, Setting } from './file.ts';
+import { hasTooManyGlobs, MAX_GLOBS } from './globs.ts';
 import { type Config, isKeyName, KEY_NAMES, KEYS, type Key, type KeyName } from './keys.ts';
 import { loosens } from './loosening.ts';
 import { nearest } from './nearest.ts';
@@ -47,7 +48,9 @@ export function readSources(context: Context, workspace?: string, files?: string
   const host = hostFile.settings.filter(applies);
   const own = ownFile.settings.filter((it) => applies(it) || lowersBudget(it));
 
-  if (workspace) requireRelativeGlobs([...host, ...own, ...env], workspace);
+  const globLists = [...host, ...own, ...env].filter(({ name }) => name === 'SANDY_HIDE' || name === 'SANDY_WRITABLE');
+  requireFewGlobs(globLists);
+  if (workspace) requireRelativeGlobs(globLists, workspace);
 
   const { userHome } = context;
   const hosts = resolveConfig([...host, ...env], userHome);
@@ -104,12 +107,18 @@ function isBudget({ name, text }: Setting): boolean {
   return name === 'SANDY_TOKEN_BUDGET' && text !== '';
 }
 
+function requireFewGlobs(settings: Setting[]): void {
+  if (hasTooManyGlobs(settings.map(({ text }) => text)))
+    throw new SandyError(
+      'invalid_setting',
+      `SANDY_HIDE and SANDY_WRITABLE list more than ${MAX_GLOBS} globs together.`,
+      'Cover many files with one glob, or name their directory.',
+    );
+}
+
 /** A glob's leading slash stands for the workspace, so a file's whole path would match nothing. */
 function requireRelativeGlobs(settings: Setting[], workspace: string): void {
-  const whole = settings.find(
-    ({ name, text }) =>
-      ['SANDY_HIDE', 'SANDY_WRITABLE'].includes(name) && commaList(text).some((it) => it.startsWith(`${workspace}/`)),
-  );
+  const whole = settings.find(({ text }) => commaList(text).some((it) => it.startsWith(`${workspace}/`)));
   if (whole)
     throw new SandyError(
       'invalid_setting',

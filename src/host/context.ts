@@ -2,7 +2,7 @@ import { realpathSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { ownAccount } from '../shared/account.ts';
 import { SandyError, unless } from '../shared/errors.ts';
-import { expandTilde } from '../shared/paths.ts';
+import { expandTilde, MAX_PATH_LENGTH } from '../shared/paths.ts';
 import { Log } from './log.ts';
 import { anchorPathVariables } from './path-variables.ts';
 
@@ -49,8 +49,10 @@ export function userPath(context: Context, given: string): string {
 /** Resolves the links in as much of the path as exists. */
 export function physicalPath(path: string): string {
   const absolute = resolve(path);
+  // The system can look up no longer path, and trying each of its parents would overflow the stack.
+  if (absolute.length > MAX_PATH_LENGTH) return absolute;
   return (
-    unless(['ENOENT', 'ENOTDIR', 'EACCES'], () => realpathSync.native(absolute)) ??
+    unless(['ENOENT', 'ENOTDIR', 'EACCES', 'ENAMETOOLONG'], () => realpathSync.native(absolute)) ??
     join(physicalPath(dirname(absolute)), basename(absolute))
   );
 }

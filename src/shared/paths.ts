@@ -26,3 +26,6 @@ export function holderOf<M>(mounts: ReadonlyMap<string, M>, target: string): M |
   if (target === '/') return undefined;
   return mounts.get(dirname(target)) ?? holderOf(mounts, dirname(target));
 }
+
+/** As the system's own limit. Following a path costs the square of its length. */
+export const MAX_PATH_LENGTH = 4096;

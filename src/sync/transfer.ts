@@ -21,12 +21,16 @@ export function parseHeader(payload: Buffer): Header {
   const { kind, path, mode, mtimeMs, base64 } = parseObject(String(payload)) ?? {};
   if (isPlainPath(path)) {
     if (kind === 'removal') return { kind, path };
-    if (kind === 'folder' && typeof mode === 'number') return { kind, path, mode };
+    if (kind === 'folder' && isFiniteNumber(mode)) return { kind, path, mode };
     if (kind === 'link' && typeof base64 === 'string') return { kind, path, base64 };
-    if (kind === 'file' && typeof mode === 'number' && typeof mtimeMs === 'number')
-      return { kind, path, mode, mtimeMs };
+    if (kind === 'file' && isFiniteNumber(mode) && isFiniteNumber(mtimeMs)) return { kind, path, mode, mtimeMs };
   }
   throw new Error('a transfer of files is malformed');
+}
+
+/** JSON reads 1e999 as Infinity. */
+function isFiniteNumber(value: unknown): value is number {
+  return Number.isFinite(value);
 }
 
 /** Each path goes as it is now. One that has gone or become unreadable since it was listed is left out. */

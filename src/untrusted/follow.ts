@@ -1,6 +1,7 @@
 import { lstatSync, readlinkSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { unless } from '../shared/errors.ts';
+import { MAX_PATH_LENGTH } from '../shared/paths.ts';
 import { knownDepth } from './folder.ts';
 import { type EntryKind, kindOf } from './inspect.ts';
 
@@ -18,8 +19,6 @@ export interface Destination {
 }
 
 const MAX_LINKS = 40;
-/** As the system's own limit. Following a path costs the square of its length. */
-export const MAX_PATH_LENGTH = 4096;
 const OUT_OF_REACH = [
   'ENOENT',
   'ENOTDIR',

@@ -25,7 +25,7 @@ export {
 } from './change.ts';
 export { type Content, contentAt, fileMode, fingerprint, putContent, putUserContent, SYMLINK_MODE } from './content.ts';
 export { type PathProblem, UntrustedPathError } from './error.ts';
-export { type Destination, follow, inodeAt, MAX_PATH_LENGTH, stampAt } from './follow.ts';
+export { type Destination, follow, inodeAt, stampAt } from './follow.ts';
 export {
   type Entry,
   type EntryKind,

@@ -8,7 +8,7 @@ import { readSources } from '../../src/config/load.ts';
 import { MeteredRequest } from '../../src/gateway/usage/metered-request.ts';
 import { answerRequest } from '../../src/handoff/peer/remote.ts';
 import { remoteMachine } from '../../src/handoff/peer/ssh.ts';
-import { createContext } from '../../src/host/context.ts';
+import { createContext, physicalPath } from '../../src/host/context.ts';
 import { onLines } from '../../src/shared/json-lines.ts';
 import { PendingBytes } from '../../src/shared/pending-bytes.ts';
 import { parseHeader } from '../../src/sync/transfer.ts';
@@ -84,10 +84,16 @@ test("a request's model is found wherever its body is cut", () => {
   }
 });
 
-test("a transfer's header with a mode that is no number is malformed", () => {
+test("a transfer's header whose mode or time is no number is malformed", () => {
   const header = (mode: unknown) => Buffer.from(JSON.stringify({ kind: 'folder', path: 'a', mode }));
   expect(parseHeader(header(0o755))).toEqual({ kind: 'folder', path: 'a', mode: 0o755 });
   expect(() => parseHeader(header({ toString: 1 }))).toThrow('malformed');
+  expect(() => parseHeader(Buffer.from('{"kind":"file","path":"a","mode":1,"mtimeMs":1e999}'))).toThrow('malformed');
+});
+
+test('a path that is too long for the system stays as it was given', () => {
+  const paths = [`/${'a'.repeat(300)}`, '/a'.repeat(2000), '/a'.repeat(100_000)];
+  expect(paths.map(physicalPath)).toEqual(paths);
 });
 
 test('a request from another machine that lacks a field is refused with a fix', async () => {

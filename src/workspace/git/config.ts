@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import { expandTilde } from '../../shared/paths.ts';
+import { expandTilde, MAX_PATH_LENGTH } from '../../shared/paths.ts';
 import * as untrusted from '../../untrusted/index.ts';
 
 /** A key's section and name are in lower case. */
@@ -122,7 +122,7 @@ export function readGitConfig(paths: string[], userHome: string): GitConfig {
       if (!isInclude(setting)) continue;
       const written = expandTilde(setting[1], userHome);
       const included = written.startsWith('/') ? written : `${dirname(path)}/${written}`;
-      if (config.files.length >= MAX_FILES || included.length > untrusted.MAX_PATH_LENGTH) config.partlyRead.add(path);
+      if (config.files.length >= MAX_FILES || included.length > MAX_PATH_LENGTH) config.partlyRead.add(path);
       else read(included);
     }
   };

@@ -1,6 +1,7 @@
 // How git finds its folders.
 import type { Dirent } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { MAX_PATH_LENGTH } from '../../shared/paths.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import { foldName } from '../spellings.ts';
 import { parseGitConfig, valuesOf } from './config.ts';
@@ -88,7 +89,7 @@ export function innerGitFolders(gitDir: string): string[] {
 
 function pathIn(file: string): string | undefined {
   const text = untrusted.textAt(file);
-  return text && text.length <= untrusted.MAX_PATH_LENGTH ? text.replace(/[\r\n]+$/, '') : undefined;
+  return text && text.length <= MAX_PATH_LENGTH ? text.replace(/[\r\n]+$/, '') : undefined;
 }
 
 function pointerIn(file: string, base: string, prefix = ''): Pointer | undefined {
@@ -101,9 +102,9 @@ function pointerIn(file: string, base: string, prefix = ''): Pointer | undefined
 
 /** `undefined` when git might end up somewhere else than we do: `/proc/self` differs for each process. */
 export function pointerTo(base: string, text: string): Pointer | undefined {
-  if (text.length > untrusted.MAX_PATH_LENGTH) return undefined;
+  if (text.length > MAX_PATH_LENGTH) return undefined;
   const { path, links } = untrusted.follow(base, text);
-  if (path.length > untrusted.MAX_PATH_LENGTH) return undefined;
+  if (path.length > MAX_PATH_LENGTH) return undefined;
   const way = [path, ...links.flatMap((link) => [link.path, link.text])];
   return way.some((step) => /^\/(proc|dev\/fd)\/|\ufffd/.test(step)) ? undefined : { text, path };
 }

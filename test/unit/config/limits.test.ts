@@ -73,3 +73,10 @@ test('a glob of over 4,096 characters is refused', async () => {
     fix: expect.stringContaining('4096 characters'),
   });
 });
+
+test('the 10,001st glob is refused', async () => {
+  const { plan } = planner();
+  const SANDY_HIDE = Array.from({ length: 100 }, (_, n) => `a${n}-{1..100}`).join();
+  expect((await plan({ SANDY_HIDE })).config.SANDY_HIDE).toHaveLength(10_000);
+  await expect(plan({ SANDY_HIDE, SANDY_WRITABLE: '.nvmrc' })).rejects.toThrow('more than 10000 globs');
+});

@@ -60,6 +60,7 @@ export const CROSSED_BY: Record<string, Record<string, string[]>> = {
     'A config file': ['unit/config/config: is refused when it is huge, a FIFO, or a link out of the workspace'],
     'A glob in a setting': ['unit/config/limits: a glob of over 4,096 characters is refused'],
     "A glob's alternatives": ['unit/config/limits: %s may be %s, and is refused at %s'],
+    'Globs in all settings': ['unit/config/limits: the 10,001st glob is refused'],
     'A `.sandy/` directory': ['unit/engines/limits: a .sandy of over 256 MiB is refused, and a smaller one is copied', 'unit/config/limits: files for an image that are over 256 MiB together are refused before they are read'],
     'Git repositories': ['unit/facts/limits: 400 git repositories are guarded, and one more is refused'],
     'A git config and its includes': ['e2e/workspace/holes: a git config stays read-only, with one warning unless it is read whole, when it %s'],
