@@ -25,6 +25,8 @@ export interface Receiver {
 
 type Frames = AsyncGenerator<Frame<(typeof TRANSFER_FRAMES)[number]>>;
 
+/** The latest that a `Date` can hold. The system refuses times that lie far beyond it. */
+const LATEST_TIME_MS = 8.64e15;
 /** What the agent or the kind of disk can cause for one path, while the rest can still go on. */
 const IN_THE_WAY = ['ENOTEMPTY', 'EEXIST', 'EBUSY', 'EACCES', 'EPERM', 'ENOENT', 'ENAMETOOLONG', 'EILSEQ', 'EINVAL'];
 
@@ -75,7 +77,7 @@ async function writeDraft(
       writeFileSync(file, payload);
     }
     fchmodSync(file, portableMode('file', mode));
-    futimesSync(file, Date.now() / 1000, Math.max(0, mtimeMs) / 1000);
+    futimesSync(file, Date.now() / 1000, Math.min(Math.max(0, mtimeMs), LATEST_TIME_MS) / 1000);
     if (syncsEachFile) await promisify(fsync)(file);
     return fileEntry(mode, bytes, hash);
   } finally {

@@ -1,6 +1,7 @@
 // Inputs that `npm run fuzz` has found, each with its right result.
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { PassThrough } from 'node:stream';
+import { PassThrough, Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { Deadline } from '../../src/agents/delivery/deadline.ts';
@@ -9,9 +10,11 @@ import { MeteredRequest } from '../../src/gateway/usage/metered-request.ts';
 import { answerRequest } from '../../src/handoff/peer/remote.ts';
 import { remoteMachine } from '../../src/handoff/peer/ssh.ts';
 import { createContext, physicalPath } from '../../src/host/context.ts';
+import { encodeFrame } from '../../src/link/frames.ts';
 import { onLines } from '../../src/shared/json-lines.ts';
 import { PendingBytes } from '../../src/shared/pending-bytes.ts';
-import { parseHeader } from '../../src/sync/transfer.ts';
+import { receiveChanges } from '../../src/sync/receive.ts';
+import { parseHeader, TRANSFER_FRAMES } from '../../src/sync/transfer.ts';
 import { readGitConfig } from '../../src/workspace/git/config.ts';
 import { world } from '../lab/index.ts';
 
@@ -89,6 +92,19 @@ test("a transfer's header whose mode or time is no number is malformed", () => {
   expect(parseHeader(header(0o755))).toEqual({ kind: 'folder', path: 'a', mode: 0o755 });
   expect(() => parseHeader(header({ toString: 1 }))).toThrow('malformed');
   expect(() => parseHeader(Buffer.from('{"kind":"file","path":"a","mode":1,"mtimeMs":1e999}'))).toThrow('malformed');
+});
+
+test.each([-1, 1e308])('a file whose time is %d arrives all the same', async (mtimeMs) => {
+  const w = world();
+  const root = w.workspace('copy');
+  const frames = [
+    encodeFrame(TRANSFER_FRAMES, 'header', JSON.stringify({ kind: 'file', path: 'a', mode: 0o644, mtimeMs })),
+    encodeFrame(TRANSFER_FRAMES, 'data', 'text'),
+    encodeFrame(TRANSFER_FRAMES, 'end'),
+  ];
+  const receiver = { root, draft: join(w.home, 'draft'), syncsEachFile: false, maxBytes: 100 };
+  await receiveChanges(Readable.from(frames), { ...receiver, accepts: () => true, didChange: () => undefined });
+  expect(readFileSync(join(root, 'a'), 'utf8')).toBe('text');
 });
 
 test('a path that is too long for the system stays as it was given', () => {
