@@ -68,7 +68,7 @@ async function followRenames(
   return { ...sides, base: renamed(sides.base), [editor]: renamed(sides[editor]) };
 }
 
-/** Whether a path that checkpoints skip is gone or can be made again, and so is no work that could be lost. */
+/** Whether a path that checkpoints skip is gone, or is a directory of packages or one that git ignores. */
 export function isOutput(entry: Slot): boolean {
   return !entry || entry.kind === 'dependencies' || (entry.kind === 'ignored' && isFolderMode(entry.mode));
 }

@@ -1,7 +1,8 @@
 import type { Changes } from '../checkpoints/change-types.ts';
 import type { History } from '../checkpoints/history.ts';
 import { named, summarise } from '../checkpoints/summary.ts';
-import { isSame } from '../checkpoints/trees.ts';
+import { type Entry, isFolderMode, isSame } from '../checkpoints/trees.ts';
+import { isOutputName } from '../shared/output-folders.ts';
 import { keptDelivery } from './delivery.ts';
 import { isOutput } from './files.ts';
 import { hasCopy } from './task.ts';
@@ -32,5 +33,17 @@ export async function unappliedWork(task: History): Promise<string[]> {
   const unapplied = summarise(await since(base));
   const delivered = unapplied.length > 0 ? await keptDelivery(task) : undefined;
   const left = leftBehind.length > 0 ? [`Left by an apply or a branch: ${named(leftBehind)}`] : [];
-  return [...(delivered ? summarise(await since(delivered)) : unapplied), ...left];
+  const bulky = bulkyDirectories(task, tree);
+  const unread = bulky.length > 0 ? [`Ignored, and too large for a checkpoint: ${named(bulky)}`] : [];
+  return [...(delivered ? summarise(await since(delivered)) : unapplied), ...left, ...unread];
+}
+
+/**
+ * Ignored directories that are skipped for their size alone, and so may hold results or data. A checkpoint has only
+ * their names, so no base can show that they are unchanged.
+ */
+function bulkyDirectories({ store }: History, tree: Entry): string[] {
+  const isBulky = (name: string, { kind, mode }: Entry): boolean =>
+    kind === 'ignored' && isFolderMode(mode) && !isOutputName(name);
+  return store.trees.search(tree, /"ignored"/, isBulky).map(([path]) => `${path}/`);
 }

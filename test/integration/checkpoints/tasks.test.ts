@@ -426,6 +426,25 @@ test("a task's work is in reach after its workspace has moved, and no subdirecto
   });
 });
 
+test('--discard asks about an ignored directory that is too large for a checkpoint, but not about a build', async () => {
+  const fill = 'mkdir results; truncate -s 60M results/a results/b';
+  const p = project(`${REPOSITORY} echo results/ >>.git/info/exclude; ${fill}`);
+  const task = await p.task();
+  task.sh('mkdir build node_modules; touch build/a node_modules/a');
+  expect((await task.sandy('--discard', '--dry-run')).stdout).toBe('No work would be lost.\n');
+
+  task.sh(`${fill}; echo two >a.txt`);
+  for (const command of ['--diff', '--branch', '--apply']) {
+    expect((await task.sandy(command, ...(command === '--apply' ? ['--yes'] : []))).code).toBe(0);
+    expect(await task.sandy('--discard')).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('too large for a checkpoint: results/\n'),
+    });
+  }
+  task.sh('rm -r results');
+  expect(await task.sandy('--discard')).toMatchObject(OK);
+});
+
 test('a yes to --discard does not cover work that was done while the question was open', async () => {
   const p = project();
   const task = await p.task();
