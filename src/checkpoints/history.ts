@@ -136,10 +136,10 @@ export class History {
   async closeRun({ id: to }: Checkpoint, extra: Pick<Operation, 'isLate'> = {}): Promise<Changes | undefined> {
     const { lastRun, operations } = this.timeline;
     if (!lastRun || lastRun.from !== lastRun.to || lastRun.from === to) return undefined;
-    const { from } = lastRun;
+    const { from, began } = lastRun;
     lastRun.to = to;
     // A repository that is too damaged to describe is all the more reason to record the run.
-    operations.push({ kind: 'run', from, to, ...extra });
+    operations.push({ kind: 'run', from, to, ...(began !== undefined && { began }), ...extra });
     await this.save();
     const changes = await this.changes(await this.treeOf(from), await this.treeOf(to));
     if (isEmpty(changes) && !(await this.hasLocked(from, to))) operations.pop();

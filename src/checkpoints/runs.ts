@@ -81,9 +81,9 @@ async function tellChanges(
   };
   const lines = summarise({ ...changes, uncovered: changes.uncovered.filter(isLoss) });
   const command = commandFrom(store, sandbox);
-  const back = first
-    ? `To take it back, with what was applied meanwhile: ${command} --undo --from ${first.from}`
-    : `To take it back: ${command} --undo`;
+  const hasApplied = first && timeline.operations.some(({ kind, from }) => kind === 'apply' && from >= first.from);
+  const undo = `${command} --undo${first ? ` --from ${first.from}` : ''}`;
+  const back = `To take it back${hasApplied ? ', with what was applied meanwhile' : ''}: ${undo}`;
   const next = sandbox.task ? `To bring it home: ${command} --apply` : back;
   if (lines.length > 0) {
     const heading = `${subject} changed ${sandbox.task ? "the task's copy" : 'the workspace'}.`;

@@ -12,6 +12,7 @@ import { textOf } from './git/repositories.ts';
 import { revertTree } from './git/revert.ts';
 import type { History, Planned } from './history.ts';
 import { protectedChanges } from './protected.ts';
+import { earlierParts } from './run-parts.ts';
 import { localTime, named } from './summary.ts';
 import { below, type Entry, isSame, OUTSIDE, type Slot } from './trees.ts';
 import { lastTurn, turnOperations } from './turns.ts';
@@ -73,6 +74,13 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
       uncovered.push(...merge.uncovered);
     } else if (own.length > 0)
       notes.add(`What you changed between runs stays: ${named(own)}. To replace it, name its paths and add --force.`);
+  }
+  for (const { operation } of from === undefined ? steps : []) {
+    const first = operation && earlierParts(history, operation)[0];
+    if (first)
+      notes.add(
+        `What that run did earlier stays. To take back all that came after its start, add --from ${first.from}.`,
+      );
   }
   const [ended, present] = [await branchIn(history, steps.at(-1)?.after), await branchIn(history, before.tree)];
   if (ended && present && ended !== present)
@@ -199,7 +207,8 @@ async function revertBase(
 function describe(history: History, operation: Operation | undefined): string {
   const { kind, task, to = 0 } = operation ?? {};
   const isTurn = !history.timeline.operations.includes(operation as Operation);
-  return `the ${isTurn ? 'turn' : kind}${task ? ` of the task ${task}` : ''} that ended at ${localTime(history.checkpoint(to).at)}`;
+  const isPart = operation && earlierParts(history, operation).length > 0;
+  return `the ${isPart ? 'part of a ' : ''}${isTurn ? 'turn' : kind}${task ? ` of the task ${task}` : ''} that ended at ${localTime(history.checkpoint(to).at)}`;
 }
 
 function nothingToUndo({ timeline, sandbox, isLive }: History, paths: string[]): SandyError {

@@ -40,6 +40,8 @@ const OperationSchema = v.object({
   bases: v.optional(v.array(BaseMoveSchema)),
   /** A run that crashed, so that its second checkpoint was taken some time after its end. */
   isLate: v.optional(v.boolean()),
+  /** Of a later part of a run that a write of sandy's has split: the run's first checkpoint. */
+  began: v.optional(Id),
   /** An undo of named paths, unless it takes back another undo. */
   isPartial: v.optional(v.boolean()),
 });

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { openHistory } from '../../../src/api/checkpoints/open.ts';
 import { markTurn } from '../../../src/checkpoints/turns.ts';
+import { planUndo } from '../../../src/checkpoints/undo.ts';
 import { createContext } from '../../../src/host/context.ts';
 import { identifySandbox } from '../../../src/store/identity.ts';
 import { project } from './kit.ts';
@@ -30,6 +31,26 @@ test('--turn passes over turns that changed nothing, and a plain undo takes back
     code: 1,
     stderr: expect.stringContaining('No turn'),
   });
+});
+
+test('an undo says so when it takes back only the part of a run that followed an undone turn', async () => {
+  const p = project();
+  const turn = turnsOf(p);
+  await p.run(async () => {
+    for (const work of ['touch one', 'touch two']) await turn(work);
+    // The command would take this run, which has no supervisor, for one that crashed.
+    await openHistory(createContext({ ...p.w.env }), identifySandbox(p.cwd), async (history) =>
+      history.write(await planUndo(history, { paths: [], turn: true })),
+    );
+    await turn('touch three');
+  });
+  expect(p.said.at(-1)).toMatch(/To take it back: sandy .*--undo --from 1$/);
+  await p.run('true');
+
+  expect((await p.sandy('--undo', '--yes')).stdout).toMatch(/^Undo the part of a run.*earlier stays.*add --from 1\./s);
+  expect(p.sh('git status -s')).toBe('?? one');
+  expect((await p.sandy('--undo', '--from', '1', '--yes')).stdout).not.toContain('earlier stays');
+  expect(p.sh('git status -s')).toBe('');
 });
 
 test('no number or size of turns pushes out an earlier run or a saved checkpoint', async () => {
