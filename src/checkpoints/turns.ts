@@ -2,7 +2,7 @@
 import { SandyError } from '../shared/errors.ts';
 import { commandFor } from '../store/identity.ts';
 import type { Operation, Timeline } from '../store/schemas/checkpoints.ts';
-import { isEmpty } from './changes.ts';
+import { fileChanges, isEmpty } from './changes.ts';
 import type { History } from './history.ts';
 import { pruneIfDue } from './prune.ts';
 
@@ -34,6 +34,20 @@ export async function markTurn(history: History, mark: TurnMark): Promise<number
 /** Those that changed something and have not been undone, oldest first. */
 export function turnOperations({ timeline }: History): Operation[] {
   return (timeline.turns ?? []).map((turn) => ({ kind: 'run', ...turn }));
+}
+
+/** The files that changed in a run while none of its remembered turns was open. Empty for a run with no such turn. */
+export async function changedOutsideTurns(history: History, run: Operation): Promise<string[]> {
+  const turns = turnOperations(history).filter(({ from, to }) => run.from <= from && to <= run.to);
+  if (run.kind !== 'run' || turns.length === 0) return [];
+  const paths: string[] = [];
+  let start = run.from;
+  for (const { from, to } of [...turns, { from: run.to, to: run.to }]) {
+    const { files } = fileChanges(history.store, await history.treeOf(start), await history.treeOf(from));
+    for (const { path } of files) paths.push(path);
+    start = to;
+  }
+  return paths;
 }
 
 export function lastTurn(history: History): Operation {

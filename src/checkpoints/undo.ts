@@ -4,7 +4,7 @@ import { SandyError } from '../shared/errors.ts';
 import { printable } from '../shared/text.ts';
 import { commandFor, placeOf } from '../store/identity.ts';
 import type { BaseMove, Operation } from '../store/schemas/checkpoints.ts';
-import type { ChangePlan } from './change-types.ts';
+import type { ChangePlan, FileChange } from './change-types.ts';
 import { fileChanges } from './changes.ts';
 import { conflictError } from './conflicts.ts';
 import { sparingOtherWorktrees } from './git/other-worktrees.ts';
@@ -15,7 +15,7 @@ import { protectedChanges } from './protected.ts';
 import { earlierParts } from './run-parts.ts';
 import { localTime, named } from './summary.ts';
 import { below, type Entry, isSame, OUTSIDE, type Slot } from './trees.ts';
-import { lastTurn, turnOperations } from './turns.ts';
+import { changedOutsideTurns, lastTurn, turnOperations } from './turns.ts';
 
 export interface UndoRequest {
   /** Relative to the workspace. With none, everything. */
@@ -104,7 +104,7 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
     uncovered: [...new Set(uncovered)].filter((path) => !path.split('/').includes('.git')),
     protected: isUnswept && !sandbox.task ? await protectedChanges(history, before.tree, target) : [],
     onlyInGit: [],
-    notes: [...notes],
+    notes: [...notes, ...(await ownEditsWarning(history, steps, changes.files))],
   };
   const isPartial = paths.length > 0 && steps.every(({ operation }) => operation?.kind !== 'undo');
   const beforehand = async (): Promise<void> => {
@@ -122,6 +122,19 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
     beforehand,
     afterwards: () => forgetTurns(history, paths.length > 0 ? [] : steps),
   };
+}
+
+/** An interactive run can last all day, and its undo also takes back what the user did while the agent was idle. */
+async function ownEditsWarning(history: History, steps: Step[], files: FileChange[]): Promise<string[]> {
+  const outside = new Set<string>();
+  for (const { operation } of steps)
+    for (const path of operation ? await changedOutsideTurns(history, operation) : []) outside.add(path);
+  const own = files.map(({ path }) => path).filter((path) => outside.has(path));
+  if (own.length === 0) return [];
+  return [
+    `This also takes back changes from outside the agent's turns, which may be yours: ${named(own)}`,
+    `To keep those, go back one turn at a time: ${commandFor(history.sandbox)} --undo --turn`,
+  ];
 }
 
 /** What an undo with no checkpoint chooses from, oldest first. An open run has no operation yet, so its turns stand in. */

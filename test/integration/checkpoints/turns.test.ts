@@ -53,6 +53,24 @@ test('an undo says so when it takes back only the part of a run that followed an
   expect(p.sh('git status -s')).toBe('');
 });
 
+test('the undo of a whole run names what changed outside its turns, and --turn keeps that', async () => {
+  const p = project();
+  const turn = turnsOf(p);
+  await p.run(async () => {
+    p.sh('touch before');
+    await turn('touch one');
+    p.sh('touch between');
+    await turn('touch two');
+    p.sh('touch after');
+  });
+  for (const more of [[], ['--from', '1']])
+    expect((await p.sandy('--undo', '--dry-run', ...more)).stdout).toContain('may be yours: after, before, between\n');
+  expect((await p.sandy('--undo', '--dry-run', 'one')).stdout).not.toContain('yours');
+  for (const name of ['two', 'one'])
+    expect((await p.sandy('--undo', '--turn', '--yes')).stdout).toMatch(new RegExp(`D ${name}\nUndone`));
+  expect(p.sh('git status -s')).toBe('?? after\n?? before\n?? between');
+});
+
 test('no number or size of turns pushes out an earlier run or a saved checkpoint', async () => {
   const p = project();
   p.w.env.SANDY_CHECKPOINTS_SIZE = '4m';
