@@ -35,6 +35,8 @@ export interface PendingChange {
   isHeld: boolean;
   /** Set when the host's copy has edits of the user's: the version that they were made to. */
   editedFrom?: { content: Content | undefined };
+  /** Set when the host's copy is as it was when the hold began: its name in the repository, and its blob. */
+  heldFrom?: { repository: HostRepository; name: string; blob: string };
   /** The git filter that makes its content, which sandy will not run. */
   filter?: string;
   /** Set when it restores what a guard took from `path`, with the files that store it. */
@@ -139,7 +141,9 @@ function heldChanges(repository: HostRepository, places: Places): PendingChange[
       !stored && wanted && attribute && !['unspecified', 'unset'].includes(attribute) ? attribute : undefined;
     const isEdited = current && !filter && !hasVersion(repository, name, was);
     const editedFrom = isEdited ? { content: contentOf(repository, name, was) } : undefined;
-    return [{ path, current, wanted, stored, isHeld: true, editedFrom, filter }];
+    const [, blob] = was.split(' ');
+    const heldFrom = current && blob && !isEdited ? { repository, name, blob } : undefined;
+    return [{ path, current, wanted, stored, isHeld: true, editedFrom, heldFrom, filter }];
   });
 }
 

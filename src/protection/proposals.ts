@@ -10,6 +10,7 @@ import { shellWord } from '../shared/text.ts';
 import { cacheDir, IN_CACHE } from '../store/layout.ts';
 import type { Content } from '../untrusted/content.ts';
 import { SYMLINK_MODE } from '../untrusted/content.ts';
+import { isInHistory } from './git/holds.ts';
 import type { PendingChange } from './pending.ts';
 
 /** What accepting one change would do. */
@@ -42,7 +43,7 @@ function outcomeOf(
   const byHand = `git checkout --ignore-skip-worktree-bits -- ${shellWord(path)}`;
   if (filter)
     return { result: current, applies: false, remark: `It needs the filter ${filter}. To take it, run: ${byHand}` };
-  if (!editedFrom || !current) return { result: wanted };
+  if (!editedFrom || !current) return { result: wanted, remark: droppedEditsRemark(change) };
   if (!wanted) return { result: current, remark: 'git has removed it. It has edits of yours, so it stays, untracked.' };
   const isText = [current, wanted].every(({ mode, bytes }) => mode !== SYMLINK_MODE && !bytes.includes(0));
   const merged = isText && gitOnCopies(context, [current, editedFrom.content, wanted], MERGE);
@@ -52,6 +53,13 @@ function outcomeOf(
   }
   const remark = `Your own edits are merged in${merged.status > 0 ? ', with conflict markers for you to resolve' : ''}.`;
   return { result: { mode: wanted.mode, bytes: merged.stdout }, remark };
+}
+
+/** A `git reset --hard` inside drops the user's uncommitted edits, but a protected file keeps them until it is accepted. */
+function droppedEditsRemark({ heldFrom }: PendingChange): string | undefined {
+  if (!heldFrom || isInHistory(heldFrom.repository, heldFrom.name, heldFrom.blob)) return undefined;
+  const show = `git -C ${shellWord(heldFrom.repository.workTree)} cat-file blob ${heldFrom.blob}`;
+  return `This drops edits of yours that no commit or stash has. After an accept, sandy --undo will not bring them back. To print your version: ${show}`;
 }
 
 const MERGE = ['merge-file', '--stdout', '-L', 'yours', '-L', 'before', '-L', 'sandbox'];

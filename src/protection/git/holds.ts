@@ -2,7 +2,7 @@
 
 import { basename, join } from 'node:path';
 import { HOLDS_FILE, type Holds, holdsText, parseHolds, settle } from '../../shared/git/holds.ts';
-import { exactPattern, runGit } from '../../shared/git/repository.ts';
+import { askGit, exactPattern, literalPathspecs, runGit } from '../../shared/git/repository.ts';
 import { PLATFORM } from '../../shared/platform.ts';
 import type { Content, SandboxState } from '../../untrusted/index.ts';
 import * as untrusted from '../../untrusted/index.ts';
@@ -58,6 +58,12 @@ export function hasVersion(repository: HostRepository, path: string, version: st
     content.mode === untrusted.SYMLINK_MODE || !repository.converts ? '--no-filters' : `--path=${path}`;
   const id = String(runGit(repository, ['hash-object', conversion, '--stdin'], content.bytes).stdout).trim();
   return version === `${content.mode} ${id}`;
+}
+
+/** Whether a commit or a stash has this blob at this path. False if git cannot tell. */
+export function isInHistory(repository: HostRepository, path: string, blob: string): boolean {
+  const walk = ['rev-list', '--all', '--reflog', '--full-history', '--objects', '--missing=allow-any'];
+  return askGit(repository, ...walk, ...literalPathspecs([path]))?.includes(`${blob} `) === true;
 }
 
 /** What git would check out. Throws if it cannot be read. */

@@ -136,6 +136,25 @@ test('--accept merges into an edit that the user has made since, and keeps a bit
   expect(w.git(cwd, 'ls-files', '-t').match(/^S.*/gm)).toEqual(['S .vscode/settings.json']);
 });
 
+test('--accept warns before it drops an edit that git has nowhere else, and its command prints the edit', async () => {
+  const { w, cwd } = project();
+  const preview = async () => (await accept(w, cwd, '--dry-run')).stdout;
+  await inside(w, cwd, 'git switch -q change');
+  expect(await preview()).toContain('=== M .nvmrc\n@@');
+  await accept(w, cwd, '--yes');
+
+  w.write(join(cwd, '.nvmrc'), 'stashed\n');
+  await inside(w, cwd, 'git stash -q');
+  expect(await preview()).toContain('=== M .nvmrc\n@@');
+  await accept(w, cwd, '--yes');
+
+  w.write(join(cwd, '.nvmrc'), 'mine\n');
+  await inside(w, cwd, 'git reset -q --hard');
+  const { stdout } = await accept(w, cwd, '--yes');
+  expect([stdout, read(cwd, '.nvmrc')]).toEqual([expect.stringContaining('drops edits of yours'), '22\n']);
+  expect((await w.run(['sh', '-c', /your version: (.*)/.exec(stdout)?.[1] ?? 'false'])).stdout).toBe('mine\n');
+});
+
 test('a hidden file is never committed empty, tracked or not', async () => {
   const { w, cwd } = project(NATIVE, { SANDY_HIDE: 'secret.txt,.env' });
   w.write(join(cwd, '.env'), 'TOKEN=1');
