@@ -148,7 +148,9 @@ export class Approver {
     }
     if (answer === 'write' || answer === 'read') return answer;
     const flag = `--mount ${shellWord(printable(workTree))}`;
-    log.warn(`${what}, so git will not work inside. Add ${flag} for its history, or ${flag}:rw to commit too.`);
+    // A task can only read a mount that holds its workspace.
+    const toCommit = this.sandbox.task ? 'start the task at the top of the repository' : `${flag}:rw`;
+    log.warn(`${what}, so git will not work inside. Add ${flag} for its history, or ${toCommit} to commit too.`);
     return undefined;
   }
 

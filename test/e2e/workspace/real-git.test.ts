@@ -178,6 +178,8 @@ test('in a subfolder the launch says how to get git, asks once on a terminal, an
   const cwd = join(top, 'apps/web');
   const without = await inside(w, cwd, 'git log; ls ../..');
   expect(without).toMatchObject({ stdout: 'apps\n', stderr: expect.stringContaining(`--mount ${top}:rw`) });
+  const inTask = await w.sandy(['--task', 'fix', '--exec', 'true'], { cwd });
+  expect(inTask.stderr).toContain(`--mount ${top} for its history, or start the task at the top`);
   const script = `git log --format=%s; echo x >>a; git commit -qam Work 2>/dev/null; for path in lib/b .nvmrc .git/config; do refused "touch ../../$path"; done`;
   expect((await inside(w, cwd, script, { SANDY_MOUNTS: '../..' })).stdout).toBe('First\n');
   expect(w.git(top, 'log', '--format=%s')).toBe('First');
