@@ -120,9 +120,11 @@ export function readGitConfig(paths: string[], userHome: string): GitConfig {
     for (const setting of settings) {
       if (!known) config.settings.push(setting);
       if (!isInclude(setting)) continue;
-      const written = expandTilde(setting[1], userHome);
+      // What lies beyond the limit is not expanded, since each spelling of this file would do that again.
+      const written = expandTilde(setting[1].slice(0, MAX_PATH_LENGTH + 1), userHome);
       const included = written.startsWith('/') ? written : `${dirname(path)}/${written}`;
-      if (config.files.length >= MAX_FILES || included.length > MAX_PATH_LENGTH) config.partlyRead.add(path);
+      const isTooLong = Math.max(setting[1].length, included.length) > MAX_PATH_LENGTH;
+      if (isTooLong || config.files.length >= MAX_FILES) config.partlyRead.add(path);
       else read(included);
     }
   };
