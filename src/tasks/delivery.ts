@@ -24,10 +24,15 @@ export async function commonBase(task: History, workspace: Entry): Promise<Entry
 /** Where the work that is not applied yet begins. Unlike `commonBase` it refuses nothing, and needs no workspace. */
 export async function appliedBase(task: History): Promise<Entry> {
   const { base, delivered, delivery } = stateOf(task);
+  if (!delivered || delivery?.base !== base) return task.store.trees.load(base);
+  const tree = await workspaceTree(task);
+  return task.store.trees.load(tree && (await deliveryStatus(task, tree)) === 'merged' ? delivered : base);
+}
+
+/** The task's workspace as it is now. `undefined` if it has been moved or removed. */
+export async function workspaceTree(task: History): Promise<Entry | undefined> {
   const workspace = task.sibling(undefined);
-  if (!delivered || delivery?.base !== base || !hasEntry(workspace.place.root)) return task.store.trees.load(base);
-  const { tree } = await workspace.snapshot({ alsoHide: task.timeline.hide });
-  return task.store.trees.load((await deliveryStatus(task, tree)) === 'merged' ? delivered : base);
+  return hasEntry(workspace.place.root) ? (await workspace.snapshot({ alsoHide: task.timeline.hide })).tree : undefined;
 }
 
 async function deliveryStatus(task: History, workspace: Entry): Promise<'merged' | 'checked out' | 'not merged'> {
@@ -45,9 +50,9 @@ async function deliveryStatus(task: History, workspace: Entry): Promise<'merged'
 /** The copy as it was delivered, if the workspace still has all those commits. */
 export async function keptDelivery(task: History): Promise<string | undefined> {
   const { base, delivered, delivery } = stateOf(task);
-  const workspace = task.sibling(undefined);
-  if (!delivered || delivery?.base !== base || !hasEntry(workspace.place.root)) return undefined;
-  const { tree } = await workspace.snapshot({ alsoHide: task.timeline.hide });
+  if (!delivered || delivery?.base !== base) return undefined;
+  const tree = await workspaceTree(task);
+  if (!tree) return undefined;
   for (const { workTree, id } of delivery.tips) {
     const shadow = await (await twinAt(task, tree, workTree))?.shadow.addRefs();
     const holders = await shadow?.git.attempt(['for-each-ref', '--count=1', '--contains', id]);

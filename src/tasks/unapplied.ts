@@ -1,9 +1,9 @@
-import type { Changes } from '../checkpoints/change-types.ts';
+import type { Changes, FileChange } from '../checkpoints/change-types.ts';
 import type { History } from '../checkpoints/history.ts';
 import { named, summarise } from '../checkpoints/summary.ts';
 import { type Entry, isFolderMode, isSame } from '../checkpoints/trees.ts';
 import { isOutputName } from '../shared/output-folders.ts';
-import { keptDelivery } from './delivery.ts';
+import { keptDelivery, workspaceTree } from './delivery.ts';
 import { isOutput } from './files.ts';
 import { hasCopy } from './task.ts';
 
@@ -15,13 +15,18 @@ export async function unappliedWork(task: History): Promise<string[]> {
   if (!timeline.task) return ['All that it has done, since the record of its start is gone'];
   const { base, leftBehind } = timeline.task;
   const { tree } = await task.snapshot();
+  let workspace: Promise<Entry | undefined> | undefined;
   const since = async (id: string): Promise<Changes> => {
     const start = await trees.load(id);
     const { files, commits, refs, uncovered, git, onlyInGit } = await task.changes(start, tree);
     const isWork = (path: string): boolean =>
       !isOutput(trees.at(tree, path)) && !isSame(trees.at(start, path), trees.at(tree, path));
+    workspace ??= files.length > 0 ? workspaceTree(task) : undefined;
+    const home = await workspace;
+    // The user may have taken a file over in a way that leaves no trace of the task, such as a squash merge.
+    const isOnlyHere = ({ path }: FileChange): boolean => !home || !isSame(trees.at(home, path), trees.at(tree, path));
     return {
-      files,
+      files: files.filter(isOnlyHere),
       commits,
       droppedCommits: [],
       refs: refs.filter(({ ref, to }) => ref === 'refs/stash' && to),

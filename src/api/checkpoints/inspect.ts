@@ -86,6 +86,10 @@ async function endsOf(
     store.log.info(
       `The last run changed nothing. For what came before it: ${commandFor(sandbox)} --diff --from ${last.from}`,
     );
+  if (last?.kind === 'undo' && last.from >= lastRun.to)
+    store.log.info(
+      `There has been an undo since this run. For what is left of it: ${commandFor(sandbox)} --diff --from ${start.from}`,
+    );
   // A subdirectory that once had a launch is a workspace of its own, and the operator may mean the one above it.
   if (!last && !first && lastRun.from === lastRun.to)
     store.log.info(`The last run in ${sandbox.workspace} changed nothing.`);

@@ -72,6 +72,8 @@ async function treeOfCopy(task: History): Promise<string | undefined> {
   return hasCopy(task) && task.timeline.task ? (await task.snapshot()).tree.id : undefined;
 }
 
+export const NOTHING_AT_RISK = 'No work would be lost, unless it lies in an ignored build or package directory.';
+
 /** In words. A task whose cluster is gone for good can still be discarded, once the operator has agreed. */
 export async function workAtRisk(context: Context, task: SandboxIdentity, signal?: AbortSignal): Promise<string[]> {
   const failure = await synchroniseCopy(context, task, signal).catch(errorMessage);

@@ -12,9 +12,10 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   const task = namedTask(context, invocation, asBranch ? '--branch' : '--apply');
   const paths = pathsGiven(context, invocation, task);
   const consent = consentFrom(invocation);
+  const next = paths.length > 0 ? '--diff shows what is left in the task' : '--discard removes the task';
   if (!asBranch)
     return report(context, await applyTask(context, task, paths, consent), {
-      written: `Applied. ${commandFrom(context, { workspace: task.workspace })} --undo takes it back, and ${commandFrom(context, task)} --discard removes the task.`,
+      written: `Applied. ${commandFrom(context, { workspace: task.workspace })} --undo takes it back, and ${commandFrom(context, task)} ${next}.`,
       nothing: 'Nothing new to apply.',
     });
   if (paths.length > 0)

@@ -1,4 +1,4 @@
-import { discardTask } from '../../api/checkpoints/tasks.ts';
+import { discardTask, NOTHING_AT_RISK } from '../../api/checkpoints/tasks.ts';
 import type { Context } from '../../host/context.ts';
 import type { Invocation } from '../flags.ts';
 import { confirmPlan } from '../prompt.ts';
@@ -10,7 +10,7 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   const decide = async (items: string[]): Promise<boolean> => {
     if (items.length === 0 && !flags.has('--dry-run')) return true;
     const heading = `Only the task ${task.task} has this work, which would be lost:`;
-    return confirmPlan(context, invocation, { heading, items, nothing: 'No work would be lost.' });
+    return confirmPlan(context, invocation, { heading, items, nothing: NOTHING_AT_RISK });
   };
   if (await discardTask(context, task, decide)) process.stdout.write(`Discarded the task ${task.task}.\n`);
   return 0;

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { stopSandbox } from '../../api/background/stop.ts';
 import { diff } from '../../api/checkpoints/inspect.ts';
-import { applyTask, discardTask, workAtRisk } from '../../api/checkpoints/tasks.ts';
+import { applyTask, discardTask, NOTHING_AT_RISK, workAtRisk } from '../../api/checkpoints/tasks.ts';
 import { undo } from '../../api/checkpoints/undo.ts';
 import type { Consent } from '../../api/checkpoints/write.ts';
 import type { ChangeResult } from '../../checkpoints/change-types.ts';
@@ -78,7 +78,7 @@ async function discard({ context, screen, signal, row, sandbox }: Scene): Promis
       title: `Discard ${nameOf(row)}?`,
       notes: [
         `${stops ? 'Its agent is ended, and its' : 'Its'} copy and conversations are removed.`,
-        lost.length > 0 ? 'Only the task has this work, which would be lost:' : 'No work would be lost.',
+        lost.length > 0 ? 'Only the task has this work, which would be lost:' : NOTHING_AT_RISK,
       ],
       quote: lost.map(printable),
     });

@@ -431,7 +431,7 @@ test('--discard asks about an ignored directory that is too large for a checkpoi
   const p = project(`${REPOSITORY} echo results/ >>.git/info/exclude; ${fill}`);
   const task = await p.task();
   task.sh('mkdir build node_modules; touch build/a node_modules/a');
-  expect((await task.sandy('--discard', '--dry-run')).stdout).toBe('No work would be lost.\n');
+  expect((await task.sandy('--discard', '--dry-run')).stdout).toMatch(/^No work would be lost, unless .* build/);
 
   task.sh(`${fill}; echo two >a.txt`);
   for (const command of ['--diff', '--branch', '--apply']) {
@@ -454,4 +454,22 @@ test('a yes to --discard does not cover work that was done while the question wa
   await expect(discard('echo finished >>new.txt')).rejects.toMatchObject({ code: 'conflict' });
   expect(task.sh('cat new.txt')).toBe('draft\nfinished');
   expect([await discard('true'), existsSync(task.path)]).toEqual([true, false]);
+});
+
+test('after a squash merge, --discard asks about the commit, and about no file that the workspace has', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo two >a.txt; git commit -qam Two');
+  await task.sandy('--branch');
+  p.sh('git merge -q --squash sandy/fix; git commit -qm Squashed; git branch -qD sandy/fix');
+  expect((await task.sandy('--discard', '--dry-run')).stdout).toMatch(/lost:\n +Commits: 1 new[^\n]*\n$/);
+  p.sh('echo three >a.txt');
+  expect((await task.sandy('--discard', '--dry-run')).stdout).toContain('Files: 1 modified');
+});
+
+test('an apply of some paths does not advise a discard', async () => {
+  const task = await project().task();
+  task.sh('echo two >a.txt; echo new >b.txt');
+  const { stdout } = await task.sandy('--apply', 'a.txt', '--yes');
+  expect([stdout.includes('--diff shows what is left'), stdout.includes('--discard')]).toEqual([true, false]);
 });

@@ -307,3 +307,11 @@ test('a subdirectory that is a workspace too says that it is the one with no cha
   expect(await inner.sandy('--undo', '--yes')).toMatchObject({ code: 1, stderr: expect.stringContaining(inner.cwd) });
   expect(await p.sandy('--diff')).toMatchObject({ stdout: expect.stringContaining('+bad'), stderr: '' });
 });
+
+test('the diff of a run that has been undone says so, and how to see what is left', async () => {
+  const p = project();
+  await p.run('echo two >a.txt; echo new >b.txt');
+  await p.sandy('--undo', 'a.txt', '--yes');
+  const [, from] = /There has been an undo since .* --diff --from (\d+)/.exec((await p.sandy('--diff')).stderr);
+  expect((await p.sandy('--diff', '--from', from)).stdout.match(/^\+\w+/gm)).toEqual(['+new']);
+});
