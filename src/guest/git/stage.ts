@@ -5,6 +5,7 @@ import type { GuardedTree } from '../../shared/git/guards.ts';
 import { type Holds, isCovered, liftHolds, outside } from '../../shared/git/holds.ts';
 import { askGit, indexEntries, runGit, updateIndex } from '../../shared/git/repository.ts';
 import { type CommandLine, hasOption, operands } from './command-line.ts';
+import { survivingHookReset } from './hook-reset.ts';
 import { filesMatching, type Invocation, NESTED, named, programOf, runRealGit, tell } from './invocation.ts';
 import { checkMixedReset, checkPartialCommit, checkRemoval, commitPaths, isMixedReset } from './refusals.ts';
 import { SPARSE, withPatterns } from './sparse.ts';
@@ -28,7 +29,12 @@ export async function stage(invocation: Invocation, tree: GuardedTree, before: H
   // The index is shared with the host and a commit can take long, so it clears as few skip-worktree bits as it can.
   const onlyEdited = line.verb === 'commit' && commitPaths(invocation).length === 0;
   await liftHolds(repository, before, heldInOverlays(invocation, tree, before, onlyEdited));
-  if (line.verb === 'commit') return commit(invocation, held, [...before.held.keys(), ...bystanders]);
+  if (line.verb === 'commit') {
+    const paths = { readOnly: tree.readOnly, unwritable: [...tree.readOnly, ...tree.hidden, ...held] };
+    return survivingHookReset(repository, paths, () =>
+      commit(invocation, held, [...before.held.keys(), ...bystanders]),
+    );
+  }
   const adds = ['add', 'stage'].includes(line.verb);
   const needed = adds ? withoutHeldOperands(invocation) : line;
   const status = needed ? await runRealGit(programOf(invocation), needed, { [NESTED]: gitDir }) : 0;

@@ -272,6 +272,25 @@ test('a hook that undoes its work as lint-staged does loses no edit while a held
   expect(stdout).toContain('precious');
 });
 
+test.each([
+  ['.nvmrc', 'git add -A; git commit'],
+  ['.nvmrc', 'git add src; git commit -a'],
+  ['.nvmrc', 'git add src; git commit .nvmrc src'],
+  ['.envrc', 'git add -A; git commit'],
+])("a hook's failed reset loses no edit when the commit has the user's %s: %s", async (path, commit) => {
+  const { w, cwd } = project();
+  const hook = `saved=$(git stash create); git stash store $saved
+    git reset -q --hard HEAD && git stash apply -q --index $saved && git stash drop -q; exit 1`;
+  w.write(join(cwd, '.git/hooks/pre-commit'), `#!/bin/sh\n${hook}\n`, 0o755);
+  w.write(join(cwd, path), 'mine\n');
+  await w.run(['cp', '-a', 'app', 'twin']);
+  const script = `echo new >src/new; rm src/b; echo staged >>src/a; ${commit.replace('git commit', 'echo precious >>notes; $&')} -qm Fails
+    echo $?; cat notes src/a src/new; ls src; git status --porcelain`;
+  const { stdout, stderr } = await inside(w, cwd, script);
+  expect(stdout, stderr).toBe((await w.run(['bash', '-c', script], { cwd: join(w.home, 'twin') })).stdout);
+  expect(stdout).toContain('precious');
+});
+
 test("a move that would overwrite the user's untracked protected file is undone, and others work", async () => {
   const { w, cwd } = project();
   w.write(join(cwd, '.envrc'), 'mine\n');
