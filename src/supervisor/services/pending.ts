@@ -130,12 +130,20 @@ export async function reportPending(
     );
   }
   const behind = behindHead(env, guards, baseline).filter(
-    (name) => !all.some(({ path }) => path === join(workspace, name)),
+    ({ name }) => !all.some(({ path }) => path === join(workspace, name)),
   );
-  if (behind.length > 0) {
+  const stale = behind.filter(({ isEdited }) => !isEdited).map(({ name }) => name);
+  if (stale.length > 0) {
     log.warn(
-      `These protected files now differ from HEAD, and git takes that for an edit:${shown(behind)}\n` +
+      `These protected files now differ from HEAD, and git takes that for an edit:${shown(stale)}\n` +
         'To take the version in HEAD: git checkout HEAD -- PATH',
+    );
+  }
+  const edited = behind.filter(({ isEdited }) => isEdited).map(({ name }) => name);
+  if (edited.length > 0) {
+    log.warn(
+      `These protected files have changed in HEAD, and your copies have uncommitted edits:${shown(edited)}\n` +
+        'Before you commit one, check that it reverts nothing: git diff HEAD -- PATH',
     );
   }
 }
@@ -150,19 +158,24 @@ function placesOf({ workTrees, gitFolders, roots, overlays = [] }: Guards): Plac
   return { workTrees: [...new Set([...workTrees.filter(hasHolds).filter(isMounted), ...made])], overlays };
 }
 
-/** Protected files that changed in HEAD behind the git wrapper's back, as when jj or libgit2 moved HEAD. */
+/**
+ * Protected files that changed in HEAD behind the git wrapper's back, as when jj or libgit2 moved HEAD. One that is not
+ * as the run's first commit had it either has edits of the user's, which a checkout would destroy.
+ */
 function behindHead(
   env: NodeJS.ProcessEnv,
   { roots: [workspace = '/'], readOnly }: Guards,
   { commit }: Baseline,
-): string[] {
+): { name: string; isEdited: boolean }[] {
   const paths = readOnly.map(({ path }) => relative(workspace, path)).filter((it) => !/^\.(\.|git)(\/|$)/.test(it));
   const plain = commit && paths.length > 0 ? hostRepository(env, workspace) : undefined;
   const query = ['diff-tree', '-r', '-z', '--no-renames', commit ?? '', 'HEAD', ...literalPathspecs(paths)];
-  const changes = [...((plain && askGit(plain, ...query)) ?? '').matchAll(/:\d+ (\d+) \w+ (\w+) \w\0([^\0]+)/g)];
+  const changes = [...((plain && askGit(plain, ...query)) ?? '').matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)/g)];
   if (!plain || changes.length === 0) return [];
   const repository = withoutPrograms(plain);
-  return changes.flatMap(([, mode = '', id, path = '']) =>
-    hasVersion(repository, path, Number(mode) === 0 ? '' : `${mode} ${id}`) ? [] : [path],
-  );
+  return changes.flatMap(([, oldMode, newMode, oldId, newId, name = '']) => {
+    const has = (mode = '', id = ''): boolean =>
+      hasVersion(repository, name, Number(mode) === 0 ? '' : `${mode} ${id}`);
+    return has(newMode, newId) ? [] : [{ name, isEdited: !has(oldMode, oldId) }];
+  });
 }

@@ -384,3 +384,13 @@ test('a move by a git other than the wrapper is named at exit', async () => {
   const { w, cwd } = project();
   expect((await inside(w, cwd, '/usr/bin/git switch -q change')).stderr).toMatch(/now differ from HEAD.*\.nvmrc/s);
 });
+
+test("no checkout is advised for a protected file that has the user's uncommitted edits", async () => {
+  const { w, cwd } = project();
+  w.write(join(cwd, '.nvmrc'), 'staged\n');
+  w.git(cwd, 'add', '.nvmrc');
+  appendFileSync(join(cwd, '.nvmrc'), 'unstaged\n');
+  const { stderr } = await inside(w, cwd, 'git commit -qm Staged');
+  expect(stderr).toMatch(/have uncommitted edits:\s+\.nvmrc\s.*git diff HEAD/s);
+  expect(stderr).not.toContain('git checkout');
+});
