@@ -25,6 +25,7 @@ import { BusyError, lockSandbox } from '../../supervisor/lock.ts';
 import { clearLeftovers, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
 import { runState, startingEngine } from '../../supervisor/run-record.ts';
 import * as untrusted from '../../untrusted/index.ts';
+import { warnOfOverlayWork } from './overlay-work.ts';
 import { survey } from './survey.ts';
 
 /** Some entries of one sandbox, as paths below `sandboxes/`, and its approval files. */
@@ -60,18 +61,21 @@ export async function planReset(
   if (!sandboxIds(home).includes(name))
     throw new SandyError('not_found', `${workspace} has no sandbox.`, 'See sandy --list.');
   await refuseIfInUse(context, name);
+  warnOfOverlayWork(context, name, workspace);
   const keep: string[] = [...ALWAYS_KEPT, ...(keepApprovals ? APPROVALS : [])];
   const inside = readdirSync(sandboxDir(home, name)).filter((entry) => !keep.includes(entry));
   return { name, entries: [...inside.map((entry) => `${name}/${entry}`), ...besideIt(home, name)], approvals: [] };
 }
 
-export function planRemoval({ home, log }: Context, name: string): Erasure {
+export function planRemoval(context: Context, name: string): Erasure {
+  const { home, log } = context;
   const count = countAside(sandboxDir(home, name));
   if (count > 0)
     log.warn(
       `${name} holds changes that are set aside (${count}), and they go with it. To keep them, run sandy --accept first.`,
     );
   const workspace = recordedWorkspace(sandboxDir(home, name));
+  if (workspace) warnOfOverlayWork(context, name, workspace);
   const task = recordedTask(sandboxDir(home, name));
   const isTask = task !== undefined;
   const store = isTask && workspace ? identifySandbox(workspace).id : name;

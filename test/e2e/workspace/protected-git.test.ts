@@ -304,6 +304,23 @@ test("a move that would overwrite the user's untracked protected file is undone,
   expect(stderr.match(/would overwrite the uncommitted content of \.envrc\. It has been undone/g)).toHaveLength(3);
 });
 
+test('a reset or a removal of the sandbox first names the work that only an overlay has', async () => {
+  const { w, cwd } = project();
+  await inside(w, cwd, 'echo work >.claude/commands/draft.md');
+  const warnings = async () => [
+    (await w.sandy(['--reset-sandbox', '--dry-run'], { cwd })).stderr,
+    (await w.sandy(['--remove-sandbox', '--dry-run'], { cwd })).stderr,
+  ];
+  for (const text of await warnings()) expect(text).toMatch(/lost:\s+\.claude\/commands\/draft\.md\s.*sandy --accept/s);
+  await accept(w, cwd, '--yes');
+  expect(await warnings()).toEqual(['', '']);
+
+  await inside(w, cwd, 'echo agent >.claude/commands/draft.md');
+  w.write(join(cwd, '.claude/commands/draft.md'), 'host\n');
+  await inside(w, cwd, 'true');
+  for (const text of await warnings()) expect(text).toMatch(/files that you changed too.*\.set-aside/);
+});
+
 test('an upstream that cannot be recorded is refused, and a worktree in /tmp is said to be temporary', async () => {
   const { w, cwd } = project();
   const script = 'git branch -u change; echo $?; git worktree add -q /tmp/aside add; cat /tmp/aside/.envrc';
