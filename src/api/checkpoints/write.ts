@@ -44,7 +44,7 @@ export async function carryOut(context: Context, writer: Writer, consent: Consen
         if (!agreed) consent.show?.(plan);
         else if (gistOf(agreed) !== gistOf(plan)) throw changedMeanwhile();
         if (dryRun) return { ...plan, outcome: isNoop ? 'nothing' : 'planned' };
-        requireConsent(target, plan, consent);
+        requireConsent(writer, target, plan, consent);
         if (confirm && !agreed && !isNoop) return { ...plan, outcome: 'planned' };
         await write();
         if (writer.operation.kind !== 'undo') await pruneIfDue(target);
@@ -92,7 +92,12 @@ async function prepare(
   return { plan: planned.plan, isNoop, write };
 }
 
-function requireConsent({ isLive, sandbox }: History, plan: ChangePlan, { acceptsProtected }: Consent): void {
+function requireConsent(
+  writer: Writer,
+  { isLive, sandbox }: History,
+  plan: ChangePlan,
+  { acceptsProtected }: Consent,
+): void {
   if (plan.protected.length === 0) return;
   const paths = listed(plan.protected.map(({ path, reason }) => `${path} ${reason}`));
   if (isLive)
@@ -105,8 +110,18 @@ function requireConsent({ isLive, sandbox }: History, plan: ChangePlan, { accept
     throw new SandyError(
       'approval_required',
       `Programs on the host may run what these paths say, so nothing was changed:${paths}`,
-      'Read them with --diff, then add --accept-protected. Or name only the other paths.',
+      `${howToRead(writer, plan)}, then add --accept-protected. Or name only the other paths.`,
     );
+}
+
+/** A patch has the work tree alone, so it does not show a protected path that only the task's commits change. */
+function howToRead({ sandbox, operation }: Writer, plan: ChangePlan): string {
+  const isUnseen = plan.protected.some(({ path }) => plan.onlyInGit.includes(path));
+  if (operation.kind !== 'apply' || !isUnseen) return 'Read them with --diff';
+  return (
+    `--diff does not show them all. To read the commits: ${commandFor(sandbox)} --branch && git log -p HEAD..sandy/${sandbox.task}\n` +
+    'Read those and --diff'
+  );
 }
 
 /** What the operator agrees to. A commit that sandy makes has another id each time. */

@@ -369,6 +369,17 @@ test('the diff and the plan name what only the commits hold', async () => {
   );
 });
 
+test('a protected path that only commits change comes with a way to read it', async () => {
+  const p = project(REPOSITORY);
+  const task = await p.task();
+  task.sh('echo planted >.envrc; git add .envrc; git commit -qm Add; git rm -q .envrc; git commit -qm Remove');
+  const { code, stderr } = await task.sandy('--apply', '--yes');
+  expect([code, stderr]).toEqual([1, expect.stringContaining('--branch && git log')]);
+  expect(await task.sandy('--branch')).toMatchObject({ code: 0 });
+  expect(p.sh(/git log .*/.exec(stderr)?.[0] ?? 'false')).toContain('+planted');
+  expect(await task.sandy('--apply', '--yes', '--accept-protected')).toMatchObject({ code: 0 });
+});
+
 test("one of the user's branches never goes into another unsaid", async () => {
   const p = project(`${REPOSITORY} git switch -qc dev; echo d >d; git add d; git commit -qm WIP; git switch -q main`);
   const task = await p.task();
