@@ -7,10 +7,13 @@ import { expect, test, vi } from 'vitest';
 import { Deadline } from '../../src/agents/delivery/deadline.ts';
 import { readSources } from '../../src/config/load.ts';
 import { MeteredRequest } from '../../src/gateway/usage/metered-request.ts';
+import { unpackParcel } from '../../src/handoff/format/attachments.ts';
 import { answerRequest } from '../../src/handoff/peer/remote.ts';
 import { remoteMachine } from '../../src/handoff/peer/ssh.ts';
+import { Request, Wire } from '../../src/handoff/remote/wire.ts';
 import { createContext, physicalPath } from '../../src/host/context.ts';
 import { encodeFrame } from '../../src/link/frames.ts';
+import { parseEnvelope, parseObject } from '../../src/shared/json.ts';
 import { onLines } from '../../src/shared/json-lines.ts';
 import { PendingBytes } from '../../src/shared/pending-bytes.ts';
 import { receiveChanges } from '../../src/sync/receive.ts';
@@ -134,4 +137,33 @@ test("another machine's answer may hold a line separator, and a refusal that is 
   const sessions = [{ name: 'a\u2028b' }];
   expect(await list({ result: { sessions, errors: [] } })).toMatchObject({ sessions });
   await expect(list({ reason: { toString: 1 } })).rejects.toMatchObject({ reason: 'remote_unavailable' });
+});
+
+test('long JSON that is all brackets or all small values is refused before it is built', async () => {
+  const withExtra = (fields: string, extra: string) => `{${fields},"extra":${extra}}`;
+  const deep = `${'['.repeat(200_000)}${']'.repeat(200_000)}`;
+  const wide = `[${'{},'.repeat(200_000)}{}]`;
+  const long = JSON.stringify('[{,\\"'.repeat(200_000));
+  const receive = (extra: string) =>
+    new Wire(Readable.from([`${withExtra('"do":"over","moved":0', extra)}\n`]), new PassThrough()).receive(Request);
+  const unpack = (extra: string) => unpackParcel(withExtra('"letter":"","attachments":[]', extra));
+  for (const extra of [deep, wide]) {
+    await expect(receive(extra)).rejects.toThrow("not in sandy's protocol");
+    expect(() => unpack(extra)).toThrow('It is malformed');
+  }
+  expect(await receive(long)).toEqual({ do: 'over', moved: 0 });
+  expect(unpack(long).attachments).toEqual([]);
+  expect(parseObject(withExtra('"a":1', deep))).toBeUndefined();
+  expect(parseObject(withExtra('"a":1', wide))?.a).toBe(1);
+});
+
+test('a long message of few values parses as JSON.parse has it, whatever its strings hold', () => {
+  const text = fc.string({ unit: fc.constantFrom(...'[]{},"\\a') });
+  fc.assert(
+    fc.property(text, text, fc.jsonValue({ maxDepth: 2 }), (key, filler, value) => {
+      const json = JSON.stringify({ [key]: value, filler: `${filler},`.repeat(300_000 / (filler.length + 1)) });
+      expect(parseEnvelope(json)).toEqual(JSON.parse(json));
+    }),
+    { numRuns: 30, seed: 1 },
+  );
 });

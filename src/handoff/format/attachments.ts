@@ -1,5 +1,5 @@
 // Files that travel with a letter, and the one JSON text that holds both on the way.
-import { isObject, parseObject } from '../../shared/json.ts';
+import { isObject, parseEnvelope } from '../../shared/json.ts';
 import { MAX_FRONT_MATTER_BYTES } from './letter.ts';
 import { MAX_LETTER_BYTES } from './names.ts';
 import { Refusal } from './refusal.ts';
@@ -46,7 +46,7 @@ export function packParcel({ letter, attachments }: Parcel): string {
 }
 
 export function unpackParcel(text: string): Parcel {
-  const { letter, attachments } = parseObject(text) ?? {};
+  const { letter, attachments } = parseEnvelope(text) ?? {};
   const malformed = (): Refusal =>
     new Refusal('bad_attachment', 'It is malformed. sandy-handoff send packs it for you.');
   if (typeof letter !== 'string' || !Array.isArray(attachments)) throw malformed();

@@ -6,7 +6,7 @@ import { PeerError } from '../../agents/delivery/failure.ts';
 import type { Delivery } from '../../agents/delivery/types.ts';
 import type { Context } from '../../host/context.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
-import { type JsonObject, parseObject } from '../../shared/json.ts';
+import { type JsonObject, parseEnvelope } from '../../shared/json.ts';
 import { StampSchema } from '../../store/schemas/ledger.ts';
 import { isId, OPERATOR } from '../format/names.ts';
 import { elapsedMs, systemClock } from '../ledger/clock.ts';
@@ -44,7 +44,7 @@ export async function answerRequest(
   signal: AbortSignal,
 ): Promise<JsonObject> {
   try {
-    const sent = parseObject(text);
+    const sent = parseEnvelope(text);
     const request = v.safeParse(RequestSchema, sent, { abortEarly: true });
     if (sent?.version !== REMOTE_VERSION || !request.success)
       throw new PeerError(

@@ -71,7 +71,7 @@ export function remoteMachine({ context, deadline, ssh = {} }: Operation, host: 
     });
     // A login script may print first. A whole answer counts even if the connection then broke.
     const answer = parseObject(lastLineOf(stdout ?? ''));
-    const result = v.safeParse(schema, answer?.result);
+    const result = v.safeParse(schema, answer?.result, { abortEarly: true });
     // ssh prints this before the other side can print anything.
     const fingerprint = /^debug1: Server host key: \S+ (SHA256:\S+)/m.exec(stderr)?.[1];
     if (fingerprint) identity = { sshIdentity: { status: answer ? 'verified' : 'observed', fingerprint } };

@@ -1,7 +1,7 @@
 // The lines that two machines exchange, each one JSON object. All that comes in is hostile input.
 import type { Readable, Writable } from 'node:stream';
 import * as v from 'valibot';
-import { parseObject } from '../../shared/json.ts';
+import { parseEnvelope } from '../../shared/json.ts';
 import { linesOf } from '../../shared/json-lines.ts';
 import { within } from '../../shared/waiting.ts';
 import { IdSchema } from '../../store/schemas/ledger.ts';
@@ -86,7 +86,7 @@ export class Wire {
 }
 
 function parse<T>(schema: v.GenericSchema<unknown, T>, line: string): T {
-  const result = v.safeParse(schema, parseObject(line));
+  const result = v.safeParse(schema, parseEnvelope(line), { abortEarly: true });
   if (result.success) return result.output;
   throw new WireError("a line came that is not in sandy's protocol");
 }

@@ -23,7 +23,7 @@ async function answer(socket: Socket, handlers: RequestHandlers): Promise<void> 
   const handler = Object.hasOwn(handlers, name) ? (handlers[name] as RequestHandler<RequestName>) : undefined;
   if (!handler)
     throw new SandyError('unsupported', 'This sandbox was started without that feature.', 'Restart it and try again.');
-  const request = v.safeParse(REQUESTS[name], line?.request);
+  const request = v.safeParse(REQUESTS[name], line?.request, { abortEarly: true });
   if (!request.success) {
     const where = v.getDotPath(request.issues[0]) ?? 'its form';
     throw new SandyError(
