@@ -174,7 +174,7 @@ test('a hostile pod writes nothing outside the copy, nothing unasked and nothing
   const frame = (kind, payload = '') =>
     encodeFrame(TRANSFER_FRAMES, kind, typeof payload === 'string' ? payload : JSON.stringify(payload));
   const file = (path: string, text = 'x') => [
-    frame('header', { kind: 'file', path, mode: 0o6755 }),
+    frame('header', { kind: 'file', path, mode: 0o6755, mtimeMs: 0 }),
     frame('data', text),
     frame('end'),
   ];
