@@ -4,13 +4,16 @@ import { installCommand } from '../../host/system-packages.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { PLATFORM } from '../../shared/platform.ts';
-import { findProgram, run } from '../../shared/run.ts';
+import { type Argv, findProgram, run } from '../../shared/run.ts';
 import { type Bubblewrap, outerCommand } from './bubblewrap.ts';
 import { hasSeccompFilter } from './seccomp.ts';
 import { SYSTEM_PATH } from './system-view.ts';
 
 const APPARMOR_SWITCH = 'kernel.apparmor_restrict_unprivileged_userns';
 const STOCK_PROFILE = 'bwrap-userns-restrict';
+/** bubblewrap fails if any of the host's mounts goes while it starts, as one does whenever a container ends. */
+const LOST_MOUNT = /Unable to apply mount flags.*(Invalid argument|No such file or directory)/;
+const MAX_TRIES = 5;
 
 /** The programs that the native engine needs and this machine lacks. All but bubblewrap run inside. */
 export function missingPrograms({ env }: Context): string[] {
@@ -47,12 +50,13 @@ export async function probeBubblewrap(context: Context): Promise<Bubblewrap | Sa
     return new SandyError('engine_unavailable', `The native engine needs ${missing.join(' and ')}.`, `Run: ${command}`);
   }
   const inner = [path, '--unshare-user', '--unshare-pid', '--ro-bind', '/', '/', '--proc', '/proc', path, '--help'];
-  const { status, stdout, stderr } = await run([...outerCommand({ path }, process.getuid?.() === 0), ...inner], {
-    env: { PATH: SYSTEM_PATH },
-    cwd: '/',
-  });
-  if (status !== 0) return namespacesForbidden(path, stderr.trim());
-  return { path, hasTmpfsSize: stdout.includes('--size'), hasDisableUserns: stdout.includes('--disable-userns') };
+  const command: Argv = [...outerCommand({ path }, process.getuid?.() === 0), ...inner];
+  for (let tries = 1; ; tries++) {
+    const { status, stdout, stderr } = await run(command, { env: { PATH: SYSTEM_PATH }, cwd: '/' });
+    if (status === 0)
+      return { path, hasTmpfsSize: stdout.includes('--size'), hasDisableUserns: stdout.includes('--disable-userns') };
+    if (tries === MAX_TRIES || !LOST_MOUNT.test(stderr)) return namespacesForbidden(path, stderr.trim());
+  }
 }
 
 export function namespacesForbidden(

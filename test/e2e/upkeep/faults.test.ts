@@ -36,7 +36,8 @@ test.each([
       const crashed = readdirSync(join(w.sandyHome, 'run')).length > 0;
       interrupted += Number(crashed);
       const began = performance.now();
-      expect(await launch(), `after a kill at ${permille}‰`).toMatchObject({ code: 0, stdout: 'state\n' });
+      const next = await launch();
+      expect(next, `after a kill at ${permille}‰: ${next.stderr}`).toMatchObject({ code: 0, stdout: 'state\n' });
       if (!crashed) span = performance.now() - began;
       expect(JSON.parse(readFileSync(join(sandbox, 'WORKSPACE.json'), 'utf8')).first_seen_at).toBe(firstSeen);
       expect(JSON.parse(readFileSync(`${sandbox}.claude.json`, 'utf8')).hasCompletedOnboarding).toBe(true);

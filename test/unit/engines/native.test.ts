@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { findParents, makeCgroups, rlimits } from '../../../src/engines/native/limits.ts';
-import { namespacesForbidden } from '../../../src/engines/native/probe.ts';
+import { namespacesForbidden, probeBubblewrap } from '../../../src/engines/native/probe.ts';
+import { createContext } from '../../../src/host/context.ts';
 import { world } from '../../lab/index.ts';
 
 const LIMITS = { cpus: 1.5, memoryBytes: 1 << 30, memoryIsDefault: false, processes: 512 };
@@ -44,4 +45,17 @@ test("Ubuntu's own profile for bubblewrap is named, and disabled before another 
   expect(advise().fix).toMatch(/apparmor_parser -R \S+\/bwrap-userns-restrict && echo .*sandy-bwrap/);
   w.write('disable/bwrap-userns-restrict', '');
   expect(advise().fix).not.toContain('bwrap-userns-restrict');
+});
+
+test.each([
+  ['Unable to apply mount flags: remount /newroot/mnt: Invalid argument', 2, 3, true],
+  ['Unable to apply mount flags: remount /newroot/mnt: No such file or directory', 99, 5, false],
+  ['No permissions to create a new namespace', 2, 1, false],
+])('the probe tries again only after a mount has gone: %s', async (complaint, failures, tries, works) => {
+  const w = world();
+  const log = join(w.home, 'tries');
+  const script = `#!/bin/sh\necho >>${log}\n[ $(wc -l <${log}) -gt ${failures} ] || { echo "${complaint}" >&2; exit 1; }\n`;
+  for (const name of ['bwrap', 'tmux', 'script']) w.write(`bin/${name}`, script, 0o755);
+  const result = await probeBubblewrap(createContext({ HOME: w.home, PATH: join(w.home, 'bin') }, undefined, w.home));
+  expect([readFileSync(log, 'utf8').length, 'path' in result]).toEqual([tries, works]);
 });
