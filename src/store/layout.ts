@@ -1,7 +1,9 @@
 // Every name under SANDY_HOME, but for those in the other `-layout.ts` files and each agent's state directory.
 // Released versions and the bash sandy use these names too, so none may change. `schemas/` has the records' shapes.
 
+import { renameSync } from 'node:fs';
 import { join } from 'node:path';
+import { unless } from '../shared/errors.ts';
 import { namesIn, removeTree } from '../shared/files.ts';
 import { sha256 } from '../shared/hash.ts';
 import { scratchName } from './durable.ts';
@@ -149,6 +151,8 @@ export const IN_CLUSTER_SYNC = {
 /** In a run's directory. */
 export const IN_RUN = {
   record: 'run.json',
+  /** The record's name once nothing is left to do but remove the directory. */
+  spentRecord: 'run.spent',
   /** Names the engine, and is there only until the guest may get its first order. So while it is, no agent has run. */
   starting: 'starting',
   controlSocket: 'operator.sock',
@@ -251,7 +255,11 @@ export function removeRunFolders(home: string, id: string): void {
   const mounts = join(home, IN_HOME.mounts);
   for (const entry of namesIn(mounts)) if (entry.startsWith(mountsPrefix(id))) removeTree(join(mounts, entry));
   // Last, since this folder is what tells the next launch of a crash.
-  removeTree(runDir(home, id));
+  const run = runDir(home, id);
+  // A kill between two of these steps must not look like a run whose record or baseline was lost.
+  unless(['ENOENT', 'ENOTDIR', 'ENOSPC'], () => renameSync(join(run, IN_RUN.record), join(run, IN_RUN.spentRecord)));
+  removeTree(join(run, IN_RUN.baseline));
+  removeTree(run);
 }
 
 function mountsPrefix(id: string): string {

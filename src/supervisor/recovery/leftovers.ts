@@ -69,8 +69,8 @@ function placeWithoutRecord(home: string, name: string, here: string | undefined
 
 /** A run was started, and its record is damaged or gone. */
 export function hasLostRecord(home: string, name: string): boolean {
-  const traces = [IN_RUN.record, IN_RUN.baseline].map((file) => join(runDir(home, name), file));
-  return traces.some(hasEntry) && !intactRunRecord(home, name);
+  const has = (file: string): boolean => hasEntry(join(runDir(home, name), file));
+  return [IN_RUN.record, IN_RUN.baseline].some(has) && !has(IN_RUN.spentRecord) && !intactRunRecord(home, name);
 }
 
 async function sweepUp(
