@@ -1,5 +1,5 @@
 // Inputs that `npm run fuzz` has found, each with its right result.
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import fc from 'fast-check';
@@ -16,6 +16,7 @@ import { encodeFrame } from '../../src/link/frames.ts';
 import { parseEnvelope, parseObject } from '../../src/shared/json.ts';
 import { onLines } from '../../src/shared/json-lines.ts';
 import { PendingBytes } from '../../src/shared/pending-bytes.ts';
+import { identifySandbox } from '../../src/store/identity.ts';
 import { receiveChanges } from '../../src/sync/receive.ts';
 import { parseHeader, TRANSFER_FRAMES } from '../../src/sync/transfer.ts';
 import { readGitConfig } from '../../src/workspace/git/config.ts';
@@ -166,4 +167,16 @@ test('a long message of few values parses as JSON.parse has it, whatever its str
     }),
     { numRuns: 30, seed: 1 },
   );
+});
+
+test('an address whose directory has the longest name is a sandbox that was not launched', async () => {
+  const { home } = world();
+  const context = createContext({ HOME: home }, undefined, home);
+  mkdirSync(join(context.home, 'sandboxes'), { recursive: true });
+  const address = { to: `sandy:task@~/${'a'.repeat(255)}` };
+  const request = JSON.stringify({ version: 1, forMs: 60_000, do: 'resolve', address });
+  const answer = await answerRequest(context, request, new AbortController().signal);
+  expect(answer).toMatchObject({ reason: 'target_not_found', fix: expect.stringMatching(/\w/) });
+  expect(identifySandbox(`/${'a'.repeat(240)}`).id).toMatch(/^a{240}-\w{8}$/);
+  expect(identifySandbox(`/${'a'.repeat(241)}`).id).toMatch(/^a{64}-\w{8}$/);
 });
