@@ -68,8 +68,9 @@ test.for(AGENTS)('$name works, waits at a dialog, answers and exits', { timeout:
     ['message', 'Ran it.'],
   ]);
   const seen = jsonLines((await events.done).stdout).flatMap((event) => event.activity ?? []);
+  // A dialog can be on the screen before the agent has written the prompt to its transcript.
   expect(seen.join(' ')).toMatch(
-    /^starting (working )?idle working idle working idle working waiting (working )?idle .*exited$/,
+    /^starting (working )?idle working idle working idle (working )?waiting (working )?idle .*exited$/,
   );
 
   w.env.SANDY_SKIP_PERMISSIONS = '1';
