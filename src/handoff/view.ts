@@ -24,7 +24,8 @@ const DETAILS: Record<Exclude<Reason, 'hop_limit'>, string> = {
   rejected: 'The operator rejected it.',
   expired: 'It expired before a turn was started.',
   unpaired: 'Cancelled: the operator unpaired the two workspaces.',
-  consent_withdrawn: 'The receiver is gone, or its last launch no longer listed the sender as a peer.',
+  consent_withdrawn:
+    "The receiver's sandbox was removed or reset, or its last launch no longer listed the sender as a peer.",
   refused_remotely: 'The other machine refused it.',
 };
 

@@ -25,7 +25,7 @@ import { BusyError, lockSandbox } from '../../supervisor/lock.ts';
 import { clearLeftovers, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
 import { runState, startingEngine } from '../../supervisor/run-record.ts';
 import * as untrusted from '../../untrusted/index.ts';
-import { warnOfOverlayWork } from './overlay-work.ts';
+import { howToKeep, warnOfOverlayWork } from './overlay-work.ts';
 import { survey } from './survey.ts';
 
 /** Some entries of one sandbox, as paths below `sandboxes/`, and its approval files. */
@@ -70,11 +70,11 @@ export async function planReset(
 export function planRemoval(context: Context, name: string): Erasure {
   const { home, log } = context;
   const count = countAside(sandboxDir(home, name));
-  if (count > 0)
-    log.warn(
-      `${name} holds changes that are set aside (${count}), and they go with it. To keep them, run sandy --accept first.`,
-    );
   const workspace = recordedWorkspace(sandboxDir(home, name));
+  if (count > 0) {
+    const advice = workspace ? `\n${howToKeep(workspace)}` : '';
+    log.warn(`${name} holds changes that are set aside (${count}), and they go with it.${advice}`);
+  }
   if (workspace) warnOfOverlayWork(context, name, workspace);
   const task = recordedTask(sandboxDir(home, name));
   const isTask = task !== undefined;

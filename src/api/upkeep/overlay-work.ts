@@ -1,5 +1,6 @@
 // What the agent wrote in an overlay is only in the sandbox's directory: no checkpoint has it.
 
+import { existsSync } from 'node:fs';
 import { relative } from 'node:path';
 import type { Context } from '../../host/context.ts';
 import { pendingChanges, savedPlaces } from '../../protection/pending.ts';
@@ -19,7 +20,7 @@ export function warnOfOverlayWork({ env, home, log }: Context, name: string, wor
     const more = files.length > MAX_LISTED ? `\n  and ${files.length - MAX_LISTED} more` : '';
     log.warn(
       `${name} holds changes that you have not accepted, and they would be lost:${files.slice(0, MAX_LISTED).join('')}${more}\n` +
-        `To keep them, first run in ${shellWord(workspace)}: sandy --accept`,
+        howToKeep(workspace),
     );
   }
   for (const conflicts of overlays.map(({ store }) => BESIDE_OVERLAY.conflicts(store))) {
@@ -28,4 +29,9 @@ export function warnOfOverlayWork({ env, home, log }: Context, name: string, wor
         `The agent's versions of files that you changed too would be lost. To keep them, copy ${conflicts} first.`,
       );
   }
+}
+
+export function howToKeep(workspace: string): string {
+  const first = existsSync(workspace) ? 'first run in' : 'first make the directory again, and run in';
+  return `To keep them, ${first} ${shellWord(workspace)}: sandy --accept`;
 }

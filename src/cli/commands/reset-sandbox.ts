@@ -9,7 +9,7 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   const erasure = await planReset(context, sandbox, invocation.flags.has('--keep-approvals'));
   const { name } = erasure;
   const plan = {
-    heading: `To reset ${name}, delete:`,
+    heading: `To reset ${name}, delete its conversations, packages and mailbox:`,
     items: erasedPaths(context, erasure),
     nothing: `${name} is empty already.`,
   };

@@ -1,5 +1,5 @@
 // Git beside protected, hidden and overlaid files, and `--accept`.
-import { appendFileSync, existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ENGINES, liveSandbox, NATIVE, NATIVE_USER, on, until, type World, world } from '../../lab/index.ts';
@@ -319,6 +319,17 @@ test('a reset or a removal of the sandbox first names the work that only an over
   w.write(join(cwd, '.claude/commands/draft.md'), 'host\n');
   await inside(w, cwd, 'true');
   for (const text of await warnings()) expect(text).toMatch(/files that you changed too.*\.set-aside/);
+});
+
+test('the overlay work of a workspace that is gone can be kept as the warning says', async () => {
+  const { w, cwd } = project();
+  await inside(w, cwd, 'echo work >.claude/commands/draft.md');
+  rmSync(cwd, { recursive: true });
+  const { stderr } = await w.sandy(['--remove-sandbox', '--orphans', '--dry-run'], { cwd: w.home });
+  expect(stderr).toMatch(/draft\.md\s.*make the directory again.*sandy --accept/s);
+  mkdirSync(cwd);
+  await accept(w, cwd, '--yes');
+  expect(readFileSync(join(cwd, '.claude/commands/draft.md'), 'utf8')).toBe('work\n');
 });
 
 test('an upstream that cannot be recorded is refused, and a worktree in /tmp is said to be temporary', async () => {
