@@ -56,7 +56,9 @@ function environmentLayer(env: NodeJS.ProcessEnv): NpmValues {
 
 /** An unset `${NAME}` stays as it is, and an unset `${NAME?}` is empty. A backslash before it escapes it. */
 function expand(text: string, env: NodeJS.ProcessEnv): string {
-  return text.replace(/(\\*)(\$\{([^${}?]+)(\?)?\})/g, (_, slashes: string, whole: string, name: string, optional) => {
+  // Without the lookbehind, a long run of backslashes would be scanned again from each of them.
+  const variables = /(?<!\\)(\\*)(\$\{([^${}?]+)(\?)?\})/g;
+  return text.replace(variables, (_, slashes: string, whole: string, name: string, optional) => {
     const value = slashes.length % 2 === 1 ? whole : (env[name] ?? (optional ? '' : whole));
     return slashes.slice(0, slashes.length >> 1) + value;
   });

@@ -6,6 +6,7 @@ import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { Deadline } from '../../src/agents/delivery/deadline.ts';
 import { readSources } from '../../src/config/load.ts';
+import { readNpmFile } from '../../src/config/npmrc.ts';
 import { MeteredRequest } from '../../src/gateway/usage/metered-request.ts';
 import { unpackParcel } from '../../src/handoff/format/attachments.ts';
 import { answerRequest } from '../../src/handoff/peer/remote.ts';
@@ -179,4 +180,15 @@ test('an address whose directory has the longest name is a sandbox that was not 
   expect(answer).toMatchObject({ reason: 'target_not_found', fix: expect.stringMatching(/\w/) });
   expect(identifySandbox(`/${'a'.repeat(240)}`).id).toMatch(/^a{240}-\w{8}$/);
   expect(identifySandbox(`/${'a'.repeat(241)}`).id).toMatch(/^a{64}-\w{8}$/);
+});
+
+test('an npmrc with a megabyte of backslashes is read, and they still escape a variable', () => {
+  const w = world();
+  const slashes = '\\'.repeat(1 << 20);
+  const path = w.write('.npmrc', `a=\${A}${slashes}x\nb=\\\${A}\nc=\${A}\${A}\n`);
+  expect(readNpmFile(createContext({ HOME: w.home, A: 'v' }), path)).toEqual({
+    a: `v${slashes.slice(1 << 19)}x`,
+    b: ['$', '{A}'].join(''),
+    c: 'vv',
+  });
 });
