@@ -19,7 +19,7 @@ import { writeTree } from './write.ts';
 
 /** A write that has been worked out in the store, and has not touched the disk. */
 export interface PendingWrite {
-  operation: Pick<Operation, 'kind' | 'task' | 'bases' | 'isPartial'>;
+  operation: Pick<Operation, 'kind' | 'task' | 'bases' | 'isPartial' | 'undoneTurns' | 'restoredTurns'>;
   before: Snapshot;
   target: Entry;
 }

@@ -1,7 +1,7 @@
 // The turns of a run. Each lies between two checkpoints, so that it can be undone by itself.
 import { SandyError } from '../shared/errors.ts';
 import { commandFor } from '../store/identity.ts';
-import type { Operation, Timeline } from '../store/schemas/checkpoints.ts';
+import type { Operation, Timeline, Turn } from '../store/schemas/checkpoints.ts';
 import { fileChanges, isEmpty } from './changes.ts';
 import type { History } from './history.ts';
 import { pruneIfDue } from './prune.ts';
@@ -60,8 +60,29 @@ export function lastTurn(history: History): Operation {
   );
 }
 
+/** The turns that are in effect once these operations, oldest first, are undone back to the checkpoint `since`. */
+export function turnsAfterUndo({ timeline }: History, operations: Operation[], since = 0): Turn[] {
+  let turns = timeline.turns ?? [];
+  for (const { kind, from, to, undoneTurns = [], restoredTurns = [] } of operations.toReversed()) {
+    if (kind === 'run') turns = turns.filter((turn) => turn.from < Math.max(from, since) || turn.to > to);
+    else turns = [...withoutTurns(turns, [...restoredTurns, ...undoneTurns]), ...undoneTurns];
+  }
+  const ids = new Set(timeline.checkpoints.map(({ id }) => id));
+  return turns
+    .filter(({ from, to }) => ids.has(from) && ids.has(to))
+    .sort((a, b) => a.to - b.to)
+    .slice(-MAX_TURNS);
+}
+
+export function withoutTurns(turns: Turn[], others: Turn[]): Turn[] {
+  return turns.filter(({ to }) => !others.some((other) => other.to === to));
+}
+
 function dropUnusedMarks(timeline: Timeline): void {
   const { checkpoints, operations, turns = [], lastRun } = timeline;
-  const used = new Set([...operations, ...turns, ...(lastRun ? [lastRun] : [])].flatMap(({ from, to }) => [from, to]));
+  const undone = operations.flatMap(({ undoneTurns = [] }) => undoneTurns);
+  const used = new Set(
+    [...operations, ...turns, ...undone, ...(lastRun ? [lastRun] : [])].flatMap(({ from, to }) => [from, to]),
+  );
   timeline.checkpoints = checkpoints.filter((it) => !it.isTurn || used.has(it.id) || it === checkpoints.at(-1));
 }

@@ -15,7 +15,7 @@ import { protectedChanges } from './protected.ts';
 import { earlierParts } from './run-parts.ts';
 import { localTime, named } from './summary.ts';
 import { below, type Entry, isSame, OUTSIDE, type Slot } from './trees.ts';
-import { changedOutsideTurns, lastTurn, turnOperations } from './turns.ts';
+import { changedOutsideTurns, lastTurn, turnOperations, turnsAfterUndo, withoutTurns } from './turns.ts';
 
 export interface UndoRequest {
   /** Relative to the workspace. With none, everything. */
@@ -114,13 +114,27 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
       await task.save();
     }
   };
+  // The next undo of a turn goes further back, until this undo is itself taken back.
+  const [oldTurns, turns] = [history.timeline.turns ?? [], turnsAfterUndo(history, operationsOf(history, steps), from)];
+  const [undoneTurns, restoredTurns] = [withoutTurns(oldTurns, turns), withoutTurns(turns, oldTurns)];
+  const movesTurns = undoneTurns.length + restoredTurns.length > 0;
+  const afterwards = async (): Promise<void> => {
+    if (!movesTurns) return;
+    history.timeline.turns = turns;
+    await history.save();
+  };
   return {
     plan,
     before,
     target,
-    operation: { kind: 'undo', bases: [...bases.values()], ...(isPartial && { isPartial }) },
+    operation: {
+      kind: 'undo',
+      bases: [...bases.values()],
+      ...(isPartial && { isPartial }),
+      ...(movesTurns && { undoneTurns, restoredTurns }),
+    },
     beforehand,
-    afterwards: () => forgetTurns(history, paths.length > 0 ? [] : steps),
+    afterwards,
   };
 }
 
@@ -148,14 +162,10 @@ function undoable(history: History, { turn }: UndoRequest): Operation[] {
     .sort((a, b) => a.to - b.to);
 }
 
-/** So that the next undo of a turn goes further back. */
-async function forgetTurns(history: History, steps: Step[]): Promise<void> {
-  const { timeline } = history;
-  const isUndone = (turn: { from: number; to: number }): boolean =>
-    steps.some(({ operation }) => operation?.kind === 'run' && operation.from <= turn.from && turn.to <= operation.to);
-  if (!timeline.turns?.some(isUndone)) return;
-  timeline.turns = timeline.turns.filter((turn) => !isUndone(turn));
-  await history.save();
+/** The operations that the steps take back whole. A step with none stands for the rest of the open run. */
+function operationsOf({ timeline }: History, steps: Step[]): Operation[] {
+  const open: Operation = { kind: 'run', from: timeline.lastRun?.from ?? 0, to: Number.POSITIVE_INFINITY };
+  return steps.filter(({ paths }) => paths.length === 0).map(({ operation }) => operation ?? open);
 }
 
 /** The step's start, for its paths alone. */

@@ -30,6 +30,10 @@ const BaseMoveSchema = v.object({
 });
 export type BaseMove = v.InferOutput<typeof BaseMoveSchema>;
 
+/** The checkpoints before and after a turn of an agent. */
+const TurnSchema = v.object({ from: Id, to: Id });
+export type Turn = v.InferOutput<typeof TurnSchema>;
+
 const OperationSchema = v.object({
   kind: v.picklist(['run', 'apply', 'refresh', 'undo']),
   /** The checkpoints before and after it. */
@@ -44,6 +48,9 @@ const OperationSchema = v.object({
   began: v.optional(Id),
   /** An undo of named paths, unless it takes back another undo. */
   isPartial: v.optional(v.boolean()),
+  /** Of an undo: the turns that it took back, and those that it put back by reversing another undo. */
+  undoneTurns: v.optional(v.array(TurnSchema)),
+  restoredTurns: v.optional(v.array(TurnSchema)),
 });
 /** Something that changed the workspace or a task's copy, and so can be undone. */
 export type Operation = v.InferOutput<typeof OperationSchema>;
@@ -82,7 +89,7 @@ export const TimelineSchema = v.object({
    */
   lastRun: v.optional(v.object({ from: Id, to: Id, began: v.optional(Id) })),
   /** The latest turns that changed something, oldest first. */
-  turns: v.optional(v.array(v.object({ from: Id, to: Id }))),
+  turns: v.optional(v.array(TurnSchema)),
   /** An operation of sandy's own that has begun to write, and is not done. */
   unfinished: v.optional(OperationSchema),
   task: v.optional(TaskStateSchema),

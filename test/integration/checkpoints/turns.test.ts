@@ -71,6 +71,46 @@ test('the undo of a whole run names what changed outside its turns, and --turn k
   expect(p.sh('git status -s')).toBe('?? after\n?? before\n?? between');
 });
 
+test.each([[[]], [['--turn']], [['--from', '3']]])(
+  'the turns of undo %j count again once it is taken back',
+  async (how) => {
+    const p = project();
+    const turn = turnsOf(p);
+    await p.run(() => turn('touch earlier'));
+    await p.run(async () => {
+      await turn('touch one');
+      p.sh('touch mine');
+      await turn('touch two');
+    });
+    const nextTurn = async () => (await p.sandy('--undo', '--turn', '--dry-run')).stdout.match(/D (\w+)/)?.[1];
+    await p.sandy('--undo', '--yes', ...how);
+    const further = await nextTurn();
+    expect(further).not.toBe('two');
+    await p.run(() => turn('git status'));
+
+    await p.sandy('--undo', '--yes');
+    expect(await nextTurn()).toBe('two');
+    expect((await p.sandy('--diff', '--turn', '--stat')).stdout).toContain('two');
+    await p.sandy('--undo', '--yes');
+    expect(await nextTurn()).toBe(further);
+
+    await p.sandy('--undo', '--yes');
+    for (let count = 0; count < 2; count++) await p.sandy('--undo', '--turn', '--yes');
+    expect(p.sh('git status -s')).toBe('?? earlier\n?? mine');
+  },
+);
+
+test('an undo from a checkpoint in the middle of a run leaves the turns before it', async () => {
+  const p = project();
+  const turn = turnsOf(p);
+  await p.run(async () => {
+    for (const work of ['touch one', 'touch two']) await turn(work);
+  });
+  await p.sandy('--undo', '--from', '2', '--yes');
+  expect(p.sh('git status -s')).toBe('?? one');
+  expect((await p.sandy('--undo', '--turn', '--yes')).stdout).toContain('D one');
+});
+
 test('no number or size of turns pushes out an earlier run or a saved checkpoint', async () => {
   const p = project();
   p.w.env.SANDY_CHECKPOINTS_SIZE = '4m';
