@@ -58,6 +58,15 @@ export function withoutContinue(args: readonly string[]): string[] {
   return args.filter((arg, index) => arg !== '--continue' && (arg !== '-c' || args[index + 1]?.includes('=')));
 }
 
+/** For an agent that spells sandy's `--resume [ID]` in another way. Its own words go first, as a subcommand must. */
+export function withResumeAs(args: readonly string[], spell: (id?: string) => string[]): string[] {
+  const at = args.findIndex((arg) => arg === '--' || hasFlag([arg], '--resume'));
+  const [flag = '--', next = '-'] = at < 0 ? [] : args.slice(at);
+  if (flag === '--') return [...args];
+  if (flag !== '--resume') return [...spell(flag.slice('--resume='.length)), ...args.toSpliced(at, 1)];
+  return next.startsWith('-') ? [...spell(), ...args.toSpliced(at, 1)] : [...spell(next), ...args.toSpliced(at, 2)];
+}
+
 /** A flag from a setting. It gives way to the user's own, since most agents refuse a flag that comes twice. */
 export function unlessGiven(args: readonly string[], names: string[], value: string | undefined): string[] {
   return value && !hasFlag(args, ...names) ? [`${names[0]}=${value}`] : [];

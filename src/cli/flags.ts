@@ -76,7 +76,7 @@ export const LAUNCH_OPTIONS: Flag[] = [
   { name: '--task', arg: 'NAME', description: 'Work in a private copy of the workspace, which the first launch makes' },
   { name: '--agent', arg: 'LIST', description: 'One agent, several separated by commas, or all' },
   { name: '--new', description: 'Start a new conversation' },
-  { name: '--resume', description: 'Choose a conversation to resume' },
+  { name: '--resume', description: 'Resume a conversation. Claude and Codex let you choose, and the others take the last' },
   { name: '--remote', feature: 'remote', description: 'Serve Claude Code to a browser or a phone' },
   { name: '--rebuild', description: 'Build or install everything again' },
   { name: '--publish', arg: 'PORT[:PORT]', repeats: true, description: "Forward a port of the host's loopback to the sandbox, at launch or while it runs" },

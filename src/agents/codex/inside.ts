@@ -4,7 +4,7 @@ import { makeFolder, namesIn, removeTree } from '../../shared/files.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { AGENTS_DIR } from '../../shared/layout.ts';
 import { isOlder } from '../../shared/release.ts';
-import { hasFlag, splitPrompt, unlessGiven, withoutContinue, withPromptLast } from '../arguments.ts';
+import { hasFlag, splitPrompt, unlessGiven, withoutContinue, withPromptLast, withResumeAs } from '../arguments.ts';
 import { hasOwnText, writeNoteBlock, writeSkills } from '../common/instructions.ts';
 import { BUSY, pasteNotice, pastePrompt, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
 import { layered, updateSettings } from '../common/settings-file.ts';
@@ -91,7 +91,8 @@ function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'
   // Codex asks only before it leaves its own sandbox, so with full access it never would.
   const access = skipPermissions ? '--dangerously-bypass-approvals-and-sandbox' : '--sandbox=read-only';
   const flags = [...(chosen ? [] : [access]), ...unlessGiven(given, ['--model', '-m'], model)];
-  if (mode === 'interactive') return ['codex', '--no-daemon', ...flags, ...given];
+  if (mode === 'interactive')
+    return ['codex', '--no-daemon', ...flags, ...withResumeAs(given, (id) => (id ? ['resume', id] : ['resume']))];
   const start = ['codex', 'exec', '--skip-git-repo-check', ...flags];
   const at = subcommandAt(given, codex, 'headless');
   if (at === undefined) return [...start, ...withPromptLast(splitPrompt(given))];

@@ -1,5 +1,5 @@
 import { readText, replaceFile } from '../../shared/files.ts';
-import { argsForPrompt, splitPrompt, unlessGiven, withPromptLast } from '../arguments.ts';
+import { argsForPrompt, splitPrompt, unlessGiven, withPromptLast, withResumeAs } from '../arguments.ts';
 import { writeNoteBlock, writeSkills } from '../common/instructions.ts';
 import { JSON_SETTINGS, updateSettings } from '../common/settings-file.ts';
 import { subcommandAt } from '../prompt.ts';
@@ -46,7 +46,8 @@ function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'
     return ['opencode', 'run', ...flags, ...rest];
   }
   if (subcommandAt(args, opencode, 'plain') !== undefined) return ['opencode', ...args];
-  return ['opencode', ...flags, ...unlessGiven(args, ['--port'], API_PORT), ...args];
+  const given = withResumeAs(args, (id) => [id ? `--session=${id}` : '--continue']);
+  return ['opencode', ...flags, ...unlessGiven(args, ['--port'], API_PORT), ...given];
 }
 
 /** `opencode acp` takes no flag for the model. */

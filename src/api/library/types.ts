@@ -44,7 +44,7 @@ export type ApproveCallback = (request: ApprovalRequest, options: { signal: Abor
 export interface StartOptions extends OpenOptions {
   /** For the agent's own command line. */
   args?: string[];
-  /** Start a new conversation, and do not resume the last. */
+  /** Start a new conversation. Without it Claude resumes the last. */
   newConversation?: boolean;
 }
 

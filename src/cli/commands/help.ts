@@ -13,7 +13,7 @@ Usage: sandy [OPTION…] [AGENT ARG…]
 `;
 
 const EVERY_DAY: Row[] = [
-  ['sandy', 'Open the agent, and resume the last conversation'],
+  ['sandy', "Open the agent in this project's sandbox"],
   ['sandy -p "PROMPT"', 'Run one prompt, and print the answer'],
   ['sandy --diff', 'Show what the last run changed'],
   ['sandy --undo', 'Take back the last run'],

@@ -10,6 +10,7 @@ import { pasteNotice } from '../../../src/agents/common/paste.ts';
 import { JSON_SETTINGS, layered } from '../../../src/agents/common/settings-file.ts';
 import { TOML_SETTINGS } from '../../../src/agents/common/toml.ts';
 import { agentNamed } from '../../../src/agents/index.ts';
+import { inside as opencode } from '../../../src/agents/opencode/inside.ts';
 import { withoutPrompt } from '../../../src/agents/prompt.ts';
 import { readHostSettings } from '../../../src/agents/settings.ts';
 
@@ -85,6 +86,18 @@ test.for([
 ])('Codex with skipPermissions %s and %j also gets %j', ([skipPermissions, args, added]) => {
   const argv = codex.command({ args, options: { skipPermissions } }, 'interactive');
   expect(argv).toEqual(['codex', '--no-daemon', ...added, ...args]);
+});
+
+test.for([
+  ['--resume', 'resume', '--continue'],
+  ['-m x --resume --yes', 'resume -m x --yes', '--continue -m x --yes'],
+  ['--resume id', 'resume id', '--session=id'],
+  ['--resume=id', 'resume id', '--session=id'],
+  ['-- --resume', '-- --resume', '-- --resume'],
+])('%s reaches Codex as %s, and OpenCode as %s', ([given, forCodex, forOpenCode]) => {
+  const place = { args: given.split(' '), options: {} };
+  expect(codex.command(place, 'interactive').slice(3).join(' ')).toBe(forCodex);
+  expect(opencode.command(place, 'interactive').slice(2).join(' ')).toBe(forOpenCode);
 });
 
 test.for([
