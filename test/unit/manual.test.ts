@@ -11,7 +11,6 @@ const DOCS = readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.
 const PAGES = ['README.md', 'CONTRIBUTING.md', ...DOCS];
 /** Of a table as it is displayed: with its columns aligned, and without markup or link targets. */
 const TABLE_WIDTH = 120;
-const WIDE_PAGES = ['CONTRIBUTING.md', 'docs/limits.md'];
 
 /** Each table as rows of cells, without the rule below its head. */
 function tablesOf(page: string): string[][][] {
@@ -57,7 +56,7 @@ test('each guarantee names a test that exists', () => {
   }
 });
 
-test.each(PAGES.filter((page) => !WIDE_PAGES.includes(page)))('each table in %s fits the screen', (page) => {
+test.each(PAGES)('each table in %s fits the screen', (page) => {
   const shown = (cell: string) => cell.replace(/\[([^\]]*)\](\([^)]*\)|\[[\w-]+\])/g, '$1').replace(/`|\*\*|\\/g, '');
   const widthOf = (rows: string[][]) =>
     rows[0].reduce(
