@@ -5,6 +5,7 @@ import type { Operation, Timeline, Turn } from '../store/schemas/checkpoints.ts'
 import { fileChanges, isEmpty } from './changes.ts';
 import type { History } from './history.ts';
 import { pruneIfDue } from './prune.ts';
+import type { Entry } from './trees.ts';
 
 /** With no `from`, a turn starts where the one before it ended. */
 export type TurnMark = { kind: 'before' } | { kind: 'after'; from?: number };
@@ -36,18 +37,36 @@ export function turnOperations({ timeline }: History): Operation[] {
   return (timeline.turns ?? []).map((turn) => ({ kind: 'run', ...turn }));
 }
 
-/** The files that changed in a run while none of its remembered turns was open. Empty for a run with no such turn. */
-export async function changedOutsideTurns(history: History, run: Operation): Promise<string[]> {
-  const turns = turnOperations(history).filter(({ from, to }) => run.from <= from && to <= run.to);
-  if (run.kind !== 'run' || turns.length === 0) return [];
-  const paths: string[] = [];
-  let start = run.from;
-  for (const { from, to } of [...turns, { from: run.to, to: run.to }]) {
-    const { files } = fileChanges(history.store, await history.treeOf(start), await history.treeOf(from));
-    for (const { path } of files) paths.push(path);
-    start = to;
+/**
+ * The files that changed in a part of a run, up to the tree `end`, while none of its remembered turns was open. Turns that
+ * were undone count too. Empty if no part of the run has a turn.
+ */
+export async function changedOutsideTurns(history: History, part: Operation, end: Entry): Promise<string[]> {
+  const { timeline } = history;
+  const began = part.began ?? part.from;
+  const runEnd =
+    history.isLive && began === (timeline.lastRun?.began ?? timeline.lastRun?.from)
+      ? Number.POSITIVE_INFINITY
+      : (timeline.operations.findLast((it) => it.began === began)?.to ?? part.to);
+  const turns = allTurns(timeline).filter(({ from, to }) => began <= from && to <= runEnd);
+  if (part.kind !== 'run' || turns.length === 0) return [];
+  const gaps: [Entry, Entry][] = [];
+  let start = await history.treeOf(part.from);
+  for (const { from, to } of turns.filter(({ from, to }) => part.from <= from && to <= part.to)) {
+    gaps.push([start, await history.treeOf(from)]);
+    start = await history.treeOf(to);
   }
-  return paths;
+  gaps.push([start, end]);
+  return gaps.flatMap((gap) => fileChanges(history.store, ...gap).files.map(({ path }) => path));
+}
+
+/** Those in effect and those undone, if their checkpoints are still there. Oldest first. */
+function allTurns({ checkpoints, operations, turns = [] }: Timeline): Turn[] {
+  const ids = new Set(checkpoints.map(({ id }) => id));
+  const all = [...turns, ...operations.flatMap(({ undoneTurns = [] }) => undoneTurns)];
+  return [...new Map(all.map((turn) => [turn.to, turn])).values()]
+    .filter(({ from, to }) => ids.has(from) && ids.has(to))
+    .sort((a, b) => a.to - b.to);
 }
 
 export function lastTurn(history: History): Operation {
@@ -55,7 +74,7 @@ export function lastTurn(history: History): Operation {
   if (turn) return turn;
   throw new SandyError(
     'not_found',
-    'No turn that sandy remembers has changed anything here.',
+    'No turn that sandy remembers has left a change here.',
     `See ${commandFor(history.sandbox)} --checkpoints. A headless run counts as a run, and not as a turn.`,
   );
 }

@@ -141,14 +141,15 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
 /** An interactive run can last all day, and its undo also takes back what the user did while the agent was idle. */
 async function ownEditsWarning(history: History, steps: Step[], files: FileChange[]): Promise<string[]> {
   const outside = new Set<string>();
-  for (const { operation } of steps)
-    for (const path of operation ? await changedOutsideTurns(history, operation) : []) outside.add(path);
+  for (const { operation = history.isLive ? openRun(history) : undefined, after } of steps)
+    for (const path of operation ? await changedOutsideTurns(history, operation, after) : []) outside.add(path);
   const own = files.map(({ path }) => path).filter((path) => outside.has(path));
   if (own.length === 0) return [];
-  return [
-    `This also takes back changes from outside the agent's turns, which may be yours: ${named(own)}`,
-    `To keep those, go back one turn at a time: ${commandFor(history.sandbox)} --undo --turn`,
-  ];
+  const warning = `This also takes back changes from outside the agent's turns, which may be yours: ${named(own)}`;
+  const first = steps[0]?.operation ?? openRun(history);
+  const hasTurnsLeft = turnOperations(history).some(({ from }) => from >= (first.began ?? first.from));
+  const hint = `To keep those, go back one turn at a time: ${commandFor(history.sandbox)} --undo --turn`;
+  return hasTurnsLeft ? [warning, hint] : [warning];
 }
 
 /** What an undo with no checkpoint chooses from, oldest first. An open run has no operation yet, so its turns stand in. */
@@ -163,9 +164,12 @@ function undoable(history: History, { turn }: UndoRequest): Operation[] {
 }
 
 /** The operations that the steps take back whole. A step with none stands for the rest of the open run. */
-function operationsOf({ timeline }: History, steps: Step[]): Operation[] {
-  const open: Operation = { kind: 'run', from: timeline.lastRun?.from ?? 0, to: Number.POSITIVE_INFINITY };
-  return steps.filter(({ paths }) => paths.length === 0).map(({ operation }) => operation ?? open);
+function operationsOf(history: History, steps: Step[]): Operation[] {
+  return steps.filter(({ paths }) => paths.length === 0).map(({ operation }) => operation ?? openRun(history));
+}
+
+function openRun({ timeline: { lastRun } }: History): Operation {
+  return { kind: 'run', from: lastRun?.from ?? 0, to: Number.POSITIVE_INFINITY, began: lastRun?.began };
 }
 
 /** The step's start, for its paths alone. */

@@ -71,6 +71,42 @@ test('the undo of a whole run names what changed outside its turns, and --turn k
   expect(p.sh('git status -s')).toBe('?? after\n?? before\n?? between');
 });
 
+test('the plan names what changed outside the turns of a run, also once they are undone', async () => {
+  const p = project();
+  const turn = turnsOf(p);
+  const open = (use) => openHistory(createContext({ ...p.w.env }), identifySandbox(p.cwd), use);
+  let liveNotes: unknown;
+  await p.run(async () => {
+    p.sh('touch before');
+    await turn('echo agent >>a.txt');
+    await open(async (history) => {
+      const planned = await planUndo(history, { paths: [], turn: true });
+      await history.write(planned);
+      await planned.afterwards();
+    });
+    p.sh('touch after');
+    liveNotes = await open(async (history) => {
+      const live = Object.create(history, { isLive: { value: true } });
+      return (await planUndo(live, { paths: [], from: 1 })).plan.notes;
+    });
+  });
+  expect(liveNotes).toContainEqual(expect.stringMatching(/may be yours: after, before$/));
+  expect((await p.sandy('--undo', '--dry-run')).stdout).toContain('may be yours: after\n');
+  const { stdout } = await p.sandy('--undo', '--dry-run', '--from', '1');
+  expect(stdout).toContain('may be yours: after, before\n');
+  expect(stdout).not.toContain('--turn');
+});
+
+test("what an undone turn changed is not named as the user's", async () => {
+  const p = project();
+  const turn = turnsOf(p);
+  await p.run(async () => {
+    for (const work of ['echo one >new', 'echo two >>new']) await turn(work);
+  });
+  await p.sandy('--undo', '--turn', '--yes');
+  expect((await p.sandy('--undo', '--dry-run', '--from', '1')).stdout).toMatch(/D new\n$/);
+});
+
 test.each([[[]], [['--turn']], [['--from', '3']]])(
   'the turns of undo %j count again once it is taken back',
   async (how) => {
