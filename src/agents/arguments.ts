@@ -58,13 +58,32 @@ export function withoutContinue(args: readonly string[]): string[] {
   return args.filter((arg, index) => arg !== '--continue' && (arg !== '-c' || args[index + 1]?.includes('=')));
 }
 
+type SpellResume = (id?: string) => string[];
+
 /** For an agent that spells sandy's `--resume [ID]` in another way. Its own words go first, as a subcommand must. */
-export function withResumeAs(args: readonly string[], spell: (id?: string) => string[]): string[] {
+export function withResumeAs(args: readonly string[], spell: SpellResume): string[] {
+  return splitResume(args, spell).flat();
+}
+
+/** The same for the end of a headless command line. There its words follow the options, which a subcommand would refuse. */
+export function withResumeAndPromptLast(args: readonly string[], spell: SpellResume): string[] {
+  const { prompt, options } = splitPrompt(args);
+  const [resume, rest] = splitResume(options, spell);
+  return withPromptLast({ prompt, options: [...rest, ...resume] });
+}
+
+function splitResume(args: readonly string[], spell: SpellResume): [resume: string[], rest: string[]] {
   const at = args.findIndex((arg) => arg === '--' || hasFlag([arg], '--resume'));
   const [flag = '--', next = '-'] = at < 0 ? [] : args.slice(at);
-  if (flag === '--') return [...args];
-  if (flag !== '--resume') return [...spell(flag.slice('--resume='.length)), ...args.toSpliced(at, 1)];
-  return next.startsWith('-') ? [...spell(), ...args.toSpliced(at, 1)] : [...spell(next), ...args.toSpliced(at, 2)];
+  if (flag === '--') return [[], [...args]];
+  if (flag !== '--resume') return [spell(flag.slice('--resume='.length)), args.toSpliced(at, 1)];
+  return next.startsWith('-') ? [spell(), args.toSpliced(at, 1)] : [spell(next), args.toSpliced(at, 2)];
+}
+
+/** True for `--continue`, and for a `--resume` that names no conversation. */
+export function asksForLast(arg: string, index: number, args: readonly string[]): boolean {
+  if (args.slice(0, index).includes('--')) return false;
+  return ['--continue', '-c'].includes(arg) || (arg === '--resume' && (args[index + 1] ?? '-').startsWith('-'));
 }
 
 /** A flag from a setting. It gives way to the user's own, since most agents refuse a flag that comes twice. */

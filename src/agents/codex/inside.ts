@@ -4,7 +4,7 @@ import { makeFolder, namesIn, removeTree } from '../../shared/files.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { AGENTS_DIR } from '../../shared/layout.ts';
 import { isOlder } from '../../shared/release.ts';
-import { hasFlag, splitPrompt, unlessGiven, withoutContinue, withPromptLast, withResumeAs } from '../arguments.ts';
+import { hasFlag, unlessGiven, withoutContinue, withResumeAndPromptLast, withResumeAs } from '../arguments.ts';
 import { hasOwnText, writeNoteBlock, writeSkills } from '../common/instructions.ts';
 import { BUSY, pasteNotice, pastePrompt, type ScreenPatterns, stateOf, whyNoPaste } from '../common/paste.ts';
 import { layered, updateSettings } from '../common/settings-file.ts';
@@ -95,7 +95,7 @@ function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'
     return ['codex', '--no-daemon', ...flags, ...withResumeAs(given, (id) => (id ? ['resume', id] : ['resume']))];
   const start = ['codex', 'exec', '--skip-git-repo-check', ...flags];
   const at = subcommandAt(given, codex, 'headless');
-  if (at === undefined) return [...start, ...withPromptLast(splitPrompt(given))];
+  if (at === undefined) return [...start, ...withResumeAndPromptLast(given, (id) => ['resume', id || '--last'])];
   // `review` is a subcommand of `exec` too. Codex refuses a flag that comes twice.
   const rest = given[at] === 'review' ? given : given.toSpliced(at, 1);
   return [...start, ...rest.filter((arg) => arg !== '--skip-git-repo-check')];

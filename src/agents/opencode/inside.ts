@@ -1,5 +1,5 @@
 import { readText, replaceFile } from '../../shared/files.ts';
-import { argsForPrompt, splitPrompt, unlessGiven, withPromptLast, withResumeAs } from '../arguments.ts';
+import { argsForPrompt, unlessGiven, withResumeAndPromptLast, withResumeAs } from '../arguments.ts';
 import { writeNoteBlock, writeSkills } from '../common/instructions.ts';
 import { JSON_SETTINGS, updateSettings } from '../common/settings-file.ts';
 import { subcommandAt } from '../prompt.ts';
@@ -42,12 +42,16 @@ function command({ args, options }: AgentPlace, mode: 'interactive' | 'headless'
   const flags = [...(skipPermissions ? ['--auto'] : []), ...unlessGiven(args, ['--model', '-m'], model)];
   if (mode === 'headless') {
     const at = subcommandAt(args, opencode, 'headless');
-    const rest = at === undefined ? withPromptLast(splitPrompt(args)) : args.toSpliced(at, 1);
+    const rest = at === undefined ? withResumeAndPromptLast(args, resumeFlag) : args.toSpliced(at, 1);
     return ['opencode', 'run', ...flags, ...rest];
   }
   if (subcommandAt(args, opencode, 'plain') !== undefined) return ['opencode', ...args];
-  const given = withResumeAs(args, (id) => [id ? `--session=${id}` : '--continue']);
+  const given = withResumeAs(args, resumeFlag);
   return ['opencode', ...flags, ...unlessGiven(args, ['--port'], API_PORT), ...given];
+}
+
+function resumeFlag(id?: string): string[] {
+  return [id ? `--session=${id}` : '--continue'];
 }
 
 /** `opencode acp` takes no flag for the model. */

@@ -5,10 +5,10 @@ import { MODELS } from './kit.ts';
 
 const RESUMES = {
   claude: (prompt: string) => ['-p', prompt, '--continue'],
-  codex: (prompt: string) => ['--exec', 'codex', 'exec', '--skip-git-repo-check', 'resume', '--last', prompt],
+  codex: (prompt: string) => ['-p', prompt, '--resume'],
   gemini: (prompt: string) => ['-p', prompt, '--resume', 'latest'],
-  opencode: (prompt: string) => ['-p', prompt, '--continue'],
-  grok: (prompt: string) => ['-p', prompt, '--continue'],
+  opencode: (prompt: string) => ['-p', prompt, '--resume'],
+  grok: (prompt: string) => ['-p', prompt, prompt === 'second-words' ? '--resume' : '--continue'],
 };
 
 test.for(Object.keys(RESUMES))(

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { DOCKER, NATIVE, on } from '../../lab/engines.ts';
 import { until, world } from '../../lab/index.ts';
-import { AGENTS, GROK, MODELS, openAgent, pressEnterUntil, submit } from './kit.ts';
+import { AGENTS, CODEX, GROK, MODELS, OPENCODE, openAgent, pressEnterUntil, submit } from './kit.ts';
 
 const CASES = [NATIVE, DOCKER]
   .flatMap((setup) => AGENTS.map((agent) => ({ setup, agent, title: `${agent.name} on ${setup.name}` })))
@@ -62,4 +62,26 @@ test.for(AGENTS)('$name asks first with SANDY_SKIP_PERMISSIONS=false', { timeout
   await terminal.waitFor(agent.asks);
   expect(existsSync(join(cwd, 'made'))).toBe(false);
   await pressEnterUntil(terminal, () => existsSync(join(cwd, 'made')));
+});
+
+test.for([
+  { ...CODEX, list: ['--logs', '--json'], id: /(?<="conversation":")[^"]+/ },
+  { ...OPENCODE, list: ['session', 'list'], id: /ses_\w+/ },
+])('--resume reaches a conversation of $name, which has no such flag', { timeout: 300_000 }, async (agent) => {
+  const w = on(NATIVE, world({ env: { ...MODELS, SANDY_AGENT: agent.name } }));
+  const cwd = w.workspace('app', { git: true });
+  const model = await w.model(() => ({ text: 'Noted.' }));
+  const remembers = async (...args: string[]) => {
+    model.requests.length = 0;
+    const { code, stderr } = await w.sandy(args, { cwd });
+    expect(code, stderr).toBe(0);
+    return ['first-words', 'second-words'].filter(model.heard);
+  };
+  await remembers('-p', 'first-words');
+  const [id] = (await w.sandy(agent.list, { cwd })).stdout.match(agent.id);
+  await remembers('-p', 'second-words');
+
+  expect(await remembers('-p', 'go on', '--resume')).toEqual(['second-words']);
+  expect(await remembers('-p', 'go on', '--resume', id)).toEqual(['first-words']);
+  await w.terminal(['--resume', id], { cwd }).waitFor(/first-words/, 90_000);
 });

@@ -101,6 +101,18 @@ test.for([
 });
 
 test.for([
+  ['-p go --resume', 'resume --last -- go', '--continue -- go'],
+  ['--resume -p go', 'resume --last -- go', '--continue -- go'],
+  ['-p go --resume id -m x', '-m x resume id -- go', '-m x --session=id -- go'],
+  ['-p --resume=id', 'resume id', '--session=id'],
+  ['-p -- --resume', '-- --resume', '-- --resume'],
+])('%s reaches headless Codex as %s, and OpenCode as %s', ([given, forCodex, forOpenCode]) => {
+  const place = { args: given.split(' '), options: {} };
+  expect(codex.command(place, 'headless').slice(4).join(' ')).toBe(forCodex);
+  expect(opencode.command(place, 'headless').slice(2).join(' ')).toBe(forOpenCode);
+});
+
+test.for([
   ['claude', 'PROMPT --model m', '--model m'],
   ['claude', '--name n --verbose PROMPT', '--name n --verbose'],
   ['claude', '--model=m PROMPT', '--model=m'],
