@@ -69,7 +69,7 @@ test("turns are undone one by one under a live agent, and the user's edits betwe
   expect(files(cwd)).toEqual([...mine, 'one', 'two']);
   await box.sandy('--stop');
   await box.sandy('--undo', '--turn', '--yes');
-  expect(files(cwd)).toEqual([...mine, 'two']);
+  expect(files(cwd)).toEqual([...mine, 'one']);
 });
 
 test("the user is told of a question and of a finished turn, and the user's hooks keep working", async () => {
