@@ -28,6 +28,8 @@ export interface StartRequest extends LaunchOptions {
   size?: TerminalSize;
 }
 
+const START_AGAIN = 'Run sandy --start again.';
+
 /** Resolves once each agent is at its prompt in the background. False if they were there already. */
 export async function startInBackground(context: Context, asked: StartRequest, signal: AbortSignal): Promise<boolean> {
   const { sandbox } = asked;
@@ -35,7 +37,11 @@ export async function startInBackground(context: Context, asked: StartRequest, s
     await revive(context, sandbox, signal, { unlessDown: true });
     if ((await settledStatus(context, sandbox, signal))?.background) {
       requireLiveRuntime(context, sandbox, asked.settings);
-      const describe: Describe = async () => (await settledStatus(context, sandbox, signal))?.description;
+      const describe: Describe = async () => {
+        const status = await settledStatus(context, sandbox, signal);
+        if (status) return status.description;
+        throw new SandyError('start_failed', 'The supervisor ended before the agents were ready.', START_AGAIN);
+      };
       const signIns = runState(context.home, sandbox.id).record?.plan.signIns ?? {};
       const place = { signIns, sandboxDir: sandboxDir(context.home, sandbox.id) };
       for (const note of await awaitPrompts(describe, place, signal)) context.log.warn(note);
@@ -151,7 +157,7 @@ async function detach(
   if (signal.aborted) log.info('The start was interrupted, so its agents were ended.');
   signal.throwIfAborted();
   if (!outcome || !('failed' in outcome))
-    throw new SandyError('start_failed', 'The supervisor died while it was starting.', 'Run sandy --start again.');
+    throw new SandyError('start_failed', 'The supervisor died while it was starting.', START_AGAIN);
   if (outcome.lostLock) return false;
   throw errorFromJson(outcome.failed);
 }
