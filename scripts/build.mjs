@@ -125,6 +125,7 @@ const [yaml, toolkit, mcp, sandy, peer, library] = await Promise.all([
   bundle('src/api/index.ts', { BUILD }, [YAML_APART, without('inside')]),
 ]);
 for (const [name, code] of Object.entries({ yaml, toolkit, mcp, library })) emit(`${name}.cjs`, code);
+emit('rpc-client.cjs', await bundle('src/cli/rpc-client.ts'));
 // One copy of the code serves `import` and `require`, so `instanceof SandyError` holds across both.
 emit('library.mjs', "import library from './library.cjs';\nexport const { Sandy, SandyError } = library;\n");
 const brief = ['--version', '--print-version', '--print-schema', '--print-state', '--help', '--supervise'];

@@ -40,8 +40,8 @@ export interface Renewal {
   env?: NodeJS.ProcessEnv;
   /** The settings files that this run obeys, below the home. It does not run if an agent can write one. */
   obeys: string[];
-  /** For a server on stdio: what to send it, and the line after which its input may end. */
-  dialogue?: { input: string; isLastReply(line: string): boolean };
+  /** For a JSON-RPC server on stdio: what to send it, and the id of the reply after which its input may end. */
+  dialogue?: { input: string; lastId: number };
 }
 
 /** A command that prints a token. */

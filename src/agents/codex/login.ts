@@ -36,7 +36,7 @@ export const LOGIN: LoginSource = {
     obeys: ['.codex/config.toml'],
     dialogue: {
       input: READ_ACCOUNT.map((message) => `${JSON.stringify(message)}\n`).join(''),
-      isLastReply: (line) => parseObject(line)?.id === 2,
+      lastId: 2,
     },
   },
 };

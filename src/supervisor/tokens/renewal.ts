@@ -1,12 +1,12 @@
 // Runs the user's own CLI to renew a login. A refresh token works once: a second exchange, or one that is cut off before
 // the CLI has saved its result, signs the user out.
 import { type ChildProcess, spawn } from 'node:child_process';
-import { createInterface } from 'node:readline';
 import type { Renewal, Token } from '../../agents/tokens.ts';
 import { identify, isAlive } from '../../host/process-identity.ts';
 import { readRecord, replaceFile } from '../../shared/files.ts';
 import { sha256 } from '../../shared/hash.ts';
 import { parseObject } from '../../shared/json.ts';
+import { distPath } from '../../shared/release.ts';
 import { poll, within } from '../../shared/waiting.ts';
 import { withLock } from '../../store/lock.ts';
 import { renewalLock, renewalRecord } from '../../store/login-layout.ts';
@@ -71,19 +71,11 @@ function start({ argv: [program, ...args], env, cwd }: HostCommand, dialogue: Re
   child.unref();
   const { stdin, stdout } = child;
   if (!dialogue || !child.pid || !stdin || !stdout) return child;
-  // A server exits when its pipes close. A second process holds them open, in case this one ends first.
-  const holder = spawn('/bin/sleep', [String(PATIENCE_MS / 1000)], {
-    cwd,
-    detached: true,
-    stdio: [stdout, stdin, 'ignore'],
-  });
-  holder.on('error', () => undefined).unref();
-  const hangUp = (): void => {
-    holder.kill();
-    stdin.end();
-  };
-  child.once('exit', hangUp);
-  stdin.on('error', () => stdin.destroy()).write(dialogue.input);
-  createInterface({ input: stdout.resume() }).on('line', (line) => dialogue.isLastReply(line) && hangUp());
+  // A server exits when its pipes close. A second process holds the dialogue, in case this one ends first.
+  const argv = [distPath('rpc-client.cjs'), dialogue.input, String(dialogue.lastId), String(PATIENCE_MS)];
+  const client = spawn(process.execPath, argv, { env: {}, cwd, detached: true, stdio: [stdout, stdin, 'ignore'] });
+  client.on('error', () => undefined).unref();
+  stdin.destroy();
+  stdout.destroy();
   return child;
 }

@@ -117,7 +117,7 @@ test('the broker adds a login to model calls alone, counts them, and says when t
   expect(sandboxes[0].agents).toMatchObject([{ metered: true, models: [{ estimated_requests: 0, total_tokens: 2 }] }]);
 });
 
-test('a sandy that is killed in the middle of an exchange leaves the host signed in', async () => {
+test('a sandy that is killed in the middle of an exchange leaves the host signed in, and no server', async () => {
   const { w, vendor } = await subscriber('codex');
   vendor.signIn();
   vendor.expire();
@@ -130,6 +130,8 @@ test('a sandy that is killed in the middle of an exchange leaves the host signed
   await vendor.hold;
   await expectAnswer(w, cwd);
   expect(vendor).toMatchObject({ exchanges: 1, reuses: 0 });
+  const servers = () => w.run(['pgrep', '-f', `${w.root}/.*codex app-server`]);
+  await until(async () => (await servers()).code === 1, { timeoutMs: 30_000 });
 });
 
 test.for([CODEX, GEMINI, GROK])('an open $name takes up a lent token when the host renews it', async (agent) => {
