@@ -20,7 +20,7 @@ import { PendingBytes } from '../../src/shared/pending-bytes.ts';
 import { identifySandbox } from '../../src/store/identity.ts';
 import { receiveChanges } from '../../src/sync/receive.ts';
 import { parseHeader, TRANSFER_FRAMES } from '../../src/sync/transfer.ts';
-import { readGitConfig } from '../../src/workspace/git/config.ts';
+import { parseGitConfig, readGitConfig } from '../../src/workspace/git/config.ts';
 import { world } from '../lab/index.ts';
 
 test('pending bytes come out as they went in, and a slice outlives later chunks', () => {
@@ -126,6 +126,23 @@ test('a request from another machine that lacks a field is refused with a fix', 
     fix: 'Use the same sandy on both machines.',
   });
   expect(await ask({ do: 'list', options: {} })).toMatchObject({ result: { sessions: [] } });
+});
+
+test('a request from another machine is refused if it names a path of megabytes', async () => {
+  const context = createContext({ HOME: world().home });
+  const ask = async (fields: object) => {
+    const request = JSON.stringify({ version: 1, forMs: 9000, ...fields });
+    return (await answerRequest(context, request, new AbortController().signal)).reason;
+  };
+  const path = '/a'.repeat(1 << 20);
+  expect(await ask({ do: 'resolve', address: { to: `sandy:${path}` } })).toBe('remote_version_unsupported');
+  expect(await ask({ do: 'list', options: { home: path } })).toBe('remote_version_unsupported');
+  expect(await ask({ do: 'resolve', address: { to: 'sandy:/a/a' } })).toBe('target_not_found');
+});
+
+test('a git config section may have a subsection and no name, as in git', () => {
+  expect(parseGitConfig('[ "Sub"]\nk = v\n')).toEqual({ settings: [['.Sub.k', 'v']], whole: true });
+  expect(parseGitConfig('[]\n').whole).toBe(false);
 });
 
 test("another machine's answer may hold a line separator, and a refusal that is no text is still a refusal", async () => {

@@ -15,14 +15,16 @@ import { thisMachine } from './machine.ts';
 import { SenderLedger } from './sender-ledger.ts';
 import { REMOTE_VERSION, RecipientSchema } from './ssh.ts';
 
+/** No command line holds a longer word. Resolving a path takes many times its size in memory. */
+const Word = v.pipe(v.string(), v.maxLength(128 << 10));
 /** Beside the fields that they name, these carry each route's own options. */
-const Option = v.union([v.string(), v.boolean()]);
-const Address = v.objectWithRest({ to: v.string() }, Option);
+const Option = v.union([Word, v.boolean()]);
+const Address = v.objectWithRest({ to: Word }, Option);
 const timing = { forMs: v.number(), anchor: v.optional(StampSchema) };
 const RequestSchema = v.variant('do', [
   v.object({ do: v.literal('list'), ...timing, options: v.objectWithRest({ all: v.optional(v.boolean()) }, Option) }),
   v.object({ do: v.literal('resolve'), ...timing, address: Address }),
-  v.object({ do: v.literal('await'), ...timing, id: v.string(), for: v.optional(v.string()) }),
+  v.object({ do: v.literal('await'), ...timing, id: Word, for: v.optional(Word) }),
   v.object({
     do: v.literal('deliver'),
     ...timing,

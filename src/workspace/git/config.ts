@@ -6,7 +6,7 @@ import * as untrusted from '../../untrusted/index.ts';
 export type GitSetting = [key: string, value: string];
 
 const BLANK = /[ \t\r\n]+|[#;][^\n]*/y;
-const SECTION = /\[([A-Za-z0-9.-]+)(?:[ \t]+"((?:[^"\\\n]|\\[^\n])*)")?\]/y;
+const SECTION = /\[(?!\])([A-Za-z0-9.-]*)(?:[ \t]+"((?:[^"\\\n]|\\[^\n])*)")?\]/y;
 const NAME = /([A-Za-z][A-Za-z0-9-]*)[ \t]*(=|\n)/y;
 const ESCAPES: Record<string, string> = { '\n': '', n: '\n', t: '\t', b: '\b', '"': '"', '\\': '\\' };
 const MAX_FILES = 100;
@@ -53,7 +53,7 @@ function parse(
   while (at < text.length) {
     if (take(BLANK)) continue;
     const [, heading, subsection] = take(SECTION) ?? [];
-    if (heading) {
+    if (heading !== undefined) {
       section = heading.toLowerCase() + (subsection === undefined ? '' : `.${subsection.replace(/\\(.)/gs, '$1')}`);
       continue;
     }
