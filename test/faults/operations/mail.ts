@@ -46,6 +46,7 @@ export const approve: Operation = async (scene) => {
   return async (n) => {
     const id = (await scene.inside(sender, send(`letter-${n}`))).trim();
     await scene.sandy(receiver, ['--start']);
+    await scene.inside(receiver, 'touch /tmp/first-launch');
     const view = async () => (await listed()).find((it) => it.id === id);
     return {
       cwd: receiver,
@@ -63,7 +64,10 @@ export const approve: Operation = async (scene) => {
         await until(hasEnded, { timeoutMs: 90_000, describe: () => `a notice for ${JSON.stringify(last)}` });
         // The agent takes its turns in order, so any notice that it got is answered before this.
         await scene.expectAnswer(receiver, `question-${n}`);
-        assert.ok((last.notified_at ? [1] : [0, 1]).includes(scene.turnsWith(id)), 'The notice was lost or doubled.');
+        // An agent that the fault ended may have taken the notice, and not yet have called its model.
+        const hasSurvived = (await scene.inside(receiver, 'ls /tmp')).includes('first-launch');
+        assert.ok(scene.turnsWith(id) <= 1, 'The notice was doubled.');
+        if (last.notified_at && hasSurvived) assert.equal(scene.turnsWith(id), 1, 'The notice was lost.');
         assert.equal(scene.turnsWith(unapproved), 0);
         assert.match(await scene.inside(receiver, `sandy-handoff read ${id}`), new RegExp(`body-of-letter-${n}\n`));
         await scene.expectPolicy(receiver);
