@@ -29,10 +29,12 @@ const ISOLATED = {
 export class GitFailure extends SandyError {
   constructor(args: string[], { status, stderr }: GitResult) {
     const said = printable(stderr.trim().split('\n').slice(0, 3).join('; ').slice(0, 500)) || `status ${status}`;
-    const isFull = /No space left|quota exceeded/i.test(stderr);
+    // git has its own words for a full disk when it writes a pack or an index.
+    const isFull = /No space left|quota exceeded|Out of diskspace/i.test(stderr);
+    const failed = `git ${args.find((it) => /^[a-z-]+$/.test(it) && it[0] !== '-')} failed: ${said}`;
     super(
       isFull ? 'disk_full' : 'host_command_failed',
-      `git ${args.find((it) => /^[a-z-]+$/.test(it) && it[0] !== '-')} failed: ${said}`,
+      isFull ? `The disk is full, so ${failed}` : failed,
       isFull ? 'Free some space; sandy --gc reclaims what sandy no longer needs.' : 'Check the repository: git fsck',
     );
   }
