@@ -30,6 +30,12 @@ interface Branch {
   id: string;
 }
 
+/** A branch of the workspace, or a detached `HEAD`, as the task got it. */
+interface Start {
+  ref: string | undefined;
+  id: string;
+}
+
 export async function planBranch(task: History, work: Entry): Promise<Planned> {
   const { store, sandbox } = task;
   const { trees } = store;
@@ -88,11 +94,19 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     for (const [ref, id] of branches)
       if (!tip || !(await isAncestor(receiver.git, id, tip))) wanted.push({ other: shortBranch(ref), id });
     const placed = await placeBranches(receiver, ours, `refs/heads/sandy/${sandbox.task}`, wanted);
-    tips.push(...placed.map(({ other, id }) => ({ workTree, id, isCurrent: other === undefined })));
+    for (const { other, id } of placed) {
+      // A task that has only dropped commits ends on one that the workspace has, which is no sign of a merge.
+      const isBehind =
+        (await rewrittenStart(receiver, start, theirs, { other, id })) !== undefined &&
+        (await isAncestor(receiver.git, id, ours.head ?? ''));
+      tips.push({ workTree, id, isCurrent: other === undefined && !isBehind });
+    }
     const fresh = placed.filter(({ isNew }) => isNew);
     if (fresh.length === 0) continue;
-    for (const { other, ref } of fresh)
-      notes.push(`To take ${other ? `its branch ${other}` : 'it'}${where}: git merge ${shellWord(shortBranch(ref))}`);
+    for (const branch of fresh)
+      notes.push(
+        ...(await howToTake(receiver, ours, branch, await rewrittenStart(receiver, start, theirs, branch), where)),
+      );
     if (trees.at(work, below(repository.gitDir, 'MERGE_HEAD')))
       notes.push(`The task is in the middle of a merge${where}, so its last commit may have conflict markers.`);
     found.push(...(await receiver.protectedPaths([], trees.folder([], 0))));
@@ -116,6 +130,42 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     await task.save();
   };
   return { plan, before, target, operation: { kind: 'apply', task: sandbox.task }, afterwards };
+}
+
+/** Where a branch of the task began, if it no longer has that commit. */
+async function rewrittenStart(
+  { git }: Receiver,
+  start: Twin | undefined,
+  theirs: Twin,
+  { other, id }: Branch,
+): Promise<Start | undefined> {
+  if (!start) return undefined;
+  const own = other ? `refs/heads/${other}` : branchOf(theirs.refs);
+  const ref = other || (own && start.refs.has(own)) ? own : branchOf(start.refs);
+  const began = ref ? resolveRef(start.refs, ref) : start.head;
+  return began && !(await isAncestor(git, began, id)) ? { ref, id: began } : undefined;
+}
+
+/** A merge of rewritten commits succeeds, and silently keeps what the rewrite removed. */
+async function howToTake(
+  { git }: Receiver,
+  ours: Twin,
+  { other, ref }: Branch & { ref: string },
+  rewritten: Start | undefined,
+  where: string,
+): Promise<string[]> {
+  const [what, name] = [`${other ? `its branch ${other}` : 'it'}${where}`, shellWord(shortBranch(ref))];
+  if (!rewritten) return [`To take ${what}: git merge ${name}`];
+  const branch = shellWord(shortBranch(rewritten.ref ?? 'HEAD'));
+  // A refresh can leave a task its own version of a branch, so missing commits do not prove a rewrite.
+  const notes = [
+    `${name}${where} lacks commits of ${branch}. If the task rewrote them, a merge keeps whatever it removed from them.`,
+    `To merge ${what} anyway: git merge ${name}`,
+  ];
+  const own = rewritten.ref && resolveRef(ours.refs, rewritten.ref);
+  if (!rewritten.ref || !own || !(await isAncestor(git, rewritten.id, own))) return notes;
+  const range = `${rewritten.id.slice(0, 10)} ${branch}`;
+  return [...notes, `To drop those commits and take the task's: git rebase --onto ${name} ${range}`];
 }
 
 /** The refs, other than its current branch, that the task has set to something that the workspace lacks. */

@@ -55,7 +55,7 @@ const OperationSchema = v.object({
 /** Something that changed the workspace or a task's copy, and so can be undone. */
 export type Operation = v.InferOutput<typeof OperationSchema>;
 
-/** `isCurrent`: it stands for the branch that the task was on, with the uncommitted work. */
+/** `isCurrent`: it stands for the branch that the task was on, with the uncommitted work, so merging it applies the task. */
 const TipSchema = v.object({ workTree: v.string(), id: v.string(), isCurrent: v.boolean() });
 export type Tip = v.InferOutput<typeof TipSchema>;
 

@@ -306,6 +306,36 @@ test('a commit of work that the user has had keeps the lines that do not collide
   expect(p.sh('git show HEAD:u.txt; git status -s')).toBe('one\ntwo');
 });
 
+test.each([
+  ['amended', 'git rm -q debug.txt; git commit -q --amend -m Clean', 'Mine\nClean\nFirst'],
+  [
+    'amended on a new branch',
+    'git switch -qc new; git rm -q debug.txt; git commit -q --amend -m Clean',
+    'Mine\nClean\nFirst',
+  ],
+  ['dropped', 'git reset -q --hard HEAD~', 'Mine\nFirst'],
+])('--branch tells how to take a commit that the task has %s, which a merge would keep', async (_name, work, log) => {
+  const p = project(`${REPOSITORY} echo d >debug.txt; echo f >feature.txt; git add -A; git commit -qm Feature`);
+  const task = await p.task();
+  task.sh(work);
+  p.sh('echo mine >a.txt; git commit -qam Mine');
+  const { stdout } = await task.sandy('--branch');
+  expect(stdout).toContain('lacks commits of main. If the task rewrote them, a merge keeps');
+  expect((await task.sandy('--diff', '--stat')).stdout).toContain('debug.txt');
+
+  p.sh(`${stdout.match(/git rebase .*/)?.[0]} -q`);
+  expect([p.sh('git log --format=%s main'), p.sh('git ls-files debug.txt')]).toEqual([log, '']);
+});
+
+test('--branch warns of another branch that the task has rewritten, and not of one that it has added to', async () => {
+  const p = project(`${REPOSITORY} git branch old; git branch side; echo two >a.txt; git commit -qam Two`);
+  const task = await p.task();
+  task.sh('git switch -q side; git commit -q --amend -m Other; git switch -q old; git commit -q --allow-empty -m More');
+  const { stdout } = await task.sandy('--branch');
+  expect(stdout).toContain('To take it: git merge sandy/fix\n');
+  expect(stdout).toMatch(/git rebase --onto sandy\/fix-side \w+ side\n/);
+});
+
 test('a branch that the user has merged counts as applied', async () => {
   const p = project();
   const task = await p.task();
