@@ -10,6 +10,6 @@ export async function run(context: Context, invocation: Invocation): Promise<num
   const task = namedTask(context, invocation, '--refresh');
   return report(context, await refreshTask(context, task, { ...consentFrom(invocation), confirm: undefined }), {
     written: `Refreshed. ${commandFrom(context, task)} --undo takes it back.`,
-    nothing: 'The task has all that the workspace has.',
+    nothing: 'The workspace has nothing new for the task.',
   });
 }

@@ -106,7 +106,7 @@ test("--refresh puts the task's commits on the workspace's, and an apply then fa
   expect(await task.sandy('--refresh')).toMatchObject(OK);
   expect(task.sh(LOG)).toBe('agent Agent\nuser User\nuser First\n?? loose.txt\n?? mine.txt');
   expect((await task.sandy('--diff', '--stat')).stdout).toContain('2 files changed, +2 -1');
-  expect((await task.sandy('--refresh')).stdout).toContain('has all');
+  expect((await task.sandy('--refresh')).stdout).toContain('nothing new');
   expect(await task.sandy('--undo', '--yes')).toMatchObject(OK);
   expect(task.sh(LOG)).toBe('agent Agent\nuser First\n?? loose.txt');
   await task.sandy('--refresh');
@@ -334,6 +334,15 @@ test('--branch warns of another branch that the task has rewritten, and not of o
   const { stdout } = await task.sandy('--branch');
   expect(stdout).toContain('To take it: git merge sandy/fix\n');
   expect(stdout).toMatch(/git rebase --onto sandy\/fix-side \w+ side\n/);
+});
+
+test('a refresh with nothing to bring does not claim that the task has what it has deleted', async () => {
+  const task = await project().task();
+  task.sh('git rm -q a.txt');
+  expect(await task.sandy('--refresh')).toMatchObject({
+    ...OK,
+    stdout: 'The workspace has nothing new for the task.\n',
+  });
 });
 
 test('a branch that the user has merged counts as applied', async () => {
