@@ -10,7 +10,7 @@ import { viewOf } from '../handoff/view.ts';
 import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
 import { printableLines } from '../shared/text.ts';
-import { identifySandbox } from '../store/identity.ts';
+import { commandFor, identifySandbox } from '../store/identity.ts';
 import { sandboxDir } from '../store/layout.ts';
 import { BusyError } from '../supervisor/lock.ts';
 import type { Supervisor } from '../supervisor/supervisor.ts';
@@ -56,7 +56,9 @@ export async function applyPatch(
     );
   try {
     const supervisor = await startSandbox(context, launchFor({ workspace: sandbox.workspace, task }), signal);
-    const form = await untilAborted(signal, applyInside(supervisor, patch.content)).finally(() => supervisor.stop());
+    const form = await untilAborted(signal, applyInside(supervisor, patch.content, misfitAdvice(intent))).finally(() =>
+      supervisor.stop(),
+    );
     // With this copy in its inbox, the task's agent can read the letter and answer it.
     const mailbox = new Mailbox(context.home, sandbox.id);
     mailbox.create();
@@ -83,7 +85,14 @@ function requireReceived(intent: MailIntent): NonNullable<MailIntent['claimed']>
   throw refusal(`is not in its receiver's inbox. ${viewOf(intent).detail}`, `See sandy --handoffs --show ${id}`);
 }
 
-async function applyInside(supervisor: Supervisor, patch: Buffer): Promise<AppliedPatch['form']> {
+function misfitAdvice({ mail: { from, to } }: MailIntent): string {
+  const isOwnTask = from.task !== undefined && !from.host && from.workspace === to.workspace;
+  return isOwnTask
+    ? `A task's patch can include uncommitted work that it copied from the workspace. To merge only its own work, run in ${to.workspace}: ${commandFor(from)} --apply`
+    : 'Bring the workspace to where the sender started, or approve the handoff and let its agent work the patch in.';
+}
+
+async function applyInside(supervisor: Supervisor, patch: Buffer, advice: string): Promise<AppliedPatch['form']> {
   const run = async (argv: string[], input?: Buffer): ReturnType<typeof collect> =>
     collect(processOn(await supervisor.run({ run: { argv } })), { input, maxOutputBytes: MAX_OUTPUT_BYTES });
   const succeeds = async (args: string[], input?: Buffer): Promise<boolean> =>
@@ -105,7 +114,7 @@ async function applyInside(supervisor: Supervisor, patch: Buffer): Promise<Appli
     throw new SandyError(
       'conflict',
       `The patch does not fit the workspace as it is now, so no task was made. git says:\n${printableLines(stderr.trim().slice(-1500))}`,
-      'Bring the workspace to where the sender started, or approve the handoff and let its agent work the patch in.',
+      advice,
     );
   };
   const form = await apply();

@@ -101,6 +101,20 @@ test('commits stay commits, and a patch that does not fit leaves no task', async
   expect(readdirSync(join(w.sandyHome, 'sandboxes'))).toEqual(sandboxes);
 });
 
+test("a task's patch that repeats the workspace's uncommitted work points to the task's own apply", async () => {
+  const { w, b, inB, inTask } = await twoClones();
+  inB('echo mine >mine.txt');
+  await w.sandy(['--pair', 'fix@'], { cwd: b });
+  await inside(w, b, 'true');
+  const sent = await inTask('fix', 'echo agent >a.txt; echo Please | sandy-handoff send --to b --topic fix --patch');
+  expect(await w.sandy(['--handoffs', '--apply', sent.stdout.trim()])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('sandy --task fix --apply'),
+  });
+  await w.sandy(['--task', 'fix', '--apply', '--yes'], { cwd: b });
+  expect(inB('cat a.txt mine.txt')).toBe('agent\nmine');
+});
+
 test('what cannot be sent is refused with its cause', async () => {
   const { w, a } = await twoClones();
   w.write(join(a, 'key.bin'), `\0${DUMMY_KEYS.ANTHROPIC_API_KEY}`);
