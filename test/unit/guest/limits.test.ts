@@ -56,7 +56,7 @@ test.runIf(findProgram('tmux', process.env.PATH))('a pane scrolls back 10,000 li
   const config = join(import.meta.dirname, '../../../src/guest/runtime/tmux.conf');
   const tmux = (...args: string[]) =>
     execFileSync('tmux', ['-S', join(w.root, 'tmux'), '-f', config, ...args], { env: w.env, encoding: 'utf8' });
-  tmux('new-session', '-d', 'seq 10500; sleep 100');
+  tmux('new-session', '-d', 'sh', '-c', 'seq 10500; sleep 100');
   w.defer(() => tmux('kill-server'));
   const lines = await until(() => /^.*10500/s.exec(tmux('capture-pane', '-p', '-S', '-'))?.[0].split('\n'));
   // At the limit, tmux drops a tenth at once.
