@@ -147,7 +147,7 @@ export interface RunningSandbox {
   ranOutOfMemory(): Promise<boolean>;
   /** How often the sandbox has hit its limits. `undefined` where the guest can read its own cgroup. */
   cgroupCounts(): CgroupCounts | undefined;
-  /** Mounts a path inside onto itself, or covers it. False if that failed. It takes `liveRemount`. */
+  /** Mounts a path inside onto itself, or covers it. False if that failed in a live sandbox. It takes `liveRemount`. */
   remount(target: string, protection: Protection, isFolder: boolean): boolean;
   /** Takes away a real network, if it has one. If that fails, the sandbox is ended. */
   cutNetwork(): Promise<void>;

@@ -79,7 +79,7 @@ export async function startSandbox(
     ended,
     ranOutOfMemory: async () => cgroupCounts(cgroups).memory > 0,
     cgroupCounts: () => cgroupCounts(cgroups),
-    remount: (target, protection, isFolder) => child.exitCode === null && remount(info(), target, protection, isFolder),
+    remount: (target, protection, isFolder) => child.exitCode !== null || remount(info(), target, protection, isFolder),
     cutNetwork: async () => undefined,
     async remove() {
       server.close();
