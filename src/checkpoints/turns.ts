@@ -48,7 +48,7 @@ export async function changedOutsideTurns(history: History, part: Operation, end
     history.isLive && began === (timeline.lastRun?.began ?? timeline.lastRun?.from)
       ? Number.POSITIVE_INFINITY
       : (timeline.operations.findLast((it) => it.began === began)?.to ?? part.to);
-  const turns = allTurns(timeline).filter(({ from, to }) => began <= from && to <= runEnd);
+  const turns = stillStored(timeline, allTurns(timeline)).filter(({ from, to }) => began <= from && to <= runEnd);
   if (part.kind !== 'run' || turns.length === 0) return [];
   const gaps: [Entry, Entry][] = [];
   let start = await history.treeOf(part.from);
@@ -60,13 +60,16 @@ export async function changedOutsideTurns(history: History, part: Operation, end
   return gaps.flatMap((gap) => fileChanges(history.store, ...gap).files.map(({ path }) => path));
 }
 
-/** Those in effect and those undone, if their checkpoints are still there. Oldest first. */
-function allTurns({ checkpoints, operations, turns = [] }: Timeline): Turn[] {
-  const ids = new Set(checkpoints.map(({ id }) => id));
+/** Those in effect, and those undone. */
+function allTurns({ operations, turns = [] }: Timeline): Turn[] {
   const all = [...turns, ...operations.flatMap(({ undoneTurns = [] }) => undoneTurns)];
-  return [...new Map(all.map((turn) => [turn.to, turn])).values()]
-    .filter(({ from, to }) => ids.has(from) && ids.has(to))
-    .sort((a, b) => a.to - b.to);
+  return [...new Map(all.map((turn) => [turn.to, turn])).values()];
+}
+
+/** The turns whose checkpoints are still there, oldest first. */
+function stillStored({ checkpoints }: Timeline, turns: Turn[]): Turn[] {
+  const ids = new Set(checkpoints.map(({ id }) => id));
+  return turns.filter(({ from, to }) => ids.has(from) && ids.has(to)).sort((a, b) => a.to - b.to);
 }
 
 export function lastTurn(history: History): Operation {
@@ -86,11 +89,7 @@ export function turnsAfterUndo({ timeline }: History, operations: Operation[], s
     if (kind === 'run') turns = turns.filter((turn) => turn.from < Math.max(from, since) || turn.to > to);
     else turns = [...withoutTurns(turns, [...restoredTurns, ...undoneTurns]), ...undoneTurns];
   }
-  const ids = new Set(timeline.checkpoints.map(({ id }) => id));
-  return turns
-    .filter(({ from, to }) => ids.has(from) && ids.has(to))
-    .sort((a, b) => a.to - b.to)
-    .slice(-MAX_TURNS);
+  return stillStored(timeline, turns).slice(-MAX_TURNS);
 }
 
 export function withoutTurns(turns: Turn[], others: Turn[]): Turn[] {
