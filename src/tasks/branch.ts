@@ -94,19 +94,16 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     for (const [ref, id] of branches)
       if (!tip || !(await isAncestor(receiver.git, id, tip))) wanted.push({ other: shortBranch(ref), id });
     const placed = await placeBranches(receiver, ours, `refs/heads/sandy/${sandbox.task}`, wanted);
-    for (const { other, id } of placed) {
+    for (const branch of placed) {
+      const { other, id, isNew } = branch;
+      const rewritten = await rewrittenStart(receiver, start, theirs, branch);
       // A task that has only dropped commits ends on one that the workspace has, which is no sign of a merge.
-      const isBehind =
-        (await rewrittenStart(receiver, start, theirs, { other, id })) !== undefined &&
-        (await isAncestor(receiver.git, id, ours.head ?? ''));
+      const isBehind = rewritten !== undefined && (await isAncestor(receiver.git, id, ours.head ?? ''));
       tips.push({ workTree, id, isCurrent: other === undefined && !isBehind });
+      if (isNew) notes.push(...(await howToTake(receiver, ours, branch, rewritten, where)));
     }
     const fresh = placed.filter(({ isNew }) => isNew);
     if (fresh.length === 0) continue;
-    for (const branch of fresh)
-      notes.push(
-        ...(await howToTake(receiver, ours, branch, await rewrittenStart(receiver, start, theirs, branch), where)),
-      );
     if (trees.at(work, below(repository.gitDir, 'MERGE_HEAD')))
       notes.push(`The task is in the middle of a merge${where}, so its last commit may have conflict markers.`);
     found.push(...(await receiver.protectedPaths([], trees.folder([], 0))));
