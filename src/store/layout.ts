@@ -1,10 +1,8 @@
 // Every name under SANDY_HOME, but for those in the other `-layout.ts` files and each agent's state directory.
 // Released versions and the bash sandy use these names too, so none may change. `schemas/` has the records' shapes.
 
-import { renameSync } from 'node:fs';
 import { join } from 'node:path';
-import { unless } from '../shared/errors.ts';
-import { namesIn, removeTree } from '../shared/files.ts';
+import { namesIn } from '../shared/files.ts';
 import { sha256 } from '../shared/hash.ts';
 import { scratchName } from './durable.ts';
 import { ID_HASH } from './identity.ts';
@@ -247,19 +245,10 @@ export function mountsDir(home: string, id: string, runId: string): string {
   return join(home, IN_HOME.mounts, `${mountsPrefix(id)}${runId}`);
 }
 
-/**
- * Removes the directories of a sandbox's run, without reading its record, which may be damaged. The caller holds the
- * lock.
- */
-export function removeRunFolders(home: string, id: string): void {
+/** Those that any run of the sandbox has left. */
+export function mountsDirsOf(home: string, id: string): string[] {
   const mounts = join(home, IN_HOME.mounts);
-  for (const entry of namesIn(mounts)) if (entry.startsWith(mountsPrefix(id))) removeTree(join(mounts, entry));
-  // Last, since this folder is what tells the next launch of a crash.
-  const run = runDir(home, id);
-  // A kill between two of these steps must not look like a run whose record or baseline was lost.
-  unless(['ENOENT', 'ENOTDIR', 'ENOSPC'], () => renameSync(join(run, IN_RUN.record), join(run, IN_RUN.spentRecord)));
-  removeTree(join(run, IN_RUN.baseline));
-  removeTree(run);
+  return namesIn(mounts).flatMap((name) => (name.startsWith(mountsPrefix(id)) ? [join(mounts, name)] : []));
 }
 
 function mountsPrefix(id: string): string {

@@ -18,11 +18,11 @@ import { sha256 } from '../shared/hash.ts';
 import { parseObject } from '../shared/json.ts';
 import { FULL_VERSION, GUEST_HASH } from '../shared/release.ts';
 import type { SandboxIdentity } from '../store/identity.ts';
-import { IN_SANDBOX, lockDir, removeRunFolders, runDir, sandboxDir } from '../store/layout.ts';
+import { IN_SANDBOX, lockDir, runDir, sandboxDir } from '../store/layout.ts';
 import { type Lock, tryLock } from '../store/lock.ts';
 import type { LastStartRecord } from '../store/schemas/unchecked.ts';
 import * as untrusted from '../untrusted/index.ts';
-import { markStarting } from './run-record.ts';
+import { markStarting, removeRunFolders } from './run-record.ts';
 
 /** A sandbox that was started before its plan was known. It holds the sandbox's lock. */
 export class HeadStart {

@@ -1,8 +1,10 @@
+import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Plan, RunPlace } from '../plan/types.ts';
+import { unless } from '../shared/errors.ts';
 import { readRecord, removeTree, updateFile } from '../shared/files.ts';
 import { replaceSynced, syncPath } from '../store/durable.ts';
-import { IN_RUN, lockDir, runDir } from '../store/layout.ts';
+import { IN_RUN, lockDir, mountsDirsOf, runDir } from '../store/layout.ts';
 import { type Holder, lockHolder } from '../store/lock.ts';
 import { RunRecordSchema } from '../store/schemas/run-record.ts';
 import { readIfIntact } from '../store/stored-json.ts';
@@ -34,6 +36,20 @@ export function markStarting({ runDir }: RunPlace, engine: string): void {
 export function markBegun({ runDir }: RunPlace): void {
   removeTree(join(runDir, IN_RUN.starting));
   syncPath(runDir);
+}
+
+/**
+ * Removes the directories of a sandbox's run, without reading its record, which may be damaged. The caller holds the
+ * lock.
+ */
+export function removeRunFolders(home: string, id: string): void {
+  for (const folder of mountsDirsOf(home, id)) removeTree(folder);
+  // Last, since this folder is what tells the next launch of a crash.
+  const run = runDir(home, id);
+  // A kill between two of these steps must not look like a run whose record or baseline was lost.
+  unless(['ENOENT', 'ENOTDIR', 'ENOSPC'], () => renameSync(join(run, IN_RUN.record), join(run, IN_RUN.spentRecord)));
+  removeTree(join(run, IN_RUN.baseline));
+  removeTree(run);
 }
 
 /** The engine of a run in which no agent can have run yet. */

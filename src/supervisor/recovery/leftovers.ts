@@ -9,10 +9,10 @@ import type { Plan, RunPlace } from '../../plan/types.ts';
 import { isAnother, storedBaseline } from '../../protection/watch/baseline.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { removeTree } from '../../shared/files.ts';
-import { IN_RUN, removeRunFolders, runDir, sandboxDir } from '../../store/layout.ts';
+import { IN_RUN, runDir, sandboxDir } from '../../store/layout.ts';
 import { recordedTask, recordedWorkspace } from '../../store/sandbox-records.ts';
 import { hasEntry } from '../../store/stored-json.ts';
-import { intactRunRecord, type RunRecord, readRunRecord, startingEngine } from '../run-record.ts';
+import { intactRunRecord, type RunRecord, readRunRecord, removeRunFolders, startingEngine } from '../run-record.ts';
 import { AFTER_CRASH } from '../services/index.ts';
 import { type CrashedRun, inspectCrashedRun } from './crashed-run.ts';
 

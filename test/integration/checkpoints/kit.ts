@@ -9,7 +9,8 @@ import { beginRun, endRun } from '../../../src/checkpoints/runs.ts';
 import { createContext } from '../../../src/host/context.ts';
 import { Log } from '../../../src/host/log.ts';
 import { identifySandbox } from '../../../src/store/identity.ts';
-import { removeRunFolders, sandboxDir } from '../../../src/store/layout.ts';
+import { sandboxDir } from '../../../src/store/layout.ts';
+import { removeRunFolders } from '../../../src/supervisor/run-record.ts';
 import { makeCopy } from '../../../src/tasks/copy.ts';
 import { type World, world } from '../../lab/index.ts';
 

@@ -2,8 +2,9 @@ import { existsSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { removeTree } from '../../../src/shared/files.ts';
-import { IN_RUN, removeRunFolders, runDir } from '../../../src/store/layout.ts';
+import { IN_RUN, runDir } from '../../../src/store/layout.ts';
 import { hasLostRecord } from '../../../src/supervisor/recovery/leftovers.ts';
+import { removeRunFolders } from '../../../src/supervisor/run-record.ts';
 import { world } from '../../lab/index.ts';
 
 vi.mock('../../../src/shared/files.ts', { spy: true });
