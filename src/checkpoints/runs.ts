@@ -15,6 +15,7 @@ import { pruneIfDue } from './prune.ts';
 import { earlierParts, startOfRun } from './run-parts.ts';
 import type { Snapshot } from './snapshot.ts';
 import { named, summarise } from './summary.ts';
+import type { Entry } from './trees.ts';
 
 /** Gives a hint that names what the checkpoint skips, if it skips anything that the agent can ruin. */
 export async function beginRun(history: History, taken?: Snapshot): Promise<string | undefined> {
@@ -84,12 +85,20 @@ async function tellChanges(
   const hasApplied = first && timeline.operations.some(({ kind, from }) => kind === 'apply' && from >= first.from);
   const undo = `${command} --undo${first ? ` --from ${first.from}` : ''}`;
   const back = `To take it back${hasApplied ? ', with what was applied meanwhile' : ''}: ${undo}`;
+  if (lines.length === 0) return;
+  const heading = `${subject} changed ${sandbox.task ? "the task's copy" : 'the workspace'}.`;
   const next = sandbox.task ? `To bring it home: ${command} --apply` : back;
-  if (lines.length > 0) {
-    const heading = `${subject} changed ${sandbox.task ? "the task's copy" : 'the workspace'}.`;
-    const advice = canUndo ? [`To see it: ${command} --diff`, next] : [];
-    store.log.info([heading, ...lines.map((line) => `  ${printable(line)}`), ...advice].join('\n'));
-  }
+  const steps = (await isAllApplied(history, after))
+    ? ['Nothing is left to apply.']
+    : [`To see it: ${command} --diff`, next];
+  store.log.info([heading, ...lines.map((line) => `  ${printable(line)}`), ...(canUndo ? steps : [])].join('\n'));
+}
+
+/** True for a task whose work was applied while it ran, or whose run took back all that it had done. */
+async function isAllApplied(history: History, tree: Entry): Promise<boolean> {
+  const { task } = history.timeline;
+  if (!task || task.leftBehind.length > 0) return false;
+  return summarise(await history.changes(await history.store.trees.load(task.base), tree)).length === 0;
 }
 
 /** The cause and the fix. */

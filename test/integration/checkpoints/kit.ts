@@ -45,9 +45,9 @@ export function project(script = REPOSITORY, w = world(), name = 'app') {
     library: () => new Sandy({ env: w.env }),
     sandy: (...args: string[]) => w.sandy(args, { cwd }),
     picture: () => picture(cwd),
-    /** One run of an agent, between its two checkpoints. */
-    async run(work: string | (() => unknown)) {
-      const sandbox = identifySandbox(cwd);
+    /** One run of an agent, between its two checkpoints. For a task, `work` is a function. */
+    async run(work: string | (() => unknown), task?: string) {
+      const sandbox = identifySandbox(cwd, task);
       const hint = await openHistory(context(), sandbox, (history) => beginRun(history));
       if (hint) said.push(hint);
       if (typeof work === 'string') shellIn(w, cwd, 'agent')(work);

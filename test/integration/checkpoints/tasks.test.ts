@@ -49,6 +49,21 @@ test('it merges with what the user has committed, staged, edited and renamed mea
   expect(p.sh('git fsck --no-dangling --no-progress; git tag; git branch')).toBe('v2\n* main\n  topic');
 });
 
+test.for([
+  ['nothing', undefined, 'To bring it home'],
+  ['a part', ['a.txt'], 'To bring it home'],
+  ['all', [], 'Nothing is left to apply.'],
+])('after %s of a task was applied while it ran, its end gives the right advice', async ([, paths, advice]) => {
+  const p = project();
+  const task = await p.task();
+  await p.run(async () => {
+    task.sh('echo two >a.txt; echo new >b.txt');
+    if (paths) expect(await task.sandy('--apply', ...paths, '--yes')).toMatchObject(OK);
+    task.sh('git status');
+  }, 'fix');
+  expect(p.said.at(-1).split('\n').at(-1)).toContain(advice);
+});
+
 test('three tasks from one start are all applied', async () => {
   const p = project();
   const tasks = [await p.task('one'), await p.task('two'), await p.task('three')];
