@@ -26,6 +26,8 @@ export interface Agent {
   folderFlag?: FolderFlag;
   /** Absent when its interactive command line takes no prompt. */
   promptSyntax?: PromptSyntax;
+  /** It has no `--continue`, so sandy drops that flag for it, as the bash sandy does. */
+  lacksContinue?: boolean;
   subcommands?: Subcommands;
   /** It serves the Agent Client Protocol through this package. Absent when it has a mode of its own for that, or none. */
   acpAdapter?: AgentInstall;

@@ -1,4 +1,4 @@
-import { HEADLESS_FLAGS } from '../agents/arguments.ts';
+import { HEADLESS_FLAGS, withoutContinue } from '../agents/arguments.ts';
 import { tokensIn } from '../agents/common/logins.ts';
 import { AGENTS, agentsWith } from '../agents/index.ts';
 import { parseSettings } from '../agents/settings.ts';
@@ -99,6 +99,9 @@ export function planAgents(
   for (const { name, title, signIn } of started)
     if (!signIn.source && !facts.setup?.[name]?.signIn && !ownLogin(name))
       warnings.push(`${title} has no credentials. ${signIn.hint}`);
+  if (withoutContinue(request.agentArgs).length < request.agentArgs.length)
+    for (const { title } of agents.slice(0, started.length).filter(({ lacksContinue }) => lacksContinue))
+      warnings.push(`${title} has no --continue, so sandy drops it. To go on with a conversation, give --resume.`);
   // As host secrets, they are kept out of logs and handoffs.
   const tokens = setups
     .flatMap(({ name, login, seeds }) => [login, ownLogin(name), ...Object.values(seeds)])

@@ -133,6 +133,19 @@ test.each(Object.keys(LAUNCHES))('the plan for %s holds no key, which travels be
   for (const key of Object.values(KEYS)) expect(JSON.stringify(plan)).not.toContain(key);
 });
 
+test.for([
+  ['codex', 'panes', '--continue', ['Codex']],
+  ['gemini', 'headless', '-p go -c', ['Gemini CLI']],
+  ['claude,codex', 'panes', '-c', ['Codex']],
+  ['claude,codex', 'headless', '-p go --continue', []],
+  ['codex', 'panes', '-c model=x', []],
+  ['opencode', 'panes', '--continue', []],
+])('%s, as %s with %s, warns that --continue is dropped for %j', ([SANDY_AGENT, kind, args, titles]) => {
+  const request = { command: { kind }, agentArgs: args.split(' ') };
+  const { warnings } = planOf({ settings: { SANDY_AGENT }, request });
+  expect(warnings.flatMap((text) => /^(.*) has no --continue.*--resume/.exec(text)?.[1] ?? [])).toEqual(titles);
+});
+
 test("the public registry's token is lent to publish or for a scope, and a local one once its port is open", () => {
   const lent = (settings = {}, scopes = {}) =>
     planOf({ settings, facts: { ...NPM_LOGINS, npm: { ...FACTS.npm, scopes } } }).plan.network.npm?.logins.map(

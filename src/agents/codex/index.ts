@@ -19,6 +19,7 @@ export const codex: Agent = {
   probeOrder: ['OPENAI_API_KEY', 'host_auth_json'],
   hosts: ['chatgpt.com', '*.chatgpt.com'],
   folderFlag: { name: '--add-dir' },
+  lacksContinue: true,
   // biome-ignore format: long lists of short names
   promptSyntax: {
     switches: [

@@ -22,6 +22,7 @@ export const gemini: Agent = {
   probeOrder: ['GEMINI_API_KEY', 'host_tokens_json', 'host_adc'],
   hosts: [],
   folderFlag: { name: '--include-directories', separator: ',' },
+  lacksContinue: true,
   // biome-ignore format: long lists of short names
   promptSyntax: {
     switches: [
