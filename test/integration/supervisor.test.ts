@@ -4,10 +4,12 @@ import { createServer } from 'node:http';
 import { type AddressInfo, connect } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { undo } from '../../src/api/checkpoints/undo.ts';
 import { identify } from '../../src/host/process-identity.ts';
 import { itemsAside } from '../../src/protection/set-aside.ts';
 import { readText } from '../../src/shared/files.ts';
 import { lockDir } from '../../src/store/layout.ts';
+import { recoverCrashedRun } from '../../src/supervisor/recovery/index.ts';
 import { until, type World, world } from '../lab/index.ts';
 import { type Supervised, supervised } from './supervised.ts';
 
@@ -18,6 +20,19 @@ describe.runIf(process.platform === 'linux')('a supervisor', () => {
     const result = await box.sh('pwd; tr a-z A-Z >&2; exit 7', 'quiet\n');
     expect(result).toEqual({ status: 7, stdout: `${box.workspace}\n`, stderr: 'QUIET\n' });
     expect((await box.sh('kill -TERM $$')).status).toBe(143);
+  });
+
+  test('refuses another launch while it runs, and has a launch and an undo wait while it shuts down', async () => {
+    const { supervisor } = await supervised(world());
+    const [{ context }, { sandbox }] = [supervisor.session, supervisor.plan];
+    const launch = () => recoverCrashedRun(context, sandbox);
+    await expect(launch()).rejects.toMatchObject({ code: 'sandbox_busy' });
+    let late: Promise<unknown[]>;
+    supervisor.session.cleanUps.unshift(() => {
+      late = Promise.all([launch(), undo(context, sandbox, { paths: [] }, {}).catch(({ code }) => code)]);
+    });
+    await supervisor.stop();
+    expect(await late).toEqual([undefined, 'not_found']);
   });
 
   test('gives a command a placeholder in place of the key', async () => {

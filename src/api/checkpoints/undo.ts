@@ -8,7 +8,7 @@ import { commandFor, placeOf, type SandboxIdentity } from '../../store/identity.
 import { lockDir } from '../../store/layout.ts';
 import { lockHolder } from '../../store/lock.ts';
 import { callSupervisor } from '../../supervisor/control/client.ts';
-import { recoverCrashedRun } from '../../supervisor/recovery/index.ts';
+import { awaitShutdown, recoverCrashedRun } from '../../supervisor/recovery/index.ts';
 import { stateOf } from '../../tasks/task.ts';
 import { type Consent, carryOut } from './write.ts';
 
@@ -20,6 +20,7 @@ export async function undo(
 ): Promise<ChangeResult> {
   if (request.turn && request.from !== undefined)
     throw new SandyError('invalid_argument', 'An undo starts from a turn or from a checkpoint.', 'Give one of them.');
+  await awaitShutdown(context, sandbox);
   const isLive = lockHolder(lockDir(context.home, sandbox.id))?.alive === true;
   await (isLive ? requireIdle(context, sandbox) : recoverCrashedRun(context, sandbox));
   const { confirm } = consent;

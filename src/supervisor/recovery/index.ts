@@ -4,19 +4,36 @@ import type { Context } from '../../host/context.ts';
 import { hasIdentity, storedBaseline } from '../../protection/watch/baseline.ts';
 import { SandyError } from '../../shared/errors.ts';
 import { namesIn } from '../../shared/files.ts';
+import { poll } from '../../shared/waiting.ts';
 import { commandFor, placeOf, type SandboxIdentity } from '../../store/identity.ts';
 import { lockDir, runDir, runsDir } from '../../store/layout.ts';
 import { lockHolder } from '../../store/lock.ts';
+import { controlSocket } from '../control/client.ts';
 import { BusyError, lockSandbox } from '../lock.ts';
-import { readRunRecord, runState } from '../run-record.ts';
+import { readRunRecord, runState, startingEngine } from '../run-record.ts';
 import { showUnread } from '../unread-log.ts';
 import { clearLeftovers, outlivesSupervisor } from './leftovers.ts';
+
+const SHUTDOWN_MS = 30_000;
+
+/** A shutdown can go on for seconds after its window has closed, and by then the user may have typed the next command. */
+export async function awaitShutdown(context: Context, sandbox: SandboxIdentity): Promise<void> {
+  await poll({ timeoutMs: SHUTDOWN_MS, everyMs: 25 }, () => !mayBeShuttingDown(context, sandbox));
+}
+
+/** A run that has begun has a control socket, except for a moment at its start and while it shuts down. */
+function mayBeShuttingDown({ home }: Context, { id }: SandboxIdentity): boolean {
+  if (existsSync(controlSocket(home, id))) return false;
+  const { holder, record } = runState(home, id);
+  return Boolean(holder?.alive && holder.link && record && !startingEngine(home, id));
+}
 
 /**
  * Comes before a launch looks at the workspace, so that nothing from a crashed run passes for the operator's own.
  * Throws if the sandbox is in use. Another launch can still come first: only `lockSandbox` settles that.
  */
 export async function recoverCrashedRun(context: Context, sandbox: SandboxIdentity): Promise<void> {
+  await awaitShutdown(context, sandbox);
   const { holder, record } = runState(context.home, sandbox.id);
   if (holder?.alive) throw new BusyError(context, sandbox, holder);
   showUnread(context, sandbox.id);
