@@ -71,7 +71,7 @@ async function endsOf(
     return { from: ids.from, to: ids.to, before: await history.treeOf(ids.from), after: await history.treeOf(ids.to) };
   }
   if (base) return { before: await appliedBase(history), after: await present() };
-  const { lastRun, operations } = timeline;
+  const { lastRun } = timeline;
   if (!lastRun)
     throw new SandyError(
       'not_found',
@@ -81,19 +81,28 @@ async function endsOf(
   const [first] = earlierParts(history);
   const start = { from: (first ?? lastRun).from, before: await startOfRun(history) };
   if (history.isRunOpen) return { ...start, after: await present() };
-  const last = operations.at(-1);
-  if (!first && last && last.to <= lastRun.from)
-    store.log.info(
-      `The last run changed nothing. For what came before it: ${commandFor(sandbox)} --diff --from ${last.from}`,
-    );
-  if (last?.kind === 'undo' && last.from >= lastRun.to)
-    store.log.info(
-      `There has been an undo since this run. For what is left of it: ${commandFor(sandbox)} --diff --from ${start.from}`,
-    );
-  // A subdirectory that once had a launch is a workspace of its own, and the operator may mean the one above it.
-  if (!last && !first && lastRun.from === lastRun.to)
-    store.log.info(`The last run in ${sandbox.workspace} changed nothing.`);
+  for (const note of notesOnLastRun(history, lastRun, start.from)) store.log.info(note);
   return { ...start, to: lastRun.to, after: await history.treeOf(lastRun.to) };
+}
+
+/** Says why the diff of an ended run is empty, or is no longer what the workspace has. `start` is its first checkpoint. */
+function notesOnLastRun(history: History, run: { from: number; to: number }, start: number): string[] {
+  const { sandbox, timeline } = history;
+  const { operations } = timeline;
+  const diffFrom = (id: number): string => `${commandFor(sandbox)} --diff --from ${id}`;
+  const later = operations.filter(({ from }) => from >= run.to);
+  if (operations.some(({ kind, from }) => kind === 'run' && from >= start))
+    return later.some(({ kind }) => kind === 'undo')
+      ? [`There has been an undo since this run. For what is left of it: ${diffFrom(start)}`]
+      : [];
+  const earlier = operations.findLast(({ to }) => to <= run.from);
+  return [
+    earlier
+      ? `The last run changed nothing. For what came before it: ${diffFrom(earlier.from)}`
+      : // A subdirectory that once had a launch is a workspace of its own, and the operator may mean the one above it.
+        `The last run in ${sandbox.workspace} changed nothing.`,
+    ...(later.length > 0 ? [`For what has changed since it ended: ${diffFrom(run.to)}`] : []),
+  ];
 }
 
 /** The files that the latest run or a task had changed at its newest checkpoint. It reads the store alone, and so is quick. */

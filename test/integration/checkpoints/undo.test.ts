@@ -315,3 +315,30 @@ test('the diff of a run that has been undone says so, and how to see what is lef
   const [, from] = /There has been an undo since .* --diff --from (\d+)/.exec((await p.sandy('--diff')).stderr);
   expect((await p.sandy('--diff', '--from', from)).stdout.match(/^\+\w+/gm)).toEqual(['+new']);
 });
+
+test('the diff of a run that changed nothing leads to the run before it, also after an undo', async () => {
+  const p = project();
+  await p.run('echo two >a.txt; echo new >b.txt');
+  await p.run('true');
+  await p.sandy('--undo', 'a.txt', '--yes');
+  const { stderr } = await p.sandy('--diff');
+  expect(stderr).not.toContain('what is left of it');
+  const [, from] = /changed nothing\. For what came before it: sandy --diff --from (\d+)/.exec(stderr);
+  expect((await p.sandy('--diff', '--from', from)).stdout.match(/^\+\w+/gm)).toEqual(['+new']);
+});
+
+test('an apply does not hide that the last run changed nothing, or was undone', async () => {
+  const p = project();
+  const task = await p.task();
+  await p.run('true');
+  task.sh('echo applied >c.txt');
+  await task.sandy('--apply', '--yes');
+  const [, from] = /changed nothing.*since it ended: sandy --diff --from (\d+)/s.exec((await p.sandy('--diff')).stderr);
+  expect((await p.sandy('--diff', '--from', from)).stdout).toContain('+applied');
+
+  await p.run('echo two >a.txt');
+  await p.sandy('--undo', '--yes');
+  task.sh('echo more >d.txt');
+  await task.sandy('--apply', '--yes');
+  expect((await p.sandy('--diff')).stderr).toContain('There has been an undo since this run.');
+});
