@@ -4,7 +4,7 @@ import { readdirSync } from 'node:fs';
 import { ifExists } from '../shared/errors.ts';
 import { readRecord } from '../shared/files.ts';
 import { parseObject } from '../shared/json.ts';
-import { IN_SANDBOX, sandboxesDir } from './layout.ts';
+import { IN_SANDBOX, sandboxDir, sandboxesDir } from './layout.ts';
 
 export function sandboxIds(home: string): string[] {
   return (ifExists(() => readdirSync(sandboxesDir(home), { withFileTypes: true })) ?? [])
@@ -21,4 +21,12 @@ export function recordedWorkspace(folder: string): string | undefined {
 export function recordedTask(folder: string): string | undefined {
   const name = parseObject(readRecord(`${folder}/${IN_SANDBOX.task}`))?.name;
   return typeof name === 'string' ? name : undefined;
+}
+
+/** The names of a workspace's tasks, sorted. */
+export function tasksOf(home: string, workspace: string): string[] {
+  return sandboxIds(home)
+    .map((id) => sandboxDir(home, id))
+    .flatMap((folder) => (recordedWorkspace(folder) === workspace && recordedTask(folder)) || [])
+    .sort();
 }

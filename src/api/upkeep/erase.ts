@@ -14,13 +14,13 @@ import { countAside } from '../../protection/set-aside.ts';
 import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
 import { namesIn } from '../../shared/files.ts';
 import { isWithin } from '../../shared/paths.ts';
-import { shellWord } from '../../shared/text.ts';
+import { printable, shellWord } from '../../shared/text.ts';
 import { checkpointsDir } from '../../store/checkpoint-layout.ts';
 import type { SandboxIdentity } from '../../store/identity.ts';
 import { ID_HASH, identifySandbox } from '../../store/identity.ts';
 import { approvalFilesOf, IN_SANDBOX, STATE_DIRS, sandboxDir, sandboxesDir } from '../../store/layout.ts';
 import { makeRoom } from '../../store/reserve.ts';
-import { recordedTask, recordedWorkspace, sandboxIds } from '../../store/sandbox-records.ts';
+import { recordedTask, recordedWorkspace, sandboxIds, tasksOf } from '../../store/sandbox-records.ts';
 import { BusyError, lockSandbox } from '../../supervisor/lock.ts';
 import { clearLeftovers, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
 import { runState, startingEngine } from '../../supervisor/run-record.ts';
@@ -35,6 +35,8 @@ export interface Erasure {
   approvals: string[];
   /** The id of the store that is to forget the sandbox's checkpoints. */
   store?: string;
+  /** Other sandboxes keep their checkpoints in that store, so its directory stays. */
+  isStoreShared?: boolean;
   isTask?: boolean;
   /** Its pairs go with it. */
   paired?: End;
@@ -79,9 +81,16 @@ export function planRemoval(context: Context, name: string): Erasure {
   const task = recordedTask(sandboxDir(home, name));
   const isTask = task !== undefined;
   const store = isTask && workspace ? identifySandbox(workspace).id : name;
+  const tasks = workspace && !isTask ? tasksOf(home, workspace) : [];
+  if (workspace && tasks.length > 0)
+    log.info(
+      `The tasks of ${workspace} stay, with their copies and checkpoints: ${printable(tasks.join(', '))}\n` +
+        `To remove one: sandy --workspace ${shellWord(workspace)} --task NAME --discard`,
+    );
   return {
     name,
     isTask,
+    isStoreShared: isTask || tasks.length > 0,
     ...(task !== undefined && workspace && { paired: { workspace, task } }),
     // The copy goes first, so that what a kill leaves is still known to be a task's.
     entries: [...(isTask ? [`${name}/${STATE_DIRS.copy}`] : []), name, ...besideIt(home, name)],
@@ -90,8 +99,10 @@ export function planRemoval(context: Context, name: string): Erasure {
   };
 }
 
-export function erasedPaths({ home }: Context, { name, entries, approvals, store }: Erasure): string[] {
-  const checkpoints = store ? [`${checkpointsDir(home, store)} (the checkpoints of ${name})`] : [];
+export function erasedPaths({ home }: Context, { name, entries, approvals, store, isStoreShared }: Erasure): string[] {
+  const describe = (folder: string): string =>
+    isStoreShared ? `the checkpoints of ${name} in ${folder}` : `${folder} (the checkpoints of ${name})`;
+  const checkpoints = store ? [describe(checkpointsDir(home, store))] : [];
   const remote = hasRemoteStorage({ home }, name) ? [`the volume claim of ${name} in its cluster`] : [];
   return [...entries.map((entry) => join(sandboxesDir(home), entry)), ...approvals, ...checkpoints, ...remote];
 }

@@ -1,8 +1,10 @@
 import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { discardTask } from '../../../src/api/checkpoints/tasks.ts';
 import { createContext } from '../../../src/host/context.ts';
 import { identifySandbox } from '../../../src/store/identity.ts';
+import { sandboxDir } from '../../../src/store/layout.ts';
 import { GIT_STATE, picture, project, REPOSITORY } from './kit.ts';
 
 const LOG = "git fsck --no-dangling --no-progress; git log --format='%an %s'; git status --porcelain -uall";
@@ -537,4 +539,16 @@ test('an apply of some paths does not advise a discard', async () => {
   task.sh('echo two >a.txt; echo new >b.txt');
   const { stdout } = await task.sandy('--apply', 'a.txt', '--yes');
   expect([stdout.includes('--diff shows what is left'), stdout.includes('--discard')]).toEqual([true, false]);
+});
+
+test('removing a sandbox names the tasks that stay, and does not list their store as deleted', async () => {
+  const p = project();
+  const sandbox = sandboxDir(p.w.sandyHome, identifySandbox(p.cwd).id);
+  p.w.write(join(sandbox, 'WORKSPACE.json'), JSON.stringify({ workspace_path: p.cwd }));
+  const task = await p.task();
+  task.sh('echo two >a.txt');
+  const { stdout, stderr } = await p.sandy('--remove-sandbox', '--yes');
+  expect(stderr).toContain('stay, with their copies and checkpoints: fix');
+  expect(stdout.match(/(?<=^ +)\/\S+/gm)).toEqual([sandbox]);
+  expect((await task.sandy('--diff')).stdout).toContain('+two');
 });
