@@ -552,3 +552,12 @@ test('removing a sandbox names the tasks that stay, and does not list their stor
   expect(stdout.match(/(?<=^ +)\/\S+/gm)).toEqual([sandbox]);
   expect((await task.sandy('--diff')).stdout).toContain('+two');
 });
+
+test('--logs in a workspace where only tasks have run fails, and names them', async () => {
+  const p = project();
+  await p.task();
+  expect(await p.sandy('--logs')).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/Only tasks have run in .*: fix\.\n.*--task NAME/),
+  });
+});
