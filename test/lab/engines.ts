@@ -175,3 +175,7 @@ function copyImageToUser(w: World, asUser: (argv: string[]) => string[]): void {
     stdio: 'pipe',
   });
 }
+
+/** A script that burns CPU time until its cgroup has been throttled, and fails if that never happens. */
+export const UNTIL_THROTTLED = `for n in $(seq 100); do timeout 0.3 sh -c 'while :; do :; done'
+  cat /sys/fs/cgroup/cpu.stat /sys/fs/cgroup/cpu/cpu.stat 2>/dev/null | grep -q "^nr_throttled [1-9]" && exit; done; exit 1`;

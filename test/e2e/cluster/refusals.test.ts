@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { BUSYBOX } from '../../lab/cluster.ts';
+import { UNTIL_THROTTLED } from '../../lab/engines.ts';
 import { DUMMY_KEYS, until } from '../../lab/index.ts';
 import { EXAMPLES } from '../../lab/kubernetes.ts';
 import { clusterTask, expireToken } from './kit.ts';
@@ -101,6 +102,11 @@ test("each of the cluster's refusals is named", async () => {
   expect(hog.stderr).toMatch(/ran out of memory\. Raise SANDY_MEM/);
   await until(async () => (await list('quota'))[0].status.used['limits.memory'] === '0');
   expect(await output('cat kept.txt')).toBe('before\n');
+});
+
+test('a pod that wants more than SANDY_CPUS is slowed, and still ends well', async () => {
+  const { output } = await clusterTask({ SANDY_CPUS: '0.5' });
+  await output(UNTIL_THROTTLED);
 });
 
 test("a task's files that hold a key are not sent, and the launch names them", async () => {

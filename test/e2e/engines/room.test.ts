@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { UNTIL_THROTTLED } from '../../lab/engines.ts';
 import { DOCKER, ENGINES, liveSandbox, NATIVE, NATIVE_USER, on, runThenReport, world } from '../../lab/index.ts';
 import { CLAUDE, openAgent } from '../agents/kit.ts';
 
@@ -67,10 +68,9 @@ test('a workspace may lower a limit, and needs approval to raise one', async () 
 
 test('a command that wants more than SANDY_CPUS is slowed, and still ends well', async () => {
   const w = on(DOCKER, world({ env: { SANDY_CPUS: '0.5' } }));
-  const throttled =
-    'cat /sys/fs/cgroup/cpu.stat /sys/fs/cgroup/cpu/cpu.stat 2>/dev/null | grep -q "^nr_throttled [1-9]"';
-  const script = `for n in $(seq 100); do timeout 0.3 sh -c 'while :; do :; done'; ${throttled} && exit; done; exit 1`;
-  expect(await w.sandy(['--exec', 'sh', '-c', script], { cwd: w.workspace('app') })).toMatchObject({ code: 0 });
+  expect(await w.sandy(['--exec', 'sh', '-c', UNTIL_THROTTLED], { cwd: w.workspace('app') })).toMatchObject({
+    code: 0,
+  });
 });
 
 test('Claude asks its provider for no longer a reply than CLAUDE_CODE_MAX_OUTPUT_TOKENS', async () => {

@@ -115,8 +115,7 @@ export const CROSSED_BY: Record<string, Record<string, string[]>> = {
     'Depth of a commit': ['integration/checkpoints/hostile: %s is refused, whatever is agreed to'],
   },
   'Kubernetes': {
-    // Not crossed: a node's kubelet enforces it, so only the plan's figure is tested.
-    "A pod's cores": [DEFAULTS],
+    "A pod's cores": ['e2e/cluster/refusals: a pod that wants more than SANDY_CPUS is slowed, and still ends well', DEFAULTS],
     "A pod's memory": ["e2e/cluster/refusals: each of the cluster's refusals is named", DEFAULTS],
     'The volume claim': ['unit/engines/limits: a volume claim that is full is named, with its setting', DEFAULTS],
     'Wait for a pod to start': ["e2e/cluster/refusals: each of the cluster's refusals is named", DEFAULTS],
