@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 
-const MAX_BYTES = 64 << 10;
+export const MAX_PEEKED_BYTES = 64 << 10;
 const MAX_READS = 2048;
 const TIMEOUT_MS = 30_000;
 
@@ -23,7 +23,7 @@ export function peek<T>(
     const read = (chunk: Buffer): void => {
       bytes = Buffer.concat([bytes, chunk]);
       const verdict = judge(bytes);
-      if (verdict !== undefined || bytes.length > MAX_BYTES || ++reads > MAX_READS) finish(verdict);
+      if (verdict !== undefined || bytes.length > MAX_PEEKED_BYTES || ++reads > MAX_READS) finish(verdict);
     };
     const timer = setTimeout(giveUp, timeoutMs).unref();
     if (stream.destroyed || stream.readableEnded) giveUp();

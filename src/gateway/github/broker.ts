@@ -2,13 +2,14 @@ import type { IncomingMessage } from 'node:http';
 import { parseObject } from '../../shared/json.ts';
 import { Refusal } from '../failure.ts';
 import type { Outbound } from '../forward.ts';
-import { peek } from '../peek.ts';
+import { MAX_PEEKED_BYTES, peek } from '../peek.ts';
 import type { GitHubPlan } from '../types.ts';
 import { type Account, loadAccounts } from './accounts.ts';
 import { judgeApi, judgeGit, type TokenUse } from './rules.ts';
 
 const GIT_HOST = 'github.com';
 const API_HOSTS = ['api.github.com', 'uploads.github.com'];
+const LFS_TOO_LONG = `An LFS download is allowed if its request is within ${MAX_PEEKED_BYTES >> 10} KiB: lower lfs.transfer.batchSize`;
 
 /** Adds the host's GitHub token to requests from git and gh. It is fetched when first needed. */
 export class GitHubBroker {
@@ -29,7 +30,10 @@ export class GitHubBroker {
     if (!this.plan || !outbound.mayUseGitHub || !isOurs) return outbound;
     const secure = { ...outbound, target: { host, port: 443 }, tls: true };
     const use = (isGit ? judgeGit : judgeApi)(this.plan, outbound.path, writes(request));
-    if (use?.refusal && !(use.unlessDownload && (await isLfsDownload(request)))) throw new Refusal(use.refusal);
+    if (use?.refusal && !(use.unlessDownload && (await isLfsDownload(request)))) {
+      const isTooLong = use.unlessDownload && Number(request.headers['content-length']) > MAX_PEEKED_BYTES;
+      throw new Refusal(isTooLong ? `${use.refusal}. ${LFS_TOO_LONG}` : use.refusal);
+    }
     const account = use && (await this.choose(this.plan, use, request));
     if (!account) return secure;
     const login = Buffer.from(`x-access-token:${account.token}`).toString('base64');

@@ -45,7 +45,10 @@ test.each([
   ['a query', `${BATCH}?operation=upload`, batch('download'), {}],
   ['a form', BATCH, batch('download'), { 'content-type': 'application/x-www-form-urlencoded' }],
   ['a body of unknown length', BATCH, batch('download'), { 'transfer-encoding': 'chunked' }],
-  ['a huge body', BATCH, batch('download', 3000), {}],
 ])('elsewhere, %s is refused', async (_, path, body, headers) => {
-  expect(await lent(path, body, headers)).toContain('you/lib was not a remote');
+  expect(await lent(path, body, headers)).toMatch(/you\/lib was not a remote.*lifts this$/);
+});
+
+test('elsewhere, a download of over 64 KiB is refused, with the setting that shortens it', async () => {
+  expect(await lent(BATCH, batch('download', 3000))).toMatch(/not a remote.*64 KiB: lower lfs.transfer.batchSize$/);
 });

@@ -132,7 +132,7 @@ export const CROSSED_BY: Record<string, Record<string, string[]>> = {
     'Wait for a server to accept': ['unit/gateway/limits: a server gets 15 s to accept'],
     'Bytes sent that no server reads': ['unit/gateway/limits: past 24 MiB that nobody reads, the fullest connection is reset and the log says why'],
     'A TLS ClientHello': ['unit/gateway/limits: a ClientHello that is not whole after 64 KiB, or after 30 s, is refused'],
-    "An LFS request outside the workspace's remotes": ['unit/gateway/limits: an LFS request that is not whole after 64 KiB, or after 30 s, does not count as a download', 'unit/gateway/lfs: elsewhere, %s is refused'],
+    "An LFS request outside the workspace's remotes": ['unit/gateway/limits: an LFS request that is not whole after 64 KiB, or after 30 s, does not count as a download', 'unit/gateway/lfs: elsewhere, a download of over 64 KiB is refused, with the setting that shortens it'],
     'HTTP headers': ['unit/gateway/limits: headers of over 32 KiB get a 431'],
     'Pipelined HTTP requests': ['unit/gateway/limits: the 17th pipelined request resets its connection, and the log says why'],
     'Clients of one published port': ["unit/gateway/limits: a published port's 257th client is turned away, and the operator is told once"],
