@@ -16,6 +16,9 @@ export const PORT_HEADER = 'sandy-port';
 export const ABORT_STREAM = 'abort';
 /** A claim that a connection to the name in its headers met a port on which the guest did not listen. 0 is unknown. */
 export const CLOSED_PORT_STREAM = 'closed-port';
+/** A claim that the guest has given addresses to `MAX_NAMES` names, and so has failed a lookup. DNS cannot say why. */
+export const NAMES_FULL_STREAM = 'names-full';
+export const MAX_NAMES = 60_000;
 
 /** It exists only where the sandbox can reach the host's sockets. Each connection to it is a `DataStream`. */
 export const DATA_SOCKET = `${LINK_DIR}/data.sock`;

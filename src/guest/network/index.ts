@@ -14,6 +14,7 @@ import {
   type GuestNetwork,
   HOST_ALIAS,
   HOST_HEADER,
+  NAMES_FULL_STREAM,
   PORT_HEADER,
   PROXY_PORT,
 } from '../../link/network.ts';
@@ -37,7 +38,7 @@ export class Network {
   private readonly onDemand = new OnDemandPorts({
     isOpen: (port) => this.ports.has(port),
     accept: (client, port) => this.carryToName(client, port),
-    report: (name, port) => this.reportClosedPort(name, port),
+    report: (name, port = 0) => this.report(CLOSED_PORT_STREAM, { [HOST_HEADER]: name, [PORT_HEADER]: String(port) }),
     lastOutput,
   });
   private isolated = true;
@@ -45,6 +46,7 @@ export class Network {
 
   constructor(link: GuestEnd) {
     this.link = link;
+    this.names.onFull = () => void this.report(NAMES_FULL_STREAM);
   }
 
   /** Returns warnings. */
@@ -124,10 +126,9 @@ export class Network {
     else reset(client.on('error', () => client.destroy()));
   }
 
-  private async reportClosedPort(name: string, port = 0): Promise<void> {
+  private async report(stream: string, headers: Record<string, string> = {}): Promise<void> {
     try {
-      const headers = { [HOST_HEADER]: name, [PORT_HEADER]: String(port) };
-      await once(this.link.open(`/${CLOSED_PORT_STREAM}`, headers).end().resume(), 'close');
+      await once(this.link.open(`/${stream}`, headers).end().resume(), 'close');
     } catch {
       // There is no supervisor to tell.
     }

@@ -1,13 +1,15 @@
 import { appendFileSync } from 'node:fs';
+import { MAX_NAMES } from '../../link/network.ts';
 import { unless } from '../../shared/errors.ts';
 import { readText } from '../../shared/files.ts';
 import { SCRATCH_DIR } from '../../shared/layout.ts';
 
-const MAX_NAMES = 60_000;
 const PER_BLOCK = 250;
 
 /** One loopback address for each name, so that a connection tells where it wants to go. None is ever reused. */
 export class Names {
+  /** Called for the first name that gets no address. */
+  onFull: (() => void) | undefined;
   private readonly file: string;
   private readonly addresses = new Map<string, string>();
   private readonly names = new Map<string, string>();
@@ -20,7 +22,12 @@ export class Names {
 
   /** `undefined` once the table is full. */
   addressOf(name: string): string | undefined {
-    if (this.addresses.has(name) || this.addresses.size >= MAX_NAMES) return this.addresses.get(name);
+    if (this.addresses.has(name)) return this.addresses.get(name);
+    if (this.addresses.size >= MAX_NAMES) {
+      this.onFull?.();
+      this.onFull = undefined;
+      return undefined;
+    }
     unless(['ENOSPC', 'ENOENT'], () => appendFileSync(this.file, `${name}\n`));
     return this.assign(name);
   }

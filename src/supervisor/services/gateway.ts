@@ -20,6 +20,8 @@ import {
   type ConnectionRequest,
   GATEWAY_STREAMS,
   HOST_HEADER,
+  MAX_NAMES,
+  NAMES_FULL_STREAM,
   PORT_HEADER,
 } from '../../link/network.ts';
 import { reset } from '../../link/splice.ts';
@@ -90,6 +92,10 @@ class GatewayService {
     });
     session.link.handle(CLOSED_PORT_STREAM, (stream, headers) => {
       this.countClosedPort(headers);
+      stream.resume().respond({ ':status': 200 }, { endStream: true });
+    });
+    session.link.handle(NAMES_FULL_STREAM, (stream) => {
+      session.warn('network', `The sandbox has looked up ${MAX_NAMES} names, and can resolve no new one. Restart it.`);
       stream.resume().respond({ ':status': 200 }, { endStream: true });
     });
     session.cutOff.signal.addEventListener('abort', () => this.cutTraffic());

@@ -148,3 +148,22 @@ test('commands still start while the sandbox holds all the connections that it m
   expect((await box.sh('echo alive')).stdout).toBe('alive\n');
   await holder.stop();
 });
+
+test('when the table of names is full, a new name fails and the operator is told why', async () => {
+  const full = await liveSandbox(w, w.workspace('full'));
+  const fetched = (host: string) => full.sh(`curl -sm 20 https://${host}`);
+  expect((await fetched('site.example.com')).stdout).toBe('hello');
+  const lookups = await full.node(`
+    import { resolve4 } from 'node:dns/promises';
+    let [asked, failed] = [0, 0];
+    const ask = async () => {
+      while (asked < 60000) await resolve4('n' + asked++ + '.example.com').catch(() => failed++);
+    };
+    await Promise.all(Array.from({ length: 20 }, ask));
+    console.log(failed);`);
+  expect(lookups.stdout).toBe('1\n');
+  await until(() => /looked up 60000 names.*Restart it/.test(full.supervisor.stderr()));
+  expect((await fetched('deaf.example.com')).code).toBe(6);
+  expect((await fetched('site.example.com')).stdout).toBe('hello');
+  await full.end();
+});

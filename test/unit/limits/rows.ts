@@ -139,7 +139,7 @@ export const CROSSED_BY: Record<string, Record<string, string[]>> = {
     'Clients of the SSH agent': ["unit/gateway/limits: the SSH agent's 33rd client is refused and logged, until one closes"],
     'A message for the SSH agent': ['unit/gateway/limits: a message of over 256 KiB does not reach the SSH agent'],
     'Name look-ups at once': ['unit/gateway/limits: the 1,025th look-up at once is a fault, and one that is under way is shared'],
-    'Names resolved in a run': ['unit/guest/limits: the 60,001st name gets no address, and the earlier ones keep theirs'],
+    'Names resolved in a run': ['unit/guest/limits: the 60,001st name gets no address, and the earlier ones keep theirs', 'e2e/gateway/limits: when the table of names is full, a new name fails and the operator is told why'],
     "The image's apt sources that strict mode allows": ["unit/supervisor/limits: strict mode lists the first 16 of the image's apt sources"],
     'Hosts in `--egress`': ['unit/gateway/records: the log and the table of hosts are capped, and hold no control characters'],
     '`proxy.log`': ['unit/gateway/records: the log and the table of hosts are capped, and hold no control characters'],
