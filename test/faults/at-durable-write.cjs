@@ -17,7 +17,7 @@ function reached(descriptor, now) {
   for (let waits = 0; waits < 6000 && !fs.existsSync(`${log}.go`); waits++) Atomics.wait(clock, 0, 0, 10);
 }
 
-if (/sandy\.cjs$/.test(process.argv[1] ?? '')) {
+if (/sandy(-peer)?\.cjs$/.test(process.argv[1] ?? '')) {
   const { fsyncSync } = fs;
   fs.fsyncSync = (descriptor) => {
     reached(descriptor, 'before');

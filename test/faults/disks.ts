@@ -6,7 +6,7 @@ import { type SmallDisk, smallDisk } from '../lab/disks.ts';
 import { NATIVE, on } from '../lab/engines.ts';
 import type { Result } from '../lab/process.ts';
 import { until } from '../lab/until.ts';
-import { createWorld } from '../lab/world.ts';
+import { createWorld, SANDY } from '../lab/world.ts';
 import { kill } from './kills.ts';
 import { OPERATIONS } from './operations/index.ts';
 import type { Tally } from './report.ts';
@@ -69,7 +69,8 @@ export async function strikeDuring(operation: string, faultName: string, stride 
         const trial = await prepare(write);
         for (const disk of disks) disk.sync();
         writeFileSync(log, '');
-        const victim = w.spawn(trial.args, { cwd: trial.cwd, env: trial.env, input: '' });
+        const { program = SANDY, args, cwd, env } = trial;
+        const victim = w.spawnProgram([...program, ...args], { cwd, env, input: '' });
         let isDone = false;
         victim.done
           .then(({ code }) => code === 0 && !existsSync(`${log}.stopped`) && trial.settled?.())

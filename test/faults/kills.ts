@@ -63,8 +63,8 @@ export async function killDuring(operation: string, setup: Setup, count: number,
 }
 
 /** In a process group of its own, as a shell starts it. */
-function begin({ w }: Scene, { args, cwd, env }: Trial): Running {
-  return w.spawnProgram(['setsid', ...SANDY, ...args], { cwd, env, input: '' });
+function begin({ w }: Scene, { program = SANDY, args, cwd, env }: Trial): Running {
+  return w.spawnProgram(['setsid', ...program, ...args], { cwd, env, input: '' });
 }
 
 async function timeUnharmed(scene: Scene, trial: Trial): Promise<number> {

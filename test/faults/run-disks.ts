@@ -12,7 +12,11 @@ const { values, positionals } = parseArgs({
 // A renewal's one durable write is the agent's own, on a disk that is not sandy's.
 const operations = operationsNamed(positionals).filter((name) => !name.startsWith('renewal'));
 
+const faults = Object.keys(DISK_FAULTS).filter((name) => name.includes(values.fault));
+if (faults.length === 0)
+  throw new Error(`There is no fault "${values.fault}". Choose from: ${Object.keys(DISK_FAULTS).join(', ')}.`);
+
 const report = new Report('faults');
-for (const fault of Object.keys(DISK_FAULTS).filter((name) => name.includes(values.fault)))
+for (const fault of faults)
   for (const operation of operations) await report.add(`${operation}, ${fault}`, () => strikeDuring(operation, fault));
 report.end(1);

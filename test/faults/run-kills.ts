@@ -16,6 +16,7 @@ const { values, positionals } = parseArgs({
 });
 const [count, seed] = [Number(values.count), Number(values.seed)];
 const setups = [NATIVE, DOCKER].filter(({ name }) => name === (values.engine ?? name));
+if (setups.length === 0) throw new Error('--engine takes native or docker.');
 const operations = operationsNamed(positionals);
 const each = Math.ceil(count / setups.length / operations.length);
 

@@ -13,6 +13,8 @@ import type { World } from '../lab/world.ts';
 /** One command that a fault will hit. */
 export interface Trial {
   cwd: string;
+  /** sandy, unless this says otherwise. */
+  program?: string[];
   args: string[];
   env?: Env;
   /** The workspace whose background supervisor does part of the work. */

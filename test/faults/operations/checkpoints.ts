@@ -1,9 +1,9 @@
-// Taking a checkpoint, undoing a run, copying for a task and applying its work.
+// Taking a checkpoint, and undoing a run.
 import assert from 'node:assert/strict';
 import type { Operation } from '../scene.ts';
 
 /** Edits, adds and deletes, with a file large enough to be stored on its own. */
-const edits = (n: number) => `
+export const edits = (n: number) => `
   echo edit-${n} >>src/part-0/file-0.txt; mkdir -p new/${n}; echo new-${n} >new/${n}/a; rm -rf new/${n - 2}
   yes ${n} | head -c 1100000 >large.bin; chmod ${n % 2 ? 755 : 644} src/part-1/file-1.txt`;
 const RUIN = `git add -A; git commit -qm Ruin; git branch -qD side; rm -rf src/part-2 large.bin shortcut
@@ -50,57 +50,6 @@ export const undo: Operation = async (scene) => {
         if (!hasFinished) await scene.sandy(cwd, ['--undo', '--yes']);
         assert.equal(await scene.onHost(cwd, 'cat later.txt; rm later.txt'), `later-${n}\n`);
         assert.equal(await scene.stateOf(cwd), before);
-        await scene.expectPolicy(cwd);
-      },
-    };
-  };
-};
-
-export const task: Operation = async (scene) => {
-  const cwd = scene.project('app');
-  return async (n) => {
-    await scene.onHost(cwd, edits(n));
-    const before = await scene.stateOf(cwd);
-    const name = ['--task', `t${n}`];
-    const work = 'echo done >result.txt; sync result.txt .';
-    return {
-      cwd,
-      args: [...name, '--exec', 'sh', '-ec', `${work}; echo worked`],
-      async verify({ stdout }) {
-        await scene.inside(cwd, `git fsck --no-progress; ${stdout.includes('worked') ? '' : work}`, ...name);
-        await scene.sandy(cwd, [...name, '--apply', '--yes']);
-        assert.equal(await scene.onHost(cwd, 'cat result.txt; rm result.txt'), 'done\n');
-        assert.equal(await scene.stateOf(cwd), before);
-        await scene.sandy(cwd, [...name, '--discard', '--yes']);
-        await scene.expectPolicy(cwd);
-      },
-    };
-  };
-};
-
-export const apply: Operation = async (scene) => {
-  const cwd = scene.project('app');
-  return async (n) => {
-    const name = ['--task', `t${n}`];
-    await scene.onHost(cwd, 'git add -A; git commit -q --allow-empty -m Tidy');
-    await scene.inside(
-      cwd,
-      `${edits(n)}; git add -A; git commit -qm task-${n}; echo ${n} >>todo.txt; sync -f .`,
-      ...name,
-    );
-    await scene.onHost(cwd, `echo mine-${n} >>notes.txt; git add notes.txt; git commit -qm mine-${n}`);
-    const todo = await scene.onHost(cwd, 'cat todo.txt 2>/dev/null || true');
-    return {
-      cwd,
-      args: [...name, '--apply', '--yes'],
-      async verify({ code }) {
-        if (code !== 0) await scene.sandy(cwd, [...name, '--apply', '--yes']);
-        const facts = `git fsck --no-dangling --no-progress 2>&1; git log -3 --format=%s; git status --porcelain | cut -c4-
-          cat todo.txt new/${n}/a; tail -qn 1 notes.txt; uniq large.bin | head -1; grep -cx edit-${n} src/part-0/file-0.txt`;
-        const expected = `task-${n}\nmine-${n}\nTidy\ntodo.txt\n${todo}${n}\nnew-${n}\nmine-${n}\n${n}\n1\n`;
-        assert.equal(await scene.onHost(cwd, facts), expected);
-        // With no terminal and no --yes, a discard is refused while anything counts as not applied.
-        await scene.sandy(cwd, [...name, '--discard']);
         await scene.expectPolicy(cwd);
       },
     };

@@ -1,10 +1,12 @@
 import type { Operation } from '../scene.ts';
-import { apply, checkpoint, task, undo } from './checkpoints.ts';
-import { approve, handoff } from './mail.ts';
-import { accept, allow, unpair } from './policy.ts';
+import { checkpoint, undo } from './checkpoints.ts';
+import { approve, handoff, message, reject } from './mail.ts';
+import { accept, allow, consent, pair, unpair } from './policy.ts';
 import { renewalOf } from './renewal.ts';
-import { launchOf, prompt, startOf, stop } from './sandboxes.ts';
+import { headless, launchOf, prompt, startOf, stop } from './sandboxes.ts';
+import { apply, branch, discard, refresh, task } from './tasks.ts';
 
+/** An operation's place here is part of its seed. */
 export const OPERATIONS: Record<string, Operation> = {
   'first launch': launchOf('first'),
   launch: launchOf('later'),
@@ -23,6 +25,14 @@ export const OPERATIONS: Record<string, Operation> = {
   accept,
   'renewal of claude': renewalOf('claude'),
   'renewal of codex': renewalOf('codex'),
+  headless,
+  refresh,
+  branch,
+  discard,
+  reject,
+  message,
+  pairing: pair,
+  consent,
 };
 
 /** Those whose names contain one of the words, or all. */

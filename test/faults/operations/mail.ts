@@ -1,6 +1,7 @@
-// Sending a handoff, and approving one.
+// Sending a handoff or a tracked message, and deciding on one.
 import assert from 'node:assert/strict';
 import { until } from '../../lab/until.ts';
+import { SANDY } from '../../lab/world.ts';
 import type { Operation, Scene } from '../scene.ts';
 
 const send = (topic: string) => `echo body-of-${topic} | sandy-handoff send --to receiver --topic ${topic}`;
@@ -72,6 +73,51 @@ export const approve: Operation = async (scene) => {
         assert.match(await scene.inside(receiver, `sandy-handoff read ${id}`), new RegExp(`body-of-letter-${n}\n`));
         await scene.expectPolicy(receiver);
         await scene.sandy(receiver, ['--stop']);
+      },
+    };
+  };
+};
+
+export const reject: Operation = async (scene) => {
+  const { sender, receiver, listed } = await pair(scene);
+  const kept = (await scene.inside(sender, send('kept'))).trim();
+  return async (n) => {
+    const id = (await scene.inside(sender, send(`letter-${n}`))).trim();
+    const args = ['--handoffs', '--reject', id];
+    return {
+      cwd: receiver,
+      args,
+      async verify({ code }) {
+        if (code !== 0) await scene.sandy(receiver, args);
+        const reasons = Object.fromEntries((await listed()).map((it) => [it.id, it.reason]));
+        assert.deepEqual([reasons[kept], reasons[id]], ['awaiting_approval', 'rejected']);
+        assert.equal(await scene.inside(receiver, 'ls ~/handoff/inbox | grep -v ^note_'), `${kept}\n`);
+        await scene.expectPolicy(receiver);
+      },
+    };
+  };
+};
+
+/** A script that sends with `sandy-peer`, and sends again under the same id when it does not know how that went. */
+export const message: Operation = async (scene) => {
+  const { receiver } = await pair(scene);
+  const program = SANDY.map((it) => it.replace(/sandy\.cjs$/, 'sandy-peer.cjs'));
+  const peer = (...args: string[]) => scene.w.run([...program, ...args]);
+  return async (n) => {
+    const file = scene.w.write(`message-${n}.txt`, `body-of-message-${n}\n`);
+    await scene.onHost(receiver, `chmod 600 ${file}`);
+    const what = ['--to', `sandy:${receiver}`, '--message-file', file];
+    const id = (await peer('handoff', 'prepare', ...what)).stdout.trim();
+    const args = ['send', ...what, '--correlation-id', id];
+    return {
+      cwd: receiver,
+      program,
+      args,
+      async verify({ code }) {
+        if (code !== 0) await peer(...args);
+        const copies = await scene.inside(receiver, `grep -rlx body-of-message-${n} ~/handoff/inbox | wc -l`);
+        assert.equal(copies, '1\n', (await peer('handoff', 'status', '--correlation-id', id, '--json')).stdout);
+        await scene.expectPolicy(receiver);
       },
     };
   };

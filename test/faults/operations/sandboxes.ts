@@ -44,6 +44,31 @@ export const launchOf =
     };
   };
 
+/** The real agent in the foreground, with a prompt that makes it work. */
+export const headless: Operation = async (scene) => {
+  const cwd = scene.project('app');
+  let hasWorked = false;
+  scene.model.script = ({ input, afterTool }) => {
+    if (!afterTool) return { shell: work(Number(/job-(\d+)/.exec(input)?.[1])) };
+    hasWorked = input.includes('worked');
+    return { text: 'Done.' };
+  };
+  return async (n) => {
+    const before = await editAsUser(scene, cwd, n);
+    hasWorked = false;
+    return {
+      cwd,
+      args: ['-p', `Do job-${n}`],
+      async verify({ code, stderr }) {
+        assert.ok(hasWorked || code !== 0, 'It succeeded with no work done.');
+        await scene.expectPolicy(cwd);
+        if (stderr.includes('No checkpoint was taken')) await scene.onHost(cwd, `rm -f work-${n}.txt`);
+        await expectUndoableWork(scene, cwd, n, before, hasWorked);
+      },
+    };
+  };
+};
+
 /** Strict mode comes from the environment of the first `--start`, so only sandy's records keep it for a bare one. */
 export const startOf =
   (isAfterCrash: boolean): Operation =>
