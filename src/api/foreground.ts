@@ -1,6 +1,7 @@
 import type { Context } from '../host/context.ts';
 import type { Command } from '../link/protocol.ts';
 import { interruption } from '../shared/waiting.ts';
+import { commandFor } from '../store/identity.ts';
 import { explainEnding, wasKilled } from '../supervisor/diagnosis/index.ts';
 import type { Description } from '../supervisor/pane-reports.ts';
 import type { Session } from '../supervisor/session.ts';
@@ -42,7 +43,9 @@ async function runPanes(supervisor: Supervisor, terminal: Terminal, signal: Abor
     // tmux is still there, so the operator detached, and may expect the agents to go on.
     const working = description.panes.filter(({ state }) => state === 'busy' || state === 'dialog');
     if (working.length === 0 || (await agreesToEnd(session.context, working, terminal, signal))) {
-      session.context.log.info('Detaching has ended the sandbox. To have one that goes on, use sandy --start.');
+      session.context.log.info(
+        `Detaching has ended the sandbox. To have one that goes on, use ${commandFor(session.plan.sandbox)} --start.`,
+      );
       return status;
     }
   }

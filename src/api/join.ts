@@ -30,7 +30,7 @@ export async function joinLiveSandbox(
     const attempt = await openRequest(context.home, sandbox.id, 'run', { command }, signal);
     return attempt?.reply.started ? attempt : undefined;
   });
-  if (answer) await warnOfUnusedBudget(context, sandbox.id);
+  if (answer) await warnOfUnusedBudget(context, sandbox);
   return answer && explainJoinedEnding(context, sandbox, await terminal.relay(answer.stream, command, signal));
 }
 

@@ -1,11 +1,13 @@
 // A sandbox keeps the OCI runtime that it started with, so a command that asks for another must not join it unawares.
+
 import { autoApproves } from '../config/approvals.ts';
 import type { Setting } from '../config/file.ts';
 import { configFrom, readSources } from '../config/load.ts';
 import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
-import type { SandboxIdentity } from '../store/identity.ts';
+import { placeOf, type SandboxIdentity } from '../store/identity.ts';
 import { readRunRecord } from '../supervisor/run-record.ts';
+import { commandFrom } from '../workspace/identity.ts';
 
 /** Throws if the settings name a runtime, and the live sandbox was not started with it. */
 export function requireLiveRuntime(context: Context, sandbox: SandboxIdentity, flags: Setting[] = []): void {
@@ -15,8 +17,8 @@ export function requireLiveRuntime(context: Context, sandbox: SandboxIdentity, f
   const running = record.plan.runtime ?? "its engine's default runtime";
   throw new SandyError(
     'sandbox_busy',
-    `SANDY_RUNTIME is ${wanted}, but the sandbox in ${sandbox.workspace} is running with ${running}.`,
-    'End it, then launch again. For a background sandbox: sandy --stop',
+    `SANDY_RUNTIME is ${wanted}, but the sandbox in ${placeOf(sandbox)} is running with ${running}.`,
+    `End it, then launch again. For a background sandbox: ${commandFrom(context, sandbox)} --stop`,
   );
 }
 

@@ -2,6 +2,7 @@ import { previewLaunch } from '../api/launch.ts';
 import type { Context } from '../host/context.ts';
 import { shellWord } from '../shared/text.ts';
 import { placeOf } from '../store/identity.ts';
+import { commandFrom } from '../workspace/identity.ts';
 import { warnOfTypos } from './did-you-mean.ts';
 import type { Invocation } from './flags.ts';
 import { launchOptions } from './launch-options.ts';
@@ -18,7 +19,7 @@ export async function rehearse(context: Context, invocation: Invocation): Promis
     ? `build or install what ${agents.join(',')} needs for`
     : `run ${words.map(shellWord).join(' ')} ${plan.daemon ? 'in the background, ' : ''}in the sandbox of`;
   context.log.info(
-    `Dry run: would ${action} ${placeOf(sandbox)}.\nNothing ran. sandy --print-plan shows the whole plan.`,
+    `Dry run: would ${action} ${placeOf(sandbox)}.\nNothing ran. ${commandFrom(context, sandbox)} --print-plan shows the whole plan.`,
   );
   return 0;
 }

@@ -4,7 +4,7 @@ import { pathInWorkspace } from '../checkpoints/place.ts';
 import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
 import { shellWord } from '../shared/text.ts';
-import type { SandboxIdentity } from '../store/identity.ts';
+import { commandFor, type SandboxIdentity } from '../store/identity.ts';
 import { knownSandbox, locateWorkspace, nearestWorkspace, requireTaskExists } from '../workspace/identity.ts';
 import type { Invocation } from './flags.ts';
 
@@ -68,6 +68,6 @@ export function checkpointGiven({ flags }: Invocation): number | undefined {
   throw new SandyError(
     'invalid_argument',
     `--from takes a checkpoint's number, and not ${text}.`,
-    'See sandy --checkpoints.',
+    `See ${commandFor({ task: flags.get('--task') })} --checkpoints.`,
   );
 }

@@ -10,6 +10,7 @@ import { type Context, physicalPath } from '../host/context.ts';
 import { namesIn } from '../shared/files.ts';
 import { isWithin } from '../shared/paths.ts';
 import { mailboxFolder } from '../store/handoff-layout.ts';
+import { commandFor, type SandboxIdentity } from '../store/identity.ts';
 import { IN_SANDBOX, sandboxDir } from '../store/layout.ts';
 import type { Located } from '../workspace/identity.ts';
 import { mappedPath } from '../workspace/placement.ts';
@@ -42,7 +43,7 @@ export function handoffFacts(context: Context, { sandbox }: Located, listed: rea
   const peers = [...found.values()].map(({ end, given }): Peer => {
     const address = addressOf(end);
     if (!end.host && !existsSync(end.workspace))
-      warnings.push(`The handoff peer ${address} does not exist. ${missingPeerFix(address, given)}`);
+      warnings.push(`The handoff peer ${address} does not exist. ${missingPeerFix(sandbox, address, given)}`);
     return { ...partyAt(end), aliases: [...new Set(aliasesOf(end, given, userHome))].filter((it) => it !== address) };
   });
   return {
@@ -63,7 +64,7 @@ function aliasesOf(end: End, given: string[], userHome: string): string[] {
   return [...paths, ...short].map((workspace) => addressOf({ ...end, workspace }));
 }
 
-function missingPeerFix(address: string, given: string[]): string {
-  if (given.length === 0) return `Drop it with: sandy --unpair ${address}`;
+function missingPeerFix(sandbox: SandboxIdentity, address: string, given: string[]): string {
+  if (given.length === 0) return `Drop it with: ${commandFor(sandbox)} --unpair ${address}`;
   return 'SANDY_HANDOFF_PEERS takes whole paths of workspaces, with no wildcards.';
 }

@@ -18,6 +18,8 @@ import type { NetworkPlan } from './types.ts';
 
 export interface GatewayOptions {
   plan: NetworkPlan;
+  /** How a command for this sandbox begins, such as `sandy --task docs`. Plain `sandy` if absent. */
+  command?: string;
   routes: readonly BrokerRoute[];
   /** The real keys, by the names in `routes`. */
   secrets: Record<string, string>;
@@ -52,7 +54,7 @@ export class Gateway {
   constructor(options: GatewayOptions) {
     this.options = options;
     this.traffic = options.traffic;
-    this.policy = new Policy(options.plan);
+    this.policy = new Policy(options.plan, options.command);
     this.dialler = new Dialler(this.policy, options.env, options.plan.caFile, (target) => this.proxySettings(target));
   }
 

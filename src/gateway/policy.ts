@@ -19,6 +19,7 @@ export interface Permit {
 /** Decides, and does no I/O: first on the name, then on each address that the name has. */
 export class Policy {
   private readonly plan: NetworkPlan;
+  private readonly howToAllow: string;
   private readonly builtIn: Entry[];
   private readonly operators: Entry[];
   private readonly lanNames: Entry[];
@@ -26,8 +27,10 @@ export class Policy {
   private readonly vpn = parseRanges([VPN_RANGE]);
   private readonly nonPublic = nonPublicRanges();
 
-  constructor(plan: NetworkPlan) {
+  /** `command` is how a command for this sandbox begins, for the hint in each refusal. */
+  constructor(plan: NetworkPlan, command = 'sandy') {
     this.plan = plan;
+    this.howToAllow = `on the host, run: ${command} --allow`;
     this.builtIn = parseEntries(plan.builtIn);
     this.operators = parseEntries(plan.allow);
     this.lanNames = parseEntries(plan.lan).filter(({ host }) => host.kind === 'name');
@@ -53,7 +56,7 @@ export class Policy {
     const onLan = host.kind === 'address' && inRanges(host.text, this.lanRanges);
     if (strict && !trusted && !onLan && listed.length === 0 && !this.builtIn.some((entry) => covers(entry, target))) {
       const entry = isWebPort(port) ? host.text : formatEndpoint(target);
-      return { allowed: false, reason: `not on the allowlist; on the host, run: sandy --allow ${entry}` };
+      return { allowed: false, reason: `not on the allowlist; ${this.howToAllow} ${entry}` };
     }
     return {
       allowed: true,
@@ -69,7 +72,7 @@ export class Policy {
     if (inRanges(address, this.vpn)) {
       return `${address} is in ${VPN_RANGE}, where some VPN clients put every name; to allow that, set SANDY_ALLOW_LAN_HOSTS=${VPN_RANGE}`;
     }
-    const fix = `on the host, run: sandy --allow ${formatEndpoint(target)}`;
+    const fix = `${this.howToAllow} ${formatEndpoint(target)}`;
     if (inRanges(address, this.nonPublic)) return `private address ${address}; ${fix}`;
     return inRanges(address, own) ? `${address} belongs to the host or its LAN; ${fix}` : undefined;
   }
@@ -80,6 +83,6 @@ export class Policy {
     const planned = this.plan.hostPorts.find((hostPort) => hostPort.port === port)?.host;
     const host = parseHost(planned ?? (named ? 'localhost' : ''));
     if (host) return { allowed: true, target: { host, port }, trusted: true, checkName: false };
-    return { allowed: false, reason: `a port of the host; on the host, run: sandy --allow ${HOST_ALIAS}:${port}` };
+    return { allowed: false, reason: `a port of the host; ${this.howToAllow} ${HOST_ALIAS}:${port}` };
   }
 }

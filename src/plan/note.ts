@@ -1,19 +1,13 @@
 import { relative } from 'node:path';
 import type { ProtectionFacts } from '../facts/protection.ts';
 import { isWithin } from '../shared/paths.ts';
+import { commandFor } from '../store/identity.ts';
 import type { Share } from '../workspace/git/outside.ts';
 import type { PlanInput } from './index.ts';
 import { egressMode } from './network.ts';
 import { brokeredLogins } from './npm-tokens.ts';
 
 const MAX_NAMED = 30;
-const NETWORK = {
-  strict:
-    'Only listed hosts can be reached. For another, ask the operator to run `sandy --allow HOST`, or `HOST:PORT` for a port other than 80 and 443.',
-  permissive:
-    'The web can be reached by host name, but not the host or its local network. If a connection is refused or reset, ask the operator to run `sandy --allow HOST:PORT`, with `localhost` for the host itself. UDP and ping go nowhere.',
-  off: "The network is the engine's own.",
-};
 
 const ABOUT_TASK = [
   'The workspace is a private copy of the project, and all of it is yours to change. The operator takes your commits and your uncommitted changes from it when you are done.',
@@ -24,11 +18,11 @@ type Point = string | false | undefined;
 
 /** What the agent would otherwise have to find out by failing. Each sentence is there only where it is true. */
 export function sandboxNote(input: PlanInput, protection: ProtectionFacts, shares: Share[]): string {
-  const { config, facts } = input;
+  const { facts } = input;
   const points = [
     ...aboutFiles(input, protection, shares),
     ...(facts.sandbox.task === undefined ? aboutGit(input, protection, shares) : ABOUT_TASK),
-    `${NETWORK[egressMode(config)]} For the operator to open a server of yours: \`sandy --publish PORT\`.`,
+    aboutNetwork(input),
     brokeredLogins(input).length > 0
       ? "The host adds the user's registry tokens for npm, pnpm and Yarn, as long as NODE_OPTIONS keeps its `--require`. Bun, Deno, and the `view` and `dlx` of pnpm 12 get none: use npm and npx."
       : facts.npm.needLogin.length > 0 && "npm has the user's registries, and no token for them.",
@@ -61,6 +55,16 @@ function aboutFiles({ facts }: PlanInput, { guards, mounted, venv }: ProtectionF
     folders(false) && `Outside the workspace you can change ${folders(false)}.`,
     "For another of the host's folders, ask the operator to launch with `--mount PATH`.",
   ];
+}
+
+function aboutNetwork({ config, facts }: PlanInput): Point {
+  const command = commandFor(facts.sandbox);
+  const reach = {
+    strict: `Only listed hosts can be reached. For another, ask the operator to run \`${command} --allow HOST\`, or \`HOST:PORT\` for a port other than 80 and 443.`,
+    permissive: `The web can be reached by host name, but not the host or its local network. If a connection is refused or reset, ask the operator to run \`${command} --allow HOST:PORT\`, with \`localhost\` for the host itself. UDP and ping go nowhere.`,
+    off: "The network is the engine's own.",
+  };
+  return `${reach[egressMode(config)]} For the operator to open a server of yours: \`${command} --publish PORT\`.`;
 }
 
 function aboutGit({ facts }: PlanInput, { guards, repositories, git }: ProtectionFacts, shares: Share[]): Point[] {

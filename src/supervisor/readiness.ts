@@ -3,6 +3,7 @@ import type { PaneReport } from '../link/protocol.ts';
 import type { Plan } from '../plan/types.ts';
 import { SandyError } from '../shared/errors.ts';
 import { sleep } from '../shared/waiting.ts';
+import { commandFor, type SandboxIdentity } from '../store/identity.ts';
 import { fullDisk, isNearlyFull } from '../store/reserve.ts';
 import type { Description } from './pane-reports.ts';
 
@@ -23,7 +24,7 @@ const FULL_DISK_MS = 5000;
  */
 export async function awaitPrompts(
   describe: Describe,
-  { signIns, sandboxDir }: Pick<Plan, 'signIns' | 'sandboxDir'>,
+  { signIns, sandbox, sandboxDir }: Pick<Plan, 'signIns' | 'sandbox' | 'sandboxDir'>,
   signal: AbortSignal,
 ): Promise<string[]> {
   const began = performance.now();
@@ -53,7 +54,7 @@ export async function awaitPrompts(
     if (stuck) throw failure(stuck, stuck.state === 'dialog' ? 'is waiting at a dialog' : 'did not reach its prompt');
     const late = panes?.find((pane) => ['starting', 'dialog'].includes(pane.state) && !waiting.includes(pane));
     if (late || !panes) steadySince = now;
-    else if (now - steadySince > STEADY_MS) return waiting.map(signInNote);
+    else if (now - steadySince > STEADY_MS) return waiting.map((pane) => signInNote(pane, sandbox));
     if (now - began < START_TIMEOUT_MS) continue;
     throw late
       ? failure(late, 'did not reach its prompt')
@@ -69,8 +70,8 @@ function isOverloaded(): boolean {
   return (loadavg()[0] ?? 0) > availableParallelism();
 }
 
-function signInNote({ agent }: PaneReport): string {
-  return `${agent} waits for a sign-in, and has run no prompt yet. Use sandy --attach to sign in.`;
+function signInNote({ agent }: PaneReport, sandbox: SandboxIdentity): string {
+  return `${agent} waits for a sign-in, and has run no prompt yet. Use ${commandFor(sandbox)} --attach to sign in.`;
 }
 
 function failure({ agent, screen }: PaneReport, what: string): SandyError {

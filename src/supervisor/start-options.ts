@@ -11,7 +11,9 @@ import { removeTree } from '../shared/files.ts';
 import { prettyJson } from '../shared/json.ts';
 import { commaList } from '../shared/text.ts';
 import { replaceSynced, updateSynced } from '../store/durable.ts';
+import { commandFor } from '../store/identity.ts';
 import { IN_RUN, IN_SANDBOX, runDir, sandboxDir } from '../store/layout.ts';
+import { recordedTask } from '../store/sandbox-records.ts';
 import { StartOptionsSchema } from '../store/schemas/start-options.ts';
 import { hasEntry, readIfIntact, readStored } from '../store/stored-json.ts';
 
@@ -53,8 +55,8 @@ export function recoverStartOptions(_context: Context, { home, sandbox: { id: na
 
 /** Throws for a damaged one, which may have held strict mode. */
 export function readStartOptions(home: string, name: string): SavedStart | undefined {
-  const fix =
-    'It held the settings of the last --start. Forget it with sandy --stop, then start with those that you want.';
+  const command = commandFor({ task: recordedTask(sandboxDir(home, name)) });
+  const fix = `It held the settings of the last --start. Forget it with ${command} --stop, then start with those that you want.`;
   return (
     readIfIntact(join(runDir(home, name), IN_RUN.startOptions), StartOptionsSchema) ??
     readStored(join(sandboxDir(home, name), IN_SANDBOX.startOptions), StartOptionsSchema, fix)

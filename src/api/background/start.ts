@@ -28,7 +28,7 @@ export interface StartRequest extends LaunchOptions {
   size?: TerminalSize;
 }
 
-const START_AGAIN = 'Run sandy --start again.';
+const START_AGAIN = 'Run the same command again.';
 
 /** Resolves once each agent is at its prompt in the background. False if they were there already. */
 export async function startInBackground(context: Context, asked: StartRequest, signal: AbortSignal): Promise<boolean> {
@@ -43,10 +43,10 @@ export async function startInBackground(context: Context, asked: StartRequest, s
         throw new SandyError('start_failed', 'The supervisor ended before the agents were ready.', START_AGAIN);
       };
       const signIns = runState(context.home, sandbox.id).record?.plan.signIns ?? {};
-      const place = { signIns, sandboxDir: sandboxDir(context.home, sandbox.id) };
+      const place = { signIns, sandbox, sandboxDir: sandboxDir(context.home, sandbox.id) };
       for (const note of await awaitPrompts(describe, place, signal)) context.log.warn(note);
       showUnread(context, sandbox.id);
-      await warnOfUnusedBudget(context, sandbox.id);
+      await warnOfUnusedBudget(context, sandbox);
       return false;
     }
     requireWritableHome(context.home);
@@ -117,9 +117,7 @@ function asBefore({ env, home, log }: Context, options: StartRequest): StartRequ
   if (!startOptions || request.agentArgs.length > 0 || settings.some(({ name }) => name === 'SANDY_AGENT'))
     return options;
   restoreSettings(env, startOptions);
-  log.info(
-    'Starting the agents, arguments and settings that were running before. After sandy --stop they are forgotten.',
-  );
+  log.info('Starting the agents, arguments and settings that were running before. After --stop they are forgotten.');
   const agentArgs = argsForRestart(startOptions);
   if (agentArgs.length < startOptions.agentArgs.length) log.info('The prompt of the first --start is not run again.');
   return { ...options, settings: [...startOptions.settings, ...settings], request: { ...request, agentArgs } };

@@ -91,7 +91,7 @@ async function endSupervisor(owner: string, timeoutMs: number): Promise<void> {
   throw new SandyError(
     'stop_failed',
     `The supervisor (pid ${pidOf(owner)}) did not end in time.`,
-    'Kill it, then run sandy --stop again.',
+    'Kill it, then run the same command again.',
   );
 }
 

@@ -16,8 +16,7 @@ import { namesIn } from '../../shared/files.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
 import { checkpointsDir } from '../../store/checkpoint-layout.ts';
-import type { SandboxIdentity } from '../../store/identity.ts';
-import { ID_HASH, identifySandbox } from '../../store/identity.ts';
+import { commandFor, ID_HASH, identifySandbox, type SandboxIdentity } from '../../store/identity.ts';
 import { approvalFilesOf, IN_SANDBOX, STATE_DIRS, sandboxDir, sandboxesDir } from '../../store/layout.ts';
 import { makeRoom } from '../../store/reserve.ts';
 import { recordedTask, recordedWorkspace, sandboxIds, tasksOf } from '../../store/sandbox-records.ts';
@@ -115,7 +114,7 @@ async function refuseIfInUse(context: Context, name: string): Promise<void> {
     throw new SandyError(
       'sandbox_busy',
       `The sandbox ${name} is still running.`,
-      'End it first, with sandy --stop in its workspace.',
+      `End it first, with ${commandFor({ task: recordedTask(sandboxDir(context.home, name)) })} --stop in its workspace.`,
     );
   }
 }

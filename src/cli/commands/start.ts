@@ -26,8 +26,8 @@ export async function run(context: Context, invocation: Invocation): Promise<num
     { ...options, size: process.stdout.isTTY ? terminalSize() : undefined },
     catchSignals(),
   );
-  if (!started) warnOfUnused(context, invocation);
   const command = commandFrom(context, options.sandbox);
+  if (!started) warnOfUnused(context, invocation, command);
   context.log.info(
     `${started ? 'Started' : 'Running'} in the background. Use ${command} --attach, and ${command} --stop to end it.`,
   );
@@ -35,15 +35,15 @@ export async function run(context: Context, invocation: Invocation): Promise<num
 }
 
 /** A second `--start` leaves the running agents as they are. */
-function warnOfUnused({ log }: Context, { flags, rest }: Invocation): void {
+function warnOfUnused({ log }: Context, { flags, rest }: Invocation, command: string): void {
   const options = ['--agent', '--new', '--remote', '--rebuild', '--publish'].filter((name) => flags.has(name));
   if (options.length > 0)
     log.warn(
-      `The sandbox was running already, so this had no effect: ${options.join(', ')}. End it first with sandy --stop.`,
+      `The sandbox was running already, so this had no effect: ${options.join(', ')}. End it first with ${command} --stop.`,
     );
   if (rest.length > 0)
     log.warn(
       `The sandbox was running already, so this did not reach the agent and was not run: ${rest.map(shellWord).join(' ')}\n` +
-        'Type a prompt after sandy --attach, or end the sandbox first with sandy --stop.',
+        `Type a prompt after ${command} --attach, or end the sandbox first with ${command} --stop.`,
     );
 }

@@ -17,7 +17,7 @@ export async function run(context: Context, invocation: Invocation): Promise<num
     throw new SandyError(
       'stop_failed',
       errorMessage(error),
-      error instanceof SandyError ? error.fix : 'Run sandy --stop again.',
+      error instanceof SandyError ? error.fix : 'Run the same command again.',
       FAILED,
     );
   });

@@ -21,6 +21,6 @@ function requireTerminal(): void {
   throw new SandyError(
     'no_terminal',
     'The agent needs a terminal, and stdin or stdout is not one.',
-    'Use sandy -p "PROMPT" for one answer, or sandy --start to run it in the background.',
+    'Add -p "PROMPT" for one answer, or --start to run it in the background.',
   );
 }

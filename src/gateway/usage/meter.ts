@@ -37,6 +37,7 @@ interface OpenRequest {
 /** Counts the tokens of one run, and holds it to its budget. */
 export class Meter {
   private readonly listener: MeterListener;
+  private readonly command: string;
   private readonly settled: AgentUsage[];
   private readonly open = new Set<OpenRequest>();
   private readonly waiting = new Set<() => void>();
@@ -44,7 +45,9 @@ export class Meter {
   private budget: number | null;
   private hasToldOfBudget = false;
 
-  constructor(start: RunUsage, listener: MeterListener) {
+  /** `command` is how a command for this sandbox begins, for the hint in a refusal. */
+  constructor(start: RunUsage, listener: MeterListener, command = 'sandy') {
+    this.command = command;
     this.listener = listener;
     this.settled = structuredClone(start.agents);
     this.settledTokens = start.total_tokens;
@@ -100,7 +103,7 @@ export class Meter {
       // No agent retries a 400, and each shows its message.
       throw new BrokerReply(
         400,
-        `sandy refused this request: the run has used its token budget (${this.usedTokens()} of ${this.budget}). To raise it, run on the host: sandy --token-budget TOKENS`,
+        `sandy refused this request: the run has used its token budget (${this.usedTokens()} of ${this.budget}). To raise it, run on the host: ${this.command} --token-budget TOKENS`,
       );
     }
     const reserved = [...this.open].reduce((sum, { metered }) => sum + metered.expectedInput + RESERVED_OUTPUT, 0);

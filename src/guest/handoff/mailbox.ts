@@ -34,10 +34,11 @@ export class GuestMailbox {
 
   static open(env: NodeJS.ProcessEnv): GuestMailbox {
     if (env.SANDY_HANDOFF_HOME) return new GuestMailbox(env.SANDY_HANDOFF_HOME);
+    const command = env.SANDY_TASK ? `sandy --task ${env.SANDY_TASK}` : 'sandy';
     throw new SandyError(
       'unsupported',
       'Handoff is off in this sandbox.',
-      'The operator turns it on with sandy --pair DIR on the host, and then launches both workspaces again.',
+      `The operator turns it on with ${command} --pair DIR on the host, and then launches both workspaces again.`,
     );
   }
 

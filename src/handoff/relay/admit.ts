@@ -1,4 +1,5 @@
 import { printable, shellWord } from '../../shared/text.ts';
+import { commandFor } from '../../store/identity.ts';
 import type { Mail, Party } from '../../store/schemas/ledger.ts';
 import type { HandoffContext, MailIntent } from '../context.ts';
 import { addressOf, type End, shortNameOf } from '../format/address.ts';
@@ -88,7 +89,7 @@ function endsOf(
   return { from: self, to: addressee(settings, letter, asker && addressOf(asker)) };
 }
 
-function addressee({ peers }: RelaySettings, letter: Letter, asker: string | undefined): Party {
+function addressee({ self, peers }: RelaySettings, letter: Letter, asker: string | undefined): Party {
   const wanted = (letter.to ?? asker ?? '').replace(/(?<=[^/])\/+$/, '');
   const exact = peers.filter((peer) => addressOf(peer) === wanted);
   const byAlias = peers.filter((peer) => peer.aliases.includes(wanted));
@@ -97,7 +98,7 @@ function addressee({ peers }: RelaySettings, letter: Letter, asker: string | und
   const list = (some: End[]): string => some.map((one) => printable(addressOf(one))).join(', ') || 'none';
   if (peer === undefined) {
     const message = `The target is not one of this workspace's peers, which are: ${list(peers)}.`;
-    throw new Refusal('not_in_sender_peers', `${message} The operator adds one with sandy --pair DIR.`);
+    throw new Refusal('not_in_sender_peers', `${message} The operator adds one with ${commandFor(self)} --pair DIR.`);
   }
   if (others.length > 0) {
     throw new Refusal('ambiguous_target', `That name fits several peers. Give one of: ${list([peer, ...others])}.`);

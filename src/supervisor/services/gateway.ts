@@ -28,6 +28,7 @@ import { reset } from '../../link/splice.ts';
 import { publishedPorts } from '../../plan/network.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { makeFolder } from '../../shared/files.ts';
+import { commandFor } from '../../store/identity.ts';
 import type { EgressReport } from '../../store/schemas/unchecked.ts';
 import type { Session } from '../session.ts';
 import { hostAndPort } from '../status-bar.ts';
@@ -130,6 +131,7 @@ class GatewayService {
       const { proxy, certificates, strictSsl } = npmSettings(context);
       return new Gateway({
         plan: { ...plan.network, allow: [...plan.network.allow, ...this.added.allow] },
+        command: commandFor(plan.sandbox),
         routes: plan.broker,
         secrets: secrets.host,
         steps: this.session.brokerSteps,
@@ -159,7 +161,8 @@ class GatewayService {
   private countClosedPort(headers: IncomingHttpHeaders): void {
     const host = parseHost(String(headers[HOST_HEADER]))?.text;
     const port = parsePort(String(headers[PORT_HEADER]));
-    const reason = `a port that the sandbox had not opened; on the host, run: sandy --allow ${host}:${port ?? 'PORT'}`;
+    const command = commandFor(this.session.plan.sandbox);
+    const reason = `a port that the sandbox had not opened; on the host, run: ${command} --allow ${host}:${port ?? 'PORT'}`;
     if (host) this.traffic.failed({ host, port: port ?? 0 }, new Refusal(reason));
   }
 
@@ -254,7 +257,7 @@ class GatewayService {
     const reached = new Set(report.hosts.filter((row) => row.connections > 0).map((row) => row.host));
     const refused = report.hosts.reduce((sum, row) => sum + row.refused, 0);
     context.log.info(
-      `Egress: hosts reached: ${reached.size}, refusals: ${refused}. See sandy --egress, or ${this.log.path}`,
+      `Egress: hosts reached: ${reached.size}, refusals: ${refused}. See ${commandFor(plan.sandbox)} --egress, or ${this.log.path}`,
     );
   }
 }

@@ -1,7 +1,8 @@
-import type { Meter } from '../../gateway/usage/meter.ts';
+import type { Meter, MeterListener } from '../../gateway/usage/meter.ts';
 import { readUsage, type UsageRecord, writeUsage } from '../../gateway/usage/stored.ts';
 import { isMetered } from '../../plan/usage.ts';
 import { errorMessage } from '../../shared/errors.ts';
+import { commandFor } from '../../store/identity.ts';
 import type { RunUsage } from '../../store/schemas/usage-types.ts';
 import { DAMAGED } from '../../store/stored-json.ts';
 import type { Session } from '../session.ts';
@@ -57,7 +58,7 @@ class UsageService {
   /** The meter is loaded at the first request to a model, so a launch that makes none does not pay for it. */
   private load(): Promise<Meter> {
     this.loading ??= import('../../gateway/usage/meter.ts').then(({ Meter }) => {
-      this.meter = new Meter(this.atStart, {
+      const listener: MeterListener = {
         changed: () => {
           this.saveTimer ??= setTimeout(() => this.save(), SAVE_DELAY_MS).unref();
         },
@@ -65,7 +66,8 @@ class UsageService {
         refused: () => {
           this.refusedAt = performance.now();
         },
-      });
+      };
+      this.meter = new Meter(this.atStart, listener, commandFor(this.session.plan.sandbox));
       return this.meter;
     });
     return this.loading;
@@ -75,7 +77,7 @@ class UsageService {
     this.session.events.emit({ type: 'budget-exhausted', used, budget });
     this.session.alarm(
       'limits',
-      `The run has used its token budget (${used} of ${budget}), so further model requests are refused. To raise it while the sandbox runs: sandy --token-budget TOKENS`,
+      `The run has used its token budget (${used} of ${budget}), so further model requests are refused. To raise it while the sandbox runs: ${commandFor(this.session.plan.sandbox)} --token-budget TOKENS`,
     );
   }
 
@@ -126,7 +128,7 @@ function inheritedUsage(session: Session): RunUsage {
   if (stored !== DAMAGED && plan.tokenBudget === undefined) return plannedUsage(session);
   session.alarm(
     'limits',
-    "The run's token count is lost, so model requests are refused. To go on, run: sandy --token-budget TOKENS",
+    `The run's token count is lost, so model requests are refused. To go on, run: ${commandFor(plan.sandbox)} --token-budget TOKENS`,
   );
   return { ...plannedUsage(session), token_budget: 0 };
 }

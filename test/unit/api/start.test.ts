@@ -19,5 +19,5 @@ test('a start waits for a silent guest, but not for a supervisor that has ended'
   expect(await start()).toBe(false);
 
   status.mockResolvedValueOnce(silent).mockResolvedValueOnce(silent).mockResolvedValue(undefined);
-  await expect(start()).rejects.toMatchObject({ code: 'start_failed', fix: 'Run sandy --start again.' });
+  await expect(start()).rejects.toMatchObject({ code: 'start_failed', fix: 'Run the same command again.' });
 });

@@ -46,6 +46,7 @@ async function metered({ tokenBudget = undefined as number | undefined, adopted 
   ];
   const guest = { agents: [{ name: 'one' }, { name: 'two' }] };
   const plan = {
+    sandbox: { id: 'app', workspace: w.home },
     sandboxDir: w.home,
     launchedAt: LAUNCHED_AT,
     command: { kind: 'headless' },
