@@ -30,6 +30,8 @@ export interface Cluster {
   kubeconfig(w: World, options: { namespace: string; serviceAccount?: string }): Promise<string>;
   /** Gives a URL at which pods reach a server on this test file's loopback, such as a scripted model. */
   expose(w: World, url: string): Promise<string>;
+  /** Makes a volume that holds no more than its size, as a cloud's disk does, and gives the storage class that claims it. */
+  sizedVolume(w: World, mebibytes: number): Promise<string>;
   /** Cuts a node's power. Connections to it hang, and the API shows it as NotReady after about 10 s. */
   stopNode(name: NodeName): Promise<void>;
   /** Starts a node unless it runs, and waits until it is ready. */
@@ -61,6 +63,7 @@ export async function useCluster(): Promise<Cluster> {
       return w.write(join(w.root, uniqueName('kubeconfig')), JSON.stringify(config), 0o600);
     },
     expose: (w, url) => expose(w, url, LAB_ADDRESS),
+    sizedVolume: (w, mebibytes) => makeSizedVolume(cluster, w, mebibytes),
     stopNode: async (name) => void (await labCluster('stop-node', name)),
     startNode: async (name) => void (await labCluster('start-node', name)),
     enforceNetworkPolicies: (w, namespace) => enforceNetworkPolicies(w, namespace, NODES, env),
@@ -78,6 +81,24 @@ async function makeNamespace({ kubectl }: Cluster, w: World, podSecurity: string
     await kubectl(['delete', 'pods', '--all', '-n', name, '--now', '--wait=false']);
   });
   await until(() => kubectl(['get', '-n', name, 'serviceaccount/default', 'configmap/kube-root-ca.crt']));
+  return name;
+}
+
+async function makeSizedVolume({ kubectl }: Cluster, w: World, mebibytes: number): Promise<string> {
+  const [name, node] = [uniqueName('sized'), NODES[0]];
+  // The mount is in the node's own namespace, and ends with it.
+  const path = `/run/${name}`;
+  await labCluster('enter', node, 'mount', '--mkdir', '-t', 'tmpfs', '-o', `size=${mebibytes}m`, 'tmpfs', path);
+  const onNode = { key: 'kubernetes.io/hostname', operator: 'In', values: [node] };
+  const spec = {
+    accessModes: ['ReadWriteOnce'],
+    capacity: { storage: `${mebibytes}Mi` },
+    local: { path },
+    nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: [onNode] }] } },
+    storageClassName: name,
+  };
+  await kubectl(['create', '-f', '-'], { apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name }, spec });
+  w.defer(() => kubectl(['delete', 'persistentvolume', name, '--wait=false']));
   return name;
 }
 

@@ -109,6 +109,23 @@ test('a pod that wants more than SANDY_CPUS is slowed, and still ends well', asy
   await output(UNTIL_THROTTLED);
 });
 
+test('writes fail once the volume is full, no work is lost, and deleting files mends it', async () => {
+  const { w, cwd, cluster, sandy, sh, output, read } = await clusterTask({ SANDY_KUBERNETES_STORAGE: '64m' });
+  w.env.SANDY_KUBERNETES_STORAGE_CLASS = await cluster.sizedVolume(w, 64);
+  const filling = await sh('echo work >work.txt; mkdir dist; head -c 70M /dev/zero >dist/large');
+  expect(filling).toMatchObject({ code: 1, stderr: expect.stringContaining('No space left on device') });
+  await output('rm -r dist; echo more >>work.txt');
+  expect(await sandy('--apply', '--yes')).toMatchObject({ code: 0 });
+  expect(read('work.txt')).toBe('work\nmore\n');
+
+  w.env.SANDY_KUBERNETES_STORAGE_CLASS = await cluster.sizedVolume(w, 64);
+  w.write(join(cwd, 'large.txt'), 'a line\n'.repeat(10 << 20));
+  expect(await w.sandy(['--task', 'large', '--exec', 'true'], { cwd })).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/volume is full.*SANDY_KUBERNETES_STORAGE/s),
+  });
+});
+
 test("a task's files that hold a key are not sent, and the launch names them", async () => {
   const { w, cwd, sandy, sh, list } = await clusterTask();
   w.write(join(cwd, '.env'), `KEY=${DUMMY_KEYS.ANTHROPIC_API_KEY}\n`);

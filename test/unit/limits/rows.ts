@@ -117,7 +117,7 @@ export const CROSSED_BY: Record<string, Record<string, string[]>> = {
   'Kubernetes': {
     "A pod's cores": ['e2e/cluster/refusals: a pod that wants more than SANDY_CPUS is slowed, and still ends well', DEFAULTS],
     "A pod's memory": ["e2e/cluster/refusals: each of the cluster's refusals is named", DEFAULTS],
-    'The volume claim': ['unit/engines/limits: a volume claim that is full is named, with its setting', DEFAULTS],
+    'The volume claim': ['e2e/cluster/refusals: writes fail once the volume is full, no work is lost, and deleting files mends it', DEFAULTS],
     'Wait for a pod to start': ["e2e/cluster/refusals: each of the cluster's refusals is named", DEFAULTS],
     "A pod's wait for its supervisor": ['e2e/cluster/faults: a pod whose supervisor never returns ends by itself, and a lost claim costs only what was not fetched', DEFAULTS],
     'Entries of a mirrored copy': ['unit/sync/limits: a directory that takes a copy past its entries stays behind, and is named'],
