@@ -9,9 +9,8 @@ import { callSupervisor, openRequest } from '../supervisor/control/client.ts';
 import { explainEnding, wasKilled } from '../supervisor/diagnosis/index.ts';
 import { readRunRecord, runState } from '../supervisor/run-record.ts';
 import type { MountRequest } from '../workspace/mounts.ts';
-import { requireLiveRuntime } from './live-runtime.ts';
+import { requireLiveRuntime, warnOfUnusedSettings } from './live-settings.ts';
 import type { Terminal } from './terminal.ts';
-import { warnOfUnusedBudget } from './usage.ts';
 
 const PATIENCE_MS = 150_000;
 
@@ -30,7 +29,7 @@ export async function joinLiveSandbox(
     const attempt = await openRequest(context.home, sandbox.id, 'run', { command }, signal);
     return attempt?.reply.started ? attempt : undefined;
   });
-  if (answer) await warnOfUnusedBudget(context, sandbox);
+  if (answer) await warnOfUnusedSettings(context, sandbox);
   return answer && explainJoinedEnding(context, sandbox, await terminal.relay(answer.stream, command, signal));
 }
 

@@ -8,7 +8,6 @@ import { recordedTask, recordedWorkspace, sandboxIds } from '../store/sandbox-re
 import type { SandboxUsage } from '../store/schemas/usage-types.ts';
 import { DAMAGED } from '../store/stored-json.ts';
 import { callSupervisor } from '../supervisor/control/client.ts';
-import { commandFrom } from '../workspace/identity.ts';
 import { notRunning } from './network.ts';
 
 /** Of the live sandbox, else of its last run. `undefined` when no run of it has been metered. */
@@ -39,17 +38,6 @@ export async function setTokenBudget(
   if (!record) throw notRunning(sandbox, 'To cap the next run, set SANDY_TOKEN_BUDGET.');
   for (const { agent, metered } of record.agents) if (!metered) log.warn(notMeteredWarning(agent));
   return present(home, sandbox.id, record, true);
-}
-
-/** For a command that finds the sandbox live, and so starts no run. */
-export async function warnOfUnusedBudget(context: Context, sandbox: SandboxIdentity): Promise<void> {
-  const { home, env, log } = context;
-  const asked = env.SANDY_TOKEN_BUDGET;
-  const live = asked ? await callSupervisor(home, sandbox.id, 'usage', {}).catch(() => undefined) : undefined;
-  if (live && (live.token_budget ?? Infinity) > Number(asked))
-    log.warn(
-      `The sandbox was running already, so SANDY_TOKEN_BUDGET had no effect. Use ${commandFrom(context, sandbox)} --token-budget ${asked}.`,
-    );
 }
 
 function present(home: string, id: string, { format: _, ...figures }: UsageRecord, live: boolean): SandboxUsage {

@@ -20,6 +20,14 @@ export function workspaceFiles({ home }: Context, workspace: string): string[] {
   return WORKSPACE_FILES.map((name) => join(workspace, '.sandy', name));
 }
 
+/** Those of a workspace's launch that were written after `timeMs`. */
+export function configFilesChangedSince(context: Context, workspace: string, timeMs: number): string[] {
+  return [...hostFiles(context), ...workspaceFiles(context, workspace)].filter((path) => {
+    const real = untrusted.follow('/', path);
+    return real.kind === 'file' && (untrusted.statEntry('/', real.path.slice(1))?.mtimeMs ?? 0) > timeMs;
+  });
+}
+
 /**
  * Reads the files in order and joins their settings. With a `workspace`, a symlink that leads out of it is an error.
  */

@@ -1,4 +1,4 @@
-import { renameSync } from 'node:fs';
+import { renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Plan, RunPlace } from '../plan/types.ts';
 import { unless } from '../shared/errors.ts';
@@ -26,6 +26,11 @@ export interface RunState {
 
 export function writeRunRecord(record: Omit<RunRecord, 'format'>): void {
   replaceSynced(join(record.plan.runDir, IN_RUN.record), JSON.stringify({ format: 1, ...record }));
+}
+
+/** When the run began, in milliseconds since the epoch. */
+export function runRecordTime(home: string, name: string): number | undefined {
+  return statSync(join(runDir(home, name), IN_RUN.record), { throwIfNoEntry: false })?.mtimeMs;
 }
 
 export function markStarting({ runDir }: RunPlace, engine: string): void {

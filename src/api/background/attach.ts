@@ -5,7 +5,7 @@ import { subscribe } from '../../supervisor/control/subscription.ts';
 import type { SandboxEvent } from '../../supervisor/event-types.ts';
 import { showUnread } from '../../supervisor/unread-log.ts';
 import { MAX_REATTACHES, TOO_MANY_REATTACHES } from '../foreground.ts';
-import { requireLiveRuntime } from '../live-runtime.ts';
+import { requireLiveRuntime, warnOfUnusedSettings } from '../live-settings.ts';
 import type { Terminal } from '../terminal.ts';
 import { revive } from './start.ts';
 import { settledStatus } from './status.ts';
@@ -25,6 +25,7 @@ export async function attach(
     if (!(await isLive())) return 'none';
     requireLiveRuntime(context, sandbox);
     terminal.require();
+    await warnOfUnusedSettings(context, sandbox);
     // A broken channel is a crash of the guest or of the supervisor. tmux outlives both.
     for (let tries = 0; ; tries++) {
       const left = await attachOnce(context, sandbox, terminal, signal);

@@ -16,10 +16,9 @@ import { outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
 import { runState } from '../../supervisor/run-record.ts';
 import { argsForRestart, readStartOptions, restoreSettings, settingsIn } from '../../supervisor/start-options.ts';
 import { showUnread } from '../../supervisor/unread-log.ts';
-import { requireLiveRuntime } from '../live-runtime.ts';
+import { requireLiveRuntime, warnOfUnusedSettings } from '../live-settings.ts';
 import type { PlannedLaunch } from '../planning/index.ts';
 import { type LaunchOptions, planLaunch } from '../planning/index.ts';
-import { warnOfUnusedBudget } from '../usage.ts';
 import { settledStatus } from './status.ts';
 import { fetchSecrets } from './successor-secrets.ts';
 
@@ -46,7 +45,7 @@ export async function startInBackground(context: Context, asked: StartRequest, s
       const place = { signIns, sandbox, sandboxDir: sandboxDir(context.home, sandbox.id) };
       for (const note of await awaitPrompts(describe, place, signal)) context.log.warn(note);
       showUnread(context, sandbox.id);
-      await warnOfUnusedBudget(context, sandbox);
+      await warnOfUnusedSettings(context, sandbox);
       return false;
     }
     requireWritableHome(context.home);

@@ -11,7 +11,7 @@ import type { RunRecord } from '../../supervisor/run-record.ts';
 import { readRunRecord } from '../../supervisor/run-record.ts';
 import { askUntilAnswered, reviveIfOrphaned } from '../join.ts';
 import { joinOrStart, startSandbox } from '../launch.ts';
-import { requireLiveRuntime } from '../live-runtime.ts';
+import { requireLiveRuntime } from '../live-settings.ts';
 import type { LaunchOptions } from '../planning/index.ts';
 import type { Asked } from './launch-options.ts';
 
