@@ -31,6 +31,8 @@ export interface Figures {
 
 /** Far more than linear work takes, and far less than quadratic work does. */
 const HANG_MS_PER_MIB = 4000;
+/** What one input may add to the memory in use: room for garbage, and a multiple of its size for its parsed form. */
+const GROWTH = { bytes: 64 << 20, perByte: 100 };
 const LEAK_CHECK_EVERY = 500;
 /** Room for compiled code, and for the last subject of a regular expression, which V8 keeps. */
 const MAX_RETAINED_BYTES = 64 << 20;
@@ -57,6 +59,7 @@ export async function runCampaign(parsers: Record<string, Parser>, campaign: Cam
     tally: { inputs: 0, bytes: 0, parsed: 0 },
   }));
   let slowest = { index: first, parser: '', bytes: 0, cpuMs: 0 };
+  let highest = 0;
   const [retainedAtStart, start] = [retainedBytes(), cpuMs()];
   const checkForLeak = (): void => {
     const grown = retainedBytes() - retainedAtStart;
@@ -69,13 +72,16 @@ export async function runCampaign(parsers: Record<string, Parser>, campaign: Cam
     const bytes = input.bytes.length;
     writeFileSync(join(campaign.folder, 'input'), input.bytes);
     save('current', { index, parser: name });
-    const before = cpuMs();
+    const [before, peakBefore] = [cpuMs(), resetPeak()];
     watchdog.allow(campaign.hangMs + (HANG_MS_PER_MIB * bytes) / 2 ** 20);
     const isParsed = await parser.check(input);
     // A stray rejection or error event then counts against the input that caused it.
     await setImmediate();
     watchdog.rest();
     const took = cpuMs() - before;
+    const grown = peakBytes() - peakBefore;
+    highest = Math.max(highest, peakBefore + grown);
+    if (grown > GROWTH.bytes + GROWTH.perByte * bytes) fail('memory', `its ${bytes} bytes took ${grown >> 20} MiB`);
     if (took > slowest.cpuMs) slowest = { index, parser: name, bytes, cpuMs: took };
     tally.inputs++;
     tally.bytes += bytes;
@@ -99,13 +105,23 @@ export async function runCampaign(parsers: Record<string, Parser>, campaign: Cam
     parsers: Object.fromEntries(all.map(({ name, tally }) => [name, tally])),
     slowest,
     cpuMs: cpuMs() - start,
-    peakBytes: process.resourceUsage().maxRSS * 1024,
+    peakBytes: highest,
   } satisfies Figures);
   process.exit(0);
 }
 
 function isSlow(tookMs: number, usualMs: number, { bytes }: Input): boolean {
   return tookMs > 10 + 4 * usualMs + (HANG_MS_PER_MIB * bytes.length) / 2 ** 21;
+}
+
+function peakBytes(): number {
+  return process.resourceUsage().maxRSS * 1024;
+}
+
+/** Linux can lower the peak to what is in use now. Elsewhere only growth above the highest peak so far shows. */
+function resetPeak(): number {
+  if (process.platform === 'linux') writeFileSync('/proc/self/clear_refs', '5');
+  return peakBytes();
 }
 
 function retainedBytes(): number {

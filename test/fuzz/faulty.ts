@@ -18,4 +18,5 @@ export const parsers: Record<string, Parser> = {
     for (;;) kept.push(Buffer.alloc(16 << 20, 1));
   }),
   leaks: toy(() => kept.push(Buffer.alloc(100 << 20)) > 0),
+  balloons: toy(() => Buffer.alloc(200 << 20, 1).length > 0),
 };

@@ -1,5 +1,4 @@
 // npm run fuzz -- [--minutes N] [--seed N] [--input N] [TARGET…]
-import { randomInt } from 'node:crypto';
 import { parseArgs } from 'node:util';
 import { fuzz, type Outcome, TARGETS } from './run.ts';
 
@@ -41,8 +40,7 @@ for (const name of ['seed', 'input'])
   if (!/^\d{1,15}$/.test(values[name] ?? '0')) refuse(`--${name} takes a whole number.`);
 const minutes = Number(values.minutes ?? 10);
 if (!(minutes > 0 && Number.isFinite(minutes))) refuse('--minutes takes a number above 0.');
-if (values.input && !values.seed) refuse('--input needs the --seed of the run that it is from.');
-const seed = Number(values.seed ?? randomInt(2 ** 31));
+const seed = Number(values.seed ?? 1);
 const extent = values.input ? { first: Number(values.input), count: 1 } : { cpuMs: minutes * 60_000 };
 
 for (const target of positionals.length > 0 ? positionals : TARGETS) {

@@ -16,6 +16,7 @@ test.each([
   [2, 'waits', 'hang'],
   [3, 'swells', 'memory'],
   [4, 'leaks', 'memory'],
+  [5, 'balloons', 'memory'],
 ])('input %i is blamed on the parser that %s, as a %s', async (first, parser, kind) => {
   const hangMs = kind === 'hang' ? 200 : 30_000;
   const { fault } = await fuzz('test/fuzz/faulty.ts', { seed: 1, first, count: 1, hangMs, memoryMiB: 384 });
