@@ -8,6 +8,8 @@ export type Sample = Record<string, number>;
 
 /** Mail is kept until the operator archives it, so it grows with each letter. */
 export const MAIL = 'mail, KB';
+/** How far the last quarter's mean may lie above that of the quarter before. */
+const TOLERANCE = 1.05;
 const MAIL_FOLDERS = ['handoff', 'sandboxes/*/mailbox'];
 const AGENTS_FOLDERS = ['claude', 'codex', 'cache', '*.claude.json'];
 
@@ -51,12 +53,11 @@ export function gaugesOf(scene: Scene, workspaces: string[]): () => Sample {
 }
 
 /** For each gauge, its mean in the last quarter of the samples and in the quarter before. */
-export function lastQuarters(samples: Sample[]): { name: string; before: number; last: number }[] {
+export function lastQuarters(samples: Sample[]): { name: string; before: number; last: number; isLevel: boolean }[] {
   const size = Math.floor(samples.length / 4);
   const mean = (part: Sample[], name: string) => sum(part.map((sample) => sample[name])) / size;
-  return Object.keys(samples[0]).map((name) => ({
-    name,
-    before: mean(samples.slice(-2 * size, -size), name),
-    last: mean(samples.slice(-size), name),
-  }));
+  return Object.keys(samples[0]).map((name) => {
+    const [before, last] = [mean(samples.slice(-2 * size, -size), name), mean(samples.slice(-size), name)];
+    return { name, before, last, isLevel: last <= before * TOLERANCE };
+  });
 }
