@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { SandyError } from '../shared/errors.ts';
 import { prettyJson } from '../shared/json.ts';
 import { byteOrder, utcSeconds } from '../shared/text.ts';
-import { mark, publishedIn, replaceSynced } from '../store/durable.ts';
+import { mark, publishedIn, removeSynced, replaceSynced } from '../store/durable.ts';
 import { pairFile, pairsFolder, unpairedMark } from '../store/handoff-layout.ts';
 import { PairSchema } from '../store/schemas/handoff.ts';
 import { hasEntry, readIfIntact } from '../store/stored-json.ts';
@@ -66,7 +66,7 @@ export function isDialled(sandyHome: string, { here, there }: Pair): boolean {
 
 /** A later task of the same name must not inherit them. A revocation stays. */
 export function forgetPairsOf(sandyHome: string, end: End): void {
-  for (const { here, there } of pairsOf(sandyHome, end).pairs) rmSync(fileOf(sandyHome, here, there), { force: true });
+  for (const { here, there } of pairsOf(sandyHome, end).pairs) removeSynced(fileOf(sandyHome, here, there));
 }
 
 function fileOf(sandyHome: string, one: End, other: End): string {

@@ -106,6 +106,11 @@ export function replaceUnsynced(path: string, content: string): void {
   replaceThrough(scratchBeside(path), path, (scratch) => writeFileSync(scratch, content, { mode: 0o600 }));
 }
 
+/** Removes a file for good, so that a power cut cannot bring back what it allowed. It is no error if it is absent. */
+export function removeSynced(path: string): void {
+  if (unless(['ENOENT'], () => rmSync(path) ?? true)) syncPath(dirname(path));
+}
+
 /** Creates an empty marker file, durably. It is no error if it exists. */
 export function mark(path: string): void {
   makeFolders(dirname(path));

@@ -1,6 +1,6 @@
 // Deleting what a sandbox has stored. The agent wrote much of it, so no link is followed.
 
-import { existsSync, lstatSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { AGENTS } from '../../agents/index.ts';
 import { forgetSandbox } from '../../checkpoints/prune.ts';
@@ -11,15 +11,17 @@ import { forgetPairsOf } from '../../handoff/pairs.ts';
 import type { Context } from '../../host/context.ts';
 import { hasBashImage, noteBashImage } from '../../images/bash-images.ts';
 import { countAside } from '../../protection/set-aside.ts';
-import { errorCode, errorMessage, SandyError } from '../../shared/errors.ts';
+import { errorCode, errorMessage, SandyError, unless } from '../../shared/errors.ts';
 import { namesIn } from '../../shared/files.ts';
 import { isWithin } from '../../shared/paths.ts';
 import { printable, shellWord } from '../../shared/text.ts';
 import { checkpointsDir } from '../../store/checkpoint-layout.ts';
+import { removeSynced, syncPath } from '../../store/durable.ts';
 import { commandFor, ID_HASH, identifySandbox, type SandboxIdentity } from '../../store/identity.ts';
 import { approvalFilesOf, IN_SANDBOX, STATE_DIRS, sandboxDir, sandboxesDir } from '../../store/layout.ts';
 import { makeRoom } from '../../store/reserve.ts';
 import { recordedTask, recordedWorkspace, sandboxIds, tasksOf } from '../../store/sandbox-records.ts';
+import { hasEntry } from '../../store/stored-json.ts';
 import { BusyError, lockSandbox } from '../../supervisor/lock.ts';
 import { clearLeftovers, outlivesSupervisor } from '../../supervisor/recovery/leftovers.ts';
 import { runState, startingEngine } from '../../supervisor/run-record.ts';
@@ -91,7 +93,6 @@ export function planRemoval(context: Context, name: string): Erasure {
     isTask,
     isStoreShared: isTask || tasks.length > 0,
     ...(task !== undefined && workspace && { paired: { workspace, task } }),
-    // The copy goes first, so that what a kill leaves is still known to be a task's.
     entries: [...(isTask ? [`${name}/${STATE_DIRS.copy}`] : []), name, ...besideIt(home, name)],
     approvals: isTask ? [] : approvalFilesOf(home, name, workspace),
     ...(existsSync(checkpointsDir(home, store)) && { store }),
@@ -123,7 +124,9 @@ async function refuseIfInUse(context: Context, name: string): Promise<void> {
 export async function erase(context: Context, { name, entries, approvals, store, paired }: Erasure): Promise<void> {
   await refuseIfInUse(context, name);
   // On a full disk even the lock cannot be made. No launch can start then either, so deleting without it is safe.
-  for (const inside of makeRoom(context.home) ? [] : namesIn(sandboxDir(context.home, name))) {
+  const isFull = !makeRoom(context.home);
+  if (isFull && entries.includes(name)) retireCopy(context.home, name);
+  for (const inside of isFull ? namesIn(sandboxDir(context.home, name)) : []) {
     const entry = `${name}/${inside}`;
     if (
       entries.some((it) => isWithin(it, entry)) &&
@@ -139,14 +142,30 @@ export async function erase(context: Context, { name, entries, approvals, store,
     await releaseRemoteStorage(context, name);
     if (paired) forgetPairsOf(context.home, paired);
     const hadImage = hasBashImage(context.home, name);
+    if (entries.includes(name)) {
+      retireCopy(context.home, name);
+      // The copy goes first, so that what a kill leaves is still known to be a task's.
+      untrusted.removeTree(sandboxesDir(context.home), `${name}/${IN_SANDBOX.copyDraft}`, 'stopped');
+    }
     for (const entry of entries) untrusted.removeTree(sandboxesDir(context.home), entry, 'stopped');
+    syncPath(entries.includes(name) ? sandboxesDir(context.home) : sandboxDir(context.home, name));
     // A full disk has room for the note only now.
     if (hadImage) noteBashImage(context.home, name);
-    for (const file of approvals) rmSync(file, { force: true });
+    for (const file of approvals) removeSynced(file);
     if (store) await forgetSandbox(context, store, name);
   } finally {
     lock.release();
   }
+}
+
+/** A copy that is half deleted under its real name would pass for work that deletes those files, and be applied. */
+function retireCopy(home: string, name: string): void {
+  const folder = sandboxDir(home, name);
+  if (!hasEntry(join(folder, STATE_DIRS.copy))) return;
+  untrusted.removeTree(folder, IN_SANDBOX.copyDraft, 'stopped');
+  // A full disk may refuse the new name, and deleting is the only way out of that.
+  unless(['ENOSPC'], () => renameSync(join(folder, STATE_DIRS.copy), join(folder, IN_SANDBOX.copyDraft)));
+  syncPath(folder);
 }
 
 function besideIt(home: string, name: string): string[] {

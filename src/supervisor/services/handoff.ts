@@ -1,9 +1,9 @@
-import { rmSync } from 'node:fs';
 import { DEFAULT_MAX_HOPS } from '../../handoff/format/names.ts';
 import type { Receiver } from '../../handoff/relay/notifier.ts';
 import type { HandoffPlan } from '../../plan/handoff.ts';
 import { errorMessage, SandyError } from '../../shared/errors.ts';
 import { FULL_VERSION } from '../../shared/release.ts';
+import { removeSynced } from '../../store/durable.ts';
 import { peersFile } from '../../store/handoff-layout.ts';
 import type { Session } from '../session.ts';
 
@@ -13,7 +13,7 @@ const MAX_REPORTS = 20;
 export async function handoffService(session: Session): Promise<void> {
   const { plan } = session;
   if (plan.handoff) await runRelay(session, plan.handoff);
-  else rmSync(peersFile(plan.home, plan.sandbox.id), { force: true });
+  else removeSynced(peersFile(plan.home, plan.sandbox.id));
 }
 
 async function runRelay(session: Session, handoff: HandoffPlan): Promise<void> {

@@ -155,3 +155,26 @@ test.each([NATIVE, DOCKER])(
     expect(stdout).toBe('kept\nmain\nwork\n');
   },
 );
+
+test('a discard that is killed halfway leaves no copy whose missing files an apply would delete', async () => {
+  const w = on(NATIVE, world());
+  const { cwd, sh, sandy, inTask } = project(w, `${REPOSITORY}\ntouch part-1 part-2 part-3`);
+  await inTask('true');
+  const before = picture(cwd);
+  const killer = w.write(
+    'killer.cjs',
+    `const fs = require('node:fs'), { unlinkSync } = fs;
+    fs.unlinkSync = (path) => { unlinkSync(path); if (/part-\\d$/.test(path)) process.kill(process.pid, 'SIGKILL'); };`,
+  );
+  const env = { NODE_OPTIONS: `--require ${killer}` };
+  expect((await w.sandy(['--task', 'fix', '--discard', '--yes'], { cwd, env })).code).toBe(137);
+
+  expect(await sandy('--task', 'fix', '--apply', '--yes')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('no copy'),
+  });
+  expect(picture(cwd)).toEqual(before);
+  expect((await inTask('ls part-*; touch part-4')).stdout).toBe('part-1\npart-2\npart-3\n');
+  expect((await sandy('--task', 'fix', '--apply', '--yes')).code).toBe(0);
+  expect(sh('ls part-* | wc -l').trim()).toBe('4');
+});
