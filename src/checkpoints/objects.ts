@@ -4,7 +4,7 @@ import { closeSync, constants, createReadStream, existsSync, readSync, renameSyn
 import { chmod, copyFile, open, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { SandyError } from '../shared/errors.ts';
-import { makeFolder } from '../shared/files.ts';
+import { makeFolder, namesIn, removeTree } from '../shared/files.ts';
 import { IN_CHECKPOINTS } from '../store/checkpoint-layout.ts';
 import { createFolder, scratchName, syncPath } from '../store/durable.ts';
 import * as untrusted from '../untrusted/index.ts';
@@ -79,7 +79,7 @@ export class ObjectStore {
   async drain(): Promise<void> {
     if (this.queue.length === 0) return;
     this.prepare();
-    this.importer ??= this.git.start(IMPORT);
+    this.importer ??= this.startImport();
     const { stdin } = this.importer.child;
     const chunk = Buffer.concat(this.queue);
     [this.queue, this.queuedBytes] = [[], 0];
@@ -157,6 +157,13 @@ export class ObjectStore {
     createFolder(this.repository, files, join(this.folder, IN_CHECKPOINTS.scratch));
     for (const name of ['objects/pack', 'refs']) makeFolder(join(this.repository, name));
     for (const name of ['objects', '.']) syncPath(join(this.repository, name));
+  }
+
+  /** An import that was cut short leaves its pack's `.keep` file, and git then refuses to import the same content. */
+  private startImport(): ReturnType<Git['start']> {
+    const packs = join(this.repository, 'objects/pack');
+    for (const name of namesIn(packs)) if (name.endsWith('.keep')) removeTree(join(packs, name));
+    return this.git.start(IMPORT);
   }
 
   private async addLargeFile(descriptor: number): Promise<Content> {

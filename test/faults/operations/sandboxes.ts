@@ -49,7 +49,7 @@ export const headless: Operation = async (scene) => {
   const cwd = scene.project('app');
   let hasWorked = false;
   scene.model.script = ({ input, afterTool }) => {
-    if (!afterTool) return { shell: work(Number(/job-(\d+)/.exec(input)?.[1])) };
+    if (!afterTool) return { shell: `sh -ec '${work(Number(/job-(\d+)/.exec(input)?.[1]))}'` };
     hasWorked = input.includes('worked');
     return { text: 'Done.' };
   };
