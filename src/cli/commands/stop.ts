@@ -1,6 +1,6 @@
 import { stopSandbox } from '../../api/background/stop.ts';
 import type { Context } from '../../host/context.ts';
-import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { asSandyError, errorMessage, SandyError } from '../../shared/errors.ts';
 import { placeOf } from '../../store/identity.ts';
 import { knownSandbox } from '../../workspace/identity.ts';
 import type { Invocation } from '../flags.ts';
@@ -17,7 +17,7 @@ export async function run(context: Context, invocation: Invocation): Promise<num
     throw new SandyError(
       'stop_failed',
       errorMessage(error),
-      error instanceof SandyError ? error.fix : 'Run the same command again.',
+      asSandyError(error, 'Run the same command again.').fix,
       FAILED,
     );
   });

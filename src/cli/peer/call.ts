@@ -2,7 +2,7 @@ import { PeerError } from '../../agents/delivery/failure.ts';
 import type { OperationResult } from '../../handoff/peer/operation.ts';
 import type { IntentReport } from '../../handoff/peer/public-view.ts';
 import type { Context } from '../../host/context.ts';
-import { errorMessage, Interrupted, SandyError } from '../../shared/errors.ts';
+import { asSandyError, errorMessage, Interrupted } from '../../shared/errors.ts';
 import type { JsonObject } from '../../shared/json.ts';
 import { table } from '../../shared/table.ts';
 import type { Options } from './options.ts';
@@ -29,7 +29,7 @@ export const EXIT_STATUS: Record<OperationResult['outcome'], number> = { done: 0
 
 /** The exit status and the JSON for an error. */
 export function failureOf(error: unknown): Required<Outcome> {
-  const { fix, exitCode } = error instanceof SandyError ? error : { fix: '', exitCode: 1 };
+  const { fix, exitCode } = asSandyError(error, '');
   const reason = error instanceof Interrupted ? 'stopped_by_operator' : 'operation_failed';
   const text = `${errorMessage(error)} ${fix}`.trim();
   const json = {

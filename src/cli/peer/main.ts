@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { Deadline } from '../../agents/delivery/deadline.ts';
 import { usageError } from '../../agents/delivery/failure.ts';
 import type { Context } from '../../host/context.ts';
-import { errorMessage, SandyError } from '../../shared/errors.ts';
+import { asSandyError, errorMessage } from '../../shared/errors.ts';
 import { FULL_VERSION } from '../../shared/release.ts';
 import { printableLines } from '../../shared/text.ts';
 import { dropSandboxedFolders } from '../../workspace/search-path.ts';
@@ -81,7 +81,7 @@ async function main(args: string[]): Promise<number> {
   } catch (error) {
     const failure = failureOf(error);
     if (envelope.json) return print(render(failure), failure.status);
-    context.log.error(errorMessage(error), error instanceof SandyError ? error.fix : '');
+    context.log.error(errorMessage(error), asSandyError(error, '').fix);
     return failure.status;
   }
 }

@@ -9,6 +9,8 @@ test.each([
   ['handoff', 'power cut', 9],
   ['launch', 'full disk', 5],
   ['undo', 'full disk', 10],
+  ['message', 'full disk', 5],
+  ['discard', 'power cut', 1],
 ])(
   '%s survives a %s at one durable write in %i, and after the last',
   { timeout: 300_000 },
