@@ -1,6 +1,6 @@
 // All sandboxes of a SANDY_HOME, kept up to date from their supervisors' feeds. It changes nothing.
 import { setMaxListeners } from 'node:events';
-import { existsSync, type FSWatcher, watch } from 'node:fs';
+import { existsSync, type FSWatcher, statSync, watch } from 'node:fs';
 import type { FileChange } from '../checkpoints/change-types.ts';
 import { readUsage } from '../gateway/usage/stored.ts';
 import type { Context } from '../host/context.ts';
@@ -9,7 +9,7 @@ import { ACTIVITIES, type Activity, mostUrgent } from '../shared/activity.ts';
 import { unless } from '../shared/errors.ts';
 import { PacedJob } from '../shared/paced-job.ts';
 import { deferred, sleep } from '../shared/waiting.ts';
-import { checkpointsDir } from '../store/checkpoint-layout.ts';
+import { checkpointsDir, timelineFile } from '../store/checkpoint-layout.ts';
 import { type SandboxIdentity, workspaceId } from '../store/identity.ts';
 import { runsDir, sandboxDir, sandboxesDir } from '../store/layout.ts';
 import { DAMAGED } from '../store/stored-json.ts';
@@ -21,6 +21,8 @@ import { lastAgents, type Surveyed, survey } from './upkeep/survey.ts';
 export interface Row extends SandboxIdentity, Pick<Surveyed, 'state' | 'engine' | 'pendingHandoffs'> {
   agents: string[];
   lastUsedMs: number;
+  /** When its record of checkpoints last changed, as another command's apply or undo makes it do. */
+  recordedMs?: number;
   /** Absent unless its supervisor answers. */
   vitals?: Vitals;
   activity?: Activity;
@@ -117,10 +119,11 @@ export class Overview {
       const { id, workspace, task, state, engine, pendingHandoffs, lastUsed } = sandbox;
       const known = this.byId.get(id);
       if (workspace === undefined) continue;
-      if (known?.state !== state) this.detailed.delete(id);
+      const recordedMs = lastRecordedMs(home, { id, workspace, task });
+      if (known?.state !== state || known.recordedMs !== recordedMs) this.detailed.delete(id);
       const facts = { id, workspace, task, state, engine, pendingHandoffs, lastUsedMs: Number(lastUsed?.at ?? 0) };
       const agents = known?.state === state && known.agents.length > 0 ? known.agents : lastAgents(sandbox);
-      const row = Object.assign(known ?? { samples: [] }, facts, { agents });
+      const row = Object.assign(known ?? { samples: [] }, facts, { agents, recordedMs });
       this.byId.set(id, row);
       if (isSupervised(row) && !this.followed.has(id)) this.followed.set(id, this.follow(row));
     }
@@ -190,6 +193,11 @@ export function mishapOf({ state, vitals }: Row): 'failed' | 'exited' | undefine
 
 function isSupervised({ state }: Row): boolean {
   return state === 'background' || state === 'foreground';
+}
+
+function lastRecordedMs(home: string, sandbox: SandboxIdentity): number | undefined {
+  const path = timelineFile(checkpointsDir(home, workspaceId(sandbox)), sandbox.id);
+  return unless(['ENOENT', 'ENOTDIR', 'EACCES'], () => statSync(path).mtimeMs);
 }
 
 /** Rates need two measurements. */

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Context } from '../host/context.ts';
 import type { Log } from '../host/log.ts';
 import { makeFolder, namesIn, removeTree } from '../shared/files.ts';
-import { checkpointsDir, IN_CHECKPOINTS } from '../store/checkpoint-layout.ts';
+import { checkpointsDir, IN_CHECKPOINTS, timelineFile } from '../store/checkpoint-layout.ts';
 import { updateSynced } from '../store/durable.ts';
 import { withLock } from '../store/lock.ts';
 import { type Timeline, TimelineSchema } from '../store/schemas/checkpoints.ts';
@@ -97,6 +97,6 @@ export class CheckpointStore {
   }
 
   private timelinePath(sandbox: string): string {
-    return join(this.folder, IN_CHECKPOINTS.timelines, `${sandbox}.json`);
+    return timelineFile(this.folder, sandbox);
   }
 }

@@ -24,3 +24,8 @@ export function checkpointStoresDir(home: string): string {
 export function checkpointsDir(home: string, id: string): string {
   return join(checkpointStoresDir(home), id);
 }
+
+/** `folder` is a workspace's `checkpointsDir`, and `sandbox` the id of that workspace or of one of its tasks. */
+export function timelineFile(folder: string, sandbox: string): string {
+  return join(folder, IN_CHECKPOINTS.timelines, `${sandbox}.json`);
+}

@@ -5,6 +5,7 @@ import { type Entry, isSkipped, SKIPPED_ROW } from '../checkpoints/trees.ts';
 import { commandFor } from '../store/identity.ts';
 import { commonBase } from './delivery.ts';
 import { mergeFiles } from './files.ts';
+import { refreshedBase } from './git/refreshed-base.ts';
 import { transferRepositories } from './git/transfer.ts';
 import { stateOf } from './task.ts';
 
@@ -44,8 +45,7 @@ export async function planRefresh(task: History): Promise<Planned> {
       ...[...files.ignored, ...git.leftBehind].map((what) => `The task keeps its own version of ${what}`),
     ],
   };
-  const bases = [
-    { task: sandbox.task ?? '', from: stateOf(task).base, to: trees.graft(theirs, base, files.ignored).id },
-  ];
+  const next = await refreshedBase(task, { base, ours: git.tree, theirs: trees.graft(theirs, base, files.ignored) });
+  const bases = [{ task: sandbox.task ?? '', from: stateOf(task).base, to: next.id }];
   return { plan, before, target: git.tree, operation: { kind: 'refresh', bases } };
 }

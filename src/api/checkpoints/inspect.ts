@@ -48,8 +48,10 @@ export function diff(
       );
     const isWhole = paths.length === 0 || paths.includes('');
     const limited = isWhole ? after : store.trees.graft(before, after, paths);
+    // Only a task's base is no checkpoint. After a refresh it has the workspace's objects, packed unlike the copy's.
+    const adds = ids.from === undefined;
     const changes = isWhole
-      ? await history.changes(before, after)
+      ? await history.changes(before, after, { adds })
       : { ...noChanges(), ...fileChanges(store, before, limited) };
     const comparison = await compare(store, before, limited);
     const patch = request.statOnly ? Buffer.alloc(0) : await comparison.patch();
@@ -105,14 +107,17 @@ function notesOnLastRun(history: History, run: { from: number; to: number }, sta
   ];
 }
 
-/** The files that the latest run or a task had changed at its newest checkpoint. It reads the store alone, and so is quick. */
+/**
+ * The files that the latest run or a task had changed at its newest checkpoint. It is quick, since it reads the workspace
+ * only to see whether a task's delivered branch has been merged.
+ */
 export function checkpointedChanges(context: Context, sandbox: SandboxIdentity): Promise<FileChange[]> {
   return openStoredHistory(context, sandbox, async (history) => {
     const { store, timeline } = history;
     const { task, lastRun, checkpoints } = timeline;
     const newest = checkpoints.at(-1);
     if (!newest || !(task || lastRun)) return [];
-    const before = task ? await store.trees.load(task.base) : await startOfRun(history);
+    const before = task ? await appliedBase(history) : await startOfRun(history);
     return fileChanges(store, before, await history.treeOf(newest.id)).files;
   });
 }

@@ -2,9 +2,11 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { discardTask } from '../../../src/api/checkpoints/tasks.ts';
+import { Overview } from '../../../src/api/overview.ts';
 import { createContext } from '../../../src/host/context.ts';
 import { identifySandbox } from '../../../src/store/identity.ts';
 import { sandboxDir } from '../../../src/store/layout.ts';
+import { until } from '../../lab/index.ts';
 import { GIT_STATE, picture, project, REPOSITORY } from './kit.ts';
 
 const LOG = "git fsck --no-dangling --no-progress; git log --format='%an %s'; git status --porcelain -uall";
@@ -135,6 +137,63 @@ test("--refresh puts the task's commits on the workspace's, and an apply then fa
   const before = picture(task.path, { withGit: true });
   expect((await task.sandy('--refresh')).stderr).toContain('a.txt was changed in the same place');
   expect(picture(task.path, { withGit: true })).toEqual(before);
+});
+
+test.each([
+  ['loose', ''],
+  ['packed', 'git reflog expire --expire-unreachable=now --all; git gc -q --prune=now'],
+])("what a refresh does not bring is not the task's work, with %s refs", async (_name, tidy) => {
+  const p = project(`${REPOSITORY} git tag -am One v1; git branch moved
+    git switch -qc dropped; echo x >x; git add x; git commit -qm Dropped; git switch -q main`);
+  const task = await p.task();
+  p.sh(`git branch -D dropped moved; git tag -d v1; echo x >a.txt; git stash -q; git config pull.rebase true
+    mkdir -p .git/hooks .git/info; touch .git/hooks/pre-push; echo log >>.git/info/exclude
+    git init -q nested; git -C nested commit -qm Nested --allow-empty`);
+  for (const subject of ['One', 'Two']) {
+    p.sh(`git commit -qm ${subject} --allow-empty; ${tidy}`);
+    expect(await task.sandy('--refresh')).toMatchObject(OK);
+    expect(await task.sandy('--diff', '--stat')).toMatchObject({ ...OK, stdout: '' });
+  }
+  expect((await task.sandy('--discard', '--dry-run')).stdout).toContain('No work would be lost');
+
+  task.sh('git config core.pager cat; git switch -q moved; git commit -qm Moved --allow-empty; git switch -q main');
+  p.sh('git commit -qm Three --allow-empty');
+  await task.sandy('--refresh');
+  expect((await task.sandy('--diff')).stderr).toMatch(/Commits: 1 new\n.*branch moved.*\n +In git: \.git\/config\n$/);
+  expect((await task.sandy('--branch', '--dry-run')).stdout).not.toMatch(/dropped|v1/i);
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh("git for-each-ref --format='%(refname:short)' | xargs")).toBe('main moved stash');
+});
+
+test("a stash that the user has dropped is not the task's after a refresh, and one that the task made is", async () => {
+  const p = project(`${REPOSITORY} echo x >a.txt; git stash -q`);
+  const task = await p.task();
+  p.sh('git stash drop -q; git commit -qm One --allow-empty');
+  await task.sandy('--refresh');
+  expect(await task.sandy('--diff')).toMatchObject({ ...OK, stdout: '' });
+  task.sh('echo y >a.txt; git stash -q');
+  p.sh('git commit -qm Two --allow-empty');
+  await task.sandy('--refresh');
+  expect((await task.sandy('--discard', '--dry-run')).stdout).toContain('the stash');
+});
+
+test("the dashboard's count leaves out a merged branch, and what another command applies", async () => {
+  const p = project();
+  const task = await p.task();
+  await p.run(() => task.sh('echo two >a.txt; git commit -qam Two'), 'fix');
+  await task.sandy('--branch');
+  p.sh('git merge -q sandy/fix');
+  await p.run(() => task.sh('echo n >n'), 'fix');
+  const overview = new Overview(createContext(p.w.env));
+  p.w.defer(() => overview.close());
+  const files = () => {
+    const row = overview.rows().find((it) => it.task === 'fix');
+    if (row) overview.loadDetails(row);
+    return row?.details?.files.map(({ path }) => path);
+  };
+  expect(await until(files)).toEqual(['n']);
+  await task.sandy('--apply', '--yes');
+  await until(() => files()?.length === 0);
 });
 
 test.each([
