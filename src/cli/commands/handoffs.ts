@@ -115,7 +115,7 @@ async function applyOne(handoffs: Handoffs, id: string, context: Context, { flag
   const command = `sandy ${context.cwd === workspace ? '' : `--workspace ${shellWord(workspace)} `}--task ${task}`;
   const remark = [
     `The new task ${task} ${FORMS[form]}. The workspace is unchanged.`,
-    `To read it: ${command} --diff`,
+    form === 'present' ? `To read the patch: sandy --handoffs --show ${id}` : `To read it: ${command} --diff`,
     `To have an agent test it and answer: ${command}`,
   ];
   return { handoffs: [handoffs.show(id)], text: task, remark: remark.join('\n') };

@@ -198,7 +198,7 @@ test("a task made from a patch holds the conversation, and sends none of the rec
   w.env.SANDY_HIDE = '*.key';
   const same = await send('echo mine >notes.txt', '--patch');
   expect(same.stderr).toContain('which changes notes.txt.');
-  expect((await w.sandy(['--handoffs', '--apply', same.stdout.trim()])).stderr).toContain(
-    "has all of the patch's changes already",
+  expect((await w.sandy(['--handoffs', '--apply', same.stdout.trim()])).stderr).toMatch(
+    /has all of the patch's changes already.*\n +To read the patch: sandy --handoffs --show /,
   );
 });
