@@ -237,3 +237,22 @@ test('with reftable a moved HEAD is said, and a git that is too old for the repo
   expect((await inside(w, cwd, 'true', { PATH })).stderr).toMatch(/too old for this repository.*relativeworktrees/);
   expect(readFileSync(join(cwd, '.nvmrc'), 'utf8')).toBe('20\n');
 });
+
+test('with reftable a task is refreshed and applied, and what the user has deleted stays deleted', async () => {
+  const w = on(NATIVE, world());
+  const cwd = w.workspace('app', { files: { 'a.txt': 'one\n' } });
+  w.write('.gitconfig', USER);
+  useTools(w, 'git');
+  const task = (...args: string[]) => w.sandy(['--task', 'fix', ...args], { cwd });
+  await onHost(w, cwd, 'git init -qb main --ref-format=reftable; git add -A; git commit -qm One; git branch old');
+  await task('--exec', 'git', 'commit', '-qm', 'Theirs', '--allow-empty');
+  await onHost(w, cwd, 'git branch -D old; echo two >a.txt; git stash -q; git commit -qm Mine --allow-empty');
+  expect(await task('--refresh')).toMatchObject({ code: 0 });
+  expect((await task('--diff')).stderr).not.toMatch(/old|stash/);
+  expect(await task('--apply', '--yes')).toMatchObject({ code: 0 });
+  const facts = "git fsck --no-dangling; git log --format=%s; git for-each-ref --format='%(refname)'";
+  expect(await onHost(w, cwd, facts)).toMatchObject({
+    code: 0,
+    stdout: 'Theirs\nMine\nOne\nrefs/heads/main\nrefs/stash\n',
+  });
+});
