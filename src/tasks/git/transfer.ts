@@ -15,7 +15,7 @@ import { changedRepositories, isLinked, type Pair, withEmptyTwin } from './pairs
 import { type Brought, openTwin, Receiver, type Twin } from './receiver.ts';
 import { isAncestor, replay } from './replay.ts';
 import { SharedWork } from './shared-work.ts';
-import { mergeStaged, versionIn } from './staged.ts';
+import { mergeSenderStaged, mergeStaged, versionIn } from './staged.ts';
 
 const IN_PROGRESS = ['MERGE_HEAD', 'rebase-merge', 'rebase-apply', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'];
 /** The ids of the empty blob, which also stands for a path from `git add --intent-to-add`. */
@@ -234,10 +234,18 @@ class Transfer {
   private async stage(indexes: Sides<Index>, next: string | undefined): Promise<Brought[]> {
     const { base, ours, theirs, workTree } = this;
     const { trees } = this.target.store;
-    const heads = { base: base?.head, ours: ours.head, next };
+    const heads = { base: base?.head, ours: ours.head, theirs: theirs.head, next };
     const { versions, collisions } = await mergeStaged(this.receiver.git, indexes, heads);
     for (const path of collisions) this.conflict('has staged changes that collide with new commits', path);
     const fileAt = (path: string): Entry | undefined => trees.at(theirs.tree, below(workTree, path));
+    const sent = changedPaths(indexes.base, indexes.theirs).filter(
+      (path) => !(EMPTY_BLOB.test(versionIn(indexes.theirs, path) ?? '') && Number(fileAt(path)?.size) > 0),
+    );
+    for (const path of await mergeSenderStaged(ours.shadow, indexes, theirs.head, sent, versions)) {
+      // It may arrive unstaged, unless the task's index alone has it and a discard would then lose it.
+      const [id] = blobOf(versionIn(indexes.theirs, path));
+      if (this.isApply && id && id !== fileAt(path)?.id) this.conflict('has staged changes that collide', path);
+    }
     const isIntent = (path: string, version = ''): boolean =>
       next === ours.head && EMPTY_BLOB.test(version) && !indexes.ours.has(path) && Number(fileAt(path)?.size) > 0;
     const changes = [...versions].filter(([path, it]) => it !== versionIn(indexes.ours, path) && !isIntent(path, it));

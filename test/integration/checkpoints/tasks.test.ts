@@ -53,6 +53,43 @@ test('it merges with what the user has committed, staged, edited and renamed mea
   expect(p.sh('git fsck --no-dangling --no-progress; git tag; git branch')).toBe('v2\n* main\n  topic');
 });
 
+const RENAME = 'git mv list.txt moved.txt';
+const EDIT = 'sed -i 2s/.*/edited/ list.txt; git add list.txt';
+const COMMIT = 'git commit -qm Work';
+
+test.for(
+  ['--apply', '--refresh'].flatMap((command) => [
+    [command, 'a committed rename', 'a committed edit', `${RENAME}; ${COMMIT}`, `${EDIT}; ${COMMIT}`, ''],
+    [command, 'a committed edit', 'a committed rename', `${EDIT}; ${COMMIT}`, `${RENAME}; ${COMMIT}`, ''],
+    [command, 'a committed rename', 'a staged edit', `${RENAME}; ${COMMIT}`, EDIT, 'M  moved.txt'],
+    [command, 'a committed edit', 'a staged rename', `${EDIT}; ${COMMIT}`, RENAME, 'R  list.txt -> moved.txt'],
+    [command, 'a staged rename', 'a committed edit', RENAME, `${EDIT}; ${COMMIT}`, 'R  list.txt -> moved.txt'],
+    [command, 'a staged edit', 'a committed rename', EDIT, `${RENAME}; ${COMMIT}`, 'M  moved.txt'],
+  ]),
+)('when %s brings %s to %s, the index keeps the edit', async ([command, , , sent, own, status]) => {
+  const p = project();
+  const task = await p.task();
+  const [sender, receiver] = command === '--apply' ? [task, p] : [p, task];
+  sender.sh(sent);
+  receiver.sh(own);
+
+  expect(await task.sandy(command, '--yes')).toMatchObject(OK);
+  expect(receiver.sh('git show :moved.txt')).toContain('edited');
+  expect(receiver.sh('git fsck --no-dangling --no-progress; git status --porcelain')).toBe(status);
+});
+
+test("an edit that only the task's index has is merged with the user's commit, or else is a conflict", async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh(`${EDIT}; git show HEAD:list.txt >list.txt`);
+  p.sh('sed -i 2s/.*/user/ list.txt; git commit -qam User');
+  expect((await task.sandy('--apply', '--yes')).stderr).toContain('list.txt has staged changes that collide');
+
+  p.sh('git reset -q --hard HEAD~; sed -i 20s/.*/user/ list.txt; git commit -qam User');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh("git show :list.txt | grep '[a-z]' | xargs; git fsck --no-dangling --no-progress")).toBe('edited user');
+});
+
 test.for([
   ['nothing', undefined, 'To bring it home'],
   ['a part', ['a.txt'], 'To bring it home'],
