@@ -68,8 +68,14 @@ const ofSize = (files: number): Measure[] => [
     async run(world) {
       const cwd = repositoryOf(world, files);
       let count = 0;
-      const task = () => timed(() => world.sandy(['--task', `t${count++}`, ...LAUNCH], { cwd }));
+      // A task waits for its whole file system, and would otherwise be charged for writing the last worktree.
+      const settle = () => world.run(['sync', '-f', cwd]);
+      const task = async () => {
+        await settle();
+        return timed(() => world.sandy(['--task', `t${count++}`, ...LAUNCH], { cwd }));
+      };
       const worktree = async () => {
+        await settle();
         const path = join(world.home, `w${count++}`);
         const added = await timed(() => world.run(['git', 'worktree', 'add', '-q', path], { cwd }));
         return added + (await launch(world, path, '0')());
