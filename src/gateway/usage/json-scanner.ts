@@ -84,6 +84,8 @@ export class JsonScanner {
 
   private startValue(name: string): void {
     this.member = name;
+    // A name serves once. Otherwise each `:,` after it would cost a failed parse.
+    this.stringStart = '';
     if (this.depth > 2) return;
     this.path = [...this.path.slice(0, this.depth - 1), name];
     if (this.options.paths.has(this.path.join('.'))) this.kept ??= { name, depth: this.depth, bytes: [] };

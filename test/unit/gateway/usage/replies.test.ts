@@ -175,3 +175,11 @@ test('a compaction is charged on top of the message', () => {
   ];
   expect(readCounts({ ...message, iterations })).toEqual({ input: 2030, output: 45 });
 });
+
+test('a colon with no name before it starts no second value of the last name', () => {
+  const found = [];
+  new JsonScanner({ paths: new Set(['usage']) }, ({ values }) => found.push(values)).write(
+    Buffer.from('{"usage":1,:2}'),
+  );
+  expect(found).toEqual([{ usage: 1 }]);
+});
