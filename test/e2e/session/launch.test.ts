@@ -186,7 +186,7 @@ describe('an error names its cause and its fix', () => {
 
   test('for no terminal', async () => {
     const w = world();
-    expect((await w.sandy([], { cwd: w.workspace('app') })).stderr).toMatch(/needs a terminal.*\n.*sandy -p/);
+    expect((await w.sandy([], { cwd: w.workspace('app') })).stderr).toMatch(/needs a terminal.*\n.*Add -p "PROMPT"/);
   });
 
   test('for a failed build, after which the good image still runs', async () => {
