@@ -20,14 +20,44 @@ export interface MergedFiles {
 /** The `workspace` says what git ignores. */
 export async function mergeFiles(workspace: History, sides: Sides<Entry>): Promise<MergedFiles> {
   const { store, place } = workspace;
-  const plain = await mergeOnce(store, sides);
-  if (plain.conflicts.length === 0) return plain;
-  const aligned = await followRenames(store, await followRenames(store, sides, 'theirs'), 'ours');
-  const merged = await mergeOnce(store, aligned);
+  let merged = await mergeOnce(store, sides);
+  if (merged.conflicts.length > 0)
+    merged = await mergeOnce(store, await followRenames(store, await followRenames(store, sides, 'theirs'), 'ours'));
+  const conflicts = [...merged.conflicts, ...(await renameConflicts(store, sides))];
+  if (conflicts.length === 0) return merged;
   const repositories = await repositoriesIn(store, place, sides.base);
-  const inGit = merged.conflicts.map(({ path }) => path).filter((path) => ownerOf(repositories, path));
+  const inGit = conflicts.map(({ path }) => path).filter((path) => ownerOf(repositories, path));
   const ignored = await ignoredFiles(store, place.root, repositories, inGit);
-  return { ...merged, conflicts: merged.conflicts.filter(({ path }) => !ignored.includes(path)), ignored };
+  return {
+    ...merged,
+    conflicts: conflicts.filter(({ path }) => !ignored.includes(path)),
+    ignored: ignored.filter((path) => merged.conflicts.some((it) => it.path === path)),
+  };
+}
+
+/**
+ * Files that one side has renamed, and the other has deleted or given another name. Path by path the two agree that the
+ * old name is gone, so a merge would bring a deleted file back, or keep it twice.
+ */
+async function renameConflicts(store: CheckpointStore, { base, ours, theirs }: Sides<Entry>): Promise<Conflict[]> {
+  const { trees } = store;
+  // As in git, empty files are not matched with each other.
+  const gone = trees
+    .differences(base, theirs, (name) => !isGitName(name))
+    .filter(([path, was, is]) => was?.kind === 'file' && was.size > 0 && !is && !trees.at(ours, path));
+  if (gone.length === 0) return [];
+  const newNames = async (tree: Entry): Promise<Map<string | undefined, string>> =>
+    new Map((await (await compare(store, base, tree)).changes()).map(({ oldPath, path }) => [oldPath, path]));
+  const [own, other] = [await newNames(ours), await newNames(theirs)];
+  const isOnlyOnOneSide = (path?: string): boolean => !!path && !(trees.at(ours, path) && trees.at(theirs, path));
+  return gone.flatMap(([path]) => {
+    const names = [own.get(path), other.get(path)];
+    if (!names.some(isOnlyOnOneSide)) return [];
+    const reason = names.includes(undefined)
+      ? 'was renamed on one side and deleted on the other'
+      : 'was renamed differently on each side';
+    return [{ path, reason }];
+  });
 }
 
 async function mergeOnce(store: CheckpointStore, sides: Sides<Entry>): Promise<MergedFiles> {
