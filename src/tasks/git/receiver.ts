@@ -75,9 +75,17 @@ export class Receiver {
   }
 
   /** Those of the objects that it has. */
-  async present(ids: string[]): Promise<string[]> {
-    const lines = await this.git.lines(['cat-file', '--batch-check=%(objectname)'], range([...new Set(ids)], []));
+  async present(ids: string[], git = this.git): Promise<string[]> {
+    if (ids.length === 0) return [];
+    const lines = await git.lines(['cat-file', '--batch-check=%(objectname)'], range([...new Set(ids)], []));
     return lines.filter((line) => !line.includes(' '));
+  }
+
+  /** Those of the objects that it lacks and the sender has. */
+  async onlyInSender(ids: string[]): Promise<string[]> {
+    const own = new Set(await this.present(ids));
+    const lacking = ids.filter((id) => !own.has(id));
+    return this.present(lacking, this.theirs.shadow.git);
   }
 
   fetch(tips: string[], isHostile: boolean): Promise<void> {

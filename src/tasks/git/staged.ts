@@ -1,7 +1,7 @@
 // Works out the index of a repository whose HEAD an apply or a refresh moves.
 import { join } from 'node:path';
 import type { Git } from '../../checkpoints/git/program.ts';
-import { diffTrees, joinRecords } from '../../checkpoints/git/records.ts';
+import { diffTrees, joinRecords, parseRawChanges } from '../../checkpoints/git/records.ts';
 import { changedPaths } from '../../checkpoints/git/revert.ts';
 import type { Index, Shadow } from '../../checkpoints/git/shadow.ts';
 import type { Sides } from '../../checkpoints/merge.ts';
@@ -11,16 +11,19 @@ import { mergeTrees, type Outcome, treeOf } from './replay.ts';
 /** By path, `MODE ID`. `undefined` for a path that is to go. */
 export type Versions = Map<string, string | undefined>;
 
+/** The commits of the base, the receiver, the sender, and the receiver afterwards. */
+type Heads = Sides<string | undefined> & { next: string | undefined };
+
 export function versionIn(index: Index, path: string): string | undefined {
   return index.get(path)?.stages[0]?.slice(0, -2);
 }
 
-/** `heads` has the commits of the base, the receiver, the sender, and the receiver afterwards. */
 export async function mergeStaged(
-  git: Git,
+  shadow: Shadow,
   indexes: Sides<Index>,
-  heads: Sides<string | undefined> & { next: string | undefined },
+  heads: Heads,
 ): Promise<{ versions: Versions; collisions: string[] }> {
+  const { git } = shadow;
   const [base, ours, theirs, next] = [
     await treeOf(git, heads.base),
     await treeOf(git, heads.ours),
@@ -44,7 +47,7 @@ export async function mergeStaged(
     else versions.set(path, version(mode, id));
   }
   if (contested.size === 0) return { versions, collisions: [] };
-  const staged = await git.line(['write-tree']);
+  const staged = await shadow.indexTree();
   const merged = await mergeTrees(git, { base: ours, ours: staged, theirs: next });
   if ('collisions' in merged) return { versions, collisions: merged.collisions };
   // A rename on either side takes the merged content to a path that only one of them has.
@@ -55,14 +58,26 @@ export async function mergeStaged(
   return { versions, collisions: [] };
 }
 
+/** Where the sender may have staged something since the base. `git` is the receiver's. */
+export async function sentPaths(git: Git, sender: Shadow, indexes: Sides<Index>, heads: Heads): Promise<string[]> {
+  const head = await treeOf(git, heads.theirs);
+  // A staged change that takes back a new commit leaves the index as the base has it.
+  const committed = await diffTrees(git, await treeOf(git, heads.base), head);
+  const paths = new Set([...changedPaths(indexes.base, indexes.theirs), ...committed.map(({ path }) => path)]);
+  // A rename that was staged before the base is still one change, so its old name goes with the new one.
+  const renames = await sender.git.attempt(['diff-index', '--cached', '-M', '--diff-filter=R', '-z', '--raw', head]);
+  for (const { path, oldPath } of parseRawChanges(renames.stdout)) if (oldPath && paths.has(path)) paths.add(oldPath);
+  return [...paths];
+}
+
 /**
  * `mergeStaged` leaves out what the sender has staged in a file that the receiver has changed too. This merges it into
- * `versions`, and returns the paths where that fails. `paths` are those that the sender has staged since the base.
+ * `versions`, and returns the paths where that fails. `paths` come from `sentPaths`.
  */
 export async function mergeSenderStaged(
   shadow: Shadow,
   indexes: Sides<Index>,
-  senderHead: string | undefined,
+  heads: Heads,
   paths: string[],
   versions: Versions,
 ): Promise<string[]> {
@@ -71,34 +86,68 @@ export async function mergeSenderStaged(
     versions.has(path) ? versions.get(path) : versionIn(indexes.ours, path);
   if (paths.every((path) => sent(path) === received(path))) return [];
   const git = shadow.git.with({ GIT_INDEX_FILE: join(shadow.scratch.gitDir, 'staged-index') });
-  const base = await treeOf(git, senderHead);
+  const base = await treeOf(git, heads.theirs);
   const stagedTree = (some: string[]): Promise<string> => treeWith(git, base, some, sent);
-  const uncommitted = await diffTrees(git, base, await stagedTree(paths));
-  const missing = uncommitted.map(({ path }) => path).filter((path) => sent(path) !== received(path));
-  const isUnmerged = [...indexes.ours.values()].some(({ stages }) => !stages[0]?.endsWith(' 0'));
-  if (missing.length === 0 || isUnmerged) return missing;
+  const staged = await stagedTree(paths);
+  const uncommitted = (await diffTrees(git, base, staged)).map(({ path }) => path);
+  const missing = uncommitted.filter((path) => sent(path) !== received(path));
+  if ([...indexes.ours.values()].some(({ stages }) => !stages[0]?.endsWith(' 0'))) return missing;
 
-  // What was taken over as it is goes through the merge too, so that git sees both halves of a rename.
-  const before = new Map(uncommitted.map(({ path, oldMode, oldId }) => [path, version(oldMode, oldId)]));
-  const ours = await treeWith(
-    git,
-    await shadow.git.line(['write-tree', '--missing-ok']),
-    [...versions.keys()],
-    (path) => (before.has(path) && sent(path) === received(path) ? before.get(path) : received(path)),
-  );
-  const mergeWithout = async (left: string[]): Promise<Outcome> => {
-    const theirs = await stagedTree([...before.keys()].filter((path) => !left.includes(path)));
-    return mergeTrees(git, { base, ours, theirs }).catch((error) => {
-      if (error instanceof SandyError && error.code === 'unsupported') return { collisions: missing };
-      throw error;
-    });
+  /** What was taken over as it is goes through the merge too, so that git sees both halves of a rename. */
+  const receiverTree = async (from: string, to: string): Promise<string> => {
+    const before = new Map((await diffTrees(git, from, to)).map((it) => [it.path, version(it.oldMode, it.oldId)]));
+    return treeWith(git, await shadow.indexTree(), [...versions.keys()], (path) =>
+      before.has(path) && sent(path) === received(path) ? before.get(path) : received(path),
+    );
   };
-  const first = await mergeWithout([]);
+  const take = async (ours: string, merged: string): Promise<void> => {
+    for (const { path, mode, id } of await diffTrees(git, ours, merged)) versions.set(path, version(mode, id));
+  };
+
+  // What the base had staged is not new. Either side may have dropped it since, and then it must not come back.
+  const start = await treeOf(git, heads.base);
+  const shared = await treeWith(git, start, paths, (path) => versionIn(indexes.base, path));
+  if (shared !== start) {
+    const takeChange = async (from: string, to: string): Promise<boolean> => {
+      const ours = await receiverTree(from, to);
+      const merged = await tryMerge(git, { base: from, ours, theirs: to });
+      if ('id' in merged) await take(ours, merged.id);
+      return 'id' in merged;
+    };
+    // Both go on top of the new HEAD first, so that whatever has been committed since stays in the index.
+    const next = await treeOf(git, heads.next);
+    const from = await tryMerge(git, { base: start, ours: next, theirs: shared });
+    const to = await tryMerge(git, { base, ours: next, theirs: staged });
+    if ('id' in from && 'id' in to && (await takeChange(from.id, to.id))) return [];
+    // That fails if one side has committed the shared work and it has a new name too. The indexes alone show the rename.
+    const renames = parseRawChanges(await git.run(['diff-tree', '-r', '-M', '-z', '--raw', shared, staged]));
+    const wanted = new Set([
+      ...uncommitted,
+      ...renames.flatMap(({ path, oldPath }) => (oldPath ? [path, oldPath] : [])),
+    ]);
+    // What the sender has only unstaged, and the receiver has committed, must stay.
+    const committed = new Set((await diffTrees(git, base, next)).map(({ path }) => path));
+    const kept = paths.filter((path) => committed.has(path) && !wanted.has(path));
+    if (await takeChange(await treeWith(git, shared, kept, sent), staged)) return [];
+  }
+
+  if (missing.length === 0) return [];
+  const ours = await receiverTree(base, staged);
+  const first = await tryMerge(git, { base, ours, theirs: staged }, missing);
   const collisions = 'collisions' in first ? first.collisions : [];
-  const merged = 'id' in first ? first : await mergeWithout(collisions);
+  const rest = uncommitted.filter((path) => !collisions.includes(path));
+  const merged = 'id' in first ? first : await tryMerge(git, { base, ours, theirs: await stagedTree(rest) });
   if ('collisions' in merged) return missing;
-  for (const { path, mode, id } of await diffTrees(git, ours, merged.id)) versions.set(path, version(mode, id));
+  await take(ours, merged.id);
   return missing.filter((path) => collisions.includes(path));
+}
+
+/** With a git that is too old to merge trees, the paths in `collisions` count as colliding. */
+function tryMerge(git: Git, sides: Sides<string>, collisions: string[] = []): Promise<Outcome> {
+  return mergeTrees(git, sides).catch((error) => {
+    if (error instanceof SandyError && error.code === 'unsupported') return { collisions };
+    throw error;
+  });
 }
 
 /** Overwrites the index of `git`. */

@@ -15,7 +15,7 @@ import { changedRepositories, isLinked, type Pair, withEmptyTwin } from './pairs
 import { type Brought, openTwin, Receiver, type Twin } from './receiver.ts';
 import { isAncestor, replay } from './replay.ts';
 import { SharedWork } from './shared-work.ts';
-import { mergeSenderStaged, mergeStaged, versionIn } from './staged.ts';
+import { mergeSenderStaged, mergeStaged, sentPaths, versionIn } from './staged.ts';
 
 const IN_PROGRESS = ['MERGE_HEAD', 'rebase-merge', 'rebase-apply', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'];
 /** The ids of the empty blob, which also stands for a path from `git add --intent-to-add`. */
@@ -123,8 +123,11 @@ class Transfer {
     // The sender may have pruned the base's commit, and the base has it for sure.
     if (base) await theirs.shadow.addObjects({ alsoOf: base.shadow });
     const blobs = restaged.flatMap((path) => blobOf(versionIn(indexes.theirs, path)));
+    // A merge of the indexes needs what the base had staged, and the receiver may never have had that version.
+    const replaced = changedPaths(indexes.base, indexes.ours);
+    const earlier = await receiver.onlyInSender(replaced.flatMap((path) => blobOf(versionIn(indexes.base, path))));
     const commits = [base?.head, theirs.head, ...refs.map((ref) => resolveRef(theirs.refs, ref))];
-    await receiver.fetch([...commits.flatMap((id) => id ?? []), ...blobs], isApply);
+    await receiver.fetch([...commits.flatMap((id) => id ?? []), ...blobs, ...earlier], isApply);
     const next = moves ? await this.nextHead() : { id: ours.head };
     if (!next) return;
     if (next.id && next.id !== ours.head) await this.moveHead(next.id);
@@ -235,13 +238,13 @@ class Transfer {
     const { base, ours, theirs, workTree } = this;
     const { trees } = this.target.store;
     const heads = { base: base?.head, ours: ours.head, theirs: theirs.head, next };
-    const { versions, collisions } = await mergeStaged(this.receiver.git, indexes, heads);
+    const { versions, collisions } = await mergeStaged(ours.shadow, indexes, heads);
     for (const path of collisions) this.conflict('has staged changes that collide with new commits', path);
     const fileAt = (path: string): Entry | undefined => trees.at(theirs.tree, below(workTree, path));
-    const sent = changedPaths(indexes.base, indexes.theirs).filter(
+    const sent = (await sentPaths(this.receiver.git, theirs.shadow, indexes, heads)).filter(
       (path) => !(EMPTY_BLOB.test(versionIn(indexes.theirs, path) ?? '') && Number(fileAt(path)?.size) > 0),
     );
-    for (const path of await mergeSenderStaged(ours.shadow, indexes, theirs.head, sent, versions)) {
+    for (const path of await mergeSenderStaged(ours.shadow, indexes, heads, sent, versions)) {
       // It may arrive unstaged, unless the task's index alone has it and a discard would then lose it.
       const [id] = blobOf(versionIn(indexes.theirs, path));
       if (this.isApply && id && id !== fileAt(path)?.id) this.conflict('has staged changes that collide', path);

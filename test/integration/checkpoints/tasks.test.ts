@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { discardTask } from '../../../src/api/checkpoints/tasks.ts';
 import { Overview } from '../../../src/api/overview.ts';
 import { createContext } from '../../../src/host/context.ts';
@@ -76,6 +76,76 @@ test.for(
   expect(await task.sandy(command, '--yes')).toMatchObject(OK);
   expect(receiver.sh('git show :moved.txt')).toContain('edited');
   expect(receiver.sh('git fsck --no-dangling --no-progress; git status --porcelain')).toBe(status);
+});
+
+/** Does `sent` on the side that `command` reads and `own` on the other, and runs it. */
+async function meet(command: string, { start = '', sent, own }: { start?: string; sent: string; own: string }) {
+  const p = project(`${REPOSITORY} ${start}`);
+  const task = await p.task();
+  const [sender, receiver] = command === '--apply' ? [task, p] : [p, task];
+  sender.sh(sent);
+  receiver.sh(own);
+  const before = receiver.picture();
+  return { receiver, before, result: await task.sandy(command, '--yes') };
+}
+
+describe.for(['--apply', '--refresh'])('%s', (command) => {
+  const OTHER_EDIT = 'sed -i 20s/.*/other/ list.txt; git add list.txt';
+  const STAGED_WORDS = "git fsck --no-dangling --no-progress; git grep --cached '[a-z]' -- list.txt moved.txt | xargs";
+
+  test.for([
+    ['a rename and a deletion', RENAME, 'rm list.txt', 'was renamed on one side and deleted on the other'],
+    ['a deletion and a rename', 'rm list.txt', RENAME, 'was renamed on one side and deleted on the other'],
+    ['two renames', RENAME, 'mv list.txt other.txt', 'was renamed differently on each side'],
+  ])('sees a conflict in %s of one file', async ([, sent, own, reason]) => {
+    const { receiver, before, result } = await meet(command, { sent, own });
+    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining(`list.txt ${reason}`) });
+    expect(receiver.picture()).toEqual(before);
+  });
+
+  test.for([
+    ['the receiver has stashed', OTHER_EDIT, 'git stash -q', 'list.txt:other'],
+    ['the sender has stashed', 'git stash -q', OTHER_EDIT, 'list.txt:other'],
+    [
+      'one has unstaged and the other committed',
+      'git reset -q',
+      `${OTHER_EDIT}; ${COMMIT}`,
+      'list.txt:edited list.txt:other',
+    ],
+  ])('gets the index right where both had an edit staged, which %s', async ([, sent, own, words]) => {
+    const { receiver, result } = await meet(command, { start: EDIT, sent, own });
+    expect(result).toMatchObject(OK);
+    expect(receiver.sh(`${STAGED_WORDS}; git diff`)).toBe(words);
+  });
+
+  test('stages a rename that follows a committed one', async () => {
+    const sent = `git mv list.txt first.txt; ${COMMIT}; git mv first.txt moved.txt`;
+    const { receiver } = await meet(command, { sent, own: EDIT });
+    expect(receiver.sh('git ls-files | xargs; git diff')).toBe('.gitignore a.txt moved.txt src/main.c');
+  });
+
+  test.for([
+    ['unstaged', 'git reset -q', 'R  list.txt -> moved.txt'],
+    ['committed', COMMIT, 'R  first.txt -> moved.txt'],
+  ])('stages both halves of a second rename when the receiver has %s the first', async ([, own, status]) => {
+    const start = 'git mv list.txt first.txt';
+    const { receiver } = await meet(command, { start, sent: 'git mv first.txt moved.txt', own });
+    expect(receiver.sh('git status --porcelain')).toBe(status);
+  });
+
+  test('moves a staged edit along when a file that both had staged is committed under another name', async () => {
+    const { receiver } = await meet(command, {
+      start: 'seq 50 90 >new.txt; git add new.txt',
+      sent: `git mv new.txt moved.txt; ${COMMIT}`,
+      own: 'echo more >>new.txt; git add new.txt',
+    });
+    expect(receiver.sh('git status --porcelain')).toBe('M  moved.txt');
+  });
+
+  test('leaves no missing tree in the cache of an index that it has only read', async () => {
+    const { receiver } = await meet(command, { start: EDIT, sent: COMMIT, own: OTHER_EDIT });
+    expect(receiver.sh(STAGED_WORDS)).toBe('list.txt:edited list.txt:other');
+  });
 });
 
 test("an edit that only the task's index has is merged with the user's commit, or else is a conflict", async () => {
