@@ -76,7 +76,11 @@ test('a command that asks for gVisor does not join a sandbox on runc', async () 
   w.write('.sandy/config', 'SANDY_RUNTIME=runsc\n');
   expect(await touch()).toMatchObject(refusal);
   expect(existsSync(join(box.cwd, 'ran'))).toBe(false);
-  expect(await touch({ SANDY_RUNTIME: 'runc' })).toMatchObject({ code: 0, stderr: '' });
+  expect(await touch({ SANDY_RUNTIME: 'runc' })).toMatchObject({
+    code: 0,
+    stderr: expect.not.stringContaining('SANDY_RUNTIME'),
+  });
+  expect(existsSync(join(box.cwd, 'ran'))).toBe(true);
 });
 
 test('the doctor gives the set-up, and says what a registration lacks', async () => {
