@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { identifySandbox } from '../../../src/store/identity.ts';
 import { DUMMY_KEYS, NATIVE, on, until, type World, world } from '../../lab/index.ts';
+import { skipWithout } from '../../lab/micromamba.ts';
 import { useOfflineBase } from '../../lab/offline-base.ts';
 
 const DOCKERFILE = 'ARG BASE_IMAGE\nFROM $BASE_IMAGE\nCOPY . /context\n';
@@ -178,6 +179,8 @@ test('an update is built in the background, at most daily, and a failed one chan
 test("a skill pack has two layers, follows its repository's commits, and keeps its state in the workspace", {
   timeout: 240_000,
 }, async () => {
+  // The pack needs Bun.
+  skipWithout('toolchains');
   const w = world({ env: { SANDY_SKILL_PACKS: 'gstack' } });
   const made = await useOfflineBase(w);
   w.env.SANDY_AGENT_VERSIONS = 'claude@1.0.0';
