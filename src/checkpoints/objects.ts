@@ -29,6 +29,7 @@ export function blobId(bytes: Buffer): string {
 export class ObjectStore {
   readonly git: Git;
   readonly repository: string;
+  readonly packs: string;
   readonly files: string;
   private readonly folder: string;
   private importer: ReturnType<Git['start']> | undefined;
@@ -39,6 +40,7 @@ export class ObjectStore {
   constructor(folder: string, searchPath: string | undefined) {
     this.folder = folder;
     this.repository = join(folder, IN_CHECKPOINTS.repository);
+    this.packs = join(this.repository, 'objects/pack');
     this.files = join(folder, IN_CHECKPOINTS.files);
     this.git = new Git({ PATH: searchPath, GIT_DIR: this.repository });
   }
@@ -95,7 +97,7 @@ export class ObjectStore {
     importer?.child.stdin?.end();
     const result = await importer?.result;
     if (result && result.status !== 0) throw new GitFailure(IMPORT, result);
-    if (result) syncPath(join(this.repository, 'objects/pack'));
+    if (result) syncPath(this.packs);
     if (this.hasNewFiles) syncPath(this.files);
     this.hasNewFiles = false;
   }
@@ -161,8 +163,7 @@ export class ObjectStore {
 
   /** An import that was cut short leaves its pack's `.keep` file, and git then refuses to import the same content. */
   private startImport(): ReturnType<Git['start']> {
-    const packs = join(this.repository, 'objects/pack');
-    for (const name of namesIn(packs)) if (name.endsWith('.keep')) removeTree(join(packs, name));
+    for (const name of namesIn(this.packs)) if (name.endsWith('.keep')) removeTree(join(this.packs, name));
     return this.git.start(IMPORT);
   }
 

@@ -28,7 +28,8 @@ export interface Pruning {
 
 /** It runs no git unless a limit is passed. */
 export async function pruneIfDue({ store, timeline, settings: { capBytes } }: History): Promise<void> {
-  const hasTooMany = timeline.checkpoints.length > MAX_CHECKPOINTS || namesIn(packsDir(store)).length > 2 * MAX_PACKS;
+  const hasTooMany =
+    timeline.checkpoints.length > MAX_CHECKPOINTS || namesIn(store.objects.packs).length > 2 * MAX_PACKS;
   if (hasTooMany || sizeOf(store) > capBytes) await (await planPruning(store, capBytes))?.run();
 }
 
@@ -62,7 +63,7 @@ export async function planPruning(store: CheckpointStore, capBytes: number): Pro
     sizeOf(store) > capBytes ? capBytes * HEADROOM : capBytes,
   );
   const unneeded = [...blobs, ...files].filter(([id]) => !needed.ids.has(id));
-  const packs = namesIn(packsDir(store));
+  const packs = namesIn(store.objects.packs);
   const hasDebris = packs.some((name) => !/^pack-\w+\.(pack|idx|rev)$/.test(name));
   if (forgotten === 0 && unneeded.length === 0 && !hasDebris && packs.length <= 2 * MAX_PACKS) return undefined;
   const run = async (): Promise<void> => {
@@ -74,11 +75,11 @@ export async function planPruning(store: CheckpointStore, capBytes: number): Pro
     // The large files go first, since a new pack needs room.
     for (const id of files.keys()) if (!needed.ids.has(id)) removeTree(join(objects.files, id));
     const kept = [...blobs.keys()].filter((id) => needed.ids.has(id));
-    const pack = ['pack-objects', '--quiet', '--window=0', join(packsDir(store), 'pack')];
+    const pack = ['pack-objects', '--quiet', '--window=0', join(store.objects.packs, 'pack')];
     const hash = await objects.git.line(pack, kept.map((id) => `${id}\n`).join(''));
-    syncPath(packsDir(store));
+    syncPath(store.objects.packs);
     // An index goes before its pack, so that git never finds one without the other.
-    for (const name of packs.sort()) if (!name.startsWith(`pack-${hash}.`)) removeTree(join(packsDir(store), name));
+    for (const name of packs.sort()) if (!name.startsWith(`pack-${hash}.`)) removeTree(join(store.objects.packs, name));
   };
   return { forgotten, freedBytes: unneeded.reduce((sum, [, bytes]) => sum + bytes, 0), run };
 }
@@ -148,12 +149,8 @@ class NeededObjects {
   }
 }
 
-function packsDir({ objects }: CheckpointStore): string {
-  return join(objects.repository, 'objects/pack');
-}
-
 function sizeOf(store: CheckpointStore): number {
-  const paths = [packsDir(store), store.objects.files].flatMap((folder) =>
+  const paths = [store.objects.packs, store.objects.files].flatMap((folder) =>
     namesIn(folder).map((name) => join(folder, name)),
   );
   return paths.reduce((sum, path) => sum + statSync(path).size, 0);
