@@ -31,10 +31,12 @@ export async function mergeStaged(
     await treeOf(git, heads.next),
   ];
   const restaged = new Set(changedPaths(indexes.base, indexes.ours));
-  const pathsBetween = async (one: string, other: string): Promise<string[]> =>
-    (await diffTrees(git, one, other)).map(({ path }) => path);
   // If the sender has renamed a file, the receiver's commits end up changing a path that they never named.
-  const touched = new Set([...restaged, ...(await pathsBetween(base, ours)), ...(await pathsBetween(theirs, next))]);
+  const touched = new Set([
+    ...restaged,
+    ...(await pathsBetween(git, base, ours)),
+    ...(await pathsBetween(git, theirs, next)),
+  ]);
   const moved = await diffTrees(git, ours, next);
   const versions: Versions = new Map();
   // Where the receiver has done nothing since the base, it gets just what the sender has staged.
@@ -51,7 +53,7 @@ export async function mergeStaged(
   const merged = await mergeTrees(git, { base: ours, ours: staged, theirs: next });
   if ('collisions' in merged) return { versions, collisions: merged.collisions };
   // A rename on either side takes the merged content to a path that only one of them has.
-  for (const path of await pathsBetween(next, merged.id))
+  for (const path of await pathsBetween(git, next, merged.id))
     if (restaged.has(path) || !indexes.ours.has(path)) contested.add(path);
   for (const { path, mode, id } of await diffTrees(git, staged, merged.id))
     if (contested.has(path)) versions.set(path, version(mode, id));
@@ -62,8 +64,8 @@ export async function mergeStaged(
 export async function sentPaths(git: Git, sender: Shadow, indexes: Sides<Index>, heads: Heads): Promise<string[]> {
   const head = await treeOf(git, heads.theirs);
   // A staged change that takes back a new commit leaves the index as the base has it.
-  const committed = await diffTrees(git, await treeOf(git, heads.base), head);
-  const paths = new Set([...changedPaths(indexes.base, indexes.theirs), ...committed.map(({ path }) => path)]);
+  const committed = await pathsBetween(git, await treeOf(git, heads.base), head);
+  const paths = new Set([...changedPaths(indexes.base, indexes.theirs), ...committed]);
   // A rename that was staged before the base is still one change, so its old name goes with the new one.
   const renames = await sender.git.attempt(['diff-index', '--cached', '-M', '--diff-filter=R', '-z', '--raw', head]);
   for (const { path, oldPath } of parseRawChanges(renames.stdout)) if (oldPath && paths.has(path)) paths.add(oldPath);
@@ -89,7 +91,7 @@ export async function mergeSenderStaged(
   const base = await treeOf(git, heads.theirs);
   const stagedTree = (some: string[]): Promise<string> => treeWith(git, base, some, sent);
   const staged = await stagedTree(paths);
-  const uncommitted = (await diffTrees(git, base, staged)).map(({ path }) => path);
+  const uncommitted = await pathsBetween(git, base, staged);
   const missing = uncommitted.filter((path) => sent(path) !== received(path));
   if ([...indexes.ours.values()].some(({ stages }) => !stages[0]?.endsWith(' 0'))) return missing;
 
@@ -126,7 +128,7 @@ export async function mergeSenderStaged(
       ...renames.flatMap(({ path, oldPath }) => (oldPath ? [path, oldPath] : [])),
     ]);
     // What the sender has only unstaged, and the receiver has committed, must stay.
-    const committed = new Set((await diffTrees(git, base, next)).map(({ path }) => path));
+    const committed = new Set(await pathsBetween(git, base, next));
     const kept = paths.filter((path) => committed.has(path) && !wanted.has(path));
     if (await takeChange(await treeWith(git, shared, kept, sent), staged)) return [];
   }
@@ -162,6 +164,10 @@ async function treeWith(
   await git.run(['read-tree', tree]);
   await git.run(['update-index', '-z', '--replace', '--index-info'], joinRecords(records));
   return git.line(['write-tree', '--missing-ok']);
+}
+
+async function pathsBetween(git: Git, one: string, other: string): Promise<string[]> {
+  return (await diffTrees(git, one, other)).map(({ path }) => path);
 }
 
 function version(mode: string, id: string): string | undefined {
