@@ -24,8 +24,10 @@ test('a command, its streams and its mail go on through a dead kubectl, a frozen
   running.child.stdin.write(sent);
 
   await until(() => running.child.stdout.bytesRead > 1 << 20);
-  process.kill(execs().at(-1), 'SIGKILL');
-  await until(() => execs().length === 2 && running.child.stdout.bytesRead === sent.length, { timeoutMs: 60_000 });
+  // A launch makes several tries to connect when its pod is slow to start, so their count says nothing.
+  const killed = execs().at(-1);
+  process.kill(killed, 'SIGKILL');
+  await until(() => execs().at(-1) !== killed && running.child.stdout.bytesRead === sent.length, { timeoutMs: 60_000 });
 
   // As after a laptop's sleep, the connection is dead and nothing says so.
   process.kill(execs().at(-1), 'SIGSTOP');
