@@ -23,6 +23,8 @@ export interface ConfigFile {
   lines: string[];
 }
 
+/** A line of one character gets a whole sentence, so a file of them would take hundreds of times its size in memory. */
+const MAX_PROBLEMS = 1000;
 const ASSIGNMENT = /^(?:export\s+)?([A-Za-z_][\w.-]*)\s*=(.*)$/s;
 // Curly quotes count too, since word processors put them in.
 const QUOTED = /^(?:"(.*?)"|'(.*?)'|“(.*?)”|‘(.*?)’)(?:\s*#.*)?$/s;
@@ -54,9 +56,14 @@ export function parseConfigFile(path: string, bytes: Buffer): ConfigFile {
     const fix = `Write it as ${key || 'KEY'}=value.`;
     if (isKeyName(key) && !/^(\/\/|;)/.test(line))
       throw new SandyError('invalid_setting', `${origin} cannot be read: ${fault}.`, fix);
-    file.problems.push({ key, message: `${origin} is ignored: ${fault}. ${fix}` });
+    listProblem(file.problems, { key, message: `${origin} is ignored: ${fault}. ${fix}` });
   }
   return file;
+}
+
+export function listProblem(problems: Problem[], { key, message }: Problem): void {
+  const more = problems.length === MAX_PROBLEMS - 1 ? ' Further lines like it are not listed.' : '';
+  if (problems.length < MAX_PROBLEMS) problems.push({ key, message: message + more });
 }
 
 function undecodable(origin: string, fault: string): SandyError {

@@ -2,7 +2,7 @@ import type { Context } from '../host/context.ts';
 import { SandyError } from '../shared/errors.ts';
 import { commaList } from '../shared/text.ts';
 import type { Approval } from './approvals.ts';
-import type { Problem, Setting } from './file.ts';
+import { listProblem, type Problem, type Setting } from './file.ts';
 import { hasTooManyGlobs, MAX_GLOBS } from './globs.ts';
 import { type Config, isKeyName, KEY_NAMES, KEYS, type Key, type KeyName } from './keys.ts';
 import { loosens } from './loosening.ts';
@@ -57,9 +57,10 @@ export function readSources(context: Context, workspace?: string, files?: string
   const gated = own.filter((it) => isKeyName(it.name) && loosens(it.name, parse(it.name, it, userHome), hosts));
   const extraNames = new Set(resolveConfig([...host, ...own, ...env], userHome).SANDY_EXTRA_ENV);
   const misnamed = (settings: Setting[], strays: boolean): Problem[] =>
-    settings
-      .filter(({ name }) => !extraNames.has(name))
-      .flatMap((it, index) => nameProblem(it, strays, index < MAX_GUESSES) ?? []);
+    nameProblems(
+      settings.filter(({ name }) => !extraNames.has(name)),
+      strays,
+    );
   return {
     host,
     workspace: own,
@@ -177,6 +178,15 @@ function parse(name: KeyName, { text, origin }: Setting, userHome: string): unkn
   const hint = meant && text.length > 1 ? ` Did you mean ${name}=${meant}?` : '';
   const fix = type.explain?.(text, userHome) ?? `Expected ${type.expects}.${hint}`;
   throw new SandyError('invalid_setting', `${name} in ${origin} is not valid${shown}.`, fix);
+}
+
+function nameProblems(settings: Setting[], reportStrays: boolean): Problem[] {
+  const problems: Problem[] = [];
+  for (const [index, setting] of settings.entries()) {
+    const problem = nameProblem(setting, reportStrays, index < MAX_GUESSES);
+    if (problem) listProblem(problems, problem);
+  }
+  return problems;
 }
 
 function nameProblem({ name, origin }: Setting, reportStrays: boolean, guesses: boolean): Problem | undefined {

@@ -1,6 +1,8 @@
 import { totalmem } from 'node:os';
 import { expect, test } from 'vitest';
 import { buildApproval } from '../../../src/config/build-approval.ts';
+import { readSources } from '../../../src/config/load.ts';
+import { createContext } from '../../../src/host/context.ts';
 import { defaultMemory } from '../../../src/plan/limits.ts';
 import { GIB, MIB, planner, sparse, times } from '../limits/kit.ts';
 
@@ -55,6 +57,17 @@ test('a launch shows 20 warnings about config files, and says where the rest are
   expect(said).toContain('sandy --validate-config shows 3 more');
   const { stdout, stderr } = await w.sandy(['--validate-config', '.sandy/config'], { cwd });
   expect(stdout + stderr).toContain('config:23');
+});
+
+test.for([',', 'a=1'])('of 1,001 lines such as %s, 1,000 are listed, and later settings still count', (line) => {
+  const { w, cwd } = planner();
+  w.write('app/.sandy/config', `${`${line}\n`.repeat(1001)}SANDY_MODEL=opus`);
+  const { problems, workspace } = readSources(createContext(w.env), cwd);
+  expect([problems.length, problems.at(-1).message, workspace]).toEqual([
+    1000,
+    expect.stringMatching(/config:1000\b.*Further lines like it are not listed/),
+    [expect.objectContaining({ name: 'SANDY_MODEL', text: 'opus' })],
+  ]);
 });
 
 test('files for an image that are over 256 MiB together are refused before they are read', () => {
