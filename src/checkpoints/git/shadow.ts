@@ -1,6 +1,6 @@
 // A repository from a checkpoint, rebuilt in scratch space with nothing but its objects, refs and index. git runs here,
 // and never where an agent has written a config or a hook.
-import { copyFileSync, existsSync, fstatSync, mkdirSync, openSync, symlinkSync, writeFileSync } from 'node:fs';
+import { fstatSync, mkdirSync, openSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import * as untrusted from '../../untrusted/index.ts';
 import type { GitSetting } from '../../workspace/git/config.ts';
@@ -118,13 +118,6 @@ export class Shadow {
       index.set(path, { stages, skipsWorkTree: record.startsWith('S') });
     }
     return index;
-  }
-
-  /** After `index`. It works on a copy: git caches the trees in the index, and `git fsck` fails where they are missing. */
-  async indexTree(): Promise<string> {
-    const [index, copy] = [join(this.ownDir, 'index'), join(this.ownDir, 'index-copy')];
-    if (existsSync(index)) copyFileSync(index, copy);
-    return this.git.with({ GIT_INDEX_FILE: copy }).line(['write-tree', '--missing-ok']);
   }
 
   /** After `index`. A path with no entry is removed. */

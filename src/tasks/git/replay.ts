@@ -11,6 +11,12 @@ const USAGE_ERROR = 129;
 /** The commit or tree that came of a merge, or the paths that collide. */
 export type Outcome = { id: string } | { collisions: string[] };
 
+/** A tree that has conflict markers in the paths that collide. */
+export interface Merged {
+  id: string;
+  collisions: string[];
+}
+
 export async function isAncestor(git: Git, ancestor: string, commit: string): Promise<boolean> {
   return ancestor === commit || (await git.attempt(['merge-base', '--is-ancestor', ancestor, commit])).status === 0;
 }
@@ -20,9 +26,12 @@ export function treeOf(git: Git, commit: string | undefined): Promise<string> {
   return commit ? git.line(['rev-parse', `${commit}^{tree}`]) : git.line(['mktree'], '');
 }
 
-export async function mergeTrees(git: Git, sides: Sides<string>, shared?: SharedWork): Promise<Outcome> {
-  const { base, ours, theirs } = sides;
-  if (base === ours || ours === theirs) return { id: theirs };
+export async function mergeWithMarkers(
+  git: Git,
+  { base, ours, theirs }: Sides<string>,
+): Promise<Merged & { isClean: boolean }> {
+  if (base === ours || ours === theirs) return { id: theirs, collisions: [], isClean: true };
+  if (base === theirs) return { id: ours, collisions: [], isClean: true };
   // Before git 2.40, only commits can tell merge-tree what the base is.
   const root = await git.line(['commit-tree', '-m', 'base', base]);
   const tips = await Promise.all(
@@ -38,7 +47,12 @@ export async function mergeTrees(git: Git, sides: Sides<string>, shared?: Shared
     );
   const [id, ...collisions] = splitRecords(result.stdout);
   if (result.status > 1 || !id) throw new GitFailure(args, result);
-  const settled = result.status === 0 ? id : await shared?.settle(sides, id, collisions);
+  return { id, collisions, isClean: result.status === 0 };
+}
+
+async function mergeTrees(git: Git, sides: Sides<string>, shared: SharedWork): Promise<Outcome> {
+  const { id, collisions, isClean } = await mergeWithMarkers(git, sides);
+  const settled = isClean ? id : await shared.settle(sides, id, collisions);
   return settled ? { id: settled } : { collisions };
 }
 

@@ -1,175 +1,160 @@
-// Works out the index of a repository whose HEAD an apply or a refresh moves.
+// Works out the receiver's index after an apply or a refresh. It merges whole trees, so that git follows renames.
 import { join } from 'node:path';
 import type { Git } from '../../checkpoints/git/program.ts';
-import { diffTrees, joinRecords, parseRawChanges } from '../../checkpoints/git/records.ts';
-import { changedPaths } from '../../checkpoints/git/revert.ts';
-import type { Index, Shadow } from '../../checkpoints/git/shadow.ts';
+import { diffTrees, joinRecords, parseRawChanges, type RawChange } from '../../checkpoints/git/records.ts';
+import type { Index } from '../../checkpoints/git/shadow.ts';
 import type { Sides } from '../../checkpoints/merge.ts';
 import { SandyError } from '../../shared/errors.ts';
-import { mergeTrees, type Outcome, treeOf } from './replay.ts';
+import type { Brought, Twin } from './receiver.ts';
+import { type Merged, mergeWithMarkers, treeOf } from './replay.ts';
 
-/** By path, `MODE ID`. `undefined` for a path that is to go. */
-export type Versions = Map<string, string | undefined>;
+export interface IndexMerge {
+  /** To the receiver's index. A mode of `000000` removes the path. */
+  changes: Brought[];
+  /** Where what the receiver has staged collides with its new commits. */
+  collisions: string[];
+  /** Where what the sender has staged collides, and so is left out. */
+  unstaged: string[];
+}
 
-/** The commits of the base, the receiver, the sender, and the receiver afterwards. */
-type Heads = Sides<string | undefined> & { next: string | undefined };
+/** One repository's `HEAD` and index as trees, and the difference between them. */
+interface Staging {
+  head: string;
+  index: string;
+  staged: RawChange[];
+}
 
 export function versionIn(index: Index, path: string): string | undefined {
   return index.get(path)?.stages[0]?.slice(0, -2);
 }
 
-export async function mergeStaged(
-  shadow: Shadow,
-  indexes: Sides<Index>,
-  heads: Heads,
-): Promise<{ versions: Versions; collisions: string[] }> {
-  const { git } = shadow;
-  const [base, ours, theirs, next] = [
-    await treeOf(git, heads.base),
-    await treeOf(git, heads.ours),
-    await treeOf(git, heads.theirs),
-    await treeOf(git, heads.next),
-  ];
-  const restaged = new Set(changedPaths(indexes.base, indexes.ours));
-  // If the sender has renamed a file, the receiver's commits end up changing a path that they never named.
-  const touched = new Set([
-    ...restaged,
-    ...(await pathsBetween(git, base, ours)),
-    ...(await pathsBetween(git, theirs, next)),
-  ]);
-  const moved = await diffTrees(git, ours, next);
-  const versions: Versions = new Map();
-  // Where the receiver has done nothing since the base, it gets just what the sender has staged.
-  for (const path of [...changedPaths(indexes.base, indexes.theirs), ...moved.map((it) => it.path)])
-    if (!touched.has(path)) versions.set(path, versionIn(indexes.theirs, path));
-  const contested = new Set<string>();
-  for (const { path, oldMode, oldId, mode, id } of moved.filter((it) => touched.has(it.path))) {
-    const isStaged = restaged.has(path) && versionIn(indexes.ours, path) !== version(oldMode, oldId);
-    if (isStaged) contested.add(path);
-    else versions.set(path, version(mode, id));
-  }
-  if (contested.size === 0) return { versions, collisions: [] };
-  const staged = await shadow.indexTree();
-  const merged = await mergeTrees(git, { base: ours, ours: staged, theirs: next });
-  if ('collisions' in merged) return { versions, collisions: merged.collisions };
-  // A rename on either side takes the merged content to a path that only one of them has.
-  for (const path of await pathsBetween(git, next, merged.id))
-    if (restaged.has(path) || !indexes.ours.has(path)) contested.add(path);
-  for (const { path, mode, id } of await diffTrees(git, staged, merged.id))
-    if (contested.has(path)) versions.set(path, version(mode, id));
-  return { versions, collisions: [] };
-}
+/** `next` is the receiver's new `HEAD`. The receiver must have the commits and the staged blobs of the other two. */
+export async function mergeIndexes(
+  twins: { base: Twin | undefined; ours: Twin; theirs: Twin },
+  next: string | undefined,
+): Promise<IndexMerge> {
+  const { shadow } = twins.ours;
+  const git = shadow.git.with({ GIT_INDEX_FILE: join(shadow.scratch.gitDir, 'staged-index') });
+  const head = await treeOf(git, next);
+  const [ours, theirs] = [await stagingOf(git, twins.ours), await stagingOf(git, twins.theirs)];
+  if (ours.staged.length + theirs.staged.length === 0)
+    return { changes: await diffTrees(git, ours.index, head), collisions: [], unstaged: [] };
 
-/** Where the sender may have staged something since the base. `git` is the receiver's. */
-export async function sentPaths(git: Git, sender: Shadow, indexes: Sides<Index>, heads: Heads): Promise<string[]> {
-  const head = await treeOf(git, heads.theirs);
-  // A staged change that takes back a new commit leaves the index as the base has it.
-  const committed = await pathsBetween(git, await treeOf(git, heads.base), head);
-  const paths = new Set([...changedPaths(indexes.base, indexes.theirs), ...committed]);
-  // A rename that was staged before the base is still one change, so its old name goes with the new one.
-  const renames = await sender.git.attempt(['diff-index', '--cached', '-M', '--diff-filter=R', '-z', '--raw', head]);
-  for (const { path, oldPath } of parseRawChanges(renames.stdout)) if (oldPath && paths.has(path)) paths.add(oldPath);
-  return [...paths];
+  const base = await stagingOf(git, twins.base);
+  const sides = { base, ours, theirs };
+  const { id, collisions, leftOut } = await mergeStaged(git, sides, head);
+  const changes = await diffTrees(git, ours.index, await keepCommitted(git, sides, id, head));
+  const unmerged = ours.staged.flatMap(({ status, path }) => (status === 'U' ? path : []));
+  return {
+    changes: changes.filter(({ path }) => !unmerged.includes(path)),
+    collisions,
+    unstaged: theirs.staged.flatMap(({ path }) => (leftOut.includes(path) || unmerged.includes(path) ? path : [])),
+  };
 }
 
 /**
- * `mergeStaged` leaves out what the sender has staged in a file that the receiver has changed too. This merges it into
- * `versions`, and returns the paths where that fails. `paths` come from `sentPaths`.
+ * Where the indexes collide, often one side has only unstaged what the other builds on. Such a file gets `head`, then
+ * what the receiver has staged, then what the sender has. It is among `collisions` if the second step fails, and among
+ * `leftOut` if the third does.
  */
-export async function mergeSenderStaged(
-  shadow: Shadow,
-  indexes: Sides<Index>,
-  heads: Heads,
-  paths: string[],
-  versions: Versions,
-): Promise<string[]> {
-  const sent = (path: string): string | undefined => versionIn(indexes.theirs, path);
-  const received = (path: string): string | undefined =>
-    versions.has(path) ? versions.get(path) : versionIn(indexes.ours, path);
-  if (paths.every((path) => sent(path) === received(path))) return [];
-  const git = shadow.git.with({ GIT_INDEX_FILE: join(shadow.scratch.gitDir, 'staged-index') });
-  const base = await treeOf(git, heads.theirs);
-  const stagedTree = (some: string[]): Promise<string> => treeWith(git, base, some, sent);
-  const staged = await stagedTree(paths);
-  const uncommitted = await pathsBetween(git, base, staged);
-  const missing = uncommitted.filter((path) => sent(path) !== received(path));
-  if ([...indexes.ours.values()].some(({ stages }) => !stages[0]?.endsWith(' 0'))) return missing;
-
-  /** What was taken over as it is goes through the merge too, so that git sees both halves of a rename. */
-  const receiverTree = async (from: string, to: string): Promise<string> => {
-    const before = new Map((await diffTrees(git, from, to)).map((it) => [it.path, version(it.oldMode, it.oldId)]));
-    return treeWith(git, await shadow.indexTree(), [...versions.keys()], (path) =>
-      before.has(path) && sent(path) === received(path) ? before.get(path) : received(path),
-    );
-  };
-  const take = async (ours: string, merged: string): Promise<void> => {
-    for (const { path, mode, id } of await diffTrees(git, ours, merged)) versions.set(path, version(mode, id));
-  };
-
-  // What the base had staged is not new. Either side may have dropped it since, and then it must not come back.
-  const start = await treeOf(git, heads.base);
-  const shared = await treeWith(git, start, paths, (path) => versionIn(indexes.base, path));
-  if (shared !== start) {
-    const takeChange = async (from: string, to: string): Promise<boolean> => {
-      const ours = await receiverTree(from, to);
-      const merged = await tryMerge(git, { base: from, ours, theirs: to });
-      if ('id' in merged) await take(ours, merged.id);
-      return 'id' in merged;
-    };
-    // Both go on top of the new HEAD first, so that whatever has been committed since stays in the index.
-    const next = await treeOf(git, heads.next);
-    const from = await tryMerge(git, { base: start, ours: next, theirs: shared });
-    const to = await tryMerge(git, { base, ours: next, theirs: staged });
-    if ('id' in from && 'id' in to && (await takeChange(from.id, to.id))) return [];
-    // That fails if one side has committed the shared work and it has a new name too. The indexes alone show the rename.
-    const renames = parseRawChanges(await git.run(['diff-tree', '-r', '-M', '-z', '--raw', shared, staged]));
-    const wanted = new Set([
-      ...uncommitted,
-      ...renames.flatMap(({ path, oldPath }) => (oldPath ? [path, oldPath] : [])),
-    ]);
-    // What the sender has only unstaged, and the receiver has committed, must stay.
-    const committed = new Set(await pathsBetween(git, base, next));
-    const kept = paths.filter((path) => committed.has(path) && !wanted.has(path));
-    if (await takeChange(await treeWith(git, shared, kept, sent), staged)) return [];
-  }
-
-  if (missing.length === 0) return [];
-  const ours = await receiverTree(base, staged);
-  const first = await tryMerge(git, { base, ours, theirs: staged }, missing);
-  const collisions = 'collisions' in first ? first.collisions : [];
-  const rest = uncommitted.filter((path) => !collisions.includes(path));
-  const merged = 'id' in first ? first : await tryMerge(git, { base, ours, theirs: await stagedTree(rest) });
-  if ('collisions' in merged) return missing;
-  await take(ours, merged.id);
-  return missing.filter((path) => collisions.includes(path));
+async function mergeStaged(
+  git: Git,
+  { base, ours, theirs }: Sides<Staging>,
+  head: string,
+): Promise<Merged & { leftOut: string[] }> {
+  const direct = await merge(git, { base: base.index, ours: ours.index, theirs: theirs.index });
+  if (direct.collisions.length === 0) return { ...direct, leftOut: [] };
+  const own = await fallBack(git, await merge(git, { base: ours.head, ours: ours.index, theirs: head }), head);
+  const both = await merge(git, { base: theirs.head, ours: own.id, theirs: theirs.index });
+  const stepwise = await fallBack(git, both, own.id, [theirs.index]);
+  const result = await fallBack(git, direct, stepwise.id, [theirs.index]);
+  const stillIn = ({ collisions }: Merged): string[] => collisions.filter((path) => result.collisions.includes(path));
+  return { id: result.id, collisions: stillIn(own), leftOut: stillIn(stepwise) };
 }
 
-/** With a git that is too old to merge trees, the paths in `collisions` count as colliding. */
-function tryMerge(git: Git, sides: Sides<string>, collisions: string[] = []): Promise<Outcome> {
-  return mergeTrees(git, sides).catch((error) => {
-    if (error instanceof SandyError && error.code === 'unsupported') return { collisions };
-    throw error;
-  });
+/**
+ * Both sides start with what the base had staged. If one commits that and the other unstages it, the merged index lacks
+ * it, and the next commit would revert it. A merge of the two `HEAD`s from the same base lacks it too. So the difference
+ * between the two merges is what is really staged, and this puts that on top of `head`.
+ */
+async function keepCommitted(git: Git, sides: Sides<Staging>, merged: string, head: string): Promise<string> {
+  const { base, ours, theirs } = sides;
+  const mergedHeads = await merge(git, { base: base.index, ours: ours.head, theirs: theirs.head });
+  const heads = (await fallBack(git, mergedHeads, head)).id;
+  if (heads === head) return merged;
+
+  // A side may also have committed such work and then staged its renaming or its removal, which has to stay.
+  const added = await pathsBetween(git, heads, merged);
+  const meant = (await renamesBetween(git, head, merged)).flatMap(([from, to]) => (added.has(to) ? from : []));
+  for (const [one, other] of [
+    [ours, theirs],
+    [theirs, ours],
+  ] as const) {
+    const [overtaken, touched] = [
+      await pathsBetween(git, one.head, head),
+      await pathsBetween(git, base.index, other.index),
+    ];
+    meant.push(...one.staged.flatMap(({ path }) => (overtaken.has(path) || touched.has(path) ? [] : path)));
+  }
+  const outcome = await merge(git, { base: await takePaths(git, heads, head, meant), ours: merged, theirs: head });
+  return (await fallBack(git, outcome, merged, [head])).id;
+}
+
+/** A path from `git add --intent-to-add` counts as not staged, and an unmerged one has its version from `HEAD`. */
+async function stagingOf(git: Git, twin: Twin | undefined): Promise<Staging> {
+  const head = await treeOf(git, twin?.head);
+  const list = ['diff-index', '--cached', '--ita-invisible-in-index', '--no-renames', '-z', '--raw', head];
+  const staged = twin ? parseRawChanges(await twin.shadow.git.run(list)) : [];
+  const resolved = staged.filter(({ status }) => status !== 'U');
+  return { head, index: await treeWith(git, head, resolved), staged };
+}
+
+/** A git that is too old to merge trees merges whole files: each that both sides have changed collides. */
+async function merge(git: Git, sides: Sides<string>): Promise<Merged> {
+  try {
+    return await mergeWithMarkers(git, sides);
+  } catch (error) {
+    if (!(error instanceof SandyError) || error.code !== 'unsupported') throw error;
+    const [own, differing] = [
+      await pathsBetween(git, sides.base, sides.ours),
+      await pathsBetween(git, sides.ours, sides.theirs),
+    ];
+    const changes = (await diffTrees(git, sides.base, sides.theirs)).filter(({ path }) => differing.has(path));
+    const collisions = changes.flatMap(({ path }) => (own.has(path) ? path : []));
+    return { id: await treeWith(git, sides.ours, changes), collisions };
+  }
+}
+
+/** Takes each colliding file from `fallback`. Its names in that tree and in `others` then count as colliding too. */
+async function fallBack(git: Git, merged: Merged, fallback: string, others: string[] = []): Promise<Merged> {
+  if (merged.collisions.length === 0) return merged;
+  const paths = new Set(merged.collisions);
+  for (const tree of [fallback, ...others])
+    for (const [from, to] of await renamesBetween(git, tree, merged.id)) if (paths.has(to)) paths.add(from);
+  return { id: await takePaths(git, merged.id, fallback, paths), collisions: [...paths] };
+}
+
+/** `tree`, with these paths as `source` has them. */
+async function takePaths(git: Git, tree: string, source: string, paths: Iterable<string>): Promise<string> {
+  const wanted = new Set(paths);
+  const changes = (await diffTrees(git, tree, source)).filter(({ path }) => wanted.has(path));
+  return treeWith(git, tree, changes);
 }
 
 /** Overwrites the index of `git`. */
-async function treeWith(
-  git: Git,
-  tree: string,
-  paths: string[],
-  versionOf: (path: string) => string | undefined,
-): Promise<string> {
-  const removed = `0 ${'0'.repeat(tree.length)}`;
-  const records = paths.map((path) => `${versionOf(path) ?? removed}\t${path}`);
+async function treeWith(git: Git, tree: string, changes: Brought[]): Promise<string> {
+  if (changes.length === 0) return tree;
+  const records = changes.map(({ mode, id, path }) => `${mode} ${id}\t${path}`);
   await git.run(['read-tree', tree]);
   await git.run(['update-index', '-z', '--replace', '--index-info'], joinRecords(records));
   return git.line(['write-tree', '--missing-ok']);
 }
 
-async function pathsBetween(git: Git, one: string, other: string): Promise<string[]> {
-  return (await diffTrees(git, one, other)).map(({ path }) => path);
+async function pathsBetween(git: Git, one: string, other: string): Promise<Set<string>> {
+  return new Set((await diffTrees(git, one, other)).map(({ path }) => path));
 }
 
-function version(mode: string, id: string): string | undefined {
-  return Number(mode) === 0 ? undefined : `${mode} ${id}`;
+async function renamesBetween(git: Git, one: string, other: string): Promise<[from: string, to: string][]> {
+  const output = await git.run(['diff-tree', '-r', '-M', '--diff-filter=R', '-z', '--raw', one, other]);
+  return parseRawChanges(output).map(({ oldPath = '', path }) => [oldPath, path]);
 }

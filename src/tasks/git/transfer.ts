@@ -4,6 +4,7 @@ import type { CommitSummary } from '../../checkpoints/change-types.ts';
 import { commitsIn } from '../../checkpoints/changes.ts';
 import { branchOf, refInWords, resolveRef, shortBranch } from '../../checkpoints/git/repositories.ts';
 import { changedPaths } from '../../checkpoints/git/revert.ts';
+import { borrowObjects } from '../../checkpoints/git/scratch.ts';
 import type { Index } from '../../checkpoints/git/shadow.ts';
 import type { History } from '../../checkpoints/history.ts';
 import type { Conflict, Sides } from '../../checkpoints/merge.ts';
@@ -15,12 +16,9 @@ import { changedRepositories, isLinked, type Pair, withEmptyTwin } from './pairs
 import { type Brought, openTwin, Receiver, type Twin } from './receiver.ts';
 import { isAncestor, replay } from './replay.ts';
 import { SharedWork } from './shared-work.ts';
-import { mergeSenderStaged, mergeStaged, sentPaths, versionIn } from './staged.ts';
+import { mergeIndexes, versionIn } from './staged.ts';
 
 const IN_PROGRESS = ['MERGE_HEAD', 'rebase-merge', 'rebase-apply', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'];
-/** The ids of the empty blob, which also stands for a path from `git add --intent-to-add`. */
-const EMPTY_BLOB =
-  / (e69de29bb2d1d6434b8b29ae775ad8c2e48c5391|473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813)$/;
 const GITLINK = '160000';
 
 export interface Transferred {
@@ -122,6 +120,7 @@ class Transfer {
     await receiver.open(isApply ? locate(target.place, below(ours.repository.commonDir, 'objects')) : undefined);
     // The sender may have pruned the base's commit, and the base has it for sure.
     if (base) await theirs.shadow.addObjects({ alsoOf: base.shadow });
+    if (base) borrowObjects(base.shadow.scratch, [theirs.shadow.objectsDir]);
     const blobs = restaged.flatMap((path) => blobOf(versionIn(indexes.theirs, path)));
     // A merge of the indexes needs what the base had staged, and the receiver may never have had that version.
     const replaced = changedPaths(indexes.base, indexes.ours);
@@ -237,32 +236,25 @@ class Transfer {
   private async stage(indexes: Sides<Index>, next: string | undefined): Promise<Brought[]> {
     const { base, ours, theirs, workTree } = this;
     const { trees } = this.target.store;
-    const heads = { base: base?.head, ours: ours.head, theirs: theirs.head, next };
-    const { versions, collisions } = await mergeStaged(ours.shadow, indexes, heads);
+    const { changes, collisions, unstaged } = await mergeIndexes({ base, ours, theirs }, next);
     for (const path of collisions) this.conflict('has staged changes that collide with new commits', path);
     const fileAt = (path: string): Entry | undefined => trees.at(theirs.tree, below(workTree, path));
-    const sent = (await sentPaths(this.receiver.git, theirs.shadow, indexes, heads)).filter(
-      (path) => !(EMPTY_BLOB.test(versionIn(indexes.theirs, path) ?? '') && Number(fileAt(path)?.size) > 0),
-    );
-    for (const path of await mergeSenderStaged(ours.shadow, indexes, heads, sent, versions)) {
+    for (const path of this.isApply ? unstaged : []) {
       // It may arrive unstaged, unless the task's index alone has it and a discard would then lose it.
       const [id] = blobOf(versionIn(indexes.theirs, path));
-      if (this.isApply && id && id !== fileAt(path)?.id) this.conflict('has staged changes that collide', path);
+      if (id && id !== fileAt(path)?.id) this.conflict('has staged changes that collide', path);
     }
-    const isIntent = (path: string, version = ''): boolean =>
-      next === ours.head && EMPTY_BLOB.test(version) && !indexes.ours.has(path) && Number(fileAt(path)?.size) > 0;
-    const changes = [...versions].filter(([path, it]) => it !== versionIn(indexes.ours, path) && !isIntent(path, it));
     const isWithheld = (path: string): boolean =>
       fileAt(path)
         ? isSkipped(fileAt(path)) && !trees.at(this.result.tree, below(workTree, path))
         : indexes.theirs.get(path)?.skipsWorkTree === true;
     await ours.shadow.updateIndex(
-      changes.map(([path, version]) => {
+      changes.map(({ path, mode, id }) => {
         const skipsWorkTree = indexes.ours.get(path)?.skipsWorkTree ?? isWithheld(path);
-        return [path, version === undefined ? undefined : { stages: [`${version} 0`], skipsWorkTree }];
+        return [path, Number(mode) === 0 ? undefined : { stages: [`${mode} ${id} 0`], skipsWorkTree }];
       }),
     );
-    return changes.map(([path, version = '000000 ']) => ({ path, mode: version.slice(0, 6), id: version.slice(7) }));
+    return changes;
   }
 
   private conflict(reason: string, path = ''): void {
@@ -277,5 +269,5 @@ class Transfer {
 /** A submodule's commit lies in another repository. */
 function blobOf(version: string | undefined): string[] {
   const [mode, id] = version?.split(' ') ?? [];
-  return id && mode !== GITLINK ? [id] : [];
+  return id && Number(mode) !== 0 && mode !== GITLINK ? [id] : [];
 }

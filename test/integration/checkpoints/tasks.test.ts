@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { discardTask } from '../../../src/api/checkpoints/tasks.ts';
 import { Overview } from '../../../src/api/overview.ts';
@@ -142,6 +142,38 @@ describe.for(['--apply', '--refresh'])('%s', (command) => {
     expect(receiver.sh('git status --porcelain')).toBe('M  moved.txt');
   });
 
+  test.for([
+    ['a commit that edits the file', 'true', `${EDIT}; ${COMMIT}`, `git mv list.txt first.txt; ${COMMIT}`],
+    ['a commit of the first rename', 'git mv list.txt first.txt', COMMIT, 'true'],
+  ])('keeps a second rename staged, under one name, through %s', async ([, start, sent, first]) => {
+    const { receiver } = await meet(command, { start, sent, own: `${first}; git mv first.txt moved.txt` });
+    expect(receiver.sh('git status --porcelain')).toBe('R  first.txt -> moved.txt');
+  });
+
+  test.for([
+    ['renamed', 'git mv new.txt moved.txt', 'R  new.txt -> moved.txt'],
+    ['untracked', 'git rm -q --cached new.txt', 'D  new.txt\n?? new.txt'],
+  ])('leaves a file %s that both had staged and the receiver has committed', async ([, then, status]) => {
+    const start = 'seq 50 90 >new.txt; git add new.txt';
+    const { receiver } = await meet(command, { start, sent: 'git tag v1', own: `${COMMIT}; ${then}` });
+    expect(receiver.sh('git status --porcelain')).toBe(status);
+  });
+
+  test('leaves a change unstaged only in the file where it collides', async () => {
+    const { receiver } = await meet(command, {
+      sent: `${OTHER_EDIT}; echo two >a.txt; git add a.txt`,
+      own: `${EDIT}; echo mine >a.txt; git add a.txt; echo one >a.txt`,
+    });
+    expect(receiver.sh(`${STAGED_WORDS}; git show :a.txt; cat a.txt`)).toBe(
+      'list.txt:edited list.txt:other\nmine\ntwo',
+    );
+  });
+
+  test('stages no empty file for one that is only intended to be added', async () => {
+    const { receiver } = await meet(command, { sent: `${EDIT}; ${COMMIT}; echo new >n; git add -N n`, own: 'true' });
+    expect(receiver.sh('git status --porcelain')).toBe('?? n');
+  });
+
   test('leaves no missing tree in the cache of an index that it has only read', async () => {
     const { receiver } = await meet(command, { start: EDIT, sent: COMMIT, own: OTHER_EDIT });
     expect(receiver.sh(STAGED_WORDS)).toBe('list.txt:edited list.txt:other');
@@ -158,6 +190,23 @@ test("an edit that only the task's index has is merged with the user's commit, o
   p.sh('git reset -q --hard HEAD~; sed -i 20s/.*/user/ list.txt; git commit -qam User');
   expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
   expect(p.sh("git show :list.txt | grep '[a-z]' | xargs; git fsck --no-dangling --no-progress")).toBe('edited user');
+});
+
+test('a git that cannot merge trees stages whole files, and refuses to combine commits', async () => {
+  const p = project();
+  const old = `#!/bin/sh\ncase " $* " in *" merge-tree "*) exit 129;; esac\nexec ${p.sh('command -v git')} "$@"\n`;
+  p.w.env.PATH = `${dirname(p.w.write(join(p.w.root, 'old/git'), old, 0o755))}:${p.w.env.PATH}`;
+  const task = await p.task();
+  task.sh(`echo two >a.txt; git commit -qam Task; ${EDIT}; echo new >b.txt; git add b.txt`);
+  p.sh('sed -i 20s/.*/user/ list.txt; git add list.txt');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh("git status --porcelain; git show :list.txt | grep '[a-z]'")).toBe('A  b.txt\nMM list.txt\nuser');
+
+  task.sh('echo three >a.txt; git commit -qm Again a.txt');
+  p.sh('echo more >>src/main.c; git commit -qm User src');
+  const before = p.sh(GIT_STATE);
+  expect(await task.sandy('--apply', '--yes')).toMatchObject({ code: 1, stderr: expect.stringContaining('git 2.38') });
+  expect(p.sh(GIT_STATE)).toBe(before);
 });
 
 test.for([

@@ -32,6 +32,7 @@ const step = fc.oneof(
   onFile(`${RENAME}; ${COMMIT}`),
   fc.oneof(onFile('rm $f'), onFile('git rm -f $f')),
   onFile('git add $f'),
+  onFile('git reset $f'),
   { weight: 3, arbitrary: fc.constantFrom(COMMIT, `git add -A; ${COMMIT}`) },
   { weight: 4, arbitrary: fc.constantFrom('git stash', 'git stash', 'git stash; git stash drop', 'git reset') },
   fc.oneof(onRef('git branch -f b#'), onRef('git tag t#')),
