@@ -93,7 +93,8 @@ async function forgetOldest(timelines: Timeline[], needed: NeededObjects, maxByt
       it ? [it.from, it.to] : [],
     );
     for (const it of checkpoints) if (pinned.includes(it.id) || it === checkpoints.at(-1)) kept.add(it);
-    for (const tree of [task?.base, task?.delivered, ...(unfinished ? treesOf(unfinished) : [])])
+    const earlier = task?.delivery?.earlier?.map(({ tree }) => tree) ?? [];
+    for (const tree of [task?.base, task?.delivered, ...earlier, ...(unfinished ? treesOf(unfinished) : [])])
       if (tree) await needed.add(tree);
   }
   for (const { tree } of kept) await needed.add(tree);

@@ -18,6 +18,8 @@ import { shellWord } from '../shared/text.ts';
 import { commandFor } from '../store/identity.ts';
 import type { Tip } from '../store/schemas/checkpoints.ts';
 import { oncePerPath } from './apply.ts';
+import { mergedDelivery, recordDelivery, unmergedTips } from './delivery.ts';
+import { changedSinceTaken, onTopOfMerged } from './git/follow-up.ts';
 import { openTwin, Receiver, type Twin } from './git/receiver.ts';
 import { isAncestor } from './git/replay.ts';
 import { commitRest, stagedOnly } from './git/uncommitted.ts';
@@ -54,8 +56,14 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
       'A branch needs a git repository, both in the workspace and in the task.',
       `Take the work as a patch: ${commandFor(sandbox)} --diff`,
     );
-  const { differences } = coveredDifferences(store, base, work);
-  const changed = differences.filter(([, was, is]) => isLeaf(was) || isLeaf(is)).map(([path]) => path);
+  const merged = await mergedDelivery(task, before.tree);
+  const unmerged = await unmergedTips(task, before.tree);
+  const applied = merged ? await trees.load(merged.tree) : base;
+  const changedSince = (tree: Entry): string[] =>
+    coveredDifferences(store, tree, work)
+      .differences.filter(([, was, is]) => isLeaf(was) || isLeaf(is))
+      .map(([path]) => path);
+  const changed = [...new Set([...changedSince(base), ...(merged ? changedSince(applied) : [])])];
   refuseGitSpellings(changed);
   const leftPaths = changed.filter((path) => !ownerOf(others, path));
   const [found, notes, leftRefs]: [Protected, string[], string[]] = [[], [], []];
@@ -83,14 +91,17 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     const receiver = new Receiver(store, ours, theirs);
     await receiver.open(locate(place, below(twin.commonDir, 'objects')));
     await receiver.fetch([...(theirs.head ? [theirs.head] : []), ...branches.map(([, id]) => id)], true);
-    const { tip, left } = await commitRest(
-      store,
-      [ours, theirs],
-      paths,
-      `Uncommitted work of the task ${sandbox.task}`,
-    );
+    const message = `Uncommitted work of the task ${sandbox.task}`;
+    const { tip: whole, left } = await commitRest(store, [ours, theirs], paths, message);
+    const previous = merged?.tips.find((it) => it.isCurrent && it.workTree === workTree);
+    const tip =
+      whole && previous
+        ? await onTopOfMerged(receiver.git, previous.id, theirs.head, whole, sandbox.task ?? '')
+        : whole;
+    const isMerged = previous !== undefined && tip === previous.id;
+    if (isMerged) tips.push(previous);
     leftPaths.push(...left.map((path) => below(workTree, path)));
-    const wanted: Branch[] = hasWork && tip ? [{ id: tip }] : [];
+    const wanted: Branch[] = hasWork && tip && !isMerged ? [{ id: tip }] : [];
     for (const [ref, id] of branches)
       if (!tip || !(await isAncestor(receiver.git, id, tip))) wanted.push({ other: shortBranch(ref), id });
     const placed = await placeBranches(receiver, ours, `refs/heads/sandy/${sandbox.task}`, wanted);
@@ -100,6 +111,17 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
       // A task that has only dropped commits ends on one that the workspace has, which is no sign of a merge.
       const isBehind = rewritten !== undefined && (await isAncestor(receiver.git, id, ours.head ?? ''));
       tips.push({ workTree, id, isCurrent: other === undefined && !isBehind });
+      if (isNew && other === undefined) {
+        const older = unmerged.find((it) => it.workTree === workTree);
+        if (older && !(await isAncestor(receiver.git, older.id, id)))
+          notes.push(
+            `This replaces the task's last branch${where}. If you merge both, git may keep what the task has removed since.`,
+          );
+        for (const path of await changedSinceTaken(store, receiver.git, [applied, work], ours, id, paths))
+          notes.push(
+            `Check ${below(workTree, path)} after the merge: git does not know of a version that you and the task both had, and may keep what the task has removed since.`,
+          );
+      }
       if (isNew) notes.push(...(await howToTake(receiver, ours, branch, rewritten, where)));
     }
     const fresh = placed.filter(({ isNew }) => isNew);
@@ -121,8 +143,7 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
   };
   const afterwards = async (): Promise<void> => {
     const state = stateOf(task);
-    state.delivered = trees.graft(work, base, leftPaths).id;
-    state.delivery = { base: base.id, tips };
+    recordDelivery(task, { tree: trees.graft(work, base, leftPaths).id, tips });
     state.leftBehind = [...new Set([...state.leftBehind, ...leftRefs])];
     await task.save();
   };

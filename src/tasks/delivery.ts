@@ -1,8 +1,10 @@
 // What becomes of the work that `--branch` has delivered: the user may merge it, or delete it.
+import { isDeepStrictEqual } from 'node:util';
 import { branchOf, repositoriesIn } from '../checkpoints/git/repositories.ts';
 import type { History } from '../checkpoints/history.ts';
 import type { Entry } from '../checkpoints/trees.ts';
 import { SandyError } from '../shared/errors.ts';
+import type { Delivery, Tip } from '../store/schemas/checkpoints.ts';
 import { hasEntry } from '../store/stored-json.ts';
 import { openTwin, type Twin } from './git/receiver.ts';
 import { isAncestor } from './git/replay.ts';
@@ -10,23 +12,21 @@ import { stateOf } from './task.ts';
 
 /** What a task and `workspace` have in common. A branch that the user has merged with git counts as applied. */
 export async function commonBase(task: History, workspace: Entry): Promise<Entry> {
-  const { base, delivered } = stateOf(task);
-  const status = await deliveryStatus(task, workspace);
-  if (status === 'checked out')
+  const taken = await takenDelivery(task, workspace);
+  if (taken?.isCheckedOut)
     throw new SandyError(
       'conflict',
       "The workspace has the task's own delivery checked out, so nothing was changed.",
       'Switch to the branch that is to get the work.',
     );
-  return task.store.trees.load(status === 'merged' && delivered ? delivered : base);
+  return task.store.trees.load(taken?.tree ?? stateOf(task).base);
 }
 
 /** Where the work that is not applied yet begins. Unlike `commonBase` it refuses nothing, and needs no workspace. */
 export async function appliedBase(task: History): Promise<Entry> {
-  const { base, delivered, delivery } = stateOf(task);
-  if (!delivered || delivery?.base !== base) return task.store.trees.load(base);
-  const tree = await workspaceTree(task);
-  return task.store.trees.load(tree && (await deliveryStatus(task, tree)) === 'merged' ? delivered : base);
+  const tree = deliveries(task).length > 0 ? await workspaceTree(task) : undefined;
+  const merged = tree && (await mergedDelivery(task, tree));
+  return task.store.trees.load(merged?.tree ?? stateOf(task).base);
 }
 
 /** The task's workspace as it is now. `undefined` if it has been moved or removed. */
@@ -35,10 +35,62 @@ export async function workspaceTree(task: History): Promise<Entry | undefined> {
   return hasEntry(workspace.place.root) ? (await workspace.snapshot({ alsoHide: task.timeline.hide })).tree : undefined;
 }
 
-async function deliveryStatus(task: History, workspace: Entry): Promise<'merged' | 'checked out' | 'not merged'> {
+/** The earlier deliveries stay on record, since the user may have merged one of them, or may still do so. */
+export function recordDelivery(task: History, { tree, tips }: Delivery): void {
+  const state = stateOf(task);
+  const earlier = deliveries(task).filter((it) => !isDeepStrictEqual(it.tips, tips));
+  state.delivered = tree;
+  state.delivery = { base: state.base, tips, ...(earlier.length > 0 && { earlier }) };
+}
+
+/** The newest delivery that the user has merged into a branch of their own. */
+export async function mergedDelivery(task: History, workspace: Entry): Promise<Delivery | undefined> {
+  const taken = await takenDelivery(task, workspace);
+  return taken?.isCheckedOut ? undefined : taken;
+}
+
+/** The commits of the newest delivery that are still there to be merged. */
+export async function unmergedTips(task: History, workspace: Entry): Promise<Tip[]> {
+  const [newest] = deliveries(task);
+  if (!newest || (await deliveryStatus(task, workspace, newest)) === 'merged') return [];
+  return (await isKept(task, workspace, newest)) ? newest.tips.filter(({ isCurrent }) => isCurrent) : [];
+}
+
+/** The copy at the newest delivery of which the workspace still has all commits. */
+export async function keptDelivery(task: History): Promise<string | undefined> {
+  const all = deliveries(task);
+  const workspace = all.length > 0 ? await workspaceTree(task) : undefined;
+  if (!workspace) return undefined;
+  for (const delivery of all) if (await isKept(task, workspace, delivery)) return delivery.tree;
+  return undefined;
+}
+
+/** Those since the last apply or refresh, newest first. */
+function deliveries(task: History): Delivery[] {
   const { base, delivered, delivery } = stateOf(task);
-  const tips = delivery?.base === base ? delivery.tips.filter(({ isCurrent }) => isCurrent) : [];
-  if (!delivered || tips.length === 0) return 'not merged';
+  if (delivery?.base !== base) return [];
+  return [...(delivered ? [{ tree: delivered, tips: delivery.tips }] : []), ...(delivery.earlier ?? [])];
+}
+
+/** The newest delivery that the workspace's `HEAD` contains. */
+async function takenDelivery(
+  task: History,
+  workspace: Entry,
+): Promise<(Delivery & { isCheckedOut: boolean }) | undefined> {
+  for (const delivery of deliveries(task)) {
+    const status = await deliveryStatus(task, workspace, delivery);
+    if (status !== 'not merged') return { ...delivery, isCheckedOut: status === 'checked out' };
+  }
+  return undefined;
+}
+
+async function deliveryStatus(
+  task: History,
+  workspace: Entry,
+  delivery: Delivery,
+): Promise<'merged' | 'checked out' | 'not merged'> {
+  const tips = delivery.tips.filter(({ isCurrent }) => isCurrent);
+  if (tips.length === 0) return 'not merged';
   for (const { workTree, id } of tips) {
     const twin = await twinAt(task, workspace, workTree);
     if (!twin?.head || !(await isAncestor(twin.shadow.git, id, twin.head))) return 'not merged';
@@ -47,18 +99,13 @@ async function deliveryStatus(task: History, workspace: Entry): Promise<'merged'
   return 'merged';
 }
 
-/** The copy as it was delivered, if the workspace still has all those commits. */
-export async function keptDelivery(task: History): Promise<string | undefined> {
-  const { base, delivered, delivery } = stateOf(task);
-  if (!delivered || delivery?.base !== base) return undefined;
-  const tree = await workspaceTree(task);
-  if (!tree) return undefined;
-  for (const { workTree, id } of delivery.tips) {
-    const shadow = await (await twinAt(task, tree, workTree))?.shadow.addRefs();
+async function isKept(task: History, workspace: Entry, { tips }: Delivery): Promise<boolean> {
+  for (const { workTree, id } of tips) {
+    const shadow = await (await twinAt(task, workspace, workTree))?.shadow.addRefs();
     const holders = await shadow?.git.attempt(['for-each-ref', '--count=1', '--contains', id]);
-    if (!holders?.stdout.length) return undefined;
+    if (!holders?.stdout.length) return false;
   }
-  return delivered;
+  return true;
 }
 
 async function twinAt(task: History, workspace: Entry, workTree: string): Promise<Twin | undefined> {

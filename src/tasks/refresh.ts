@@ -3,7 +3,7 @@ import { conflictError } from '../checkpoints/conflicts.ts';
 import type { History, Planned } from '../checkpoints/history.ts';
 import { type Entry, isSkipped, SKIPPED_ROW } from '../checkpoints/trees.ts';
 import { commandFor } from '../store/identity.ts';
-import { commonBase } from './delivery.ts';
+import { commonBase, unmergedTips } from './delivery.ts';
 import { mergeFiles } from './files.ts';
 import { refreshedBase } from './git/refreshed-base.ts';
 import { transferRepositories } from './git/transfer.ts';
@@ -34,6 +34,12 @@ export async function planRefresh(task: History): Promise<Planned> {
     );
   const isStale = ([path, entry]: [string, Entry]): boolean =>
     entry.kind === 'large' && trees.at(source, path)?.size !== trees.at(base, path)?.size;
+  const outdated =
+    (await unmergedTips(task, source)).length > 0
+      ? [
+          `The branch that you got before this refresh will not count as applied if you merge it. Get a new one first: ${commandFor(sandbox)} --branch`,
+        ]
+      : [];
   const plan = {
     ...(await task.changes(before.tree, git.tree, { adds: true })),
     title: `Refresh the task ${sandbox.task}`,
@@ -43,6 +49,7 @@ export async function planRefresh(task: History): Promise<Planned> {
     notes: [
       ...git.notes,
       ...[...files.ignored, ...git.leftBehind].map((what) => `The task keeps its own version of ${what}`),
+      ...outdated,
     ],
   };
   const next = await refreshedBase(task, { base, ours: git.tree, theirs: trees.graft(theirs, base, files.ignored) });

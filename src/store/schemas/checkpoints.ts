@@ -59,13 +59,19 @@ export type Operation = v.InferOutput<typeof OperationSchema>;
 const TipSchema = v.object({ workTree: v.string(), id: v.string(), isCurrent: v.boolean() });
 export type Tip = v.InferOutput<typeof TipSchema>;
 
+/** The copy as one `--branch` delivered it, and the commits that the branches were set to. */
+const DeliverySchema = v.object({ tree: Tree, tips: v.array(TipSchema) });
+export type Delivery = v.InferOutput<typeof DeliverySchema>;
+
 const TaskStateSchema = v.object({
   /** What the copy and the workspace last had in common. */
   base: Tree,
   /** The copy when it was last delivered as a branch, less the files that no branch could take. */
   delivered: v.optional(Tree),
-  /** The base at that time, and the commits that the branches were set to. */
-  delivery: v.optional(v.object({ base: Tree, tips: v.array(TipSchema) })),
+  /** The base at that time, and the commits that the branches were set to. `earlier` had that base too, newest first. */
+  delivery: v.optional(
+    v.object({ base: Tree, tips: v.array(TipSchema), earlier: v.optional(v.array(DeliverySchema)) }),
+  ),
   /** Work that an apply or a branch could not take along, in words. */
   leftBehind: v.array(v.string()),
   isSetUp: v.boolean(),

@@ -596,6 +596,78 @@ test('a branch that the user has merged counts as applied', async () => {
   expect(p.sh('git log -2 --first-parent --format=%s; git status -s; cat a.txt n')).toBe('Next\nMerged\nboth\nn');
 });
 
+test.each(['before', 'after'])('a branch that is merged %s the next --branch counts as applied', async (when) => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo one >n');
+  await task.sandy('--branch');
+  const merge = `git merge -q ${p.sh('git rev-parse sandy/fix')}`;
+  if (when === 'before') p.sh(merge);
+  task.sh('echo two >>n');
+  expect((await task.sandy('--branch')).stdout.includes("replaces the task's last branch")).toBe(when === 'after');
+  if (when === 'after') p.sh(merge);
+  await p.sandy('--gc', '--yes');
+
+  expect((await task.sandy('--diff', '--stat')).stdout).toMatch(/^M \+1 -0 +n\n1 file changed/);
+  expect((await task.sandy('--discard', '--dry-run')).stdout).toContain('No work would be lost');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh('cat n')).toBe('one\ntwo');
+});
+
+test.each([
+  ['uncommitted', 'true', 'true'],
+  ['committed since', 'true', 'git add -A; git commit -qm Work'],
+  ['amended', 'git add -A; git commit -qm Work', 'git commit -qa --amend -m Better'],
+])('the next branch builds on a merged one, whose work is %s', async (_name, first, second) => {
+  const p = project();
+  const task = await p.task();
+  task.sh(`echo one >n; echo debug >debug.txt; ${first}`);
+  await task.sandy('--branch');
+  p.sh('echo mine >a.txt; git commit -qam Mine; git merge -q --no-edit sandy/fix; git branch -qd sandy/fix');
+  expect((await task.sandy('--branch')).stdout).toBe('Nothing new to deliver.\n');
+
+  task.sh(`echo two >>n; rm debug.txt; ${second}`);
+  expect((await task.sandy('--branch')).stdout).not.toContain('after the merge');
+  expect((await task.sandy('--branch')).stdout).toBe('Nothing new to deliver.\n');
+  p.sh('git merge -q --no-edit sandy/fix; git fsck --no-dangling --no-progress');
+  expect(p.sh('cat a.txt n; git ls-files debug.txt')).toBe('mine\none\ntwo');
+  expect((await task.sandy('--diff')).stdout).toBe('');
+  expect((await task.sandy('--branch')).stdout).toBe('Nothing new to deliver.\n');
+});
+
+test("the next branch keeps the user's copied edit in a file that the task has put back", async () => {
+  const p = project(`${REPOSITORY} echo mine >>a.txt`);
+  const task = await p.task();
+  task.sh('echo agent >>a.txt');
+  await task.sandy('--branch');
+  p.sh('git checkout -q a.txt; git merge -q sandy/fix');
+  task.sh('sed -i /agent/d a.txt');
+  await task.sandy('--branch');
+  expect(p.sh('git merge -q sandy/fix; cat a.txt')).toBe('one\nmine');
+});
+
+test('--branch names a file that the task has changed again since an apply that the user has committed', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo debug >debug.txt');
+  await task.sandy('--apply', '--yes');
+  p.sh('git add -A; sed -i 2s/.*/user/ list.txt; git commit -qam Mine');
+  task.sh('rm debug.txt; sed -i 20s/.*/agent/ list.txt');
+  expect((await task.sandy('--branch')).stdout.match(/(?<=Check ).*(?= after the merge)/g)).toEqual(['debug.txt']);
+});
+
+test('a refresh warns that it outdates a branch that is not merged yet', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo n >n; git add n; git commit -qm Work');
+  await task.sandy('--branch');
+  p.sh('git commit -qm Mine --allow-empty');
+  expect((await task.sandy('--refresh')).stdout).toMatch(/will not count as applied.* --branch\n/);
+  p.sh(`${(await task.sandy('--branch')).stdout.match(/git merge .*/)?.[0]} -q`);
+  expect((await task.sandy('--diff')).stdout).toBe('');
+  expect((await task.sandy('--refresh')).stdout).not.toContain('will not count');
+});
+
 test.each(['--apply', '--refresh'])(
   '%s takes a commit of work that the user has had, and has improved since',
   async (command) => {
