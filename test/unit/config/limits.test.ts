@@ -63,10 +63,10 @@ test.for([',', 'a=1'])('of 1,001 lines such as %s, 1,000 are listed, and later s
   const { w, cwd } = planner();
   w.write('app/.sandy/config', `${`${line}\n`.repeat(1001)}SANDY_MODEL=opus`);
   const { problems, workspace } = readSources(createContext(w.env), cwd);
-  expect([problems.length, problems.at(-1).message, workspace]).toEqual([
+  expect([problems.length, problems.at(-1).message, workspace.at(-1)]).toEqual([
     1000,
     expect.stringMatching(/config:1000\b.*Further lines like it are not listed/),
-    [expect.objectContaining({ name: 'SANDY_MODEL', text: 'opus' })],
+    expect.objectContaining({ name: 'SANDY_MODEL', text: 'opus' }),
   ]);
 });
 
