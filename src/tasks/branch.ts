@@ -68,6 +68,8 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
   const leftPaths = changed.filter((path) => !ownerOf(others, path));
   const [found, notes, leftRefs]: [Protected, string[], string[]] = [[], [], []];
   const tips: Tip[] = [];
+  /** A merge may miss a change to these with no word, so it must not make them count as applied. */
+  const unfinished: string[] = [];
   let target = before.tree;
   for (const repository of others) {
     const { workTree } = repository;
@@ -101,6 +103,8 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     const isMerged = previous !== undefined && tip === previous.id;
     if (isMerged) tips.push(previous);
     leftPaths.push(...left.map((path) => below(workTree, path)));
+    const doubts = tip ? await changedSinceTaken(store, [applied, work], ours, tip, paths) : undefined;
+    unfinished.push(...(doubts?.silent ?? []).map((path) => below(workTree, path)));
     const wanted: Branch[] = hasWork && tip && !isMerged ? [{ id: tip }] : [];
     for (const [ref, id] of branches)
       if (!tip || !(await isAncestor(receiver.git, id, tip))) wanted.push({ other: shortBranch(ref), id });
@@ -117,10 +121,11 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
           notes.push(
             `This replaces the task's last branch${where}. If you merge both, git may keep what the task has removed since.`,
           );
-        for (const path of await changedSinceTaken(store, receiver.git, [applied, work], ours, id, paths))
+        for (const path of [...(doubts?.conflicting ?? []), ...(doubts?.silent ?? [])])
           notes.push(
-            `Check ${below(workTree, path)} after the merge: git does not know of a version that you and the task both had, and may keep what the task has removed since.`,
+            `git does not know of a version of ${below(workTree, path)} that you and the task both had, and may keep what the task has removed since.`,
           );
+        if (doubts?.silent.length) notes.push(`After the merge, finish with: ${commandFor(sandbox)} --apply`);
       }
       if (isNew) notes.push(...(await howToTake(receiver, ours, branch, rewritten, where)));
     }
@@ -143,7 +148,7 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
   };
   const afterwards = async (): Promise<void> => {
     const state = stateOf(task);
-    recordDelivery(task, { tree: trees.graft(work, base, leftPaths).id, tips });
+    recordDelivery(task, { tree: trees.graft(trees.graft(work, applied, unfinished), base, leftPaths).id, tips });
     state.leftBehind = [...new Set([...state.leftBehind, ...leftRefs])];
     await task.save();
   };

@@ -1,11 +1,12 @@
 // A branch that follows work which the workspace has taken already. git merges from the last commit that both sides
 // have, so unless that commit holds the earlier work, a merge conflicts with it or keeps what the task has removed since.
 import type { Git } from '../../checkpoints/git/program.ts';
-import { splitRecords } from '../../checkpoints/git/records.ts';
+import { diffTrees } from '../../checkpoints/git/records.ts';
 import type { CheckpointStore } from '../../checkpoints/store.ts';
 import { below, type Entry, isSame } from '../../checkpoints/trees.ts';
 import type { Twin } from './receiver.ts';
 import { isAncestor, treeOf } from './replay.ts';
+import { mergeOnAnyGit, withSpareIndex } from './tree-merge.ts';
 
 /**
  * A commit with the files of `tip` that descends from `merged`, an earlier delivery, and from the task's `head`.
@@ -28,26 +29,29 @@ export async function onTopOfMerged(
 
 /**
  * Those of `paths` that the task has changed since `applied`, where the user has committed to them too and a merge of
- * `tip` would start from another version.
+ * `tip` would start from another version. `silent` are those that git would merge with no conflict.
  */
 export async function changedSinceTaken(
   { trees }: CheckpointStore,
-  git: Git,
   [applied, work]: [Entry, Entry],
-  { head, repository }: Twin,
+  { head, repository, shadow }: Twin,
   tip: string,
   paths: string[],
-): Promise<string[]> {
+): Promise<{ conflicting: string[]; silent: string[] }> {
+  const git = withSpareIndex(shadow);
   const start = head && (await git.attempt(['merge-base', head, tip])).stdout.toString().trim();
-  if (!head || !start) return [];
-  const records = splitRecords(await git.run(['diff-tree', '-r', '-z', '--no-renames', start, head]));
-  const versionAtStart = new Map<string, string | undefined>();
-  for (let index = 0; index < records.length; index += 2) {
-    const [, , id = ''] = (records[index] ?? '').split(' ');
-    versionAtStart.set(records[index + 1] ?? '', /^0+$/.test(id) ? undefined : id);
-  }
-  return paths.filter((path) => {
+  if (!head || !start) return { conflicting: [], silent: [] };
+  const committed = new Map((await diffTrees(git, start, head)).map((it) => [it.path, it]));
+  const doubtful = paths.filter((path) => {
     const [was, is] = [applied, work].map((tree) => trees.at(tree, below(repository.workTree, path)));
-    return versionAtStart.has(path) && !isSame(was, is) && was?.id !== versionAtStart.get(path);
+    const change = committed.get(path);
+    return change && !isSame(was, is) && was?.id !== (change.status === 'A' ? undefined : change.oldId);
   });
+  if (doubtful.length === 0) return { conflicting: [], silent: [] };
+  const sides = { base: await treeOf(git, start), ours: await treeOf(git, head), theirs: await treeOf(git, tip) };
+  const { collisions } = await mergeOnAnyGit(git, sides);
+  return {
+    conflicting: doubtful.filter((path) => collisions.includes(path)),
+    silent: doubtful.filter((path) => !collisions.includes(path)),
+  };
 }

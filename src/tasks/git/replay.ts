@@ -1,21 +1,12 @@
 // A rebase with no work tree.
-import { type Git, GitFailure } from '../../checkpoints/git/program.ts';
-import { splitRecords } from '../../checkpoints/git/records.ts';
+import type { Git } from '../../checkpoints/git/program.ts';
 import type { Sides } from '../../checkpoints/merge.ts';
-import { SandyError } from '../../shared/errors.ts';
 import { range } from './import.ts';
 import type { SharedWork } from './shared-work.ts';
-
-const USAGE_ERROR = 129;
+import { mergeWithMarkers } from './tree-merge.ts';
 
 /** The commit or tree that came of a merge, or the paths that collide. */
 export type Outcome = { id: string } | { collisions: string[] };
-
-/** A tree that has conflict markers in the paths that collide. */
-export interface Merged {
-  id: string;
-  collisions: string[];
-}
 
 export async function isAncestor(git: Git, ancestor: string, commit: string): Promise<boolean> {
   return ancestor === commit || (await git.attempt(['merge-base', '--is-ancestor', ancestor, commit])).status === 0;
@@ -24,30 +15,6 @@ export async function isAncestor(git: Git, ancestor: string, commit: string): Pr
 /** The tree of a commit, or the empty tree for none. */
 export function treeOf(git: Git, commit: string | undefined): Promise<string> {
   return commit ? git.line(['rev-parse', `${commit}^{tree}`]) : git.line(['mktree'], '');
-}
-
-export async function mergeWithMarkers(
-  git: Git,
-  { base, ours, theirs }: Sides<string>,
-): Promise<Merged & { isClean: boolean }> {
-  if (base === ours || ours === theirs) return { id: theirs, collisions: [], isClean: true };
-  if (base === theirs) return { id: ours, collisions: [], isClean: true };
-  // Before git 2.40, only commits can tell merge-tree what the base is.
-  const root = await git.line(['commit-tree', '-m', 'base', base]);
-  const tips = await Promise.all(
-    [ours, theirs].map((tree) => git.line(['commit-tree', '-m', 'side', '-p', root, tree])),
-  );
-  const args = ['merge-tree', '--write-tree', '-z', '--name-only', '--no-messages', ...tips];
-  const result = await git.attempt(args);
-  if (result.status === USAGE_ERROR)
-    throw new SandyError(
-      'unsupported',
-      'Both sides have new commits, and to combine them sandy needs git 2.38 or later on the host.',
-      'Update git, or take the work as a branch with --branch.',
-    );
-  const [id, ...collisions] = splitRecords(result.stdout);
-  if (result.status > 1 || !id) throw new GitFailure(args, result);
-  return { id, collisions, isClean: result.status === 0 };
 }
 
 async function mergeTrees(git: Git, sides: Sides<string>, shared: SharedWork): Promise<Outcome> {

@@ -2,9 +2,11 @@
 // If the user has committed it too, and changed it on the way, git sees a conflict where nothing is new.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { diffTrees, joinRecords, type RawChange } from '../../checkpoints/git/records.ts';
+import { diffTrees, type RawChange } from '../../checkpoints/git/records.ts';
 import type { Shadow } from '../../checkpoints/git/shadow.ts';
 import type { Sides } from '../../checkpoints/merge.ts';
+import type { Brought } from './receiver.ts';
+import { treeWith, withSpareIndex } from './tree-merge.ts';
 
 const REGULAR = /^100/;
 
@@ -26,21 +28,18 @@ export class SharedWork {
     merged: string,
     collisions: string[],
   ): Promise<string | undefined> {
-    const git = this.shadow.git.with({ GIT_INDEX_FILE: join(this.shadow.scratch.gitDir, 'merge-index') });
+    const git = withSpareIndex(this.shadow);
     const sides = [await diffTrees(git, base, ours), await diffTrees(git, base, theirs)];
-    const records: string[] = [];
+    const settled: Brought[] = [];
     for (const path of collisions) {
       const [own, other] = sides.map((changes) => changes.find((it) => it.path === path));
       const shared = this.versionOf(path);
       if (!own || !other || shared === undefined) return undefined;
-      if (own.id === shared) records.push(`${other.mode} ${other.id}\t${path}`);
-      else if (other.id === shared) records.push(`${own.mode} ${await this.preferOwn(own, other)}\t${path}`);
+      if (own.id === shared) settled.push(other);
+      else if (other.id === shared) settled.push({ ...own, id: await this.preferOwn(own, other) });
       else return undefined;
     }
-    if (records.length === 0) return undefined;
-    await git.run(['read-tree', merged]);
-    await git.run(['update-index', '-z', '--replace', '--index-info'], joinRecords(records));
-    return git.line(['write-tree']);
+    return settled.length > 0 ? treeWith(git, merged, settled) : undefined;
   }
 
   /** The blob with both sides' changes, and the workspace's lines where they collide. */

@@ -1,12 +1,20 @@
 // Works out the receiver's index after an apply or a refresh. It merges whole trees, so that git follows renames.
-import { join } from 'node:path';
 import type { Git } from '../../checkpoints/git/program.ts';
-import { diffTrees, joinRecords, parseRawChanges, type RawChange } from '../../checkpoints/git/records.ts';
+import { diffTrees, parseRawChanges, type RawChange } from '../../checkpoints/git/records.ts';
 import type { Index } from '../../checkpoints/git/shadow.ts';
 import type { Sides } from '../../checkpoints/merge.ts';
-import { SandyError } from '../../shared/errors.ts';
 import type { Brought, Twin } from './receiver.ts';
-import { type Merged, mergeWithMarkers, treeOf } from './replay.ts';
+import { treeOf } from './replay.ts';
+import {
+  fallBack,
+  type Merged,
+  mergeOnAnyGit,
+  pathsBetween,
+  renamesBetween,
+  takePaths,
+  treeWith,
+  withSpareIndex,
+} from './tree-merge.ts';
 
 export interface IndexMerge {
   /** To the receiver's index. A mode of `000000` removes the path. */
@@ -33,8 +41,7 @@ export async function mergeIndexes(
   twins: { base: Twin | undefined; ours: Twin; theirs: Twin },
   next: string | undefined,
 ): Promise<IndexMerge> {
-  const { shadow } = twins.ours;
-  const git = shadow.git.with({ GIT_INDEX_FILE: join(shadow.scratch.gitDir, 'staged-index') });
+  const git = withSpareIndex(twins.ours.shadow);
   const head = await treeOf(git, next);
   const [ours, theirs] = [await stagingOf(git, twins.ours), await stagingOf(git, twins.theirs)];
   if (ours.staged.length + theirs.staged.length === 0)
@@ -62,10 +69,10 @@ async function mergeStaged(
   { base, ours, theirs }: Sides<Staging>,
   head: string,
 ): Promise<Merged & { leftOut: string[] }> {
-  const direct = await merge(git, { base: base.index, ours: ours.index, theirs: theirs.index });
+  const direct = await mergeOnAnyGit(git, { base: base.index, ours: ours.index, theirs: theirs.index });
   if (direct.collisions.length === 0) return { ...direct, leftOut: [] };
-  const own = await fallBack(git, await merge(git, { base: ours.head, ours: ours.index, theirs: head }), head);
-  const both = await merge(git, { base: theirs.head, ours: own.id, theirs: theirs.index });
+  const own = await fallBack(git, await mergeOnAnyGit(git, { base: ours.head, ours: ours.index, theirs: head }), head);
+  const both = await mergeOnAnyGit(git, { base: theirs.head, ours: own.id, theirs: theirs.index });
   const stepwise = await fallBack(git, both, own.id, [theirs.index]);
   const result = await fallBack(git, direct, stepwise.id, [theirs.index]);
   const stillIn = ({ collisions }: Merged): string[] => collisions.filter((path) => result.collisions.includes(path));
@@ -79,7 +86,7 @@ async function mergeStaged(
  */
 async function keepCommitted(git: Git, sides: Sides<Staging>, merged: string, head: string): Promise<string> {
   const { base, ours, theirs } = sides;
-  const mergedHeads = await merge(git, { base: base.index, ours: ours.head, theirs: theirs.head });
+  const mergedHeads = await mergeOnAnyGit(git, { base: base.index, ours: ours.head, theirs: theirs.head });
   const heads = (await fallBack(git, mergedHeads, head)).id;
   if (heads === head) return merged;
 
@@ -96,7 +103,11 @@ async function keepCommitted(git: Git, sides: Sides<Staging>, merged: string, he
     ];
     meant.push(...one.staged.flatMap(({ path }) => (overtaken.has(path) || touched.has(path) ? [] : path)));
   }
-  const outcome = await merge(git, { base: await takePaths(git, heads, head, meant), ours: merged, theirs: head });
+  const outcome = await mergeOnAnyGit(git, {
+    base: await takePaths(git, heads, head, meant),
+    ours: merged,
+    theirs: head,
+  });
   return (await fallBack(git, outcome, merged, [head])).id;
 }
 
@@ -107,54 +118,4 @@ async function stagingOf(git: Git, twin: Twin | undefined): Promise<Staging> {
   const staged = twin ? parseRawChanges(await twin.shadow.git.run(list)) : [];
   const resolved = staged.filter(({ status }) => status !== 'U');
   return { head, index: await treeWith(git, head, resolved), staged };
-}
-
-/** A git that is too old to merge trees merges whole files: each that both sides have changed collides. */
-async function merge(git: Git, sides: Sides<string>): Promise<Merged> {
-  try {
-    return await mergeWithMarkers(git, sides);
-  } catch (error) {
-    if (!(error instanceof SandyError) || error.code !== 'unsupported') throw error;
-    const [own, differing] = [
-      await pathsBetween(git, sides.base, sides.ours),
-      await pathsBetween(git, sides.ours, sides.theirs),
-    ];
-    const changes = (await diffTrees(git, sides.base, sides.theirs)).filter(({ path }) => differing.has(path));
-    const collisions = changes.flatMap(({ path }) => (own.has(path) ? path : []));
-    return { id: await treeWith(git, sides.ours, changes), collisions };
-  }
-}
-
-/** Takes each colliding file from `fallback`. Its names in that tree and in `others` then count as colliding too. */
-async function fallBack(git: Git, merged: Merged, fallback: string, others: string[] = []): Promise<Merged> {
-  if (merged.collisions.length === 0) return merged;
-  const paths = new Set(merged.collisions);
-  for (const tree of [fallback, ...others])
-    for (const [from, to] of await renamesBetween(git, tree, merged.id)) if (paths.has(to)) paths.add(from);
-  return { id: await takePaths(git, merged.id, fallback, paths), collisions: [...paths] };
-}
-
-/** `tree`, with these paths as `source` has them. */
-async function takePaths(git: Git, tree: string, source: string, paths: Iterable<string>): Promise<string> {
-  const wanted = new Set(paths);
-  const changes = (await diffTrees(git, tree, source)).filter(({ path }) => wanted.has(path));
-  return treeWith(git, tree, changes);
-}
-
-/** Overwrites the index of `git`. */
-async function treeWith(git: Git, tree: string, changes: Brought[]): Promise<string> {
-  if (changes.length === 0) return tree;
-  const records = changes.map(({ mode, id, path }) => `${mode} ${id}\t${path}`);
-  await git.run(['read-tree', tree]);
-  await git.run(['update-index', '-z', '--replace', '--index-info'], joinRecords(records));
-  return git.line(['write-tree', '--missing-ok']);
-}
-
-async function pathsBetween(git: Git, one: string, other: string): Promise<Set<string>> {
-  return new Set((await diffTrees(git, one, other)).map(({ path }) => path));
-}
-
-async function renamesBetween(git: Git, one: string, other: string): Promise<[from: string, to: string][]> {
-  const output = await git.run(['diff-tree', '-r', '-M', '--diff-filter=R', '-z', '--raw', one, other]);
-  return parseRawChanges(output).map(({ oldPath = '', path }) => [oldPath, path]);
 }

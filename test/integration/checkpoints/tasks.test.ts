@@ -627,7 +627,7 @@ test.each([
   expect((await task.sandy('--branch')).stdout).toBe('Nothing new to deliver.\n');
 
   task.sh(`echo two >>n; rm debug.txt; ${second}`);
-  expect((await task.sandy('--branch')).stdout).not.toContain('after the merge');
+  expect((await task.sandy('--branch')).stdout).not.toContain('git does not know');
   expect((await task.sandy('--branch')).stdout).toBe('Nothing new to deliver.\n');
   p.sh('git merge -q --no-edit sandy/fix; git fsck --no-dangling --no-progress');
   expect(p.sh('cat a.txt n; git ls-files debug.txt')).toBe('mine\none\ntwo');
@@ -646,14 +646,35 @@ test("the next branch keeps the user's copied edit in a file that the task has p
   expect(p.sh('git merge -q sandy/fix; cat a.txt')).toBe('one\nmine');
 });
 
-test('--branch names a file that the task has changed again since an apply that the user has committed', async () => {
+test('what a task has removed since an apply stays unapplied when a merge of its branch misses it', async () => {
   const p = project();
   const task = await p.task();
-  task.sh('echo debug >debug.txt');
+  task.sh('echo debug >debug.txt; sed -i 10s/.*/debug/ list.txt');
   await task.sandy('--apply', '--yes');
   p.sh('git add -A; sed -i 2s/.*/user/ list.txt; git commit -qam Mine');
-  task.sh('rm debug.txt; sed -i 20s/.*/agent/ list.txt');
-  expect((await task.sandy('--branch')).stdout.match(/(?<=Check ).*(?= after the merge)/g)).toEqual(['debug.txt']);
+  task.sh('rm debug.txt; sed -i "10s/.*/10/;20s/.*/agent/" list.txt; echo two >a.txt');
+  const { stdout } = await task.sandy('--branch');
+  expect(stdout.match(/(?<=a version of )\S+/g)).toEqual(['debug.txt', 'list.txt']);
+  expect(stdout).toContain('After the merge, finish with: sandy --task fix --apply');
+
+  p.sh('git merge -q --no-edit sandy/fix');
+  await task.sandy('--branch');
+  expect((await task.sandy('--diff', '--stat')).stdout.match(/\S+\.txt/g)).toEqual(['debug.txt', 'list.txt']);
+  expect(await task.sandy('--discard')).toMatchObject({ code: 1 });
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh("grep -r '[a-z]' *.txt | xargs")).toBe('a.txt:two list.txt:user list.txt:agent');
+});
+
+test('a file whose conflict the user has resolved in the merge of a branch counts as applied', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo two >a.txt');
+  await task.sandy('--apply', '--yes');
+  p.sh('echo mine >a.txt; git commit -qam Mine');
+  task.sh('echo three >a.txt');
+  expect((await task.sandy('--branch')).stdout).not.toContain('finish with');
+  p.sh('git merge sandy/fix || { echo both >a.txt; git commit -qam Merge; }');
+  expect((await task.sandy('--diff')).stdout).toBe('');
 });
 
 test('a refresh warns that it outdates a branch that is not merged yet', async () => {
