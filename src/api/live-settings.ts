@@ -2,7 +2,7 @@
 
 import { autoApproves } from '../config/approvals.ts';
 import type { Setting } from '../config/file.ts';
-import { KEYS } from '../config/keys.ts';
+import { isOnInEnvironment } from '../config/keys.ts';
 import { configFrom, readSources } from '../config/load.ts';
 import { configFilesChangedSince } from '../config/sources.ts';
 import type { Context } from '../host/context.ts';
@@ -28,7 +28,7 @@ export function requireLiveRuntime(context: Context, sandbox: SandboxIdentity, f
 
 /** For a command that finds the sandbox live, and so starts no run. */
 export async function warnOfUnusedSettings(context: Context, sandbox: SandboxIdentity): Promise<void> {
-  const { home, env, userHome, log } = context;
+  const { home, env, log } = context;
   const since = runRecordTime(home, sandbox.id);
   const plan = readRunRecord(home, sandbox.id)?.plan;
   if (since === undefined || !plan) return;
@@ -37,10 +37,7 @@ export async function warnOfUnusedSettings(context: Context, sandbox: SandboxIde
     log.warn(`The sandbox was running already, so ${what}. ${end}, and launch again.`);
   for (const path of configFilesChangedSince(context, sandbox.workspace, since))
     warn(`it lacks your change to ${printable(path)}`);
-  if (
-    plan.network.mode !== 'strict' &&
-    KEYS.SANDY_EGRESS_STRICT.type.parse(env.SANDY_EGRESS_STRICT ?? '', userHome) === true
-  )
+  if (plan.network.mode !== 'strict' && isOnInEnvironment(env, 'SANDY_EGRESS_STRICT'))
     warn('SANDY_EGRESS_STRICT had no effect');
   await warnOfUnusedBudget(context, sandbox);
 }

@@ -5,7 +5,7 @@ import { readText } from '../shared/files.ts';
 import { printable, utcSeconds } from '../shared/text.ts';
 import { replaceSynced } from '../store/durable.ts';
 import { approvalFile } from '../store/layout.ts';
-import { KEYS } from './keys.ts';
+import { isOnInEnvironment } from './keys.ts';
 import { isAbsent } from './presence.ts';
 
 export interface Approval {
@@ -32,7 +32,6 @@ export function saveApproval(home: string, approval: Approval, now = new Date())
   replaceSynced(approvalPath(home, approval), `${lines.join('\n')}\n`);
 }
 
-export function autoApproves({ env, userHome }: Context): boolean {
-  const name = 'SANDY_AUTO_APPROVE_PRIVILEGED';
-  return KEYS[name].type.parse(env[name] ?? '', userHome) === true;
+export function autoApproves({ env }: Context): boolean {
+  return isOnInEnvironment(env, 'SANDY_AUTO_APPROVE_PRIVILEGED');
 }

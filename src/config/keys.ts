@@ -221,3 +221,8 @@ export const KEY_NAMES = Object.keys(KEYS) as KeyName[];
 export function isKeyName(name: string): name is KeyName {
   return Object.hasOwn(KEYS, name);
 }
+
+/** Whether the environment itself turns a boolean setting on, whatever the config files say. */
+export function isOnInEnvironment(env: NodeJS.ProcessEnv, name: KeyName): boolean {
+  return KEYS[name].type.parse(env[name] ?? '', '') === true;
+}

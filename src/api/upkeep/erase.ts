@@ -123,9 +123,10 @@ async function refuseIfInUse(context: Context, name: string): Promise<void> {
 /** Under the lock, so that no launch starts half-way. */
 export async function erase(context: Context, { name, entries, approvals, store, paired }: Erasure): Promise<void> {
   await refuseIfInUse(context, name);
+  const isWhole = entries.includes(name);
   // On a full disk even the lock cannot be made. No launch can start then either, so deleting without it is safe.
   const isFull = !makeRoom(context.home);
-  if (isFull && entries.includes(name)) retireCopy(context.home, name);
+  if (isFull && isWhole) retireCopy(context.home, name);
   for (const inside of isFull ? namesIn(sandboxDir(context.home, name)) : []) {
     const entry = `${name}/${inside}`;
     if (
@@ -138,17 +139,17 @@ export async function erase(context: Context, { name, entries, approvals, store,
   try {
     await clearLeftovers(context, name);
     // A reset keeps the task's copy, so that must first have all of the work.
-    if (!entries.includes(name)) await fetchRemoteWork(context, name);
+    if (!isWhole) await fetchRemoteWork(context, name);
     await releaseRemoteStorage(context, name);
     if (paired) forgetPairsOf(context.home, paired);
     const hadImage = hasBashImage(context.home, name);
-    if (entries.includes(name)) {
+    if (isWhole) {
       retireCopy(context.home, name);
       // The copy goes first, so that what a kill leaves is still known to be a task's.
       untrusted.removeTree(sandboxesDir(context.home), `${name}/${IN_SANDBOX.copyDraft}`, 'stopped');
     }
     for (const entry of entries) untrusted.removeTree(sandboxesDir(context.home), entry, 'stopped');
-    syncPath(entries.includes(name) ? sandboxesDir(context.home) : sandboxDir(context.home, name));
+    syncPath(isWhole ? sandboxesDir(context.home) : sandboxDir(context.home, name));
     // A full disk has room for the note only now.
     if (hadImage) noteBashImage(context.home, name);
     for (const file of approvals) removeSynced(file);

@@ -1,4 +1,4 @@
-import { KEYS } from '../../config/keys.ts';
+import { isOnInEnvironment } from '../../config/keys.ts';
 import type { Context } from '../../host/context.ts';
 import { PROTECTED_FILES, PROTECTED_GIT_FILES, protectedFolders } from '../../protection/protected-paths.ts';
 
@@ -12,8 +12,6 @@ export function report(context: Context): string {
 }
 
 /** Only the environment counts here: the commands that print sandy's schema read no config file. */
-export function foldersFor({ env, userHome }: Context): string[] {
-  return protectedFolders(
-    KEYS.SANDY_ALLOW_WORKFLOW_EDIT.type.parse(env.SANDY_ALLOW_WORKFLOW_EDIT ?? '', userHome) === true,
-  );
+export function foldersFor({ env }: Context): string[] {
+  return protectedFolders(isOnInEnvironment(env, 'SANDY_ALLOW_WORKFLOW_EDIT'));
 }
