@@ -22,7 +22,7 @@ import { mergedDelivery, recordDelivery, unmergedTips } from './delivery.ts';
 import { changedSinceTaken, onTopOfMerged } from './git/follow-up.ts';
 import { openTwin, Receiver, type Twin } from './git/receiver.ts';
 import { isAncestor } from './git/replay.ts';
-import { commitRest, stagedOnly } from './git/uncommitted.ts';
+import { changedSinceCommit, commitRest, stagedOnly } from './git/uncommitted.ts';
 import { refuseGitSpellings } from './hostile.ts';
 import { stateOf } from './task.ts';
 
@@ -94,7 +94,8 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     await receiver.open(locate(place, below(twin.commonDir, 'objects')));
     await receiver.fetch([...(theirs.head ? [theirs.head] : []), ...branches.map(([, id]) => id)], true);
     const message = `Uncommitted work of the task ${sandbox.task}`;
-    const { tip: whole, left } = await commitRest(store, [ours, theirs], paths, message);
+    const uncommitted = [...new Set([...paths, ...(await changedSinceCommit(store, start, theirs))])];
+    const { tip: whole, left } = await commitRest(store, [ours, theirs], uncommitted, message);
     const previous = merged?.tips.find((it) => it.isCurrent && it.workTree === workTree);
     const tip =
       whole && previous
@@ -102,7 +103,7 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
         : whole;
     const isMerged = previous !== undefined && tip === previous.id;
     if (isMerged) tips.push(previous);
-    leftPaths.push(...left.map((path) => below(workTree, path)));
+    leftPaths.push(...left.flatMap((path) => (paths.includes(path) ? below(workTree, path) : [])));
     const doubts = tip ? await changedSinceTaken(store, [applied, work], ours, tip, paths) : undefined;
     unfinished.push(...(doubts?.silent ?? []).map((path) => below(workTree, path)));
     const wanted: Branch[] = hasWork && tip && !isMerged ? [{ id: tip }] : [];

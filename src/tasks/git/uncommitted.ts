@@ -2,12 +2,12 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isLeaf } from '../../checkpoints/changes.ts';
-import { joinRecords, splitRecords } from '../../checkpoints/git/records.ts';
+import { diffTrees, joinRecords, splitRecords } from '../../checkpoints/git/records.ts';
 import { textOf } from '../../checkpoints/git/repositories.ts';
 import { changedPaths } from '../../checkpoints/git/revert.ts';
 import type { Index } from '../../checkpoints/git/shadow.ts';
 import type { CheckpointStore } from '../../checkpoints/store.ts';
-import { below, type Slot } from '../../checkpoints/trees.ts';
+import { below, isSkipped, type Slot } from '../../checkpoints/trees.ts';
 import { unpack } from '../../checkpoints/unpack.ts';
 import * as untrusted from '../../untrusted/index.ts';
 import type { Twin } from './receiver.ts';
@@ -29,6 +29,29 @@ export async function stagedOnly(store: CheckpointStore, start: Twin | undefined
   const names = untrusted.encodeName(staged.map(({ path }) => `${head}:${path}\n`).join(''));
   const { stdout } = await (await shadow.addObjects()).git.attempt(['cat-file', '--batch-check=%(objectname)'], names);
   return staged.filter(({ id }) => !stdout.includes(id)).map(({ path }) => below(repository.workTree, path));
+}
+
+/**
+ * The paths that the task's commits have changed and that its work tree has otherwise. Such a file may be just as the
+ * base has it, so a comparison of the work trees would miss it.
+ */
+export async function changedSinceCommit(
+  { trees }: CheckpointStore,
+  start: Twin | undefined,
+  theirs: Twin,
+): Promise<string[]> {
+  const { git } = await theirs.shadow.addObjects({ alsoOf: start?.shadow });
+  const committed = await diffTrees(git, await treeOf(git, start?.head), await treeOf(git, theirs.head));
+  const index = await theirs.shadow.index();
+  const at = (path: string): Slot => trees.at(theirs.tree, below(theirs.repository.workTree, path));
+  const isDeleted = (path: string): boolean =>
+    !at(path) &&
+    !index?.get(path)?.skipsWorkTree &&
+    ![...path.matchAll(/\//g)].some((slash) => isSkipped(at(path.slice(0, slash.index))));
+  return committed.flatMap(({ path, mode, id }) => {
+    const differs = isLeaf(at(path)) ? at(path)?.id !== id : /^1[02]0/.test(mode) && isDeleted(path);
+    return differs ? path : [];
+  });
 }
 
 /** `left` are the paths that git ignores, or that need a filter such as Git LFS, which the host does not run. */

@@ -677,6 +677,15 @@ test('a file whose conflict the user has resolved in the merge of a branch count
   expect((await task.sandy('--diff')).stdout).toBe('');
 });
 
+test('a branch has what the task has committed and then put back, and keeps what checkpoints skip', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh(`mkdir node_modules; echo x >node_modules/x; echo debug >debug.txt; echo two >a.txt; git rm -q list.txt
+    git add -f .; git commit -qm Work; rm debug.txt; echo one >a.txt; git show HEAD~:list.txt >list.txt`);
+  expect(await task.sandy('--branch')).toMatchObject({ code: 0 });
+  expect(p.sh('git diff --name-status main sandy/fix')).toBe('A\tnode_modules/x');
+});
+
 test('a refresh warns that it outdates a branch that is not merged yet', async () => {
   const p = project();
   const task = await p.task();

@@ -1,4 +1,4 @@
-// Random work in both a task and its workspace, with applies and refreshes in between. Each edit writes a marker on a
+// Random work in both a task and its workspace, with applies, refreshes and branches in between. Each edit writes a marker on a
 // line of its own, and each file starts with one. git says where the markers are, so the checks owe nothing to sandy.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -42,7 +42,7 @@ const steps = fc.array(step, { minLength: 1, maxLength: 3 });
 const round = fc.record({
   user: steps,
   agent: fc.array(step, { maxLength: 3 }),
-  command: fc.constantFrom('apply', 'refresh'),
+  command: fc.constantFrom('apply', 'apply', 'refresh', 'refresh', 'branch'),
   isUndone: fc.nat(3).map((it) => it === 0),
 });
 const history = fc.record({ start: steps, rounds: fc.array(round, { minLength: 3, maxLength: 5 }) });
@@ -83,16 +83,42 @@ function isAddedTwice(base: Side, one: Side, other: Side): boolean {
   });
 }
 
+/** The markers that a three-way merge of one place gives. */
+function mergedMarkers(place: (typeof PLACES)[number], ...sides: Side[]): string[] {
+  return [...new Set(sides.flatMap(({ kept }) => kept))].sort().filter((marker) => {
+    const [was, own, sent] = sides.map((side) => markers(side[place]).includes(marker));
+    return sent === was ? own : sent;
+  });
+}
+
+function checkFiles(base: Side, receiver: Side, sender: Side, result: Side): void {
+  expect(markers(result.files), 'the files').toEqual(mergedMarkers('files', base, receiver, sender));
+}
+
+/** A branch has whole files, so it may bring back uncommitted work that both had and the user has dropped. */
+function checkBranch(base: Side, user: Side, agent: Side, result: Side): void {
+  const has = (found: string[], marker: string) => markers(found).includes(marker);
+  const isCertain = (it: string) =>
+    has(base.files, it) === has(base.head, it) ||
+    has(base.files, it) !== has(agent.files, it) ||
+    has(base.files, it) === has(user.files, it);
+  const expected = mergedMarkers('files', base, user, agent);
+  expect(markers(result.files).filter(isCertain), 'the files').toEqual(expected.filter(isCertain));
+}
+
+/** Both have committed one new file, in two versions. One version wins whole, and the files keep the rest. */
+function isCommittedTwice(base: Side, one: Side, other: Side): boolean {
+  const lines = (side: Side, path: string) => side.head.filter((it) => it.startsWith(`${path}:`)).join();
+  const paths = one.head.map((it) => it.split(':')[0]);
+  return paths.some((it) => !lines(base, it) && lines(other, it) && lines(other, it) !== lines(one, it));
+}
+
 /** `base` is the sender of the last merge, as it was then. */
 function checkMerge(base: Side, receiver: Side, sender: Side, result: Side): void {
   const sides = [base, receiver, sender];
   const all = [...new Set(sides.flatMap(({ kept }) => kept))].sort();
-  const merged = (place: (typeof PLACES)[number]) =>
-    all.filter((marker) => {
-      const [was, own, sent] = sides.map((side) => markers(side[place]).includes(marker));
-      return sent === was ? own : sent;
-    });
-  expect(markers(result.files), 'the files').toEqual(merged('files'));
+  const merged = (place: (typeof PLACES)[number]) => mergedMarkers(place, ...sides);
+  checkFiles(base, receiver, sender, result);
   expect(markers(result.head), 'HEAD').toEqual(merged('head'));
 
   const staged = markers(result.index);
@@ -104,7 +130,7 @@ function checkMerge(base: Side, receiver: Side, sender: Side, result: Side): voi
     // With nothing staged on either side, the index follows HEAD.
     const expected = own === ownHead && sent === sentHead ? inHead : inIndex;
     // The sender's `git add` or `git reset` need not arrive, as long as the file has the change.
-    const mayStay = own === was && ownHead === inHead && inFiles !== inHead;
+    const mayStay = own === was && ownHead === inHead && (inFiles !== inHead || (own && inFiles));
     // The sender has committed a line that the receiver had dropped. Its removal may be staged or not.
     const isTurnedDown = was && !own && inHead && !inFiles;
     if (!mayStay && !isTurnedDown) expect(staged.includes(marker), `${marker} is in the index`).toBe(expected);
@@ -137,14 +163,19 @@ async function play(start: string[], rounds: Round[], log: string[]): Promise<vo
   const seenByUser = new Set(base.kept);
   /** The refs that the task has made or moved since the last apply. */
   const touched = new Set<string>();
-  const check = (receiver: Side, sender: Side, result: Side) => {
+  const attempt = (command: Round['command']) =>
+    tasks[command](choice).catch((error) => {
+      if (error.code !== 'conflict') throw error;
+      log.push(`# ${command}: ${error.message}`);
+    });
+  const check = (receiver: Side, sender: Side, result: Side, verify: typeof checkMerge) => {
     const sides = Object.entries({ base, receiver, sender, result });
     for (const [name, side] of sides) log.push(`# ${name}: ${PLACES.map((it) => side[it].join(' ')).join(' | ')}`);
-    checkMerge(base, receiver, sender, result);
+    verify(base, receiver, sender, result);
     log.length -= sides.length;
   };
   for (const { command, isUndone, ...work } of rounds) {
-    p.sh(script('user', work.user));
+    p.sh(script('user', command === 'branch' ? [...work.user, `git add -A; ${COMMIT}`] : work.user));
     task.sh(script('agent', work.agent));
     const earlier = agent;
     [user, agent] = [observe(p.sh), observe(task.sh)];
@@ -162,29 +193,43 @@ async function play(start: string[], rounds: Round[], log: string[]): Promise<vo
 
     const before = everything();
     const undone = command === 'apply' && isUndone && stateOfWorkspace();
-    const result = await tasks[command](choice).catch((error) => {
-      if (error.code !== 'conflict') throw error;
-      log.push(`# ${command}: ${error.message}`);
-    });
+    const result = await attempt(command);
     if (!result) {
       expect(everything(), 'a conflict changes nothing').toEqual(before);
       expect(hasWorked, 'a conflict takes work on both sides').toBe(true);
       continue;
     }
     log.push(`# ${command}: ${result.outcome} ${result.notes}`);
-    const sender = command === 'apply' ? 1 : 0;
+    const sender = command === 'refresh' ? 0 : 1;
     expect(everything()[sender], 'the sender is unchanged').toEqual(before[sender]);
-    (command === 'apply' ? p : task).sh('git fsck --no-dangling');
+    (command === 'refresh' ? task : p).sh('git fsck --no-dangling');
 
+    if (command === 'branch') {
+      const name = /To take it: git merge (\S+)/.exec(result.notes.join('\n'))?.[1];
+      if (!name) return;
+      const merging = `git merge -q --no-edit ${name} >&2 && echo clean || git merge --abort; git branch -qD ${name}`;
+      if (p.sh(merging) !== 'clean') continue;
+      log.push('# merged');
+      if (result.notes.some((it) => it.includes('finish with')) && !(await attempt('apply'))) return;
+      const merged = observe(p.sh);
+      if (hasCopies(merged)) return;
+      check(user, agent, merged, checkBranch);
+      for (const marker of merged.kept) seenByUser.add(marker);
+      base = agent;
+      continue;
+    }
+
+    const isOverruled = result.notes.some((it) => it.includes('as you once had it'));
+    const verify = isOverruled || isCommittedTwice(base, user, agent) ? checkFiles : checkMerge;
     if (command === 'refresh') {
       const refreshed = observe(task.sh);
-      check(agent, user, refreshed);
+      check(agent, user, refreshed, verify);
       if (!hasWorked) await expectNoDiff();
       [base, agent] = [user, refreshed];
       continue;
     }
     const applied = observe(p.sh);
-    check(user, agent, applied);
+    check(user, agent, applied, verify);
     for (const ref of new Set([...user.refs.keys(), ...applied.refs.keys()]))
       if (!touched.has(ref)) expect(applied.refs.get(ref), ref).toBe(user.refs.get(ref));
     if (undone && result.outcome === 'written') {
