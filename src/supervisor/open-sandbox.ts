@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { holdsFirstAgent, migrateFirstLayout } from '../compat/first-layout.ts';
 import { nameOldStubs } from '../compat/old-stubs.ts';
@@ -9,7 +9,7 @@ import type { Engine } from '../engines/types.ts';
 import { INBOX, OUTBOX } from '../handoff/format/mailbox.ts';
 import type { Context } from '../host/context.ts';
 import type { Plan } from '../plan/types.ts';
-import { SandyError } from '../shared/errors.ts';
+import { SandyError, unless } from '../shared/errors.ts';
 import { makeFolder, readRecord, updateFile } from '../shared/files.ts';
 import { parseObject, prettyJson } from '../shared/json.ts';
 import { SESSION_MARKER } from '../shared/layout.ts';
@@ -35,6 +35,12 @@ export function openSandbox(context: Context, plan: Plan, engine: Engine): void 
   for (const name of [INBOX, OUTBOX]) makeFolder(join(plan.sandboxDir, STATE_DIRS.bareHandoff, name));
   noteRestrictions(context);
   keepReserve(context.home);
+}
+
+/** Listings take the time of the last use from the version's file, which a launch rewrites only when sandy has changed. */
+export function recordUse({ sandboxDir }: Plan): void {
+  const now = new Date();
+  unless(['ENOENT'], () => utimesSync(join(sandboxDir, IN_SANDBOX.lastVersion), now, now));
 }
 
 function checkVersion(context: Context, { sandboxDir, workspace }: Plan): void {
@@ -86,6 +92,7 @@ function recordLaunch(plan: Plan): void {
   const created = join(sandboxDir, IN_SANDBOX.createdVersion);
   if (!existsSync(created)) replaceSynced(created, `${VERSION}\n`, 0o644);
   write(IN_SANDBOX.lastVersion, `${VERSION}\n`);
+  recordUse(plan);
   // The bash sandy reads this one line by line, so it keeps one key a line.
   write(
     IN_SANDBOX.workspace,

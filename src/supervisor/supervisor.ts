@@ -18,7 +18,7 @@ import { LiveDiagnosis } from './diagnosis/live.ts';
 import type { HeadStart } from './head-start.ts';
 import { sayOnce } from './hints.ts';
 import { expectedMounts, MountsMissing, requireMounts } from './mount-check.ts';
-import { openSandbox } from './open-sandbox.ts';
+import { openSandbox, recordUse } from './open-sandbox.ts';
 import { type Description, readDescription } from './pane-reports.ts';
 import { clearLeftovers } from './recovery/leftovers.ts';
 import { markBegun, markStarting, removeRunFolders, writeRunRecord } from './run-record.ts';
@@ -216,6 +216,8 @@ export class Supervisor {
       () => link.close(),
       ...cleanUps,
       () => removeRunFolders(this.plan.home, this.plan.sandbox.id),
+      // Last, since the recovery from a crash takes this time for that of the launch.
+      () => recordUse(this.plan),
     ];
     for (const task of [...(this.ownsRun ? removals : []), () => this.lock.release()]) {
       try {

@@ -1,14 +1,17 @@
 import { once } from 'node:events';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, utimesSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { type AddressInfo, connect } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { undo } from '../../src/api/checkpoints/undo.ts';
+import { listSandboxes } from '../../src/api/upkeep/list.ts';
+import { survey } from '../../src/api/upkeep/survey.ts';
 import { identify } from '../../src/host/process-identity.ts';
 import { itemsAside } from '../../src/protection/set-aside.ts';
 import { readText } from '../../src/shared/files.ts';
-import { lockDir } from '../../src/store/layout.ts';
+import { IN_SANDBOX, lockDir } from '../../src/store/layout.ts';
+import { openSandbox } from '../../src/supervisor/open-sandbox.ts';
 import { recoverCrashedRun } from '../../src/supervisor/recovery/index.ts';
 import { until, type World, world } from '../lab/index.ts';
 import { type Supervised, supervised } from './supervised.ts';
@@ -33,6 +36,19 @@ describe.runIf(process.platform === 'linux')('a supervisor', () => {
     });
     await supervisor.stop();
     expect(await late).toEqual([undefined, 'not_found']);
+  });
+
+  test('counts each launch and the end of each run as a use of the sandbox', async () => {
+    const w = world();
+    const { supervisor: first, engine } = await supervised(w);
+    const backdate = () => utimesSync(join(first.plan.sandboxDir, IN_SANDBOX.lastVersion), 1, 1);
+    const began = Date.now() - 1000;
+    backdate();
+    await first.stop();
+    expect(Number((await listSandboxes(first.session.context))[0].activeAt)).toBeGreaterThan(began);
+    backdate();
+    openSandbox(first.session.context, first.plan, engine);
+    expect(Number(survey(w.sandyHome)[0].lastUsed.at)).toBeGreaterThan(began);
   });
 
   test('gives a command a placeholder in place of the key', async () => {

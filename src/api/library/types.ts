@@ -66,7 +66,7 @@ export interface SandboxSummary {
   offline?: true;
   /** Those of its last launch. */
   agents: string[];
-  /** When its panes last changed or, for a stopped one, when it was last launched. */
+  /** When its panes last changed or, for a stopped one, when its last run ended. */
   activeAt: Date | undefined;
   /** Handoffs that wait for an approval or a notice. */
   pendingHandoffs: number;
