@@ -12,7 +12,7 @@ import { commandFrom } from '../workspace/identity.ts';
 import type { Changes } from './change-types.ts';
 import type { History } from './history.ts';
 import { pruneIfDue } from './prune.ts';
-import { earlierParts, startOfRun } from './run-parts.ts';
+import { changesOfRun, earlierParts, startOfRun } from './run-parts.ts';
 import type { Snapshot } from './snapshot.ts';
 import { named, summarise } from './summary.ts';
 import type { Entry } from './trees.ts';
@@ -73,8 +73,11 @@ async function tellChanges(
   const { store, sandbox, timeline } = history;
   const [first] = earlierParts(history);
   const canUndo = first || timeline.operations.at(-1)?.to === end;
-  const [before, after] = [await startOfRun(history), await history.treeOf(end)];
-  const changes = lastPart && !first ? lastPart : await history.changes(before, after);
+  const after = await history.treeOf(end);
+  const { before, changes } =
+    lastPart && !first
+      ? { before: (await startOfRun(history)).tree, changes: lastPart }
+      : await changesOfRun(history, after);
   // That a build has made or rewritten its output is no news.
   const isLoss = (path: string): boolean => {
     const [was, is] = [store.trees.at(before, path), store.trees.at(after, path)];

@@ -1,10 +1,10 @@
 // The operations on checkpoints that write nothing to a workspace or a task.
-import type { CheckpointSummary, Diff, FileChange } from '../../checkpoints/change-types.ts';
+import type { Changes, CheckpointSummary, Diff, FileChange } from '../../checkpoints/change-types.ts';
 import { fileChanges, noChanges } from '../../checkpoints/changes.ts';
 import type { History } from '../../checkpoints/history.ts';
 import { compare } from '../../checkpoints/patch.ts';
 import { pruneIfDue } from '../../checkpoints/prune.ts';
-import { earlierParts, startOfRun } from '../../checkpoints/run-parts.ts';
+import { changesOfRun, earlierParts, startOfRun } from '../../checkpoints/run-parts.ts';
 import { skipReason } from '../../checkpoints/summary.ts';
 import { type Entry, isSkipped, SKIPPED_ROW } from '../../checkpoints/trees.ts';
 import { lastTurn } from '../../checkpoints/turns.ts';
@@ -38,7 +38,7 @@ export function diff(
   const read = async (history: History): Promise<Diff> => {
     const { store } = history;
     const { paths } = request;
-    const { before, after, ...ids } = await endsOf(history, request);
+    const { before, after, changes: known, ...ids } = await endsOf(history, request);
     const unknown = paths.find((path) => ![before, after].some((tree) => store.trees.at(tree, path)));
     if (unknown !== undefined)
       throw new SandyError(
@@ -51,7 +51,7 @@ export function diff(
     // Only a task's base is no checkpoint. After a refresh it has the workspace's objects, packed unlike the copy's.
     const adds = ids.from === undefined;
     const changes = isWhole
-      ? await history.changes(before, after, { adds })
+      ? (known ?? (await history.changes(before, after, { adds })))
       : { ...noChanges(), ...fileChanges(store, before, limited) };
     const comparison = await compare(store, before, limited);
     const patch = request.statOnly ? Buffer.alloc(0) : await comparison.patch();
@@ -63,7 +63,7 @@ export function diff(
 async function endsOf(
   history: History,
   { from, turn }: DiffRequest,
-): Promise<{ before: Entry; after: Entry; from?: number; to?: number }> {
+): Promise<{ before: Entry; after: Entry; changes?: Changes; from?: number; to?: number }> {
   const { timeline, store, sandbox } = history;
   const base = sandbox.task === undefined ? undefined : stateOf(history).base;
   const present = async (): Promise<Entry> => (await history.snapshot()).tree;
@@ -81,10 +81,11 @@ async function endsOf(
       'Each run takes them, unless SANDY_CHECKPOINTS is 0. For a task, add --task NAME.',
     );
   const [first] = earlierParts(history);
-  const start = { from: (first ?? lastRun).from, before: await startOfRun(history) };
-  if (history.isRunOpen) return { ...start, after: await present() };
-  for (const note of notesOnLastRun(history, lastRun, start.from)) store.log.info(note);
-  return { ...start, to: lastRun.to, after: await history.treeOf(lastRun.to) };
+  const start = (first ?? lastRun).from;
+  const upTo = async (after: Entry) => ({ from: start, after, ...(await changesOfRun(history, after)) });
+  if (history.isRunOpen) return upTo(await present());
+  for (const note of notesOnLastRun(history, lastRun, start)) store.log.info(note);
+  return { ...(await upTo(await history.treeOf(lastRun.to))), to: lastRun.to };
 }
 
 /** Says why the diff of an ended run is empty, or is no longer what the workspace has. `start` is its first checkpoint. */
@@ -117,7 +118,7 @@ export function checkpointedChanges(context: Context, sandbox: SandboxIdentity):
     const { task, lastRun, checkpoints } = timeline;
     const newest = checkpoints.at(-1);
     if (!newest || !(task || lastRun)) return [];
-    const before = task ? await appliedBase(history) : await startOfRun(history);
+    const before = task ? await appliedBase(history) : (await startOfRun(history)).tree;
     return fileChanges(store, before, await history.treeOf(newest.id)).files;
   });
 }
