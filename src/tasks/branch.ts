@@ -129,6 +129,8 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
         if (doubts?.silent.length) notes.push(`After the merge, finish with: ${commandFor(sandbox)} --apply`);
       }
       if (isNew) notes.push(...(await howToTake(receiver, ours, branch, rewritten, where)));
+      if (isNew && other === undefined && !rewritten && !previous)
+        notes.push(...(await olderCommits(receiver, start, ours, branch, where)));
     }
     const fresh = placed.filter(({ isNew }) => isNew);
     if (fresh.length === 0) continue;
@@ -190,6 +192,22 @@ async function howToTake(
   if (!rewritten.ref || !own || !(await isAncestor(git, rewritten.id, own))) return notes;
   const range = `${rewritten.id.slice(0, 10)} ${branch}`;
   return [...notes, `To drop those commits and take the task's: git rebase --onto ${name} ${range}`];
+}
+
+/** The user may have amended or left the commits that the task builds on, and a merge would bring those back. */
+async function olderCommits(
+  { git }: Receiver,
+  start: Twin | undefined,
+  { head }: Twin,
+  { ref, id }: Branch & { ref: string },
+  where: string,
+): Promise<string[]> {
+  if (!start?.head || !head || start.head === id || (await isAncestor(git, start.head, head))) return [];
+  const name = shellWord(shortBranch(ref));
+  return [
+    `${name}${where} builds on earlier commits that your branch lacks, or has under other ids, and a merge brings them too.`,
+    `To take only what is new: git cherry-pick ${start.head.slice(0, 10)}..${name}`,
+  ];
 }
 
 /** The refs, other than its current branch, that the task has set to something that the workspace lacks. */

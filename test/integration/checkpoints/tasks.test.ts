@@ -686,6 +686,20 @@ test('a branch has what the task has committed and then put back, and keeps what
   expect(p.sh('git diff --name-status main sandy/fix')).toBe('A\tnode_modules/x');
 });
 
+test('--branch says how to leave out a commit that the user has amended since', async () => {
+  const p = project(`${REPOSITORY} echo draft >a.txt; git commit -qam Draft`);
+  const task = await p.task();
+  task.sh('echo n >n; git add n; git commit -qm Work');
+  p.sh('echo final >a.txt; git commit -qa --amend -m Final');
+  p.sh((await task.sandy('--branch')).stdout.match(/git cherry-pick .*/)[0]);
+  expect(p.sh('git log --format=%s; cat a.txt')).toBe('Work\nFinal\nFirst\nfinal');
+
+  const next = await p.task('next');
+  next.sh('echo m >m');
+  p.sh('git commit -qm Mine --allow-empty');
+  expect((await next.sandy('--branch')).stdout).not.toContain('cherry-pick');
+});
+
 test('a refresh warns that it outdates a branch that is not merged yet', async () => {
   const p = project();
   const task = await p.task();
