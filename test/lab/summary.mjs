@@ -42,7 +42,8 @@ function skipProject(project) {
 
 function countProject(project) {
   const before = failures.length;
-  for (const file of JSON.parse(readFileSync(report(`${project}.json`), 'utf8')).testResults) {
+  const files = JSON.parse(readFileSync(report(`${project}.json`), 'utf8')).testResults;
+  for (const file of files) {
     const path = relative('.', file.name);
     const tests = file.assertionResults;
     const failedTests = tests.filter(({ status }) => status === 'failed');
@@ -52,7 +53,9 @@ function countProject(project) {
     const notRun = tests.filter(({ status }) => status !== 'passed' && status !== 'failed');
     const otherwise = file.status === 'failed' ? 'their file failed' : 'a filter or a condition leaves them out';
     for (const [reason, some] of grouped(notRun, ({ meta }) => meta?.skipReason ?? otherwise)) {
-      const names = some.length === tests.length ? ['every test'] : some.map(({ fullName }) => fullName);
+      // A file may run twice, with other engines each time.
+      const isWhole = some.length === tests.length && files.filter(({ name }) => name === file.name).length === 1;
+      const names = isWhole ? ['every test'] : some.map(({ fullName }) => fullName);
       skip(
         reason,
         names.map((name) => `${path}: ${name}`),
