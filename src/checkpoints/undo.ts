@@ -56,7 +56,8 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
       notes.add(`The branch ${name} stays where it is, since another worktree is on it and has moved it.`);
     const merge = await revertTree(store, { base: step.after, ours: target, theirs: spared.tree }, force);
     if (merge.conflicts.length > 0) {
-      const fix = `To undo the rest, name it: ${commandFor(sandbox)} --undo PATH… To replace your changes too, add --force.`;
+      const rest = `${commandFor(sandbox)} --undo${scopeFlags(request, step)} PATH…`;
+      const fix = `To undo the rest, name it: ${rest}\nTo replace your changes too, add --force.`;
       throw conflictError('The undo collides with what you have changed since', merge.conflicts, fix);
     }
     target = merge.tree;
@@ -138,6 +139,14 @@ export async function planUndo(history: History, request: UndoRequest): Promise<
   };
 }
 
+/** The flags with which an undo of paths takes back what this request does, and not the last change to each path. */
+function scopeFlags({ from, turn }: UndoRequest, { operation }: Step): string {
+  // An undo of paths passes over a partial undo, so only its checkpoint leads there.
+  const start = from ?? (operation?.isPartial ? operation.from : undefined);
+  if (start !== undefined) return ` --from ${start}`;
+  return turn ? ' --turn' : '';
+}
+
 /** An interactive run can last all day, and its undo also takes back what the user did while the agent was idle. */
 async function ownEditsWarning(history: History, steps: Step[], files: FileChange[]): Promise<string[]> {
   const outside = new Set<string>();
@@ -203,6 +212,14 @@ async function stepsSince(history: History, from: number, now: Entry, paths: str
   }
   const open = history.isLive ? Math.max(from, history.timeline.lastRun?.from ?? 0) : undefined;
   if (open !== undefined) steps.push({ before: await history.treeOf(open), after: now, paths });
+  const trees = [start, now, ...steps.flatMap(({ before, after }) => [before, after])];
+  const unknown = paths.find((path) => !trees.some((tree) => history.store.trees.at(tree, path)));
+  if (unknown !== undefined)
+    throw new SandyError(
+      'not_found',
+      `No checkpoint from ${from} on has ${printable(unknown)}.`,
+      'A path starts from the current folder.',
+    );
   return steps.length > 0 ? steps : [{ before: start, after: now, paths }];
 }
 

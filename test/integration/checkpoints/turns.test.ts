@@ -162,3 +162,22 @@ test('no number or size of turns pushes out an earlier run or a saved checkpoint
   await p.sandy('--undo', '--from', '1', '--yes');
   expect(p.sh('git status -s')).toBe('');
 });
+
+test.each([
+  ['--from', [], ['--from', '2'], '2', '1'],
+  ['--turn', [['--turn']], ['--turn'], '1', ''],
+  ['a partial undo', [['--turn', 'x', 'y']], [], '1', '1\n2'],
+])('at a conflict with %s, the hint takes back the same for the other paths', async (_name, undos, flags, line, x) => {
+  const p = project();
+  const turn = turnsOf(p);
+  p.sh('touch x y');
+  await p.run(async () => {
+    for (const count of [1, 2]) await turn(`echo ${count} | tee -a x y`);
+  });
+  for (const args of undos) await p.sandy('--undo', '--yes', ...args);
+  p.sh(`sed -i s/${line}/mine/ y`);
+  const { stderr } = await p.sandy('--undo', '--yes', ...flags);
+  const hinted = stderr.match(/name it: sandy (.*) PATH…/)?.[1]?.split(' ') ?? [];
+  expect(await p.sandy(...hinted, 'x', '--yes')).toMatchObject({ code: 0 });
+  expect(p.sh('cat x')).toBe(x);
+});

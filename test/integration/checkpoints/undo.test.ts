@@ -342,3 +342,15 @@ test('an apply does not hide that the last run changed nothing, or was undone', 
   await task.sandy('--apply', '--yes');
   expect((await p.sandy('--diff')).stderr).toContain('There has been an undo since this run.');
 });
+
+test('--from refuses a path that no checkpoint has, and takes one that only a run in between had', async () => {
+  const p = project();
+  await p.run('echo more >>src/main.c; touch brief');
+  await p.run('rm brief');
+  expect(await p.sandy('--undo', '--from', '1', '--yes', 'src/main.c', 'main.c')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('No checkpoint from 1 on has main.c.'),
+  });
+  expect(p.sh('cat src/main.c')).toBe('code\nmore');
+  expect(await p.sandy('--undo', '--from', '1', '--yes', 'brief')).toMatchObject({ code: 0 });
+});
