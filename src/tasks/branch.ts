@@ -116,7 +116,7 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
       // A task that has only dropped commits ends on one that the workspace has, which is no sign of a merge.
       const isBehind = rewritten !== undefined && (await isAncestor(receiver.git, id, ours.head ?? ''));
       tips.push({ workTree, id, isCurrent: other === undefined && !isBehind });
-      if (isNew && other === undefined) {
+      if (isNew && other === undefined && !isBehind) {
         const older = unmerged.find((it) => it.workTree === workTree);
         if (older && !(await isAncestor(receiver.git, older.id, id)))
           notes.push(

@@ -892,3 +892,17 @@ test('--logs in a workspace where only tasks have run fails, and names them', as
     stderr: expect.stringMatching(/Only tasks have run in .*: fix\.\n.*--task NAME/),
   });
 });
+
+test('--branch promises no apply after the merge of a task that has only dropped an applied commit', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo debug >debug.txt');
+  await task.sandy('--apply', '--yes');
+  task.sh('git add -A; git commit -qm Debug');
+  await task.sandy('--apply', '--yes');
+  task.sh('git reset -q --hard HEAD~');
+  const { stdout } = await task.sandy('--branch');
+  expect(stdout).not.toContain('After the merge');
+  p.sh(`${stdout.match(/git rebase .*/)?.[0]} -q`);
+  expect(p.sh('git log --format=%s; git ls-files debug.txt')).toBe('First');
+});
