@@ -5,9 +5,9 @@ import { coveredDifferences, isLeaf } from './changes.ts';
 import { revertTree } from './git/revert.ts';
 import type { History } from './history.ts';
 import type { Sides } from './merge.ts';
-import { compare } from './patch.ts';
+import { newNames, withRenames } from './renames.ts';
 import type { CheckpointStore } from './store.ts';
-import type { Entry, Slot } from './trees.ts';
+import type { Entry } from './trees.ts';
 
 /** The parts of a run that came before this one, which by default is the last part of the latest run. */
 export function earlierParts(
@@ -26,13 +26,7 @@ export async function startOfRun(history: History): Promise<{ tree: Entry; renam
   for (const { from, to } of earlierParts(history).toReversed()) {
     const sides = { base: await history.treeOf(to), ours: tree, theirs: await history.treeOf(from) };
     const renames = await renamesSince(store, sides);
-    const renamed = (side: Entry): Entry => {
-      const moves = renames.flatMap(([old, path]): [string, Slot][] => [
-        [old, undefined],
-        [path, store.trees.at(side, old)],
-      ]);
-      return store.trees.with(side, moves, sides.ours) as Entry;
-    };
+    const renamed = (side: Entry): Entry => withRenames(store, side, renames, sides.ours);
     ({ tree } = await revertTree(store, { ...sides, base: renamed(sides.base), theirs: renamed(sides.theirs) }, true));
     renamedAway.push(...renames.map(([old]) => old));
   }
@@ -59,11 +53,8 @@ async function renamesSince(
   const { differences } = coveredDifferences(store, theirs, base);
   const gone = new Set(differences.filter(([path, , is]) => isLeaf(is) && !trees.at(ours, path)).map(([path]) => path));
   if (gone.size === 0) return [];
-  const changes = await (await compare(store, base, ours)).changes();
   // If `theirs` has the new path, an undo took back the run's own rename.
-  return changes.flatMap(({ oldPath, path }) =>
-    oldPath !== undefined && gone.has(oldPath) && !trees.at(theirs, path) ? [[oldPath, path] as [string, string]] : [],
-  );
+  return [...(await newNames(store, base, ours))].filter(([old, path]) => gone.has(old) && !trees.at(theirs, path));
 }
 
 /**

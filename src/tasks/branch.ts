@@ -104,8 +104,8 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     const isMerged = previous !== undefined && tip === previous.id;
     if (isMerged) tips.push(previous);
     leftPaths.push(...left.flatMap((path) => (paths.includes(path) ? below(workTree, path) : [])));
-    const doubts = tip ? await changedSinceTaken(store, [applied, work], ours, tip, paths) : undefined;
-    unfinished.push(...(doubts?.silent ?? []).map((path) => below(workTree, path)));
+    const doubts = tip ? await changedSinceTaken(store, [applied, work], ours, tip, paths) : [];
+    unfinished.push(...doubts.flatMap(({ names, conflicts }) => (conflicts ? [] : names)));
     const wanted: Branch[] = hasWork && tip && !isMerged ? [{ id: tip }] : [];
     for (const [ref, id] of branches)
       if (!tip || !(await isAncestor(receiver.git, id, tip))) wanted.push({ other: shortBranch(ref), id });
@@ -122,11 +122,12 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
           notes.push(
             `This replaces the task's last branch${where}. If you merge both, git may keep what the task has removed since.`,
           );
-        for (const path of [...(doubts?.conflicting ?? []), ...(doubts?.silent ?? [])])
+        for (const { names } of doubts)
           notes.push(
-            `git does not know of a version of ${below(workTree, path)} that you and the task both had, and may keep what the task has removed since.`,
+            `git does not know of a version of ${names.at(-1)} that you and the task both had, and may keep what the task has removed since.`,
           );
-        if (doubts?.silent.length) notes.push(`After the merge, finish with: ${commandFor(sandbox)} --apply`);
+        if (doubts.some(({ conflicts }) => !conflicts))
+          notes.push(`After the merge, finish with: ${commandFor(sandbox)} --apply`);
       }
       if (isNew) notes.push(...(await howToTake(receiver, ours, branch, rewritten, where)));
       if (isNew && other === undefined && !rewritten && !previous)

@@ -3,7 +3,7 @@ import { ignoredFiles } from '../checkpoints/git/ignored.ts';
 import { ownerOf, repositoriesIn } from '../checkpoints/git/repositories.ts';
 import type { History } from '../checkpoints/history.ts';
 import { type Conflict, Merge, type Sides } from '../checkpoints/merge.ts';
-import { compare } from '../checkpoints/patch.ts';
+import { newNames, withRenames } from '../checkpoints/renames.ts';
 import type { CheckpointStore } from '../checkpoints/store.ts';
 import { below, type Entry, isFolder, isFolderMode, isGitName, isSame, type Slot } from '../checkpoints/trees.ts';
 import { foldName } from '../workspace/spellings.ts';
@@ -21,8 +21,11 @@ export interface MergedFiles {
 export async function mergeFiles(workspace: History, sides: Sides<Entry>): Promise<MergedFiles> {
   const { store, place } = workspace;
   let merged = await mergeOnce(store, sides);
-  if (merged.conflicts.length > 0)
-    merged = await mergeOnce(store, await followRenames(store, await followRenames(store, sides, 'theirs'), 'ours'));
+  if (merged.conflicts.length > 0) {
+    let renamed = await followSharedRenames(store, sides);
+    for (const renamer of ['theirs', 'ours'] as const) renamed = await followRenames(store, renamed, renamer);
+    merged = await mergeOnce(store, renamed);
+  }
   const conflicts = [...merged.conflicts, ...(await renameConflicts(store, sides))];
   if (conflicts.length === 0) return merged;
   const repositories = await repositoriesIn(store, place, sides.base);
@@ -46,9 +49,7 @@ async function renameConflicts(store: CheckpointStore, { base, ours, theirs }: S
     .differences(base, theirs, (name) => !isGitName(name))
     .filter(([path, was, is]) => was?.kind === 'file' && was.size > 0 && !is && !trees.at(ours, path));
   if (gone.length === 0) return [];
-  const newNames = async (tree: Entry): Promise<Map<string | undefined, string>> =>
-    new Map((await (await compare(store, base, tree)).changes()).map(({ oldPath, path }) => [oldPath, path]));
-  const [own, other] = [await newNames(ours), await newNames(theirs)];
+  const [own, other] = [await newNames(store, base, ours), await newNames(store, base, theirs)];
   const isOnlyOnOneSide = (path?: string): boolean => !!path && !(trees.at(ours, path) && trees.at(theirs, path));
   return gone.flatMap(([path]) => {
     const names = [own.get(path), other.get(path)];
@@ -72,6 +73,14 @@ async function mergeOnce(store: CheckpointStore, sides: Sides<Entry>): Promise<M
   };
 }
 
+/** Where both sides have given a file the same new name, renames it in the base too, so that their edits can merge. */
+async function followSharedRenames(store: CheckpointStore, sides: Sides<Entry>): Promise<Sides<Entry>> {
+  const { base, ours, theirs } = sides;
+  const [own, other] = [await newNames(store, base, ours), await newNames(store, base, theirs)];
+  const shared = [...own].filter(([oldPath, path]) => other.get(oldPath) === path);
+  return { ...sides, base: withRenames(store, base, shared, ours) };
+}
+
 /** Where one side has renamed a file that the other has edited, renames it in the base and on that other side too. */
 async function followRenames(
   store: CheckpointStore,
@@ -80,21 +89,13 @@ async function followRenames(
 ): Promise<Sides<Entry>> {
   const { trees } = store;
   const editor = renamer === 'ours' ? 'theirs' : 'ours';
-  const changes = await (await compare(store, sides.base, sides[renamer])).changes();
-  const renames = changes.flatMap(({ path, oldPath }) => {
-    const edited = oldPath === undefined ? undefined : trees.at(sides[editor], oldPath);
-    if (oldPath === undefined || edited?.kind !== 'file' || isSame(edited, trees.at(sides.base, oldPath))) return [];
+  const renames = [...(await newNames(store, sides.base, sides[renamer]))].filter(([oldPath, path]) => {
+    const edited = trees.at(sides[editor], oldPath);
+    if (edited?.kind !== 'file' || isSame(edited, trees.at(sides.base, oldPath))) return false;
     const prefixes = [...`${path}/`.matchAll(/\//g)].map(({ index }) => trees.at(sides[editor], path.slice(0, index)));
-    const isFree = prefixes.at(-1) === undefined && prefixes.every((entry) => !entry || isFolder(entry));
-    return isFree ? [{ path, oldPath }] : [];
+    return prefixes.at(-1) === undefined && prefixes.every((entry) => !entry || isFolder(entry));
   });
-  const renamed = (tree: Entry): Entry => {
-    const moves = renames.flatMap(({ path, oldPath }) => [
-      [oldPath, undefined] as const,
-      [path, trees.at(tree, oldPath)] as const,
-    ]);
-    return trees.with(tree, moves, sides[renamer]) as Entry;
-  };
+  const renamed = (tree: Entry): Entry => withRenames(store, tree, renames, sides[renamer]);
   return { ...sides, base: renamed(sides.base), [editor]: renamed(sides[editor]) };
 }
 

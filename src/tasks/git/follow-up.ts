@@ -2,6 +2,7 @@
 // have, so unless that commit holds the earlier work, a merge conflicts with it or keeps what the task has removed since.
 import type { Git } from '../../checkpoints/git/program.ts';
 import { diffTrees } from '../../checkpoints/git/records.ts';
+import { newNames } from '../../checkpoints/renames.ts';
 import type { CheckpointStore } from '../../checkpoints/store.ts';
 import { below, type Entry, isSame } from '../../checkpoints/trees.ts';
 import type { Twin } from './receiver.ts';
@@ -28,30 +29,31 @@ export async function onTopOfMerged(
 }
 
 /**
- * Those of `paths` that the task has changed since `applied`, where the user has committed to them too and a merge of
- * `tip` would start from another version. `silent` are those that git would merge with no conflict.
+ * The files among `paths` that the task has changed since `applied`, where the user has committed to them too and a
+ * merge of `tip` would start from another version. A renamed one has two `names`. `conflicts` is what git would say.
  */
 export async function changedSinceTaken(
-  { trees }: CheckpointStore,
+  store: CheckpointStore,
   [applied, work]: [Entry, Entry],
   { head, repository, shadow }: Twin,
   tip: string,
   paths: string[],
-): Promise<{ conflicting: string[]; silent: string[] }> {
+): Promise<{ names: string[]; conflicts: boolean }[]> {
   const git = withSpareIndex(shadow);
   const start = head && (await git.attempt(['merge-base', head, tip])).stdout.toString().trim();
-  if (!head || !start) return { conflicting: [], silent: [] };
+  if (!head || !start) return [];
+  const inWorkspace = (path: string): string => below(repository.workTree, path);
   const committed = new Map((await diffTrees(git, start, head)).map((it) => [it.path, it]));
   const doubtful = paths.filter((path) => {
-    const [was, is] = [applied, work].map((tree) => trees.at(tree, below(repository.workTree, path)));
+    const [was, is] = [applied, work].map((tree) => store.trees.at(tree, inWorkspace(path)));
     const change = committed.get(path);
     return change && !isSame(was, is) && was?.id !== (change.status === 'A' ? undefined : change.oldId);
   });
-  if (doubtful.length === 0) return { conflicting: [], silent: [] };
+  if (doubtful.length === 0) return [];
   const sides = { base: await treeOf(git, start), ours: await treeOf(git, head), theirs: await treeOf(git, tip) };
   const { collisions } = await mergeOnAnyGit(git, sides);
-  return {
-    conflicting: doubtful.filter((path) => collisions.includes(path)),
-    silent: doubtful.filter((path) => !collisions.includes(path)),
-  };
+  const renames = [...(await newNames(store, applied, work))];
+  const colliding = new Set(collisions.map(inWorkspace));
+  const files = doubtful.map(inWorkspace).map((path) => renames.find((it) => it.includes(path)) ?? [path]);
+  return [...new Set(files)].map((names) => ({ names, conflicts: names.some((it) => colliding.has(it)) }));
 }

@@ -118,6 +118,13 @@ describe.for(['--apply', '--refresh'])('%s', (command) => {
     expect(receiver.sh(`${STAGED_WORDS}; git diff`)).toBe(words);
   });
 
+  test('merges the edits of a file that both sides have given the same new name', async () => {
+    const sent = `${EDIT}; git mv list.txt moved.txt`;
+    const { receiver, result } = await meet(command, { sent, own: `${OTHER_EDIT}; git mv list.txt moved.txt` });
+    expect(result).toMatchObject(OK);
+    expect(receiver.sh(`${STAGED_WORDS}; git diff`)).toBe('moved.txt:edited moved.txt:other');
+  });
+
   test('stages a rename that follows a committed one', async () => {
     const sent = `git mv list.txt first.txt; ${COMMIT}; git mv first.txt moved.txt`;
     const { receiver } = await meet(command, { sent, own: EDIT });
@@ -663,6 +670,19 @@ test('what a task has removed since an apply stays unapplied when a merge of its
   expect(await task.sandy('--discard')).toMatchObject({ code: 1 });
   expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
   expect(p.sh("grep -r '[a-z]' *.txt | xargs")).toBe('a.txt:two list.txt:user list.txt:agent');
+});
+
+test('an apply after the merge of a branch removes a line that the task took back from a file that it renamed', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('sed -i 10s/.*/debug/ list.txt');
+  await task.sandy('--apply', '--yes');
+  p.sh('git commit -qam Mine');
+  task.sh('git checkout -q list.txt; git mv list.txt moved.txt');
+  await task.sandy('--branch');
+  p.sh('git merge -q --no-edit sandy/fix');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh('ls *.txt | xargs; sed -n 10p moved.txt')).toBe('a.txt moved.txt\n10');
 });
 
 test('a file whose conflict the user has resolved in the merge of a branch counts as applied', async () => {
