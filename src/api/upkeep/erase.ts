@@ -86,6 +86,7 @@ export function planRemoval(context: Context, name: string): Erasure {
   if (workspace && tasks.length > 0)
     log.info(
       `The tasks of ${workspace} stay, with their copies and checkpoints: ${printable(tasks.join(', '))}\n` +
+        "They share the workspace's approvals and saved hosts, and lose them too.\n" +
         `To remove one: sandy --workspace ${shellWord(workspace)} --task NAME --discard`,
     );
   return {

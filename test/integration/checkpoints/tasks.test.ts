@@ -899,7 +899,7 @@ test('removing a sandbox names the tasks that stay, and does not list their stor
   const task = await p.task();
   task.sh('echo two >a.txt');
   const { stdout, stderr } = await p.sandy('--remove-sandbox', '--yes');
-  expect(stderr).toContain('stay, with their copies and checkpoints: fix');
+  expect(stderr).toMatch(/stay, with their copies and checkpoints: fix\n.*approvals and saved hosts, and lose them/);
   expect(stdout.match(/(?<=^ +)\/\S+/gm)).toEqual([sandbox]);
   expect((await task.sandy('--diff')).stdout).toContain('+two');
 });
