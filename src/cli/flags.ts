@@ -135,7 +135,7 @@ export const COMMANDS: CommandFlag[] = [
 export const COMMAND_OPTIONS: Flag[] = [
   { name: '--sandbox', arg: 'NAME', description: 'The sandbox with this name' },
   { name: '--orphans', description: 'Every sandbox whose workspace is gone' },
-  { name: '--keep-approvals', description: 'Keep the approved symlinks' },
+  { name: '--keep-approvals', description: 'Keep the approved symlinks and saved hosts' },
   { name: '--json', description: 'Print JSON' },
   { name: '--from', arg: 'ID', description: 'Start from this checkpoint' },
   { name: '--turn', description: 'Only the last turn that changed something' },

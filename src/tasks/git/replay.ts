@@ -1,12 +1,23 @@
 // A rebase with no work tree.
 import type { Git } from '../../checkpoints/git/program.ts';
-import type { Sides } from '../../checkpoints/merge.ts';
+import type { Conflict, Sides } from '../../checkpoints/merge.ts';
 import { range } from './import.ts';
 import type { SharedWork } from './shared-work.ts';
-import { mergeWithMarkers } from './tree-merge.ts';
+import { type GitConflict, mergeWithMarkers } from './tree-merge.ts';
 
-/** The commit or tree that came of a merge, or the paths that collide. */
-export type Outcome = { id: string } | { collisions: string[] };
+/** The commit or tree that came of a merge, or why there is none. */
+export type Outcome = { id: string } | { conflicts: Conflict[] };
+
+/** By git's type of conflict: which of its paths is one that the user knows, and what happened to it. */
+const REASONS = new Map([
+  ['rename/rename', { place: 0, reason: 'was renamed differently on each side' }],
+  ['rename/delete', { place: 1, reason: 'was renamed on one side and deleted on the other' }],
+  ['file/directory', { place: 1, reason: 'is a directory on one side and a file on the other' }],
+  [
+    'directory rename suggested',
+    { place: 1, reason: 'was committed on one side, in a directory that the other has renamed' },
+  ],
+]);
 
 export async function isAncestor(git: Git, ancestor: string, commit: string): Promise<boolean> {
   return ancestor === commit || (await git.attempt(['merge-base', '--is-ancestor', ancestor, commit])).status === 0;
@@ -18,9 +29,14 @@ export function treeOf(git: Git, commit: string | undefined): Promise<string> {
 }
 
 async function mergeTrees(git: Git, sides: Sides<string>, shared: SharedWork): Promise<Outcome> {
-  const { id, collisions, isClean } = await mergeWithMarkers(git, sides);
-  const settled = isClean ? id : await shared.settle(sides, id, collisions);
-  return settled ? { id: settled } : { collisions };
+  const { id, collisions, conflicts } = await mergeWithMarkers(git, sides);
+  const settled = conflicts.length === 0 ? id : await shared.settle(sides, id, collisions);
+  return settled ? { id: settled } : { conflicts: conflicts.map(inWords) };
+}
+
+function inWords({ type, paths }: GitConflict): Conflict {
+  const { place = 0, reason = 'was changed by commits on both sides' } = REASONS.get(type) ?? {};
+  return { path: paths[place] ?? '', reason };
 }
 
 /**
@@ -42,7 +58,7 @@ export async function replay(
     const [id = '', theirs = '', parent, ...merged] = line.trim().split(' ');
     const before = await treeOf(git, parent);
     const outcome = await mergeTrees(git, { base: before, ours: tree, theirs }, shared);
-    if ('collisions' in outcome) return outcome;
+    if ('conflicts' in outcome) return outcome;
     if (outcome.id === tree && before !== theirs && merged.length === 0) continue;
     tree = outcome.id;
     const text = rewritten(await git.run(['cat-file', 'commit', id]), tree, [head, ...merged]);

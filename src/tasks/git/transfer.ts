@@ -171,8 +171,7 @@ class Transfer {
         `The task has committed ${below(this.workTree, path)} as you once had it. Where your commits collide with that, they win.`,
       );
     if ('id' in outcome) return outcome;
-    for (const path of outcome.collisions.length > 0 ? outcome.collisions : [''])
-      this.conflict('was changed by commits on both sides', path);
+    for (const { path, reason } of outcome.conflicts) this.conflict(reason, path);
     return undefined;
   }
 

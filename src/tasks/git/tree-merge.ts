@@ -15,23 +15,31 @@ export interface Merged {
   collisions: string[];
 }
 
+/** As git names it, such as `rename/delete`. */
+export interface GitConflict {
+  type: string;
+  paths: string[];
+}
+
 /** git edits a tree by way of an index. Give the functions here this `git`, or they overwrite the repository's own. */
 export function withSpareIndex({ git, scratch }: Shadow): Git {
   return git.with({ GIT_INDEX_FILE: join(scratch.gitDir, 'spare-index') });
 }
 
+/** `settings` are `-c` options for git. */
 export async function mergeWithMarkers(
   git: Git,
   { base, ours, theirs }: Sides<string>,
-): Promise<Merged & { isClean: boolean }> {
-  if (base === ours || ours === theirs) return { id: theirs, collisions: [], isClean: true };
-  if (base === theirs) return { id: ours, collisions: [], isClean: true };
+  settings: string[] = [],
+): Promise<Merged & { conflicts: GitConflict[] }> {
+  if (base === ours || ours === theirs) return { id: theirs, collisions: [], conflicts: [] };
+  if (base === theirs) return { id: ours, collisions: [], conflicts: [] };
   // Before git 2.40, only commits can tell merge-tree what the base is.
   const root = await git.line(['commit-tree', '-m', 'base', base]);
   const tips = await Promise.all(
     [ours, theirs].map((tree) => git.line(['commit-tree', '-m', 'side', '-p', root, tree])),
   );
-  const args = ['merge-tree', '--write-tree', '-z', '--name-only', '--no-messages', ...tips];
+  const args = [...settings, 'merge-tree', '--write-tree', '-z', '--name-only', '--messages', ...tips];
   const result = await git.attempt(args);
   if (result.status === USAGE_ERROR)
     throw new SandyError(
@@ -39,15 +47,32 @@ export async function mergeWithMarkers(
       'Both sides have new commits, and to combine them sandy needs git 2.38 or later on the host.',
       'Update git, or take the work as a branch with --branch.',
     );
-  const [id, ...collisions] = splitRecords(result.stdout);
+  const [id, ...records] = splitRecords(result.stdout);
   if (result.status > 1 || !id) throw new GitFailure(args, result);
-  return { id, collisions, isClean: result.status === 0 };
+  const end = records.includes('') ? records.indexOf('') : records.length;
+  const conflicts = conflictsIn(records.slice(end + 1));
+  // A merge that has failed must never pass for a clean one, whatever its messages look like.
+  if (result.status === 1 && conflicts.length === 0) conflicts.push({ type: 'unknown', paths: [''] });
+  return { id, collisions: records.slice(0, end), conflicts: result.status === 0 ? [] : conflicts };
+}
+
+/** Each of merge-tree's messages is a count, that many paths, a type and a sentence. */
+function conflictsIn(records: string[]): GitConflict[] {
+  const conflicts: GitConflict[] = [];
+  for (let at = 0; Number(records[at]) > 0; ) {
+    const end = at + 1 + Number(records[at]);
+    const type = /^CONFLICT ?\((.+)\)$/.exec(records[end] ?? '')?.[1];
+    if (type) conflicts.push({ type, paths: records.slice(at + 1, end) });
+    at = end + 2;
+  }
+  return conflicts;
 }
 
 /** A git that is too old to merge trees merges whole files: each that both sides have changed collides. */
 export async function mergeOnAnyGit(git: Git, sides: Sides<string>): Promise<Merged> {
   try {
-    return await mergeWithMarkers(git, sides);
+    // A merge of work trees leaves a new file where it is when its directory is renamed, and the index must agree.
+    return await mergeWithMarkers(git, sides, ['-c', 'merge.directoryRenames=false']);
   } catch (error) {
     if (!(error instanceof SandyError) || error.code !== 'unsupported') throw error;
     const [own, differing] = [

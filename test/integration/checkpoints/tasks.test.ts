@@ -125,6 +125,33 @@ describe.for(['--apply', '--refresh'])('%s', (command) => {
     expect(receiver.sh(`${STAGED_WORDS}; git diff`)).toBe('moved.txt:edited moved.txt:other');
   });
 
+  test.for([
+    [
+      'src/new.c was committed on one side, in a directory that the other has renamed',
+      'git mv src lib',
+      'echo new >src/new.c',
+    ],
+    ['docs is a directory on one side and a file on the other', 'mkdir docs; echo a >docs/a', 'echo file >docs'],
+    ['list.txt was renamed differently on each side', RENAME, 'git mv list.txt other.txt'],
+    ['list.txt was renamed on one side and deleted on the other', RENAME, 'git rm -q list.txt'],
+  ])('says of colliding commits only that %s', async ([reason, ...work]) => {
+    const [sent, own] = work.map((it) => `${it}; git add -A; ${COMMIT}`);
+    const { result } = await meet(command, { sent, own });
+    expect([
+      result.code,
+      result.stderr
+        .split('\n')
+        .slice(1, -2)
+        .map((it) => it.trim()),
+    ]).toEqual([1, [reason]]);
+  });
+
+  test('leaves a staged new file where it is when the other side commits a rename of its directory', async () => {
+    const own = 'echo new >src/new.c; git add src';
+    const { receiver, result } = await meet(command, { sent: `git mv src lib; ${COMMIT}`, own });
+    expect([result.code, receiver.sh('git status --porcelain')]).toEqual([0, 'A  src/new.c']);
+  });
+
   test('stages a rename that follows a committed one', async () => {
     const sent = `git mv list.txt first.txt; ${COMMIT}; git mv first.txt moved.txt`;
     const { receiver } = await meet(command, { sent, own: EDIT });
