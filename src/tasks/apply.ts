@@ -3,6 +3,7 @@ import { conflictError } from '../checkpoints/conflicts.ts';
 import type { History, Planned } from '../checkpoints/history.ts';
 import type { Sides } from '../checkpoints/merge.ts';
 import { type Protected, protectedChanges } from '../checkpoints/protected.ts';
+import { named } from '../checkpoints/summary.ts';
 import { type Entry, isGitName, isSame } from '../checkpoints/trees.ts';
 import { SandyError } from '../shared/errors.ts';
 import { uniqueBy } from '../shared/lists.ts';
@@ -11,6 +12,7 @@ import { commandFor } from '../store/identity.ts';
 import { ignoresCase } from '../workspace/spellings.ts';
 import { commonBase } from './delivery.ts';
 import { caseCollisions, isOutput, mergeFiles } from './files.ts';
+import { droppedWork } from './git/dropped-work.ts';
 import { changedRepositories, isLinked } from './git/pairs.ts';
 import { transferRepositories } from './git/transfer.ts';
 import { refuseGitSpellings } from './hostile.ts';
@@ -35,10 +37,10 @@ export async function planApply(task: History, work: Entry, paths: string[]): Pr
   const files = await mergeFiles(workspace, { ...sides, theirs: without(theirs) });
   const git = await transferRepositories(workspace, sides, files.tree, `sandy: apply the task ${sandbox.task}`);
   const collisions = ignoresCase(workspace.place.root) ? caseCollisions(store, before.tree, files.tree) : [];
-  const named = files.ignored
+  const unmergeable = files.ignored
     .filter((path) => paths.includes(path))
     .map((path) => ({ path, reason: 'was changed on both sides' }));
-  const conflicts = [...named, ...files.conflicts, ...collisions, ...git.conflicts];
+  const conflicts = [...unmergeable, ...files.conflicts, ...collisions, ...git.conflicts];
   if (conflicts.length > 0)
     throw conflictError(
       `The task ${sandbox.task} collides with the workspace`,
@@ -53,6 +55,7 @@ export async function planApply(task: History, work: Entry, paths: string[]): Pr
   ];
   const changes = await workspace.changes(before.tree, git.tree, { adds: true });
   const isUnedited = (path: string): boolean => isSame(trees.at(before.tree, path), trees.at(git.tree, path));
+  const dropped = await droppedWork(workspace, [before.tree, git.tree], changes.files);
   const plan = {
     ...changes,
     commits: uniqueBy([...git.commits, ...changes.commits], ({ id }) => id),
@@ -62,6 +65,9 @@ export async function planApply(task: History, work: Entry, paths: string[]): Pr
     protected: oncePerPath([...(await protectedChanges(workspace, before.tree, files.tree)), ...git.protected]),
     notes: [
       ...git.notes,
+      ...(dropped.length > 0
+        ? [`This drops uncommitted work from your workspace, which the task no longer has: ${named(dropped)}`]
+        : []),
       ...[...files.ignored.map((path) => `its version of the ignored file ${path}`), ...leftBehind].map(
         (what) => `This stays in the task: ${what}`,
       ),

@@ -258,6 +258,17 @@ test.for([
   expect(p.said.at(-1).split('\n').at(-1)).toContain(advice);
 });
 
+test("the plan names the user's uncommitted work that the task has wiped, and nothing else", async () => {
+  const p = project(
+    `${REPOSITORY} echo mine >>a.txt; echo notes >notes; seq 40 70 >draft; echo log | tee log >.git/info/exclude`,
+  );
+  const task = await p.task();
+  task.sh('mv draft kept; git checkout -q .; rm notes log src/main.c; echo more >>list.txt; chmod +x .gitignore');
+  expect((await task.sandy('--apply', '--dry-run')).stdout).toMatch(/drops uncommitted work.*: a.txt, notes\n/);
+  task.sh('echo mine >>a.txt; echo notes >notes');
+  expect((await task.sandy('--apply', '--dry-run')).stdout).not.toContain('drops');
+});
+
 test('three tasks from one start are all applied', async () => {
   const p = project();
   const tasks = [await p.task('one'), await p.task('two'), await p.task('three')];
