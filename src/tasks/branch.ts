@@ -18,7 +18,7 @@ import { shellWord } from '../shared/text.ts';
 import { commandFor } from '../store/identity.ts';
 import type { Tip } from '../store/schemas/checkpoints.ts';
 import { oncePerPath } from './apply.ts';
-import { mergedDelivery, recordDelivery, unmergedTips } from './delivery.ts';
+import { mergedDelivery, receivingHead, recordDelivery, unmergedTips } from './delivery.ts';
 import { changedSinceTaken, onTopOfMerged } from './git/follow-up.ts';
 import { openTwin, Receiver, type Twin } from './git/receiver.ts';
 import { isAncestor } from './git/replay.ts';
@@ -104,7 +104,8 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     const isMerged = previous !== undefined && tip === previous.id;
     if (isMerged) tips.push(previous);
     leftPaths.push(...left.flatMap((path) => (paths.includes(path) ? below(workTree, path) : [])));
-    const doubts = tip ? await changedSinceTaken(store, [applied, work], ours, tip, paths) : [];
+    const receiving = { ...ours, head: await receivingHead(task, ours) };
+    const doubts = tip ? await changedSinceTaken(store, [applied, work], receiving, tip, paths) : [];
     unfinished.push(...doubts.flatMap(({ names, conflicts }) => (conflicts ? [] : names)));
     const wanted: Branch[] = hasWork && tip && !isMerged ? [{ id: tip }] : [];
     for (const [ref, id] of branches)
@@ -114,7 +115,7 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
       const { other, id, isNew } = branch;
       const rewritten = await rewrittenStart(receiver, start, theirs, branch);
       // A task that has only dropped commits ends on one that the workspace has, which is no sign of a merge.
-      const isBehind = rewritten !== undefined && (await isAncestor(receiver.git, id, ours.head ?? ''));
+      const isBehind = rewritten !== undefined && (await isAncestor(receiver.git, id, receiving.head ?? ''));
       tips.push({ workTree, id, isCurrent: other === undefined && !isBehind });
       if (isNew && other === undefined && !isBehind) {
         const older = unmerged.find((it) => it.workTree === workTree);
@@ -131,7 +132,7 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
       }
       if (isNew) notes.push(...(await howToTake(receiver, ours, branch, rewritten, where)));
       if (isNew && other === undefined && !rewritten && !previous)
-        notes.push(...(await olderCommits(receiver, start, ours, branch, where)));
+        notes.push(...(await olderCommits(receiver, start, receiving, branch, where)));
     }
     const fresh = placed.filter(({ isNew }) => isNew);
     if (fresh.length === 0) continue;

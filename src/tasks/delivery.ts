@@ -1,6 +1,6 @@
 // What becomes of the work that `--branch` has delivered: the user may merge it, or delete it.
 import { isDeepStrictEqual } from 'node:util';
-import { branchOf, repositoriesIn } from '../checkpoints/git/repositories.ts';
+import { branchOf, repositoriesIn, resolveRef } from '../checkpoints/git/repositories.ts';
 import type { History } from '../checkpoints/history.ts';
 import type { Entry } from '../checkpoints/trees.ts';
 import { SandyError } from '../shared/errors.ts';
@@ -12,14 +12,14 @@ import { stateOf } from './task.ts';
 
 /** What a task and `workspace` have in common. A branch that the user has merged with git counts as applied. */
 export async function commonBase(task: History, workspace: Entry): Promise<Entry> {
-  const taken = await takenDelivery(task, workspace);
-  if (taken?.isCheckedOut)
+  if (await isCheckedOut(task, workspace))
     throw new SandyError(
       'conflict',
       "The workspace has the task's own delivery checked out, so nothing was changed.",
       'Switch to the branch that is to get the work.',
     );
-  return task.store.trees.load(taken?.tree ?? stateOf(task).base);
+  const merged = await mergedDelivery(task, workspace);
+  return task.store.trees.load(merged?.tree ?? stateOf(task).base);
 }
 
 /** Where the work that is not applied yet begins. Unlike `commonBase` it refuses nothing, and needs no workspace. */
@@ -45,14 +45,25 @@ export function recordDelivery(task: History, { tree, tips }: Delivery): void {
 
 /** The newest delivery that the user has merged into a branch of their own. */
 export async function mergedDelivery(task: History, workspace: Entry): Promise<Delivery | undefined> {
-  const taken = await takenDelivery(task, workspace);
-  return taken?.isCheckedOut ? undefined : taken;
+  for (const delivery of deliveries(task)) if (await isMerged(task, workspace, delivery)) return delivery;
+  return undefined;
+}
+
+/**
+ * The commit that a delivery would be merged into. A `sandy/` branch is only checked out for review, so the branch
+ * that the task began on stands in for it.
+ */
+export async function receivingHead(task: History, { refs, head, repository }: Twin): Promise<string | undefined> {
+  if (!isDeliveryBranch(branchOf(refs))) return head;
+  const start = await twinAt(task, await task.store.trees.load(stateOf(task).base), repository.workTree);
+  const began = start && branchOf(start.refs);
+  return began && resolveRef(refs, began);
 }
 
 /** The commits of the newest delivery that are still there to be merged. */
 export async function unmergedTips(task: History, workspace: Entry): Promise<Tip[]> {
   const [newest] = deliveries(task);
-  if (!newest || (await deliveryStatus(task, workspace, newest)) === 'merged') return [];
+  if (!newest || (await isMerged(task, workspace, newest))) return [];
   return (await isKept(task, workspace, newest)) ? newest.tips.filter(({ isCurrent }) => isCurrent) : [];
 }
 
@@ -72,31 +83,28 @@ function deliveries(task: History): Delivery[] {
   return [...(delivered ? [{ tree: delivered, tips: delivery.tips }] : []), ...(delivery.earlier ?? [])];
 }
 
-/** The newest delivery that the workspace's `HEAD` contains. */
-async function takenDelivery(
-  task: History,
-  workspace: Entry,
-): Promise<(Delivery & { isCheckedOut: boolean }) | undefined> {
-  for (const delivery of deliveries(task)) {
-    const status = await deliveryStatus(task, workspace, delivery);
-    if (status !== 'not merged') return { ...delivery, isCheckedOut: status === 'checked out' };
-  }
-  return undefined;
+function isDeliveryBranch(ref: string | undefined): boolean {
+  return /^refs\/heads\/sandy[/-]/.test(ref ?? '');
 }
 
-async function deliveryStatus(
-  task: History,
-  workspace: Entry,
-  delivery: Delivery,
-): Promise<'merged' | 'checked out' | 'not merged'> {
+/** Whether the workspace is on a `sandy/` branch that contains one of the task's deliveries. */
+async function isCheckedOut(task: History, workspace: Entry): Promise<boolean> {
+  for (const { workTree, id } of deliveries(task).flatMap(({ tips }) => tips.filter((it) => it.isCurrent))) {
+    const twin = await twinAt(task, workspace, workTree);
+    if (twin?.head && isDeliveryBranch(branchOf(twin.refs)) && (await isAncestor(twin.shadow.git, id, twin.head)))
+      return true;
+  }
+  return false;
+}
+
+async function isMerged(task: History, workspace: Entry, delivery: Delivery): Promise<boolean> {
   const tips = delivery.tips.filter(({ isCurrent }) => isCurrent);
-  if (tips.length === 0) return 'not merged';
   for (const { workTree, id } of tips) {
     const twin = await twinAt(task, workspace, workTree);
-    if (!twin?.head || !(await isAncestor(twin.shadow.git, id, twin.head))) return 'not merged';
-    if (/^refs\/heads\/sandy[/-]/.test(branchOf(twin.refs) ?? '')) return 'checked out';
+    const head = twin && (await receivingHead(task, twin));
+    if (!twin || !head || !(await isAncestor(twin.shadow.git, id, head))) return false;
   }
-  return 'merged';
+  return tips.length > 0;
 }
 
 async function isKept(task: History, workspace: Entry, { tips }: Delivery): Promise<boolean> {

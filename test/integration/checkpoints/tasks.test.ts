@@ -710,6 +710,39 @@ test('what a task has removed since an apply stays unapplied when a merge of its
   expect(p.sh("grep -r '[a-z]' *.txt | xargs")).toBe('a.txt:two list.txt:user list.txt:agent');
 });
 
+test.each([
+  ['has not merged it', ''],
+  ['has merged it', 'git switch -q main; git merge -q sandy/fix; git switch -q sandy/fix'],
+])('the next branch raises no doubt when the user is on the last one, has fixed it up and %s', async (_, merge) => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo agent >new.txt; git add -A; git commit -qm New');
+  await task.sandy('--branch');
+  p.sh(`git switch -q sandy/fix; echo mine >>new.txt; git commit -qam Fixup; ${merge}`);
+  task.sh('echo two >a.txt; git commit -qam Two');
+  const { stdout } = await task.sandy('--branch');
+  expect(stdout).not.toMatch(/git does not know|After the merge/);
+  p.sh('git merge -q --no-edit sandy/fix-2; git switch -q main; git merge -q --no-edit sandy/fix');
+  expect((await task.sandy('--diff')).stdout).toBe('');
+  expect((await task.sandy('--apply', '--yes')).stdout).toBe('Nothing new to apply.\n');
+});
+
+test('a removal that a merge would miss stays unapplied when the user is on the last branch during the next', async () => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo debug >debug.txt');
+  await task.sandy('--apply', '--yes');
+  p.sh('git add -A; git commit -qm Mine');
+  task.sh('rm debug.txt; echo two >a.txt; git commit -qam Two');
+  await task.sandy('--branch');
+  p.sh('git switch -q sandy/fix');
+  task.sh('echo three >a.txt; git commit -qam Three');
+  expect((await task.sandy('--branch')).stdout).toContain('a version of debug.txt');
+  p.sh('git switch -q main; git merge -q --no-edit sandy/fix-2');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(existsSync(join(p.cwd, 'debug.txt'))).toBe(false);
+});
+
 test('an apply after the merge of a branch removes a line that the task took back from a file that it renamed', async () => {
   const p = project();
   const task = await p.task();
