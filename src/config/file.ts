@@ -24,7 +24,7 @@ export interface ConfigFile {
 }
 
 /** A line of one character gets a whole sentence, so a file of them would take hundreds of times its size in memory. */
-const MAX_PROBLEMS = 1000;
+const MAX_PROBLEMS = 10_000;
 const ASSIGNMENT = /^(?:export\s+)?([A-Za-z_][\w.-]*)\s*=(.*)$/s;
 // Curly quotes count too, since word processors put them in.
 const QUOTED = /^(?:"(.*?)"|'(.*?)'|“(.*?)”|‘(.*?)’)(?:\s*#.*)?$/s;

@@ -59,13 +59,13 @@ test('a launch shows 20 warnings about config files, and says where the rest are
   expect(stdout + stderr).toContain('config:23');
 });
 
-test.for([',', 'a=1'])('of 1,001 lines such as %s, 1,000 are listed, and later settings still count', (line) => {
+test.for([',', 'a=1'])('of 10,001 lines such as %s, 10,000 are listed, and later settings still count', (line) => {
   const { w, cwd } = planner();
-  w.write('app/.sandy/config', `${`${line}\n`.repeat(1001)}SANDY_MODEL=opus`);
+  w.write('app/.sandy/config', `${`${line}\n`.repeat(10_001)}SANDY_MODEL=opus`);
   const { problems, workspace } = readSources(createContext(w.env), cwd);
   expect([problems.length, problems.at(-1).message, workspace.at(-1)]).toEqual([
-    1000,
-    expect.stringMatching(/config:1000\b.*Further lines like it are not listed/),
+    10_000,
+    expect.stringMatching(/config:10000\b.*Further lines like it are not listed/),
     expect.objectContaining({ name: 'SANDY_MODEL', text: 'opus' }),
   ]);
 });

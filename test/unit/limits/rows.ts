@@ -37,7 +37,7 @@ export const CROSSED_BY: Record<string, Record<string, string[]>> = {
     'A warning': ['unit/supervisor/limits: a warning of over 2,000 characters ends in an ellipsis'],
     'Unread warnings of a background sandbox': ['unit/supervisor/limits: past 1 MiB of unread messages the rest are dropped, and their reader is told'],
     'Warnings about config files': ['unit/config/limits: a launch shows 20 warnings about config files, and says where the rest are'],
-    'Such warnings of one kind': ['unit/config/limits: of 1,001 lines such as %s, 1,000 are listed, and later settings still count'],
+    'Such warnings of one kind': ['unit/config/limits: of 10,001 lines such as %s, 10,000 are listed, and later settings still count'],
     'Notes on your set-up at a launch': ['unit/facts/limits: past 200 mounts the rest is left out, and a launch names 20 of them'],
   },
   'Logins': {
