@@ -96,12 +96,12 @@ function notesOnLastRun(history: History, run: { from: number; to: number }, sta
   const later = operations.filter(({ from }) => from >= run.to);
   if (operations.some(({ kind, from }) => kind === 'run' && from >= start))
     return later.some(({ kind }) => kind === 'undo')
-      ? [`There has been an undo since this run. For what is left of it: ${diffFrom(start)}`]
+      ? [`There has been an undo since this run. For all changes since the run began: ${diffFrom(start)}`]
       : [];
   const earlier = operations.findLast(({ to }) => to <= run.from);
   return [
     earlier
-      ? `The last run changed nothing. For what came before it: ${diffFrom(earlier.from)}`
+      ? `The last run changed nothing. For what came before it, and all changes since: ${diffFrom(earlier.from)}`
       : // A subdirectory that once had a launch is a workspace of its own, and the operator may mean the one above it.
         `The last run in ${sandbox.workspace} changed nothing.`,
     ...(later.length > 0 ? [`For what has changed since it ended: ${diffFrom(run.to)}`] : []),
@@ -119,7 +119,12 @@ export function checkpointedChanges(context: Context, sandbox: SandboxIdentity):
     const newest = checkpoints.at(-1);
     if (!newest || !(task || lastRun)) return [];
     const before = task ? await appliedBase(history) : (await startOfRun(history)).tree;
-    return fileChanges(store, before, await history.treeOf(newest.id)).files;
+    const changedAt = async (id: number) => fileChanges(store, before, await history.treeOf(id)).files;
+    const files = await changedAt(newest.id);
+    if (task || !lastRun || history.isRunOpen || lastRun.to === newest.id) return files;
+    // A checkpoint from after the run shows what an undo took back, but it also has applied work and the user's own.
+    const ofRun = new Set((await changedAt(lastRun.to)).map(({ path }) => path));
+    return files.filter(({ path }) => ofRun.has(path));
   });
 }
 

@@ -397,6 +397,28 @@ test("the dashboard's count leaves out a merged branch, and what another command
   await until(() => files()?.length === 0);
 });
 
+test("the dashboard's count for an ended run leaves out later edits, applied work and what was undone", async () => {
+  const p = project();
+  p.w.write(
+    join(sandboxDir(p.w.sandyHome, identifySandbox(p.cwd).id), 'WORKSPACE.json'),
+    JSON.stringify({ workspace_path: p.cwd }),
+  );
+  const task = await p.task();
+  await p.run('echo two >a.txt; echo new >b.txt');
+  await p.sandy('--undo', 'b.txt', '--yes');
+  p.sh('echo mine >mine.txt');
+  task.sh('echo applied >c.txt');
+  await task.sandy('--apply', '--yes');
+  const overview = new Overview(createContext(p.w.env));
+  p.w.defer(() => overview.close());
+  const files = () => {
+    const row = overview.rows().find((it) => it.task === undefined);
+    if (row) overview.loadDetails(row);
+    return row?.details?.files.map(({ path }) => path);
+  };
+  expect(await until(files)).toEqual(['a.txt']);
+});
+
 test.each([
   ['a file', 'echo x >x', '1 added'],
   ['a commit on another branch', 'git switch -qc side; git commit -qm Side --allow-empty; git switch -q main', '1 new'],

@@ -316,14 +316,27 @@ test('the diff of a run that has been undone says so, and how to see what is lef
   expect((await p.sandy('--diff', '--from', from)).stdout.match(/^\+\w+/gm)).toEqual(['+new']);
 });
 
+test("the hint after an undo does not call the user's later edits the run's", async () => {
+  const p = project();
+  await p.run('echo two >a.txt; echo new >b.txt');
+  await p.sandy('--undo', 'a.txt', '--yes');
+  p.sh('echo mine >c.txt');
+  const [, from] = /For all changes since the run began: sandy --diff --from (\d+)/.exec(
+    (await p.sandy('--diff')).stderr,
+  );
+  expect((await p.sandy('--diff', '--from', from)).stdout.match(/^\+\w+/gm)).toEqual(['+new', '+mine']);
+});
+
 test('the diff of a run that changed nothing leads to the run before it, also after an undo', async () => {
   const p = project();
   await p.run('echo two >a.txt; echo new >b.txt');
   await p.run('true');
   await p.sandy('--undo', 'a.txt', '--yes');
   const { stderr } = await p.sandy('--diff');
-  expect(stderr).not.toContain('what is left of it');
-  const [, from] = /changed nothing\. For what came before it: sandy --diff --from (\d+)/.exec(stderr);
+  expect(stderr).not.toContain('There has been an undo');
+  const [, from] = /changed nothing\. For what came before it, and all changes since: sandy --diff --from (\d+)/.exec(
+    stderr,
+  );
   expect((await p.sandy('--diff', '--from', from)).stdout.match(/^\+\w+/gm)).toEqual(['+new']);
 });
 
