@@ -130,9 +130,9 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
         if (doubts.some(({ conflicts }) => !conflicts))
           notes.push(`After the merge, finish with: ${commandFor(sandbox)} --apply`);
       }
-      if (isNew) notes.push(...(await howToTake(receiver, ours, branch, rewritten, where)));
       if (isNew && other === undefined && !rewritten && !previous)
         notes.push(...(await olderCommits(receiver, start, receiving, branch, where)));
+      if (isNew) notes.push(...(await howToTake(receiver, ours, branch, rewritten, where)));
     }
     const fresh = placed.filter(({ isNew }) => isNew);
     if (fresh.length === 0) continue;
