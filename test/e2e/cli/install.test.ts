@@ -140,7 +140,7 @@ test("a clone in a monorepo installs for itself, with npm's global settings", { 
 /** Runs the demo, the library, the MCP server and the dashboard from the copy that npm has put in a newcomer's home. */
 async function expectAllToRun(given: { HOME: string; PATH: string }, upgrade: string) {
   const PATH = given.PATH.split(':')
-    .filter((directory) => !directory.startsWith(ROOT))
+    .filter((directory) => !directory.startsWith(`${ROOT}/`))
     .join(':');
   const env = { ...w.env, ...given, PATH };
   shareInstalls(join(env.HOME, '.sandy'));
