@@ -130,8 +130,8 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
         if (doubts.some(({ conflicts }) => !conflicts))
           notes.push(`After the merge, finish with: ${commandFor(sandbox)} --apply`);
       }
-      if (isNew && other === undefined && !rewritten && !previous)
-        notes.push(...(await olderCommits(receiver, start, receiving, branch, where)));
+      if (isNew && start && (other !== undefined || !previous))
+        notes.push(...(await olderCommits(start, receiving, theirs, branch, where)));
       if (isNew) notes.push(...(await howToTake(receiver, ours, branch, rewritten, where)));
     }
     const fresh = placed.filter(({ isNew }) => isNew);
@@ -198,17 +198,24 @@ async function howToTake(
 
 /** The user may have amended or left the commits that the task builds on, and a merge would bring those back. */
 async function olderCommits(
-  { git }: Receiver,
-  start: Twin | undefined,
-  { head }: Twin,
-  { ref, id }: Branch & { ref: string },
+  start: Twin,
+  ours: Twin,
+  theirs: Twin,
+  { other, ref, id }: Branch & { ref: string },
   where: string,
 ): Promise<string[]> {
-  if (!start?.head || !head || start.head === id || (await isAncestor(git, start.head, head))) return [];
+  const own = other && start.refs.has(`refs/heads/${other}`) ? `refs/heads/${other}` : undefined;
+  const began = own ? resolveRef(start.refs, own) : start.head;
+  const head = (own && resolveRef(ours.refs, own)) || ours.head;
+  if (!began || !head) return [];
+  // If both sides have rewritten the commit that the task began on, only the task still has its objects.
+  const { git } = theirs.shadow;
+  const kept = (await git.attempt(['merge-base', began, id])).stdout.toString().trim();
+  if (!kept || (await isAncestor(git, kept, head))) return [];
   const name = shellWord(shortBranch(ref));
   return [
     `${name}${where} builds on earlier commits that your branch lacks, or has under other ids, and a merge brings them too.`,
-    `To take only what is new: git cherry-pick ${start.head.slice(0, 10)}..${name}`,
+    ...(kept === id ? [] : [`To take only what is new: git cherry-pick ${kept.slice(0, 10)}..${name}`]),
   ];
 }
 

@@ -813,6 +813,26 @@ test('--branch says how to leave out a commit that the user has amended since', 
   expect((await next.sandy('--branch')).stdout).not.toContain('cherry-pick');
 });
 
+test.each([
+  ['the task has amended an applied commit', 'echo m >m; git add m; git commit -q --amend -m More'],
+  [
+    'the work is on another branch',
+    'git switch -qc side; echo m >m; git add m; git commit -qm More; git switch -q main',
+  ],
+])('--branch says how to leave out a commit that the user has dropped, when %s', async (_name, work) => {
+  const p = project(`${REPOSITORY} echo d >debug.txt; git add -A; git commit -qm Debug`);
+  const task = await p.task();
+  task.sh('echo n >n; git add n; git commit -qm Work');
+  p.sh('git reset -q --hard HEAD~');
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  task.sh(work);
+  const { stdout } = await task.sandy('--branch');
+  expect(stdout).toContain('builds on earlier commits that your branch lacks');
+
+  p.sh(stdout.match(/git cherry-pick .*/)[0]);
+  expect(p.sh('git log --format=%s; git ls-files debug.txt m n')).toBe('More\nWork\nFirst\nm\nn');
+});
+
 test('a refresh warns that it outdates a branch that is not merged yet', async () => {
   const p = project();
   const task = await p.task();
