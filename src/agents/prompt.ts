@@ -36,6 +36,10 @@ export function withoutPrompt(args: readonly string[], syntax: PromptSyntax): st
   return kept;
 }
 
+export function hasPrompt(args: readonly string[], syntax: PromptSyntax): boolean {
+  return withoutPrompt(args, syntax).length < args.filter((word) => word !== '--').length;
+}
+
 /** The place of the first operand, if that is a subcommand of this kind. After `-p` or `--` it is a prompt. */
 export function subcommandAt(
   args: readonly string[],

@@ -76,7 +76,7 @@ export async function main(): Promise<number> {
     },
     async openPanes(size) {
       const [running, watching] = [await sandbox(), await monitor()];
-      for (const agent of running.agents) watching.watch(agent);
+      for (const agent of running.agents) watching.watch(agent).beginInteractive();
       await (await panes()).openPanes(running, size);
       watching.lookSoon();
       return {};

@@ -1,6 +1,8 @@
 // Follows the agents of a sandbox, and reports what each does to the supervisor.
 import { watch } from 'node:fs';
 import type { Duplex } from 'node:stream';
+import { agentNamed } from '../../agents/index.ts';
+import { hasPrompt } from '../../agents/prompt.ts';
 import type { AgentEvent, Follower } from '../../agents/types.ts';
 import type { GuestEnd } from '../../link/guest-end.ts';
 import type { AgentReport } from '../../link/protocol.ts';
@@ -86,6 +88,13 @@ export class AgentWatch {
   reportAnew(): void {
     this.reported = undefined;
     this.looks.ask();
+  }
+
+  /** Call it before the agent starts in its pane. */
+  beginInteractive(): void {
+    const { name, args } = this.agent.place;
+    const { promptSyntax } = agentNamed(name);
+    this.tracker.expectsPrompt = promptSyntax !== undefined && hasPrompt(args, promptSyntax);
   }
 
   /** Counts a headless turn as work. The function that it returns ends that, and takes the turn's stdout. */

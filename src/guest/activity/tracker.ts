@@ -7,6 +7,8 @@ import type { Activity, TranscriptEntry } from '../../shared/activity.ts';
 const SETTLE_MS = 200;
 /** And for longer while the last entry is a prompt or a tool call: the answer may not have been written yet. */
 const SETTLE_UNANSWERED_MS = 1500;
+/** An agent draws its input box before it takes a prompt from its arguments. Some, such as `/cost`, leave no entry. */
+const FIRST_PROMPT_MS = 10_000;
 /** After any change the pane is watched closely for this long, since a dialog often follows. */
 const ALERT_MS = 3000;
 const LOOK_EVERY_MS = { settling: 100, starting: 300, working: 500, waiting: 500, idle: 15_000, exited: 60_000 };
@@ -16,6 +18,9 @@ export class ActivityTracker {
   activity: Activity = 'starting';
   /** How many turns of it run with no terminal interface. */
   headlessTurns = 0;
+  /** It was started with a prompt, and has written no entry yet. */
+  expectsPrompt = false;
+  private awaitingPromptSince: number | undefined;
   /** By conversation, the last state that the agent itself gave. */
   private readonly ownStates = new Map<string, PaneState>();
   private hasOwnStates = false;
@@ -33,6 +38,7 @@ export class ActivityTracker {
       this.hasOwnStates = true;
       return;
     }
+    this.expectsPrompt = false;
     this.lastKind = event.kind;
     this.quietSince = undefined;
     // A short turn can begin and end between two looks.
@@ -41,7 +47,7 @@ export class ActivityTracker {
 
   /** `pane` is `undefined` for an agent that has none. */
   see(pane: PaneState | undefined, now: number): void {
-    const seen = this.judge(pane);
+    const seen = this.holdForPrompt(this.judge(pane), now);
     const mayGoOn = seen === 'idle' && ['working', 'waiting'].includes(this.activity);
     this.quietSince = mayGoOn ? (this.quietSince ?? now) : undefined;
     const settleMs = this.lastKind === 'prompt' || this.lastKind === 'tool' ? SETTLE_UNANSWERED_MS : SETTLE_MS;
@@ -56,6 +62,14 @@ export class ActivityTracker {
   pauseMs(now: number): number {
     if (this.quietSince !== undefined) return LOOK_EVERY_MS.settling;
     return Math.min(LOOK_EVERY_MS[this.activity], now - this.changedAt < ALERT_MS ? LOOK_EVERY_MS.working : Infinity);
+  }
+
+  /** An agent that has yet to take its first prompt is still starting, however idle it looks. */
+  private holdForPrompt(seen: Activity, now: number): Activity {
+    this.awaitingPromptSince = this.expectsPrompt && seen === 'idle' ? (this.awaitingPromptSince ?? now) : undefined;
+    if (this.awaitingPromptSince === undefined) return seen;
+    this.expectsPrompt = now - this.awaitingPromptSince < FIRST_PROMPT_MS;
+    return this.expectsPrompt ? 'starting' : seen;
   }
 
   private judge(pane: PaneState | undefined): Activity {

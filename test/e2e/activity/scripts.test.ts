@@ -156,3 +156,18 @@ test("an agent's own headless subcommands need no terminal", async () => {
   });
   expect(await sandy('claude', 'exec')).toMatchObject({ code: 1, stderr: expect.stringContaining('needs a terminal') });
 });
+
+test('--wait covers the turn of a prompt that was given to --start', async () => {
+  const w = on(DOCKER, world());
+  const cwd = w.workspace('app', { git: true });
+  await w.model(obedient());
+  await w.sandy(['--start', 'please run touch made;'], { cwd });
+  expect(await w.sandy(['--wait'], { cwd })).toMatchObject({ code: 0, stdout: 'idle\n' });
+  expect(files(cwd)).toContain('made');
+
+  const following = w.spawn(['--events'], { cwd });
+  await following.waitFor(/turn-ended/);
+  await w.sandy(['--stop'], { cwd });
+  const activities = jsonLines((await following.done).stdout).flatMap((event) => event.activity ?? []);
+  expect(activities.slice(activities.indexOf('idle'))).toEqual(['idle', 'exited']);
+});

@@ -2,8 +2,9 @@ import { expect, test } from 'vitest';
 import { ActivityTracker } from '../../../src/guest/activity/tracker.ts';
 
 /** Each step is 100 ms: a look at the pane, an entry, or `own:STATE`. Gives the activities, without repeats. */
-function play(steps: string): string {
+function play(steps: string, expectsPrompt = false): string {
   const tracker = new ActivityTracker();
+  tracker.expectsPrompt = expectsPrompt;
   const seen: string[] = [];
   for (const [index, step] of steps.split(' ').entries()) {
     const [, state, conversation = 'a'] = step.split(':');
@@ -37,4 +38,17 @@ test.each([
   ['an exit in a turn', 'ready own:busy ready exited', 'idle working exited'],
 ])('%s', (_name, steps, activities) => {
   expect(play(steps)).toBe(activities);
+});
+
+test.each([
+  [
+    'is not idle before it takes it',
+    'starting ready ready prompt busy message ready ready ready',
+    'starting working idle',
+  ],
+  ['is not idle after a dialog', 'dialog ready ready prompt', 'waiting starting working'],
+  ['is idle in the end if that leaves no entry', `starting${' ready'.repeat(101)}`, 'starting idle'],
+  ['may exit first', 'ready exited', 'starting exited'],
+])('an agent that is started with a prompt %s', (_name, steps, activities) => {
+  expect(play(steps, true)).toBe(activities);
 });

@@ -19,6 +19,7 @@ export const CROSSED_BY: Record<string, Record<string, string[]>> = {
   },
   'Starting and stopping': {
     'Wait of `--start` for the agents': ['unit/supervisor/readiness: a slow start has ten minutes'],
+    'Wait for an agent to take its launch prompt': ['unit/guest/activity: an agent that is started with a prompt %s'],
     'Wait of `--stop`': ['unit/api/limits: --stop gives a supervisor %i s %s, and then exits 5 with its pid'],
     'Wait of `--exec` for a sandbox that starts or ends': ['unit/api/limits: a command waits 150 s for a sandbox that is starting or ending'],
     'The same for `--send`, `--wait` and `--attach`': ['unit/api/limits: --send waits 600 s for a sandbox that is starting or ending'],
