@@ -9,6 +9,14 @@ import type { Twin } from './receiver.ts';
 import { isAncestor, treeOf } from './replay.ts';
 import { mergeOnAnyGit, withSpareIndex } from './tree-merge.ts';
 
+/** A file that a merge of the branch may get wrong. */
+export interface Doubt {
+  /** Its old and its new path, if the task has renamed it. */
+  names: string[];
+  /** git would report a conflict, so the user will look at it. */
+  conflicts: boolean;
+}
+
 /**
  * A commit with the files of `tip` that descends from `merged`, an earlier delivery, and from the task's `head`.
  * That is `merged` itself if nothing is new.
@@ -30,7 +38,7 @@ export async function onTopOfMerged(
 
 /**
  * The files among `paths` that the task has changed since `applied`, where the user has committed to them too and a
- * merge of `tip` would start from another version. A renamed one has two `names`. `conflicts` is what git would say.
+ * merge of `tip` would start from another version.
  */
 export async function changedSinceTaken(
   store: CheckpointStore,
@@ -38,7 +46,7 @@ export async function changedSinceTaken(
   { head, repository, shadow }: Twin,
   tip: string,
   paths: string[],
-): Promise<{ names: string[]; conflicts: boolean }[]> {
+): Promise<Doubt[]> {
   const git = withSpareIndex(shadow);
   const start = head && (await git.attempt(['merge-base', head, tip])).stdout.toString().trim();
   if (!head || !start) return [];
