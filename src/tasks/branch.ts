@@ -93,7 +93,8 @@ export async function planBranch(task: History, work: Entry): Promise<Planned> {
     if (isMerged) tips.push(previous);
     leftPaths.push(...left.flatMap((path) => (paths.includes(path) ? below(workTree, path) : [])));
     const receiving = { ...ours, head: await receivingHead(task, ours) };
-    const doubts = tip ? await changedSinceTaken(store, [applied, work], receiving, tip, paths) : [];
+    const taken = paths.filter((path) => !left.includes(path));
+    const doubts = tip ? await changedSinceTaken(store, [applied, work], receiving, tip, taken) : [];
     unfinished.push(...doubts.flatMap(({ names, conflicts }) => (conflicts ? [] : names)));
     const wanted: Branch[] = hasWork && tip && !isMerged ? [{ id: tip }] : [];
     for (const [ref, id] of branches)

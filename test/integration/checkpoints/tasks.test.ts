@@ -778,6 +778,31 @@ test('an apply after the merge of a branch removes a line that the task took bac
   expect(p.sh('ls *.txt | xargs; sed -n 10p moved.txt')).toBe('a.txt moved.txt\n10');
 });
 
+test.for([
+  ['leaves it uncommitted', 'echo two >a.txt', 'true'],
+  ['commits it just before the merge', 'sed -i 20s/.*/two/ list.txt', 'git add -A; git commit -qm Mine'],
+])('a branch does not hide that the task has taken back applied work, if the user %s', async ([, more, before]) => {
+  const p = project();
+  const task = await p.task();
+  task.sh('echo debug >debug.txt; sed -i 10s/.*/debug/ list.txt');
+  await task.sandy('--apply', '--yes');
+  task.sh(`rm debug.txt; git checkout -q list.txt; ${more}; git commit -qam Fix`);
+  expect((await task.sandy('--branch')).stdout.match(/(?<=a version of )\S+/g)).toEqual(['debug.txt', 'list.txt']);
+  p.sh(`${before}; git merge -q --no-edit sandy/fix`);
+  expect(await task.sandy('--discard')).toMatchObject({ code: 1 });
+  expect(await task.sandy('--apply', '--yes')).toMatchObject(OK);
+  expect(p.sh("grep -h 'debug\\|two' *.txt")).toBe('two');
+});
+
+test("--branch has no doubt about a file in which the task has only added to the user's uncommitted edit", async () => {
+  const p = project(`${REPOSITORY} sed -i 2s/.*/user/ list.txt`);
+  const task = await p.task();
+  task.sh('sed -i 20s/.*/agent/ list.txt');
+  expect((await task.sandy('--branch')).stdout).not.toContain('git does not know');
+  p.sh('git commit -qam Mine; git merge -q --no-edit sandy/fix');
+  expect((await task.sandy('--diff')).stdout).toBe('');
+});
+
 test('a file whose conflict the user has resolved in the merge of a branch counts as applied', async () => {
   const p = project();
   const task = await p.task();
