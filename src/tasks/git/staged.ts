@@ -23,6 +23,8 @@ export interface IndexMerge {
   collisions: string[];
   /** Where what the sender has staged collides, and so is left out. */
   unstaged: string[];
+  /** Where the new index lacks some of what the receiver had staged. */
+  overwritten: string[];
 }
 
 /** One repository's `HEAD` and index as trees, and the difference between them. */
@@ -45,18 +47,30 @@ export async function mergeIndexes(
   const head = await treeOf(git, next);
   const [ours, theirs] = [await stagingOf(git, twins.ours), await stagingOf(git, twins.theirs)];
   if (ours.staged.length + theirs.staged.length === 0)
-    return { changes: await diffTrees(git, ours.index, head), collisions: [], unstaged: [] };
+    return { changes: await diffTrees(git, ours.index, head), collisions: [], unstaged: [], overwritten: [] };
 
   const base = await stagingOf(git, twins.base);
   const sides = { base, ours, theirs };
   const { id, collisions, leftOut } = await mergeStaged(git, sides, head);
-  const changes = await diffTrees(git, ours.index, await keepCommitted(git, sides, id, head));
+  const index = await keepCommitted(git, sides, id, head);
+  const changes = await diffTrees(git, ours.index, index);
   const unmerged = ours.staged.flatMap(({ status, path }) => (status === 'U' ? path : []));
   return {
     changes: changes.filter(({ path }) => !unmerged.includes(path)),
     collisions,
     unstaged: theirs.staged.flatMap(({ path }) => (leftOut.includes(path) || unmerged.includes(path) ? path : [])),
+    overwritten: await missingFrom(git, index, ours, changes),
   };
+}
+
+/** The changed paths in which staging the receiver's work again, on top of `index`, would make a difference. */
+async function missingFrom(git: Git, index: string, ours: Staging, changes: RawChange[]): Promise<string[]> {
+  const changed = new Set(changes.map(({ path }) => path));
+  const paths = ours.staged.flatMap(({ path }) => (changed.has(path) ? path : []));
+  if (paths.length === 0) return [];
+  const again = await mergeOnAnyGit(git, { base: ours.head, ours: index, theirs: ours.index });
+  const differing = await pathsBetween(git, index, again.id);
+  return paths.filter((path) => differing.has(path));
 }
 
 /**

@@ -235,13 +235,20 @@ class Transfer {
   private async stage(indexes: Sides<Index>, next: string | undefined): Promise<Brought[]> {
     const { base, ours, theirs, workTree } = this;
     const { trees } = this.target.store;
-    const { changes, collisions, unstaged } = await mergeIndexes({ base, ours, theirs }, next);
+    const { changes, collisions, unstaged, overwritten } = await mergeIndexes({ base, ours, theirs }, next);
     for (const path of collisions) this.conflict('has staged changes that collide with new commits', path);
     const fileAt = (path: string): Entry | undefined => trees.at(theirs.tree, below(workTree, path));
-    for (const path of this.isApply ? unstaged : []) {
-      // It may arrive unstaged, unless the task's index alone has it and a discard would then lose it.
+    for (const path of unstaged) {
+      // It may arrive unstaged, unless the sender's index alone has it: a discard or the next apply would then lose it.
       const [id] = blobOf(versionIn(indexes.theirs, path));
       if (id && id !== fileAt(path)?.id) this.conflict('has staged changes that collide', path);
+    }
+    for (const path of this.isApply ? overwritten : []) {
+      const [id] = blobOf(versionIn(indexes.ours, path));
+      if (id && id !== trees.at(ours.tree, below(workTree, path))?.id)
+        this.result.notes.push(
+          `This replaces your staged version of ${below(workTree, path)}, which differs from the file. sandy --undo brings it back.`,
+        );
     }
     const isWithheld = (path: string): boolean =>
       fileAt(path)

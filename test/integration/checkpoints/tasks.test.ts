@@ -226,6 +226,29 @@ test("an edit that only the task's index has is merged with the user's commit, o
   expect(p.sh("git show :list.txt | grep '[a-z]' | xargs; git fsck --no-dangling --no-progress")).toBe('edited user');
 });
 
+test("a refresh does not pass over a version that only the user's index has", async () => {
+  const p = project(`${REPOSITORY} echo two >>a.txt`);
+  const task = await p.task();
+  task.sh('git commit -qam Task');
+  p.sh('echo good >>a.txt; git add a.txt; sed -i s/good/try/ a.txt');
+  for (const command of ['--refresh', '--apply'])
+    expect((await task.sandy(command, '--yes')).stderr).toContain('a.txt has staged changes that collide');
+  expect(p.sh('git show :a.txt')).toContain('good');
+
+  p.sh('git reset -q');
+  for (const command of ['--refresh', '--apply']) expect(await task.sandy(command, '--yes')).toMatchObject(OK);
+});
+
+test("the plan says when an apply replaces a version that only the user's index has", async () => {
+  const p = project(`${REPOSITORY} echo good >a.txt; git add a.txt; echo try >a.txt; ${EDIT}; echo more >>list.txt`);
+  const task = await p.task();
+  task.sh('git commit -qam Task');
+  const { stdout } = await task.sandy('--apply', '--yes');
+  expect(stdout.match(/(?<=your staged version of )[^,]+/g)).toEqual(['a.txt']);
+  await p.sandy('--undo', '--yes');
+  expect(p.sh('git show :a.txt')).toBe('good');
+});
+
 test('a git that cannot merge trees stages whole files, and refuses to combine commits', async () => {
   const p = project();
   const old = `#!/bin/sh\ncase " $* " in *" merge-tree "*) exit 129;; esac\nexec ${p.sh('command -v git')} "$@"\n`;
