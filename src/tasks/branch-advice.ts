@@ -3,7 +3,7 @@ import { branchOf, resolveRef, shortBranch } from '../checkpoints/git/repositori
 import { shellWord } from '../shared/text.ts';
 import type { Doubt } from './git/follow-up.ts';
 import type { Receiver, Twin } from './git/receiver.ts';
-import { isAncestor } from './git/replay.ts';
+import { isAncestor, mergeBase } from './git/replay.ts';
 
 export interface Branch {
   /** Its name in the task. Absent for the branch that the task is on. */
@@ -67,7 +67,7 @@ export async function olderCommits(
   if (!began || !head) return [];
   // If both sides have rewritten the commit that the task began on, only the task still has its objects.
   const { git } = theirs.shadow;
-  const kept = (await git.attempt(['merge-base', began, id])).stdout.toString().trim();
+  const kept = await mergeBase(git, began, id);
   if (!kept || (await isAncestor(git, kept, head))) return [];
   const name = shellWord(shortBranch(ref));
   return [

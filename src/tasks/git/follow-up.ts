@@ -7,7 +7,7 @@ import { newNames } from '../../checkpoints/renames.ts';
 import type { CheckpointStore } from '../../checkpoints/store.ts';
 import { below, type Entry, isSame, type Slot } from '../../checkpoints/trees.ts';
 import type { Brought, Twin } from './receiver.ts';
-import { isAncestor, treeOf } from './replay.ts';
+import { isAncestor, mergeBase, treeOf } from './replay.ts';
 import { mergeOnAnyGit, pathsBetween, treeWith, withSpareIndex } from './tree-merge.ts';
 
 /** A file that a merge of the branch may get wrong. */
@@ -49,7 +49,7 @@ export async function changedSinceTaken(
   paths: string[],
 ): Promise<Doubt[]> {
   const git = withSpareIndex(shadow);
-  const start = head && (await git.attempt(['merge-base', head, tip])).stdout.toString().trim();
+  const start = head && (await mergeBase(git, head, tip));
   if (!head || !start) return [];
   const inWorkspace = (path: string): string => below(repository.workTree, path);
   const at = (tree: Entry, path: string): Slot => store.trees.at(tree, inWorkspace(path));
@@ -67,13 +67,13 @@ export async function changedSinceTaken(
   for (const path of uncommitted) edits.push({ path, ...(await asBlob(store, git, at(workspace, path), tip.length)) });
   const [ours, theirs] = [await treeWith(git, await treeOf(git, head), edits), await treeOf(git, tip)];
   const merged = await mergeOnAnyGit(git, { base: await treeOf(git, start), ours, theirs });
-  const differing = await pathsBetween(git, theirs, merged.id);
+  const differing = new Set([...(await pathsBetween(git, theirs, merged.id))].map(inWorkspace));
   const colliding = new Set(merged.collisions.map(inWorkspace));
   const renames = [...(await newNames(store, applied, work))];
   const namesOf = (path: string): string[] =>
     renames.find((it) => it.includes(inWorkspace(path))) ?? [inWorkspace(path)];
   const conflicts = (names: string[]): boolean => names.some((it) => colliding.has(it));
-  const differs = (names: string[]): boolean => [...differing].some((it) => names.includes(inWorkspace(it)));
+  const differs = (names: string[]): boolean => names.some((it) => differing.has(it));
   const files = [
     ...unknown.filter((path) => committed.has(path)).map(namesOf),
     ...uncommitted.map(namesOf).filter((names) => differs(names) && !conflicts(names)),

@@ -23,6 +23,11 @@ export async function isAncestor(git: Git, ancestor: string, commit: string): Pr
   return ancestor === commit || (await git.attempt(['merge-base', '--is-ancestor', ancestor, commit])).status === 0;
 }
 
+/** `undefined` if the two commits have no history in common. */
+export async function mergeBase(git: Git, one: string, other: string): Promise<string | undefined> {
+  return (await git.attempt(['merge-base', one, other])).stdout.toString().trim() || undefined;
+}
+
 /** The tree of a commit, or the empty tree for none. */
 export function treeOf(git: Git, commit: string | undefined): Promise<string> {
   return commit ? git.line(['rev-parse', `${commit}^{tree}`]) : git.line(['mktree'], '');

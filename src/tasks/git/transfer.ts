@@ -118,9 +118,12 @@ class Transfer {
       return this.conflict(`is in use by git. If no git is running, delete ${lock}`);
 
     await receiver.open(isApply ? locate(target.place, below(ours.repository.commonDir, 'objects')) : undefined);
-    // The sender may have pruned the base's commit, and the base has it for sure.
-    if (base) await theirs.shadow.addObjects({ alsoOf: base.shadow });
-    if (base) borrowObjects(base.shadow.scratch, [theirs.shadow.objectsDir]);
+    if (base) {
+      // The sender may have pruned the base's commit, and the base has it for sure.
+      await theirs.shadow.addObjects({ alsoOf: base.shadow });
+      // To list what the base had staged, git needs that commit too. Borrowing spares unpacking its objects twice.
+      borrowObjects(base.shadow.scratch, [theirs.shadow.objectsDir]);
+    }
     const blobs = restaged.flatMap((path) => blobOf(versionIn(indexes.theirs, path)));
     // A merge of the indexes needs what the base had staged, and the receiver may never have had that version.
     const replaced = changedPaths(indexes.base, indexes.ours);
